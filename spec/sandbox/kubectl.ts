@@ -1,0 +1,19 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+
+/** Wraps kubectl so that no caller can reach ~/.kube, or a real cluster through an inherited $KUBECONFIG, by accident. */
+export function writeKubectlWrapper(directory: string, kubectl: string, kubeconfig: string): string {
+  const path = join(directory, 'bin', 'kubectl');
+  const script = `#!/bin/sh
+case "$KUBECONFIG" in ${shellQuote(directory)}/*) ;; *) KUBECONFIG=${shellQuote(kubeconfig)} ;; esac
+export KUBECONFIG KUBERC=off KUBECACHEDIR=${shellQuote(join(directory, 'kubectl-cache'))}
+exec ${shellQuote(kubectl)} "$@"
+`;
+  mkdirSync(join(directory, 'bin'));
+  writeFileSync(path, script, { mode: 0o755 });
+  return path;
+}
+
+export function shellQuote(word: string): string {
+  return /^[\w./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+}

@@ -1,0 +1,85 @@
+import { execFile } from 'node:child_process';
+import { accessSync, constants, realpathSync, statSync } from 'node:fs';
+import { devNull, homedir } from 'node:os';
+import { delimiter, dirname, join, resolve } from 'node:path';
+import { promisify } from 'node:util';
+import { fillOnce } from './cache.ts';
+import { CONDA_TOOLS, installWithConda } from './conda.ts';
+import { downloadReleases, OFFICIAL_RELEASES, type ReleaseSites } from './download.ts';
+import { PROGRAM_NAMES } from './names.ts';
+
+export type Programs = Record<(typeof PROGRAM_NAMES)[number], string>;
+
+type Search = {
+  version?: string;
+  env: NodeJS.ProcessEnv;
+  sites?: ReleaseSites;
+  announce?: (message: string) => void;
+};
+
+const DEFAULT_VERSION = '1.34';
+
+export async function locatePrograms(search: Search): Promise<Programs> {
+  const { env, sites = OFFICIAL_RELEASES, announce = console.error } = search;
+  const wanted = parseVersion(search.version || env.DAVIT_SANDBOX_VERSION);
+  const searchPath = (env.PATH ?? '').split(delimiter).filter(Boolean);
+  const onPath = await programsOnPath(searchPath, wanted);
+  if (onPath) return onPath;
+
+  const version = wanted ?? DEFAULT_VERSION;
+  const folder = join(cacheFolder(env), `kubernetes-${version}-${process.platform}-${process.arch}`);
+  const conda = CONDA_TOOLS.map((tool) => which(tool, searchPath)).find(Boolean);
+  await fillOnce(folder, PROGRAM_NAMES, (scratch) => {
+    announce(`Installing Kubernetes ${version} and etcd into ${folder}, with ${conda ?? 'their official releases'}.`);
+    return conda ? installWithConda(conda, version, scratch, env) : downloadReleases(sites, version, scratch);
+  });
+  return Object.fromEntries(PROGRAM_NAMES.map((name) => [name, join(folder, name)])) as Programs;
+}
+
+function parseVersion(version: string | undefined): string | undefined {
+  if (!version) return undefined;
+  if (/^v?\d+\.\d+(\.\d+)?$/.test(version)) return version.replace(/^v/, '');
+  throw new Error(`"${version}" is not a Kubernetes version. Name one like 1.34 or 1.34.3.`);
+}
+
+function cacheFolder(env: NodeJS.ProcessEnv): string {
+  return resolve(env.DAVIT_SANDBOX_CACHE || join(env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'davit'));
+}
+
+async function programsOnPath(searchPath: string[], wanted: string | undefined): Promise<Programs | undefined> {
+  const apiServer = which('kube-apiserver', searchPath);
+  if (!apiServer) return undefined;
+  // Its neighbours are the likeliest to be of the same release.
+  const folders = [dirname(realpathSync(apiServer)), dirname(apiServer), ...searchPath];
+  const found = PROGRAM_NAMES.map((name) => [name, which(name, folders)]);
+  if (found.some(([, path]) => !path)) return undefined;
+
+  const programs = Object.fromEntries(found) as Programs;
+  const server = await reportedVersion(apiServer, ['--version']);
+  if (!server || (wanted && !isRelease(server, wanted))) return undefined;
+  const client = await reportedVersion(programs.kubectl, ['version', '--client']);
+  return client && isRelease(client, server.replace(/\.\d+$/, '')) ? programs : undefined;
+}
+
+function isRelease(version: string, series: string): boolean {
+  return `${version}.`.startsWith(`${series}.`);
+}
+
+async function reportedVersion(program: string, args: string[]): Promise<string | undefined> {
+  const env = { PATH: process.env.PATH, KUBECONFIG: devNull, KUBERC: 'off' };
+  const output = await promisify(execFile)(program, args, { env }).catch(() => undefined);
+  return output?.stdout.match(/v(\d+\.\d+\.\d+)/)?.[1];
+}
+
+function which(name: string, folders: string[]): string | undefined {
+  return folders.map((folder) => resolve(folder, name)).find(isExecutable);
+}
+
+function isExecutable(path: string): boolean {
+  try {
+    accessSync(path, constants.X_OK);
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
+}

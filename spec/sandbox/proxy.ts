@@ -1,0 +1,3 @@
+export { startDelayProxy } from './proxies/delay.ts';
+export { type Fault, type Intercept, startFaultProxy } from './proxies/fault.ts';
+export type { Proxy } from './proxies/serve.ts';

@@ -1,0 +1,46 @@
+// Owns the sandbox's programs and folder. Its channel to the parent closes however the parent ends, even by SIGKILL.
+import { type ChildProcess, spawn } from 'node:child_process';
+import { closeSync, mkdtempSync, openSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import type { Command, Report } from './supervisor.ts';
+
+const running = new Set<ChildProcess>();
+let stopping = false;
+
+process.on('disconnect', stop).on('SIGINT', stop).on('SIGTERM', stop).on('SIGHUP', stop);
+const directory = mkdtempSync(resolve(tmpdir(), 'davit-sandbox-'));
+process.on('exit', () => rmSync(directory, { recursive: true, force: true, maxRetries: 3 }));
+process.on('message', launch);
+report({ directory });
+if (!process.connected) stop();
+
+function launch({ name, program, args, env }: Command): void {
+  if (stopping) return;
+  const log = openSync(join(directory, `${name}.log`), 'a');
+  // A bare environment, since variables such as ETCD_* and HTTPS_PROXY would reconfigure the programs.
+  const environment = { PATH: process.env.PATH, TMPDIR: tmpdir(), HOME: directory, ...env };
+  const child = spawn(program, args, { cwd: directory, env: environment, stdio: ['ignore', log, log] });
+  closeSync(log);
+  running.add(child);
+
+  function ended(reason: string): void {
+    running.delete(child);
+    if (stopping) stop();
+    else report({ ended: name, reason });
+  }
+  child.on('error', (error) => ended(error.message));
+  child.on('exit', (code, signal) => ended(signal ?? `exit code ${code}`));
+}
+
+function stop(): void {
+  stopping = true;
+  if (running.size === 0) process.exit();
+  // There is no state worth a graceful shutdown, which can take the API server a minute.
+  for (const child of running) child.kill('SIGKILL');
+}
+
+function report(message: Report): void {
+  // The callback keeps a vanished parent from raising an error here.
+  process.send!(message, undefined, undefined, () => {});
+}

@@ -1,0 +1,76 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync, readFileSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+export type Command = { name: string; program: string; args: string[]; env?: Record<string, string> };
+export type Report = { directory: string } | { ended: string; reason: string };
+
+export type Supervisor = {
+  directory: string;
+  launch: (command: Command) => void;
+  /** Aborted, with the program's log in its reason, when any program ends by itself. */
+  failure: AbortSignal;
+  logTail: (name: string) => string;
+  stop: () => Promise<void>;
+};
+
+const LOG_TAIL_LINES = 20;
+
+export function nodeArgumentsFor(script: URL): string[] {
+  return ['--import', import.meta.resolve('tsx'), fileURLToPath(script)];
+}
+
+export async function startSupervisor(): Promise<Supervisor> {
+  const child = spawn(process.execPath, nodeArgumentsFor(new URL('supervisor-process.ts', import.meta.url)), {
+    // A process group of its own, so that it survives a signal to ours and can tidy up.
+    detached: true,
+    stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
+  });
+  const exited = once(child, 'exit');
+  const [{ directory }] = (await Promise.race([
+    once(child, 'message'),
+    exited.then(() => Promise.reject(new Error("The sandbox's supervisor did not start."))),
+  ])) as [{ directory: string }];
+
+  function logTail(name: string): string {
+    const path = join(directory, `${name}.log`);
+    const lines = existsSync(path) ? readFileSync(path, 'utf8').trimEnd().split('\n') : [];
+    return `The end of ${name}'s log:\n${lines.slice(-LOG_TAIL_LINES).join('\n')}`;
+  }
+
+  const failure = new AbortController();
+  child.on('message', (report: Report) => {
+    if (!('ended' in report)) return;
+    failure.abort(new Error(`The sandbox's ${report.ended} ended (${report.reason}). ${logTail(report.ended)}`));
+  });
+  const tidied = exited.then(([code]) => {
+    if (code !== 0) killGroup(child.pid!);
+    rmSync(directory, { recursive: true, force: true, maxRetries: 3 });
+  });
+
+  // A forgotten sandbox must not keep its parent alive.
+  child.unref();
+  child.channel?.unref();
+
+  return {
+    directory,
+    launch: (command) => void child.send(command),
+    failure: failure.signal,
+    logTail,
+    async stop() {
+      child.ref();
+      if (child.connected) child.disconnect();
+      await tidied;
+    },
+  };
+}
+
+function killGroup(leader: number): void {
+  try {
+    process.kill(-leader, 'SIGKILL');
+  } catch {
+    // The group is already empty.
+  }
+}
