@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, readFileSync, rmSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
@@ -19,7 +20,8 @@ export type Supervisor = {
 const LOG_TAIL_LINES = 20;
 
 export function nodeArgumentsFor(script: URL): string[] {
-  return ['--import', import.meta.resolve('tsx'), fileURLToPath(script)];
+  // Mocha loads specs through require, where import.meta.resolve is missing.
+  return ['--import', createRequire(import.meta.url).resolve('tsx'), fileURLToPath(script)];
 }
 
 export async function startSupervisor(): Promise<Supervisor> {
