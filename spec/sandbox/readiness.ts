@@ -44,14 +44,15 @@ async function runProbePod(supervisor: Supervisor, request: Request): Promise<vo
 }
 
 async function waitFor(supervisor: Supervisor, program: string, goal: string, check: () => Promise<boolean>) {
+  const { failure, logTail } = supervisor;
   const deadline = Date.now() + PATIENCE_MS;
-  // A server that accepts a connection and never answers must not hang the start.
-  const attempt = () => Promise.race([check().catch(() => false), sleep(5000, false, { ref: false })]);
-  while (!(await attempt())) {
-    supervisor.failure.throwIfAborted();
-    if (Date.now() > deadline) {
-      throw new Error(`The sandbox's ${program} did not ${goal} in time. ${supervisor.logTail(program)}`);
-    }
+  // The API server accepts connections long before it answers them, and never answers without etcd.
+  const givenUp = sleep(PATIENCE_MS, false, { signal: failure, ref: false }).catch(() => false);
+  while (Date.now() < deadline) {
+    const isDone = await Promise.race([check(), givenUp]).catch(() => false);
+    failure.throwIfAborted();
+    if (isDone) return;
     await sleep(50);
   }
+  throw new Error(`The sandbox's ${program} did not ${goal} in time. ${logTail(program)}`);
 }
