@@ -1,0 +1,49 @@
+export type Manifest = { apiVersion: string; kind: string; metadata: { name: string }; [field: string]: unknown };
+
+/** Version 2 changes one image and removes one object. */
+export type Version = 1 | 2;
+
+const KINDS_PER_APP = 7;
+const MAX_APPS = 20;
+export const MIN_SIZE = KINDS_PER_APP;
+export const REPLICAS = 2;
+
+export function workload(size: number, version: Version): Manifest[] {
+  const appCount = Math.min(Math.floor(size / KINDS_PER_APP), MAX_APPS);
+  const apps = Array.from({ length: appCount }, (_, index) => app(`app-${index}`, index === 0 ? version : 1)).flat();
+  const filler = Array.from({ length: size - apps.length }, (_, index) => configMap(`settings-${index}`));
+  const isRemoved = ({ kind, metadata }: Manifest) => kind === 'PodDisruptionBudget' && metadata.name === 'app-0';
+  return [...apps, ...filler].filter((manifest) => version === 1 || !isRemoved(manifest));
+}
+
+// Written as people write: a numeric CPU, stringData and ports without a protocol all come back changed by the server.
+function app(name: string, version: Version): Manifest[] {
+  const metadata = { name, labels: { app: name } };
+  const selector = { matchLabels: { app: name } };
+  const container = {
+    name: 'web',
+    image: `example.test/${name}:v${version}`,
+    ports: [{ name: 'http', containerPort: 8080 }],
+    envFrom: [{ configMapRef: { name } }, { secretRef: { name } }],
+    resources: { requests: { cpu: 0.25, memory: '128Mi' } },
+    readinessProbe: { httpGet: { path: '/health', port: 'http' } },
+  };
+  const template = { metadata: { labels: { app: name } }, spec: { serviceAccountName: name, containers: [container] } };
+  const backend = { service: { name, port: { number: 80 } } };
+  const rule = { host: `${name}.example.test`, http: { paths: [{ path: '/', pathType: 'Prefix', backend }] } };
+  const ports = [{ port: 80, targetPort: 'http' }];
+  return [
+    { apiVersion: 'v1', kind: 'ServiceAccount', metadata },
+    configMap(name),
+    { apiVersion: 'v1', kind: 'Secret', metadata, stringData: { PASSWORD: `password-of-${name}` } },
+    { apiVersion: 'apps/v1', kind: 'Deployment', metadata, spec: { replicas: REPLICAS, selector, template } },
+    { apiVersion: 'v1', kind: 'Service', metadata, spec: { selector: { app: name }, ports } },
+    { apiVersion: 'networking.k8s.io/v1', kind: 'Ingress', metadata, spec: { rules: [rule] } },
+    { apiVersion: 'policy/v1', kind: 'PodDisruptionBudget', metadata, spec: { maxUnavailable: 1, selector } },
+  ];
+}
+
+function configMap(name: string): Manifest {
+  const data = { LOG_LEVEL: 'info', PUBLIC_URL: `https://${name}.example.test`, WORKERS: '4' };
+  return { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name }, data };
+}
