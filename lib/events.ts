@@ -1,0 +1,49 @@
+import type { Identity } from './resource/identity.ts';
+
+/** What a deploy does to an object of the input. */
+export type Action = 'create' | 'update' | 'adopt' | 'recreate' | 'none';
+
+/** `unverified` passes: the object publishes no status, or wasn't waited for. `unfinished`: the run stopped first. */
+export type Verdict = 'ready' | 'unverified' | 'failed' | 'timed-out' | 'unfinished';
+
+export interface ObjectResult {
+  readonly id: Identity;
+  /** The template's file and line. */
+  readonly source: string;
+  readonly action: Action;
+  /** Whether the action was carried out. */
+  readonly written: boolean;
+  readonly verdict: Verdict;
+  readonly detail: string;
+}
+
+/** What became of a member that left the templates. An object that is `let-go` stays, and leaves the release. */
+export interface RemovalResult {
+  readonly id: Identity;
+  readonly fate: 'pruned' | 'retained' | 'let-go' | 'failed' | 'timed-out' | 'unfinished';
+  readonly detail: string;
+}
+
+export interface Outcome {
+  readonly status: 'succeeded' | 'failed' | 'timed-out';
+  readonly objects: readonly ObjectResult[];
+  readonly removals: readonly RemovalResult[];
+  /** Failures that belong to no one object, such as a list that the prune could not read. */
+  readonly problems: readonly string[];
+}
+
+export type DavitEvent =
+  | { type: 'connected'; context: string; server: string; namespace: string; release: string }
+  | { type: 'planned'; actions: Readonly<Record<Action, number>>; prunes: number }
+  | { type: 'phase'; phase: number; writes: number }
+  | { type: 'written'; id: Identity; action: Action; note: string | undefined }
+  | { type: 'progress'; id: Identity; detail: string }
+  | { type: 'bad-sign'; id: Identity; detail: string }
+  | { type: 'log'; id: Identity; container: string; line: string }
+  | { type: 'verdict'; result: ObjectResult }
+  | { type: 'pruning' }
+  | { type: 'removal'; result: RemovalResult }
+  | { type: 'warning'; message: string }
+  | { type: 'finished'; outcome: Outcome; seconds: number };
+
+export type Emit = (event: DavitEvent) => void;

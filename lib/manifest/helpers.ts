@@ -1,0 +1,83 @@
+import { isAbsolute, join } from 'node:path';
+import { InputError } from '../errors.ts';
+import { sha256, toJson } from '../resource/json.ts';
+import { asText, asValue, Fragment } from './fragment.ts';
+import { readBytes } from './text.ts';
+import { toYaml } from './yaml.ts';
+
+export interface Helper {
+  /** How to call it. One word an argument, and `…` for any number more. */
+  readonly usage: string;
+  /** How many of the first arguments may be missing values. */
+  readonly tolerates?: number;
+  readonly call: (args: readonly unknown[], templateFolder: string) => unknown;
+}
+
+function bytesOf(value: unknown): Buffer {
+  return Buffer.isBuffer(value) ? value : Buffer.from(asText(value));
+}
+
+function isAbsent(value: unknown): boolean {
+  return value === undefined || value === null || value === '';
+}
+
+/** The same test as Handlebars' own `if`. */
+function isTruthy(value: unknown): boolean {
+  return Array.isArray(value) ? value.length > 0 : Boolean(value);
+}
+
+/** Scalars are compared by their text, since `--bindings n=3` and `"3"` in a template mean the same to their author. */
+function areEqual(a: unknown, b: unknown): boolean {
+  const comparable = (value: unknown): string => (typeof value === 'object' ? toJson(value) : asText(value));
+  return comparable(asValue(a)) === comparable(asValue(b));
+}
+
+function numberOf(value: unknown): number {
+  const text = asText(value);
+  if (text.trim() === '' || Number.isNaN(Number(text))) throw new InputError('a number is needed here.');
+  return Number(text);
+}
+
+function comparison(holds: (a: number, b: number) => boolean): Helper {
+  return { usage: 'NUMBER NUMBER', call: ([a, b]) => holds(numberOf(a), numberOf(b)) };
+}
+
+function serialized(value: unknown, write: (value: unknown) => string, isBlock = false): Fragment {
+  return new Fragment(
+    () => value,
+    () => write(value),
+    isBlock,
+  );
+}
+
+function required([value, message]: readonly unknown[]): unknown {
+  if (isAbsent(value)) throw new InputError(asText(message));
+  return value;
+}
+
+function file([name]: readonly unknown[], templateFolder: string): Buffer {
+  const path = asText(name);
+  return readBytes(isAbsolute(path) ? path : join(templateFolder, path));
+}
+
+export const HELPERS = new Map<string, Helper>([
+  ['quote', { usage: 'VALUE', call: ([value]) => serialized(asText(value), toJson) }],
+  ['toJson', { usage: 'VALUE', call: ([value]) => serialized(asValue(value), toJson) }],
+  ['toYaml', { usage: 'VALUE', call: ([value]) => serialized(asValue(value), (v) => toYaml(v).slice(0, -1), true) }],
+  ['base64', { usage: 'VALUE', call: ([value]) => bytesOf(value).toString('base64') }],
+  ['sha256', { usage: 'VALUE', call: ([value]) => sha256(bytesOf(value)) }],
+  ['file', { usage: 'PATH', call: file }],
+  ['concat', { usage: 'VALUE …', call: (values) => values.map(asText).join('') }],
+  ['truncate', { usage: 'VALUE LENGTH', call: ([value, length]) => asText(value).slice(0, numberOf(length)) }],
+  ['default', { usage: 'VALUE FALLBACK', tolerates: 1, call: ([value, other]) => (isAbsent(value) ? other : value) }],
+  ['required', { usage: 'VALUE MESSAGE', tolerates: 1, call: required }],
+  ['eq', { usage: 'VALUE VALUE', call: ([a, b]) => areEqual(a, b) }],
+  ['ne', { usage: 'VALUE VALUE', call: ([a, b]) => !areEqual(a, b) }],
+  ['lt', comparison((a, b) => a < b)],
+  ['le', comparison((a, b) => a <= b)],
+  ['gt', comparison((a, b) => a > b)],
+  ['ge', comparison((a, b) => a >= b)],
+  ['and', { usage: 'VALUE …', tolerates: Infinity, call: (values) => values.every(isTruthy) }],
+  ['or', { usage: 'VALUE …', tolerates: Infinity, call: (values) => values.some(isTruthy) }],
+  ['not', { usage: 'VALUE', tolerates: 1, call: ([value]) => !isTruthy(value) }],
+]);

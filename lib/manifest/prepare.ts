@@ -1,0 +1,110 @@
+import { InputError, mapReportingAll } from '../errors.ts';
+import { DIGEST_ANNOTATION, MEMBER_ANNOTATION, PREFIX, RELEASE_LABEL } from '../resource/marks.ts';
+import { isFields, valueAt, withValueAt, type Fields, type KubeObject, type Labels } from '../resource/object.ts';
+import { isSecret } from '../resource/redaction.ts';
+import { manifestError, type Manifest } from '../resource/resource.ts';
+import { checkAnnotations, settingsOf } from '../resource/settings.ts';
+import type { YamlDocument } from './yaml.ts';
+
+type Found = Pick<Manifest, 'body' | 'source'>;
+
+// What `kubectl get -o yaml` leaves in a file. Sent back, it would be refused, or be owned by davit from then on.
+const SERVER_SET: readonly (readonly string[])[] = [
+  ['status'],
+  ...['uid', 'resourceVersion', 'generation', 'selfLink', 'managedFields'].map((key) => ['metadata', key]),
+  ...['creationTimestamp', 'deletionTimestamp', 'deletionGracePeriodSeconds'].map((key) => ['metadata', key]),
+  ['metadata', 'labels', RELEASE_LABEL],
+  ...[
+    MEMBER_ANNOTATION,
+    DIGEST_ANNOTATION,
+    'kubectl.kubernetes.io/last-applied-configuration',
+    'deployment.kubernetes.io/revision',
+  ].map((key) => ['metadata', 'annotations', key]),
+];
+
+/** The objects of a document: the items of a List, or else the document itself. */
+export function objectsOf({ value, source }: YamlDocument): Found[] {
+  const refuse = (problem: string): never => {
+    throw new InputError(`${source}: ${problem}.`);
+  };
+  if (!isFields(value)) return refuse('this document is no Kubernetes object: it must be a map');
+  const { apiVersion, kind, metadata, items } = value;
+  if (!isName(kind) || !isName(apiVersion)) return refuse('this document needs apiVersion and kind');
+  const name = valueAt(metadata, 'name') ?? valueAt(metadata, 'generateName');
+  if (kind.endsWith('List') && name === undefined && (Array.isArray(items) || items === null)) {
+    // The server leaves the type off the items of a typed list.
+    const type = kind === 'List' ? {} : { apiVersion, kind: kind.slice(0, -'List'.length) };
+    const unpack = (item: unknown): Found[] =>
+      objectsOf({ value: isFields(item) ? { ...type, ...item } : item, source });
+    return mapReportingAll(items ?? [], unpack).flat();
+  }
+  if (!isName(name)) return refuse(`this ${kind} needs metadata.name or metadata.generateName, as a string`);
+  return [{ body: value as KubeObject, source }];
+}
+
+/** The text goes into URLs, where these would address something else. */
+function isName(value: unknown): value is string {
+  return typeof value === 'string' && !/^\.{0,2}$/.test(value);
+}
+
+/** Checks an object, and puts it into the form in which it is sent. */
+export function prepare(object: Found): Manifest {
+  try {
+    const cleaned = SERVER_SET.reduce((rest, path) => withValueAt(rest, path, undefined), object.body);
+    const body = withoutEmptyCaBundles(foldStringData(checkedMetadata(cleaned)));
+    return { body, source: object.source, settings: settingsOf(body.metadata.annotations) };
+  } catch (error) {
+    throw error instanceof InputError ? manifestError(object, error.message) : error;
+  }
+}
+
+function checkedMetadata(body: KubeObject): KubeObject {
+  const namespace: unknown = body.metadata.namespace ?? '';
+  if (namespace !== '' && !isName(namespace)) throw new InputError('metadata.namespace must be a name, as a string.');
+  const labels = stringsAt(body, 'metadata', 'labels');
+  const annotations = stringsAt(body, 'metadata', 'annotations');
+  checkAnnotations(annotations);
+  const misplaced = Object.keys(labels ?? {}).find((key) => key.startsWith(PREFIX));
+  if (misplaced) throw new InputError(`${misplaced} has no effect as a label. Make it an annotation.`);
+  const metadata = Object.entries({ ...body.metadata, labels, annotations }).filter(([, value]) => value != null);
+  return { ...body, metadata: Object.fromEntries(metadata) };
+}
+
+/** A map of strings. It is checked here, and its values never quoted, because the server's refusal would echo them. */
+function stringsAt(body: KubeObject, ...path: string[]): Labels | undefined {
+  const map = valueAt(body, ...path) ?? {};
+  if (!isFields(map)) throw new InputError(`${path.join('.')} must be a map.`);
+  const entries = Object.entries(map).map(([key, value]): [string, string] => {
+    if (value === null || typeof value === 'string') return [key, value ?? ''];
+    throw new InputError(`${path.join('.')}.${key} must be a string. Put it in quotes.`);
+  });
+  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
+}
+
+/** The server never stores `stringData`, so a key dropped from it would stay in `data` for ever. */
+function foldStringData(body: KubeObject): KubeObject {
+  if (!isSecret(body)) return body;
+  const encoded = Object.entries(stringsAt(body, 'data') ?? {}).map(([key, value]): [string, string] => {
+    const joined = value.replaceAll(/[\r\n]/g, '');
+    if (joined.length % 4 === 0 && /^[A-Za-z\d+/]*={0,2}$/.test(joined)) return [key, joined];
+    throw new InputError(`data.${key} is not base64. Plain text goes under stringData.`);
+  });
+  const plain = Object.entries(stringsAt(body, 'stringData') ?? {});
+  const all = [...encoded, ...plain.map(([key, value]) => [key, Buffer.from(value).toString('base64')] as const)];
+  const data = all.length > 0 ? Object.fromEntries(all) : undefined;
+  return withValueAt(withValueAt(body, ['stringData'], undefined), ['data'], data);
+}
+
+/** An empty `caBundle` is a placeholder for an injector to fill. Applying it would wipe the injected one each time. */
+function withoutEmptyCaBundles(body: KubeObject): KubeObject {
+  const without = <Holder extends Fields>(holder: Holder, ...path: string[]): Holder => {
+    const bundle = valueAt(holder, ...path, 'caBundle');
+    // Cg== is a newline, which generators write where the field is required.
+    const isEmpty = bundle === null || bundle === '' || bundle === 'Cg==';
+    return isEmpty ? withValueAt(holder, [...path, 'caBundle'], undefined) : holder;
+  };
+  if (body.kind === 'APIService') return without(body, 'spec');
+  if (body.kind === 'CustomResourceDefinition') return without(body, 'spec', 'conversion', 'webhook', 'clientConfig');
+  if (!body.kind.endsWith('WebhookConfiguration') || !Array.isArray(body.webhooks)) return body;
+  return { ...body, webhooks: body.webhooks.map((webhook: Fields) => without(webhook, 'clientConfig')) };
+}

@@ -1,0 +1,71 @@
+import { FAILSAFE_SCHEMA, Type, type Schema } from 'js-yaml';
+
+// kubectl reads a dialect between YAML 1.1 and 1.2: it has octals and yes/no, but no timestamps and no base 60.
+const NULL = /^(~|null|Null|NULL)$/;
+const TRUE = /^(y|Y|yes|Yes|YES|on|On|ON|true|True|TRUE)$/;
+const FALSE = /^(n|N|no|No|NO|off|Off|OFF|false|False|FALSE)$/;
+const INTEGER = /^([-+]?)(0[xX][\da-fA-F]+|0[bB][01]+|0[oO][0-7]+|0[0-7]*|[1-9]\d*)$/;
+const FLOAT = /^[-+]?(\.\d+|\d+(\.\d*)?)([eE][-+]?\d+)?$/;
+const NOT_FINITE = /^([-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN))$/;
+
+/** The number that kubectl reads in a plain scalar, if it reads one. */
+function readNumber(text: string): number | bigint | undefined {
+  if (!/^[-+.\d]/.test(text)) return undefined;
+  if (NOT_FINITE.test(text)) return NaN;
+  const plain = text.replaceAll(text.startsWith('.') ? /(?<=\d)_(?=\d)/g : '_', '');
+  const float = FLOAT.test(plain) ? Number(plain) : NaN;
+  return readInteger(plain) ?? (Number.isFinite(float) ? float : undefined);
+}
+
+function readInteger(text: string): number | bigint | undefined {
+  const [, sign, digits] = INTEGER.exec(text) ?? [];
+  if (digits === undefined) return undefined;
+  const value = BigInt(digits.replace(/^0(?=\d)/, '0o')) * (sign === '-' ? -1n : 1n);
+  if (value < -(2n ** 63n) || value >= 2n ** 64n) return undefined;
+  return Number.isSafeInteger(Number(value)) ? Number(value) : value;
+}
+
+/** The number, if it prints as it was typed. `1.10`, `007` and `1234e56` don't: they are versions, codes and SHAs. */
+export function readExactNumber(text: string): number | bigint | undefined {
+  const value = readNumber(text);
+  return String(value) === text ? value : undefined;
+}
+
+function scalarType(tag: string, read: (text: string) => unknown, writes: (value: unknown) => boolean): Type {
+  return new Type(`tag:yaml.org,2002:${tag}`, {
+    kind: 'scalar',
+    resolve: (text: string | null) => read(text ?? '~') !== undefined,
+    construct: (text: string | null) => read(text ?? '~'),
+    predicate: writes,
+    represent: (value: unknown) => String(value),
+  });
+}
+
+function schemaWith(number: (text: string) => number | bigint | undefined): Schema {
+  const boolean = (text: string): boolean | undefined => TRUE.test(text) || (FALSE.test(text) ? false : undefined);
+  return FAILSAFE_SCHEMA.extend({
+    implicit: [
+      scalarType(
+        'null',
+        (text) => (NULL.test(text) ? null : undefined),
+        (value) => value === null,
+      ),
+      scalarType('bool', boolean, (value) => typeof value === 'boolean'),
+      scalarType('int', number, (value) => typeof value === 'number' || typeof value === 'bigint'),
+      new Type('tag:yaml.org,2002:merge', { kind: 'scalar', resolve: (text) => text === '<<' }),
+    ],
+    explicit: [
+      scalarType('float', number, () => false),
+      scalarType(
+        'binary',
+        (text) => Buffer.from(text, 'base64').toString(),
+        () => false,
+      ),
+    ],
+  });
+}
+
+export const MANIFEST_SCHEMA = schemaWith(readNumber);
+
+/** A binding often ends up inside text, so it must keep its spelling. */
+export const BINDINGS_SCHEMA = schemaWith(readExactNumber);

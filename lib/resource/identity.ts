@@ -1,0 +1,67 @@
+import type { KubeObject } from './object.ts';
+
+export interface GroupKind {
+  /** Empty for the core group. */
+  readonly group: string;
+  readonly kind: string;
+}
+
+/** Where objects are listed: one kind in one namespace. The namespace of a cluster-scoped kind is empty. */
+export interface Scope extends GroupKind {
+  readonly namespace: string;
+}
+
+/** The version is no part of an identity: one object is served at every version of its kind. */
+export interface Identity extends Scope {
+  readonly name: string;
+}
+
+/** A kind at one version, as discovery describes it. */
+export interface ApiResource extends GroupKind {
+  readonly version: string;
+  readonly plural: string;
+  readonly namespaced: boolean;
+  readonly verbs: readonly string[];
+  readonly hasStatus: boolean;
+}
+
+/** `Deployment.apps`, or `Service` in the core group. */
+export function kindKey({ group, kind }: GroupKind): string {
+  return group === '' ? kind : `${kind}.${group}`;
+}
+
+export function parseKindKey(key: string): GroupKind {
+  const [kind = '', ...group] = key.split('.');
+  return { group: group.join('.'), kind };
+}
+
+export function scopeKey(scope: Scope): string {
+  return `${kindKey(scope)}/${scope.namespace}`;
+}
+
+export function identityKey(id: Identity): string {
+  return `${scopeKey(id)}/${id.name}`;
+}
+
+export function uniqueScopes(scopes: readonly Scope[]): Scope[] {
+  const byKey = new Map(scopes.map((scope) => [scopeKey(scope), scope]));
+  return [...byKey.values()].map(({ group, kind, namespace }) => ({ group, kind, namespace }));
+}
+
+export function typeOf({ apiVersion, kind }: Pick<KubeObject, 'apiVersion' | 'kind'>): GroupKind & { version: string } {
+  const slash = apiVersion.indexOf('/');
+  return { group: apiVersion.slice(0, Math.max(slash, 0)), version: apiVersion.slice(slash + 1), kind };
+}
+
+export function apiVersionOf({ group, version }: ApiResource): string {
+  return group === '' ? version : `${group}/${version}`;
+}
+
+/** `Deployment/web`, for messages. */
+export function nameOf({ kind, name }: Pick<Identity, 'kind' | 'name'>): string {
+  return `${kind}/${name}`;
+}
+
+export function isNamespace(id: Identity, name: string): boolean {
+  return kindKey(id) === 'Namespace' && id.name === name;
+}

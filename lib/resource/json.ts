@@ -1,0 +1,11 @@
+import { createHash } from 'node:crypto';
+import { stringify } from 'safe-stable-stringify';
+
+/** JSON with sorted keys, in which integers above 2^53 (read as BigInt) keep their digits. */
+export function toJson(value: unknown): string {
+  return stringify(value) ?? 'null';
+}
+
+export function sha256(content: string | Buffer): string {
+  return createHash('sha256').update(content).digest('hex');
+}

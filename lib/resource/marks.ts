@@ -1,0 +1,60 @@
+import { identityKey, type Identity } from './identity.ts';
+import { sha256, toJson } from './json.ts';
+import { mergeDeep, type KubeObject } from './object.ts';
+import type { Live } from './resource.ts';
+
+// These names and their values are stored in clusters. Every later release must still read them.
+export const FIELD_MANAGER = 'davit';
+export const RECORD_PREFIX = 'davit.';
+export const PREFIX = 'davit.dev/';
+export const RELEASE_LABEL = `${PREFIX}release`;
+export const MEMBER_ANNOTATION = `${PREFIX}member`;
+export const DIGEST_ANNOTATION = `${PREFIX}digest`;
+
+export interface ReleaseId {
+  readonly namespace: string;
+  readonly name: string;
+}
+
+export function releaseKey({ namespace, name }: ReleaseId): string {
+  return `${namespace}/${name}`;
+}
+
+export function releaseSelector(release: ReleaseId): string {
+  return `${RELEASE_LABEL}=${release.name}`;
+}
+
+/** The body with both ownership marks, and a digest by which a later run can tell that the template is the same. */
+export function withMarks(body: KubeObject, id: Identity, release: ReleaseId): KubeObject {
+  const labels = { [RELEASE_LABEL]: release.name };
+  const annotations = {
+    [MEMBER_ANNOTATION]: `${releaseKey(release)}:${identityKey(id)}`,
+    [DIGEST_ANNOTATION]: sha256(toJson(body)),
+  };
+  return { ...body, metadata: mergeDeep({ ...body.metadata }, { labels, annotations }) };
+}
+
+export function digestOf({ metadata }: KubeObject): string | undefined {
+  return metadata.annotations?.[DIGEST_ANNOTATION];
+}
+
+/**
+ * The `releaseKey` of the release that the object is a member of. Controllers and people copy labels and annotations
+ * to other objects, so the marks count only if they agree with each other and name this very object.
+ */
+export function releaseOf({ id, object }: Live): string | undefined {
+  const { labels, annotations } = object.metadata;
+  const [, namespace, name, identity] = /^([^/]+)\/([^:]+):(.+)$/s.exec(annotations?.[MEMBER_ANNOTATION] ?? '') ?? [];
+  if (namespace === undefined || name === undefined) return undefined;
+  return name === labels?.[RELEASE_LABEL] && identity === identityKey(id) ? releaseKey({ namespace, name }) : undefined;
+}
+
+export function isMember(live: Live, release: ReleaseId): boolean {
+  return releaseOf(live) === releaseKey(release);
+}
+
+/** A merge patch of `metadata` that takes an object out of its release. */
+export const WITHOUT_MARKS = {
+  labels: { [RELEASE_LABEL]: null },
+  annotations: { [MEMBER_ANNOTATION]: null, [DIGEST_ANNOTATION]: null },
+} as const;

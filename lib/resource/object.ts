@@ -1,0 +1,93 @@
+export type Fields = Record<string, unknown>;
+export type Labels = Readonly<Record<string, string>>;
+
+/** The server's tree of the fields that one manager owns, with keys such as `f:spec` and `k:{"name":"web"}`. */
+export interface FieldSet {
+  readonly [step: string]: FieldSet;
+}
+
+export interface ManagedFieldsEntry {
+  readonly manager: string;
+  readonly operation: 'Apply' | 'Update';
+  readonly apiVersion: string;
+  readonly time?: string;
+  readonly subresource?: string;
+  readonly fieldsType?: string;
+  readonly fieldsV1?: FieldSet;
+}
+
+export interface OwnerReference {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly name: string;
+  readonly uid: string;
+  readonly controller?: boolean;
+}
+
+export interface Metadata {
+  readonly name?: string;
+  readonly generateName?: string;
+  readonly namespace?: string;
+  readonly labels?: Labels;
+  readonly annotations?: Labels;
+  readonly finalizers?: readonly string[];
+  readonly ownerReferences?: readonly OwnerReference[];
+}
+
+/** An object as a template describes it. It stays raw JSON: client-node's models drop fields that they don't know. */
+export interface KubeObject extends Readonly<Fields> {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly metadata: Metadata;
+}
+
+/** An object as the server returns it. From a metadata-only read, it has no other fields. */
+export interface StoredObject extends KubeObject {
+  readonly metadata: Metadata & {
+    readonly name: string;
+    readonly uid: string;
+    readonly resourceVersion: string;
+    readonly generation?: number;
+    readonly deletionTimestamp?: string;
+    readonly managedFields?: readonly ManagedFieldsEntry[];
+  };
+}
+
+export function isFields(value: unknown): value is Fields {
+  return typeof value === 'object' && value !== null && Object.getPrototypeOf(value) === Object.prototype;
+}
+
+export function valueAt(root: unknown, ...path: readonly string[]): unknown {
+  return path.reduce((value, key) => (isFields(value) ? value[key] : undefined), root);
+}
+
+/** A copy of `root` with the field at `path` set, or removed if `value` is undefined. */
+export function withValueAt<Root extends object>(root: Root, path: readonly string[], value: unknown): Root {
+  const [key, ...rest] = path;
+  if (key === undefined) return value as Root;
+  const { [key]: child, ...others } = root as Fields;
+  if (value === undefined && valueAt(root, ...path) === undefined) return root;
+  const changed = withValueAt(isFields(child) ? child : {}, rest, value) as unknown;
+  return (changed === undefined ? others : { ...root, [key]: changed }) as Root;
+}
+
+/** Merges maps deeply. Anything else in `later` replaces what was there. */
+export function mergeDeep<Tree extends Readonly<Fields>>(earlier: Tree, later: Tree): Tree {
+  const merged = Object.entries(later).map(([key, value]): [string, unknown] => {
+    const before = earlier[key];
+    return [key, isFields(before) && isFields(value) ? mergeDeep(before, value) : value];
+  });
+  return { ...earlier, ...Object.fromEntries(merged) };
+}
+
+export function matchesLabels(labels: Labels | undefined, selector: Labels): boolean {
+  return Object.entries(selector).every(([key, value]) => labels?.[key] === value);
+}
+
+export function controllerOf({ metadata }: KubeObject): OwnerReference | undefined {
+  return metadata.ownerReferences?.find((owner) => owner.controller);
+}
+
+export function isTerminating({ metadata }: StoredObject): boolean {
+  return metadata.deletionTimestamp !== undefined;
+}

@@ -1,0 +1,27 @@
+import { isFields, type KubeObject } from './object.ts';
+
+export type Redact = (text: string) => string;
+
+/** Hiding every "1" or "on" would garble all output, and give such a value away by where the gaps are. */
+const SHORTEST_VALUE = 4;
+const SHORTEST_LINE = 8;
+
+export function isSecret({ apiVersion, kind }: Pick<KubeObject, 'apiVersion' | 'kind'>): boolean {
+  return apiVersion === 'v1' && kind === 'Secret';
+}
+
+/** Makes a function that takes the values of these Secrets out of text that came from the cluster. */
+export function redactorFor(bodies: readonly KubeObject[]): Redact {
+  const encoded = bodies.filter(isSecret).flatMap(({ data }) => (isFields(data) ? Object.values(data) : []));
+  // Longest first, so that a value inside another doesn't leave the rest of the longer one showing.
+  const forms = [...new Set(encoded.map(String).flatMap(formsOf))].sort((a, b) => b.length - a.length);
+  return (text) => forms.reduce((rest, form) => rest.replaceAll(form, '[redacted]'), text);
+}
+
+function formsOf(base64: string): string[] {
+  const plain = Buffer.from(base64, 'base64').toString().trim();
+  if (plain.length < SHORTEST_VALUE) return [];
+  // Logs arrive a line at a time, so a key of many lines is never seen whole.
+  const lines = plain.split('\n').map((line) => line.trim());
+  return [base64, plain, JSON.stringify(plain).slice(1, -1), ...lines.filter((line) => line.length >= SHORTEST_LINE)];
+}

@@ -1,0 +1,40 @@
+import { InputError } from '../errors.ts';
+import { nameOf, type ApiResource, type Identity } from './identity.ts';
+import type { KubeObject, StoredObject } from './object.ts';
+import type { Settings } from './settings.ts';
+
+/** One object of the input, ready to send. Only the cluster can say whether it belongs in a namespace. */
+export interface Manifest {
+  readonly body: KubeObject;
+  /** `file:line` */
+  readonly source: string;
+  readonly settings: Settings;
+}
+
+/** Enough to address an object on the server. */
+export interface Reference {
+  readonly id: Identity;
+  readonly api: ApiResource;
+}
+
+/** A manifest with its place in a cluster. */
+export interface Resource extends Manifest, Reference {
+  /** Its template has only a `generateName`, so its name is new in every run. */
+  readonly isGenerated: boolean;
+}
+
+/** An object that exists in the cluster. */
+export interface Live extends Reference {
+  readonly object: StoredObject;
+}
+
+export function liveObject(api: ApiResource, object: StoredObject): Live {
+  const { name, namespace = '' } = object.metadata;
+  return { id: { group: api.group, kind: api.kind, namespace, name }, api, object };
+}
+
+/** An error that starts with the object's place and name. */
+export function manifestError({ body, source }: Pick<Manifest, 'body' | 'source'>, problem: string): InputError {
+  const name = body.metadata.name ?? body.metadata.generateName ?? '';
+  return new InputError(`${source}: ${nameOf({ kind: body.kind, name })}: ${problem}`);
+}

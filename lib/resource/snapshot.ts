@@ -1,0 +1,75 @@
+import type { ApiResource, Scope } from './identity.ts';
+import type { StoredObject } from './object.ts';
+import type { Live } from './resource.ts';
+
+/** Every kind that the server has, by `kindKey`, with its preferred version first. */
+export interface Catalog {
+  readonly kinds: ReadonlyMap<string, readonly ApiResource[]>;
+  /** Groups whose server doesn't answer. A kind that is missing from one is unknown, not gone. */
+  readonly staleGroups: ReadonlySet<string>;
+}
+
+/** What carries the release's label in one scope. A watch can carry on from `resourceVersion`. */
+export interface Listing {
+  readonly api: ApiResource;
+  readonly namespace: string;
+  readonly items: readonly StoredObject[];
+  readonly resourceVersion: string;
+}
+
+/** The answer to a question. If any list behind it failed, `objects` is not all there is. */
+export interface Finding {
+  readonly objects: readonly Live[];
+  readonly failures: readonly string[];
+}
+
+/** What the prune guards ask about the objects around a leaving member. */
+export type Question =
+  | { readonly about: 'workloads' | 'contents'; readonly namespace: string }
+  | { readonly about: 'instances'; readonly definition: string };
+
+/** Findings by `questionKey`. */
+export type Facts = ReadonlyMap<string, Finding>;
+
+export function questionKey(question: Question): string {
+  return `${question.about}/${question.about === 'instances' ? question.definition : question.namespace}`;
+}
+
+/** What the planner needs to see. */
+export interface Survey {
+  /** Where to look for members. */
+  readonly scopes: readonly SurveyedScope[];
+  /** The namespaces whose autoscalers matter. */
+  readonly autoscaled: readonly string[];
+}
+
+export interface SurveyedScope {
+  readonly api: ApiResource;
+  readonly namespace: string;
+  readonly metadataOnly: boolean;
+  /** The names that the input has there. */
+  readonly names: readonly string[];
+}
+
+/** What the cluster holds of a release. */
+export interface Snapshot {
+  readonly members: readonly Live[];
+  /** Objects outside the release that bear the identity of a resource. */
+  readonly namesakes: readonly Live[];
+  readonly autoscalers: readonly Live[];
+  readonly listings: readonly Listing[];
+  /** Scopes outside the input that could not be listed, and so may hide members. */
+  readonly unreadable: readonly { readonly scope: Scope; readonly reason: string }[];
+}
+
+/** The kinds that run pods or make things that do, in the answer to a `workloads` question. */
+export const WORKLOAD_KINDS: readonly string[] = [
+  'Pod',
+  'ReplicationController',
+  'ReplicaSet.apps',
+  'Deployment.apps',
+  'StatefulSet.apps',
+  'DaemonSet.apps',
+  'Job.batch',
+  'CronJob.batch',
+];
