@@ -1,0 +1,36 @@
+import type { V1CustomResourceDefinition } from '@kubernetes/client-node';
+import type { ApiResource } from '../resource/identity.ts';
+import type { KubeObject } from '../resource/object.ts';
+import { defineKind, failed, PHASE, progressing, ready } from './kind.ts';
+import { conditionOf, explanationOf, trueCondition } from './status.ts';
+
+export const CRD = 'CustomResourceDefinition.apiextensions.k8s.io';
+
+export const customResourceDefinition = defineKind<V1CustomResourceDefinition>({
+  phase: PHASE.definitions,
+  timeoutSeconds: 120,
+  holdsUpLaterPhases: true,
+  health(object) {
+    const names = conditionOf(object, 'NamesAccepted');
+    if (names?.status === 'False') return failed(explanationOf(names));
+    return trueCondition(object, 'Established') ? ready('established') : progressing('not established yet');
+  },
+});
+
+/** What discovery will list once this CRD is established. It may be malformed, as the server hasn't seen it yet. */
+export function definedApis(definition: KubeObject): ApiResource[] {
+  const { group, names, scope, versions } = (definition.spec ?? {}) as Partial<V1CustomResourceDefinition['spec']>;
+  if (!group || !names || !Array.isArray(versions)) return [];
+  const { kind, plural } = names;
+  const verbs = ['create', 'delete', 'get', 'list', 'patch', 'update', 'watch'];
+  return versions
+    .filter((version) => version?.served)
+    .map(({ name: version, subresources }) => {
+      const hasStatus = subresources?.status !== undefined;
+      return { group, version, kind, plural, namespaced: scope === 'Namespaced', verbs, hasStatus };
+    });
+}
+
+export function definitionName({ plural, group }: ApiResource): string {
+  return `${plural}.${group}`;
+}

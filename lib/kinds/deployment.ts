@@ -1,0 +1,63 @@
+import type { V1Deployment, V1ReplicaSet } from '@kubernetes/client-node';
+import type { StoredObject } from '../resource/object.ts';
+import { waitingOn } from './containers.ts';
+import { failed, ready, unverified, type Health, type HealthContext } from './kind.ts';
+import { conditionOf, explanationOf, trueCondition } from './status.ts';
+import { defineWorkload, isOwnedBy, podsOf, selectorOf } from './workload.ts';
+
+type Deployment = V1Deployment & StoredObject;
+type ReplicaSet = V1ReplicaSet & StoredObject;
+
+const REVISION = 'deployment.kubernetes.io/revision';
+
+export const deployment = defineWorkload<V1Deployment>(
+  { timeoutSeconds: 420, strategyPath: ['spec', 'strategy'] },
+  rollout,
+);
+
+function rollout(object: Deployment, context: HealthContext): Health {
+  const desired = object.spec?.replicas ?? 1;
+  const { replicas = 0, updatedReplicas = 0, availableReplicas = 0 } = object.status ?? {};
+  if (updatedReplicas === desired && replicas === desired && availableReplicas === desired) {
+    return ready(`${desired} of ${desired} replicas available`);
+  }
+  if (object.spec?.paused) return unverified('it is paused');
+
+  const current = currentReplicaSet(object, context);
+  const available = current?.status?.availableReplicas ?? 0;
+  const progress = `${available} of ${desired} new replicas available`;
+  const needed = neededReplicas(object, desired, context.settings.requiredRollout);
+  if (current && needed !== undefined && available >= needed) return ready(progress);
+
+  const refusal = trueCondition(object, 'ReplicaFailure');
+  const pods = current && podsOf(current, context, selectorOf(object));
+  const health = waitingOn(pods ?? [], refusal ? `${progress}; ${explanationOf(refusal)}` : progress);
+  if (!hasRunOutOfTime(object, context)) return health;
+  const [sign] = health.badSigns ?? [];
+  return sign
+    ? failed(sign.detail)
+    : { state: 'timed-out', detail: `progressDeadlineSeconds passed: ${health.detail}` };
+}
+
+function currentReplicaSet(object: Deployment, { related }: HealthContext): ReplicaSet | undefined {
+  const revision = object.metadata.annotations?.[REVISION];
+  const sets = related<V1ReplicaSet>({ group: 'apps', kind: 'ReplicaSet' }, selectorOf(object));
+  return sets?.find((set) => isOwnedBy(set, object) && set.metadata.annotations?.[REVISION] === revision);
+}
+
+/** How many new replicas `required-rollout` asks for, or undefined if it asks for the full rollout. */
+function neededReplicas({ spec }: Deployment, desired: number, required = 'full'): number | undefined {
+  const share = (percent: number): number => Math.ceil((desired * percent) / 100);
+  if (required === 'none') return 0;
+  if (required.endsWith('%')) return share(parseInt(required));
+  const unavailable = spec?.strategy?.rollingUpdate?.maxUnavailable;
+  if (required === 'full' || unavailable === undefined) return undefined;
+  return typeof unavailable === 'number' ? desired - unavailable : share(100 - parseInt(unavailable));
+}
+
+/** A deadline that passed before this run says nothing: the run may have fixed the cause in another object. */
+function hasRunOutOfTime(object: Deployment, { initial, settings }: HealthContext): boolean {
+  const [now, before] = [object, initial].map((version) => conditionOf(version, 'Progressing'));
+  const isNew = now?.reason !== before?.reason || now?.lastUpdateTime !== before?.lastUpdateTime;
+  return settings.timeoutSeconds === undefined && now?.reason === 'ProgressDeadlineExceeded' && isNew;
+}

@@ -1,0 +1,86 @@
+import { kindKey, typeOf, type GroupKind } from '../resource/identity.ts';
+import { isFields, valueAt, type Fields, type KubeObject } from '../resource/object.ts';
+import { CRD, customResourceDefinition } from './custom-resource-definition.ts';
+import { customResource } from './custom-resource.ts';
+import { daemonSet } from './daemon-set.ts';
+import { deployment } from './deployment.ts';
+import { job } from './job.ts';
+import { defineKind, PHASE, unverified, type Kind } from './kind.ts';
+import { persistentVolumeClaim } from './persistent-volume-claim.ts';
+import { podDisruptionBudget } from './pod-disruption-budget.ts';
+import { servicePod, taskPod } from './pod.ts';
+import { replicaSet } from './replica-set.ts';
+import { resourceQuota } from './resource-quota.ts';
+import { service } from './service.ts';
+import { statefulSet } from './stateful-set.ts';
+
+const ordinary = defineKind({});
+const configuration = defineKind({ phase: PHASE.configuration, timeoutSeconds: 30 });
+const admission = defineKind({ phase: PHASE.admission });
+/** For a kind that can be unwell although it exists, and whose status davit doesn't read. */
+const unjudged = { health: () => unverified('davit does not judge the status of this kind') };
+
+// A kind has a file of its own once it has a status to judge.
+const KINDS: Readonly<Record<string, Kind>> = {
+  [CRD]: customResourceDefinition,
+  'APIService.apiregistration.k8s.io': { ...admission, ...unjudged },
+  ConfigMap: configuration,
+  'CronJob.batch': defineKind({ podTemplatePath: ['spec', 'jobTemplate', 'spec', 'template'] }),
+  'DaemonSet.apps': daemonSet,
+  'Deployment.apps': deployment,
+  'DeviceClass.resource.k8s.io': configuration,
+  'HorizontalPodAutoscaler.autoscaling': defineKind(unjudged),
+  'IngressClass.networking.k8s.io': configuration,
+  'Job.batch': job,
+  LimitRange: configuration,
+  Namespace: defineKind({ phase: PHASE.definitions }),
+  'NetworkPolicy.networking.k8s.io': configuration,
+  PersistentVolume: configuration,
+  PersistentVolumeClaim: persistentVolumeClaim,
+  Pod: servicePod,
+  'PodDisruptionBudget.policy': podDisruptionBudget,
+  PodTemplate: defineKind({ podTemplatePath: ['template'] }),
+  'ReplicaSet.apps': replicaSet,
+  ReplicationController: defineKind({ podTemplatePath: ['spec', 'template'], ...unjudged }),
+  ResourceQuota: resourceQuota,
+  Secret: configuration,
+  Service: service,
+  ServiceAccount: configuration,
+  'StatefulSet.apps': statefulSet,
+};
+
+// The groups that Kubernetes itself serves, each with the rules for its other kinds. The suffix k8s.io is no guide:
+// gateway.networking.k8s.io, for one, is made of CRDs.
+const BUILT_IN_GROUPS = new Map<string, Kind>([
+  ...['', 'apps', 'autoscaling', 'batch', 'policy'].map((group) => [group, ordinary] as const),
+  ...inK8sIo(ordinary, 'apiextensions', 'apiregistration', 'certificates', 'coordination', 'discovery', 'events'),
+  ...inK8sIo(ordinary, 'flowcontrol.apiserver', 'internal.apiserver', 'networking', 'resource', 'storagemigration'),
+  ...inK8sIo(configuration, 'node', 'rbac.authorization', 'scheduling', 'storage'),
+  ...inK8sIo(admission, 'admissionregistration'),
+]);
+
+function inK8sIo(rules: Kind, ...groups: string[]): (readonly [string, Kind])[] {
+  return groups.map((group) => [`${group}.k8s.io`, rules]);
+}
+
+export function rulesOfKind(kind: GroupKind): Kind {
+  const key = kindKey(kind);
+  return (Object.hasOwn(KINDS, key) ? KINDS[key] : BUILT_IN_GROUPS.get(kind.group)) ?? customResource;
+}
+
+export function rulesOf(object: KubeObject): Kind {
+  const rules = rulesOfKind(typeOf(object));
+  const restarts = (valueAt(object, 'spec', 'restartPolicy') ?? 'Always') === 'Always';
+  return rules === servicePod && !restarts ? taskPod : rules;
+}
+
+export function isCustom({ group }: GroupKind): boolean {
+  return !BUILT_IN_GROUPS.has(group);
+}
+
+/** The `metadata` and `spec` of the pods that the object runs, if it runs any. */
+export function podTemplateOf(object: KubeObject): Fields | undefined {
+  const path = rulesOf(object).podTemplatePath;
+  const template = path && valueAt(object, ...path);
+  return isFields(template) ? template : undefined;
+}

@@ -1,0 +1,88 @@
+import type { ApiResource, GroupKind } from '../resource/identity.ts';
+import type { KubeObject, Labels, StoredObject } from '../resource/object.ts';
+import type { DeployMethod, Settings } from '../resource/settings.ts';
+
+export const PHASE = {
+  definitions: 10,
+  configuration: 20,
+  customResources: 30,
+  tasks: 40,
+  workloads: 50,
+  admission: 60,
+  ownCustomResources: 70,
+} as const;
+
+/** Something wrong that may yet pass, such as an image that isn't pushed yet. It is fatal once it has lasted. */
+export interface BadSign {
+  /** The same for as long as the trouble is, however its wording changes. */
+  readonly key: string;
+  readonly detail: string;
+}
+
+export interface Health {
+  /** `silent`: no status yet, from a kind that may never publish one. */
+  readonly state: 'ready' | 'unverified' | 'failed' | 'timed-out' | 'progressing' | 'silent';
+  readonly detail: string;
+  readonly badSigns?: readonly BadSign[];
+}
+
+export interface Surroundings {
+  /** The objects in the same namespace that have these labels. Undefined until they have been fetched. */
+  readonly related: <Related>(kind: GroupKind, labels: Labels) => (Related & StoredObject)[] | undefined;
+}
+
+export interface HealthContext extends Surroundings {
+  readonly api: ApiResource;
+  readonly settings: Settings;
+  /** The object as this run wrote it, or found it if it wasn't written. */
+  readonly initial: StoredObject;
+  readonly wasWritten: boolean;
+  /** The pod labels of the workloads that this run deploys to the same namespace. */
+  readonly deployedPodLabels: readonly Labels[];
+}
+
+/** A task runs to its end. `idle`: none of it has started, so nothing is lost if it is replaced. */
+export type TaskState = 'idle' | 'running' | 'succeeded' | 'failed';
+
+/** All that davit knows about one kind. */
+export interface Kind<Shape = unknown> {
+  readonly phase: number;
+  readonly method: DeployMethod;
+  readonly timeoutSeconds: number;
+  /** Whether later phases wait for its verdict. */
+  readonly holdsUpLaterPhases?: boolean;
+  /** Absent for a kind that is ready once it exists. Only kinds that have it are read in full. */
+  health?(object: Shape & StoredObject, context: HealthContext): Health;
+  /** Where its pod template is. The path is empty for a Pod. */
+  readonly podTemplatePath?: readonly string[];
+  /** Where its update strategy is, if that has a `rollingUpdate` which the server fills in. */
+  readonly strategyPath?: readonly string[];
+  /** The labels that its health looks for on pods. Knowing them beforehand lets many objects share one watch. */
+  podSelector?(object: Shape & KubeObject): Labels;
+  readonly task?: {
+    readonly runsEveryDeploy: boolean;
+    /** Undefined while it depends on pods that have not been fetched. */
+    state(object: Shape & StoredObject, surroundings: Surroundings): TaskState | undefined;
+  };
+}
+
+/** A kind whose rules are the defaults, except for `rules`. */
+export function defineKind<Shape>(rules: Partial<Kind<Shape>>): Kind<Shape> {
+  return { phase: PHASE.workloads, method: 'apply', timeoutSeconds: 300, ...rules };
+}
+
+export function ready(detail: string): Health {
+  return { state: 'ready', detail };
+}
+
+export function failed(detail: string): Health {
+  return { state: 'failed', detail };
+}
+
+export function unverified(detail: string): Health {
+  return { state: 'unverified', detail };
+}
+
+export function progressing(detail: string): Health {
+  return { state: 'progressing', detail };
+}

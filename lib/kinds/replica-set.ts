@@ -1,0 +1,11 @@
+import type { V1ReplicaSet } from '@kubernetes/client-node';
+import { waitingOn } from './containers.ts';
+import { ready } from './kind.ts';
+import { defineWorkload, podsOf } from './workload.ts';
+
+export const replicaSet = defineWorkload<V1ReplicaSet>({}, (object, context) => {
+  const desired = object.spec?.replicas ?? 1;
+  const available = object.status?.availableReplicas ?? 0;
+  const progress = `${available} of ${desired} replicas available`;
+  return available === desired ? ready(progress) : waitingOn(podsOf(object, context) ?? [], progress);
+});

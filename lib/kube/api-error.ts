@@ -1,0 +1,47 @@
+import { ClusterError } from '../errors.ts';
+
+/** The body of a refusal. */
+export interface Status {
+  readonly code?: number;
+  readonly reason?: string;
+  readonly message?: string;
+  readonly details?: { readonly causes?: readonly Cause[] };
+}
+
+export interface Cause {
+  readonly field?: string;
+  readonly message?: string;
+}
+
+/** The API server answered, and said no. */
+export class ApiError extends ClusterError {
+  override readonly name = 'ApiError';
+  readonly status: number;
+  readonly reason: string | undefined;
+  readonly causes: readonly Cause[];
+
+  constructor(status: number, { message, reason, details }: Status) {
+    super(message ?? `the server answered with status ${status}`);
+    this.status = status;
+    this.reason = reason;
+    this.causes = details?.causes ?? [];
+  }
+}
+
+export function apiErrorFrom(status: number, body: string, contentType: string | undefined): ApiError {
+  if (status === 401)
+    return new ApiError(status, { message: "The cluster does not accept the context's credentials." });
+  // Gateways in front of the server answer in HTML or plain text.
+  return new ApiError(status, contentType?.includes('json') && body !== '' ? (JSON.parse(body) as Status) : {});
+}
+
+export function hasStatus(error: unknown, ...statuses: number[]): error is ApiError {
+  return error instanceof ApiError && statuses.includes(error.status);
+}
+
+/** For `catch`: turns these refusals into undefined, and lets any other failure through. */
+export function ignoring(...statuses: number[]): (error: unknown) => undefined {
+  return (error) => {
+    if (!hasStatus(error, ...statuses)) throw error;
+  };
+}

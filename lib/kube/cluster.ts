@@ -1,0 +1,131 @@
+import { apiVersionOf, type ApiResource } from '../resource/identity.ts';
+import { toJson } from '../resource/json.ts';
+import { FIELD_MANAGER } from '../resource/marks.ts';
+import type { KubeObject, StoredObject } from '../resource/object.ts';
+import type { Live, Reference } from '../resource/resource.ts';
+import { ignoring } from './api-error.ts';
+import { collectionPath, objectPath, withQuery, type Parameters } from './paths.ts';
+import type { Request, Transport } from './transport.ts';
+
+export interface Query {
+  readonly api: ApiResource;
+  readonly namespace: string;
+  readonly labelSelector?: string;
+  readonly fieldSelector?: string;
+  readonly metadataOnly?: boolean;
+}
+
+export interface List {
+  readonly items: StoredObject[];
+  readonly resourceVersion: string;
+}
+
+export interface WriteOptions {
+  readonly dryRun?: boolean;
+}
+
+interface Page {
+  readonly items: StoredObject[] | null;
+  readonly metadata: { readonly resourceVersion: string; readonly continue?: string };
+}
+
+const PAGE_SIZE = 5000;
+
+/** Aggregated servers may not offer the metadata-only form, hence the plain alternative. */
+export function acceptMetadata(form: 'PartialObjectMetadata' | 'PartialObjectMetadataList'): string {
+  return `application/json;as=${form};g=meta.k8s.io;v=v1,application/json`;
+}
+
+/** Items of a list, and metadata-only answers, don't say what they are. */
+export function withType(api: ApiResource, object: StoredObject): StoredObject {
+  return Object.assign(object, { apiVersion: apiVersionOf(api), kind: api.kind });
+}
+
+/** The API's verbs, on raw JSON objects. */
+export class Cluster {
+  readonly transport: Transport;
+
+  constructor(transport: Transport) {
+    this.transport = transport;
+  }
+
+  async get(target: Reference, { metadataOnly = false } = {}): Promise<StoredObject | undefined> {
+    const accept = metadataOnly ? acceptMetadata('PartialObjectMetadata') : undefined;
+    const object = await this.#send<StoredObject>({ method: 'GET', path: objectPath(target), accept }).catch(
+      ignoring(404),
+    );
+    return object && withType(target.api, object);
+  }
+
+  async list({ api, namespace, labelSelector, fieldSelector, metadataOnly }: Query): Promise<List> {
+    const accept = metadataOnly ? acceptMetadata('PartialObjectMetadataList') : undefined;
+    const items: StoredObject[] = [];
+    let page: Page | undefined;
+    do {
+      const parameters = { labelSelector, fieldSelector, limit: PAGE_SIZE, continue: page?.metadata.continue };
+      const path = withQuery(collectionPath(api, namespace), parameters);
+      page = await this.#send<Page>({ method: 'GET', path, accept });
+      for (const item of page.items ?? []) items.push(withType(api, item));
+    } while (page.metadata.continue);
+    return { items, resourceVersion: page.metadata.resourceVersion };
+  }
+
+  /** Server-side apply, forced. */
+  apply(target: Reference, body: KubeObject, options: WriteOptions = {}): Promise<StoredObject> {
+    const path = writePath(objectPath(target), options, { force: true });
+    return this.#send({
+      method: 'PATCH',
+      path,
+      body: asYamlSafeJson(body),
+      contentType: 'application/apply-patch+yaml',
+    });
+  }
+
+  create({ api, id }: Reference, body: KubeObject, options: WriteOptions = {}): Promise<StoredObject> {
+    const path = writePath(collectionPath(api, id.namespace), options);
+    return this.#send({ method: 'POST', path, body: toJson(body) });
+  }
+
+  replace(target: Reference, body: KubeObject, options: WriteOptions = {}): Promise<StoredObject> {
+    return this.#send({ method: 'PUT', path: writePath(objectPath(target), options), body: toJson(body) });
+  }
+
+  /** A merge patch of `metadata`. With a `resourceVersion` in it, it gives 409 if the object has changed. */
+  patchMetadata(target: Reference, metadata: object, options: WriteOptions = {}): Promise<StoredObject> {
+    // No strict validation: its errors quote the whole object, which may be a Secret.
+    const path = writePath(objectPath(target), options, { fieldValidation: undefined });
+    const contentType = 'application/merge-patch+json';
+    return this.#send({ method: 'PATCH', path, body: toJson({ metadata }), contentType });
+  }
+
+  /**
+   * Deletes this very version of the object, or gives 409. Returns what is left of it while finalizers or a grace
+   * period hold it back, and nothing once it is gone.
+   */
+  async delete(target: Live, propagationPolicy: 'Background' | 'Foreground'): Promise<StoredObject | undefined> {
+    const { uid, resourceVersion } = target.object.metadata;
+    const body = toJson({ propagationPolicy, preconditions: { uid, resourceVersion } });
+    const request = { method: 'DELETE', path: objectPath(target), body } as const;
+    const answer = await this.#send<Partial<StoredObject>>(request).catch(ignoring(404));
+    return answer?.metadata?.deletionTimestamp ? (answer as StoredObject) : undefined;
+  }
+
+  logLines(pod: Reference, parameters: Parameters): AsyncGenerator<string> {
+    return this.transport.lines(withQuery(`${objectPath(pod)}/log`, parameters));
+  }
+
+  async #send<Body>(request: Request): Promise<Body> {
+    return (await this.transport.send<Body>(request)).body;
+  }
+}
+
+function writePath(path: string, { dryRun }: WriteOptions, more: Parameters = {}): string {
+  const always = { fieldManager: FIELD_MANAGER, fieldValidation: 'Strict' };
+  return withQuery(path, { ...always, dryRun: dryRun ? 'All' : undefined, ...more });
+}
+
+/** The server reads an apply as YAML, which refuses some characters that JSON allows, and folds others into spaces. */
+function asYamlSafeJson(body: KubeObject): string {
+  const escape = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  return toJson(body).replaceAll(/[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g, escape);
+}

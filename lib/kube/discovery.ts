@@ -1,0 +1,56 @@
+import { ClusterError } from '../errors.ts';
+import { kindKey, type ApiResource } from '../resource/identity.ts';
+import type { Catalog } from '../resource/snapshot.ts';
+import type { Transport } from './transport.ts';
+
+interface DiscoveredResource {
+  readonly resource: string;
+  readonly responseKind?: { readonly kind: string };
+  readonly scope: 'Namespaced' | 'Cluster';
+  readonly verbs?: readonly string[];
+  readonly subresources?: readonly { readonly subresource: string }[];
+}
+
+interface DiscoveredGroup {
+  readonly metadata?: { readonly name?: string };
+  /** The preferred version comes first. */
+  readonly versions?: readonly {
+    readonly version: string;
+    readonly freshness?: 'Current' | 'Stale';
+    readonly resources?: readonly DiscoveredResource[];
+  }[];
+}
+
+const AGGREGATED = ['v2', 'v2beta1']
+  .map((version) => `application/json;g=apidiscovery.k8s.io;v=${version};as=APIGroupDiscoveryList`)
+  .join(',');
+
+/** Every kind that the server has, in two requests. */
+export async function discover(transport: Transport): Promise<Catalog> {
+  const groups = await Promise.all(['/api', '/apis'].map((path) => groupsAt(transport, path)));
+  const kinds = new Map<string, ApiResource[]>();
+  const staleGroups = new Set<string>();
+  for (const { metadata, versions = [] } of groups.flat()) {
+    const group = metadata?.name ?? '';
+    for (const { version, freshness, resources = [] } of versions) {
+      if (freshness === 'Stale') staleGroups.add(group);
+      for (const api of resources.flatMap((resource) => apiResource(group, version, resource))) {
+        kinds.set(kindKey(api), [...(kinds.get(kindKey(api)) ?? []), api]);
+      }
+    }
+  }
+  return { kinds, staleGroups };
+}
+
+async function groupsAt(transport: Transport, path: string): Promise<readonly DiscoveredGroup[]> {
+  const { body } = await transport.send<{ items?: DiscoveredGroup[] }>({ method: 'GET', path, accept: AGGREGATED });
+  if (body.items) return body.items;
+  throw new ClusterError('The server has no aggregated discovery. davit needs Kubernetes 1.30 or later.');
+}
+
+function apiResource(group: string, version: string, discovered: DiscoveredResource): ApiResource[] {
+  const { resource: plural, responseKind, scope, verbs = [], subresources = [] } = discovered;
+  if (!responseKind?.kind) return [];
+  const hasStatus = subresources.some(({ subresource }) => subresource === 'status');
+  return [{ group, version, kind: responseKind.kind, plural, namespaced: scope === 'Namespaced', verbs, hasStatus }];
+}

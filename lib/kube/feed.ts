@@ -1,0 +1,118 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ClusterError } from '../errors.ts';
+import type { StoredObject } from '../resource/object.ts';
+import { ApiError, hasStatus, type Status } from './api-error.ts';
+import { withType, type Cluster, type List, type Query } from './cluster.ts';
+import { collectionPath, withQuery } from './paths.ts';
+
+type WatchEvent =
+  | { readonly type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK'; readonly object: StoredObject }
+  | { readonly type: 'ERROR'; readonly object: Status };
+
+export interface Sighting {
+  /** The latest version, or the last one before its deletion. */
+  readonly object: StoredObject;
+  readonly isGone: boolean;
+}
+
+const RECONNECT_MS = 250;
+
+/** Resource versions of the API server are increasing integers. Those of any other form never count as older. */
+function isOlder(resourceVersion: string, other: string): boolean {
+  return Number(resourceVersion) < Number(other);
+}
+
+/** The objects of one query, kept current by a watch that resumes where it broke off. */
+export class Feed {
+  readonly #objects = new Map<string, StoredObject>();
+  readonly #deleted = new Map<string, StoredObject>();
+  readonly #listeners = new Set<() => void>();
+  #resourceVersion: string | undefined;
+  #failure: Error | undefined;
+
+  /** With a `seed`, it replays all that has happened since that list, and needs no list of its own. */
+  constructor(cluster: Cluster, query: Query, signal: AbortSignal, seed?: Readonly<List>) {
+    if (seed) this.#load(seed);
+    this.#follow(cluster, query, signal).catch((error: unknown) => {
+      this.#failure = error as Error;
+      this.#notify();
+    });
+  }
+
+  /** Undefined until the first list has arrived. */
+  objects(): StoredObject[] | undefined {
+    if (this.#failure) throw this.#failure;
+    return this.#resourceVersion === undefined ? undefined : [...this.#objects.values()];
+  }
+
+  /** What became of an object. Never older than `known`, though the watch may lag behind the write that gave it. */
+  latest(known: StoredObject): Sighting {
+    if (this.#failure) throw this.#failure;
+    const { uid, resourceVersion } = known.metadata;
+    const isBehind = this.#resourceVersion === undefined || isOlder(this.#resourceVersion, resourceVersion);
+    const object = isBehind ? known : this.#objects.get(uid);
+    return object ? { object, isGone: false } : { object: this.#deleted.get(uid) ?? known, isGone: true };
+  }
+
+  onChange(listener: () => void): void {
+    this.#listeners.add(listener);
+  }
+
+  offChange(listener: () => void): void {
+    this.#listeners.delete(listener);
+  }
+
+  async #follow(cluster: Cluster, query: Query, signal: AbortSignal): Promise<void> {
+    let mustList = this.#resourceVersion === undefined;
+    while (!signal.aborted) {
+      try {
+        if (mustList) this.#load(await cluster.list(query));
+        mustList = false;
+        await this.#watch(cluster, query);
+      } catch (error) {
+        // An outage may pass, and those who wait have their own deadlines. A refusal won't.
+        if (!(error instanceof ClusterError) || hasStatus(error, 400, 401, 403, 404, 405)) throw error;
+        mustList = true;
+        if (hasStatus(error, 410)) continue;
+      }
+      await sleep(RECONNECT_MS, undefined, { signal });
+    }
+  }
+
+  async #watch(cluster: Cluster, { api, namespace, labelSelector, fieldSelector }: Query): Promise<void> {
+    const position = { watch: true, resourceVersion: this.#resourceVersion, allowWatchBookmarks: true };
+    const path = withQuery(collectionPath(api, namespace), { labelSelector, fieldSelector, ...position });
+    for await (const line of cluster.transport.lines(path)) {
+      const event = parseEvent(line);
+      if (event.type === 'ERROR') throw new ApiError(event.object.code ?? 500, event.object);
+      const { uid, resourceVersion } = event.object.metadata;
+      this.#resourceVersion = resourceVersion;
+      if (event.type === 'DELETED') {
+        this.#objects.delete(uid);
+        this.#deleted.set(uid, event.object);
+      } else if (event.type !== 'BOOKMARK') {
+        this.#objects.set(uid, withType(api, event.object));
+      }
+      this.#notify();
+    }
+  }
+
+  #load({ items, resourceVersion }: Readonly<List>): void {
+    this.#objects.clear();
+    for (const object of items) this.#objects.set(object.metadata.uid, object);
+    this.#resourceVersion = resourceVersion;
+    this.#notify();
+  }
+
+  #notify(): void {
+    for (const listener of this.#listeners) listener();
+  }
+}
+
+function parseEvent(line: string): WatchEvent {
+  try {
+    return JSON.parse(line) as WatchEvent;
+  } catch {
+    throw new ClusterError('The watch broke off in the middle of an event.');
+  }
+}

@@ -1,0 +1,20 @@
+import type { ApiResource } from '../resource/identity.ts';
+import type { Reference } from '../resource/resource.ts';
+
+export type Parameters = Readonly<Record<string, string | number | boolean | undefined>>;
+
+/** With an empty namespace, a namespaced kind's collection spans all namespaces. */
+export function collectionPath({ group, version, plural }: ApiResource, namespace: string): string {
+  const root = group === '' ? `/api/${version}` : `/apis/${group}/${version}`;
+  return `${root}${namespace === '' ? '' : `/namespaces/${encodeURIComponent(namespace)}`}/${plural}`;
+}
+
+export function objectPath({ api, id }: Reference): string {
+  return `${collectionPath(api, id.namespace)}/${encodeURIComponent(id.name)}`;
+}
+
+export function withQuery(path: string, parameters: Parameters): string {
+  const given = Object.entries(parameters).filter(([, value]) => value !== undefined);
+  const query = new URLSearchParams(given.map(([key, value]): [string, string] => [key, String(value)]));
+  return query.size === 0 ? path : `${path}?${query.toString()}`;
+}
