@@ -1,0 +1,9 @@
+import type { Command } from 'commander';
+import { version } from '../tasks/version.ts';
+
+export function versionCommand(program: Command): void {
+  program
+    .command('version')
+    .description('print the version')
+    .action(() => void process.stdout.write(`davit ${version()}\n`));
+}

@@ -1,0 +1,80 @@
+import { ApiError, hasStatus, ignoring } from '../kube/api-error.ts';
+import type { Cluster } from '../kube/cluster.ts';
+import { markChanges } from '../plan/change.ts';
+import { handoverPatch } from '../plan/handover.ts';
+import type { Step } from '../plan/plan.ts';
+import { valueAt, withValueAt, type Fields, type KubeObject, type StoredObject } from '../resource/object.ts';
+import { isAboutImmutableField, isMalformed } from './refusals.ts';
+import { put } from './replacement.ts';
+
+const DRY = { dryRun: true };
+
+/** Asks the server whether it would accept the step's write. Gives the result, where one can be had. */
+export async function dryRun(cluster: Cluster, step: Step): Promise<StoredObject | undefined> {
+  const { write, body, live } = step;
+  if (live === undefined) return cluster.apply(step, body, DRY);
+  switch (write) {
+    case 'apply':
+      return dryRunUpdate(cluster, step, live);
+    case 'put':
+      return put(cluster, step, DRY);
+    case 'marks':
+      return cluster.patchMetadata(step, markChanges(body, live), DRY);
+    case 'recreate':
+    case 'apply-or-recreate':
+      return dryRunSuccessor(cluster, step, live);
+    case 'none':
+      return live;
+  }
+}
+
+async function dryRunUpdate(cluster: Cluster, step: Step, live: StoredObject): Promise<StoredObject | undefined> {
+  try {
+    return await cluster.apply(step, step.body, DRY);
+  } catch (error) {
+    // Until the handover, an apply keeps fields that the real one will remove, and they may clash with the new ones.
+    const mayBeFalse = hasStatus(error, 422) && !isAboutImmutableField(error) && handoverPatch(step, live);
+    if (!mayBeFalse) throw error;
+    return dryRunCreation(cluster, step, live);
+  }
+}
+
+/** The old object is deleted on the strength of this, so it has to pass both as a new object and as an apply. */
+async function dryRunSuccessor(cluster: Cluster, step: Step, live: StoredObject): Promise<undefined> {
+  // Only an apply objects to such things as two variables of one name. Its other refusals are about the old object.
+  const asApply = cluster.apply(step, step.body, DRY).catch((error: unknown) => {
+    if (!(error instanceof ApiError) || isMalformed(error)) throw error;
+  });
+  const outcomes = await Promise.allSettled([asApply, dryRunCreation(cluster, step, live)]);
+  for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
+  return undefined;
+}
+
+/** The server validates a new object first, and only then finds its name taken. */
+async function dryRunCreation(cluster: Cluster, step: Step, live: StoredObject): Promise<undefined> {
+  try {
+    await cluster.create(step, withoutAddressesOf(live, step.body), DRY).catch(ignoring(409));
+  } catch (error) {
+    // The old object still counts against the quota. Quotas are checked last, so all else has passed.
+    if (!hasStatus(error, 403) || !error.message.includes('exceeded quota')) throw error;
+  }
+  return undefined;
+}
+
+/** A Service's successor may ask for the address and ports that the old one holds until it is deleted. */
+function withoutAddressesOf(live: StoredObject, body: KubeObject): KubeObject {
+  if (body.apiVersion !== 'v1' || body.kind !== 'Service') return body;
+  const portsOf = (service: KubeObject): Fields[] => (valueAt(service, 'spec', 'ports') ?? []) as Fields[];
+  if (!Array.isArray(portsOf(body))) return body;
+  const held = new Set(portsOf(live).map(({ nodePort }) => nodePort));
+  const ports = portsOf(body).map((port) => (held.has(port?.nodePort) ? { ...port, nodePort: undefined } : port));
+  const isHeld = (field: string): boolean =>
+    String(valueAt(body, 'spec', field)) === String(valueAt(live, 'spec', field)) &&
+    valueAt(live, 'spec', 'clusterIP') !== 'None';
+  return ['clusterIP', 'clusterIPs', 'healthCheckNodePort']
+    .filter(isHeld)
+    .reduce(
+      (rest, field) => withValueAt(rest, ['spec', field], undefined),
+      withValueAt(body, ['spec', 'ports'], ports),
+    );
+}

@@ -1,0 +1,69 @@
+import { setMaxListeners } from 'node:events';
+import { messageOf } from '../errors.ts';
+import type { Outcome } from '../events.ts';
+import type { Plan, World } from '../plan/plan.ts';
+import type { Lock } from '../release/lock.ts';
+import { scopeKey, type Scope } from '../resource/identity.ts';
+import { Feeds } from '../rollout/feeds.ts';
+import { podLabelsOf } from '../rollout/verdict.ts';
+import { hasPassed, runPhases } from './phases.ts';
+import { isSettled, Pruner } from './prune.ts';
+import type { Connection, Run } from './run.ts';
+
+export interface Execution {
+  readonly plan: Plan;
+  readonly world: World;
+  /** Absent if the plan writes nothing. */
+  readonly lock: Lock | undefined;
+  readonly failureGraceSeconds: number;
+}
+
+export function writesAnything({ steps, removals }: Plan): boolean {
+  return (
+    steps.some(({ action }) => action !== 'none') || removals.some(({ fate }) => fate === 'prune' || fate === 'let-go')
+  );
+}
+
+/** Carries out a plan: its phases, and then, if all went well, its removals. */
+export async function execute(connection: Connection, execution: Execution): Promise<Outcome> {
+  const { plan } = execution;
+  const run = startRun(connection, execution);
+  try {
+    const pruner = new Pruner(run, plan);
+    const objects = await runPhases(run, plan, () => pruner.clearEarlierTasks());
+    if (objects.every(hasPassed) && !run.signal.aborted) await pruner.prune();
+    const removals = pruner.results();
+
+    const isComplete = objects.every(hasPassed) && removals.every(isSettled);
+    const interruption = run.signal.aborted && !isComplete ? [messageOf(run.signal.reason)] : [];
+    const problems = [...interruption, ...plan.blindSpots];
+    const states = [...objects.map(({ verdict }) => verdict), ...removals.map(({ fate }) => fate)];
+    const hasOnlyTimeouts = problems.length === 0 && states.includes('timed-out') && !states.includes('failed');
+    const status = isComplete && problems.length === 0 ? 'succeeded' : hasOnlyTimeouts ? 'timed-out' : 'failed';
+    return { status, objects, removals, problems };
+  } finally {
+    run.feeds.stop();
+  }
+}
+
+/** What the record must still list: a scope goes only when every member in it is known to have gone. */
+export function scopesAfter({ scopes, vacatedScopes }: Plan, { removals }: Outcome): Scope[] {
+  const vacated = new Set(vacatedScopes.map(scopeKey));
+  for (const { id, fate } of removals) if (fate !== 'pruned' && fate !== 'let-go') vacated.delete(scopeKey(id));
+  return scopes.filter((scope) => !vacated.has(scopeKey(scope)));
+}
+
+function startRun(connection: Connection, { plan, world, lock, failureGraceSeconds }: Execution): Run {
+  const signal = AbortSignal.any(lock ? [connection.signal, lock.signal] : [connection.signal]);
+  setMaxListeners(0, signal);
+  const { catalog, snapshot } = world;
+  const expected = [...plan.steps.map(({ body }) => body), ...plan.earlierTasks.map(({ object }) => object)];
+  const { cluster } = connection;
+  const feeds = new Feeds({ cluster, catalog, release: plan.policy.release, listings: snapshot.listings, expected });
+  const checkMayWrite = (): void => {
+    signal.throwIfAborted();
+    lock?.check();
+  };
+  const podLabelsIn = podLabelsOf(plan.steps);
+  return { ...connection, signal, catalog, feeds, failureGraceSeconds, checkMayWrite, podLabelsIn };
+}

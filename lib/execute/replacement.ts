@@ -1,0 +1,29 @@
+import type { Cluster, WriteOptions } from '../kube/cluster.ts';
+import type { Step } from '../plan/plan.ts';
+import { valueAt, withValueAt, type KubeObject, type StoredObject } from '../resource/object.ts';
+import { retryingConflicts } from './conflicts.ts';
+
+/** The `replace` method: a PUT that keeps what others have attached to the object. */
+export function put(cluster: Cluster, step: Step, options: WriteOptions = {}): Promise<StoredObject> {
+  return retryingConflicts(async () => {
+    const live = await cluster.get(step);
+    if (live === undefined) return cluster.apply(step, step.body, options);
+    return cluster.replace(step, replacementFor(step.body, live), options);
+  });
+}
+
+function replacementFor(body: KubeObject, live: StoredObject): KubeObject {
+  const both = [live.metadata, body.metadata];
+  const owners = new Map(
+    both.flatMap(({ ownerReferences = [] }) => ownerReferences).map((owner) => [owner.uid, owner]),
+  );
+  const metadata = {
+    ...body.metadata,
+    resourceVersion: live.metadata.resourceVersion,
+    finalizers: [...new Set(both.flatMap(({ finalizers = [] }) => finalizers))],
+    ownerReferences: [...owners.values()],
+  };
+  // A PUT without a count would reset it, whatever an autoscaler has chosen.
+  const replicas = valueAt(body, 'spec', 'replicas') ?? valueAt(live, 'spec', 'replicas');
+  return withValueAt({ ...body, metadata }, ['spec', 'replicas'], replicas);
+}

@@ -1,0 +1,45 @@
+import PQueue from 'p-queue';
+import { DavitError, TimeoutError } from '../errors.ts';
+import type { Emit } from '../events.ts';
+import { ApiError } from '../kube/api-error.ts';
+import type { Cluster } from '../kube/cluster.ts';
+import type { Redact } from '../resource/redaction.ts';
+import type { Catalog } from '../resource/snapshot.ts';
+import type { Observer } from '../rollout/verdict.ts';
+import { explainRefusal } from './refusals.ts';
+
+/** What it takes to talk to a cluster about one input. */
+export interface Connection {
+  readonly cluster: Cluster;
+  readonly emit: Emit;
+  readonly redact: Redact;
+  readonly signal: AbortSignal;
+}
+
+/** What it takes to carry out a plan. Its signal also aborts when the lock is lost. */
+export interface Run extends Connection, Observer {
+  readonly catalog: Catalog;
+  /** Throws if the run may write no more. */
+  readonly checkMayWrite: () => void;
+}
+
+/** Below one connection's limit of 100 streams, with room for the lock's renewals. */
+const CONCURRENCY = 64;
+
+export function mapConcurrently<Item, Result>(
+  items: readonly Item[],
+  task: (item: Item) => Promise<Result>,
+): Promise<Result[]> {
+  return new PQueue({ concurrency: CONCURRENCY }).addAll(items.map((item) => () => task(item)));
+}
+
+/** How the work on one object ended, given the error that ended it. An error that is a bug of davit's is rethrown. */
+export function setbackFrom(
+  error: unknown,
+  { signal, redact }: Connection,
+): { state: 'failed' | 'timed-out' | 'unfinished'; detail: string } {
+  if (signal.aborted && error === signal.reason) return { state: 'unfinished', detail: 'the run was stopped' };
+  if (!(error instanceof DavitError)) throw error;
+  const detail = error instanceof ApiError ? explainRefusal(error, redact) : redact(error.message);
+  return { state: error instanceof TimeoutError ? 'timed-out' : 'failed', detail };
+}

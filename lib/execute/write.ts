@@ -1,0 +1,73 @@
+import { ClusterError } from '../errors.ts';
+import { hasStatus } from '../kube/api-error.ts';
+import { markChanges } from '../plan/change.ts';
+import { handoverPatch } from '../plan/handover.ts';
+import { objectionToRecreating } from '../plan/recreation.ts';
+import type { Plan, Step } from '../plan/plan.ts';
+import { possiblePrerequisites } from '../plan/prerequisites.ts';
+import { isTerminating, type StoredObject } from '../resource/object.ts';
+import { retryingConflicts } from './conflicts.ts';
+import { dryRun } from './dry-run.ts';
+import { isAboutImmutableField } from './refusals.ts';
+import { remove, reread } from './remove.ts';
+import { put } from './replacement.ts';
+import type { Run } from './run.ts';
+import { whileSettling } from './settling.ts';
+
+/** Makes the function that carries out one step of this plan, and gives the object as the server stored it. */
+export function writer(run: Run, plan: Plan): (step: Step) => Promise<StoredObject> {
+  const { cluster } = run;
+  const excuses = { prerequisites: possiblePrerequisites(plan.steps), waitsForWebhooks: true, signal: run.signal };
+
+  const send = <Result>(step: Step, request: () => Promise<Result>): Promise<Result> =>
+    whileSettling(step, excuses, () => {
+      run.checkMayWrite();
+      return request();
+    });
+
+  const apply = (step: Step): Promise<StoredObject> => send(step, () => cluster.apply(step, step.body));
+
+  const handOver = (step: Step, object: StoredObject): Promise<void> =>
+    retryingConflicts(async (isRetry) => {
+      const current = isRetry ? (await reread(run, { ...step, object }))?.object : object;
+      const patch = current && handoverPatch(step, current);
+      if (patch) await send(step, () => cluster.patchMetadata(step, patch));
+    });
+
+  const recreate = async (step: Step, object: StoredObject): Promise<StoredObject> => {
+    if (step.isDeferred) await send(step, () => dryRun(cluster, step));
+    const objection = await remove(
+      run,
+      { ...step, object },
+      {
+        timeoutSeconds: step.timeoutSeconds,
+        // The successor must not meet the old one's pods.
+        propagation: 'Foreground',
+        objectTo: (current) => objectionToRecreating(step, current, plan.policy),
+      },
+    );
+    if (objection) throw new ClusterError(`it was not replaced, because ${objection}`);
+    return apply(step);
+  };
+
+  const write = async (step: Step): Promise<StoredObject> => {
+    const { live } = step;
+    if (live === undefined) return apply(step);
+    if (step.write === 'recreate') return recreate(step, live);
+    await handOver(step, live);
+    if (step.write === 'put') return send(step, () => put(cluster, step));
+    if (step.write === 'marks') return send(step, () => cluster.patchMetadata(step, markChanges(step.body, live)));
+    return apply(step).catch((error: unknown) => {
+      const mustRecreate = step.write === 'apply-or-recreate' && hasStatus(error, 422) && isAboutImmutableField(error);
+      if (mustRecreate) return recreate(step, live);
+      throw error;
+    });
+  };
+
+  return async (step) => {
+    const stored = await write(step);
+    // The server accepts a write to an object that is on its way out.
+    if (isTerminating(stored)) throw new ClusterError('someone deleted it during the deploy');
+    return stored;
+  };
+}

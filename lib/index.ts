@@ -1,0 +1,10 @@
+export { ClusterError, DavitError, GuardError, InputError, TimeoutError } from './errors.ts';
+export type { Action, DavitEvent, ObjectResult, Outcome, RemovalResult, Verdict } from './events.ts';
+export type { Bindings } from './manifest/bindings.ts';
+export type { Identity } from './resource/identity.ts';
+export type { KubeObject } from './resource/object.ts';
+export { deploy } from './tasks/deploy.ts';
+export type { DeployOptions, PruneOptions, RenderOptions } from './tasks/options.ts';
+export { prune } from './tasks/prune.ts';
+export { render, type Rendering } from './tasks/render.ts';
+export { version } from './tasks/version.ts';

@@ -1,0 +1,92 @@
+import { rulesOf } from '../kinds/index.ts';
+import { DIGEST_ANNOTATION, digestOf, isMember, PREFIX, RELEASE_LABEL, releaseOf } from '../resource/marks.ts';
+import { isTerminating, type KubeObject, type StoredObject } from '../resource/object.ts';
+import { manifestError, type Live, type Resource } from '../resource/resource.ts';
+import type { DeployMethod } from '../resource/settings.ts';
+import { describeField, fieldPath, fieldsMissingFrom, fieldsOfDavit, hasField, isDavits } from './fields.ts';
+import { otherManagerOf } from './other-tools.ts';
+import type { Change, Policy } from './plan.ts';
+import { objectionToRecreating } from './recreation.ts';
+
+export const UNCHANGED: Change = { action: 'none', write: 'none' };
+
+/** What it takes to get from the live object to the resource, whose body has its marks. */
+export function changeFor(resource: Resource, live: Live | undefined, policy: Policy): Change {
+  if (live === undefined) return { action: 'create', write: 'apply' };
+  if (isTerminating(live.object)) return { action: 'create', write: 'recreate', note: 'once the old one had gone' };
+
+  const formerOwner = formerOwnerOf(resource, live, policy);
+  const takeover = formerOwner === undefined ? undefined : ({ action: 'adopt', note: `from ${formerOwner}` } as const);
+  const change = takeover ?? ({ action: 'update' } as const);
+  if (resource.settings.ignoreChanges) {
+    const isMarked = !takeover && Object.keys(markChanges(resource.body, live.object).annotations).length === 0;
+    return isMarked ? UNCHANGED : { ...change, write: 'marks' };
+  }
+
+  const method = resource.settings.method ?? rulesOf(resource.body).method;
+  if (method === 'replace-force' && mustRunAgain(resource, live.object)) return recreation(resource, live, policy);
+  if (!takeover && digestOf(live.object) === digestOf(resource.body)) return repair(resource, live.object, method);
+  switch (method) {
+    case 'apply':
+      return { ...change, write: 'apply' };
+    case 'replace':
+      return { ...change, write: 'put' };
+    case 'replace-force':
+      if (!takeover) return recreation(resource, live, policy);
+      // With no digest to compare, the server has to say whether it changed. A finished Job must not run twice.
+      return { ...change, write: objectionToRecreating(resource, live, policy) ? 'apply' : 'apply-or-recreate' };
+    case 'create':
+      throw manifestError(
+        resource,
+        `it exists already, and its deploy method is create. To leave it as it is, set ${PREFIX}ignore-changes: "true".`,
+      );
+  }
+}
+
+/** Whom the object is taken from, or nothing if it is the release's own. */
+function formerOwnerOf(resource: Resource, live: Live, { release, adopt }: Policy): string | undefined {
+  const otherRelease = isMember(live, release) ? undefined : releaseOf(live);
+  const rival = otherManagerOf(live.object) ?? (otherRelease && `the release ${otherRelease}`);
+  if (rival && !adopt) throw manifestError(resource, `it is managed by ${rival}. To take it over, pass --adopt.`);
+  if (rival || isMember(live, release)) return rival;
+  return live.object.metadata.managedFields?.find(({ subresource }) => !subresource)?.manager ?? 'nobody';
+}
+
+function mustRunAgain({ body, settings }: Resource, live: StoredObject): boolean {
+  const { task } = rulesOf(body);
+  if (task === undefined) return false;
+  const isAskedFor = task.runsEveryDeploy || settings.method === 'replace-force';
+  return isAskedFor || task.state(live, { related: () => undefined }) === 'failed';
+}
+
+function recreation(resource: Resource, live: Live, policy: Policy): Change {
+  const objection = objectionToRecreating(resource, live, policy);
+  if (objection) throw manifestError(resource, `replace-force would delete it, but ${objection}.`);
+  return { action: 'recreate', write: 'recreate' };
+}
+
+/** The template is the one last deployed. Immutable fields can't have drifted, so no repair needs a delete. */
+function repair({ body }: Resource, live: StoredObject, method: DeployMethod): Change {
+  const lost = fieldsMissingFrom(fieldsOfDavit(live), body);
+  if (lost.length === 0) return UNCHANGED;
+  const others = live.metadata.managedFields?.filter((entry) => !isDavits(entry)) ?? [];
+  const editors = others.filter(({ fieldsV1 }) => lost.some((path) => hasField(fieldsV1, path)));
+  const fields = [...new Set(lost.map(describeField))];
+  const what = fields.length > 3 ? `${fields.slice(0, 3).join(', ')} and ${fields.length - 3} more` : fields.join(', ');
+  const by = editors.length > 0 ? `by ${[...new Set(editors.map(({ manager }) => manager))].join(' and ')} ` : '';
+  const write = method === 'replace' ? 'put' : 'apply';
+  return { action: 'update', write, isSuspectedDrift: true, note: `undoing an edit ${by}to ${what}` };
+}
+
+/** The merge patch of `metadata` that brings davit's own marks and annotations up to date, and nothing else. */
+export function markChanges(body: KubeObject, live: StoredObject): Record<'labels' | 'annotations', object> {
+  const [wanted = {}, present = {}] = [body.metadata.annotations, live.metadata.annotations];
+  const owned = fieldsOfDavit(live);
+  const isOutdated = (key: string): boolean =>
+    key in wanted ? wanted[key] !== present[key] : hasField(owned, fieldPath('metadata', 'annotations', key));
+  const keys = Object.keys({ ...present, ...wanted }).filter((key) => key.startsWith(PREFIX) && isOutdated(key));
+  const changed = keys.filter((key) => key !== DIGEST_ANNOTATION).map((key) => [key, wanted[key] ?? null] as const);
+  // The digest would claim that the template was written, so it goes when anything here is.
+  const annotations = changed.length > 0 ? { ...Object.fromEntries(changed), [DIGEST_ANNOTATION]: null } : {};
+  return { labels: { [RELEASE_LABEL]: body.metadata.labels?.[RELEASE_LABEL] }, annotations };
+}

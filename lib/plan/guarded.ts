@@ -1,0 +1,36 @@
+import { CRD } from '../kinds/custom-resource-definition.ts';
+import { kindKey, nameOf, type Identity } from '../resource/identity.ts';
+import { valueAt } from '../resource/object.ts';
+import type { Live } from '../resource/resource.ts';
+import type { Policy } from './plan.ts';
+
+/** What is lost with an object that no later deploy can bring back. Such an object is deleted only with consent. */
+export function stakesOfDeleting({ id, object }: Live): string | undefined {
+  switch (kindKey(id)) {
+    case 'Namespace':
+      return 'everything in it would go with it';
+    case CRD:
+      return 'all its instances would go with it';
+    case 'PersistentVolume':
+    case 'PersistentVolumeClaim':
+      return "its volume's data may go with it";
+    case 'StatefulSet.apps': {
+      const policy = valueAt(object, 'spec', 'persistentVolumeClaimRetentionPolicy', 'whenDeleted');
+      return policy === 'Delete' ? 'its volume claims would go with it' : undefined;
+    }
+    default:
+      return undefined;
+  }
+}
+
+export function hasConsent(id: Identity, { allowDelete }: Policy): boolean {
+  const kinds = [id.kind, kindKey(id)].map((kind) => kind.toLowerCase());
+  return allowDelete.some((consent) => {
+    const [kind = '', name = id.name] = consent.split('/');
+    return kinds.includes(kind.toLowerCase()) && name === id.name;
+  });
+}
+
+export function consentFor(id: Identity): string {
+  return `To consent, pass --allow-delete ${nameOf(id)}`;
+}

@@ -1,0 +1,60 @@
+import { GuardError } from '../errors.ts';
+import { rulesOf } from '../kinds/index.ts';
+import { identityKey, nameOf, type Identity } from '../resource/identity.ts';
+import { releaseKey } from '../resource/marks.ts';
+import type { Live, Resource } from '../resource/resource.ts';
+import type { Snapshot } from '../resource/snapshot.ts';
+import type { Policy, Removal } from './plan.ts';
+
+/** Up to this many removals are ordinary, however small the release. */
+const ORDINARY_REMOVALS = 5;
+
+/** Tasks and generated objects come and go with every deploy, so they say nothing about the input. */
+function isLasting({ object }: Live): boolean {
+  return rulesOf(object).task === undefined && object.metadata.generateName === undefined;
+}
+
+/** Catches the wrong folder, the wrong namespace, and bindings that switch most templates off. */
+export function refuseMassPrune(removals: readonly Removal[], { members }: Snapshot, policy: Policy): void {
+  if (!policy.prune || policy.allowMassPrune) return;
+  const size = members.filter(isLasting).length;
+  const leaving = removals.filter(isLasting);
+  const going = leaving.filter(({ fate }) => fate === 'prune');
+  const release = `the release ${releaseKey(policy.release)}`;
+  const advice = 'Check the folder, namespace and --release. If this is intended, pass --allow-mass-prune.';
+  if (size > 0 && leaving.length === size) {
+    throw new GuardError(`The input shares no object with ${release}, which holds ${sample(leaving)}.\n${advice}`);
+  }
+  if (going.length > ORDINARY_REMOVALS && going.length > size / 2) {
+    const share = `${going.length} of the ${size} objects`;
+    throw new GuardError(`This would prune ${share} of ${release}: ${sample(going)}.\n${advice}`);
+  }
+}
+
+/** After a rename, a prune-only run would delete the old object while the new one doesn't exist. */
+export function refuseMissing(
+  resources: readonly Resource[],
+  existing: ReadonlyMap<string, Live>,
+  policy: Policy,
+): void {
+  if (!policy.pruneOnly || policy.allowMissing) return;
+  const lasting = resources.filter(({ body, isGenerated }) => !isGenerated && rulesOf(body).task === undefined);
+  const isMissing = ({ id }: Resource): boolean => {
+    const live = existing.get(identityKey(id));
+    return live === undefined || live.object.metadata.deletionTimestamp !== undefined;
+  };
+  const missing = lasting.filter(isMissing);
+  if (missing.length === 0) return;
+  throw new GuardError(
+    `The input has objects that are not in the cluster: ${sample(missing)}.\n` +
+      'Pruning now could remove what they replace. Deploy first, or pass --allow-missing.',
+  );
+}
+
+export function sample(objects: readonly { readonly id: Identity }[], limit = 8): string {
+  const names = objects
+    .slice(0, limit)
+    .map(({ id }) => nameOf(id))
+    .join(', ');
+  return objects.length > limit ? `${names} and ${objects.length - limit} more` : names;
+}

@@ -1,0 +1,91 @@
+import { mapReportingAll } from '../errors.ts';
+import { CRD, definitionName } from '../kinds/custom-resource-definition.ts';
+import { isCustom, rulesOf } from '../kinds/index.ts';
+import { PHASE } from '../kinds/kind.ts';
+import { identityKey, kindKey, typeOf, type ApiResource, type Identity } from '../resource/identity.ts';
+import { withMarks } from '../resource/marks.ts';
+import { valueAt, withValueAt, type KubeObject } from '../resource/object.ts';
+import type { Live, Resource } from '../resource/resource.ts';
+import type { Settings } from '../resource/settings.ts';
+import { changeFor } from './change.ts';
+import type { Policy, Step } from './plan.ts';
+
+export type Timing = Pick<Step, 'phase' | 'isTask' | 'timeoutSeconds'>;
+
+/** The names of the CRDs among these objects. */
+export function definitionsAmong(objects: readonly { readonly id: Identity }[]): Set<string> {
+  return new Set(objects.filter(({ id }) => kindKey(id) === CRD).map(({ id }) => id.name));
+}
+
+export function timingOf(
+  { body, api, settings }: { body: KubeObject; api: ApiResource; settings: Settings },
+  definitions: ReadonlySet<string>,
+  { globalTimeoutSeconds }: Policy,
+): Timing {
+  const rules = rulesOf(body);
+  // Where the CRD is, the operator probably is too, and the instances need it running.
+  const phase = isCustom(api) && definitions.has(definitionName(api)) ? PHASE.ownCustomResources : rules.phase;
+  return {
+    phase: settings.phase ?? phase,
+    isTask: rules.task !== undefined,
+    timeoutSeconds: Math.min(settings.timeoutSeconds ?? rules.timeoutSeconds, globalTimeoutSeconds),
+  };
+}
+
+/** A step for each resource, in the order of their phases. `autoscalers` are those that will exist after the run. */
+export function planSteps(
+  resources: readonly Resource[],
+  existing: ReadonlyMap<string, Live>,
+  autoscalers: readonly KubeObject[],
+  policy: Policy,
+): Step[] {
+  const definitions = definitionsAmong(resources);
+  const autoscaled = new Set(autoscalers.map(targetOf));
+  const steps = mapReportingAll(resources, (resource) => {
+    const live = existing.get(identityKey(resource.id));
+    const full = withServiceAccountAlias(resource.body);
+    const isAutoscaled = autoscaled.has(identityKey(resource.id));
+    const body = withMarks(isAutoscaled ? withValueAt(full, REPLICAS, undefined) : full, resource.id, policy.release);
+    const change = changeFor({ ...resource, body }, live, policy);
+    // The template's count is where a new workload starts. It is not in the digest, as it is never sent again.
+    const isNew = change.action === 'create' || change.action === 'recreate';
+    const sent = isAutoscaled && isNew ? withValueAt(body, REPLICAS, valueAt(full, ...REPLICAS)) : body;
+    return { ...resource, ...change, ...timingOf(resource, definitions, policy), body: sent, live: live?.object };
+  }).sort((a, b) => a.phase - b.phase);
+
+  const lastPhase = steps.at(-1)?.phase ?? 0;
+  const lastBarrier = steps.findLast(({ settings }) => settings.phase !== undefined)?.phase ?? -Infinity;
+  return steps.map((step) => ({ ...step, awaited: awaited(step, lastPhase, lastBarrier, policy) }));
+}
+
+const REPLICAS = ['spec', 'replicas'];
+
+function awaited(
+  { body, settings, phase }: Resource & Timing,
+  lastPhase: number,
+  lastBarrier: number,
+  { verifyResult }: Policy,
+): Step['awaited'] {
+  if (settings.verify === false) return 'never';
+  const isBarrier = settings.phase !== undefined && phase < lastPhase;
+  if (isBarrier || rulesOf(body).holdsUpLaterPhases) return 'before-next-phase';
+  // An object with a phase of its own starts when all before it is healthy, even if the result is not verified.
+  return verifyResult || phase < lastBarrier ? 'at-end' : 'never';
+}
+
+function targetOf(autoscaler: KubeObject): string {
+  const target = (field: string, fallback = ''): string => {
+    const value = valueAt(autoscaler, 'spec', 'scaleTargetRef', field);
+    return typeof value === 'string' ? value : fallback;
+  };
+  const type = typeOf({ apiVersion: target('apiVersion', 'apps/v1'), kind: target('kind') });
+  return identityKey({ ...type, namespace: autoscaler.metadata.namespace ?? '', name: target('name') });
+}
+
+/** The server fills in each of the two fields from the other, so dropping just the one that davit owns does nothing. */
+function withServiceAccountAlias(body: KubeObject): KubeObject {
+  const path = rulesOf(body).podTemplatePath;
+  const fields = path ? ['serviceAccountName', 'serviceAccount'].map((key) => [...path, 'spec', key]) : [];
+  const account = fields.map((field) => valueAt(body, ...field)).find(Boolean);
+  return account ? fields.reduce((result, field) => withValueAt(result, field, account), body) : body;
+}

@@ -1,0 +1,70 @@
+import { ClusterError } from '../errors.ts';
+import type { Cluster, Query } from '../kube/cluster.ts';
+import { kindKey, type ApiResource } from '../resource/identity.ts';
+import { liveObject } from '../resource/resource.ts';
+import {
+  questionKey,
+  WORKLOAD_KINDS,
+  type Catalog,
+  type Facts,
+  type Finding,
+  type Question,
+} from '../resource/snapshot.ts';
+
+/** Answers the guards' questions. A list that fails is part of the answer, and is never taken for an empty one. */
+export async function investigate(
+  cluster: Cluster,
+  catalog: Catalog,
+  questions: readonly (Question | undefined)[],
+): Promise<Facts> {
+  const distinct = new Map(questions.flatMap((question) => (question ? [[questionKey(question), question]] : [])));
+  const answers = [...distinct].map(
+    async ([key, question]) => [key, await answer(cluster, catalog, question)] as const,
+  );
+  return new Map(await Promise.all(answers));
+}
+
+async function answer(cluster: Cluster, catalog: Catalog, question: Question): Promise<Finding> {
+  const apis = [...catalog.kinds.values()].flatMap((versions) => versions.slice(0, 1));
+  switch (question.about) {
+    case 'workloads': {
+      const kinds = apis.filter((api) => WORKLOAD_KINDS.includes(kindKey(api)));
+      return listAll(
+        cluster,
+        kinds.map((api) => ({ api, namespace: question.namespace })),
+      );
+    }
+    case 'contents': {
+      const queries = apis.filter(isContent).map((api) => ({ api, namespace: question.namespace, metadataOnly: true }));
+      return listAll(cluster, queries);
+    }
+    case 'instances': {
+      const api = apis.find(({ plural, group }) => `${plural}.${group}` === question.definition);
+      // Instances outlive the serving of their version.
+      if (api === undefined) return { objects: [], failures: ['the server serves no version of its kind'] };
+      return listAll(cluster, [{ api, namespace: '', metadataOnly: true }]);
+    }
+  }
+}
+
+function isContent({ namespaced, verbs, kind }: ApiResource): boolean {
+  return namespaced && verbs.includes('list') && verbs.includes('delete') && kind !== 'Event';
+}
+
+async function listAll(cluster: Cluster, queries: readonly Query[]): Promise<Finding> {
+  const findings = await Promise.all(queries.map((query) => listOne(cluster, query)));
+  return {
+    objects: findings.flatMap(({ objects }) => objects),
+    failures: findings.flatMap(({ failures }) => failures),
+  };
+}
+
+async function listOne(cluster: Cluster, query: Query): Promise<Finding> {
+  try {
+    const { items } = await cluster.list(query);
+    return { objects: items.map((object) => liveObject(query.api, object)), failures: [] };
+  } catch (error) {
+    if (!(error instanceof ClusterError)) throw error;
+    return { objects: [], failures: [error.message] };
+  }
+}

@@ -1,0 +1,68 @@
+import { ClusterError } from '../errors.ts';
+import type { Cluster } from '../kube/cluster.ts';
+import { isMember, releaseSelector, type ReleaseId } from '../resource/marks.ts';
+import type { StoredObject } from '../resource/object.ts';
+import { liveObject, type Live } from '../resource/resource.ts';
+import type { Catalog, Snapshot, Survey, SurveyedScope } from '../resource/snapshot.ts';
+
+/** Up to this many objects are fetched by name. For more, one list is quicker, though it has others' objects too. */
+const MAX_SINGLE_READS = 10;
+
+type Part = Partial<Snapshot>;
+
+/** Reads what the cluster holds of a release, in a number of requests that grows with its kinds, not its objects. */
+export async function observe(
+  cluster: Cluster,
+  catalog: Catalog,
+  release: ReleaseId,
+  survey: Survey,
+): Promise<Snapshot> {
+  const parts: Part[] = await Promise.all([
+    ...survey.scopes.map((scope) => observeScope(cluster, release, scope)),
+    ...survey.autoscaled.map((namespace) => observeAutoscalers(cluster, catalog, namespace)),
+  ]);
+  return {
+    members: parts.flatMap(({ members = [] }) => members),
+    namesakes: parts.flatMap(({ namesakes = [] }) => namesakes),
+    autoscalers: parts.flatMap(({ autoscalers = [] }) => autoscalers),
+    listings: parts.flatMap(({ listings = [] }) => listings),
+    unreadable: parts.flatMap(({ unreadable = [] }) => unreadable),
+  };
+}
+
+async function observeScope(cluster: Cluster, release: ReleaseId, scope: SurveyedScope): Promise<Part> {
+  const { api, namespace, metadataOnly, names } = scope;
+  try {
+    const list = await cluster.list({ api, namespace, metadataOnly, labelSelector: releaseSelector(release) });
+    const members = list.items.map((object) => liveObject(api, object)).filter((live) => isMember(live, release));
+    const present = new Set(members.map(({ id }) => id.name));
+    const namesakes = await findByName(
+      cluster,
+      scope,
+      names.filter((name) => !present.has(name)),
+    );
+    return { members, namesakes, listings: [{ api, namespace, ...list }] };
+  } catch (error) {
+    if (names.length > 0 || !(error instanceof ClusterError)) throw error;
+    return { unreadable: [{ scope: { group: api.group, kind: api.kind, namespace }, reason: error.message }] };
+  }
+}
+
+async function findByName(cluster: Cluster, scope: SurveyedScope, names: readonly string[]): Promise<Live[]> {
+  const { api, namespace, metadataOnly } = scope;
+  const read = (name: string): Promise<StoredObject | undefined> =>
+    cluster.get({ api, id: { group: api.group, kind: api.kind, namespace, name } }, { metadataOnly });
+  const wanted = new Set(names);
+  const objects =
+    names.length <= MAX_SINGLE_READS
+      ? await Promise.all(names.map(read))
+      : (await cluster.list({ api, namespace, metadataOnly })).items;
+  return objects.flatMap((object) => (object && wanted.has(object.metadata.name) ? [liveObject(api, object)] : []));
+}
+
+async function observeAutoscalers(cluster: Cluster, catalog: Catalog, namespace: string): Promise<Part> {
+  const [api] = catalog.kinds.get('HorizontalPodAutoscaler.autoscaling') ?? [];
+  if (api === undefined) return {};
+  const { items } = await cluster.list({ api, namespace });
+  return { autoscalers: items.map((object) => liveObject(api, object)) };
+}

@@ -1,0 +1,94 @@
+import { ClusterError } from '../errors.ts';
+import { ignoring } from '../kube/api-error.ts';
+import type { Cluster } from '../kube/cluster.ts';
+import { objectPath } from '../kube/paths.ts';
+import { scopeKey, type ApiResource, type Scope } from '../resource/identity.ts';
+import { FIELD_MANAGER, RECORD_PREFIX, type ReleaseId } from '../resource/marks.ts';
+import { valueAt, type StoredObject } from '../resource/object.ts';
+import type { Reference } from '../resource/resource.ts';
+
+/** Every later release of davit must read each format that an earlier one has written. */
+const FORMAT = 1;
+
+export interface Claim {
+  /** Who runs the deploy, for people to read. */
+  readonly holder: string;
+  readonly runId: string;
+  /** Counts up, so that every renewal is a change, and the server stamps it with its time. */
+  readonly renewals: number;
+}
+
+export interface RecordContent {
+  /** Every kind and namespace that may hold a member. */
+  readonly scopes: readonly Scope[];
+  readonly lock: Claim | undefined;
+}
+
+/** The ConfigMap that says where a release's members are, and who is deploying it. */
+export interface ReleaseRecord extends RecordContent {
+  /** Undefined before the release's first deploy. */
+  readonly stored: StoredObject | undefined;
+  /** Since davit last wrote it, by the server's clock alone. */
+  readonly ageSeconds: number;
+}
+
+const CONFIG_MAPS: ApiResource = {
+  group: '',
+  version: 'v1',
+  kind: 'ConfigMap',
+  plural: 'configmaps',
+  namespaced: true,
+  verbs: [],
+  hasStatus: false,
+};
+
+function referenceTo({ namespace, name }: ReleaseId): Reference {
+  return { api: CONFIG_MAPS, id: { group: '', kind: 'ConfigMap', namespace, name: RECORD_PREFIX + name } };
+}
+
+export async function readRecord(cluster: Cluster, release: ReleaseId): Promise<ReleaseRecord> {
+  const request = { method: 'GET', path: objectPath(referenceTo(release)) } as const;
+  const response = await cluster.transport.send<StoredObject>(request).catch(ignoring(404));
+  if (response === undefined) return { stored: undefined, scopes: [], lock: undefined, ageSeconds: 0 };
+  const stored = response.body;
+  const written = stored.metadata.managedFields?.find(({ manager }) => manager === FIELD_MANAGER)?.time;
+  const ageSeconds = written === undefined ? Infinity : (response.date - Date.parse(written)) / 1000;
+  return { ...parseRecord(stored), stored, ageSeconds };
+}
+
+export function parseRecord(stored: StoredObject): RecordContent {
+  const name = `The ConfigMap ${stored.metadata.namespace}/${stored.metadata.name}`;
+  const field = (key: string): unknown => {
+    try {
+      return JSON.parse(valueAt(stored, 'data', key) as string);
+    } catch {
+      return undefined;
+    }
+  };
+  const [format, scopes] = [field('format'), field('scopes')];
+  if (typeof format === 'number' && format > FORMAT) {
+    throw new ClusterError(`${name} has format ${format}, and this davit reads up to ${FORMAT}. Upgrade davit.`);
+  }
+  if (format !== FORMAT || !Array.isArray(scopes) || !scopes.every(isScope)) {
+    throw new ClusterError(`${name} is not a release's record, or is damaged. Delete it, or use another --release.`);
+  }
+  return { scopes, lock: field('lock') as Claim | undefined };
+}
+
+function isScope(value: unknown): value is Scope {
+  return ['group', 'kind', 'namespace'].every((key) => typeof valueAt(value, key) === 'string');
+}
+
+/** Writes over `previous`, and gives 409 if anyone has written since that was read. */
+export function writeRecord(
+  cluster: Cluster,
+  release: ReleaseId,
+  previous: StoredObject | undefined,
+  { scopes, lock }: RecordContent,
+): Promise<StoredObject> {
+  const target = referenceTo(release);
+  const sorted = scopes.toSorted((a, b) => (scopeKey(a) < scopeKey(b) ? -1 : 1));
+  const data = { format: String(FORMAT), scopes: JSON.stringify(sorted), lock: lock && JSON.stringify(lock) };
+  const body = { apiVersion: 'v1', kind: 'ConfigMap', metadata: previous?.metadata ?? { name: target.id.name }, data };
+  return previous ? cluster.replace(target, body) : cluster.create(target, body);
+}

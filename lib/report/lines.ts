@@ -1,0 +1,91 @@
+import type { Action, DavitEvent, ObjectResult, RemovalResult } from '../events.ts';
+import { nameOf, type Identity } from '../resource/identity.ts';
+
+export interface Line {
+  readonly level: 'debug' | 'info' | 'warn' | 'error';
+  readonly text: string;
+  readonly tone?: 'heading' | 'good' | 'faint';
+}
+
+export type Describe = (id: Identity) => string;
+
+const PHASE_NAMES = new Map([
+  [10, 'namespaces and definitions'],
+  [20, 'configuration'],
+  [30, 'custom resources'],
+  [40, 'tasks'],
+  [50, 'workloads and services'],
+  [60, 'webhooks and APIs'],
+  [70, 'custom resources of this release'],
+]);
+
+export const PAST_TENSE: Readonly<Record<Action, string>> = {
+  create: 'created',
+  update: 'updated',
+  adopt: 'adopted',
+  recreate: 'recreated',
+  none: 'unchanged',
+};
+
+/** Names an object's namespace only where it is not the release's. */
+export function describerIn(namespace: string): Describe {
+  return (id) => (id.namespace === '' || id.namespace === namespace ? nameOf(id) : `${nameOf(id)} in ${id.namespace}`);
+}
+
+/** `2 created, 1 pruned`, without the zeros. */
+export function tally(counts: readonly (readonly [count: number, what: string])[]): string {
+  return counts.flatMap(([count, what]) => (count > 0 ? [`${count} ${what}`] : [])).join(', ');
+}
+
+/** What to print as an event happens. */
+export function lineFor(event: Exclude<DavitEvent, { type: 'finished' }>, describe: Describe): Line {
+  switch (event.type) {
+    case 'connected':
+      return {
+        level: 'info',
+        text: `Release ${event.namespace}/${event.release} on ${event.context} (${event.server})`,
+      };
+    case 'planned': {
+      const { none, ...changes } = event.actions;
+      const counts = Object.entries({ ...changes, prune: event.prunes }).map(([what, n]) => [n, `to ${what}`] as const);
+      return { level: 'info', text: `Plan: ${tally([...counts, [none, 'unchanged']]) || 'nothing to prune'}` };
+    }
+    case 'phase': {
+      const name = PHASE_NAMES.get(event.phase);
+      return { level: 'info', tone: 'heading', text: `Phase ${event.phase}${name ? `: ${name}` : ''}` };
+    }
+    case 'written': {
+      const note = event.note ? ` ${event.note}` : '';
+      return { level: 'info', text: `  ${describe(event.id)} ${PAST_TENSE[event.action]}${note}` };
+    }
+    case 'progress':
+      return { level: 'debug', text: `  ${describe(event.id)}: ${event.detail}` };
+    case 'bad-sign':
+      return { level: 'warn', text: `  ${describe(event.id)}: ${event.detail}` };
+    case 'log':
+      return { level: 'info', tone: 'faint', text: `    ${event.container} | ${event.line}` };
+    case 'verdict':
+      return verdictLine(event.result, describe);
+    case 'pruning':
+      return { level: 'info', tone: 'heading', text: 'Pruning' };
+    case 'removal':
+      return removalLine(event.result, describe);
+    case 'warning':
+      return { level: 'warn', text: event.message };
+  }
+}
+
+function verdictLine({ id, verdict, detail, written }: ObjectResult, describe: Describe): Line {
+  const [gist] = detail.split('\n');
+  const text = `  ${describe(id)} ${verdict.replace('-', ' ')}: ${gist}`;
+  if (verdict === 'failed' || verdict === 'timed-out') return { level: 'error', text };
+  // The summary has the rest, and that a ConfigMap exists after its write is no news.
+  const isNews = verdict === 'ready' && written && detail !== 'exists';
+  return isNews ? { level: 'info', tone: 'good', text } : { level: 'debug', text };
+}
+
+function removalLine({ id, fate, detail }: RemovalResult, describe: Describe): Line {
+  const text = `  ${describe(id)} ${fate.replace('-', ' ')}${detail ? `: ${detail}` : ''}`;
+  if (fate === 'pruned' || fate === 'let-go') return { level: 'info', text };
+  return { level: fate === 'failed' || fate === 'timed-out' ? 'error' : 'warn', text };
+}

@@ -1,0 +1,69 @@
+import type { Action, ObjectResult, Outcome } from '../events.ts';
+import { groupBy } from '../resource/group-by.ts';
+import { PAST_TENSE, tally, type Describe, type Line } from './lines.ts';
+
+const HEADLINES = { succeeded: 'Succeeded', failed: 'Failed', 'timed-out': 'Timed out' } as const;
+const MAX_NAMES = 10;
+
+/** The closing lines. Someone who reads nothing else should know how it went, and what to fix. */
+export function summaryOf(outcome: Outcome, seconds: number, describe: Describe): Line[] {
+  const headline = `${HEADLINES[outcome.status]} in ${seconds.toFixed(1)}s: ${countsOf(outcome) || 'nothing changed'}`;
+  const isSuccess = outcome.status === 'succeeded';
+  return [
+    ...leftOpen(outcome, describe).map((text): Line => ({ level: 'warn', text })),
+    ...setbacks(outcome, describe).map((text): Line => ({ level: 'error', text })),
+    isSuccess ? { level: 'info', tone: 'good', text: headline } : { level: 'error', text: headline },
+  ];
+}
+
+function countsOf({ objects, removals }: Outcome): string {
+  const done = (action: Action): number =>
+    objects.filter((o) => o.action === action && (o.written || action === 'none')).length;
+  const fated = (fate: string): number => removals.filter((removal) => removal.fate === fate).length;
+  return tally([
+    ...Object.entries(PAST_TENSE).map(([action, word]) => [done(action as Action), word] as const),
+    ...['pruned', 'let-go', 'retained'].map((fate) => [fated(fate), fate.replace('-', ' ')] as const),
+  ]);
+}
+
+function leftOpen({ objects, removals }: Outcome, describe: Describe): string[] {
+  const names = (results: readonly Pick<ObjectResult, 'id'>[]): string => {
+    const shown = results
+      .slice(0, MAX_NAMES)
+      .map(({ id }) => describe(id))
+      .join(', ');
+    return results.length > MAX_NAMES ? `${shown} and ${results.length - MAX_NAMES} more` : shown;
+  };
+  const byDetail = (label: string, results: readonly ObjectResult[]): string[] =>
+    [...groupBy(results, ({ detail }) => detail)].map(([detail, alike]) => `${label} (${detail}): ${names(alike)}`);
+  const unfinished = objects.filter(({ verdict }) => verdict === 'unfinished');
+  const unwritten = unfinished.filter(({ written, action }) => !written && action !== 'none');
+  const watched = unfinished.filter((result) => !unwritten.includes(result) && result.detail !== 'not started');
+  const unpruned = removals.filter(({ fate }) => fate === 'unfinished');
+  return [
+    ...byDetail(
+      'Unverified',
+      objects.filter(({ verdict }) => verdict === 'unverified'),
+    ),
+    ...byDetail('Unfinished', watched),
+    ...(unwritten.length > 0 ? [`Not deployed: ${names(unwritten)}`] : []),
+    ...(unpruned.length > 0 ? [`Not pruned: ${names(unpruned)}`] : []),
+  ];
+}
+
+function setbacks({ objects, removals, problems }: Outcome, describe: Describe): string[] {
+  const isSetback = (state: string): boolean => state === 'failed' || state === 'timed-out';
+  const hasTimeout = objects.some(({ verdict }) => verdict === 'timed-out');
+  return [
+    ...objects
+      .filter(({ verdict }) => isSetback(verdict))
+      .map(({ source, id, verdict, detail }) => `${source}: ${describe(id)} ${verdict.replace('-', ' ')}: ${detail}`),
+    ...removals
+      .filter(({ fate }) => isSetback(fate))
+      .map(({ id, detail }) => `${describe(id)} was not pruned: ${detail}`),
+    ...problems,
+    ...(hasTimeout
+      ? ['To wait longer, raise --global-timeout and the annotation davit.dev/timeout: the shorter counts.']
+      : []),
+  ];
+}

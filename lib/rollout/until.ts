@@ -1,0 +1,64 @@
+import type { Surroundings } from '../kinds/kind.ts';
+import type { Feed, Sighting } from '../kube/feed.ts';
+import { matchesLabels, type StoredObject } from '../resource/object.ts';
+import type { Live } from '../resource/resource.ts';
+import type { Feeds } from './feeds.ts';
+
+/** An object as it is now, with a way to ask about those around it. */
+export interface View extends Sighting, Surroundings {
+  /** Asks for another look at that time, even if nothing has changed by then. */
+  readonly lookAgainAt: (time: number) => void;
+}
+
+export interface Patience {
+  readonly timeoutSeconds: number;
+  readonly signal: AbortSignal;
+}
+
+/**
+ * Calls `decide` whenever the object, or anything that it asked about, changes, until it returns a result. Gives
+ * nothing if the time runs out or the signal aborts. What can be decided from `live` as it is costs no request.
+ */
+export async function until<Result>(
+  feeds: Feeds,
+  live: Live,
+  { timeoutSeconds, signal }: Patience,
+  decide: (view: View) => Result | undefined,
+): Promise<Result | undefined> {
+  const deadline = Date.now() + timeoutSeconds * 1000;
+  let sighting: Sighting = { object: live.object, isGone: false };
+  for (let isFirstLook = true; ; isFirstLook = false) {
+    const consulted = new Set<Feed>();
+    let nextLook = deadline;
+    const result = decide({
+      ...sighting,
+      lookAgainAt: (time) => (nextLook = Math.min(nextLook, time)),
+      related: <Related>(...[kind, labels]: Parameters<Surroundings['related']>) => {
+        const feed = feeds.matching(kind, live.id.namespace, labels);
+        if (feed) consulted.add(feed);
+        const matching = feed?.objects()?.filter(({ metadata }) => matchesLabels(metadata.labels, labels));
+        return matching as (Related & StoredObject)[] | undefined;
+      },
+    });
+    if (result !== undefined || signal.aborted || Date.now() >= deadline) return result;
+    const own = feeds.of(live);
+    // A feed that others share may know more already.
+    if (!isFirstLook) await changeIn([own, ...consulted], nextLook, signal);
+    sighting = own.latest(live.object);
+  }
+}
+
+function changeIn(feeds: readonly Feed[], time: number, signal: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    const wake = (): void => {
+      clearTimeout(timer);
+      signal.removeEventListener('abort', wake);
+      for (const feed of feeds) feed.offChange(wake);
+      // Events come in bursts. One look after the burst will do.
+      setImmediate(resolve);
+    };
+    const timer = setTimeout(wake, Math.min(time - Date.now(), 2 ** 31 - 1));
+    signal.addEventListener('abort', wake);
+    for (const feed of feeds) feed.onChange(wake);
+  });
+}

@@ -1,0 +1,44 @@
+import { TimeoutError } from '../errors.ts';
+import type { Emit } from '../events.ts';
+import { rulesOf } from '../kinds/index.ts';
+import { nameOf } from '../resource/identity.ts';
+import type { Live } from '../resource/resource.ts';
+import type { Feeds } from './feeds.ts';
+import { until, type Patience } from './until.ts';
+
+export interface RestingTask extends Live {
+  readonly hasStarted: boolean;
+}
+
+/** Waits while a task is running, and gives it as it is then. Anything that is no task is at rest already. */
+export async function untilAtRest(feeds: Feeds, live: Live, patience: Patience, emit: Emit): Promise<RestingTask> {
+  const { task } = rulesOf(live.object);
+  let isAnnounced = false;
+  const resting = await until(feeds, live, patience, (view) => {
+    const state = task && !view.isGone ? task.state(view.object, view) : 'succeeded';
+    if (state !== 'running') return state && { ...live, object: view.object, hasStarted: state !== 'idle' };
+    if (!isAnnounced)
+      emit({ type: 'warning', message: `${nameOf(live.id)} is still running from an earlier deploy. Waiting for it.` });
+    isAnnounced = true;
+    return undefined;
+  });
+  if (resting) return resting;
+  patience.signal.throwIfAborted();
+  throw new TimeoutError(
+    `${nameOf(live.id)}, a task of an earlier deploy, is still running after ${patience.timeoutSeconds}s`,
+  );
+}
+
+/** Waits until a deleted object has gone, and names what holds it back if it doesn't. */
+export async function untilGone(feeds: Feeds, live: Live, patience: Patience): Promise<void> {
+  let latest = live.object;
+  const isGone = await until(feeds, live, patience, (view) => {
+    latest = view.object;
+    return view.isGone || undefined;
+  });
+  if (isGone) return;
+  patience.signal.throwIfAborted();
+  const finalizers = latest.metadata.finalizers ?? [];
+  const cause = finalizers.length > 0 ? `, held by the finalizer ${finalizers.join(' and ')}` : '';
+  throw new TimeoutError(`it is still being deleted after ${patience.timeoutSeconds}s${cause}`);
+}

@@ -1,0 +1,20 @@
+import { loadManifests } from '../manifest/load.ts';
+import { toYaml } from '../manifest/yaml.ts';
+import type { KubeObject } from '../resource/object.ts';
+import type { RenderOptions } from './options.ts';
+
+export interface Rendering {
+  readonly objects: readonly KubeObject[];
+  /** The same objects as YAML documents, each headed by its template's file and line. */
+  readonly yaml: string;
+}
+
+/** Renders and checks the templates. It needs no cluster. Its result holds the values of their Secrets. */
+export async function render(options: RenderOptions): Promise<Rendering> {
+  const manifests = await loadManifests(options, (message) => options.onEvent?.({ type: 'warning', message }));
+  const heading = (source: string): string => `---\n# Source: ${source.replaceAll(/[\p{Cc}\p{Zl}\p{Zp}]/gu, '?')}\n`;
+  return {
+    objects: manifests.map(({ rendered }) => rendered),
+    yaml: manifests.map(({ source, rendered }) => heading(source) + toYaml(rendered)).join(''),
+  };
+}
