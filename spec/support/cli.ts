@@ -1,0 +1,36 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { fileURLToPath } from 'node:url';
+import { eventually } from '../sandbox/eventually.ts';
+
+export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
+
+export interface Result {
+  code: number | null;
+  stdout: string;
+  stderr: string;
+}
+
+/** Starts a program. Await it for its result, or first wait for some output or send it a signal. */
+export function start(program: string, args: string[], { env = {}, stdin = '' } = {}) {
+  // No spec may fall back on the kubeconfig of whoever runs it.
+  const base = { ...process.env, KUBECONFIG: '/dev/null', NODE_EXTRA_CA_CERTS: undefined, DEBUG: undefined };
+  const child = spawn(program, args, { cwd: ROOT, env: { ...base, ...env } });
+  const output = { stdout: '', stderr: '' };
+  child.stdout.setEncoding('utf8').on('data', (text) => (output.stdout += text));
+  child.stderr.setEncoding('utf8').on('data', (text) => (output.stderr += text));
+  child.stdin.on('error', () => {}).end(stdin);
+  const result = once(child, 'close').then(([code]): Result => ({ code, ...output }));
+  return Object.assign(result, {
+    kill: (signal: NodeJS.Signals) => child.kill(signal),
+    printed: (text: string) =>
+      eventually(async () => {
+        if (!output.stderr.includes(text)) throw new Error(`"${text}" was not printed:\n${output.stderr}`);
+      }),
+  });
+}
+
+/** Runs the built executable. */
+export function davit(args: string[], options: Parameters<typeof start>[2] = {}) {
+  return start(`${ROOT}exe/davit`, args, options);
+}

@@ -1,0 +1,88 @@
+// Small valid objects. `more` is merged in deeply.
+import { mergeDeep } from '../../lib/resource/object.ts';
+
+export function object(apiVersion, kind, name, ...more) {
+  return more.reduce((merged, part) => mergeDeep(merged, part ?? {}), { apiVersion, kind, metadata: { name } });
+}
+
+export const annotated = (annotations) => ({ metadata: { annotations } });
+export const method = (name) => annotated({ 'davit.dev/deploy-method': name });
+
+/** How the simulated kubelet treats a pod. */
+export const behaving = (behaviour, settings = {}) =>
+  annotated(
+    Object.fromEntries(Object.entries({ behaviour, ...settings }).map(([k, v]) => [`sandbox.test/${k}`, `${v}`])),
+  );
+
+/** Puts `more` into a workload's pod template. */
+export const pods = (more) => ({ spec: { template: more } });
+export const container = (more = {}) => ({ spec: { containers: [{ name: 'app', image: 'app:1', ...more }] } });
+
+export const configMap = (name, ...more) => object('v1', 'ConfigMap', name, { data: { key: 'value' } }, ...more);
+export const secret = (name, stringData, ...more) => object('v1', 'Secret', name, { stringData }, ...more);
+export const namespace = (name, ...more) => object('v1', 'Namespace', name, ...more);
+export const taskPod = (name, ...more) =>
+  object('v1', 'Pod', name, container(), { spec: { restartPolicy: 'Never' } }, ...more);
+
+export const job = (name, ...more) =>
+  object(
+    'batch/v1',
+    'Job',
+    name,
+    pods(container()),
+    pods({ spec: { restartPolicy: 'Never' } }),
+    { spec: { backoffLimit: 0 } },
+    ...more,
+  );
+
+export function workload(kind, name, ...more) {
+  const selector = { spec: { selector: { matchLabels: { app: name } } } };
+  return object(
+    'apps/v1',
+    kind,
+    name,
+    selector,
+    pods({ metadata: { labels: { app: name } }, ...container() }),
+    ...more,
+  );
+}
+
+export const deployment = (name, ...more) => workload('Deployment', name, ...more);
+
+export const service = (name, ...more) =>
+  object('v1', 'Service', name, { spec: { selector: { app: name }, ports: [{ port: 80 }] } }, ...more);
+
+export const budget = (name, ...more) =>
+  object(
+    'policy/v1',
+    'PodDisruptionBudget',
+    name,
+    { spec: { maxUnavailable: 1, selector: { matchLabels: { app: name } } } },
+    ...more,
+  );
+
+export const claim = (name, ...more) =>
+  object(
+    'v1',
+    'PersistentVolumeClaim',
+    name,
+    { spec: { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } } },
+    ...more,
+  );
+
+export const autoscaler = (name) =>
+  object('autoscaling/v2', 'HorizontalPodAutoscaler', name, {
+    spec: { scaleTargetRef: { apiVersion: 'apps/v1', kind: 'Deployment', name }, minReplicas: 1, maxReplicas: 10 },
+  });
+
+/** The CRD of the kind Widget in `group`. */
+export function widgetCrd(group, { spec = undefined, hasStatus = false } = {}, ...more) {
+  const anything = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true };
+  const openAPIV3Schema = { type: 'object', properties: { spec: spec ?? anything, status: anything } };
+  const version = { name: 'v1', served: true, storage: true, schema: { openAPIV3Schema } };
+  const versions = [hasStatus ? { ...version, subresources: { status: {} } } : version];
+  const definition = { spec: { group, scope: 'Namespaced', names: { kind: 'Widget', plural: 'widgets' }, versions } };
+  return object('apiextensions.k8s.io/v1', 'CustomResourceDefinition', `widgets.${group}`, definition, ...more);
+}
+
+export const widget = (group, name, spec = {}, ...more) => object(`${group}/v1`, 'Widget', name, { spec }, ...more);

@@ -1,0 +1,107 @@
+import { expect } from 'chai';
+import { eventually } from '../sandbox/eventually.ts';
+import { sharedSandbox } from '../sandbox/shared.ts';
+import { davit, start, type Result } from './cli.ts';
+import { folderWith } from './files.ts';
+import { namespace as namespaceObject, object } from './objects.ts';
+
+const CLUSTER_SCOPED = [
+  'Namespace',
+  'CustomResourceDefinition',
+  'ClusterRole',
+  'PriorityClass',
+  'ValidatingWebhookConfiguration',
+];
+let count = 0;
+
+export type Stage = Awaited<ReturnType<typeof newStage>>;
+
+/** A namespace of the sandbox for one spec, with ways to deploy to it and to look at it that bypass davit. */
+export async function newStage({ createNamespace = true } = {}) {
+  const sandbox = await sharedSandbox();
+  const namespace = `spec-${++count}`;
+
+  /** Objects are addressed by their manifests. */
+  const pathOf = ({ apiVersion, kind, metadata }, name = `/${metadata.name}`) => {
+    const scope = CLUSTER_SCOPED.includes(kind) ? '' : `/namespaces/${metadata.namespace ?? namespace}`;
+    const plural = `${kind.toLowerCase().replace(/y$/, 'ie').replace(/s$/, 'se')}s`;
+    return `${apiVersion === 'v1' ? '/api' : '/apis'}/${apiVersion}${scope}/${plural}${name}`;
+  };
+  const send = async (method, path, body?) => {
+    const response = await sandbox.request(method, path, body);
+    expect(response.status, JSON.stringify(response.body)).to.be.below(300);
+    return response.body;
+  };
+  const asYaml = (objects) => objects.map((item) => `---\n${JSON.stringify(item)}\n`).join('');
+  const run = (command, objects, flags) => {
+    const folder = folderWith({ 'app.yaml': asYaml(objects) });
+    return davit([command, namespace, 'sandbox', '-f', folder, ...flags], { env: { KUBECONFIG: stage.kubeconfig } });
+  };
+
+  const stage = {
+    sandbox,
+    namespace,
+    /** An API group for this spec's CRDs. */
+    group: `${namespace}.example.com`,
+    kubeconfig: sandbox.kubeconfig,
+    deploy: (objects, ...flags) => run('deploy', objects, flags),
+    prune: (objects, ...flags) => run('prune', objects, flags),
+    /** Deploys, expects success, and gives the output. */
+    deployed: async (objects, ...flags) => exited(0, await stage.deploy(objects, ...flags)),
+    kubectl: async (args, objects = []) => {
+      const all = ['--kubeconfig', sandbox.kubeconfig, '--namespace', namespace, ...args.split(' ')];
+      exited(0, await start(sandbox.kubectl, all, { stdin: asYaml(objects) }));
+    },
+
+    get: (manifest) => send('GET', pathOf(manifest)),
+    uid: async (manifest) => (await stage.get(manifest)).metadata.uid,
+    exists: async (manifest) => (await sandbox.request('GET', pathOf(manifest))).status === 200,
+    list: async (apiVersion, kind) => (await send('GET', pathOf({ apiVersion, kind, metadata: {} }, ''))).items,
+    create: (manifest) => send('POST', pathOf(manifest, ''), manifest),
+    patch: (manifest, patch, subresource = '') =>
+      send('PATCH', `${pathOf(manifest)}${subresource}?fieldManager=someone`, patch),
+    delete: (manifest) => send('DELETE', pathOf(manifest)),
+    record: (release = 'default') => stage.get(object('v1', 'ConfigMap', `davit.${release}`)),
+    recordedKinds: async () => JSON.parse((await stage.record()).data.scopes).map(({ kind }) => kind),
+
+    /** The requests that davit makes during `action`. */
+    async requestsDuring(action) {
+      const before = (await sandbox.auditLog()).length;
+      await action();
+      return (await sandbox.auditLog()).slice(before).filter(({ userAgent }) => userAgent === 'davit');
+    },
+    async writesDuring(action) {
+      const isWrite = ({ verb, dryRun }) => !dryRun && !['get', 'list', 'watch'].includes(verb);
+      return (await stage.requestsDuring(action))
+        .filter(isWrite)
+        .map(({ verb, uri }) => `${verb} ${uri.split('?')[0].split('/').slice(-2).join('/')}`);
+    },
+    /** Expects a deploy to exit with 1 before any write, and gives the output. */
+    async refused(objects, ...flags) {
+      let output = '';
+      expect(await stage.writesDuring(async () => (output = exited(1, await stage.deploy(objects, ...flags))))).to.eql(
+        [],
+      );
+      return output;
+    },
+  };
+
+  if (createNamespace) {
+    await stage.create(namespaceObject(namespace));
+    await eventually(() => stage.get(object('v1', 'ServiceAccount', 'default')));
+  }
+  return stage;
+}
+
+/** Expects this exit code, and gives what was printed to stderr. */
+export function exited(code: number, result: Result): string {
+  expect(result.code, `exit code, after:\n${result.stderr}`).to.equal(code);
+  return result.stderr;
+}
+
+/** Gives each spec of the enclosing `describe` a stage of its own. */
+export function eachOnNewStage(receive: (stage: Stage) => void): void {
+  // The first use may have to install Kubernetes.
+  before(() => sharedSandbox()).timeout(600_000);
+  beforeEach(async () => receive(await newStage()));
+}
