@@ -15,7 +15,7 @@ export class PodLogs {
   readonly #pod: Reference;
   readonly #emit: Emit;
   readonly #streams = new Map<string, Promise<void>>();
-  #isDrained = false;
+  #isStopped = false;
 
   constructor(cluster: Cluster, pod: Reference, emit: Emit) {
     this.#cluster = cluster;
@@ -34,18 +34,21 @@ export class PodLogs {
   /** Waits for the last lines, which are the ones that explain a failure. */
   async drain(): Promise<void> {
     await Promise.race([Promise.all(this.#streams.values()), sleep(DRAIN_MS, undefined, { ref: false })]);
-    this.#isDrained = true;
+  }
+
+  stop(): void {
+    this.#isStopped = true;
   }
 
   async #stream(container: string): Promise<void> {
     const { id } = this.#pod;
     try {
       for await (const line of this.#cluster.logLines(this.#pod, { container, follow: true })) {
-        if (this.#isDrained) return;
+        if (this.#isStopped) return;
         this.#emit({ type: 'log', id, container, line });
       }
     } catch (error) {
-      if (this.#isDrained) return;
+      if (this.#isStopped) return;
       this.#emit({
         type: 'warning',
         message: `${nameOf(id)}: can't read the logs of ${container}: ${messageOf(error)}`,

@@ -56,7 +56,8 @@ export async function awaitVerdict(observer: Observer, subject: Subject): Promis
     latest = health.badSigns?.[0]?.detail ?? health.detail;
     return weigh(health, view);
   });
-  await logs?.drain();
+  if (conclusion) await logs?.drain();
+  logs?.stop();
   if (conclusion) return conclusion;
   if (subject.signal.aborted) return { verdict: 'unfinished', detail: latest };
   return { verdict: 'timed-out', detail: `after ${subject.timeoutSeconds}s: ${latest}` };

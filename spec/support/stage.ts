@@ -102,6 +102,9 @@ export function exited(code: number, result: Result): string {
 /** Gives each spec of the enclosing `describe` a stage of its own. */
 export function eachOnNewStage(receive: (stage: Stage) => void): void {
   // The first use may have to install Kubernetes.
-  before(() => sharedSandbox()).timeout(600_000);
+  before(function () {
+    this.timeout(600_000);
+    return sharedSandbox();
+  });
   beforeEach(async () => receive(await newStage()));
 }

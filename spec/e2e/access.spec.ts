@@ -1,0 +1,80 @@
+import { expect } from 'chai';
+import { startFaultProxy, type Intercept } from '../sandbox/proxy.ts';
+import { budget, configMap, deployment, job, object, secret, service, taskPod } from '../support/objects.ts';
+import { eachOnNewStage, exited, type Stage } from '../support/stage.ts';
+
+describe('with limited access to the cluster', () => {
+  let stage: Stage;
+  eachOnNewStage((fresh) => (stage = fresh));
+  const rbac = 'rbac.authorization.k8s.io';
+  const binding = (name, kind, role) =>
+    object(`${rbac}/v1`, 'RoleBinding', name, {
+      roleRef: { apiGroup: rbac, kind, name: role },
+      subjects: [{ apiGroup: rbac, kind: 'User', name: 'deployer' }],
+    });
+
+  async function signInWith(role) {
+    await stage.create(binding('deployer', 'ClusterRole', role));
+    stage.kubeconfig = stage.sandbox.kubeconfigFor({ user: 'deployer' });
+  }
+
+  async function through(intercept: Intercept, action) {
+    const proxy = await startFaultProxy(stage.sandbox, intercept);
+    stage.kubeconfig = stage.sandbox.kubeconfigFor({ server: proxy.server });
+    try {
+      return await action();
+    } finally {
+      stage.kubeconfig = stage.sandbox.kubeconfig;
+      await proxy.stop();
+    }
+  }
+
+  it('deploys, verifies and prunes with the edit role alone', async () => {
+    await signInWith('edit');
+    const app = [deployment('web', { spec: { replicas: 2 } }), service('web')];
+    await stage.deployed([...app, configMap('a'), secret('a', {}), budget('web'), job('once'), taskPod('migrate')]);
+    expect(await stage.deployed(app)).to.include('5 pruned');
+    expect(exited(1, await stage.deploy([...app, binding('more', 'ClusterRole', 'view')]))).to.include(
+      'cannot list resource "rolebindings"',
+    );
+  });
+
+  it('binds a role that is new in the same phase', async () => {
+    await signInWith('admin');
+    const role = object(`${rbac}/v1`, 'Role', 'reader', {
+      rules: [{ apiGroups: [''], resources: ['pods'], verbs: ['get'] }],
+    });
+    expect(await stage.deployed([binding('reader', 'Role', 'reader'), role])).to.include('2 created');
+  });
+
+  for (const [plural, message] of [
+    ['secrets', 'The prune is incomplete'],
+    ['pods', "can't tell what depends on it"],
+  ]) {
+    it(`reports an incomplete prune when it can't list ${plural}, and finishes it next time`, async () => {
+      await stage.deployed([configMap('base'), secret('leaving', {})]);
+      const forbid: Intercept = ({ path }) => (path.includes(`/${plural}?`) ? { status: 403 } : undefined);
+      expect(
+        exited(1, await through(forbid, () => stage.deploy([configMap('base', { data: { key: 'new' } })]))),
+      ).to.include(message);
+      expect(await stage.deployed([configMap('base')])).to.include('Secret/leaving pruned');
+    });
+  }
+
+  it('gets past throttling, an outage and dropped connections', async () => {
+    const faults = {
+      'GET deployments': { status: 429 },
+      'PATCH web': 'reset',
+      'POST configmaps': { status: 503 },
+      'WATCH deployments': 'reset',
+    };
+    const once: Intercept = ({ method, path }) => {
+      const key = `${path.includes('watch=true') ? 'WATCH' : method} ${path.split('?')[0].split('/').at(-1)}`;
+      const fault = faults[key];
+      delete faults[key];
+      return fault;
+    };
+    expect(await through(once, () => stage.deployed([deployment('web')]))).to.include('Deployment/web ready');
+    expect(faults).to.eql({});
+  });
+});

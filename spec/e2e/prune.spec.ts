@@ -1,0 +1,227 @@
+import { expect } from 'chai';
+import {
+  annotated,
+  behaving,
+  budget,
+  claim,
+  configMap,
+  container,
+  deployment,
+  method,
+  namespace,
+  object,
+  pods,
+  secret,
+  service,
+  taskPod,
+  widget,
+  widgetCrd,
+  workload,
+} from '../support/objects.ts';
+import { eachOnNewStage, exited, type Stage } from '../support/stage.ts';
+
+describe('pruning', () => {
+  let stage: Stage;
+  eachOnNewStage((fresh) => (stage = fresh));
+  const base = configMap('base');
+  const kept = annotated({ 'davit.dev/keep': 'true' });
+  const survivors = async (objects) => {
+    const present = await Promise.all(objects.map(stage.exists));
+    return objects.filter((_, index) => present[index]).map(({ kind, metadata }) => `${kind}/${metadata.name}`);
+  };
+
+  it('removes kinds that left the input altogether, in reverse phase order, and then narrows the record', async () => {
+    await stage.deployed([base, secret('s', {}), budget('b', method('replace'))]);
+    expect(await stage.recordedKinds()).to.eql(['ConfigMap', 'PodDisruptionBudget', 'Secret']);
+    const writes = await stage.writesDuring(() => stage.deployed([base]));
+    expect(writes.filter((write) => write.startsWith('delete'))).to.eql([
+      'delete poddisruptionbudgets/b',
+      'delete secrets/s',
+    ]);
+    expect(await stage.recordedKinds()).to.eql(['ConfigMap']);
+  });
+
+  it("leaves objects with copied marks, strangers, and other releases' members", async () => {
+    await stage.deployed([base, configMap('leaving')]);
+    await stage.deployed([configMap('theirs')], '--release', 'other');
+    const { labels, annotations } = (await stage.get(configMap('leaving'))).metadata;
+    await stage.create(configMap('copy', { metadata: { labels, annotations } }));
+    await stage.create(configMap('stranger'));
+    await stage.deployed([base]);
+    const all = ['leaving', 'copy', 'stranger', 'theirs'].map((name) => configMap(name));
+    expect(await survivors(all)).to.eql(['ConfigMap/copy', 'ConfigMap/stranger', 'ConfigMap/theirs']);
+  });
+
+  it('keeps an object whose API version changes', async () => {
+    const scaler = (apiVersion) =>
+      object(apiVersion, 'HorizontalPodAutoscaler', 'web', {
+        spec: { scaleTargetRef: { apiVersion: 'apps/v1', kind: 'Deployment', name: 'web' }, maxReplicas: 2 },
+      });
+    await stage.deployed([scaler('autoscaling/v1')]);
+    const uid = await stage.uid(scaler('autoscaling/v1'));
+    await stage.deployed([scaler('autoscaling/v2')]);
+    expect(await stage.uid(scaler('autoscaling/v2'))).to.equal(uid);
+  });
+
+  it('prunes later what --no-prune, or a run without --cluster-wide, has left', async () => {
+    const role = object('rbac.authorization.k8s.io/v1', 'ClusterRole', stage.namespace);
+    await stage.deployed([base, secret('s', {}), role], '--cluster-wide');
+    await stage.deployed([base, configMap('new')], '--cluster-wide', '--no-prune');
+    expect(await survivors([secret('s', {}), role])).to.have.length(2);
+    expect(await stage.deployed([base])).to.include('Without --cluster-wide they are not pruned');
+    expect(await survivors([secret('s', {}), role])).to.eql([`ClusterRole/${stage.namespace}`]);
+    await stage.deployed([base], '--cluster-wide');
+    expect(await survivors([role])).to.eql([]);
+  });
+
+  it('names the finalizer that holds an object back, and goes no further', async () => {
+    await stage.deployed([
+      base,
+      budget('held', { metadata: { finalizers: ['example.com/hold'] } }),
+      secret('after', {}),
+    ]);
+    const output = exited(70, await stage.deploy([base], '--global-timeout', '1s'));
+    expect(output).to.include('held by the finalizer example.com/hold').and.include('Not pruned: Secret/after');
+    expect(await stage.recordedKinds()).to.include('PodDisruptionBudget');
+  });
+
+  it('judges each object again just before its deletion', async () => {
+    const migration = taskPod('migrate', behaving('run'));
+    await stage.deployed([base, configMap('marked-late'), secret('used-late', {}), configMap('edited')]);
+    const run = stage.deploy([base, migration]);
+    await run.printed('Pod/migrate created');
+    await stage.patch(configMap('marked-late'), kept);
+    await stage.patch(configMap('edited'), { data: { key: 'edited' } });
+    await stage.create(deployment('stranger', pods({ spec: { imagePullSecrets: [{ name: 'used-late' }] } })));
+    await stage.patch(migration, behaving('complete'));
+    exited(0, await run);
+    expect(await survivors([configMap('marked-late'), secret('used-late', {}), configMap('edited')])).to.eql([
+      'ConfigMap/marked-late',
+      'Secret/used-late',
+    ]);
+  });
+
+  describe('refuses', () => {
+    it('empty input', async () => {
+      await stage.deployed([base]);
+      expect(await stage.refused([])).to.include('The input holds no objects.');
+    });
+
+    it('input that shares nothing with the release, tasks aside', async () => {
+      await stage.deployed([base, taskPod('migrate')]);
+      expect(await stage.refused([configMap('other'), taskPod('migrate')])).to.include('shares no object');
+      await stage.deployed([configMap('other')], '--allow-mass-prune');
+      expect(await survivors([base])).to.eql([]);
+    });
+
+    it('to prune more than half the members, if those are more than five', async () => {
+      const many = Array.from({ length: 11 }, (_, index) => configMap(`c${index}`));
+      await stage.deployed(many);
+      expect(await stage.refused(many.slice(0, 5))).to.include('This would prune 6 of the 11 objects');
+      expect(await stage.deployed(many.slice(0, 6))).to.include('5 pruned');
+    });
+  });
+
+  describe('retains until --allow-delete', () => {
+    it('claims, and StatefulSets that delete theirs', async () => {
+      const stateful = (name, whenDeleted) =>
+        workload('StatefulSet', name, {
+          spec: { serviceName: name, persistentVolumeClaimRetentionPolicy: { whenDeleted } },
+        });
+      const leaving = [claim('a'), claim('b'), stateful('deletes', 'Delete'), stateful('retains', 'Retain')];
+      await stage.deployed([base, ...leaving]);
+      expect(await stage.deployed([base])).to.include('To consent, pass --allow-delete PersistentVolumeClaim/a');
+      expect(await survivors(leaving)).to.eql([
+        'PersistentVolumeClaim/a',
+        'PersistentVolumeClaim/b',
+        'StatefulSet/deletes',
+      ]);
+      expect(await stage.writesDuring(() => stage.deployed([base]))).to.eql([]);
+      await stage.deployed([base], '--allow-delete', 'PersistentVolumeClaim/a', 'statefulset');
+      expect(await survivors(leaving)).to.eql(['PersistentVolumeClaim/b']);
+    });
+
+    it("a CRD with others' instances, and beyond that while one is kept", async () => {
+      const [crd, ours, theirs] = [widgetCrd(stage.group), widget(stage.group, 'ours'), widget(stage.group, 'theirs')];
+      const consent = ['--cluster-wide', '--allow-delete', 'CustomResourceDefinition'];
+      await stage.deployed([base, crd, ours], '--cluster-wide');
+      await stage.create(theirs);
+      expect(await stage.deployed([base], '--cluster-wide')).to.include(
+        'all its instances would go with it (Widget/theirs)',
+      );
+      await stage.patch(theirs, kept);
+      await stage.deployed([base], ...consent);
+      expect(await survivors([ours, theirs])).to.eql(['Widget/theirs']);
+      await stage.patch(theirs, { metadata: { annotations: null } });
+      await stage.deployed([base], ...consent);
+      expect(await survivors([crd])).to.eql([]);
+    });
+
+    it('a Namespace, and beyond that while the templates have objects in it', async () => {
+      const other = namespace(`${stage.namespace}-other`);
+      const inside = configMap('inside', { metadata: { namespace: other.metadata.name } });
+      await stage.deployed([base, other, inside], '--cluster-wide');
+      expect(await stage.deployed([base, inside], '--cluster-wide', '--allow-delete', 'Namespace')).to.include(
+        'is still in the templates',
+      );
+      await stage.create(secret('theirs', {}, { metadata: { namespace: other.metadata.name } }));
+      expect(await stage.deployed([base], '--cluster-wide')).to.match(
+        /everything in it would go with it \(.*Secret\/theirs/,
+      );
+      expect((await stage.get(other)).status.phase).to.equal('Active');
+    });
+  });
+
+  it('removes a CRD together with its only instances', async () => {
+    await stage.deployed([base, widgetCrd(stage.group), widget(stage.group, 'ours')], '--cluster-wide');
+    expect(await stage.deployed([base], '--cluster-wide')).to.include('2 pruned');
+    expect(await survivors([widgetCrd(stage.group)])).to.eql([]);
+  });
+
+  it('lets go of what is kept or taken over', async () => {
+    const leaving = [
+      configMap('kept', kept),
+      configMap('helm-kept', annotated({ 'helm.sh/resource-policy': 'keep' })),
+      configMap('taken'),
+    ];
+    await stage.deployed([base, ...leaving]);
+    await stage.patch(configMap('taken'), { metadata: { labels: { 'kustomize.toolkit.fluxcd.io/name': 'apps' } } });
+    expect(await stage.deployed([base]))
+      .to.include('Flux has taken it over')
+      .and.include('3 let go');
+    for (const item of leaving)
+      expect(JSON.stringify((await stage.get(item)).metadata)).not.to.match(/davit.dev\/(release|member)/);
+  });
+
+  it('retains config while a staying workload uses it, and no longer', async () => {
+    const using = (name) => deployment('web', pods(container({ envFrom: [{ configMapRef: { name } }] })));
+    await stage.deployed([base, configMap('v1'), using('v1'), secret('ejson-keys', {})]);
+    expect(await stage.deployed([base, using('v1')])).to.include('ConfigMap/v1 retained: Deployment/web still uses it');
+    expect(await stage.deployed([base, configMap('v2'), using('v2')])).to.include('ConfigMap/v1 pruned');
+    await stage.deployed([base]);
+    expect(await survivors([configMap('v1'), configMap('v2'), secret('ejson-keys', {})])).to.eql(['Secret/ejson-keys']);
+  });
+
+  describe('alone', () => {
+    it('removes what left, and writes none of what stays', async () => {
+      await stage.deployed([base, deployment('web'), service('web')]);
+      const writes = await stage.writesDuring(async () =>
+        exited(
+          0,
+          await stage.prune([configMap('base', { data: { key: 'new' } }), deployment('web'), taskPod('migrate')]),
+        ),
+      );
+      expect(writes.filter((write) => !write.endsWith('davit.default'))).to.eql(['delete services/web']);
+    });
+
+    it('refuses while objects of the input are missing, as after a rename', async () => {
+      await stage.deployed([base, configMap('before')]);
+      expect(exited(1, await stage.prune([base, configMap('after')]))).to.include(
+        'not in the cluster: ConfigMap/after',
+      );
+      expect(await survivors([configMap('before')])).to.have.length(1);
+      exited(0, await stage.prune([base, configMap('after')], '--allow-missing'));
+      expect(await survivors([configMap('before'), configMap('after')])).to.eql([]);
+    });
+  });
+});

@@ -1,0 +1,98 @@
+import { expect } from 'chai';
+import { eventually } from '../sandbox/eventually.ts';
+import { behaving, budget, configMap, deployment, object, secret, taskPod } from '../support/objects.ts';
+import { eachOnNewStage, exited, type Stage } from '../support/stage.ts';
+
+describe('the record', () => {
+  let stage: Stage;
+  eachOnNewStage((fresh) => (stage = fresh));
+  const record = (data) => object('v1', 'ConfigMap', 'davit.default', { data });
+  const migration = taskPod('migrate', behaving('run'));
+
+  // What format 1 has put into clusters. This spec must pass, as it stands, in every later release.
+  it('opens a release stored in format 1', async () => {
+    const { namespace } = stage;
+    const marks = (kind) => ({
+      metadata: {
+        labels: { 'davit.dev/release': 'default' },
+        annotations: { 'davit.dev/member': `${namespace}/default:${kind}/${namespace}/old`, 'davit.dev/digest': '0' },
+      },
+    });
+    const scopes = `[{"group":"","kind":"ConfigMap","namespace":"${namespace}"},{"group":"policy","kind":"PodDisruptionBudget","namespace":"${namespace}"}]`;
+    await stage.create(record({ format: '1', scopes }));
+    await stage.create(configMap('old', marks('ConfigMap')));
+    await stage.create(budget('old', marks('PodDisruptionBudget.policy')));
+    expect(await stage.deployed([configMap('old')])).to.include('1 updated, 1 pruned');
+    expect(await stage.exists(budget('old'))).to.equal(false);
+  });
+
+  it('is refused if it is newer, or is no record', async () => {
+    await stage.create(record({ format: '2' }));
+    expect(await stage.refused([configMap('a')])).to.include('has format 2, and this davit reads up to 1');
+    await stage.patch(record({}), { data: { format: null } });
+    expect(await stage.refused([configMap('a')])).to.include("is not a release's record");
+  });
+
+  it('is written again if it was deleted', async () => {
+    await stage.deployed([secret('a', {})]);
+    await stage.delete(record({}));
+    await stage.deployed([secret('a', {})]);
+    expect(await stage.recordedKinds()).to.eql(['Secret']);
+  });
+
+  it('makes a second run wait, and then look afresh', async () => {
+    const first = stage.deploy([configMap('base'), secret('first', {}), migration]);
+    await first.printed('Pod/migrate created');
+    expect(exited(70, await stage.deploy([configMap('base')], '--lock-timeout', '0s'))).to.include(
+      'is still deploying',
+    );
+    const second = stage.deploy([configMap('base')]);
+    await second.printed('Waiting for that run');
+    await stage.patch(migration, behaving('complete'));
+    exited(0, await first);
+    expect(exited(0, await second)).to.include('Secret/first pruned');
+  });
+
+  it('lets only one of several first deploys write at a time', async () => {
+    const runs = await Promise.all(['a', 'b', 'c'].map((name) => stage.deploy([configMap('base'), secret(name, {})])));
+    for (const run of runs) exited(0, run);
+    expect(await stage.list('v1', 'Secret')).to.have.length(1);
+  });
+
+  it('is unlocked on SIGTERM, and the run says what it left undone', async () => {
+    const run = stage.deploy([migration, deployment('web')]);
+    await run.printed('Pod/migrate created');
+    run.kill('SIGTERM');
+    expect(exited(1, await run))
+      .to.include('Stopped by SIGTERM')
+      .and.include('Not deployed: Deployment/web');
+    expect((await stage.record()).data).not.to.have.property('lock');
+  });
+
+  it('leaves no orphan after SIGKILL, once the lock is stale', async () => {
+    const run = stage.deploy([configMap('base'), secret('orphan', {}), migration]);
+    await run.printed('Pod/migrate created');
+    run.kill('SIGKILL');
+    await run;
+    await stage.patch(migration, behaving('complete'));
+    // Rather than wait for 20 s, turn back the server's stamp on the last renewal. It ignores a change of that alone.
+    const managedFields = (await stage.record()).metadata.managedFields.map((entry) => ({
+      ...entry,
+      time: '2020-01-01T00:00:00Z',
+    }));
+    await stage.patch(record({}), { metadata: { managedFields, labels: { aged: 'true' } } });
+    expect(await stage.deployed([configMap('base')], '--lock-timeout', '0s')).to.include('Secret/orphan pruned');
+  });
+
+  it('is renewed while a run lasts, and a run that loses it stops writing', async () => {
+    const run = stage.deploy([migration, deployment('web')]);
+    await run.printed('Pod/migrate created');
+    await eventually(async () => expect(JSON.parse((await stage.record()).data.lock).renewals).to.be.above(0));
+    const lock = '{"holder":"another","runId":"another","renewals":0}';
+    await stage.patch(record({}), { data: { lock } });
+    expect(exited(1, await run))
+      .to.include('lost the lock')
+      .and.include('Not deployed: Deployment/web');
+    expect((await stage.record()).data.lock).to.equal(lock);
+  });
+});

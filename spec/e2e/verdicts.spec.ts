@@ -1,0 +1,157 @@
+import { expect } from 'chai';
+import { eventually } from '../sandbox/eventually.ts';
+import {
+  annotated,
+  behaving,
+  configMap,
+  container,
+  deployment,
+  job,
+  object,
+  pods,
+  service,
+  widget,
+  widgetCrd,
+  workload,
+} from '../support/objects.ts';
+import { eachOnNewStage, exited, type Stage } from '../support/stage.ts';
+
+describe('verdicts', () => {
+  let stage: Stage;
+  eachOnNewStage((fresh) => (stage = fresh));
+  const impatient = ['--failure-grace', '0s'];
+  const hurried = ['--global-timeout', '1s'];
+
+  for (const kind of ['Deployment', 'StatefulSet', 'DaemonSet', 'ReplicaSet']) {
+    it(`waits for a slow ${kind}, and fails one that crashes`, async () => {
+      const more = kind === 'StatefulSet' ? { spec: { serviceName: 'none' } } : {};
+      const slow = workload(kind, 'slow', more, pods(behaving('run', { 'start-ms': 400 })));
+      await stage.deployed([slow]);
+      const readiness = (await stage.list('v1', 'Pod')).map(({ status }) => status.containerStatuses[0].ready);
+      expect(new Set(readiness)).to.eql(new Set([true]));
+
+      const output = exited(
+        1,
+        await stage.deploy([slow, workload(kind, 'bad', more, pods(behaving('crash')))], ...impatient),
+      );
+      expect(output).to.include(`app.yaml:4: ${kind}/bad failed: container app exited with code 1`);
+    });
+  }
+
+  it("doesn't let one revision's pods decide the next one's verdict, and prunes only after success", async () => {
+    await stage.deployed([deployment('web'), configMap('old')]);
+    const broken = [deployment('web', pods(behaving('pull-error')))];
+    expect(exited(1, await stage.deploy(broken, ...impatient))).to.include("can't pull app:1");
+    expect(exited(1, await stage.deploy(broken, ...impatient)), 'unchanged, and as broken').to.include(
+      "can't pull app:1",
+    );
+    expect(await stage.exists(configMap('old'))).to.equal(true);
+
+    await stage.deployed([deployment('web', pods(behaving('run', { 'start-ms': 300 })))], ...impatient);
+    expect(await stage.exists(configMap('old'))).to.equal(false);
+  });
+
+  it('reports a bad sign at once, and passes if it clears within the grace period', async () => {
+    const run = stage.deploy([deployment('web', pods(behaving('pull-error')))]);
+    await run.printed("Deployment/web: container app can't pull app:1");
+    const [pod] = await stage.list('v1', 'Pod');
+    await stage.patch(object('v1', 'Pod', pod.metadata.name), behaving('run'));
+    exited(0, await run);
+  });
+
+  it('exits with 70 for a timeout, but with 1 if anything failed as well', async () => {
+    const stuck = deployment('stuck', annotated({ 'davit.dev/timeout': '1s' }), pods(behaving('never-ready')));
+    expect(exited(70, await stage.deploy([stuck]))).to.include(
+      'Deployment/stuck timed out: after 1s: 0 of 1 new replicas available',
+    );
+    const output = exited(1, await stage.deploy([stuck, job('late', pods(behaving('fail', { 'run-ms': 1200 })))]));
+    expect(output).to.include('Job/late failed: BackoffLimitExceeded');
+  });
+
+  it("times out at the Deployment's own progress deadline", async () => {
+    const stuck = deployment('stuck', { spec: { progressDeadlineSeconds: 1 } }, pods(behaving('never-ready')));
+    expect(exited(70, await stage.deploy([stuck]))).to.include('progressDeadlineSeconds passed');
+  });
+
+  it("gives the scheduler's reason for a pod that fits nowhere", async () => {
+    const huge = deployment('huge', pods({ spec: { nodeSelector: { disk: 'none' } } }));
+    expect(exited(70, await stage.deploy([huge], ...hurried))).to.include("a pod can't be scheduled");
+  });
+
+  it('lists what it did not wait for as unverified', async () => {
+    const broken = (name, more?) => deployment(name, pods(behaving('crash')), more);
+    expect(await stage.deployed([broken('a')], '--no-verify-result')).to.include(
+      'Unverified (not waited for): Deployment/a',
+    );
+    expect(await stage.deployed([broken('a', annotated({ 'davit.dev/verify': 'false' }))])).to.include('Unverified');
+  });
+
+  it('fails a workload that is deleted or rolled back in mid-rollout', async () => {
+    const stuck = (image) => deployment('web', pods(container({ image })), pods(behaving('never-ready')));
+    const interrupted = async (image, interfere) => {
+      const run = stage.deploy([stuck(image)]);
+      await run.printed('Deployment/web ');
+      await interfere();
+      return exited(1, await run);
+    };
+    await stage.deployed([deployment('web')]);
+    expect(await interrupted('app:2', () => stage.patch(stuck(''), pods(container())))).to.include(
+      'someone else changed its pod template',
+    );
+    expect(await interrupted('app:3', () => stage.delete(stuck('')))).to.include('someone deleted it');
+  });
+
+  it('passes a Job that is cleaned up the moment it completes', async () => {
+    expect(await stage.deployed([job('brief', { spec: { ttlSecondsAfterFinished: 0 } })])).to.include(
+      'Job/brief ready: completed',
+    );
+  });
+
+  it('passes a bare Pod that keeps running once it is ready', async () => {
+    expect(await stage.deployed([object('v1', 'Pod', 'server', container())])).to.include('Pod/server ready');
+  });
+
+  it('passes a Service that selects pods, and no other', async () => {
+    expect(exited(70, await stage.deploy([service('web')], ...hurried))).to.include('its selector matches no pod');
+    await stage.create(deployment('web'));
+    await stage.deployed([service('web'), service('idle'), deployment('idle', { spec: { replicas: 0 } })]);
+  });
+
+  it('waits for the address of a load balancer', async () => {
+    const balancer = service('web', { spec: { type: 'LoadBalancer', allocateLoadBalancerNodePorts: false } });
+    const run = stage.deploy([balancer]);
+    await run.printed('Service/web created');
+    await stage.patch(balancer, { status: { loadBalancer: { ingress: [{ hostname: 'lb.example.com' }] } } }, '/status');
+    expect(exited(0, await run)).to.include('ready: at lb.example.com');
+  });
+
+  it('fails a CRD whose names are taken', async () => {
+    const rival = widgetCrd(
+      stage.group,
+      {},
+      { metadata: { name: `gadgets.${stage.group}` }, spec: { names: { plural: 'gadgets' } } },
+    );
+    await stage.deployed([widgetCrd(stage.group)], '--cluster-wide');
+    expect(exited(1, await stage.deploy([widgetCrd(stage.group), rival], '--cluster-wide'))).to.include(
+      'is already in use',
+    );
+  });
+
+  it("judges a custom resource by its operator's word on this generation", async () => {
+    const crd = widgetCrd(stage.group, { hasStatus: true });
+    const deploy = async (size, type) => {
+      const subject = widget(stage.group, 'a', { size });
+      const run = stage.deploy([crd, subject], '--cluster-wide');
+      const { generation } = await eventually(async () => {
+        const live = await stage.get(subject);
+        expect(live.spec.size).to.equal(size);
+        return live.metadata;
+      });
+      const conditions = [{ type, status: 'True', message: `size ${size}` }];
+      await stage.patch(subject, { status: { observedGeneration: generation, conditions } }, '/status');
+      return run;
+    };
+    expect(exited(0, await deploy(1, 'Ready'))).to.include('Widget/a ready');
+    expect(exited(1, await deploy(2, 'Stalled'))).to.include('Widget/a failed: size 2');
+  });
+});
