@@ -4,7 +4,7 @@ import type { RequestOptions } from 'node:https';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import type { ConnectionOptions } from 'node:tls';
-// The package's index would load its hundreds of generated API classes too.
+// Imported on its own, so that the bundle can leave out the rest of the package.
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { ClusterError, InputError, messageOf } from '../errors.ts';
 

@@ -3,7 +3,7 @@ import { DIGEST_ANNOTATION, digestOf, isMember, PREFIX, RELEASE_LABEL, releaseOf
 import { isTerminating, type KubeObject, type StoredObject } from '../resource/object.ts';
 import { manifestError, type Live, type Resource } from '../resource/resource.ts';
 import type { DeployMethod } from '../resource/settings.ts';
-import { describeField, fieldPath, fieldsMissingFrom, fieldsOfDavit, hasField, isDavits } from './fields.ts';
+import { describeField, fieldPath, fieldsOfDavit, hasField, isDavits, lostFields } from './fields.ts';
 import { otherManagerOf } from './other-tools.ts';
 import type { Change, Policy } from './plan.ts';
 import { objectionToRecreating } from './recreation.ts';
@@ -67,7 +67,7 @@ function recreation(resource: Resource, live: Live, policy: Policy): Change {
 
 /** The template is the one last deployed. Immutable fields can't have drifted, so no repair needs a delete. */
 function repair({ body }: Resource, live: StoredObject, method: DeployMethod): Change {
-  const lost = fieldsMissingFrom(fieldsOfDavit(live), body);
+  const lost = lostFields(body, live);
   if (lost.length === 0) return UNCHANGED;
   const others = live.metadata.managedFields?.filter((entry) => !isDavits(entry)) ?? [];
   const editors = others.filter(({ fieldsV1 }) => lost.some((path) => hasField(fieldsV1, path)));

@@ -34,37 +34,39 @@ export function ownsSameFields(a: StoredObject, b: StoredObject): boolean {
 }
 
 /**
- * The fields of `body` that are not in `set`. Whoever edits, removes or scales a field takes it out of davit's set,
+ * The fields of `body` that davit doesn't own in `live`. Whoever edits, removes or scales a field takes it from davit,
  * so metadata alone shows drift. It errs towards listing a field: the server doesn't record every empty one.
  */
-export function fieldsMissingFrom(set: FieldSet, body: KubeObject): FieldPath[] {
+export function lostFields(body: KubeObject, live: StoredObject): FieldPath[] {
+  // A map or list with nothing below it is atomic. After a PUT, though, it may be one whose last member was taken.
+  const leavesAreWhole = !live.metadata.managedFields?.some((entry) => isDavits(entry) && entry.operation === 'Update');
+
+  const lostIn = (value: unknown, set: FieldSet | undefined, path: FieldPath): FieldPath[] => {
+    if (set === undefined) return value === null ? [] : [path];
+    if (leavesAreWhole && path.length > 0 && Object.keys(set).length === 0) return [];
+    if (Array.isArray(value)) return lostItems(value, set, path);
+    const entries = isFields(value) ? Object.entries(value) : [];
+    return entries.flatMap(([key, child]) => lostIn(child, set[`f:${key}`], [...path, `f:${key}`]));
+  };
+
+  const lostItems = (items: readonly unknown[], set: FieldSet, path: FieldPath): FieldPath[] => {
+    const unclaimed = Object.keys(set);
+    return items.flatMap((item) => {
+      const index = unclaimed.findIndex((candidate) => identifies(candidate, item));
+      const [step] = index < 0 ? [] : unclaimed.splice(index, 1);
+      if (step === undefined) return [path];
+      return step.startsWith('v:') ? [] : lostIn(item, set[step], [...path, step]);
+    });
+  };
+
   const { apiVersion: _version, kind: _kind, metadata, ...content } = body;
-  const tracked = Object.entries(metadata).filter(([key]) => !UNTRACKED_METADATA.includes(key));
-  return missingFields({ ...content, metadata: Object.fromEntries(tracked) }, set, []);
-}
-
-function missingFields(fields: Fields, set: FieldSet, path: FieldPath): FieldPath[] {
-  return Object.entries(fields).flatMap(([key, value]) =>
-    value === null ? [] : missingBelow(value, set[`f:${key}`], [...path, `f:${key}`]),
-  );
-}
-
-function missingBelow(value: unknown, set: FieldSet | undefined, path: FieldPath): FieldPath[] {
-  if (set === undefined) return [path];
-  if (Object.keys(set).length === 0) return []; // A leaf: a scalar, or an atomic map or list.
-  if (isFields(value)) return missingFields(value, set, path);
-  if (!Array.isArray(value)) return [];
-  const unclaimed = new Set(Object.keys(set).filter((step) => step !== '.'));
-  return value.flatMap((item: unknown) => {
-    const step = [...unclaimed].find((candidate) => identifies(candidate, item));
-    if (step === undefined) return [path];
-    unclaimed.delete(step);
-    return step.startsWith('v:') ? [] : missingBelow(item, set[step], [...path, step]);
-  });
+  const tracked = Object.fromEntries(Object.entries(metadata).filter(([key]) => !UNTRACKED_METADATA.includes(key)));
+  return lostIn({ ...content, metadata: tracked }, fieldsOfDavit(live), []);
 }
 
 /** A key may have fields that the item leaves to their defaults, such as a port's protocol. */
 function identifies(step: string, item: unknown): boolean {
+  if (!/^[kv]:/.test(step)) return false;
   const key: unknown = JSON.parse(step.slice(2));
   if (step.startsWith('v:')) return isDeepStrictEqual(key, item);
   return isFields(key) && isFields(item) && Object.keys(key).every((name) => (item[name] ?? key[name]) === key[name]);

@@ -66,6 +66,15 @@ describe('deploy methods', () => {
       expect((await stage.get(deployment('web'))).spec.replicas).to.equal(3);
     });
 
+    it('repairs the only field of a map that a PUT added', async () => {
+      const added = configMap('a', method('replace'), { binaryData: { only: 'YQ==' } });
+      await stage.deployed([configMap('a', method('replace'))]);
+      await stage.deployed([added]);
+      await stage.patch(added, { binaryData: { only: 'Yg==' } });
+      await stage.deployed([added]);
+      expect((await stage.get(added)).binaryData).to.eql({ only: 'YQ==' });
+    });
+
     it('hands its fields to a later apply', async () => {
       await stage.deployed([configMap('a', method('replace'))]);
       await stage.deployed([configMap('a', method('replace'), { data: { extra: 'put' } })]);
