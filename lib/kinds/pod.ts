@@ -19,16 +19,22 @@ export const taskPod: Kind<V1Pod> = defineKind<V1Pod>({
 /** A bare Pod that restarts `Always`. */
 export const servicePod = defineKind<V1Pod>({
   ...shared,
-  health: (object) => (trueCondition(object, 'Ready') && runsItsImages(object) ? ready('ready') : unready(object)),
+  health(object, { initial, wasWritten }) {
+    const isOutdated = wasWritten && runsOldImage(object, initial);
+    return trueCondition(object, 'Ready') && !isOutdated ? ready('ready') : unready(object);
+  },
 });
 
-/** A Pod's image can be changed in place, and it stays Ready until the kubelet acts. Statuses spell images in full. */
-function runsItsImages(object: Pod): boolean {
-  const observed = object.status?.observedGeneration;
-  if (observed !== undefined) return observed >= (object.metadata.generation ?? 0);
-  const running = containersOf(object).map(({ image }) => image);
-  const isRun = (image = ''): boolean => image.includes('@') || running.some((name) => name.includes(image));
-  return object.spec?.containers.every(({ image }) => isRun(image)) ?? true;
+/** A Pod's image can be changed in place, and the Pod stays Ready until the kubelet acts. */
+function runsOldImage(object: Pod, written: Pod): boolean {
+  const imageIn = (pod: Pod, container: string): string | undefined =>
+    containersOf(pod).find(({ name }) => name === container)?.image;
+  return (object.spec?.containers ?? []).some(({ name, image = '' }) => {
+    const running = imageIn(object, name);
+    // A status spells the image in full, and may name one that has a digest in any way.
+    const isWanted = image.includes('@') || [image, `${image}:latest`].some((tag) => `/${running}`.endsWith(`/${tag}`));
+    return running === imageIn(written, name) && !isWanted;
+  });
 }
 
 function unready(object: Pod): Health {

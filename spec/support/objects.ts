@@ -76,7 +76,7 @@ export const autoscaler = (name) =>
   });
 
 /** The CRD of the kind Widget in `group`. */
-export function widgetCrd(group, { spec = undefined, hasStatus = false } = {}, ...more) {
+export function widgetCrd(group, { spec = null, hasStatus = false } = {}, ...more) {
   const anything = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true };
   const openAPIV3Schema = { type: 'object', properties: { spec: spec ?? anything, status: anything } };
   const version = { name: 'v1', served: true, storage: true, schema: { openAPIV3Schema } };

@@ -1,0 +1,72 @@
+// A cluster as plain data, for specs of the pure planner.
+import { definedApis } from '../../lib/kinds/custom-resource-definition.ts';
+import { questionAbout } from '../../lib/plan/guards.ts';
+import { makePlan } from '../../lib/plan/make-plan.ts';
+import { kindKey, typeOf } from '../../lib/resource/identity.ts';
+import { withMarks } from '../../lib/resource/marks.ts';
+import { liveObject } from '../../lib/resource/resource.ts';
+import { settingsOf } from '../../lib/resource/settings.ts';
+import { questionKey } from '../../lib/resource/snapshot.ts';
+import { policyFrom } from '../../lib/tasks/options.ts';
+
+const RELEASE = { namespace: 'shop', name: 'default' };
+const CLUSTER_SCOPED = ['Namespace', 'CustomResourceDefinition', 'PersistentVolume', 'ValidatingWebhookConfiguration'];
+
+function apiOf(body) {
+  const namespaced = !CLUSTER_SCOPED.includes(body.kind);
+  return { ...typeOf(body), plural: `${body.kind.toLowerCase()}s`, namespaced, verbs: [], hasStatus: false };
+}
+
+/** An object in the cluster. Its uid is `Kind/name`. */
+export function stranger(body) {
+  const api = apiOf(body);
+  const stored = {
+    uid: `${body.kind}/${body.metadata.name}`,
+    resourceVersion: '1',
+    ...(api.namespaced && { namespace: 'shop' }),
+  };
+  return liveObject(api, { ...body, metadata: { ...stored, ...body.metadata } });
+}
+
+export function member(body) {
+  const live = stranger(body);
+  return { ...live, object: withMarks(live.object, live.id, RELEASE) };
+}
+
+export const controlledBy = ({ apiVersion, kind, metadata: { name } }) => ({
+  metadata: { ownerReferences: [{ apiVersion, kind, name, uid: `${kind}/${name}`, controller: true }] },
+});
+
+/** The plan for deploying `input` to a cluster that holds `members` and `strangers`. */
+export function planFor({ input = [], members = [], strangers = [], failures = [], ...options }) {
+  const resources = input.map((body) => {
+    const { id, api } = stranger(body);
+    const placed = { ...body, metadata: { ...body.metadata, namespace: id.namespace || undefined } };
+    return {
+      id,
+      api,
+      body: placed,
+      source: 'app.yaml:1',
+      settings: settingsOf(body.metadata.annotations),
+      isGenerated: false,
+    };
+  });
+  const lives = members.map(member);
+  const all = [...lives, ...strangers.map(stranger)];
+  const facts = new Map();
+  for (const live of lives) {
+    const question = questionAbout(live);
+    const isAnswer = ({ id }) =>
+      question.about === 'instances'
+        ? kindKey(id) === kindKey(definedApis(live.object)[0])
+        : id.namespace === question.namespace;
+    if (question) facts.set(questionKey(question), { objects: all.filter(isAnswer), failures });
+  }
+  const snapshot = { members: lives, namesakes: [], autoscalers: [], listings: [], unreadable: [] };
+  const world = { catalog: { kinds: new Map(), staleGroups: new Set() }, recordedScopes: [], snapshot, facts };
+  const defaults = { namespace: 'shop', pruneOnly: false, clusterWide: true, allowMassPrune: true };
+  return makePlan(resources, world, policyFrom({ ...defaults, ...options }));
+}
+
+export const fatesIn = ({ removals }) =>
+  Object.fromEntries(removals.map(({ id, fate }) => [`${id.kind}/${id.name}`, fate]));
