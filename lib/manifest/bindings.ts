@@ -25,7 +25,7 @@ function deploymentId(sha: string | undefined): string {
 // No message here quotes the word, since bindings carry passwords.
 function readWord(word: string, warn: Warn): Fields {
   if (/^\s*[{[]/.test(word)) return readMap('--bindings', word, warn);
-  if (!word.startsWith('@')) return readPairs(word);
+  if (!word.startsWith('@')) return readPairs(word, warn);
   const path = word.slice(1);
   if (!/\.(json|ya?ml)$/i.test(path)) throw new InputError(`${path}: a bindings file must be .json, .yaml or .yml.`);
   return readMap(path, readText(path), warn);
@@ -38,10 +38,12 @@ function readMap(path: string, text: string, warn: Warn): Fields {
   throw new InputError(`${(second ?? first).source}: bindings must be one map of names to values.`);
 }
 
-function readPairs(word: string): Fields {
+function readPairs(word: string, warn: Warn): Fields {
   const pairs = splitPairs(word).map((pair): [string, unknown] => {
     const [, key = '', value] = /^([^=]*)(?:=(.*))?$/s.exec(pair) ?? [];
     if (key.trim() === '') throw new InputError('--bindings: a pair has no key. Write key=value,key=value.');
+    if (value === undefined) warn('--bindings: a pair has no =, so it is null. Did you mean @FILE, or "key=a,b"?');
+    else if (key.includes('.')) warn('--bindings: a dot in a key does not nest. To nest, write {"a": {"b": 1}}.');
     return [key.trim(), value === undefined ? null : typed(value)];
   });
   return Object.fromEntries(pairs);

@@ -20,6 +20,10 @@ const REFUSED: readonly [RegExp, string][] = [
     'davit does not build kustomizations. Pipe it in: kubectl kustomize DIR | davit deploy NAMESPACE CONTEXT -f -',
   ],
   [/(?<!\.ya?ml)\.hbs$|\.handlebars$|\.hbs\.ya?ml$/i, 'only .yaml.hbs and .yml.hbs files are rendered. Rename it.'],
+  [
+    /\.ya?ml\.(tpl|tmpl|gotmpl|j2|jinja2?|ejs|liquid|mustache)$/i,
+    'davit renders only Handlebars, in .yaml.hbs and .yml.hbs files. Convert it, or move it away.',
+  ],
   [/\.ejson$/i, 'davit does not decrypt ejson. Supply its Secrets as manifests, and move this file away.'],
 ];
 

@@ -1,5 +1,5 @@
 import { InputError } from '../errors.ts';
-import { decode } from './text.ts';
+import { decode, withoutReserved } from './text.ts';
 
 /** Output that reads one way as a whole YAML value, and another inside text: `quote` gives `a` there, `"a"` here. */
 export class Fragment {
@@ -22,7 +22,7 @@ export function asValue(output: unknown): unknown {
 
 export function asText(output: unknown): string {
   if (output instanceof Fragment) return output.text();
-  if (Buffer.isBuffer(output)) return decode(output, 'the file');
+  if (Buffer.isBuffer(output)) return withoutReserved(decode(output, 'the file'), 'the file');
   if (output === null) throw new InputError('the value is null, which has no text.');
   if (typeof output === 'object') throw new InputError('a map or a list has no text. Use toJson or toYaml.');
   return String(output as string | number | bigint | boolean);

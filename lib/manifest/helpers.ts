@@ -1,6 +1,7 @@
 import { isAbsolute, join } from 'node:path';
 import { InputError } from '../errors.ts';
 import { sha256, toJson } from '../resource/json.ts';
+import { isFields } from '../resource/object.ts';
 import { asText, asValue, Fragment } from './fragment.ts';
 import { readBytes } from './text.ts';
 import { toYaml } from './yaml.ts';
@@ -50,9 +51,18 @@ function serialized(value: unknown, write: (value: unknown) => string, isBlock =
   );
 }
 
+function yamlOf(value: unknown): Fragment {
+  return serialized(value, (same) => toYaml(same).slice(0, -1), Array.isArray(value) || isFields(value));
+}
+
 function required([value, message]: readonly unknown[]): unknown {
   if (isAbsent(value)) throw new InputError(asText(message));
   return value;
+}
+
+/** Counts code points, since half of a surrogate pair is no text. */
+function truncate([value, length]: readonly unknown[]): string {
+  return Array.from(asText(value)).slice(0, numberOf(length)).join('');
 }
 
 function file([name]: readonly unknown[], templateFolder: string): Buffer {
@@ -63,12 +73,12 @@ function file([name]: readonly unknown[], templateFolder: string): Buffer {
 export const HELPERS = new Map<string, Helper>([
   ['quote', { usage: 'VALUE', call: ([value]) => serialized(asText(value), toJson) }],
   ['toJson', { usage: 'VALUE', call: ([value]) => serialized(asValue(value), toJson) }],
-  ['toYaml', { usage: 'VALUE', call: ([value]) => serialized(asValue(value), (v) => toYaml(v).slice(0, -1), true) }],
+  ['toYaml', { usage: 'VALUE', call: ([value]) => yamlOf(asValue(value)) }],
   ['base64', { usage: 'VALUE', call: ([value]) => bytesOf(value).toString('base64') }],
   ['sha256', { usage: 'VALUE', call: ([value]) => sha256(bytesOf(value)) }],
   ['file', { usage: 'PATH', call: file }],
   ['concat', { usage: 'VALUE …', call: (values) => values.map(asText).join('') }],
-  ['truncate', { usage: 'VALUE LENGTH', call: ([value, length]) => asText(value).slice(0, numberOf(length)) }],
+  ['truncate', { usage: 'VALUE LENGTH', call: truncate }],
   ['default', { usage: 'VALUE FALLBACK', tolerates: 1, call: ([value, other]) => (isAbsent(value) ? other : value) }],
   ['required', { usage: 'VALUE MESSAGE', tolerates: 1, call: required }],
   ['eq', { usage: 'VALUE VALUE', call: ([a, b]) => areEqual(a, b) }],

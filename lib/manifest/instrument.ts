@@ -8,7 +8,8 @@ type Expression = hbs.AST.Expression;
 type Call = hbs.AST.MustacheStatement | hbs.AST.SubExpression;
 
 /** The helpers that instrumented templates call. Each takes the `file:line` of the call as its first argument. */
-export type Hook = '$output' | '$present' | '$call' | '$collection' | '$partial' | '$inline';
+export const HOOKS = ['$output', '$present', '$optional', '$call', '$collection', '$partial', '$inline'] as const;
+export type Hook = (typeof HOOKS)[number];
 
 interface Template {
   readonly path: string;
@@ -56,6 +57,8 @@ function instrumentStatement(statement: Statement, template: Template): Statemen
     case 'PartialStatement':
     case 'PartialBlockStatement':
       return partial(statement as hbs.AST.PartialBlockStatement, place, template);
+    case 'Decorator':
+      throw new InputError(`${place}: decorators are not supported.`);
     default:
       instrumentProgram((statement as { program?: hbs.AST.Program }).program, template);
       return statement;
@@ -73,7 +76,8 @@ function markedContent(content: hbs.AST.ContentStatement, { path }: Template): h
 
 function output(mustache: hbs.AST.MustacheStatement, place: string): hbs.AST.MustacheStatement {
   // Without arguments it is a lookup, so a binding may share its name with a helper.
-  const value = expression(mustache.params.length > 0 ? { ...mustache, type: 'SubExpression' } : mustache.path, place);
+  const isCall = mustache.params.length > 0 || (mustache.hash as hbs.AST.Hash | undefined) !== undefined;
+  const value = isCall ? expression({ ...mustache, type: 'SubExpression' }, place) : mustache.path;
   return { ...mustache, ...hook('$output', place, value, literal(nameOf(mustache.path))), type: 'MustacheStatement' };
 }
 
@@ -85,6 +89,7 @@ function block(statement: hbs.AST.BlockStatement, place: string, template: Templ
   if (name !== 'raw' && statement.params.length !== 1) {
     throw new InputError(`${place}: {{#${name}}} takes one value. Put a helper in parentheses: {{#if (eq a b)}}.`);
   }
+  if (name === 'raw' && statement.params.length > 0) throw new InputError(`${place}: {{{{raw}}}} takes no value.`);
   instrumentProgram(statement.program, template);
   instrumentProgram(statement.inverse, template);
   // A loop over a mistyped name would render nothing, and what it used to render would be pruned.
@@ -94,6 +99,7 @@ function block(statement: hbs.AST.BlockStatement, place: string, template: Templ
 }
 
 function partial(statement: hbs.AST.PartialBlockStatement, place: string, template: Template): Statement {
+  if (statement.params.length > 1) throw new InputError(`${place}: name a partial's arguments: {{> NAME key=value}}.`);
   instrumentProgram(statement.program, template);
   for (const pair of (statement.hash as hbs.AST.Hash | undefined)?.pairs ?? []) {
     pair.value = expression(pair.value, place);
@@ -117,10 +123,11 @@ function expression(value: Expression, place: string, mayBeMissing = false): Exp
   const isCall = value.type === 'SubExpression';
   const result = isCall ? helperCall(value as Call, place, mayBeMissing) : value;
   const name = isCall ? `the result of ${nameOf((value as Call).path)}` : nameOf(value);
-  return mayBeMissing ? result : hook('$present', place, result, literal(name));
+  if (!mayBeMissing) return hook('$present', place, result, literal(name));
+  return isCall || /^(@|\.|this\b)/.test(name) ? result : hook('$optional', place, result, literal(name));
 }
 
-function helperCall({ path, params, loc }: Call, place: string, mayBeMissing: boolean): Expression {
+function helperCall({ path, params, hash, loc }: Call, place: string, mayBeMissing: boolean): Expression {
   const name = nameOf(path);
   if (name === 'lookup' && params.length === 2) {
     const checked = params.map((value) => expression(value, place, mayBeMissing));
@@ -134,7 +141,8 @@ function helperCall({ path, params, loc }: Call, place: string, mayBeMissing: bo
   const fits = usage.endsWith('…') ? params.length > 0 : params.length === usage.split(' ').length;
   // In Helm's order, `default "a" name`, the fallback would always win without a sound.
   const isBackwards = tolerates === 1 && params[0]?.type.endsWith('Literal');
-  if (!fits || isBackwards) throw new InputError(`${place}: write it as {{${name} ${usage}}}.`);
+  const hasNamedArguments = (hash as hbs.AST.Hash | undefined) !== undefined;
+  if (!fits || isBackwards || hasNamedArguments) throw new InputError(`${place}: write it as {{${name} ${usage}}}.`);
   const args = params.map((value, index) => expression(value, place, index < tolerates));
   return hook('$call', place, literal(name), ...args);
 }

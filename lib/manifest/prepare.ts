@@ -31,7 +31,8 @@ export function objectsOf({ value, source }: YamlDocument): Found[] {
   const { apiVersion, kind, metadata, items } = value;
   if (!isName(kind) || !isName(apiVersion)) return refuse('this document needs apiVersion and kind');
   const name = valueAt(metadata, 'name') ?? valueAt(metadata, 'generateName');
-  if (kind.endsWith('List') && name === undefined && (Array.isArray(items) || items === null)) {
+  const isList = kind === 'List' || (kind.endsWith('List') && name === undefined);
+  if (isList && (Array.isArray(items) || items === null)) {
     // The server leaves the type off the items of a typed list.
     const type = kind === 'List' ? {} : { apiVersion, kind: kind.slice(0, -'List'.length) };
     const unpack = (item: unknown): Found[] =>

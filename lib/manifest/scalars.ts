@@ -1,7 +1,7 @@
 import { FAILSAFE_SCHEMA, Type, type Schema } from 'js-yaml';
 
 // kubectl reads a dialect between YAML 1.1 and 1.2: it has octals and yes/no, but no timestamps and no base 60.
-const NULL = /^(~|null|Null|NULL)$/;
+const NULL = /^(~|null|Null|NULL|)$/;
 const TRUE = /^(y|Y|yes|Yes|YES|on|On|ON|true|True|TRUE)$/;
 const FALSE = /^(n|N|no|No|NO|off|Off|OFF|false|False|FALSE)$/;
 const INTEGER = /^([-+]?)(0[xX][\da-fA-F]+|0[bB][01]+|0[oO][0-7]+|0[0-7]*|[1-9]\d*)$/;
@@ -55,6 +55,7 @@ function schemaWith(number: (text: string) => number | bigint | undefined): Sche
       new Type('tag:yaml.org,2002:merge', { kind: 'scalar', resolve: (text) => text === '<<' }),
     ],
     explicit: [
+      new Type('tag:yaml.org,2002:timestamp', { kind: 'scalar' }),
       scalarType('float', number, () => false),
       scalarType(
         'binary',

@@ -1,13 +1,14 @@
 import { dirname } from 'node:path';
 import Handlebars from 'handlebars';
 import { InputError } from '../errors.ts';
-import { isFields, type Fields } from '../resource/object.ts';
+import { toJson } from '../resource/json.ts';
+import { isFields, valueAt, type Fields } from '../resource/object.ts';
 import { Fragment } from './fragment.ts';
 import { HELPERS } from './helpers.ts';
-import { instrument, type Hook } from './instrument.ts';
+import { HOOKS, instrument, type Hook } from './instrument.ts';
 import { findPartials } from './partials.ts';
 import { at, Slots, withoutLineMarkers } from './slots.ts';
-import { readText } from './text.ts';
+import { readText, withoutReserved } from './text.ts';
 import { parseYaml, type Warn, type YamlSource } from './yaml.ts';
 
 type Block = Handlebars.HelperOptions;
@@ -15,9 +16,16 @@ type Compiled = Handlebars.TemplateDelegate<unknown>;
 type Hooks = Record<Hook | 'raw', (this: unknown, ...args: never[]) => unknown>;
 
 const MAX_PARTIAL_DEPTH = 32;
+const COMPILE_OPTIONS = {
+  noEscape: true,
+  // Parsing has trimmed the lines of standalone tags already.
+  ignoreStandalone: true,
+  knownHelpers: Object.fromEntries(HOOKS.map((name) => [name, true])),
+};
 
 /** Makes a function that renders the template at a path. Partials are found and compiled once for all its calls. */
 export function renderer(values: Fields, partialsDir: string | undefined, warn: Warn): (path: string) => YamlSource {
+  withoutReserved(toJson(values), '--bindings');
   const compiled = memoized(compile);
   const partialsFor = memoized((folder) => {
     const paths = [...findPartials(folder, partialsDir)];
@@ -41,24 +49,43 @@ function memoized<Result>(compute: (key: string) => Result): (key: string) => Re
 }
 
 function compile(path: string): Compiled {
-  // Parsing has trimmed the lines of standalone tags already.
-  return Handlebars.compile(instrument(path, readText(path)), { noEscape: true, ignoreStandalone: true });
+  return Handlebars.compile(instrument(path, withoutReserved(readText(path), path)), COMPILE_OPTIONS);
 }
 
 /** A partial sees the bindings under its own context, even when it is called from inside a loop. */
 function asPartial(template: () => Compiled, values: Fields): Compiled {
-  return (context, options) => template()(isFields(context) ? { ...values, ...context } : context, options);
+  // They are not enumerable, or `{{#each this}}` and `{{toYaml this}}` would print every password among them.
+  const hidden = Object.fromEntries(Object.entries(values).map(([name, value]) => [name, { value }]));
+  const withBindings = (context: Fields): Fields =>
+    Object.defineProperties({}, { ...hidden, ...Object.getOwnPropertyDescriptors({ ...context }) });
+  return (context, options) => template()(isFields(context) ? withBindings(context) : context, options);
 }
 
-function valueHooks(slots: Slots, folder: string): Pick<Hooks, '$present' | '$output' | '$collection' | '$call'> {
+/** Whether `name` is a binding that the context of a block hides. */
+function isHidden(name: string, context: unknown, { data }: Block): boolean {
+  const path = name.split('.');
+  const isOwn = valueAt(context, ...path.slice(0, 1)) !== undefined;
+  return !isOwn && valueAt((data as { root: Fields }).root, ...path) !== undefined;
+}
+
+function notDefined(place: string, name: string, isHiddenBinding: boolean): InputError {
+  const advice = isHiddenBinding ? `Inside a block, write @root.${name}` : 'Set it with --bindings, or use default';
+  return new InputError(`${place}: ${name} is not defined. ${advice}.`);
+}
+
+function valueHooks(slots: Slots, folder: string): Omit<Hooks, '$partial' | '$inline' | 'raw'> {
   return {
-    $present(place: string, value: unknown, name: string, { data }: Block) {
+    $present(place: string, value: unknown, name: string, block: Block) {
       if (value !== undefined) return value;
-      const isOuterBinding = Object.hasOwn((data as { root: Fields }).root, name);
-      const advice = isOuterBinding ? `Inside a block, write @root.${name}` : 'Set it with --bindings, or use default';
-      throw new InputError(`${place}: ${name} is not defined. ${advice}.`);
+      throw notDefined(place, name, isHidden(name, this, block));
     },
-    $output(place: string, value: unknown, name: string) {
+    // `{{#if enabled}}` inside a loop would be false whatever the binding is, and what it guards would be pruned.
+    $optional(place: string, value: unknown, name: string, block: Block) {
+      if (value !== undefined || !isHidden(name, this, block)) return value;
+      throw new InputError(`${place}: inside a block, write @root.${name} for the binding, or this.${name}.`);
+    },
+    $output(place: string, value: unknown, name: string, block: Block) {
+      if (value === undefined) throw notDefined(place, name, isHidden(name, this, block));
       if (value !== null) return slots.add(value, place);
       const flag = name.endsWith('current_sha') ? '--current-sha' : '--bindings';
       throw new InputError(`${place}: ${name} has no value. Set it with ${flag}, or use default.`);

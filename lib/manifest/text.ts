@@ -33,6 +33,12 @@ export function decode(bytes: Uint8Array, path: string): string {
   }
 }
 
+/** Rendering marks its slots with these noncharacters, so text that held one could pass for a slot. */
+export function withoutReserved(text: string, path: string): string {
+  if (/[\uFDD0-\uFDD3]/.test(text)) throw new InputError(`${path}: U+FDD0 to U+FDD3 can't be used in templates.`);
+  return text;
+}
+
 export function readText(path: string): string {
   return decode(readBytes(path), path);
 }

@@ -1,4 +1,4 @@
-import { dump, loadAll, YAMLException, type LoadOptions, type Schema } from 'js-yaml';
+import { dump, loadAll, YAMLException, type EventType, type Schema, type State } from 'js-yaml';
 import { InputError } from '../errors.ts';
 import { isFields } from '../resource/object.ts';
 import { MANIFEST_SCHEMA } from './scalars.ts';
@@ -19,11 +19,14 @@ export interface YamlDocument {
   readonly source: string;
 }
 
+type Listener = (event: EventType, state: State) => void;
+
 const MAX_DEPTH = 200;
 const MAX_MERGED_KEYS = 1_000_000;
 /** Aliases and bindings can make documents larger than their text, by at most this many characters. */
 const MAX_GROWTH = 64 * 2 ** 20;
 const NODE_WEIGHT = 32;
+const MAP_AS_KEY = 'it has a map for a key. If that is an unquoted {{ }} in a plain file, name it .yaml.hbs';
 
 export function fileSource(path: string, text: string): YamlSource {
   return { text, locate: (line) => `${path}:${line + 1}` };
@@ -39,15 +42,20 @@ export function parseYaml(input: YamlSource, warn: Warn): YamlDocument[] {
 
 export function toYaml(value: unknown): string {
   const limits = { maxDepth: Infinity, maxOutputLength: Infinity };
-  return dump(value, { schema: MANIFEST_SCHEMA, lineWidth: -1, noRefs: true, ...limits });
+  const options = { schema: MANIFEST_SCHEMA, lineWidth: -1, noRefs: true, ...limits };
+  const text = dump(value, options);
+  // A final `|+` block would take in the blank lines that follow it in a template.
+  return text.endsWith('\n\n') ? dump(value, { ...options, forceQuotes: true, quotingType: '"' }) : text;
 }
 
 function loadDocuments(input: YamlSource, warn: Warn, lastKeyWins: boolean): YamlDocument[] {
   const firstLines: number[] = [];
+  const checkSeparators = lastKeyWins ? separatorChecker(input) : undefined;
   let depth = 0;
-  const listener: LoadOptions['listener'] = (event, { line }) => {
-    if (event === 'open' && depth === 0) firstLines.push(line);
+  const listener: Listener = (event, state) => {
+    if (event === 'open' && depth === 0) firstLines.push(state.line);
     depth += event === 'open' ? 1 : -1;
+    checkSeparators?.(event, state);
   };
   const limits = { maxDepth: MAX_DEPTH, maxTotalMergeKeys: MAX_MERGED_KEYS };
   const options = { schema: input.schema ?? MANIFEST_SCHEMA, json: lastKeyWins, listener, ...limits };
@@ -61,6 +69,21 @@ function loadDocuments(input: YamlSource, warn: Warn, lastKeyWins: boolean): Yam
     warn(`${place}: a key is repeated in its map. The last one wins.`);
     return loadDocuments(input, warn, true);
   }
+}
+
+/** Two objects with no `---` between them are one map with repeated keys. The first would be lost, and so pruned. */
+function separatorChecker({ locate }: YamlSource): Listener {
+  const childrenOfOpenNodes: { result: unknown; line: number }[][] = [];
+  return (event, { result, line }: Omit<State, 'result'> & { result: unknown }) => {
+    if (event === 'open') return void childrenOfOpenNodes.push([]);
+    const children = childrenOfOpenNodes.pop() ?? [];
+    childrenOfOpenNodes.at(-1)?.push({ result, line });
+    if (!isFields(result) || !('kind' in result)) return;
+    for (const key of ['metadata', 'items'].filter((name) => name in result)) {
+      const [, second] = children.filter((child) => child.result === key);
+      if (second) throw new InputError(`${locate(second.line)}: ${key} is repeated. Put --- between two objects.`);
+    }
+  };
 }
 
 /** The parser's reason without what it quotes: an unquoted password that starts with * or ! reads as alias or tag. */
@@ -83,7 +106,7 @@ function copier({ text, fill = (same) => same }: YamlSource): (root: unknown, so
       if (Array.isArray(value)) return value.map((item) => copy(item, depth + 1));
       if (!isFields(value)) return Number.isNaN(value) ? refuse('.inf and .nan have no JSON form. Quote them') : value;
       // `{{ name }}` is valid YAML: a map whose key is a map.
-      if ('[object Object]' in value) refuse('it has an unquoted {{ }}. To render this file, name it .yaml.hbs');
+      if ('[object Object]' in value) refuse(MAP_AS_KEY);
       return Object.fromEntries(Object.entries(value).map(([key, item]) => [copy(key, depth), copy(item, depth + 1)]));
     };
     return copy(root, 0);

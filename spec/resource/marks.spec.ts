@@ -1,0 +1,58 @@
+import { expect } from 'chai';
+import type { Identity } from '../../lib/resource/identity.ts';
+import { digestOf, isMember, releaseOf, withMarks } from '../../lib/resource/marks.ts';
+import type { KubeObject, Metadata } from '../../lib/resource/object.ts';
+import type { Live } from '../../lib/resource/resource.ts';
+
+const RELEASE = { namespace: 'shop', name: 'default' };
+const ID: Identity = { group: 'apps', kind: 'Deployment', namespace: 'shop', name: 'web' };
+const BODY: KubeObject = {
+  apiVersion: 'apps/v1',
+  kind: 'Deployment',
+  metadata: { name: 'web', labels: { app: 'web' } },
+};
+const { metadata: MARKED } = withMarks(BODY, ID, RELEASE);
+
+function live(id: Identity, metadata: Metadata): Live {
+  const api = { ...id, version: 'v1', plural: 'deployments', namespaced: true, verbs: [], hasStatus: true };
+  return { id, api, object: { ...BODY, metadata: { ...metadata, name: id.name, uid: 'u', resourceVersion: '1' } } };
+}
+
+describe('ownership marks', () => {
+  it('keep the form that clusters have stored', () => {
+    expect(MARKED.labels).to.eql({ app: 'web', 'davit.dev/release': 'default' });
+    expect(MARKED.annotations).to.eql({
+      'davit.dev/member': 'shop/default:Deployment.apps/shop/web',
+      'davit.dev/digest': '5a1b4c39ea5c63f936f368be530ba93a3c361b956ba44e8feac90e6e90bb68f3',
+    });
+  });
+
+  it('have a digest that follows the content, whatever the order of its keys', () => {
+    const digest = (fields: object): string | undefined => digestOf(withMarks({ ...BODY, ...fields }, ID, RELEASE));
+    expect(digest({ a: 1, b: 2 }))
+      .to.equal(digest({ b: 2, a: 1 }))
+      .and.not.equal(digest({ a: '1', b: 2 }));
+  });
+
+  it('make an object a member of one release only', () => {
+    const releases = [RELEASE, { ...RELEASE, name: 'other' }, { ...RELEASE, namespace: 'other' }];
+    expect(releases.map((release) => isMember(live(ID, MARKED), release))).to.eql([true, false, false]);
+  });
+
+  it('hold for a cluster-scoped object with colons in its name', () => {
+    const id = { group: 'rbac.authorization.k8s.io', kind: 'ClusterRole', namespace: '', name: 'system:a:b' };
+    expect(releaseOf(live(id, withMarks(BODY, id, RELEASE).metadata))).to.equal('shop/default');
+  });
+
+  it('prove nothing when copied to another object', () => {
+    for (const other of [{ name: 'copy' }, { namespace: 'copy' }, { kind: 'ReplicaSet' }, { group: 'x.io' }]) {
+      expect(releaseOf(live({ ...ID, ...other }, MARKED))).to.equal(undefined);
+    }
+  });
+
+  it('prove nothing unless both are there and agree', () => {
+    for (const edit of [{ labels: {} }, { annotations: {} }, { labels: { 'davit.dev/release': 'other' } }]) {
+      expect(releaseOf(live(ID, { ...MARKED, ...edit }))).to.equal(undefined);
+    }
+  });
+});

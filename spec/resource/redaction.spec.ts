@@ -1,0 +1,38 @@
+import { expect } from 'chai';
+import type { KubeObject } from '../../lib/resource/object.ts';
+import { redactorFor } from '../../lib/resource/redaction.ts';
+
+function secret(...values: string[]): KubeObject {
+  const data = Object.fromEntries(values.map((value, index) => [`k${index}`, Buffer.from(value).toString('base64')]));
+  return { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'a' }, data };
+}
+
+describe('redaction', () => {
+  it('hides a value as text, as base64 and inside JSON', () => {
+    expect(redactorFor([secret('a"b$&c')])('a"b$&c YSJiJCZj "a\\"b$&c"')).to.equal(
+      '[redacted] [redacted] "[redacted]"',
+    );
+  });
+
+  it('hides a value without its final newline', () => {
+    expect(redactorFor([secret('hunter2\n')])('got hunter2.')).to.equal('got [redacted].');
+  });
+
+  it('hides each long line of a value, as logs show them', () => {
+    expect(redactorFor([secret('{\n  first-line\r\nsecond-line\n}')])('{ second-line first-line }')).to.equal(
+      '{ [redacted] [redacted] }',
+    );
+  });
+
+  it('hides all of a value that holds another', () => {
+    expect(redactorFor([secret('pass'), secret('db://u:pass@host')])('db://u:pass@host')).to.equal('[redacted]');
+  });
+
+  it('leaves very short values, and the data of other kinds', () => {
+    const others = [
+      { ...secret('visible'), kind: 'ConfigMap' },
+      { ...secret('visible'), apiVersion: 'x.io/v1' },
+    ];
+    expect(redactorFor([secret('on', ''), ...others])('only visible')).to.equal('only visible');
+  });
+});
