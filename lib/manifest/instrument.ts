@@ -37,7 +37,10 @@ function parse(path: string, text: string): hbs.AST.Program {
     const { message, lineNumber } = error as Error & { lineNumber?: number };
     const line = lineNumber ?? /on line (\d+)/.exec(message)?.[1] ?? 1;
     const problem = lineNumber === undefined ? 'a {{ }} is malformed, or a block is not closed' : message;
-    throw new InputError(`${path}:${line}: ${problem}. For literal braces, write \\{{ or use {{{{raw}}}}.`);
+    const advice = message.includes("got 'CLOSE_UNESCAPED'")
+      ? 'Put a space between }} and the } that ends a map'
+      : 'For literal braces, write \\{{ or use {{{{raw}}}}';
+    throw new InputError(`${path}:${line}: ${problem}. ${advice}.`);
   }
 }
 
@@ -58,9 +61,9 @@ function instrumentStatement(statement: Statement, template: Template): Statemen
     case 'PartialBlockStatement':
       return partial(statement as hbs.AST.PartialBlockStatement, place, template);
     case 'Decorator':
-      throw new InputError(`${place}: decorators are not supported.`);
+    case 'DecoratorBlock':
+      return inlinePartial(statement as hbs.AST.BlockStatement, place, template);
     default:
-      instrumentProgram((statement as { program?: hbs.AST.Program }).program, template);
       return statement;
   }
 }
@@ -118,6 +121,14 @@ function partial(statement: hbs.AST.PartialBlockStatement, place: string, templa
   return { ...wrapper, openStrip: {}, closeStrip: {} } as Statement;
 }
 
+function inlinePartial(statement: hbs.AST.BlockStatement, place: string, template: Template): Statement {
+  if (nameOf(statement.path) !== 'inline' || !('program' in (statement as Statement))) {
+    throw new InputError(`${place}: the only decorator is {{#*inline "NAME"}}.`);
+  }
+  instrumentProgram(statement.program, template);
+  return statement;
+}
+
 function expression(value: Expression, place: string, mayBeMissing = false): Expression {
   if (value.type !== 'SubExpression' && value.type !== 'PathExpression') return value;
   const isCall = value.type === 'SubExpression';
@@ -129,7 +140,8 @@ function expression(value: Expression, place: string, mayBeMissing = false): Exp
 
 function helperCall({ path, params, hash, loc }: Call, place: string, mayBeMissing: boolean): Expression {
   const name = nameOf(path);
-  if (name === 'lookup' && params.length === 2) {
+  if (name === 'lookup') {
+    if (params.length !== 2) throw new InputError(`${place}: write it as {{lookup MAP KEY}}.`);
     const checked = params.map((value) => expression(value, place, mayBeMissing));
     return { type: 'SubExpression', path, params: checked, loc } as Expression;
   }

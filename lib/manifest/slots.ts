@@ -11,6 +11,7 @@ const SLOT = /\uFDD0(\d+)\uFDD1/g;
 const WHOLE_SLOT = /^\uFDD0(\d+)\uFDD1$/;
 const SLOT_ALONE_ON_LINE = /^( *)\uFDD0(\d+)\uFDD1\s*$/;
 const LINE_MARKER = /\uFDD2([^\uFDD3]*):(\d+)\uFDD3/g;
+const LAST_LINE_MARKER = /\uFDD2([^\uFDD3]*):(\d+)\uFDD3[^\uFDD2]*$/;
 
 export function lineMarker(path: string, line: number): string {
   return `\uFDD2${path}:${line}\uFDD3`;
@@ -64,7 +65,7 @@ export class Slots {
     const places: string[] = [];
     let [path, number] = ['', 0];
     for (const marked of rendered.split('\n')) {
-      const marker = [...marked.matchAll(LINE_MARKER)].at(-1);
+      const marker = LAST_LINE_MARKER.exec(marked);
       [path, number] = marker ? [marker[1] ?? '', Number(marker[2])] : [path, number + 1];
       for (const line of this.#expandBlock(marker ? withoutLineMarkers(marked) : marked)) {
         lines.push(line);
@@ -78,7 +79,7 @@ export class Slots {
   /** `toYaml` on a line of its own may have siblings above and below, so the parser has to see its text. */
   #expandBlock(line: string): string[] {
     const [, indent = '', index] = SLOT_ALONE_ON_LINE.exec(line) ?? [];
-    const output = this.#outputs[Number(index)]?.output;
+    const output = index === undefined ? undefined : this.#outputs[Number(index)]?.output;
     if (!(output instanceof Fragment && output.isBlock)) return [line];
     return output
       .text()

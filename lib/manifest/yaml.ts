@@ -107,7 +107,7 @@ function copier({ text, fill = (same) => same }: YamlSource): (root: unknown, so
       if (!isFields(value)) return Number.isNaN(value) ? refuse('.inf and .nan have no JSON form. Quote them') : value;
       // `{{ name }}` is valid YAML: a map whose key is a map.
       if ('[object Object]' in value) refuse(MAP_AS_KEY);
-      return Object.fromEntries(Object.entries(value).map(([key, item]) => [copy(key, depth), copy(item, depth + 1)]));
+      return Object.fromEntries(Object.keys(value).map((key) => [copy(key, depth), copy(value[key], depth + 1)]));
     };
     return copy(root, 0);
   };

@@ -52,6 +52,7 @@ describe('helpers', () => {
     ['{{default "a" n}}', 'write it as {{default VALUE FALLBACK}}.'],
     ['{{truncate s}}', 'write it as {{truncate VALUE LENGTH}}.'],
     ['{{toYaml map indent=2}}', 'write it as {{toYaml VALUE}}.'],
+    ['{{lookup map}}', 'write it as {{lookup MAP KEY}}.'],
     ['{{upper s}}', 'unknown helper upper.'],
     ['{{lt s 1}}', 'a number is needed here.'],
     ['{{quote nil}}', 'the value is null, which has no text.'],

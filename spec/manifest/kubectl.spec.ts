@@ -95,6 +95,13 @@ describe('YAML beside kubectl', () => {
     expect(valueAt(await readByKubectl(object('a') + toYaml({ v })), 'v')).to.eql(v);
   });
 
+  it('differs in refusing an unknown tag, and objects that have run together', async () => {
+    for (const text of [documentOf(['!x 1']), object('lost') + object('a')]) {
+      expect(() => readByDavit(text)).to.throw(/unknown alias or tag|metadata is repeated/);
+      expect(valueAt(await readByKubectl(text), 'metadata', 'name')).to.equal('a');
+    }
+  });
+
   it('differs in following the YAML standard where << comes after a key that it also has', async () => {
     const text = documentOf(['{a: 1, <<: {a: 2}}', '{<<: {a: 1}, <<: {a: 2}}']);
     expect(readByDavit(text)).to.deep.include({ k0: { a: 1 }, k1: { a: 1 } });

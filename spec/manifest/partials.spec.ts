@@ -44,6 +44,14 @@ describe('partials', () => {
     expect(fields).to.eql({ v: ['top', 'item', 'arg'] });
   });
 
+  it('shows a partial a scalar item as this, and the bindings under @root', async () => {
+    const fields = await withPartial('{{#each list}}\n{{> p}}\n{{/each}}', '{{this}}: {{@root.n}}', {
+      list: ['a'],
+      n: 1,
+    });
+    expect(fields).to.eql({ a: 1 });
+  });
+
   it('keeps the bindings out of a context that the partial prints whole', async () => {
     const partial = 'all: {{toYaml this}}\n{{#each this}}\n{{@key}}: {{this}}\n{{/each}}';
     const fields = await withPartial('{{> p labels}}', partial, { labels: { app: 'web' }, password: 'x' });
