@@ -41,9 +41,10 @@ async function dryRunUpdate(cluster: Cluster, step: Step, live: StoredObject): P
 
 /** The old object is deleted on the strength of this, so it has to pass both as a new object and as an apply. */
 async function dryRunSuccessor(cluster: Cluster, step: Step, live: StoredObject): Promise<undefined> {
-  // Only an apply objects to such things as two variables of one name. Its other refusals are about the old object.
+  // Only an apply needs the right to patch, or objects to two variables of one name. Its other refusals are about the
+  // old object.
   const asApply = cluster.apply(step, step.body, DRY).catch((error: unknown) => {
-    if (!(error instanceof ApiError) || isMalformed(error)) throw error;
+    if (!(error instanceof ApiError) || isMalformed(error) || error.message.includes('cannot patch')) throw error;
   });
   const outcomes = await Promise.allSettled([asApply, dryRunCreation(cluster, step, live)]);
   for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
@@ -55,8 +56,10 @@ async function dryRunCreation(cluster: Cluster, step: Step, live: StoredObject):
   try {
     await cluster.create(step, withoutAddressesOf(live, step.body), DRY).catch(ignoring(409));
   } catch (error) {
-    // The old object still counts against the quota. Quotas are checked last, so all else has passed.
-    if (!hasStatus(error, 403) || !error.message.includes('exceeded quota')) throw error;
+    // Quotas are checked last, so all else has passed. The old object frees its place in a count of objects, but it
+    // may not free as much of an amount as the new one asks for.
+    const [, requested] = (hasStatus(error, 403) && /exceeded quota: .* requested: (\S+)/.exec(error.message)) || [];
+    if (requested === undefined || /cpu|memory|storage|hugepages|requests\.|limits\./.test(requested)) throw error;
   }
   return undefined;
 }

@@ -5,7 +5,7 @@ import type { Plan, World } from '../plan/plan.ts';
 import type { Lock } from '../release/lock.ts';
 import { scopeKey, type Scope } from '../resource/identity.ts';
 import { Feeds } from '../rollout/feeds.ts';
-import { podLabelsOf } from '../rollout/verdict.ts';
+import { podLabelsOf } from '../rollout/pod-labels.ts';
 import { hasPassed, runPhases } from './phases.ts';
 import { isSettled, Pruner } from './prune.ts';
 import type { Connection, Run } from './run.ts';
@@ -30,7 +30,7 @@ export async function execute(connection: Connection, execution: Execution): Pro
   const run = startRun(connection, execution);
   try {
     const pruner = new Pruner(run, plan);
-    const objects = await runPhases(run, plan, () => pruner.clearEarlierTasks());
+    const objects = await runPhases(run, plan, (step) => pruner.clearTasksBefore(step));
     if (objects.every(hasPassed) && !run.signal.aborted) await pruner.prune();
     const removals = pruner.results();
 
@@ -57,13 +57,16 @@ function startRun(connection: Connection, { plan, world, lock, failureGraceSecon
   const signal = AbortSignal.any(lock ? [connection.signal, lock.signal] : [connection.signal]);
   setMaxListeners(0, signal);
   const { catalog, snapshot } = world;
-  const expected = [...plan.steps.map(({ body }) => body), ...plan.earlierTasks.map(({ object }) => object)];
+  const bodies = plan.steps.map(({ body }) => body);
+  const expected = [...bodies, ...plan.earlierTasks.map(({ object }) => object)];
   const { cluster } = connection;
   const feeds = new Feeds({ cluster, catalog, release: plan.policy.release, listings: snapshot.listings, expected });
   const checkMayWrite = (): void => {
     signal.throwIfAborted();
     lock?.check();
   };
-  const podLabelsIn = podLabelsOf(plan.steps);
+  const changed = plan.steps.flatMap(({ action, live }) => (action !== 'none' && live ? [live] : []));
+  const pruned = plan.removals.filter(({ fate }) => fate === 'prune').map(({ object }) => object);
+  const podLabelsIn = podLabelsOf(bodies, [...changed, ...pruned]);
   return { ...connection, signal, catalog, feeds, failureGraceSeconds, checkMayWrite, podLabelsIn };
 }

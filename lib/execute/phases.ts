@@ -1,23 +1,16 @@
-import { setMaxListeners } from 'node:events';
 import type { ObjectResult } from '../events.ts';
-import type { Plan, Step } from '../plan/plan.ts';
+import type { Plan } from '../plan/plan.ts';
 import { groupBy } from '../resource/group-by.ts';
-import { identityKey } from '../resource/identity.ts';
-import type { StoredObject } from '../resource/object.ts';
-import { awaitVerdict, type Conclusion } from '../rollout/verdict.ts';
-import { mapConcurrently, setbackFrom, type Run } from './run.ts';
-import { validateSteps } from './validate.ts';
-import { writer } from './write.ts';
-
-const NOT_STARTED: Conclusion = { verdict: 'unfinished', detail: 'not started' };
+import { Progress, type BeforeWrite } from './progress.ts';
+import { mapConcurrently, type Run } from './run.ts';
 
 export function hasPassed({ verdict }: Pick<ObjectResult, 'verdict'>): boolean {
   return verdict === 'ready' || verdict === 'unverified';
 }
 
 /** Writes the phases in order, and gives every object's verdict. A failure stops everything after it. */
-export async function runPhases(run: Run, plan: Plan, beforeTasks: () => Promise<void>): Promise<ObjectResult[]> {
-  const progress = new Progress(run, plan, beforeTasks);
+export async function runPhases(run: Run, plan: Plan, beforeWrite: BeforeWrite): Promise<ObjectResult[]> {
+  const progress = new Progress(run, plan, beforeWrite);
   for (const [phase, steps] of groupBy(plan.steps, (step) => step.phase)) {
     if (steps.some(({ settings }) => settings.phase !== undefined)) await progress.verdictsOf(plan.steps);
     if (progress.hasSetback) break;
@@ -26,107 +19,8 @@ export async function runPhases(run: Run, plan: Plan, beforeTasks: () => Promise
     await mapConcurrently(await progress.validateDeferred(steps, phase), (step) => progress.start(step));
     await progress.verdictsOf(steps.filter(({ awaited }) => awaited === 'before-next-phase'));
   }
+  const results = await progress.finish();
+  if (!results.every(hasPassed) || !results.some(({ written }) => written)) return results;
+  await progress.recheck();
   return progress.finish();
-}
-
-/** The state of a run's objects, from their writes to their verdicts. */
-class Progress {
-  readonly #run: Run;
-  readonly #plan: Plan;
-  readonly #write: (step: Step) => Promise<StoredObject>;
-  readonly #beforeTasks: () => Promise<void>;
-  readonly #results = new Map<string, Promise<ObjectResult>>();
-  /** Ends the waits for verdicts. It lets a write finish, so that no replaced object is left deleted. */
-  readonly #stop = new AbortController();
-  readonly #signal: AbortSignal;
-  #hasTimeout = false;
-
-  constructor(run: Run, plan: Plan, beforeTasks: () => Promise<void>) {
-    this.#run = run;
-    this.#plan = plan;
-    this.#write = writer(run, plan);
-    this.#beforeTasks = beforeTasks;
-    this.#signal = AbortSignal.any([run.signal, this.#stop.signal]);
-    setMaxListeners(0, this.#signal);
-  }
-
-  get hasSetback(): boolean {
-    return this.#hasTimeout || this.#signal.aborted;
-  }
-
-  /** The steps of a phase, once the server has judged those that it couldn't before. */
-  async validateDeferred(steps: readonly Step[], phase: number): Promise<Step[]> {
-    const deferred = steps.filter(({ isDeferred }) => isDeferred);
-    const validated = await validateSteps(this.#run, this.#plan, deferred, phase).catch((error: unknown) =>
-      deferred.map((step) => ({ step, refusal: setbackFrom(error, this.#run).detail })),
-    );
-    for (const { step, refusal } of validated) {
-      if (refusal) this.#track(step, false, async () => ({ verdict: 'failed', detail: refusal }));
-    }
-    await this.verdictsOf(deferred);
-    return [...steps.filter(({ isDeferred }) => !isDeferred), ...validated.map(({ step }) => step)];
-  }
-
-  /** Writes the step, if it has to be written, and starts watching it. */
-  async start(step: Step): Promise<void> {
-    const { id, action, note, live } = step;
-    if (action === 'none' && live) return this.#track(step, false, () => this.#verify(step, live));
-    try {
-      if (step.isTask && !this.#signal.aborted) await this.#beforeTasks();
-      if (this.#signal.aborted) return;
-      const stored = await this.#write(step);
-      this.#run.emit({ type: 'written', id, action, note });
-      this.#track(step, true, () => this.#verify(step, stored));
-    } catch (error) {
-      this.#track(step, false, () => Promise.reject(error));
-      await this.verdictsOf([step]);
-    }
-  }
-
-  async verdictsOf(steps: readonly Step[]): Promise<void> {
-    await Promise.all(steps.flatMap(({ id }) => this.#results.get(identityKey(id)) ?? []));
-  }
-
-  async finish(): Promise<ObjectResult[]> {
-    const { steps } = this.#plan;
-    // What is being watched may depend on a phase that will now never come.
-    if (this.#results.size < steps.length) this.#stop.abort();
-    return Promise.all(
-      steps.map(async (step) => this.#results.get(identityKey(step.id)) ?? resultOf(step, false, NOT_STARTED)),
-    );
-  }
-
-  async #verify(
-    { id, api, settings, timeoutSeconds, awaited, action }: Step,
-    object: StoredObject,
-  ): Promise<Conclusion> {
-    if (awaited === 'never') return { verdict: 'unverified', detail: 'not waited for' };
-    const wasWritten = action !== 'none';
-    return awaitVerdict(this.#run, { id, api, object, settings, timeoutSeconds, wasWritten, signal: this.#signal });
-  }
-
-  #track(step: Step, written: boolean, conclude: () => Promise<Conclusion>): void {
-    const concluded = conclude().then(
-      ({ verdict, detail }) => ({ verdict, detail: this.#run.redact(detail) }),
-      (error: unknown) => {
-        const { state, detail } = setbackFrom(error, this.#run);
-        return { verdict: state, detail };
-      },
-    );
-    const result = concluded.then((conclusion) => this.#announce(resultOf(step, written, conclusion)));
-    // Should that be a bug, it surfaces when the verdicts are collected.
-    result.catch(() => this.#stop.abort());
-    this.#results.set(identityKey(step.id), result);
-  }
-
-  #announce(result: ObjectResult): ObjectResult {
-    if (result.verdict === 'failed') this.#stop.abort();
-    if (result.verdict === 'timed-out') this.#hasTimeout = true;
-    this.#run.emit({ type: 'verdict', result });
-    return result;
-  }
-}
-
-function resultOf({ id, source, action }: Step, written: boolean, conclusion: Conclusion): ObjectResult {
-  return { id, source, action, written, ...conclusion };
 }

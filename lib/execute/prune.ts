@@ -1,6 +1,6 @@
 import type { RemovalResult } from '../events.ts';
-import { judge, questionAbout } from '../plan/guards.ts';
-import type { Judgement, Plan, Removal } from '../plan/plan.ts';
+import { judge, questionAbout } from '../plan/judge.ts';
+import type { EarlierTask, Judgement, Plan, Removal, Step } from '../plan/plan.ts';
 import { investigate } from '../release/investigate.ts';
 import { groupBy } from '../resource/group-by.ts';
 import { identityKey } from '../resource/identity.ts';
@@ -21,21 +21,18 @@ export class Pruner {
   readonly #run: Run;
   readonly #plan: Plan;
   readonly #results = new Map<string, RemovalResult>();
-  #earlierTasks: Promise<unknown> | undefined;
+  readonly #cleared = new Map<EarlierTask, Promise<void>>();
 
   constructor(run: Run, plan: Plan) {
     this.#run = run;
     this.#plan = plan;
   }
 
-  /** Waits for the running tasks of earlier deploys. One that never started goes now, or it might start alongside. */
-  async clearEarlierTasks(): Promise<void> {
-    await (this.#earlierTasks ??= mapConcurrently(this.#plan.earlierTasks, async (task) => {
-      const { feeds, signal, emit } = this.#run;
-      const { hasStarted } = await untilAtRest(feeds, task, { timeoutSeconds: task.timeoutSeconds, signal }, emit);
-      const removal = this.#plan.removals.find(({ id }) => identityKey(id) === identityKey(task.id));
-      if (!hasStarted && removal?.fate === 'prune') this.#record(await this.#carryOut(removal, new Map()));
-    }));
+  /** Waits for the tasks of earlier deploys that must have ended before this step is written. */
+  async clearTasksBefore(step: Step): Promise<void> {
+    const tasks = this.#plan.earlierTasks.filter(({ phase }) => step.isTask || phase < step.phase);
+    for (const task of tasks) if (!this.#cleared.has(task)) this.#cleared.set(task, this.#clear(task));
+    await Promise.all(tasks.flatMap((task) => this.#cleared.get(task) ?? []));
   }
 
   /** In reverse phase order. A phase that leaves something stuck is the last: its operator may be in the next. */
@@ -59,8 +56,16 @@ export class Pruner {
     );
   }
 
+  /** A leaving task that never started goes now, or it might start alongside its successor. */
+  async #clear(task: EarlierTask): Promise<void> {
+    const { feeds, signal, emit } = this.#run;
+    const { hasStarted } = await untilAtRest(feeds, task, { timeoutSeconds: task.timeoutSeconds, signal }, emit);
+    const removal = this.#plan.removals.find(({ id }) => identityKey(id) === identityKey(task.id));
+    if (!hasStarted && removal?.fate === 'prune') this.#record(await this.#carryOut(removal, new Map()));
+  }
+
   #judge<Leaving extends Live>(leaving: readonly Leaving[], facts: Facts): (Leaving & Judgement)[] {
-    return judge(leaving, { policy: this.#plan.policy, wanted: this.#plan.wanted, rewritten: [], facts });
+    return judge(leaving, { policy: this.#plan.policy, wanted: this.#plan.wanted, facts });
   }
 
   async #attempt(removal: Removal, facts: Facts): Promise<RemovalResult> {

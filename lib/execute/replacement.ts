@@ -1,6 +1,15 @@
 import type { Cluster, WriteOptions } from '../kube/cluster.ts';
+import { marksOfOthers } from '../plan/fields.ts';
+import { keepMarksIn } from '../plan/keep-marks.ts';
 import type { Step } from '../plan/plan.ts';
-import { valueAt, withValueAt, type KubeObject, type StoredObject } from '../resource/object.ts';
+import {
+  mergeDeep,
+  valueAt,
+  withValueAt,
+  type Fields,
+  type KubeObject,
+  type StoredObject,
+} from '../resource/object.ts';
 import { retryingConflicts } from './conflicts.ts';
 
 /** The `replace` method: a PUT that keeps what others have attached to the object. */
@@ -18,7 +27,7 @@ function replacementFor(body: KubeObject, live: StoredObject): KubeObject {
     both.flatMap(({ ownerReferences = [] }) => ownerReferences).map((owner) => [owner.uid, owner]),
   );
   const metadata = {
-    ...body.metadata,
+    ...mergeDeep<Fields>(keepMarksIn(marksOfOthers(live)), { ...body.metadata }),
     resourceVersion: live.metadata.resourceVersion,
     finalizers: [...new Set(both.flatMap(({ finalizers = [] }) => finalizers))],
     ownerReferences: [...owners.values()],

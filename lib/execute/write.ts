@@ -5,7 +5,9 @@ import { handoverPatch } from '../plan/handover.ts';
 import { objectionToRecreating } from '../plan/recreation.ts';
 import type { Plan, Step } from '../plan/plan.ts';
 import { possiblePrerequisites } from '../plan/prerequisites.ts';
+import { nameOf } from '../resource/identity.ts';
 import { isTerminating, type StoredObject } from '../resource/object.ts';
+import type { Live } from '../resource/resource.ts';
 import { retryingConflicts } from './conflicts.ts';
 import { dryRun } from './dry-run.ts';
 import { isAboutImmutableField } from './refusals.ts';
@@ -36,18 +38,23 @@ export function writer(run: Run, plan: Plan): (step: Step) => Promise<StoredObje
 
   const recreate = async (step: Step, object: StoredObject): Promise<StoredObject> => {
     if (step.isDeferred) await send(step, () => dryRun(cluster, step));
-    const objection = await remove(
-      run,
-      { ...step, object },
-      {
-        timeoutSeconds: step.timeoutSeconds,
-        // The successor must not meet the old one's pods.
-        propagation: 'Foreground',
-        objectTo: (current) => objectionToRecreating(step, current, plan.policy),
-      },
-    );
-    if (objection) throw new ClusterError(`it was not replaced, because ${objection}`);
-    return apply(step);
+    let isDeleted = false;
+    const objectTo = (current: Live): string | undefined => {
+      const objection = objectionToRecreating(step, current, plan.policy);
+      isDeleted = objection === undefined;
+      return objection;
+    };
+    try {
+      // In the foreground, since the successor must not meet the old one's pods.
+      const deletion = { timeoutSeconds: step.timeoutSeconds, propagation: 'Foreground', objectTo } as const;
+      const objection = await remove(run, { ...step, object }, deletion);
+      if (objection) throw new ClusterError(`it was not replaced, because ${objection}`);
+      return await apply(step);
+    } catch (error) {
+      const message = `${nameOf(step.id)} may be deleted, and its successor is not created. Deploy again to create it.`;
+      if (isDeleted) run.emit({ type: 'warning', message });
+      throw error;
+    }
   };
 
   const write = async (step: Step): Promise<StoredObject> => {

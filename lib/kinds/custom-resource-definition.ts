@@ -1,6 +1,7 @@
 import type { V1CustomResourceDefinition } from '@kubernetes/client-node';
-import type { ApiResource } from '../resource/identity.ts';
+import { kindKey, typeOf, type ApiResource } from '../resource/identity.ts';
 import type { KubeObject } from '../resource/object.ts';
+import type { Manifest } from '../resource/resource.ts';
 import { defineKind, failed, PHASE, progressing, ready } from './kind.ts';
 import { conditionOf, explanationOf, trueCondition } from './status.ts';
 
@@ -33,4 +34,14 @@ export function definedApis(definition: KubeObject): ApiResource[] {
 
 export function definitionName({ plural, group }: ApiResource): string {
   return `${plural}.${group}`;
+}
+
+/** The `kindKey` of a CRD's instances, whether or not it serves any version. */
+export function definedKind(definition: KubeObject): string {
+  const { group = '', names } = (definition.spec ?? {}) as Partial<V1CustomResourceDefinition['spec']>;
+  return kindKey({ group, kind: names?.kind ?? '' });
+}
+
+export function apisDefinedBy(manifests: readonly Manifest[]): ApiResource[] {
+  return manifests.flatMap(({ body }) => (kindKey(typeOf(body)) === CRD ? definedApis(body) : []));
 }

@@ -52,7 +52,9 @@ function neededReplicas({ spec }: Deployment, desired: number, required = 'full'
   if (required.endsWith('%')) return share(parseInt(required));
   const unavailable = spec?.strategy?.rollingUpdate?.maxUnavailable;
   if (required === 'full' || unavailable === undefined) return undefined;
-  return typeof unavailable === 'number' ? desired - unavailable : share(100 - parseInt(unavailable));
+  const needed = typeof unavailable === 'number' ? desired - unavailable : share(100 - parseInt(unavailable));
+  // One replica with a maxUnavailable of one would otherwise pass with nothing running.
+  return Math.max(needed, Math.min(desired, 1));
 }
 
 /** A deadline that passed before this run says nothing: the run may have fixed the cause in another object. */

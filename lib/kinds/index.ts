@@ -1,11 +1,11 @@
 import { kindKey, typeOf, type GroupKind } from '../resource/identity.ts';
-import { isFields, valueAt, type Fields, type KubeObject } from '../resource/object.ts';
+import { isFields, valueAt, type Fields, type KubeObject, type StoredObject } from '../resource/object.ts';
 import { CRD, customResourceDefinition } from './custom-resource-definition.ts';
 import { customResource } from './custom-resource.ts';
 import { daemonSet } from './daemon-set.ts';
 import { deployment } from './deployment.ts';
 import { job } from './job.ts';
-import { defineKind, PHASE, unverified, type Kind } from './kind.ts';
+import { defineKind, PHASE, unverified, type Kind, type TaskState } from './kind.ts';
 import { persistentVolumeClaim } from './persistent-volume-claim.ts';
 import { podDisruptionBudget } from './pod-disruption-budget.ts';
 import { servicePod, taskPod } from './pod.ts';
@@ -16,6 +16,8 @@ import { statefulSet } from './stateful-set.ts';
 
 const ordinary = defineKind({});
 const configuration = defineKind({ phase: PHASE.configuration, timeoutSeconds: 30 });
+/** A controller deletes such a Secret unless its ServiceAccount is there first. */
+const accountToken = defineKind({ phase: PHASE.configuration + 1 });
 const admission = defineKind({ phase: PHASE.admission });
 /** For a kind that can be unwell although it exists, and whose status davit doesn't read. */
 const unjudged = { health: () => unverified('davit does not judge the status of this kind') };
@@ -70,6 +72,7 @@ export function rulesOfKind(kind: GroupKind): Kind {
 
 export function rulesOf(object: KubeObject): Kind {
   const rules = rulesOfKind(typeOf(object));
+  if (object.type === 'kubernetes.io/service-account-token' && rules === configuration) return accountToken;
   const restarts = (valueAt(object, 'spec', 'restartPolicy') ?? 'Always') === 'Always';
   return rules === servicePod && !restarts ? taskPod : rules;
 }
@@ -83,4 +86,13 @@ export function podTemplateOf(object: KubeObject): Fields | undefined {
   const path = rulesOf(object).podTemplatePath;
   const template = path && valueAt(object, ...path);
   return isFields(template) ? template : undefined;
+}
+
+/** A task's state as far as the object alone tells. Undefined for what is no task, too. */
+export function taskStateOf(object: StoredObject): TaskState | undefined {
+  return rulesOf(object).task?.state(object, { related: () => undefined });
+}
+
+export function isFinishedTask(object: StoredObject): boolean {
+  return ['succeeded', 'failed'].includes(taskStateOf(object) ?? '');
 }

@@ -31,14 +31,21 @@ export interface Surroundings {
   readonly related: <Related>(kind: GroupKind, labels: Labels) => (Related & StoredObject)[] | undefined;
 }
 
+export interface PodLabels {
+  /** As this run deploys them. */
+  readonly incoming: readonly Labels[];
+  /** Those that go with the workloads that this run relabels or prunes. */
+  readonly outgoing: readonly Labels[];
+}
+
 export interface HealthContext extends Surroundings {
   readonly api: ApiResource;
   readonly settings: Settings;
   /** The object as this run wrote it, or found it if it wasn't written. */
   readonly initial: StoredObject;
   readonly wasWritten: boolean;
-  /** The pod labels of the workloads that this run deploys to the same namespace. */
-  readonly deployedPodLabels: readonly Labels[];
+  /** The pod labels of the release's workloads in the same namespace. */
+  readonly podLabels: PodLabels;
 }
 
 /** A task runs to its end. `idle`: none of it has started, so nothing is lost if it is replaced. */

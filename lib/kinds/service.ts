@@ -1,12 +1,12 @@
 import type { V1Service } from '@kubernetes/client-node';
-import { matchesLabels } from '../resource/object.ts';
+import { isTerminating, matchesLabels } from '../resource/object.ts';
 import { hasEnded, POD, type Pod } from './containers.ts';
 import { defineKind, progressing, ready } from './kind.ts';
 
 export const service = defineKind<V1Service>({
   timeoutSeconds: 420,
   podSelector: ({ spec }) => spec?.selector ?? {},
-  health({ spec, status }, { settings, related, deployedPodLabels }) {
+  health({ spec, status }, { settings, related, podLabels }) {
     if (spec?.type === 'LoadBalancer') {
       const [address] = status?.loadBalancer?.ingress ?? [];
       return address ? ready(`at ${address.hostname ?? address.ip}`) : progressing('its load balancer has no address');
@@ -16,9 +16,14 @@ export const service = defineKind<V1Service>({
       return ready('needs no pods');
     }
     // That workload's own verdict says whether the pods come up, and knows whether there should be any.
-    if (deployedPodLabels.some((labels) => matchesLabels(labels, selector)))
+    if (podLabels.incoming.some((labels) => matchesLabels(labels, selector)))
       return ready('selects a deployed workload');
-    const selectsPods = related<Pod>(POD, selector)?.some((pod) => !hasEnded(pod) && !pod.metadata.deletionTimestamp);
-    return selectsPods ? ready('selects pods') : progressing('its selector matches no pod');
+    const isStaying = (pod: Pod): boolean =>
+      !hasEnded(pod) &&
+      !isTerminating(pod) &&
+      !podLabels.outgoing.some((labels) => matchesLabels(pod.metadata.labels, labels));
+    return related<Pod>(POD, selector)?.some(isStaying)
+      ? ready('selects pods')
+      : progressing('its selector matches no pod that stays');
   },
 });

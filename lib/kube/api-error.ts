@@ -5,7 +5,7 @@ export interface Status {
   readonly code?: number;
   readonly reason?: string;
   readonly message?: string;
-  readonly details?: { readonly causes?: readonly Cause[] };
+  readonly details?: { readonly name?: string; readonly causes?: readonly Cause[] };
 }
 
 export interface Cause {
@@ -19,11 +19,14 @@ export class ApiError extends ClusterError {
   readonly status: number;
   readonly reason: string | undefined;
   readonly causes: readonly Cause[];
+  /** The object that the refusal is about. A 404 without one means that the kind is not served at that path. */
+  readonly objectName: string | undefined;
 
   constructor(status: number, { message, reason, details }: Status) {
     super(message ?? `the server answered with status ${status}`);
     this.status = status;
     this.reason = reason;
+    this.objectName = details?.name;
     this.causes = details?.causes ?? [];
   }
 }

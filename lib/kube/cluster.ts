@@ -3,7 +3,7 @@ import { toJson } from '../resource/json.ts';
 import { FIELD_MANAGER } from '../resource/marks.ts';
 import type { KubeObject, StoredObject } from '../resource/object.ts';
 import type { Live, Reference } from '../resource/resource.ts';
-import { ignoring } from './api-error.ts';
+import { hasStatus, ignoring } from './api-error.ts';
 import { collectionPath, objectPath, withQuery, type Parameters } from './paths.ts';
 import type { Request, Transport } from './transport.ts';
 
@@ -106,7 +106,9 @@ export class Cluster {
     const { uid, resourceVersion } = target.object.metadata;
     const body = toJson({ propagationPolicy, preconditions: { uid, resourceVersion } });
     const request = { method: 'DELETE', path: objectPath(target), body } as const;
-    const answer = await this.#send<Partial<StoredObject>>(request).catch(ignoring(404));
+    const answer = await this.#send<Partial<StoredObject>>(request).catch((error: unknown) => {
+      if (!hasStatus(error, 404) || error.objectName !== target.id.name) throw error;
+    });
     return answer?.metadata?.deletionTimestamp ? (answer as StoredObject) : undefined;
   }
 

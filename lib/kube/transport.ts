@@ -122,13 +122,17 @@ export class Transport {
     if (isBrief) stream.setTimeout(SILENCE_MS, () => stream.session?.destroy(new Error('no answer')));
     const headers = await responseHeaders(stream);
     this.#hasAnswered = true;
-    for (const [, warning = ''] of String(headers.warning).matchAll(/299 - "((?:[^"\\]|\\.)*)"/g)) {
-      this.#warn(warning.replaceAll(/\\(.)/g, '$1'));
-    }
+    // A warning about a read, such as that a kind is deprecated, is about davit's own lists and not the user's input.
+    if (method !== 'GET') warningsIn(headers).forEach((warning) => this.#warn(warning));
     const status = Number(headers[':status']);
     if (status >= 300) throw apiErrorFrom(status, await readText({ stream, headers }), headers['content-type']);
     return { stream, headers };
   }
+}
+
+function warningsIn({ warning = '' }: IncomingHttpHeaders): string[] {
+  const quoted = [...warning.matchAll(/299 - "((?:[^"\\]|\\.)*)"/g)];
+  return quoted.map(([, text = '']) => text.replaceAll(/\\(.)/g, '$1'));
 }
 
 function responseHeaders(stream: ClientHttp2Stream): Promise<IncomingHttpHeaders> {

@@ -1,10 +1,11 @@
-import { rulesOf } from '../kinds/index.ts';
-import { DIGEST_ANNOTATION, digestOf, isMember, PREFIX, RELEASE_LABEL, releaseOf } from '../resource/marks.ts';
-import { isTerminating, type KubeObject, type StoredObject } from '../resource/object.ts';
+import { rulesOf, taskStateOf } from '../kinds/index.ts';
+import { DIGEST_ANNOTATION, digestOf, isMember, PREFIX, releaseOf } from '../resource/marks.ts';
+import { isTerminating, type KubeObject, type Marks, type StoredObject } from '../resource/object.ts';
 import { manifestError, type Live, type Resource } from '../resource/resource.ts';
 import type { DeployMethod } from '../resource/settings.ts';
 import { describeField, fieldPath, fieldsOfDavit, hasField, isDavits, lostFields } from './fields.ts';
-import { otherManagerOf } from './other-tools.ts';
+import { isKeepKey } from './keep-marks.ts';
+import { controllerManaging, toolManaging } from './other-tools.ts';
 import type { Change, Policy } from './plan.ts';
 import { objectionToRecreating } from './recreation.ts';
 
@@ -45,8 +46,10 @@ export function changeFor(resource: Resource, live: Live | undefined, policy: Po
 
 /** Whom the object is taken from, or nothing if it is the release's own. */
 function formerOwnerOf(resource: Resource, live: Live, { release, adopt }: Policy): string | undefined {
-  const otherRelease = isMember(live, release) ? undefined : releaseOf(live);
-  const rival = otherManagerOf(live.object) ?? (otherRelease && `the release ${otherRelease}`);
+  const otherRelease = releaseOf(live) && `the release ${releaseOf(live)}`;
+  // Operators claim the Secrets that they are given, which is no reason to stop deploying a member.
+  const claimant = isMember(live, release) ? undefined : (otherRelease ?? controllerManaging(live.object));
+  const rival = toolManaging(live.object) ?? claimant;
   if (rival && !adopt) throw manifestError(resource, `it is managed by ${rival}. To take it over, pass --adopt.`);
   if (rival || isMember(live, release)) return rival;
   return live.object.metadata.managedFields?.find(({ subresource }) => !subresource)?.manager ?? 'nobody';
@@ -56,7 +59,7 @@ function mustRunAgain({ body, settings }: Resource, live: StoredObject): boolean
   const { task } = rulesOf(body);
   if (task === undefined) return false;
   const isAskedFor = task.runsEveryDeploy || settings.method === 'replace-force';
-  return isAskedFor || task.state(live, { related: () => undefined }) === 'failed';
+  return isAskedFor || taskStateOf(live) === 'failed';
 }
 
 function recreation(resource: Resource, live: Live, policy: Policy): Change {
@@ -78,15 +81,19 @@ function repair({ body }: Resource, live: StoredObject, method: DeployMethod): C
   return { action: 'update', write, isSuspectedDrift: true, note: `undoing an edit ${by}to ${what}` };
 }
 
-/** The merge patch of `metadata` that brings davit's own marks and annotations up to date, and nothing else. */
-export function markChanges(body: KubeObject, live: StoredObject): Record<'labels' | 'annotations', object> {
-  const [wanted = {}, present = {}] = [body.metadata.annotations, live.metadata.annotations];
+/** The merge patch of `metadata` that updates davit's own labels and annotations, and keep marks, and nothing else. */
+export function markChanges(body: KubeObject, live: StoredObject): Record<keyof Marks, object> {
   const owned = fieldsOfDavit(live);
-  const isOutdated = (key: string): boolean =>
-    key in wanted ? wanted[key] !== present[key] : hasField(owned, fieldPath('metadata', 'annotations', key));
-  const keys = Object.keys({ ...present, ...wanted }).filter((key) => key.startsWith(PREFIX) && isOutdated(key));
-  const changed = keys.filter((key) => key !== DIGEST_ANNOTATION).map((key) => [key, wanted[key] ?? null] as const);
+  const changesTo = (field: keyof Marks): Record<string, string | null> => {
+    const [wanted = {}, present = {}] = [body.metadata[field], live.metadata[field]];
+    const isOutdated = (key: string): boolean =>
+      key in wanted ? wanted[key] !== present[key] : hasField(owned, fieldPath('metadata', field, key));
+    const isWritten = (key: string): boolean => (key.startsWith(PREFIX) && key !== DIGEST_ANNOTATION) || isKeepKey(key);
+    const keys = Object.keys({ ...present, ...wanted }).filter((key) => isWritten(key) && isOutdated(key));
+    return Object.fromEntries(keys.map((key) => [key, wanted[key] ?? null]));
+  };
+  const [labels, annotations] = [changesTo('labels'), changesTo('annotations')];
+  if (Object.keys({ ...labels, ...annotations }).length === 0) return { labels, annotations };
   // The digest would claim that the template was written, so it goes when anything here is.
-  const annotations = changed.length > 0 ? { ...Object.fromEntries(changed), [DIGEST_ANNOTATION]: null } : {};
-  return { labels: { [RELEASE_LABEL]: body.metadata.labels?.[RELEASE_LABEL] }, annotations };
+  return { labels, annotations: { ...annotations, [DIGEST_ANNOTATION]: null } };
 }

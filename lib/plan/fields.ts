@@ -1,7 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
+import { isCustom } from '../kinds/index.ts';
+import { typeOf } from '../resource/identity.ts';
 import { FIELD_MANAGER } from '../resource/marks.ts';
-import { isFields, mergeDeep, type FieldSet, type Fields, type KubeObject } from '../resource/object.ts';
-import type { ManagedFieldsEntry, StoredObject } from '../resource/object.ts';
+import { isFields, marksWhere, mergeDeep, type FieldSet, type Fields, type KubeObject } from '../resource/object.ts';
+import type { ManagedFieldsEntry, Marks, StoredObject } from '../resource/object.ts';
 
 /** The steps to a field in a `FieldSet`. */
 export type FieldPath = readonly string[];
@@ -29,6 +31,12 @@ export function fieldsOfDavit({ metadata }: StoredObject): FieldSet {
   return unionOf(metadata.managedFields?.filter(isDavits) ?? []);
 }
 
+/** The labels and annotations that did not come from davit's templates. */
+export function marksOfOthers(object: StoredObject): Marks {
+  const owned = fieldsOfDavit(object);
+  return marksWhere(object.metadata, (key, _value, field) => !hasField(owned, fieldPath('metadata', field, key)));
+}
+
 export function ownsSameFields(a: StoredObject, b: StoredObject): boolean {
   return isDeepStrictEqual(fieldsOfDavit(a), fieldsOfDavit(b));
 }
@@ -38,12 +46,14 @@ export function ownsSameFields(a: StoredObject, b: StoredObject): boolean {
  * so metadata alone shows drift. It errs towards listing a field: the server doesn't record every empty one.
  */
 export function lostFields(body: KubeObject, live: StoredObject): FieldPath[] {
-  // A map or list with nothing below it is atomic. After a PUT, though, it may be one whose last member was taken.
-  const leavesAreWhole = !live.metadata.managedFields?.some((entry) => isDavits(entry) && entry.operation === 'Update');
+  // What has nothing below it is atomic, or has lost its last member. The server only keeps such an emptied map or
+  // list in the set if a PUT added it, or it is a map that no schema describes.
+  const wasPut = live.metadata.managedFields?.some((entry) => isDavits(entry) && entry.operation === 'Update');
+  const isInDoubt = (value: unknown): boolean => wasPut || (isFields(value) && isCustom(typeOf(body)));
 
   const lostIn = (value: unknown, set: FieldSet | undefined, path: FieldPath): FieldPath[] => {
     if (set === undefined) return value === null ? [] : [path];
-    if (leavesAreWhole && path.length > 0 && Object.keys(set).length === 0) return [];
+    if (path.length > 0 && Object.keys(set).length === 0 && !isInDoubt(value)) return [];
     if (Array.isArray(value)) return lostItems(value, set, path);
     const entries = isFields(value) ? Object.entries(value) : [];
     return entries.flatMap(([key, child]) => lostIn(child, set[`f:${key}`], [...path, `f:${key}`]));

@@ -1,36 +1,26 @@
 import { CRD } from '../kinds/custom-resource-definition.ts';
 import { groupBy } from '../resource/group-by.ts';
-import { identityKey, isNamespace, kindKey, nameOf, type Identity } from '../resource/identity.ts';
+import { isNamespace, kindKey, nameOf, type Identity } from '../resource/identity.ts';
 import { isMember } from '../resource/marks.ts';
-import { controllerOf, valueAt } from '../resource/object.ts';
-import type { Live, Resource } from '../resource/resource.ts';
-import { questionKey, type Facts, type Question } from '../resource/snapshot.ts';
+import { controllerOf } from '../resource/object.ts';
+import type { Live } from '../resource/resource.ts';
 import { consentFor, hasConsent, stakesOfDeleting } from './guarded.ts';
-import { keepMarkOf, otherManagerOf } from './other-tools.ts';
+import { keepMarkOf } from './keep-marks.ts';
+import { controllerManaging, toolManaging } from './other-tools.ts';
 import type { Judgement, Policy } from './plan.ts';
-import { usersIn } from './usage.ts';
-
-export interface Circumstances {
-  readonly policy: Policy;
-  readonly facts: Facts;
-  readonly wanted: readonly Identity[];
-  /** Resources that are yet to be written, so that the facts don't show them as they will be. */
-  readonly rewritten: readonly Resource[];
-}
 
 /** One leaving member, as the guards see it. */
-interface Case extends Live {
+export interface Case extends Live {
   readonly policy: Policy;
   /** The objects that would be deleted along with it, other than those that are going anyway. */
   readonly casualties: readonly Live[];
+  /** An object of the input that would be deleted along with it. */
   readonly wantedInside: Identity | undefined;
   readonly user: string | undefined;
   readonly unreadable: string | undefined;
 }
 
 type Guard = (leaving: Case) => Judgement | undefined;
-
-const USED_KINDS = ['ConfigMap', 'Secret', 'ServiceAccount'];
 
 const retain = (reason: string): Judgement => ({ fate: 'retain', reason });
 const letGo = (reason: string): Judgement => ({ fate: 'let-go', reason });
@@ -46,7 +36,7 @@ const kept: Guard = ({ object }) => {
 };
 
 const takenOver: Guard = ({ object }) => {
-  const manager = otherManagerOf(object);
+  const manager = toolManaging(object) ?? controllerManaging(object);
   return manager === undefined ? undefined : letGo(`${manager} has taken it over`);
 };
 
@@ -62,6 +52,11 @@ const holdsWantedObject: Guard = ({ wantedInside }) =>
 const holdsKeptObject: Guard = ({ casualties }) => {
   const keeper = casualties.find(({ object }) => keepMarkOf(object.metadata));
   return keeper && retain(`${nameOf(keeper.id)} would go with it, and is marked ${keepMarkOf(keeper.object.metadata)}`);
+};
+
+const holdsStayingMember: Guard = ({ casualties, policy }) => {
+  const member = casualties.find((live) => isMember(live, policy.release));
+  return member && retain(`${nameOf(member.id)} would go with it, and is staying`);
 };
 
 const needsConsent: Guard = (leaving) => {
@@ -88,71 +83,15 @@ const GUARDS: readonly Guard[] = [
   holdsTheRecord,
   holdsWantedObject,
   holdsKeptObject,
+  holdsStayingMember,
   needsConsent,
   inUse,
   factsAreMissing,
 ];
 
-/** What the guards need to know about the cluster before they can judge this member. */
-export function questionAbout({ id }: Live): Question | undefined {
-  if (kindKey(id) === 'Namespace') return { about: 'contents', namespace: id.name };
-  if (kindKey(id) === CRD) return { about: 'instances', definition: id.name };
-  return USED_KINDS.includes(kindKey(id)) ? { about: 'workloads', namespace: id.namespace } : undefined;
-}
-
-/** Decides the fate of each leaving member. Dependents come first, as what stays of them holds on to the rest. */
-export function judge<Leaving extends Live>(
-  leaving: readonly Leaving[],
-  circumstances: Circumstances,
-): (Leaving & Judgement)[] {
-  const going = new Set<string>();
-  const tiers = [...groupBy(leaving, tierOf)].sort(([a], [b]) => a - b);
-  return tiers.flatMap(([, tier]) => {
-    const users = new Map<string, Map<string, string>>();
-    const judged = tier.map((live) => {
-      const subject = caseOf(live, circumstances, going, users);
-      const objection = GUARDS.reduce<Judgement | undefined>((found, guard) => found ?? guard(subject), undefined);
-      return { ...live, ...(objection ?? { fate: 'prune', reason: '' }) } satisfies Leaving & Judgement;
-    });
-    for (const { id, fate } of judged) if (fate === 'prune') going.add(identityKey(id));
-    return judged;
-  });
-}
-
-function tierOf(live: Live): number {
-  return [undefined, 'workloads', 'instances', 'contents'].indexOf(questionAbout(live)?.about);
-}
-
-function caseOf(
-  live: Live,
-  { policy, facts, wanted, rewritten }: Circumstances,
-  going: ReadonlySet<string>,
-  usersByNamespace: Map<string, Map<string, string>>,
-): Case {
-  const base = { ...live, policy, casualties: [], wantedInside: undefined, user: undefined, unreadable: undefined };
-  const question = questionAbout(live);
-  if (question === undefined) return base;
-  const { objects, failures } = facts.get(questionKey(question)) ?? { objects: [], failures: ['it was not looked up'] };
-  if (question.about !== 'workloads') {
-    const casualties = objects.filter(({ id }) => !going.has(identityKey(id)));
-    return { ...base, casualties, wantedInside: wanted.find(isInside(live)), unreadable: failures[0] };
-  }
-  const { namespace } = question;
-  const users =
-    usersByNamespace.get(namespace) ??
-    usersIn(
-      objects,
-      going,
-      rewritten.filter(({ id }) => id.namespace === namespace),
-    );
-  usersByNamespace.set(namespace, users);
-  return { ...base, user: users.get(nameOf(live.id)), unreadable: failures[0] };
-}
-
-function isInside({ id, object }: Live): (other: Identity) => boolean {
-  if (kindKey(id) === 'Namespace') return (other) => other.namespace === id.name;
-  const [group, kind] = [valueAt(object, 'spec', 'group'), valueAt(object, 'spec', 'names', 'kind')];
-  return (other) => other.group === group && other.kind === kind;
+export function fateOf(leaving: Case): Judgement {
+  const objection = GUARDS.reduce<Judgement | undefined>((found, guard) => found ?? guard(leaving), undefined);
+  return objection ?? { fate: 'prune', reason: '' };
 }
 
 /** `2 × Secret, Deployment/web`: what people made, without what controllers made for it. */

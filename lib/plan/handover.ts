@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { rulesOf } from '../kinds/index.ts';
 import { FIELD_MANAGER } from '../resource/marks.ts';
-import { valueAt, withValueAt, type FieldSet, type KubeObject, type Labels } from '../resource/object.ts';
+import { valueAt, withValueAt, type FieldSet, type KubeObject, type Marks } from '../resource/object.ts';
 import type { ManagedFieldsEntry, StoredObject } from '../resource/object.ts';
-import { fieldPath, hasField, isDavits, unionOf } from './fields.ts';
+import { fieldPath, isDavits, marksOfOthers, unionOf } from './fields.ts';
+import { keepMarksIn } from './keep-marks.ts';
 import { TOOLS } from './other-tools.ts';
 import type { Step } from './plan.ts';
 
@@ -18,38 +19,30 @@ const PREDECESSORS = [
  * An apply removes exactly those fields that davit's Apply entry owns and the body lacks. Where that entry is not the
  * right set, this gives the merge patch of `metadata` that makes it so. It changes no spec, so it restarts no pod.
  */
-export function handoverPatch({ body, action, write }: Step, live: StoredObject): object | undefined {
+export function handoverPatch(step: Step, live: StoredObject): object | undefined {
+  const { action, write } = step;
   const isAdoption = action === 'adopt';
   const entries = live.metadata.managedFields ?? [];
   const inherited = entries.filter(
     (entry) => isDavits(entry) || (isAdoption && !entry.subresource && PREDECESSORS.includes(entry.manager)),
   );
-  const labels = isAdoption
-    ? removalOf(
-        live.metadata.labels,
-        TOOLS.flatMap((tool) => tool.labels),
-      )
-    : {};
-  const annotations = isAdoption
-    ? removalOf(
-        live.metadata.annotations,
-        TOOLS.flatMap((tool) => tool.annotations),
-      )
-    : {};
-  const entry = write === 'marks' || write === 'put' ? undefined : mergedEntry(inherited, body, live);
+  const labels = isAdoption ? removalOfToolMarks(live, 'labels') : {};
+  const annotations = isAdoption ? removalOfToolMarks(live, 'annotations') : {};
+  const entry = write === 'marks' || write === 'put' ? undefined : mergedEntry(inherited, step, live);
   const managedFields = entry && [entry, ...entries.filter((other) => !inherited.includes(other))];
   if (managedFields === undefined && Object.keys({ ...labels, ...annotations }).length === 0) return undefined;
   return { resourceVersion: live.metadata.resourceVersion, labels, annotations, managedFields };
 }
 
-function removalOf(marks: Labels = {}, keys: readonly string[]): Record<string, null> {
-  return Object.fromEntries(keys.filter((key) => key in marks).map((key) => [key, null]));
+function removalOfToolMarks({ metadata }: StoredObject, field: keyof Marks): Record<string, null> {
+  const present = TOOLS.flatMap((tool) => tool[field]).filter((key) => metadata[field]?.[key] !== undefined);
+  return Object.fromEntries(present.map((key) => [key, null]));
 }
 
 /** One Apply entry in place of all of `inherited`, or nothing if that is what there is. */
 function mergedEntry(
   inherited: readonly ManagedFieldsEntry[],
-  body: KubeObject,
+  step: Step,
   live: StoredObject,
 ): ManagedFieldsEntry | undefined {
   const current = inherited.find((entry) => isDavits(entry) && entry.operation === 'Apply');
@@ -57,17 +50,27 @@ function mergedEntry(
   if (base === undefined) return undefined;
   // Paths of one API version mean nothing in another.
   const union = unionOf(inherited.filter(({ apiVersion }) => apiVersion === base.apiVersion));
-  const fieldsV1 = withStaleRollingUpdate(withoutOmittedReplicas(union, body), body, live);
+  const fieldsV1 = withStaleRollingUpdate(
+    withoutOmittedReplicas(withoutKeepMarksOfOthers(union, live), step),
+    step.body,
+    live,
+  );
   if (inherited.length === 1 && isDeepStrictEqual(fieldsV1, current?.fieldsV1)) return undefined;
   return { ...base, manager: FIELD_MANAGER, operation: 'Apply', fieldsV1 };
 }
 
+/** Someone wanted the object kept. That stays true when the template doesn't repeat it. */
+function withoutKeepMarksOfOthers(owned: FieldSet, live: StoredObject): FieldSet {
+  const marks = Object.entries(keepMarksIn(marksOfOthers(live)));
+  const paths = marks.flatMap(([field, map]) => Object.keys(map).map((key) => fieldPath('metadata', field, key)));
+  return paths.reduce((rest, path) => withValueAt(rest, path, undefined), owned);
+}
+
 /** If its last owner dropped `replicas`, the server would reset them to 1. Unowned, they stay as they are. */
-function withoutOmittedReplicas(owned: FieldSet, body: KubeObject): FieldSet {
+function withoutOmittedReplicas(owned: FieldSet, { body, isAutoscaled }: Step): FieldSet {
+  const isScalable = isAutoscaled || rulesOf(body).podTemplatePath !== undefined;
   const isOmitted = valueAt(body, 'spec', 'replicas') === undefined;
-  const isWorkload = rulesOf(body).podTemplatePath !== undefined;
-  const path = fieldPath('spec', 'replicas');
-  return isOmitted && isWorkload && hasField(owned, path) ? withValueAt(owned, path, undefined) : owned;
+  return isScalable && isOmitted ? withValueAt(owned, fieldPath('spec', 'replicas'), undefined) : owned;
 }
 
 /** The server refuses another strategy while its own default `rollingUpdate` lingers. Owned, that goes with the apply. */

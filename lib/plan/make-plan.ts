@@ -1,20 +1,22 @@
-import { rulesOf } from '../kinds/index.ts';
-import { identityKey, kindKey, scopeKey, uniqueScopes, type Scope } from '../resource/identity.ts';
-import type { KubeObject } from '../resource/object.ts';
+import { apisDefinedBy } from '../kinds/custom-resource-definition.ts';
+import { isFinishedTask, rulesOf } from '../kinds/index.ts';
+import { identityKey, kindKey, scopeKey, type ApiResource, type Scope } from '../resource/identity.ts';
+import { isTerminating, type KubeObject } from '../resource/object.ts';
 import type { Live, Resource } from '../resource/resource.ts';
 import { settingsOf } from '../resource/settings.ts';
 import type { Snapshot } from '../resource/snapshot.ts';
-import { judge } from './guards.ts';
+import { coverage } from './coverage.ts';
+import { holds, judge } from './judge.ts';
 import { refuseMassPrune, refuseMissing } from './mistakes.ts';
 import type { Plan, Policy, Removal, Step, World } from './plan.ts';
 import { definitionsAmong, planSteps, timingOf, type Timing } from './steps.ts';
-import { isInReach } from './survey.ts';
 
 /** All that a run will do, from its input and what the cluster holds. Throws if it must do nothing at all. */
 export function makePlan(resources: readonly Resource[], world: World, policy: Policy): Plan {
   const { snapshot, facts } = world;
-  const existing = new Map([...snapshot.namesakes, ...snapshot.members].map((live) => [identityKey(live.id), live]));
-  const leaving = leavingMembers(resources, snapshot, policy);
+  const existing = existingObjects(snapshot);
+  const defined = policy.pruneOnly ? [] : apisDefinedBy(resources);
+  const leaving = leavingMembers(resources, snapshot, policy).map((live) => atLastingVersion(live, defined));
   refuseMissing(resources, existing, policy);
   const autoscalers = lastingAutoscalers(resources, leaving, world, policy);
   const steps = policy.pruneOnly ? [] : planSteps(resources, existing, autoscalers, policy);
@@ -25,7 +27,8 @@ export function makePlan(resources: readonly Resource[], world: World, policy: P
     return { ...live, ...timingOf({ body: live.object, api: live.api, settings }, definitions, policy) };
   };
   const wanted = resources.map(({ id }) => id);
-  const removals = judge(leaving.map(timed), { policy, facts, wanted, rewritten: steps.filter(changesContent) });
+  const rewritten = steps.filter(changesContent);
+  const removals = judge(leaving.map(timed), { policy, facts, wanted, rewritten, members: snapshot.members });
   refuseMassPrune(removals, snapshot, policy);
 
   const earlierTasks = unfinishedTasks(steps, removals).map(timed);
@@ -55,7 +58,7 @@ function lastingAutoscalers(
 ): KubeObject[] {
   const isAutoscaler = ({ id }: Resource | Live): boolean => kindKey(id) === 'HorizontalPodAutoscaler.autoscaling';
   const wanted = resources.filter(isAutoscaler);
-  const judged = judge(leaving.filter(isAutoscaler), { policy, facts, wanted: [], rewritten: [] });
+  const judged = judge(leaving.filter(isAutoscaler), { policy, facts, wanted: [] });
   const superseded = new Set(
     [...wanted, ...judged.filter(({ fate }) => fate === 'prune')].map(({ id }) => identityKey(id)),
   );
@@ -68,39 +71,23 @@ function changesContent({ write }: Step): boolean {
 }
 
 function unfinishedTasks(steps: readonly Step[], removals: readonly Removal[]): Live[] {
-  const replaced = steps.flatMap(({ id, api, write, live }) =>
-    write === 'recreate' && live ? [{ id, api, object: live }] : [],
-  );
-  return [...replaced, ...removals].filter(({ object }) => {
-    const { task } = rulesOf(object);
-    const state = task?.state(object, { related: () => undefined });
-    return task !== undefined && state !== 'succeeded' && state !== 'failed';
-  });
+  // A Job that stays as it is, and that nobody waits for, may run for days.
+  const awaited = steps.filter(({ write, settings }) => write === 'recreate' || settings.verify !== false);
+  const staying = awaited.flatMap(({ id, api, live }) => (live ? [{ id, api, object: live }] : []));
+  return [...staying, ...removals].filter(({ object }) => rulesOf(object).task && !isFinishedTask(object));
 }
 
-/** What the record lists during the run, what it may drop afterwards, and where the run could not look. */
-function coverage(
-  resources: readonly Resource[],
-  { recordedScopes, snapshot, catalog }: World,
-  policy: Policy,
-): Pick<Plan, 'scopes' | 'vacatedScopes' | 'blindSpots' | 'warnings'> {
-  const wanted = uniqueScopes(resources.map(({ id }) => id));
-  const outOfReach = recordedScopes.filter((scope) => !isInReach(scope, policy));
-  const unanswered = recordedScopes
-    .filter(
-      (scope) => isInReach(scope, policy) && catalog.staleGroups.has(scope.group) && !catalog.kinds.has(kindKey(scope)),
-    )
-    .map((scope) => ({ scope, reason: `the API ${scope.group} is not answering` }));
-  const unseen = [...snapshot.unreadable, ...unanswered];
-  const occupied = new Set([...wanted, ...outOfReach, ...unseen.map(({ scope }) => scope)].map(scopeKey));
-  const kinds = [...new Set(outOfReach.map(({ kind }) => kind))].join(', ');
-  const warning = `The release has objects outside its namespace (${kinds}). Without --cluster-wide they are not pruned.`;
-  return {
-    scopes: uniqueScopes([...recordedScopes, ...wanted]),
-    vacatedScopes: recordedScopes.filter((scope) => !occupied.has(scopeKey(scope))),
-    blindSpots: policy.prune
-      ? unseen.map(({ scope, reason }) => `The prune is incomplete: can't list ${kindKey(scope)}: ${reason}`)
-      : [],
-    warnings: policy.prune && outOfReach.length > 0 ? [warning] : [],
-  };
+/** What exists of the release and its input. What a terminating Namespace or CRD holds is as good as gone. */
+function existingObjects({ namesakes, members }: Snapshot): Map<string, Live> {
+  const all = [...namesakes, ...members];
+  const terminating = all.filter(({ object }) => isTerminating(object));
+  const lasting = all.filter(({ id }) => !terminating.some((holder) => holds(holder, id)));
+  return new Map(lasting.map((live) => [identityKey(live.id), live]));
+}
+
+/** By the time of the prune, the input's CRD may no longer serve the version at which an instance was listed. */
+function atLastingVersion(live: Live, defined: readonly ApiResource[]): Live {
+  const versions = defined.filter((api) => kindKey(api) === kindKey(live.id));
+  const api = versions.find(({ version }) => version === live.api.version) ?? versions[0];
+  return api ? { ...live, api } : live;
 }

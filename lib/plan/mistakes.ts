@@ -22,7 +22,7 @@ export function refuseMassPrune(removals: readonly Removal[], { members }: Snaps
   const going = leaving.filter(({ fate }) => fate === 'prune');
   const release = `the release ${releaseKey(policy.release)}`;
   const advice = 'Check the folder, namespace and --release. If this is intended, pass --allow-mass-prune.';
-  if (size > 0 && leaving.length === size) {
+  if (leaving.length === size && leaving.some(({ fate }) => fate !== 'retain')) {
     throw new GuardError(`The input shares no object with ${release}, which holds ${sample(leaving)}.\n${advice}`);
   }
   if (going.length > ORDINARY_REMOVALS && going.length > size / 2) {

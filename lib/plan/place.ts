@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { mapReportingAll } from '../errors.ts';
-import { CRD, definedApis } from '../kinds/custom-resource-definition.ts';
+import { apisDefinedBy } from '../kinds/custom-resource-definition.ts';
 import { apiVersionOf, identityKey, kindKey, typeOf, type ApiResource } from '../resource/identity.ts';
 import { RECORD_PREFIX } from '../resource/marks.ts';
 import { withValueAt, type KubeObject } from '../resource/object.ts';
@@ -10,8 +10,7 @@ import type { Policy } from './plan.ts';
 
 /** Finds each manifest's kind, among the server's or the input's own CRDs, and with that its identity. */
 export function placeManifests(manifests: readonly Manifest[], catalog: Catalog, policy: Policy): Resource[] {
-  const definitions = manifests.filter(({ body }) => kindKey(typeOf(body)) === CRD);
-  const defined = definitions.flatMap(({ body }) => definedApis(body));
+  const defined = apisDefinedBy(manifests);
   const sources = new Map<string, string>();
   return mapReportingAll(manifests, (manifest) => {
     const resource = place(manifest, findApi(manifest, catalog, defined), policy);
@@ -28,7 +27,8 @@ function findApi(manifest: Manifest, catalog: Catalog, defined: readonly ApiReso
   const ownVersions = defined.filter((api) => kindKey(api) === key);
   const versions = ownVersions.length > 0 ? ownVersions : (catalog.kinds.get(key) ?? []);
   const api = versions.find(({ version }) => version === type.version);
-  if (api) return api;
+  if (api?.verbs.includes('list')) return api;
+  if (api) throw manifestError(manifest, "the server does not store objects of this kind, so they can't be deployed.");
   if (catalog.staleGroups.has(type.group)) throw manifestError(manifest, `the API ${type.group} is not answering.`);
   const others = [...versions, ...[...catalog.kinds.values()].flat().filter(({ kind }) => kind === type.kind)];
   const served = [...new Set((versions.length > 0 ? versions : others).map(apiVersionOf))].join(' or ');

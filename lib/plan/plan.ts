@@ -45,6 +45,7 @@ export interface Step extends Resource, Change {
   readonly live: StoredObject | undefined;
   readonly phase: number;
   readonly isTask: boolean;
+  readonly isAutoscaled: boolean;
   /** When its verdict must be in. */
   readonly awaited: 'before-next-phase' | 'at-end' | 'never';
   readonly timeoutSeconds: number;
@@ -65,14 +66,19 @@ export interface Removal extends Live, Judgement {
   readonly timeoutSeconds: number;
 }
 
+/** A task of an earlier run that may not have ended. While it runs, no new task starts, and no later phase. */
+export interface EarlierTask extends Live {
+  readonly phase: number;
+  readonly timeoutSeconds: number;
+}
+
 export interface Plan {
   readonly policy: Policy;
   readonly steps: readonly Step[];
   readonly removals: readonly Removal[];
   /** The identity of every object of the input, in a prune-only run too. */
   readonly wanted: readonly Identity[];
-  /** Tasks of earlier runs that may not have ended. No new task starts while one of them runs. */
-  readonly earlierTasks: readonly (Live & { readonly timeoutSeconds: number })[];
+  readonly earlierTasks: readonly EarlierTask[];
   /** What the record must list before the first write. */
   readonly scopes: readonly Scope[];
   /** Those of `scopes` that are empty once their removals are done. */

@@ -1,9 +1,11 @@
-import { isNamespace } from '../resource/identity.ts';
+import { CRD } from '../kinds/custom-resource-definition.ts';
+import { kindKey } from '../resource/identity.ts';
 import { isTerminating } from '../resource/object.ts';
 import type { Live, Resource } from '../resource/resource.ts';
 import { METHOD_ANNOTATION } from '../resource/settings.ts';
+import { marksOfOthers } from './fields.ts';
 import { consentFor, hasConsent, stakesOfDeleting } from './guarded.ts';
-import { keepMarkOf, marksOfOthers } from './other-tools.ts';
+import { keepMarkOf } from './keep-marks.ts';
 import type { Policy } from './plan.ts';
 
 /** Why replace-force must not delete this object. */
@@ -11,7 +13,8 @@ export function objectionToRecreating({ body }: Resource, live: Live, policy: Po
   if (isTerminating(live.object)) return undefined;
   const mark = keepMarkOf(body.metadata) ?? keepMarkOf(marksOfOthers(live.object));
   if (mark) return `it is marked ${mark}. Remove the mark, or set ${METHOD_ANNOTATION}: apply`;
-  if (isNamespace(live.id, policy.release.namespace)) return "it holds the release's record";
   const stakes = stakesOfDeleting(live);
+  // No consent will do for these, since what they hold includes objects that the plan counts on.
+  if (['Namespace', CRD].includes(kindKey(live.id))) return `${stakes}. Set ${METHOD_ANNOTATION}: apply`;
   return stakes && !hasConsent(live.id, policy) ? `${stakes}. ${consentFor(live.id)}` : undefined;
 }

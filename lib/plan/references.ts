@@ -10,6 +10,7 @@ const REFERRING_KEYS = new Map([
 
 /** The ConfigMaps, Secrets and ServiceAccount that an object's pods use, each as `Kind/name`. */
 export function referencesOf(object: KubeObject): string[] {
+  if (object.kind === 'ServiceAccount') return referencesIn(object.imagePullSecrets, 'Secret');
   const spec = podTemplateOf(object)?.spec;
   if (!isFields(spec)) return [];
   const account = spec.serviceAccountName || spec.serviceAccount || 'default';

@@ -50,7 +50,14 @@ export function planSteps(
     // The template's count is where a new workload starts. It is not in the digest, as it is never sent again.
     const isNew = change.action === 'create' || change.action === 'recreate';
     const sent = isAutoscaled && isNew ? withValueAt(body, REPLICAS, valueAt(full, ...REPLICAS)) : body;
-    return { ...resource, ...change, ...timingOf(resource, definitions, policy), body: sent, live: live?.object };
+    return {
+      ...resource,
+      ...change,
+      ...timingOf(resource, definitions, policy),
+      body: sent,
+      live: live?.object,
+      isAutoscaled,
+    };
   }).sort((a, b) => a.phase - b.phase);
 
   const lastPhase = steps.at(-1)?.phase ?? 0;

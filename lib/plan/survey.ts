@@ -4,7 +4,7 @@ import { valueAt } from '../resource/object.ts';
 import type { Resource } from '../resource/resource.ts';
 import type { Catalog, Survey, SurveyedScope } from '../resource/snapshot.ts';
 import { groupBy } from '../resource/group-by.ts';
-import type { Policy } from './plan.ts';
+import type { Policy, Step } from './plan.ts';
 
 export function isInReach({ namespace }: Scope, { release, clusterWide }: Policy): boolean {
   return clusterWide || namespace === release.namespace;
@@ -36,4 +36,14 @@ function surveyed(scope: Scope, resources: readonly Resource[], catalog: Catalog
   if (api === undefined) return [];
   const names = resources.filter(({ isGenerated }) => !isGenerated).map(({ id }) => id.name);
   return [{ api, namespace: scope.namespace, metadataOnly: rulesOfKind(scope).health === undefined, names }];
+}
+
+/** A second look at these steps' objects. Only those that the run never watched are needed in full. */
+export function surveyForRecheck(steps: readonly Step[]): Survey {
+  const scopes = [...groupBy(steps, ({ id }) => scopeKey(id)).values()].map((group): SurveyedScope => {
+    const [{ id, api }] = group;
+    const isJudgedAgain = rulesOfKind(id).health !== undefined && group.some(({ action }) => action === 'none');
+    return { api, namespace: id.namespace, metadataOnly: !isJudgedAgain, names: [] };
+  });
+  return { scopes, autoscaled: [] };
 }

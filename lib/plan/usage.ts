@@ -1,5 +1,5 @@
 import { hasEnded } from '../kinds/containers.ts';
-import { rulesOf } from '../kinds/index.ts';
+import { isFinishedTask } from '../kinds/index.ts';
 import { identityKey, kindKey, nameOf, typeOf } from '../resource/identity.ts';
 import { controllerOf, isTerminating } from '../resource/object.ts';
 import type { Live, Resource } from '../resource/resource.ts';
@@ -31,8 +31,7 @@ function isActive({ id, object }: Live): boolean {
   if (isTerminating(object)) return false;
   if (id.kind === 'Pod') return !hasEnded(object);
   if (id.kind === 'ReplicaSet' && controllerOf(object)?.kind === 'Deployment') return false;
-  const state = rulesOf(object).task?.state(object, { related: () => undefined });
-  return state !== 'succeeded' && state !== 'failed';
+  return !isFinishedTask(object);
 }
 
 /** The workload at the top of the chain of controllers, or nothing if that is deleted and the rest is about to be. */

@@ -36,7 +36,9 @@ async function answer(cluster: Cluster, catalog: Catalog, question: Question): P
     }
     case 'contents': {
       const queries = apis.filter(isContent).map((api) => ({ api, namespace: question.namespace, metadataOnly: true }));
-      return listAll(cluster, queries);
+      const { objects, failures } = await listAll(cluster, queries);
+      const unanswered = [...catalog.staleGroups].map((group) => `the API ${group} is not answering`);
+      return { objects, failures: [...failures, ...unanswered] };
     }
     case 'instances': {
       const api = apis.find(({ plural, group }) => `${plural}.${group}` === question.definition);

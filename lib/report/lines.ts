@@ -77,10 +77,10 @@ export function lineFor(event: Exclude<DavitEvent, { type: 'finished' }>, descri
 
 function verdictLine({ id, verdict, detail, written }: ObjectResult, describe: Describe): Line {
   const [gist] = detail.split('\n');
-  const text = `  ${describe(id)} ${verdict.replace('-', ' ')}: ${gist}`;
+  const text = `  ${describe(id)} ${verdict.replace('-', ' ')}${gist ? `: ${gist}` : ''}`;
   if (verdict === 'failed' || verdict === 'timed-out') return { level: 'error', text };
   // The summary has the rest, and that a ConfigMap exists after its write is no news.
-  const isNews = verdict === 'ready' && written && detail !== 'exists';
+  const isNews = verdict === 'ready' && written && detail !== '';
   return isNews ? { level: 'info', tone: 'good', text } : { level: 'debug', text };
 }
 

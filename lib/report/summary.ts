@@ -7,7 +7,8 @@ const MAX_NAMES = 10;
 
 /** The closing lines. Someone who reads nothing else should know how it went, and what to fix. */
 export function summaryOf(outcome: Outcome, seconds: number, describe: Describe): Line[] {
-  const headline = `${HEADLINES[outcome.status]} in ${seconds.toFixed(1)}s: ${countsOf(outcome) || 'nothing changed'}`;
+  const counts = countsOf(outcome);
+  const headline = `${HEADLINES[outcome.status]} in ${seconds.toFixed(1)}s${counts && `: ${counts}`}`;
   const isSuccess = outcome.status === 'succeeded';
   return [
     ...leftOpen(outcome, describe).map((text): Line => ({ level: 'warn', text })),

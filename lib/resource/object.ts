@@ -91,3 +91,15 @@ export function controllerOf({ metadata }: KubeObject): OwnerReference | undefin
 export function isTerminating({ metadata }: StoredObject): boolean {
   return metadata.deletionTimestamp !== undefined;
 }
+
+/** An object's labels and annotations. */
+export type Marks = Readonly<Record<'labels' | 'annotations', Labels>>;
+
+export function marksWhere(
+  marks: Partial<Marks>,
+  keep: (key: string, value: string, field: keyof Marks) => boolean,
+): Marks {
+  const pick = (field: keyof Marks): Labels =>
+    Object.fromEntries(Object.entries(marks[field] ?? {}).filter(([key, value]) => keep(key, value, field)));
+  return { labels: pick('labels'), annotations: pick('annotations') };
+}

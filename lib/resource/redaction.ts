@@ -4,7 +4,9 @@ export type Redact = (text: string) => string;
 
 /** Hiding every "1" or "on" would garble all output, and give such a value away by where the gaps are. */
 const SHORTEST_VALUE = 4;
-const SHORTEST_LINE = 8;
+const SHORTEST_PART = 6;
+/** What follows `=` or `:`, as in an env file, JSON, YAML or a URL's `user:password@`. */
+const SETTING_VALUE = /[=:] ?["']?(?!\/\/)([^\s"',;&@:]+)/g;
 
 export function isSecret({ apiVersion, kind }: Pick<KubeObject, 'apiVersion' | 'kind'>): boolean {
   return apiVersion === 'v1' && kind === 'Secret';
@@ -21,7 +23,9 @@ export function redactorFor(bodies: readonly KubeObject[]): Redact {
 function formsOf(base64: string): string[] {
   const plain = Buffer.from(base64, 'base64').toString().trim();
   if (plain.length < SHORTEST_VALUE) return [];
-  // Logs arrive a line at a time, so a key of many lines is never seen whole.
+  // Logs arrive a line at a time, and programs print the password of a URL or the setting of a file on its own.
   const lines = plain.split('\n').map((line) => line.trim());
-  return [base64, plain, JSON.stringify(plain).slice(1, -1), ...lines.filter((line) => line.length >= SHORTEST_LINE)];
+  const settings = [...plain.matchAll(SETTING_VALUE)].map(([, value = '']) => value);
+  const parts = [...lines, ...settings].filter((part) => part.length >= SHORTEST_PART);
+  return [base64, plain, JSON.stringify(plain).slice(1, -1), ...parts];
 }

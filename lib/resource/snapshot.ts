@@ -62,9 +62,10 @@ export interface Snapshot {
   readonly unreadable: readonly { readonly scope: Scope; readonly reason: string }[];
 }
 
-/** The kinds that run pods or make things that do, in the answer to a `workloads` question. */
+/** The kinds that run pods, or say how pods are run: the answer to a `workloads` question. */
 export const WORKLOAD_KINDS: readonly string[] = [
   'Pod',
+  'ServiceAccount',
   'ReplicationController',
   'ReplicaSet.apps',
   'Deployment.apps',

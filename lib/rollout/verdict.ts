@@ -1,10 +1,10 @@
 import type { Emit, Verdict } from '../events.ts';
-import { podTemplateOf, rulesOf } from '../kinds/index.ts';
-import { failed, type Health } from '../kinds/kind.ts';
+import { rulesOf } from '../kinds/index.ts';
+import { failed, type Health, type PodLabels } from '../kinds/kind.ts';
 import { taskPod } from '../kinds/pod.ts';
 import type { Cluster } from '../kube/cluster.ts';
-import { isTerminating, valueAt, type Labels } from '../resource/object.ts';
-import type { Live, Resource } from '../resource/resource.ts';
+import { isTerminating } from '../resource/object.ts';
+import type { Live } from '../resource/resource.ts';
 import type { Settings } from '../resource/settings.ts';
 import type { Feeds } from './feeds.ts';
 import { PodLogs } from './logs.ts';
@@ -25,27 +25,16 @@ export interface Observer {
   readonly feeds: Feeds;
   readonly emit: Emit;
   readonly failureGraceSeconds: number;
-  readonly podLabelsIn: (namespace: string) => readonly Labels[];
+  readonly podLabelsIn: (namespace: string) => PodLabels;
 }
 
 /** How long an operator gets to publish a first status. */
 const SILENCE_MS = 5000;
 
-/** The labels of the pods that these resources keep running, by namespace. */
-export function podLabelsOf(resources: readonly Resource[]): Observer['podLabelsIn'] {
-  const labels = new Map<string, Labels[]>();
-  for (const { id, body } of resources) {
-    const runsPods = rulesOf(body).health !== undefined && rulesOf(body).task === undefined;
-    const found = runsPods ? valueAt(podTemplateOf(body), 'metadata', 'labels') : undefined;
-    if (found) labels.set(id.namespace, [...(labels.get(id.namespace) ?? []), found as Labels]);
-  }
-  return (namespace) => labels.get(namespace) ?? [];
-}
-
 /** Watches an object until it is ready, has failed, or its time is up. */
 export async function awaitVerdict(observer: Observer, subject: Subject): Promise<Conclusion> {
   const rules = rulesOf(subject.object);
-  if (rules.health === undefined) return { verdict: 'ready', detail: 'exists' };
+  if (rules.health === undefined) return { verdict: 'ready', detail: '' };
   const logs =
     rules === taskPod && subject.wasWritten ? new PodLogs(observer.cluster, subject, observer.emit) : undefined;
   const weigh = weigher(observer, subject);
@@ -65,15 +54,8 @@ export async function awaitVerdict(observer: Observer, subject: Subject): Promis
 
 function healthOf(view: View, { id, api, object: initial, settings, wasWritten }: Subject, observer: Observer): Health {
   const rules = rulesOf(initial);
-  const deployedPodLabels = observer.podLabelsIn(id.namespace);
-  const health = rules.health?.(view.object, {
-    api,
-    settings,
-    initial,
-    wasWritten,
-    deployedPodLabels,
-    related: view.related,
-  });
+  const podLabels = observer.podLabelsIn(id.namespace);
+  const health = rules.health?.(view.object, { api, settings, initial, wasWritten, podLabels, related: view.related });
   const isDeleted = view.isGone || isTerminating(view.object);
   // A task may be cleaned up the moment it ends, and has then had its verdict.
   const hasEnded = rules.task !== undefined && (health?.state === 'ready' || health?.state === 'failed');

@@ -2,7 +2,7 @@ import { ClusterError } from '../errors.ts';
 import type { Connection } from '../execute/run.ts';
 import { validate } from '../execute/validate.ts';
 import type { Cluster } from '../kube/cluster.ts';
-import { questionAbout } from '../plan/guards.ts';
+import { questionAbout } from '../plan/judge.ts';
 import { leavingMembers, makePlan } from '../plan/make-plan.ts';
 import { placeManifests } from '../plan/place.ts';
 import type { Plan, Policy, World } from '../plan/plan.ts';

@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { startFaultProxy, type Intercept } from '../sandbox/proxy.ts';
-import { budget, configMap, deployment, job, object, secret, service, taskPod } from '../support/objects.ts';
+import { budget, configMap, deployment, job, method, object, secret, service, taskPod } from '../support/objects.ts';
 import { eachOnNewStage, exited, type Stage } from '../support/stage.ts';
 
 describe('with limited access to the cluster', () => {
@@ -47,6 +47,16 @@ describe('with limited access to the cluster', () => {
     expect(await stage.deployed([binding('reader', 'Role', 'reader'), role])).to.include('2 created');
   });
 
+  it('deletes nothing for replace-force that it may not create again', async () => {
+    const forced = (value) => secret('a', { value }, method('replace-force'));
+    await stage.deployed([forced('one')]);
+    const forbid: Intercept = (request) =>
+      request.method === 'PATCH'
+        ? { status: 403, headers: { 'content-type': 'application/json' }, body: '{"message":"cannot patch resource"}' }
+        : undefined;
+    expect(await through(forbid, () => stage.refused([forced('two')]))).to.include('cannot patch');
+  });
+
   for (const [plural, message] of [
     ['secrets', 'The prune is incomplete'],
     ['pods', "can't tell what depends on it"],
@@ -68,8 +78,8 @@ describe('with limited access to the cluster', () => {
       'POST configmaps': { status: 503 },
       'WATCH deployments': 'reset',
     };
-    const once: Intercept = ({ method, path }) => {
-      const key = `${path.includes('watch=true') ? 'WATCH' : method} ${path.split('?')[0].split('/').at(-1)}`;
+    const once: Intercept = ({ method: verb, path }) => {
+      const key = `${path.includes('watch=true') ? 'WATCH' : verb} ${path.split('?')[0].split('/').at(-1)}`;
       const fault = faults[key];
       delete faults[key];
       return fault;

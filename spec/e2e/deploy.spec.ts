@@ -233,6 +233,37 @@ describe('davit deploy', () => {
       expect((await stage.get(widget(group, 'a'))).spec).to.eql(changed);
     });
 
+    it('repairs the only field of a map that no schema describes', async () => {
+      const subject = widget(stage.group, 'a', { db: { host: 'a' } });
+      await stage.deployed([widgetCrd(stage.group), subject], '--cluster-wide');
+      await stage.patch(subject, { spec: { db: { host: 'by hand' } } });
+      await stage.deployed([widgetCrd(stage.group), subject], '--cluster-wide');
+      expect((await stage.get(subject)).spec).to.eql({ db: { host: 'a' } });
+    });
+
+    it('prunes an instance while its CRD stops serving the version that it was written in', async () => {
+      const crd = widgetCrd(stage.group);
+      const [v1] = crd.spec.versions;
+      const versions = [
+        { ...v1, served: false, storage: false },
+        { ...v1, name: 'v2' },
+      ];
+      await stage.deployed([crd, widget(stage.group, 'a')], '--cluster-wide');
+      await stage.deployed([widgetCrd(stage.group, {}, { spec: { versions } })], '--cluster-wide');
+      expect(await stage.list(`${stage.group}/v2`, 'Widget')).to.eql([]);
+    });
+
+    it('creates the instances of a terminating CRD anew', async () => {
+      const objects = [widgetCrd(stage.group), widget(stage.group, 'a')];
+      await stage.deployed(objects, '--cluster-wide');
+      await stage.patch(objects[1], { metadata: { finalizers: ['example.com/hold'] } });
+      await stage.delete(objects[0]);
+      const run = stage.deploy(objects, '--cluster-wide');
+      await run.printed('Phase 10');
+      await stage.patch(objects[1], { metadata: { finalizers: null } });
+      expect(exited(0, await run)).to.include('2 created');
+    });
+
     it('adds a field to a CRD and uses it in the same run', async () => {
       const { group } = stage;
       const crd = (...fields) =>

@@ -7,7 +7,9 @@ import {
   container,
   deployment,
   method,
+  namespace,
   object,
+  widgetCrd,
   pods,
   service,
 } from '../support/objects.ts';
@@ -108,6 +110,24 @@ describe('deploy methods', () => {
       await stage.deployed([quota, web(80)]);
       await stage.deployed([quota, web(81)]);
       expect((await stage.get(web(81))).spec.ports[0]).to.include({ port: 81, nodePort: 30071 });
+    });
+
+    it('keeps the old object if the new one asks for more than a quota has', async () => {
+      const quota = object('v1', 'ResourceQuota', 'cpu', { spec: { hard: { cpu: '2' } } });
+      const server = (cpu) => object('v1', 'Pod', 'server', force, container({ resources: { requests: { cpu } } }));
+      await stage.deployed([quota, server(1)]);
+      expect(await stage.refused([quota, server(3)])).to.include('exceeded quota');
+    });
+
+    it('never recreates a CRD or a Namespace', async () => {
+      const holders = (more?) => [
+        widgetCrd(stage.group, {}, force, more),
+        namespace(`${stage.namespace}-b`, force, more),
+      ];
+      await stage.deployed(holders(), '--cluster-wide');
+      const consent = ['--cluster-wide', '--allow-delete', 'Namespace', 'CustomResourceDefinition'];
+      const output = await stage.refused(holders(annotated({ changed: 'yes' })), ...consent);
+      expect(output).to.include('all its instances would go with it').and.include('everything in it would go with it');
     });
 
     it('needs consent for a guarded object, and never deletes a kept one', async () => {

@@ -84,7 +84,7 @@ describe('phases', () => {
 
     const run = stage.deploy(objects, '--cluster-wide');
     await run.printed('Phase 20');
-    await stage.delete(webhook);
+    await stage.patch(webhook, { webhooks: [{ ...webhook.webhooks[0], failurePolicy: 'Ignore' }] });
     exited(0, await run);
     expect(await stage.exists(secret('checked', {}))).to.equal(true);
   });
@@ -160,6 +160,20 @@ describe('tasks', () => {
       expect((await stage.list('v1', 'Pod')).map(({ metadata }) => metadata.name)).to.eql([name]);
     });
   }
+
+  it('holds workloads for an earlier migration, and a new one for an unchanged Job that still runs', async () => {
+    const backfill = job('backfill', pods(behaving('run')));
+    await stage.deployed([backfill], '--no-verify-result');
+    await eventually(async () => expect((await stage.get(backfill)).status.ready).to.equal(1));
+    exited(70, await stage.deploy([backfill, taskPod('new')], '--global-timeout', '1s'));
+    expect(await stage.exists(taskPod('new'))).to.equal(false);
+
+    const earlier = taskPod('migrate', behaving('run'), unverified);
+    await stage.deployed([earlier], '--release', 'other');
+    await isRunning(earlier);
+    exited(70, await stage.deploy([deployment('web')], '--release', 'other', '--global-timeout', '1s'));
+    expect(await stage.exists(deployment('web'))).to.equal(false);
+  });
 
   it('never prunes a running Job', async () => {
     await stage.deployed([configMap('a'), job('backfill', pods(behaving('run')), unverified)]);

@@ -193,6 +193,27 @@ describe('pruning', () => {
       expect(JSON.stringify((await stage.get(item)).metadata)).not.to.match(/davit.dev\/(release|member)/);
   });
 
+  it('still sees a keep mark after a PUT, an adoption, or with ignore-changes', async () => {
+    const helmKept = annotated({ 'helm.sh/resource-policy': 'keep' });
+    const ignored = annotated({ 'davit.dev/ignore-changes': 'true' });
+    await stage.kubectl('apply -f -', [configMap('adopted', helmKept)]);
+    await stage.deployed([
+      base,
+      configMap('adopted'),
+      configMap('put', method('replace')),
+      configMap('ignored', ignored),
+    ]);
+    await stage.patch(configMap('put'), kept);
+    const changed = { data: { key: 'changed' } };
+    await stage.deployed([
+      base,
+      configMap('adopted', changed),
+      configMap('put', method('replace'), changed),
+      configMap('ignored', ignored, helmKept),
+    ]);
+    expect(await stage.deployed([base])).to.include('3 let go');
+  });
+
   it('retains config while a staying workload uses it, and no longer', async () => {
     const using = (name) => deployment('web', pods(container({ envFrom: [{ configMapRef: { name } }] })));
     await stage.deployed([base, configMap('v1'), using('v1'), secret('ejson-keys', {})]);

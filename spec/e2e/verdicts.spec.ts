@@ -10,6 +10,7 @@ import {
   object,
   pods,
   service,
+  taskPod,
   widget,
   widgetCrd,
   workload,
@@ -115,6 +116,33 @@ describe('verdicts', () => {
     expect(exited(70, await stage.deploy([service('web')], ...hurried))).to.include('its selector matches no pod');
     await stage.create(deployment('web'));
     await stage.deployed([service('web'), service('idle'), deployment('idle', { spec: { replicas: 0 } })]);
+  });
+
+  it('does not pass a Service on pods that the same run takes away', async () => {
+    await stage.deployed([service('web'), deployment('web')]);
+    expect(exited(70, await stage.deploy([service('web'), deployment('renamed')], ...hurried))).to.include(
+      'matches no pod',
+    );
+    expect(await stage.exists(deployment('web'))).to.equal(true);
+  });
+
+  it('passes a Service that selects by a label that a controller adds', async () => {
+    const first = service('db', { spec: { selector: { 'statefulset.kubernetes.io/pod-name': 'db-0' } } });
+    const db = (image) => workload('StatefulSet', 'db', { spec: { serviceName: 'db' } }, pods(container({ image })));
+    await stage.deployed([first, db('app:1')]);
+    expect(await stage.deployed([first, db('app:2')], '--global-timeout', '10s')).to.include('1 updated, 1 unchanged');
+  });
+
+  it('takes a last look at objects whose verdict has grown old', async () => {
+    const migration = taskPod('migrate', behaving('run'));
+    await stage.deployed([configMap('early'), deployment('web')]);
+    const run = stage.deploy([configMap('early'), deployment('web'), migration]);
+    await run.printed('Pod/migrate created');
+    await Promise.all([configMap('early'), deployment('web')].map(stage.delete));
+    await stage.patch(migration, behaving('complete'));
+    const output = exited(1, await run);
+    for (const name of ['ConfigMap/early', 'Deployment/web'])
+      expect(output).to.include(`${name} failed: it was deleted`);
   });
 
   it('waits for the address of a load balancer', async () => {

@@ -6,7 +6,13 @@ import { controlledBy, stranger } from '../support/world.ts';
 function healthOf(body, { related = [], ...context } = {}) {
   const live = stranger(body).object;
   const find = ({ kind }) => related.filter((item) => item.kind === kind).map((item) => stranger(item).object);
-  const defaults = { api: { hasStatus: true }, settings: {}, initial: live, wasWritten: false, deployedPodLabels: [] };
+  const defaults = {
+    api: { hasStatus: true },
+    settings: {},
+    initial: live,
+    wasWritten: false,
+    podLabels: { incoming: [], outgoing: [] },
+  };
   return rulesOf(live).health(live, { ...defaults, related: find, ...context });
 }
 
@@ -41,6 +47,13 @@ describe('the health of', () => {
         stateOf(rolling, { settings: { requiredRollout }, related: [set('1', 2), set('2', 2)] }),
       );
       expect(states).to.eql(['ready', 'ready', 'progressing', 'progressing', 'progressing']);
+    });
+
+    it('needs one replica even if maxUnavailable allows none', () => {
+      const single = web({}, { spec: { replicas: 1, strategy: { rollingUpdate: { maxUnavailable: 1 } } } });
+      expect(stateOf(single, { settings: { requiredRollout: 'maxUnavailable' }, related: [set('2', 0)] })).to.equal(
+        'progressing',
+      );
     });
 
     it("takes bad signs from this revision's pods alone", () => {

@@ -24,7 +24,7 @@ describe('lost fields', () => {
     expect(lost({ set: ['a', 'b'] }, { 'f:set': { 'v:"a"': {} } })).to.eql(['spec.set']);
   });
 
-  it('take a leaf for atomic, except after a PUT', () => {
+  it("take a built-in kind's leaf for atomic, except after a PUT", () => {
     expect(lost({ selector: { app: 'web' }, nothing: null }, { 'f:selector': {} })).to.eql([]);
     expect(lost({ selector: { app: 'web' } }, { 'f:selector': {} }, 'Update')).to.eql(['spec.selector.app']);
   });

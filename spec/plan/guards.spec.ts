@@ -72,6 +72,26 @@ describe('the prune guards', () => {
     expect(fateOf(widgetCrd('example.com'), more)).to.equal('retain');
   });
 
+  it('retain a Namespace while a member in it is retained, despite consent', () => {
+    const members = [namespace('other'), claim('data', { metadata: { namespace: 'other' } })];
+    expect(fatesIn(planFor({ members, allowDelete: ['Namespace'] }))['Namespace/other']).to.equal('retain');
+    expect(
+      fatesIn(planFor({ members, allowDelete: ['Namespace', 'PersistentVolumeClaim'] }))['Namespace/other'],
+    ).to.equal('prune');
+  });
+
+  it('retain the owner of an object that is in the templates', () => {
+    const owner = widget('example.com', 'db');
+    const plan = planFor({ input: [secret('db', {})], members: [owner, secret('db', {}, controlledBy(owner))] });
+    expect(fatesIn(plan)).to.eql({ 'Widget/db': 'retain' });
+  });
+
+  it('retain the pull secret of a ServiceAccount that stays', () => {
+    const account = object('v1', 'ServiceAccount', 'app', { imagePullSecrets: [{ name: 'pull' }] });
+    expect(fateOf(secret('pull', {}), { strangers: [account] })).to.equal('retain');
+    expect(fatesIn(planFor({ members: [secret('pull', {}), account] }))['Secret/pull']).to.equal('prune');
+  });
+
   it('never take a failed list for an empty one', () => {
     for (const body of [configMap('a'), widgetCrd('example.com')])
       expect(fateOf(body, { failures: ['forbidden'] })).to.equal('unknown');
@@ -163,7 +183,8 @@ describe('the prune guards', () => {
       const lasting = entries.filter((e) => e.isMember && e.kind !== 'task');
       const going = lasting.filter((e) => !e.isWanted && e.kind === 'plain').length;
       const isMass =
-        (lasting.length > 0 && !lasting.some((e) => e.isWanted)) || (going > 5 && going * 2 > lasting.length);
+        (lasting.some((e) => e.kind !== 'claim') && !lasting.some((e) => e.isWanted)) ||
+        (going > 5 && going * 2 > lasting.length);
       const guarded = expect(() => planFor({ ...world, allowMassPrune: false }));
       (isMass ? guarded : guarded.not).to.throw(GuardError);
     });

@@ -28,6 +28,7 @@ describe('the steps of a plan', () => {
       object('gateway.networking.k8s.io/v1', 'Gateway', 'gateway'),
       object('serving.knative.dev/v1', 'Service', 'knative'),
       object('rbac.authorization.k8s.io/v1', 'Role', 'role'),
+      object('v1', 'Secret', 'token', { type: 'kubernetes.io/service-account-token' }),
       widgetCrd('ours.example.com'),
       namespace('ns'),
     ];
@@ -35,6 +36,7 @@ describe('the steps of a plan', () => {
       'widgets.ours.example.com 10',
       'ns 10',
       'role 20',
+      'token 21',
       'gateway 30',
       'knative 30',
       'task 40',

@@ -1,6 +1,6 @@
 // A cluster as plain data, for specs of the pure planner.
 import { definedApis } from '../../lib/kinds/custom-resource-definition.ts';
-import { questionAbout } from '../../lib/plan/guards.ts';
+import { questionAbout } from '../../lib/plan/judge.ts';
 import { makePlan } from '../../lib/plan/make-plan.ts';
 import { kindKey, typeOf } from '../../lib/resource/identity.ts';
 import { withMarks } from '../../lib/resource/marks.ts';

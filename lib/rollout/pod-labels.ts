@@ -1,0 +1,28 @@
+import { podTemplateOf, rulesOf } from '../kinds/index.ts';
+import type { PodLabels } from '../kinds/kind.ts';
+import { groupBy } from '../resource/group-by.ts';
+import { isFields, matchesLabels, valueAt, type KubeObject, type Labels } from '../resource/object.ts';
+
+/** Looks up, by namespace, the labels of the pods that these objects keep running. */
+export function podLabelsOf(
+  deployed: readonly KubeObject[],
+  replaced: readonly KubeObject[],
+): (namespace: string) => PodLabels {
+  const replacedIn = groupBy(replaced, ({ metadata }) => metadata.namespace);
+  const labels = new Map<string | undefined, PodLabels>();
+  for (const [namespace, objects] of groupBy(deployed, ({ metadata }) => metadata.namespace)) {
+    const incoming = labelsOfPods(objects);
+    const livesOn = (old: Labels): boolean => incoming.some((successor) => matchesLabels(successor, old));
+    labels.set(namespace, {
+      incoming,
+      outgoing: labelsOfPods(replacedIn.get(namespace) ?? []).filter((old) => !livesOn(old)),
+    });
+  }
+  return (namespace) => labels.get(namespace) ?? { incoming: [], outgoing: [] };
+}
+
+function labelsOfPods(objects: readonly KubeObject[]): Labels[] {
+  // A CronJob or a PodTemplate has a pod template too, but no verdict that vouches for any pods.
+  const workloads = objects.filter((object) => rulesOf(object).health && !rulesOf(object).task);
+  return workloads.map((object) => valueAt(podTemplateOf(object), 'metadata', 'labels')).filter(isFields) as Labels[];
+}
