@@ -52,7 +52,7 @@ function isName(value: unknown): value is string {
 export function prepare(object: Found): Manifest {
   try {
     const cleaned = SERVER_SET.reduce((rest, path) => withValueAt(rest, path, undefined), object.body);
-    const body = withoutEmptyCaBundles(foldStringData(checkedMetadata(cleaned)));
+    const body = withoutAggregatedRules(withoutEmptyCaBundles(foldStringData(checkedMetadata(cleaned))));
     return { body, source: object.source, settings: settingsOf(body.metadata.annotations) };
   } catch (error) {
     throw error instanceof InputError ? manifestError(object, error.message) : error;
@@ -62,6 +62,9 @@ export function prepare(object: Found): Manifest {
 function checkedMetadata(body: KubeObject): KubeObject {
   const namespace: unknown = body.metadata.namespace ?? '';
   if (namespace !== '' && !isName(namespace)) throw new InputError('metadata.namespace must be a name, as a string.');
+  const owners: unknown = body.metadata.ownerReferences ?? [];
+  if (!Array.isArray(owners) || !owners.every(isFields))
+    throw new InputError('metadata.ownerReferences must list maps.');
   const labels = stringsAt(body, 'metadata', 'labels');
   const annotations = stringsAt(body, 'metadata', 'annotations');
   checkAnnotations(annotations);
@@ -85,6 +88,11 @@ function stringsAt(body: KubeObject, ...path: string[]): Labels | undefined {
 /** The server never stores `stringData`, so a key dropped from it would stay in `data` for ever. */
 function foldStringData(body: KubeObject): KubeObject {
   if (!isSecret(body)) return body;
+  // `{password=hunter2}` is a key to YAML, so a key can't be quoted before it is known to be one.
+  const keys = [body.data, body.stringData].filter(isFields).flatMap((map) => Object.keys(map));
+  if (!keys.every((key) => /^[-.\w]+$/.test(key))) {
+    throw new InputError('a key has characters other than letters, digits, -, _ and dots. Write key: value.');
+  }
   const encoded = Object.entries(stringsAt(body, 'data') ?? {}).map(([key, value]): [string, string] => {
     const joined = value.replaceAll(/[\r\n]/g, '');
     if (joined.length % 4 === 0 && /^[A-Za-z\d+/]*={0,2}$/.test(joined)) return [key, joined];
@@ -108,4 +116,11 @@ function withoutEmptyCaBundles(body: KubeObject): KubeObject {
   if (body.kind === 'CustomResourceDefinition') return without(body, 'spec', 'conversion', 'webhook', 'clientConfig');
   if (!body.kind.endsWith('WebhookConfiguration') || !Array.isArray(body.webhooks)) return body;
   return { ...body, webhooks: body.webhooks.map((webhook: Fields) => without(webhook, 'clientConfig')) };
+}
+
+/** A controller fills in the rules of such a role. Applying the usual `rules: []` would take them away each time. */
+function withoutAggregatedRules(body: KubeObject): KubeObject {
+  const isPlaceholder = body.rules === null || (Array.isArray(body.rules) && body.rules.length === 0);
+  const isAggregated = body.kind === 'ClusterRole' && isFields(body.aggregationRule);
+  return isAggregated && isPlaceholder ? withValueAt(body, ['rules'], undefined) : body;
 }

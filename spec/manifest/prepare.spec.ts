@@ -46,6 +46,20 @@ describe('objects of a document', () => {
 });
 
 describe('preparing an object', () => {
+  it("leaves an aggregated role's rules to its controller", () => {
+    expect(prepared({ kind: 'ClusterRole', aggregationRule: {}, rules: [] })).not.to.have.property('rules');
+    expect(prepared({ kind: 'ClusterRole', rules: [] })).to.have.property('rules');
+  });
+
+  it("refuses a Secret's malformed key without quoting it", () => {
+    const malformed = { kind: 'Secret', stringData: { 'password=hunter2': null } };
+    expect(() => prepared(malformed)).to.throw(/^(?!.*hunter2).*a key has characters other than/);
+  });
+
+  it('refuses owner references that are no maps', () => {
+    expect(() => withMetadata({ ownerReferences: [null] })).to.throw('metadata.ownerReferences must list maps');
+  });
+
   it('drops the status, and what the server, kubectl and davit have set', () => {
     const metadata = {
       name: 'a',

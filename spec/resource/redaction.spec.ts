@@ -24,6 +24,11 @@ describe('redaction', () => {
     );
   });
 
+  it('hides the password of a URL, and the settings of a file, on their own', () => {
+    const redact = redactorFor([secret('db://shop:hunter22@host', '{"key": "in-json"}', 'A=1\nTOKEN=in-env')]);
+    expect(redact('shop hunter22 in-json in-env')).to.equal('shop [redacted] [redacted] [redacted]');
+  });
+
   it('hides all of a value that holds another', () => {
     expect(redactorFor([secret('pass'), secret('db://u:pass@host')])('db://u:pass@host')).to.equal('[redacted]');
   });
