@@ -1,4 +1,4 @@
-// Builds dist/lib, the library with its types, and dist/cli, the bundle that exe/davit runs.
+// Bundles the library and the CLI into dist/, and writes the library's types to dist/types/.
 import { execFileSync } from 'node:child_process';
 import { rmSync } from 'node:fs';
 import { build } from 'esbuild';
@@ -17,15 +17,13 @@ const withoutClientNodeExtras = {
 rmSync('dist', { recursive: true, force: true });
 execFileSync(process.execPath, ['node_modules/typescript/bin/tsc'], { stdio: 'inherit' });
 await build({
-  entryPoints: ['lib/cli/main.ts'],
-  outdir: 'dist/cli',
+  entryPoints: { index: 'lib/index.ts', cli: 'lib/cli/main.ts' },
+  outdir: 'dist',
   bundle: true,
   splitting: true,
   platform: 'node',
   format: 'esm',
   target: 'node20',
-  minifyWhitespace: true,
-  minifySyntax: true,
   // The CommonJS libraries in the bundle require Node's own modules.
   banner: {
     js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",

@@ -16,7 +16,7 @@ export function isSettled({ fate }: RemovalResult): boolean {
   return fate === 'pruned' || fate === 'retained' || fate === 'let-go';
 }
 
-/** Removes what has left the templates. It never deletes more than the plan says, and less if the facts have changed. */
+/** Removes what has left the templates: never more than the plan says, and less if the facts have changed. */
 export class Pruner {
   readonly #run: Run;
   readonly #plan: Plan;

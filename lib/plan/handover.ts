@@ -73,7 +73,7 @@ function withoutOmittedReplicas(owned: FieldSet, { body, isAutoscaled }: Step): 
   return isScalable && isOmitted ? withValueAt(owned, fieldPath('spec', 'replicas'), undefined) : owned;
 }
 
-/** The server refuses another strategy while its own default `rollingUpdate` lingers. Owned, that goes with the apply. */
+/** The server refuses another strategy while its default `rollingUpdate` lingers. Owned, that goes with the apply. */
 function withStaleRollingUpdate(owned: FieldSet, body: KubeObject, live: StoredObject): FieldSet {
   const path = rulesOf(body).strategyPath;
   if (path === undefined) return owned;

@@ -14,7 +14,7 @@ export function isKeepKey(key: string): boolean {
   return KEEP_MARKS.has(key);
 }
 
-/** Those labels and annotations that ask for the object never to be deleted, be it in davit's words or another tool's. */
+/** The labels and annotations that ask for the object never to be deleted, in davit's words or another tool's. */
 export function keepMarksIn(marks: Partial<Marks>): Marks {
   return marksWhere(marks, (key, value) => KEEP_MARKS.get(key)?.test(value) ?? false);
 }

@@ -1,7 +1,7 @@
 import { podTemplateOf } from '../kinds/index.ts';
 import { isFields, valueAt, type KubeObject } from '../resource/object.ts';
 
-// Each key under which a pod's spec names a ConfigMap or a Secret, at any depth: in env, envFrom, or a volume of any type.
+// Each key under which a pod's spec names a ConfigMap or a Secret, at any depth: in env, envFrom or any volume.
 const REFERRING_KEYS = new Map([
   ...['configMap', 'configMapRef', 'configMapKeyRef'].map((key) => [key, 'ConfigMap'] as const),
   ...['secret', 'secretRef', 'secretKeyRef', 'nodePublishSecretRef'].map((key) => [key, 'Secret'] as const),
