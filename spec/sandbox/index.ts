@@ -3,9 +3,10 @@ import { connect, type Request } from './api.ts';
 import { type AuditEntry, auditReader } from './audit.ts';
 import { apiServer, AUDIT_LOG, controllerManager, etcd, kubelet, scheduler, writeSettings } from './control-plane.ts';
 import { CONTEXT, makeCertificate, makeTokens, type Tls, writeKubeconfig } from './credentials.ts';
+import { writeHelmWrapper } from './helm.ts';
 import { writeKubectlWrapper } from './kubectl.ts';
 import { freePorts } from './loopback.ts';
-import { locatePrograms, type Programs } from './programs/locate.ts';
+import { locateHelm, locatePrograms, type Programs } from './programs/locate.ts';
 import { apiServerReady, clusterReady } from './readiness.ts';
 import { startSupervisor, type Supervisor } from './supervisor.ts';
 
@@ -15,6 +16,8 @@ export type Sandbox = {
   server: string;
   directory: string;
   kubectl: string;
+  /** The path of a Helm for this cluster. The first call may have to install it. */
+  helm: () => Promise<string>;
   tls: Tls;
   kubeconfigFor: (options: { user?: 'admin' | 'deployer'; server?: string }) => string;
   /** Has every right, and stays out of the audit log. */
@@ -64,6 +67,7 @@ async function startCluster(supervisor: Supervisor, programs: Programs): Promise
   const kubeconfigFor: Sandbox['kubeconfigFor'] = ({ user = 'admin', server: address = server }) =>
     writeKubeconfig(directory, user, { server: address, ca: tls.cert, token: tokens[user] });
   const kubeconfig = kubeconfigFor({});
+  let helm: Promise<string> | undefined;
 
   return {
     kubeconfig,
@@ -71,6 +75,8 @@ async function startCluster(supervisor: Supervisor, programs: Programs): Promise
     server,
     directory,
     kubectl: writeKubectlWrapper(directory, programs.kubectl, kubeconfig),
+    helm: () =>
+      (helm ??= locateHelm({ env: process.env }).then((path) => writeHelmWrapper(directory, path, kubeconfig))),
     tls,
     kubeconfigFor,
     request: api.request,

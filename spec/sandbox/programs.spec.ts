@@ -7,7 +7,7 @@ import { delimiter, dirname, join } from 'node:path';
 import { expect } from 'chai';
 import { listenOnLoopback } from './loopback.ts';
 import { ARCHITECTURE, ETCD_RELEASE } from './programs/download.ts';
-import { locatePrograms } from './programs/locate.ts';
+import { locateHelm, locatePrograms } from './programs/locate.ts';
 import { KUBERNETES_PROGRAMS, PROGRAM_NAMES } from './programs/names.ts';
 
 describe("the sandbox's programs", () => {
@@ -32,15 +32,16 @@ describe("the sandbox's programs", () => {
     rmSync(root, { recursive: true });
   });
 
-  function locate(version?: string, env: NodeJS.ProcessEnv = {}) {
-    return locatePrograms({
-      version,
+  function search(env: NodeJS.ProcessEnv = {}) {
+    return {
       env: { PATH: [join(root, 'first'), join(root, 'bin')].join(delimiter), XDG_CACHE_HOME: root, ...env },
-      sites: { kubernetes: `${siteUrl}/kubernetes`, etcd: `${siteUrl}/etcd` },
-      announce: (message) => announcements.push(message),
-    });
+      sites: { kubernetes: `${siteUrl}/kubernetes`, etcd: `${siteUrl}/etcd`, helm: `${siteUrl}/helm` },
+      announce: (message: string) => announcements.push(message),
+    };
   }
 
+  const locate = (version?: string, env?: NodeJS.ProcessEnv) => locatePrograms({ version, ...search(env) });
+  const sha256 = (content: string | Buffer) => createHash('sha256').update(content).digest('hex');
   const failureOf = (promise: Promise<unknown>) => promise.then(() => 'no failure', String);
   const cached = () => readdirSync(join(root, 'davit'));
 
@@ -120,7 +121,6 @@ describe("the sandbox's programs", () => {
   });
 
   (process.platform === 'linux' ? describe : describe.skip)('from the official releases', () => {
-    const sha256 = (content: string | Buffer) => createHash('sha256').update(content).digest('hex');
     const binaries = `/kubernetes/v1.34.9/bin/linux/${ARCHITECTURE}`;
     const etcdName = `etcd-${ETCD_RELEASE}-linux-${ARCHITECTURE}`;
     const etcdArchive = `/etcd/${ETCD_RELEASE}/${etcdName}.tar.gz`;
@@ -159,6 +159,42 @@ describe("the sandbox's programs", () => {
 
     it('name the address that an unknown version fails at', async () => {
       expect(await failureOf(locate('1.99'))).to.include('/stable-1.99.txt answered 404');
+    });
+  });
+
+  describe('include Helm, which', () => {
+    const platform = `${process.platform}-${ARCHITECTURE}`;
+    const release = `/helm/helm-v4.2.0-${platform}.tar.gz`;
+
+    it('is taken from PATH if its major version is right', async () => {
+      writeScript('bin/helm', 'echo v4.0.1+g1234567');
+      expect(await locateHelm(search())).to.equal(join(root, 'bin/helm'));
+    });
+
+    it('is otherwise installed once from conda-forge', async () => {
+      writeScript('bin/helm', 'echo v3.19.0+g1234567');
+      putCondaOnPath('micromamba', 'touch helm');
+      expect(await locateHelm(search())).to.include('davit/helm-4.2.0-');
+      await locateHelm(search());
+      expect(announcements).to.have.length(1);
+      expect(readFileSync(join(root, 'arguments'), 'utf8')).to.include('-c conda-forge kubernetes-helm=4.2.0');
+    });
+
+    it('is of the version asked for', async () => {
+      writeScript('bin/helm', 'echo v4.0.1+g1234567');
+      putCondaOnPath('micromamba', 'touch helm');
+      expect(await locateHelm(search({ DAVIT_SANDBOX_HELM_VERSION: 'v4.1.3' }))).to.include('davit/helm-4.1.3-');
+      expect(await failureOf(locateHelm(search({ DAVIT_SANDBOX_HELM_VERSION: '4' })))).to.include('not a Helm version');
+    });
+
+    it('is downloaded as a last resort, and only if its checksum is right', async () => {
+      writeScript(`${platform}/helm`, 'echo helm');
+      const archive = execFileSync('tar', ['-czf', '-', '-C', root, platform]);
+      published.set(`${release}.sha256sum`, `${sha256(archive)}  helm.tar.gz\n`).set(release, 'something else');
+      expect(await failureOf(locateHelm(search()))).to.include(`${release} has the SHA-256 checksum`);
+      expect(cached()).to.eql([]);
+      published.set(release, archive);
+      expect(execFileSync(await locateHelm(search())).toString()).to.equal('helm\n');
     });
   });
 

@@ -6,11 +6,12 @@ import { pipeline } from 'node:stream/promises';
 import { promisify } from 'node:util';
 import { KUBERNETES_PROGRAMS } from './names.ts';
 
-export type ReleaseSites = { kubernetes: string; etcd: string };
+export type ReleaseSites = { kubernetes: string; etcd: string; helm: string };
 
 export const OFFICIAL_RELEASES: ReleaseSites = {
   kubernetes: 'https://dl.k8s.io/release',
   etcd: 'https://github.com/etcd-io/etcd/releases/download',
+  helm: 'https://get.helm.sh',
 };
 export const ETCD_RELEASE = 'v3.5.21';
 
@@ -41,8 +42,20 @@ async function downloadEtcd(site: string, folder: string): Promise<void> {
   const checksums = await fetchText(`${site}/${ETCD_RELEASE}/SHA256SUMS`);
   const checksumLine = checksums.split('\n').find((line) => line.trimEnd().endsWith(`${name}.tar.gz`)) ?? '';
   await downloadVerified(`${site}/${ETCD_RELEASE}/${name}.tar.gz`, checksumLine, archive);
-  const options = ['--no-same-owner', '--strip-components=1'];
-  await promisify(execFile)('tar', ['-xzf', archive, '-C', folder, ...options, `${name}/etcd`]);
+  await unpack(archive, `${name}/etcd`, folder);
+}
+
+export async function downloadHelm(site: string, version: string, folder: string): Promise<string> {
+  const platform = `${process.platform}-${ARCHITECTURE}`;
+  const url = `${site}/helm-v${version}-${platform}.tar.gz`;
+  const archive = join(folder, 'helm.tar.gz');
+  await downloadVerified(url, await fetchText(`${url}.sha256sum`), archive);
+  await unpack(archive, `${platform}/helm`, folder);
+  return folder;
+}
+
+async function unpack(archive: string, member: string, folder: string): Promise<void> {
+  await promisify(execFile)('tar', ['-xzf', archive, '-C', folder, '--no-same-owner', '--strip-components=1', member]);
 }
 
 async function downloadVerified(url: string, checksumLine: string, path: string): Promise<void> {

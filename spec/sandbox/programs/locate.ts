@@ -5,7 +5,7 @@ import { delimiter, dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { fillOnce } from './cache.ts';
 import { CONDA_TOOLS, installWithConda } from './conda.ts';
-import { downloadReleases, OFFICIAL_RELEASES, type ReleaseSites } from './download.ts';
+import { downloadHelm, downloadReleases, OFFICIAL_RELEASES, type ReleaseSites } from './download.ts';
 import { PROGRAM_NAMES } from './names.ts';
 
 export type Programs = Record<(typeof PROGRAM_NAMES)[number], string>;
@@ -18,22 +18,55 @@ type Search = {
 };
 
 const DEFAULT_VERSION = '1.34';
+const DEFAULT_HELM_VERSION = '4.2.0';
 
 export async function locatePrograms(search: Search): Promise<Programs> {
   const { env, sites = OFFICIAL_RELEASES, announce = console.error } = search;
   const wanted = parseVersion(search.version || env.DAVIT_SANDBOX_VERSION);
-  const searchPath = (env.PATH ?? '').split(delimiter).filter(Boolean);
+  const searchPath = searchPathOf(env);
   const onPath = await programsOnPath(searchPath, wanted);
   if (onPath) return onPath;
 
   const version = wanted ?? DEFAULT_VERSION;
   const folder = join(cacheFolder(env), `kubernetes-${version}-${process.platform}-${process.arch}`);
-  const conda = CONDA_TOOLS.map((tool) => which(tool, searchPath)).find(Boolean);
+  const conda = condaOn(searchPath);
+  const packages = [`kubernetes-server=${version}`, `kubernetes-client=${version}`, 'etcd'];
   await fillOnce(folder, PROGRAM_NAMES, (scratch) => {
     announce(`Installing Kubernetes ${version} and etcd into ${folder}, with ${conda ?? 'their official releases'}.`);
-    return conda ? installWithConda(conda, version, scratch, env) : downloadReleases(sites, version, scratch);
+    return conda ? installWithConda(conda, packages, scratch, env) : downloadReleases(sites, version, scratch);
   });
   return Object.fromEntries(PROGRAM_NAMES.map((name) => [name, join(folder, name)])) as Programs;
+}
+
+export async function locateHelm(search: Omit<Search, 'version'>): Promise<string> {
+  const { env, sites = OFFICIAL_RELEASES, announce = console.error } = search;
+  const wanted = env.DAVIT_SANDBOX_HELM_VERSION?.replace(/^v/, '');
+  if (wanted && !/^\d+\.\d+\.\d+$/.test(wanted)) {
+    throw new Error(`"${wanted}" is not a Helm version. Name one like ${DEFAULT_HELM_VERSION}.`);
+  }
+  const version = wanted || DEFAULT_HELM_VERSION;
+  const searchPath = searchPathOf(env);
+  const onPath = which('helm', searchPath);
+  const reported = onPath && (await reportedVersion(onPath, ['version', '--short']));
+  // Helm's major versions differ in their flags, and in how they write.
+  if (onPath && reported && isRelease(reported, wanted || version.split('.')[0])) return onPath;
+
+  const folder = join(cacheFolder(env), `helm-${version}-${process.platform}-${process.arch}`);
+  const conda = condaOn(searchPath);
+  const packages = [`kubernetes-helm=${version}`];
+  await fillOnce(folder, ['helm'], (scratch) => {
+    announce(`Installing Helm ${version} into ${folder}, with ${conda ?? 'its official release'}.`);
+    return conda ? installWithConda(conda, packages, scratch, env) : downloadHelm(sites.helm, version, scratch);
+  });
+  return join(folder, 'helm');
+}
+
+function searchPathOf(env: NodeJS.ProcessEnv): string[] {
+  return (env.PATH ?? '').split(delimiter).filter(Boolean);
+}
+
+function condaOn(searchPath: string[]): string | undefined {
+  return CONDA_TOOLS.map((tool) => which(tool, searchPath)).find(Boolean);
 }
 
 function parseVersion(version: string | undefined): string | undefined {
