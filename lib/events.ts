@@ -17,10 +17,10 @@ export interface ObjectResult {
   readonly detail: string;
 }
 
-/** What became of a member that left the templates. An object that is `let-go` stays, and leaves the release. */
+/** What became of a leaving object. One that is `let-go` stays, and leaves the release. A Retirement may be `waiting`. */
 export interface RemovalResult {
   readonly id: Identity;
-  readonly fate: 'pruned' | 'retained' | 'let-go' | 'failed' | 'timed-out' | 'unfinished';
+  readonly fate: 'pruned' | 'retained' | 'let-go' | 'waiting' | 'failed' | 'timed-out' | 'unfinished';
   readonly detail: string;
 }
 
@@ -32,6 +32,41 @@ export interface Outcome {
   readonly problems: readonly string[];
 }
 
+/** One field that a deploy would change. A side is absent if the field is. A Secret's values are `(hidden)`. */
+export interface FieldChange {
+  readonly path: string;
+  readonly before?: unknown;
+  readonly after?: unknown;
+}
+
+export interface PreviewedStep {
+  readonly id: Identity;
+  readonly source: string;
+  readonly phase: number;
+  readonly action: Action;
+  readonly note: string | undefined;
+  readonly diff: readonly FieldChange[];
+}
+
+export interface PreviewedRemoval {
+  readonly id: Identity;
+  readonly fate: 'prune' | 'retain' | 'let-go' | 'waiting' | 'unknown';
+  readonly reason: string;
+  /** What a Retirement would change in it first. */
+  readonly diff: readonly FieldChange[];
+}
+
+/** What a run would do. */
+export interface Preview {
+  readonly namespace: string;
+  readonly steps: readonly PreviewedStep[];
+  readonly removals: readonly PreviewedRemoval[];
+  /** What could not be checked, and why. */
+  readonly unchecked: readonly string[];
+  /** Tasks that run on every deploy don't count. */
+  readonly hasChanges: boolean;
+}
+
 export type DavitEvent =
   | { type: 'connected'; context: string; server: string; namespace: string; release: string }
   | { type: 'planned'; actions: Readonly<Record<Action, number>>; prunes: number }
@@ -41,6 +76,7 @@ export type DavitEvent =
   | { type: 'bad-sign'; id: Identity; detail: string }
   | { type: 'log'; id: Identity; container: string; line: string }
   | { type: 'verdict'; result: ObjectResult }
+  | { type: 'prepared'; id: Identity; retirement: string }
   | { type: 'pruning' }
   | { type: 'removal'; result: RemovalResult }
   | { type: 'warning'; message: string }

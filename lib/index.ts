@@ -1,10 +1,19 @@
 export { ClusterError, DavitError, GuardError, InputError, TimeoutError } from './errors.ts';
 export type { Action, DavitEvent, ObjectResult, Outcome, RemovalResult, Verdict } from './events.ts';
+export type { FieldChange, Preview, PreviewedRemoval, PreviewedStep } from './events.ts';
 export type { Bindings } from './manifest/bindings.ts';
 export type { Identity } from './resource/identity.ts';
 export type { KubeObject } from './resource/object.ts';
-export { deploy } from './tasks/deploy.ts';
-export type { DeployOptions, PruneOptions, RenderOptions } from './tasks/options.ts';
-export { prune } from './tasks/prune.ts';
+export { deploy, globalDeploy } from './tasks/deploy.ts';
+export type {
+  DeployOptions,
+  GlobalDeployOptions,
+  PruneOptions,
+  RenderOptions,
+  RetireOptions,
+} from './tasks/options.ts';
+export { plan } from './tasks/plan.ts';
+export { planPrune, prune } from './tasks/prune.ts';
 export { render, type Rendering } from './tasks/render.ts';
+export { retire } from './tasks/retire.ts';
 export { version } from './tasks/version.ts';

@@ -1,12 +1,10 @@
-import { InvalidArgumentError, type Command } from 'commander';
+import { InvalidArgumentError, Option, type Command } from 'commander';
 import { DURATION_EXAMPLES, parseDuration } from '../resource/duration.ts';
 import type { ReleaseOptions } from '../tasks/options.ts';
 
 /** Flags are named as the tasks' options are, except that a duration's option says its unit. */
-export type ReleaseFlags = Omit<ReleaseOptions, 'namespace' | 'context'> & {
-  readonly globalTimeout?: number;
-  readonly lockTimeout?: number;
-};
+export type Flags = Omit<ReleaseOptions, 'namespace' | 'context'> &
+  Readonly<Partial<Record<'globalTimeout' | 'lockTimeout' | 'failureGrace' | 'every', number>>>;
 
 export function seconds(text: string): number {
   const value = parseDuration(text);
@@ -14,38 +12,65 @@ export function seconds(text: string): number {
   return value;
 }
 
-export function withInputFlags(command: Command): Command {
+export function optionsFrom<Given extends Flags>(flags: Given): Given & Record<`${string}Seconds`, number | undefined> {
+  const { globalTimeout, lockTimeout, failureGrace, every } = flags;
+  return {
+    ...flags,
+    globalTimeoutSeconds: globalTimeout,
+    lockTimeoutSeconds: lockTimeout,
+    failureGraceSeconds: failureGrace,
+    everySeconds: every,
+  };
+}
+
+export function withInputFlags(command: Command, { needsFiles } = { needsFiles: true }): Command {
+  const files = new Option('-f, --filenames <paths...>', 'files and folders of manifests; - reads stdin');
   return command
-    .requiredOption('-f, --filenames <paths...>', 'files and folders of manifests; - reads stdin')
+    .addOption(files.makeOptionMandatory(needsFiles))
     .option('--bindings <bindings...>', 'template values: k=v,k2=v2, a JSON object, or @FILE')
     .option('--current-sha <sha>', 'the value of current_sha in templates')
     .option('--partials-dir <folder>', 'where to look for partials first');
 }
 
-export function withReleaseFlags(command: Command): Command {
-  return withInputFlags(command)
+export function withNamespace(command: Command): Command {
+  return command
     .usage('NAMESPACE CONTEXT -f PATH... [options]')
     .argument('<NAMESPACE>', "the release's namespace")
-    .argument('<CONTEXT>', 'a context of the kubeconfig, or in-cluster')
-    .option('--release <name>', 'which release of the namespace (default: default)')
     .option('--cluster-wide', 'allow cluster-scoped objects and other namespaces')
+    .option('--protected-namespaces <names...>', 'where pruning is refused (default: default kube-system kube-public)');
+}
+
+export function withReleaseFlags(command: Command): Command {
+  return command
+    .argument('<CONTEXT>', 'a context of the kubeconfig, or in-cluster')
+    .option('--release <name>', 'which release (default: default, or derived from --selector)')
+    .option('--selector <labels>', 'k=v,k2=v2 that every object must have')
+    .option('--selector-as-filter', 'leave out objects that lack those labels')
+    .option('--skip-crds', 'neither write nor prune CRDs')
     .option('--allow-delete <objects...>', 'consent to delete guarded objects: KIND or KIND/NAME')
-    .option('--allow-mass-prune', 'consent to prune most or all of the release')
-    .option('--protected-namespaces <names...>', 'where pruning is refused (default: default kube-system kube-public)')
     .option('--global-timeout <duration>', 'the longest that any one wait may take (default: 300s)', seconds)
     .option('--lock-timeout <duration>', 'how long to queue behind another run (default: 5m)', seconds);
 }
 
-export function releaseOptions<Flags extends ReleaseFlags>(
-  namespace: string,
-  context: string,
-  flags: Flags,
-): Flags & ReleaseOptions {
-  return {
-    ...flags,
-    namespace,
-    context,
-    globalTimeoutSeconds: flags.globalTimeout,
-    lockTimeoutSeconds: flags.lockTimeout,
-  };
+export function withPruneFlags(command: Command): Command {
+  return withReleaseFlags(command)
+    .option('--allow-mass-prune', 'consent to prune most or all of the release')
+    .option('--all-kinds', 'look for members in every kind, not only the recorded ones');
+}
+
+export function withDeployFlags(command: Command): Command {
+  return withPruneFlags(command)
+    .option('--adopt', 'take over objects that another release or tool manages')
+    .option('--skip-plan-validation', 'no dry run first; wait for kinds that an operator installs')
+    .option('--failure-grace <duration>', 'how long a pod may crash or fail to pull (default: 30s)', seconds)
+    .option('--no-prune', 'keep what has left the templates')
+    .option('--no-verify-result', "don't wait for rollouts, only for what later phases need");
+}
+
+/** A `deploy` command line can be turned into a `plan` by changing that one word. */
+export function withAllDeployFlags(command: Command): Command {
+  return withDeployFlags(withNamespace(withInputFlags(command))).option(
+    '--create-namespace',
+    'create NAMESPACE if it is missing',
+  );
 }

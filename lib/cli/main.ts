@@ -1,9 +1,22 @@
 import { Command, CommanderError } from 'commander';
 import { version } from '../tasks/version.ts';
 import { deployCommand } from './deploy.ts';
+import { globalDeployCommand } from './global-deploy.ts';
+import { planCommand } from './plan.ts';
 import { pruneCommand } from './prune.ts';
 import { renderCommand } from './render.ts';
+import { retireCommand } from './retire.ts';
 import { versionCommand } from './version.ts';
+
+const COMMANDS = [
+  deployCommand,
+  planCommand,
+  pruneCommand,
+  retireCommand,
+  globalDeployCommand,
+  renderCommand,
+  versionCommand,
+];
 
 /** Runs a command line, and leaves its result in `process.exitCode`. Each command loads its task only when it runs. */
 export async function main(args: readonly string[]): Promise<void> {
@@ -14,7 +27,7 @@ export async function main(args: readonly string[]): Promise<void> {
     .version(`davit ${version()}`, '--version', 'print the version')
     .showHelpAfterError('Add --help to see the usage.')
     .exitOverride();
-  for (const define of [deployCommand, pruneCommand, renderCommand, versionCommand]) define(program);
+  for (const define of COMMANDS) define(program);
   try {
     await program.parseAsync(args, { from: 'user' });
   } catch (error) {

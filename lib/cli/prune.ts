@@ -1,16 +1,27 @@
-import type { Command } from 'commander';
-import { releaseOptions, withReleaseFlags, type ReleaseFlags } from './flags.ts';
+import { Option, type Command } from 'commander';
+import { optionsFrom, withInputFlags, withNamespace, withPruneFlags, type Flags } from './flags.ts';
+import { printPreview } from './plan.ts';
 import { runTask } from './run-task.ts';
 
+const EXAMPLES = `
+Examples:
+  davit prune shop production -f config/deploy --dry-run
+  davit prune preview-42 staging --all --allow-delete Namespace`;
+
 export function pruneCommand(program: Command): void {
-  withReleaseFlags(program.command('prune'))
+  withPruneFlags(withNamespace(withInputFlags(program.command('prune'), { needsFiles: false })))
+    .usage('NAMESPACE CONTEXT (-f PATH... | --all) [options]')
     .description('remove what has left the templates, and deploy nothing')
+    .option('--all', 'remove the whole release')
     .option('--allow-missing', 'consent to prune while objects of the input are not deployed')
-    .addHelpText('after', '\nExample:\n  davit prune shop production -f config/deploy')
-    .action((namespace: string, context: string, flags: ReleaseFlags) =>
+    .option('--dry-run', 'show what would go; never writes')
+    .addOption(new Option('--exit-code', 'a dry run that exits with 2 if anything would go').implies({ dryRun: true }))
+    .addHelpText('after', EXAMPLES)
+    .action((namespace: string, context: string, flags: Flags & { dryRun?: boolean; exitCode?: boolean }) =>
       runTask(async (hooks) => {
-        const { prune } = await import('../tasks/prune.ts');
-        return prune({ ...releaseOptions(namespace, context, flags), ...hooks });
+        const { planPrune, prune } = await import('../tasks/prune.ts');
+        const options = { ...optionsFrom(flags), namespace, context, ...hooks };
+        return flags.dryRun ? printPreview(await planPrune(options), flags) : prune(options);
       }),
     );
 }

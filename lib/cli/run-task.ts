@@ -1,9 +1,9 @@
 import { DavitError, TimeoutError } from '../errors.ts';
-import type { Emit, Outcome } from '../events.ts';
+import type { Emit } from '../events.ts';
 
-const EXIT_CODES = { succeeded: 0, failed: 1, 'timed-out': 70 } as const;
+const EXIT_CODES = { succeeded: 0, failed: 1, 'has-changes': 2, 'timed-out': 70 } as const;
 
-type Task = (hooks: { onEvent: Emit; signal: AbortSignal }) => Promise<Pick<Outcome, 'status'>>;
+type Task = (hooks: { onEvent: Emit; signal: AbortSignal }) => Promise<{ status: keyof typeof EXIT_CODES }>;
 
 /** Runs a task with its events on stderr, and sets the exit code. */
 export async function runTask(task: Task): Promise<void> {
@@ -14,7 +14,7 @@ export async function runTask(task: Task): Promise<void> {
   const interruption = new AbortController();
   const onEvent: Emit = (event) => {
     // Until a plan is under way there is nothing to tidy up, so a signal ends the process as usual.
-    if (event.type === 'planned') abortOnSignal(interruption);
+    if (event.type === 'planned' && process.listenerCount('SIGTERM') === 0) abortOnSignal(interruption);
     terminal.onEvent(event);
   };
   try {

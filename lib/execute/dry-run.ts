@@ -1,4 +1,4 @@
-import { ApiError, hasStatus, ignoring } from '../kube/api-error.ts';
+import { ApiError, hasStatus, ignoring, lacksRights } from '../kube/api-error.ts';
 import type { Cluster } from '../kube/cluster.ts';
 import { markChanges } from '../plan/change.ts';
 import { handoverPatch } from '../plan/handover.ts';
@@ -19,7 +19,7 @@ export async function dryRun(cluster: Cluster, step: Step): Promise<StoredObject
     case 'put':
       return put(cluster, step, DRY);
     case 'marks':
-      return cluster.patchMetadata(step, markChanges(body, live), DRY);
+      return cluster.patch(step, { metadata: markChanges(body, live) }, DRY);
     case 'recreate':
     case 'apply-or-recreate':
       return dryRunSuccessor(cluster, step, live);
@@ -44,7 +44,7 @@ async function dryRunSuccessor(cluster: Cluster, step: Step, live: StoredObject)
   // Only an apply needs the right to patch, or objects to two variables of one name. Its other refusals are about the
   // old object.
   const asApply = cluster.apply(step, step.body, DRY).catch((error: unknown) => {
-    if (!(error instanceof ApiError) || isMalformed(error) || error.message.includes('cannot patch')) throw error;
+    if (!(error instanceof ApiError) || isMalformed(error) || lacksRights(error)) throw error;
   });
   const outcomes = await Promise.allSettled([asApply, dryRunCreation(cluster, step, live)]);
   for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
@@ -65,7 +65,7 @@ async function dryRunCreation(cluster: Cluster, step: Step, live: StoredObject):
 }
 
 /** A Service's successor may ask for the address and ports that the old one holds until it is deleted. */
-function withoutAddressesOf(live: StoredObject, body: KubeObject): KubeObject {
+export function withoutAddressesOf(live: StoredObject, body: KubeObject): KubeObject {
   if (body.apiVersion !== 'v1' || body.kind !== 'Service') return body;
   const portsOf = (service: KubeObject): Fields[] => (valueAt(service, 'spec', 'ports') ?? []) as Fields[];
   if (!Array.isArray(portsOf(body))) return body;

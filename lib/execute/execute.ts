@@ -2,11 +2,13 @@ import { setMaxListeners } from 'node:events';
 import { messageOf } from '../errors.ts';
 import type { Outcome } from '../events.ts';
 import type { Plan, World } from '../plan/plan.ts';
+import { unprepared } from '../plan/retirements.ts';
 import type { Lock } from '../release/lock.ts';
 import { scopeKey, type Scope } from '../resource/identity.ts';
 import { Feeds } from '../rollout/feeds.ts';
 import { podLabelsOf } from '../rollout/pod-labels.ts';
 import { hasPassed, runPhases } from './phases.ts';
+import { notStarted } from './progress.ts';
 import { isSettled, Pruner } from './prune.ts';
 import type { Connection, Run } from './run.ts';
 
@@ -19,19 +21,21 @@ export interface Execution {
 }
 
 export function writesAnything({ steps, removals }: Plan): boolean {
-  return (
-    steps.some(({ action }) => action !== 'none') || removals.some(({ fate }) => fate === 'prune' || fate === 'let-go')
-  );
+  const removes = removals.some(({ fate }) => fate === 'prune' || fate === 'let-go');
+  return removes || steps.some(({ action }) => action !== 'none') || unprepared(removals).length > 0;
 }
 
-/** Carries out a plan: its phases, and then, if all went well, its removals. */
+/** Carries out a plan: its Retirements' patches, its phases, and then, if all went well, its removals. */
 export async function execute(connection: Connection, execution: Execution): Promise<Outcome> {
   const { plan } = execution;
   const run = startRun(connection, execution);
   try {
     const pruner = new Pruner(run, plan);
-    const objects = await runPhases(run, plan, (step) => pruner.clearTasksBefore(step));
-    if (objects.every(hasPassed) && !run.signal.aborted) await pruner.prune();
+    const isPrepared = await pruner.prepare();
+    const objects = isPrepared
+      ? await runPhases(run, plan, (step) => pruner.clearTasksBefore(step))
+      : plan.steps.map(notStarted);
+    if (isPrepared && objects.every(hasPassed) && !run.signal.aborted) await pruner.prune();
     const removals = pruner.results();
 
     const isComplete = objects.every(hasPassed) && removals.every(isSettled);
@@ -65,8 +69,9 @@ function startRun(connection: Connection, { plan, world, lock, failureGraceSecon
     signal.throwIfAborted();
     lock?.check();
   };
+  const letLockLapse = async (): Promise<void> => lock?.letLapse();
   const changed = plan.steps.flatMap(({ action, live }) => (action !== 'none' && live ? [live] : []));
   const pruned = plan.removals.filter(({ fate }) => fate === 'prune').map(({ object }) => object);
   const podLabelsIn = podLabelsOf(bodies, [...changed, ...pruned]);
-  return { ...connection, signal, catalog, feeds, failureGraceSeconds, checkMayWrite, podLabelsIn };
+  return { ...connection, signal, catalog, feeds, failureGraceSeconds, checkMayWrite, letLockLapse, podLabelsIn };
 }

@@ -12,12 +12,13 @@ export function hasPassed({ verdict }: Pick<ObjectResult, 'verdict'>): boolean {
 export async function runPhases(run: Run, plan: Plan, beforeWrite: BeforeWrite): Promise<ObjectResult[]> {
   const progress = new Progress(run, plan, beforeWrite);
   for (const [phase, steps] of groupBy(plan.steps, (step) => step.phase)) {
-    if (steps.some(({ settings }) => settings.phase !== undefined)) await progress.verdictsOf(plan.steps);
+    if (steps.some(({ settings }) => settings.phase !== undefined)) await progress.verdictsOf();
     if (progress.hasSetback) break;
     const writes = steps.filter(({ action }) => action !== 'none').length;
     if (writes > 0) run.emit({ type: 'phase', phase, writes });
-    await mapConcurrently(await progress.validateDeferred(steps, phase), (step) => progress.start(step));
-    await progress.verdictsOf(steps.filter(({ awaited }) => awaited === 'before-next-phase'));
+    const opened = await progress.open(phase);
+    await mapConcurrently(opened, (step) => progress.start(step));
+    await progress.verdictsOf(opened.filter(({ awaited }) => awaited === 'before-next-phase'));
   }
   const results = await progress.finish();
   if (!results.every(hasPassed) || !results.some(({ written }) => written)) return results;

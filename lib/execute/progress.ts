@@ -1,18 +1,23 @@
 import { setMaxListeners } from 'node:events';
 import type { ObjectResult } from '../events.ts';
+import { isAwaited } from '../plan/place.ts';
 import type { Plan, Step } from '../plan/plan.ts';
 import { surveyForRecheck } from '../plan/survey.ts';
 import { observe } from '../release/observe.ts';
 import { identityKey, scopeKey } from '../resource/identity.ts';
+import { digestOf } from '../resource/marks.ts';
 import { isTerminating, type StoredObject } from '../resource/object.ts';
 import { awaitVerdict, type Conclusion } from '../rollout/verdict.ts';
 import { setbackFrom, type Run } from './run.ts';
-import { validateSteps } from './validate.ts';
+import { onceServed } from './serving.ts';
+import { validateSteps, type Validated } from './validate.ts';
 import { writer } from './write.ts';
 
 export type BeforeWrite = (step: Step) => Promise<void>;
 
-const NOT_STARTED: Conclusion = { verdict: 'unfinished', detail: 'not started' };
+export function notStarted(step: Step): ObjectResult {
+  return resultOf(step, false, { verdict: 'unfinished', detail: 'not started' });
+}
 
 /** The state of a run's objects, from their writes to their verdicts. */
 export class Progress {
@@ -24,11 +29,14 @@ export class Progress {
   /** Ends the waits for verdicts. It lets a write finish, so that no replaced object is left deleted. */
   readonly #stop = new AbortController();
   readonly #signal: AbortSignal;
+  /** The plan's steps, as far as they have been revised since. */
+  #steps: readonly Step[];
   #hasTimeout = false;
 
   constructor(run: Run, plan: Plan, beforeWrite: BeforeWrite) {
     this.#run = run;
     this.#plan = plan;
+    this.#steps = plan.steps;
     this.#write = writer(run, plan);
     this.#beforeWrite = beforeWrite;
     this.#signal = AbortSignal.any([run.signal, this.#stop.signal]);
@@ -39,17 +47,14 @@ export class Progress {
     return this.#hasTimeout || this.#signal.aborted;
   }
 
-  /** The steps of a phase, once the server has judged those that it couldn't before. */
-  async validateDeferred(steps: readonly Step[], phase: number): Promise<Step[]> {
-    const deferred = steps.filter(({ isDeferred }) => isDeferred);
-    const validated = await validateSteps(this.#run, this.#plan, deferred, phase).catch((error: unknown) =>
-      deferred.map((step) => ({ step, refusal: setbackFrom(error, this.#run).detail })),
-    );
-    for (const { step, refusal } of validated) {
-      if (refusal) this.#track(step, false, async () => ({ verdict: 'failed', detail: refusal }));
-    }
-    await this.verdictsOf(deferred);
-    return [...steps.filter(({ isDeferred }) => !isDeferred), ...validated.map(({ step }) => step)];
+  /** The steps of a phase, once the server has their kinds and has judged those that it couldn't before. */
+  async open(phase: number): Promise<Step[]> {
+    const ofPhase = (): Step[] => this.#steps.filter((step) => step.phase === phase);
+    const awaited = ofPhase().filter(({ api }) => isAwaited(api));
+    await this.#revise(awaited, () => onceServed({ ...this.#run, signal: this.#signal }, awaited, this.#plan.policy));
+    const deferred = this.hasSetback ? [] : ofPhase().filter(({ isDeferred }) => isDeferred);
+    await this.#revise(deferred, () => validateSteps(this.#run, this.#plan, deferred, phase));
+    return this.hasSetback ? [] : ofPhase();
   }
 
   /** Writes the step, if it has to be written, and starts watching it. */
@@ -71,7 +76,7 @@ export class Progress {
   /** A verdict can be minutes old by the end of a run, and writes have side effects, so this takes a last look. */
   async recheck(): Promise<void> {
     const { cluster, catalog } = this.#run;
-    const lasting = this.#plan.steps.filter(({ isTask, awaited }) => !isTask && awaited !== 'never');
+    const lasting = this.#steps.filter(({ isTask, awaited, body }) => !isTask && awaited !== 'never' && digestOf(body));
     const snapshot = await observe(cluster, catalog, this.#plan.policy.release, surveyForRecheck(lasting));
     const current = new Map(snapshot.members.map(({ id, object }) => [identityKey(id), object]));
     const unreadable = new Map(snapshot.unreadable.map(({ scope, reason }) => [scopeKey(scope), reason]));
@@ -86,17 +91,31 @@ export class Progress {
     }
   }
 
-  async verdictsOf(steps: readonly Step[]): Promise<void> {
+  async verdictsOf(steps: readonly Step[] = this.#steps): Promise<void> {
     await Promise.all(steps.flatMap(({ id }) => this.#results.get(identityKey(id)) ?? []));
   }
 
   async finish(): Promise<ObjectResult[]> {
-    const { steps } = this.#plan;
+    const steps = this.#steps;
     // What is being watched may depend on a phase that will now never come.
     if (this.#results.size < steps.length) this.#stop.abort();
-    return Promise.all(
-      steps.map(async (step) => this.#results.get(identityKey(step.id)) ?? resultOf(step, false, NOT_STARTED)),
-    );
+    return Promise.all(steps.map(async (step) => this.#results.get(identityKey(step.id)) ?? notStarted(step)));
+  }
+
+  async #revise(steps: readonly Step[], revise: () => Promise<Validated[]>): Promise<void> {
+    if (steps.length === 0) return;
+    try {
+      const revisions = await revise();
+      const revised = new Map(steps.map((step, index) => [step, revisions[index]?.step]));
+      this.#steps = this.#steps.map((step) => revised.get(step) ?? step);
+      for (const { step, refusal } of revisions) {
+        if (refusal) this.#track(step, false, async () => ({ verdict: 'failed', detail: refusal }));
+      }
+      await this.verdictsOf(revisions.map(({ step }) => step));
+    } catch (error) {
+      for (const step of steps) this.#track(step, false, () => Promise.reject(error));
+      await this.verdictsOf(steps);
+    }
   }
 
   async #verify(

@@ -1,6 +1,8 @@
 import type { RemovalResult } from '../events.ts';
-import { judge, questionAbout } from '../plan/judge.ts';
+import { judge, questionsAbout } from '../plan/judge.ts';
 import type { EarlierTask, Judgement, Plan, Removal, Step } from '../plan/plan.ts';
+import { isPrepared, unprepared } from '../plan/retirements.ts';
+import { keepingRecord } from '../plan/teardown.ts';
 import { investigate } from '../release/investigate.ts';
 import { groupBy } from '../resource/group-by.ts';
 import { identityKey } from '../resource/identity.ts';
@@ -9,11 +11,14 @@ import type { Live } from '../resource/resource.ts';
 import type { Facts } from '../resource/snapshot.ts';
 import { untilAtRest } from '../rollout/waits.ts';
 import { retryingConflicts } from './conflicts.ts';
+import { NOT_PREPARED, prepareTarget } from './prepare.ts';
 import { remove, reread } from './remove.ts';
 import { mapConcurrently, setbackFrom, type Run } from './run.ts';
 
+const UNDELETED = { retain: 'retained', 'let-go': 'let-go', waiting: 'waiting', unknown: 'failed' } as const;
+
 export function isSettled({ fate }: RemovalResult): boolean {
-  return fate === 'pruned' || fate === 'retained' || fate === 'let-go';
+  return ['pruned', 'retained', 'let-go', 'waiting'].includes(fate);
 }
 
 /** Removes what has left the templates: never more than the plan says, and less if the facts have changed. */
@@ -28,6 +33,22 @@ export class Pruner {
     this.#plan = plan;
   }
 
+  /** Gives the Retirements' targets their patches. False if one of them could not get it. */
+  async prepare(): Promise<boolean> {
+    const results = await mapConcurrently(unprepared(this.#plan.removals), async (target) => {
+      try {
+        this.#run.checkMayWrite();
+        await prepareTarget(this.#run.cluster, target);
+        this.#run.emit({ type: 'prepared', id: target.id, retirement: target.retirement?.name ?? '' });
+        return true;
+      } catch (error) {
+        this.#record(this.#setback(target, error));
+        return false;
+      }
+    });
+    return results.every(Boolean);
+  }
+
   /** Waits for the tasks of earlier deploys that must have ended before this step is written. */
   async clearTasksBefore(step: Step): Promise<void> {
     const tasks = this.#plan.earlierTasks.filter(({ phase }) => step.isTask || phase < step.phase);
@@ -40,12 +61,11 @@ export class Pruner {
     const remaining = this.#plan.removals.filter(({ id }) => !this.#results.has(identityKey(id)));
     if (remaining.length > 0) this.#run.emit({ type: 'pruning' });
     for (const [, removals] of [...groupBy(remaining, ({ phase }) => phase)].sort(([a], [b]) => b - a)) {
-      const doomed = removals.filter(({ fate }) => fate === 'prune');
-      const facts = await investigate(this.#run.cluster, this.#run.catalog, doomed.map(questionAbout));
-      const judged = [...this.#judge(doomed, facts), ...removals.filter(({ fate }) => fate !== 'prune')];
-      const results = await mapConcurrently(judged, async (removal) =>
-        this.#record(await this.#attempt(removal, facts)),
-      );
+      const judged = await this.#judgeAfresh(removals);
+      const results = await mapConcurrently(judged.removals, async (removal) => {
+        const attempt = this.#carryOut(removal, judged.facts);
+        return this.#record(await attempt.catch((error: unknown) => this.#setback(removal, error)));
+      });
       if (!results.every(isSettled)) return;
     }
   }
@@ -64,31 +84,51 @@ export class Pruner {
     if (!hasStarted && removal?.fate === 'prune') this.#record(await this.#carryOut(removal, new Map()));
   }
 
-  #judge<Leaving extends Live>(leaving: readonly Leaving[], facts: Facts): (Leaving & Judgement)[] {
-    return judge(leaving, { policy: this.#plan.policy, wanted: this.#plan.wanted, facts });
+  /** A deploy may have brought up the successor that a target was waiting for. */
+  async #judgeAfresh(removals: readonly Removal[]): Promise<{ removals: Removal[]; facts: Facts }> {
+    const hasDeployed = this.#plan.steps.some(({ action }) => action !== 'none');
+    const isOpen = ({ fate }: Removal): boolean => fate === 'prune' || (fate === 'waiting' && hasDeployed);
+    const open = removals.filter(isOpen);
+    const facts = await investigate(this.#run.cluster, this.#run.catalog, open.flatMap(questionsAbout));
+    const anyStays = [...this.#results.values()].some(({ fate }) => fate === 'retained');
+    const judged = this.#judge(open, facts).map((removal) => keepingRecord(removal, anyStays, this.#plan));
+    return { removals: [...judged, ...removals.filter((removal) => !isOpen(removal))], facts };
   }
 
-  async #attempt(removal: Removal, facts: Facts): Promise<RemovalResult> {
-    try {
-      return await this.#carryOut(removal, facts);
-    } catch (error) {
-      const { state, detail } = setbackFrom(error, this.#run);
-      return { id: removal.id, fate: state, detail };
-    }
+  #judge(removals: readonly Removal[], facts: Facts): Removal[] {
+    const { policy, wanted, removals: candidates } = this.#plan;
+    return judge(removals, { policy, wanted, candidates, facts });
+  }
+
+  #setback({ id }: Removal, error: unknown): RemovalResult {
+    const { state, detail } = setbackFrom(error, this.#run);
+    return { id, fate: state, detail };
   }
 
   async #carryOut(removal: Removal, facts: Facts): Promise<RemovalResult> {
-    const { id, timeoutSeconds, object } = removal;
-    const objectTo = (current: Live): Judgement | undefined => {
-      const isAsJudged = current.object.metadata.resourceVersion === object.metadata.resourceVersion;
-      return isAsJudged ? undefined : this.#judge([current], facts).find(({ fate }) => fate !== 'prune');
+    const { fate, reason } = (removal.fate === 'prune' && (await this.#delete(removal, facts))) || removal;
+    if (fate === 'let-go') await this.#letGo(removal);
+    return { id: removal.id, fate: fate === 'prune' ? 'pruned' : UNDELETED[fate], detail: reason };
+  }
+
+  /** Gives the judgement that stopped it, if the object has changed since it was judged. */
+  async #delete(removal: Removal, facts: Facts): Promise<Judgement | undefined> {
+    const objectTo = ({ object }: Live): Judgement | undefined => {
+      const current = { ...removal, object };
+      const isAsJudged = object.metadata.resourceVersion === removal.object.metadata.resourceVersion;
+      const objection = isAsJudged ? undefined : this.#judge([current], facts).find(({ fate }) => fate !== 'prune');
+      return objection ?? (isPrepared(current) ? undefined : { fate: 'unknown', reason: NOT_PREPARED });
     };
-    const deletion = { timeoutSeconds, propagation: 'Background', objectTo } as const;
-    const objection = removal.fate === 'prune' ? await remove(this.#run, removal, deletion) : removal;
-    if (objection === undefined) return { id, fate: 'pruned', detail: '' };
-    if (objection.fate === 'let-go') await this.#letGo(removal);
-    const fate = objection.fate === 'let-go' ? 'let-go' : objection.fate === 'unknown' ? 'failed' : 'retained';
-    return { id, fate, detail: objection.reason };
+    const { retirement, timeoutSeconds, endsRelease } = removal;
+    const live = retirement ? await reread(this.#run, removal) : removal;
+    if (endsRelease) await this.#run.letLockLapse();
+    const deletion = {
+      timeoutSeconds,
+      propagation: 'Background',
+      objectTo,
+      finalizers: retirement?.removeFinalizers,
+    } as const;
+    return live && remove(this.#run, live, deletion);
   }
 
   #letGo(member: Live): Promise<void> {
@@ -97,7 +137,7 @@ export class Pruner {
       if (live === undefined || !isMember(live, this.#plan.policy.release)) return;
       this.#run.checkMayWrite();
       const { resourceVersion } = live.object.metadata;
-      await this.#run.cluster.patchMetadata(live, { ...WITHOUT_MARKS, resourceVersion });
+      await this.#run.cluster.patch(live, { metadata: { ...WITHOUT_MARKS, resourceVersion } });
     });
   }
 

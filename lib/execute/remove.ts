@@ -1,3 +1,4 @@
+import { ignoring } from '../kube/api-error.ts';
 import { liveObject, type Live } from '../resource/resource.ts';
 import { untilAtRest, untilGone } from '../rollout/waits.ts';
 import { retryingConflicts } from './conflicts.ts';
@@ -8,6 +9,8 @@ export interface Deletion<Objection> {
   readonly propagation: 'Background' | 'Foreground';
   /** Has the last word, on the very version of the object that would be deleted. */
   readonly objectTo: (current: Live) => Objection | undefined;
+  /** To take off first, so that no controller gets to run them. */
+  readonly finalizers?: readonly string[];
 }
 
 /**
@@ -23,15 +26,25 @@ export function remove<Objection>(
   return retryingConflicts(async (isRetry) => {
     const live = isRetry ? await reread(run, target) : target;
     if (live === undefined) return undefined;
-    const current = await untilAtRest(run.feeds, live, patience, run.emit);
-    const objection = deletion.objectTo(current);
+    const resting = await untilAtRest(run.feeds, live, patience, run.emit);
+    const objection = deletion.objectTo(resting);
     if (objection !== undefined) return objection;
+    const current = await withoutFinalizers(run, resting, deletion.finalizers ?? []);
     run.checkMayWrite();
     const isUnderWay = current.object.metadata.deletionTimestamp !== undefined;
     const remains = isUnderWay ? current.object : await run.cluster.delete(current, deletion.propagation);
     if (remains) await untilGone(run.feeds, { ...current, object: remains }, patience);
     return undefined;
   });
+}
+
+async function withoutFinalizers(run: Run, live: Live, unwanted: readonly string[]): Promise<Live> {
+  const { finalizers: present = [], resourceVersion } = live.object.metadata;
+  const finalizers = present.filter((name) => !unwanted.includes(name));
+  if (finalizers.length === present.length) return live;
+  run.checkMayWrite();
+  const object = await run.cluster.patch(live, { metadata: { finalizers, resourceVersion } }).catch(ignoring(404));
+  return object ? { ...live, object } : live;
 }
 
 /** The object as it is now, or nothing if it is gone, whether or not another has taken its name. */

@@ -21,6 +21,7 @@ export interface Run extends Connection, Observer {
   readonly catalog: Catalog;
   /** Throws if the run may write no more. */
   readonly checkMayWrite: () => void;
+  readonly letLockLapse: () => Promise<void>;
 }
 
 /** Below one connection's limit of 100 streams, with room for the lock's renewals. */

@@ -1,26 +1,69 @@
 import { InputError } from '../errors.ts';
-import { ApiError, hasStatus } from '../kube/api-error.ts';
+import { ApiError, hasStatus, lacksRights } from '../kube/api-error.ts';
 import { UNCHANGED } from '../plan/change.ts';
 import { ownsSameFields } from '../plan/fields.ts';
-import type { Plan, Step } from '../plan/plan.ts';
+import { sample } from '../plan/mistakes.ts';
+import type { Plan, Removal, Step } from '../plan/plan.ts';
 import { installsWebhooks, isWebhookDown, possiblePrerequisites, prerequisitesFor } from '../plan/prerequisites.ts';
-import { manifestError } from '../resource/resource.ts';
+import { unprepared } from '../plan/retirements.ts';
+import { nameOf, type Identity } from '../resource/identity.ts';
 import { dryRun } from './dry-run.ts';
+import { prepareTarget } from './prepare.ts';
 import { explainRefusal } from './refusals.ts';
-import { mapConcurrently, type Connection } from './run.ts';
+import { mapConcurrently, setbackFrom, type Connection } from './run.ts';
 import { whileSettling } from './settling.ts';
 
 export interface Validated {
   readonly step: Step;
   readonly refusal?: string;
+  /** The refusal is about the user's rights, not the object. */
+  readonly isForbidden?: boolean;
 }
 
-/** Dry-runs every change, and throws all the server's refusals together. Suspected drift that is none drops out. */
-export async function validate(connection: Connection, plan: Plan): Promise<Plan> {
+/**
+ * Dry-runs every change, and throws all the server's refusals together. Suspected drift that is none drops out. In a
+ * preview, what the user has no right to write is noted as unchecked.
+ */
+export async function validate(
+  connection: Connection,
+  plan: Plan,
+  { isPreview }: { isPreview: boolean },
+): Promise<Plan> {
+  if (plan.policy.skipValidation) return withoutValidation(plan);
   const results = await validateSteps(connection, plan, plan.steps, -Infinity);
-  const problems = results.flatMap(({ step, refusal }) => (refusal ? [manifestError(step, refusal).message] : []));
-  if (problems.length > 0) throw new InputError(problems.join('\n'));
-  return { ...plan, steps: results.map(({ step }) => step) };
+  const refusals = [
+    ...results.map(({ step, refusal, isForbidden }) => ({ ...step, refusal, isForbidden })),
+    ...(await mapConcurrently(unprepared(plan.removals), (target) => validatePreparation(connection, target))),
+  ].filter(({ refusal }) => refusal !== undefined);
+  const forbidden = refusals.filter(({ isForbidden }) => isPreview && isForbidden);
+  const problems = refusals.filter(({ isForbidden }) => !isPreview || !isForbidden);
+  if (problems.length > 0)
+    throw new InputError(problems.map(({ source, id, refusal }) => `${source}: ${nameOf(id)}: ${refusal}`).join('\n'));
+  const unchecked =
+    forbidden.length > 0 ? [`Not validated, for lack of the right to write them: ${sample(forbidden)}.`] : [];
+  return { ...plan, steps: results.map(({ step }) => step), unchecked: [...plan.unchecked, ...unchecked] };
+}
+
+/** A dry run is still what tells drift from none, and what must come before a delete. Those wait for their phase. */
+function withoutValidation(plan: Plan): Plan {
+  const steps = plan.steps.map((step) => ({
+    ...step,
+    isDeferred: step.isSuspectedDrift || step.write.endsWith('recreate'),
+  }));
+  return { ...plan, steps, unchecked: [...plan.unchecked, 'Nothing is validated, because of --skip-plan-validation.'] };
+}
+
+async function validatePreparation(
+  connection: Connection,
+  target: Removal,
+): Promise<Omit<Validated, 'step'> & { id: Identity; source: string }> {
+  const subject = { id: target.id, source: target.retirement?.source ?? '' };
+  try {
+    await prepareTarget(connection.cluster, target, { dryRun: true });
+    return subject;
+  } catch (error) {
+    return { ...subject, refusal: setbackFrom(error, connection).detail, isForbidden: lacksRights(error) };
+  }
 }
 
 /** Validates `steps` at a time when the phases before `nextPhase` have been written. */
@@ -56,7 +99,7 @@ export function validateSteps(
       return { step: await whileSettling(step, excuses, () => attempt(step)) };
     } catch (error) {
       if (!(error instanceof ApiError) || hasStatus(error, 401, 429, 502, 503, 504)) throw error;
-      return { step, refusal: explainRefusal(error, redact) };
+      return { step, refusal: explainRefusal(error, redact), isForbidden: lacksRights(error) };
     }
   });
 }

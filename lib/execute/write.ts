@@ -33,7 +33,7 @@ export function writer(run: Run, plan: Plan): (step: Step) => Promise<StoredObje
     retryingConflicts(async (isRetry) => {
       const current = isRetry ? (await reread(run, { ...step, object }))?.object : object;
       const patch = current && handoverPatch(step, current);
-      if (patch) await send(step, () => cluster.patchMetadata(step, patch));
+      if (patch) await send(step, () => cluster.patch(step, { metadata: patch }));
     });
 
   const recreate = async (step: Step, object: StoredObject): Promise<StoredObject> => {
@@ -63,7 +63,8 @@ export function writer(run: Run, plan: Plan): (step: Step) => Promise<StoredObje
     if (step.write === 'recreate') return recreate(step, live);
     await handOver(step, live);
     if (step.write === 'put') return send(step, () => put(cluster, step));
-    if (step.write === 'marks') return send(step, () => cluster.patchMetadata(step, markChanges(step.body, live)));
+    if (step.write === 'marks')
+      return send(step, () => cluster.patch(step, { metadata: markChanges(step.body, live) }));
     return apply(step).catch((error: unknown) => {
       const mustRecreate = step.write === 'apply-or-recreate' && hasStatus(error, 422) && isAboutImmutableField(error);
       if (mustRecreate) return recreate(step, live);

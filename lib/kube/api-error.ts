@@ -42,6 +42,11 @@ export function hasStatus(error: unknown, ...statuses: number[]): error is ApiEr
   return error instanceof ApiError && statuses.includes(error.status);
 }
 
+/** RBAC said no, as opposed to a quota or an admission policy, which give 403 too. */
+export function lacksRights(error: unknown): error is ApiError {
+  return hasStatus(error, 403) && /cannot \w+ resource/.test(error.message);
+}
+
 /** For `catch`: turns these refusals into undefined, and lets any other failure through. */
 export function ignoring(...statuses: number[]): (error: unknown) => undefined {
   return (error) => {

@@ -90,12 +90,12 @@ export class Cluster {
     return this.#send({ method: 'PUT', path: writePath(objectPath(target), options), body: toJson(body) });
   }
 
-  /** A merge patch of `metadata`. With a `resourceVersion` in it, it gives 409 if the object has changed. */
-  patchMetadata(target: Reference, metadata: object, options: WriteOptions = {}): Promise<StoredObject> {
+  /** A merge patch. With a `metadata.resourceVersion` in it, it gives 409 if the object has changed. */
+  patch(target: Reference, patch: object, options: WriteOptions = {}): Promise<StoredObject> {
     // No strict validation: its errors quote the whole object, which may be a Secret.
     const path = writePath(objectPath(target), options, { fieldValidation: undefined });
     const contentType = 'application/merge-patch+json';
-    return this.#send({ method: 'PATCH', path, body: toJson({ metadata }), contentType });
+    return this.#send({ method: 'PATCH', path, body: toJson(patch), contentType });
   }
 
   /**

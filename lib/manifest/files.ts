@@ -9,12 +9,15 @@ export const PARTIALS_FOLDER = 'partials';
 
 export interface InputFile {
   readonly path: string;
-  readonly format: 'plain' | 'template' | 'stdin';
+  readonly format: 'plain' | 'template' | 'ejson' | 'stdin';
 }
 
 // A manifest that is passed over in silence gets its objects pruned, so what looks like one must be read or refused.
 const REFUSED: readonly [RegExp, string][] = [
-  [/\.erb$/i, 'davit does not render ERB. Pipe it in: krane render -f DIR | davit deploy NAMESPACE CONTEXT -f -'],
+  [
+    /\.erb$/i,
+    'davit does not render ERB. Pipe it in: krane render -f DIR | davit deploy NAMESPACE CONTEXT -f - secrets.ejson',
+  ],
   [
     /^kustomization(\.ya?ml)?$/i,
     'davit does not build kustomizations. Pipe it in: kubectl kustomize DIR | davit deploy NAMESPACE CONTEXT -f -',
@@ -24,7 +27,7 @@ const REFUSED: readonly [RegExp, string][] = [
     /\.ya?ml\.(tpl|tmpl|gotmpl|j2|jinja2?|ejs|liquid|mustache)$/i,
     'davit renders only Handlebars, in .yaml.hbs and .yml.hbs files. Convert it, or move it away.',
   ],
-  [/\.ejson$/i, 'davit does not decrypt ejson. Supply its Secrets as manifests, and move this file away.'],
+  [/\.ejson$/i, 'only a file called secrets.ejson is decrypted. Rename it, or move it away.'],
 ];
 
 /** The files behind `-f`, in a stable order and each once, however many paths and links lead to it. */
@@ -48,6 +51,7 @@ function filesAt(path: string): InputFile[] {
 
 function classify(path: string): InputFile[] {
   const name = basename(path);
+  if (name === 'secrets.ejson') return [{ path, format: 'ejson' }];
   const refusal = REFUSED.find(([pattern]) => pattern.test(name));
   if (refusal) throw new InputError(`${path}: ${refusal[1]}`);
   if (TEMPLATE_SUFFIX.test(name)) return [{ path, format: 'template' }];

@@ -2,6 +2,7 @@ import { InputError, mapReportingAll } from '../errors.ts';
 import type { KubeObject } from '../resource/object.ts';
 import type { Manifest } from '../resource/resource.ts';
 import { templateValues, type Bindings } from './bindings.ts';
+import { readEjson } from './ejson.ts';
 import { findInputFiles, STDIN, type InputFile } from './files.ts';
 import { objectsOf, prepare } from './prepare.ts';
 import { checkSize, decode, readText } from './text.ts';
@@ -20,8 +21,8 @@ export interface InputOptions {
 }
 
 export interface LoadedManifest extends Manifest {
-  /** The object as its template has it, before it was prepared for sending. */
-  readonly rendered: KubeObject;
+  /** The object as its template has it, before it was prepared for sending. An encrypted Secret has none. */
+  readonly rendered?: KubeObject;
 }
 
 /** Reads, renders and checks the whole input, or throws one error that lists what is wrong with it. */
@@ -35,7 +36,9 @@ export async function loadManifests(options: InputOptions, warn: Warn): Promise<
   const read = ({ path, format }: InputFile): YamlSource =>
     format === 'template' && render ? render(path) : fileSource(path, format === 'stdin' ? stdin : readText(path));
 
-  const manifests = mapReportingAll(files, (file) => manifestsIn(file, read(file), warn)).flat();
+  const manifests = mapReportingAll(files, (file): LoadedManifest[] =>
+    file.format === 'ejson' ? readEjson(file.path, warn) : manifestsIn(file, read(file), warn),
+  ).flat();
   if (manifests.length === 0) throw new InputError('The input holds no objects.');
   return manifests;
 }

@@ -4,6 +4,7 @@ import { isFields, valueAt, withValueAt, type Fields, type KubeObject, type Labe
 import { isSecret } from '../resource/redaction.ts';
 import { manifestError, type Manifest } from '../resource/resource.ts';
 import { checkAnnotations, settingsOf } from '../resource/settings.ts';
+import { retirementIn } from './retirement.ts';
 import type { YamlDocument } from './yaml.ts';
 
 type Found = Pick<Manifest, 'body' | 'source'>;
@@ -53,7 +54,12 @@ export function prepare(object: Found): Manifest {
   try {
     const cleaned = SERVER_SET.reduce((rest, path) => withValueAt(rest, path, undefined), object.body);
     const body = withoutAggregatedRules(withoutEmptyCaBundles(foldStringData(checkedMetadata(cleaned))));
-    return { body, source: object.source, settings: settingsOf(body.metadata.annotations) };
+    return {
+      body,
+      source: object.source,
+      settings: settingsOf(body.metadata.annotations),
+      retirement: retirementIn(body),
+    };
   } catch (error) {
     throw error instanceof InputError ? manifestError(object, error.message) : error;
   }

@@ -75,7 +75,7 @@ export function lostFields(body: KubeObject, live: StoredObject): FieldPath[] {
 }
 
 /** A key may have fields that the item leaves to their defaults, such as a port's protocol. */
-function identifies(step: string, item: unknown): boolean {
+export function identifies(step: string, item: unknown): boolean {
   if (!/^[kv]:/.test(step)) return false;
   const key: unknown = JSON.parse(step.slice(2));
   if (step.startsWith('v:')) return isDeepStrictEqual(key, item);

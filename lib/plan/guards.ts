@@ -1,34 +1,45 @@
 import { CRD } from '../kinds/custom-resource-definition.ts';
 import { groupBy } from '../resource/group-by.ts';
 import { isNamespace, kindKey, nameOf, type Identity } from '../resource/identity.ts';
-import { isMember } from '../resource/marks.ts';
-import { controllerOf } from '../resource/object.ts';
+import { isMember, releaseOf } from '../resource/marks.ts';
+import { controllerOf, isTerminating } from '../resource/object.ts';
 import type { Live } from '../resource/resource.ts';
 import { consentFor, hasConsent, stakesOfDeleting } from './guarded.ts';
 import { keepMarkOf } from './keep-marks.ts';
 import { controllerManaging, toolManaging } from './other-tools.ts';
-import type { Judgement, Policy } from './plan.ts';
+import type { Candidate, Judgement, Policy } from './plan.ts';
+import { isTarget } from './retirements.ts';
 
-/** One leaving member, as the guards see it. */
-export interface Case extends Live {
+/** One candidate, as the guards see it. */
+export interface Case extends Candidate {
   readonly policy: Policy;
   /** The objects that would be deleted along with it, other than those that are going anyway. */
   readonly casualties: readonly Live[];
   /** An object of the input that would be deleted along with it. */
   readonly wantedInside: Identity | undefined;
   readonly user: string | undefined;
+  /** The condition of its Retirement, while that doesn't hold. */
+  readonly awaited: string | undefined;
   readonly unreadable: string | undefined;
 }
 
 type Guard = (leaving: Case) => Judgement | undefined;
 
+const PRUNE: Judgement = { fate: 'prune', reason: '' };
 const retain = (reason: string): Judgement => ({ fate: 'retain', reason });
 const letGo = (reason: string): Judgement => ({ fate: 'let-go', reason });
 
 const pruningIsOff: Guard = ({ policy }) => (policy.prune ? undefined : retain('pruning is off'));
 
-const leftTheRelease: Guard = (leaving) =>
-  isMember(leaving, leaving.policy.release) ? undefined : retain('it is no longer a member of this release');
+const isGoingAnyway: Guard = ({ endsRelease, object }) => (endsRelease && isTerminating(object) ? PRUNE : undefined);
+
+const isNoCandidate: Guard = (leaving) => {
+  const { retirement, endsRelease, policy } = leaving;
+  if (retirement) return isTarget(leaving, retirement, policy) ? undefined : retain('it is no longer a target');
+  return endsRelease || isMember(leaving, policy.release)
+    ? undefined
+    : retain('it is no longer a member of this release');
+};
 
 const kept: Guard = ({ object }) => {
   const mark = keepMarkOf(object.metadata);
@@ -43,8 +54,8 @@ const takenOver: Guard = ({ object }) => {
 const holdsEjsonKeys: Guard = ({ id }) =>
   nameOf(id) === 'Secret/ejson-keys' ? retain('it holds the keys to encrypted secrets') : undefined;
 
-const holdsTheRecord: Guard = ({ id, policy }) =>
-  isNamespace(id, policy.release.namespace) ? retain("it holds the release's record") : undefined;
+const holdsTheRecord: Guard = ({ id, policy, endsRelease }) =>
+  !endsRelease && isNamespace(id, policy.release.namespace) ? retain("it holds the release's record") : undefined;
 
 const holdsWantedObject: Guard = ({ wantedInside }) =>
   wantedInside && retain(`${nameOf(wantedInside)} would go with it, and is still in the templates`);
@@ -54,8 +65,9 @@ const holdsKeptObject: Guard = ({ casualties }) => {
   return keeper && retain(`${nameOf(keeper.id)} would go with it, and is marked ${keepMarkOf(keeper.object.metadata)}`);
 };
 
-const holdsStayingMember: Guard = ({ casualties, policy }) => {
-  const member = casualties.find((live) => isMember(live, policy.release));
+const holdsStayingMember: Guard = ({ casualties, policy, endsRelease }) => {
+  // Consent to a teardown is consent to end one release, not its neighbours.
+  const member = casualties.find((live) => (endsRelease ? releaseOf(live) : isMember(live, policy.release)));
   return member && retain(`${nameOf(member.id)} would go with it, and is staying`);
 };
 
@@ -71,12 +83,16 @@ const needsConsent: Guard = (leaving) => {
 const inUse: Guard = ({ user }) => (user === undefined ? undefined : retain(`${user} still uses it`));
 
 const factsAreMissing: Guard = ({ unreadable }) =>
-  unreadable === undefined ? undefined : { fate: 'unknown', reason: `can't tell what depends on it: ${unreadable}` };
+  unreadable === undefined ? undefined : { fate: 'unknown', reason: `can't tell whether it may go: ${unreadable}` };
+
+const awaitsSuccessor: Guard = ({ awaited }) =>
+  awaited === undefined ? undefined : { fate: 'waiting', reason: `until ${awaited}` };
 
 /** The first guard that objects decides. */
 const GUARDS: readonly Guard[] = [
   pruningIsOff,
-  leftTheRelease,
+  isGoingAnyway,
+  isNoCandidate,
   kept,
   takenOver,
   holdsEjsonKeys,
@@ -87,11 +103,13 @@ const GUARDS: readonly Guard[] = [
   needsConsent,
   inUse,
   factsAreMissing,
+  awaitsSuccessor,
 ];
 
 export function fateOf(leaving: Case): Judgement {
   const objection = GUARDS.reduce<Judgement | undefined>((found, guard) => found ?? guard(leaving), undefined);
-  return objection ?? { fate: 'prune', reason: '' };
+  if (objection?.fate === 'let-go' && !isMember(leaving, leaving.policy.release)) return retain(objection.reason);
+  return objection ?? (leaving.retirement ? { ...PRUNE, reason: `retired by ${leaving.retirement.name}` } : PRUNE);
 }
 
 /** `2 × Secret, Deployment/web`: what people made, without what controllers made for it. */

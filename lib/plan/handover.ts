@@ -15,11 +15,16 @@ const PREDECESSORS = [
   ...TOOLS.flatMap(({ managers }) => managers),
 ];
 
+interface HandoverPatch extends Record<keyof Marks, object> {
+  readonly resourceVersion: string;
+  readonly managedFields: readonly ManagedFieldsEntry[] | undefined;
+}
+
 /**
  * An apply removes exactly those fields that davit's Apply entry owns and the body lacks. Where that entry is not the
  * right set, this gives the merge patch of `metadata` that makes it so. It changes no spec, so it restarts no pod.
  */
-export function handoverPatch(step: Step, live: StoredObject): object | undefined {
+export function handoverPatch(step: Step, live: StoredObject): HandoverPatch | undefined {
   const { action, write } = step;
   const isAdoption = action === 'adopt';
   const entries = live.metadata.managedFields ?? [];

@@ -2,10 +2,11 @@ import { CRD, definedKind } from '../kinds/custom-resource-definition.ts';
 import { groupBy } from '../resource/group-by.ts';
 import { identityKey, kindKey, nameOf, type Identity } from '../resource/identity.ts';
 import type { Live, Resource } from '../resource/resource.ts';
-import { questionKey, type Facts, type Question } from '../resource/snapshot.ts';
+import { questionKey, type Facts, type Finding, type Question } from '../resource/snapshot.ts';
 import { fateOf, type Case } from './guards.ts';
 import { keepMarkOf } from './keep-marks.ts';
-import type { Judgement, Policy } from './plan.ts';
+import type { Candidate, Judgement, Policy } from './plan.ts';
+import { awaitedBy } from './retirements.ts';
 import { usersIn } from './usage.ts';
 
 export interface Circumstances {
@@ -16,21 +17,29 @@ export interface Circumstances {
   readonly rewritten?: readonly Resource[];
   /** The release's members, of which the garbage collector deletes those whose owner goes. */
   readonly members?: readonly Live[];
+  /** All of the run's candidates, if only some of them are judged. */
+  readonly candidates?: readonly Candidate[];
 }
 
 const USED_KINDS = ['ServiceAccount', 'ConfigMap', 'Secret'];
 /** What stays of one kind holds on to those after it. All other kinds come first. */
 const ORDER_OF_JUDGEMENT = [...USED_KINDS, CRD, 'Namespace'];
 
-/** What the guards need to know about the cluster before they can judge this member. */
-export function questionAbout({ id }: Live): Question | undefined {
+/** What the guards need to know about the cluster before they can judge this candidate. */
+export function questionsAbout(candidate: Candidate): Question[] {
+  return [dependentsQuestion(candidate), candidate.retirement?.successorList].filter(
+    (question) => question !== undefined,
+  );
+}
+
+function dependentsQuestion({ id }: Live): Question | undefined {
   if (kindKey(id) === 'Namespace') return { about: 'contents', namespace: id.name };
   if (kindKey(id) === CRD) return { about: 'instances', definition: id.name };
   return USED_KINDS.includes(kindKey(id)) ? { about: 'workloads', namespace: id.namespace } : undefined;
 }
 
-/** Decides the fate of each leaving member. */
-export function judge<Leaving extends Live>(
+/** Decides the fate of each candidate. */
+export function judge<Leaving extends Candidate>(
   leaving: readonly Leaving[],
   circumstances: Circumstances,
 ): (Leaving & Judgement)[] {
@@ -39,37 +48,41 @@ export function judge<Leaving extends Live>(
   return [...tiers]
     .sort(([a], [b]) => a - b)
     .flatMap(([, tier]) => {
-      const caseOf = caseMaker(circumstances, going);
+      const caseOf = caseMaker({ candidates: leaving, ...circumstances }, going);
       const judged = tier.map((live) => ({ ...live, ...fateOf(caseOf(live)) }));
       for (const { id, fate } of judged) if (fate === 'prune') going.add(identityKey(id));
       return judged;
     });
 }
 
-function caseMaker(circumstances: Circumstances, going: ReadonlySet<string>): (live: Live) => Case {
-  const { policy, facts, wanted, rewritten = [] } = circumstances;
+function caseMaker(circumstances: Circumstances, going: ReadonlySet<string>): (live: Candidate) => Case {
+  const { policy, facts, wanted, rewritten = [], candidates = [] } = circumstances;
   const dependentOf = lastingDependents(circumstances);
+  const leaving = new Set(candidates.map(({ id }) => identityKey(id)));
   const usersByNamespace = new Map<string, Map<string, string>>();
+  const answer = (question: Question | undefined): Finding => {
+    if (question === undefined) return { objects: [], failures: [] };
+    return facts.get(questionKey(question)) ?? { objects: [], failures: ['it was not looked up'] };
+  };
   return (live) => {
+    const question = dependentsQuestion(live);
+    const [{ objects, failures }, successors] = [answer(question), answer(live.retirement?.successorList)];
     const dependent = dependentOf.get(live.object.metadata.uid);
     const casualties = dependent ? [dependent] : [];
-    const base = { ...live, policy, casualties, wantedInside: undefined, user: undefined, unreadable: undefined };
-    const question = questionAbout(live);
+    const [unreadable] = [...failures, ...successors.failures];
+    const awaited = awaitedBy(live, successors.objects, leaving);
+    const base = { ...live, policy, casualties, unreadable, awaited, wantedInside: undefined, user: undefined };
     if (question === undefined) return base;
-    const { objects, failures } = facts.get(questionKey(question)) ?? {
-      objects: [],
-      failures: ['it was not looked up'],
-    };
     if (question.about !== 'workloads') {
       const contents = objects.filter(({ id }) => !going.has(identityKey(id)));
       const wantedInside = wanted.find((id) => holds(live, id));
-      return { ...base, casualties: [...casualties, ...contents], wantedInside, unreadable: failures[0] };
+      return { ...base, casualties: [...casualties, ...contents], wantedInside };
     }
     const { namespace } = question;
     const local = (): Resource[] => rewritten.filter(({ id }) => id.namespace === namespace);
     const users = usersByNamespace.get(namespace) ?? usersIn(objects, going, local());
     usersByNamespace.set(namespace, users);
-    return { ...base, user: users.get(nameOf(live.id)), unreadable: failures[0] };
+    return { ...base, user: users.get(nameOf(live.id)) };
   };
 }
 

@@ -1,58 +1,57 @@
 import { apisDefinedBy } from '../kinds/custom-resource-definition.ts';
 import { isFinishedTask, rulesOf } from '../kinds/index.ts';
-import { identityKey, kindKey, scopeKey, type ApiResource, type Scope } from '../resource/identity.ts';
+import { identityKey, isNamespace, kindKey, type ApiResource } from '../resource/identity.ts';
 import { isTerminating, type KubeObject } from '../resource/object.ts';
 import type { Live, Resource } from '../resource/resource.ts';
 import { settingsOf } from '../resource/settings.ts';
 import type { Snapshot } from '../resource/snapshot.ts';
+import { candidatesFor } from './candidates.ts';
 import { coverage } from './coverage.ts';
 import { holds, judge } from './judge.ts';
 import { refuseMassPrune, refuseMissing } from './mistakes.ts';
-import type { Plan, Policy, Removal, Step, World } from './plan.ts';
-import { definitionsAmong, planSteps, timingOf, type Timing } from './steps.ts';
+import type { Candidate, Intent, Plan, Policy, Removal, Step, Timing, World } from './plan.ts';
+import { definitionsAmong, namespaceStep, planSteps, timingOf } from './steps.ts';
+import { keepingRecord } from './teardown.ts';
 
 /** All that a run will do, from its input and what the cluster holds. Throws if it must do nothing at all. */
-export function makePlan(resources: readonly Resource[], world: World, policy: Policy): Plan {
+export function makePlan(intent: Intent, world: World, policy: Policy): Plan {
+  const { resources } = intent;
   const { snapshot, facts } = world;
+  const deploys = policy.mode === 'deploy';
   const existing = existingObjects(snapshot);
-  const defined = policy.pruneOnly ? [] : apisDefinedBy(resources);
-  const leaving = leavingMembers(resources, snapshot, policy).map((live) => atLastingVersion(live, defined));
+  const defined = deploys ? apisDefinedBy(resources) : [];
+  const leaving = candidatesFor(intent, world, policy).map((live) => atLastingVersion(live, defined));
   refuseMissing(resources, existing, policy);
   const autoscalers = lastingAutoscalers(resources, leaving, world, policy);
-  const steps = policy.pruneOnly ? [] : planSteps(resources, existing, autoscalers, policy);
+  const steps = deploys ? withNamespace(planSteps(resources, existing, autoscalers, policy), world, policy) : [];
 
   const definitions = definitionsAmong([...resources, ...snapshot.members]);
-  const timed = (live: Live): Live & Timing => {
+  const timed = <Found extends Candidate>(live: Found): Found & Timing => {
     const settings = settingsOf(live.object.metadata.annotations);
-    return { ...live, ...timingOf({ body: live.object, api: live.api, settings }, definitions, policy) };
+    const timing = timingOf({ body: live.object, api: live.api, settings }, definitions, policy);
+    return { ...live, ...timing, ...(live.endsRelease && { phase: -Infinity }) };
   };
   const wanted = resources.map(({ id }) => id);
   const rewritten = steps.filter(changesContent);
-  const removals = judge(leaving.map(timed), { policy, facts, wanted, rewritten, members: snapshot.members });
-  refuseMassPrune(removals, snapshot, policy);
+  const judged = judge(leaving.map(timed), { policy, facts, wanted, rewritten, members: snapshot.members });
+  refuseMassPrune(judged, snapshot, policy);
 
+  const covered = coverage(resources, judged, world, policy);
+  const anyStays = judged.some(({ fate }) => fate !== 'prune' && fate !== 'let-go');
+  const removals = judged.map((removal) => keepingRecord(removal, anyStays, covered));
   const earlierTasks = unfinishedTasks(steps, removals).map(timed);
-  return { policy, steps, removals, wanted, earlierTasks, ...coverage(resources, world, policy) };
+  return { policy, steps, removals, wanted, earlierTasks, ...covered, unchecked: [] };
 }
 
-/** The members that the input no longer has. */
-export function leavingMembers(resources: readonly Resource[], snapshot: Snapshot, { pruneOnly }: Policy): Live[] {
-  const wanted = new Set(resources.map(({ id }) => identityKey(id)));
-  // By uid, since some objects are served under two identities, as Events are.
-  const found = [...snapshot.members, ...snapshot.namesakes].filter(({ id }) => wanted.has(identityKey(id)));
-  const wantedUids = new Set(found.map(({ object }) => object.metadata.uid));
-  // A prune-only run makes no successor for a generated object, so that object still stands for its template.
-  const family = (scope: Scope, { metadata }: KubeObject): string => `${scopeKey(scope)}/${metadata.generateName}`;
-  const generated = resources.filter(({ isGenerated }) => pruneOnly && isGenerated);
-  const families = new Set(generated.map(({ id, body }) => family(id, body)));
-  return snapshot.members.filter(
-    ({ id, object }) => !wantedUids.has(object.metadata.uid) && !families.has(family(id, object)),
-  );
+function withNamespace(steps: readonly Step[], { namespace }: World, policy: Policy): readonly Step[] {
+  const isInInput = steps.some(({ id }) => isNamespace(id, policy.release.namespace));
+  if (namespace !== 'missing' || isInInput) return steps;
+  return [namespaceStep(policy), ...steps].sort((a, b) => a.phase - b.phase);
 }
 
 function lastingAutoscalers(
   resources: readonly Resource[],
-  leaving: readonly Live[],
+  leaving: readonly Candidate[],
   { snapshot, facts }: World,
   policy: Policy,
 ): KubeObject[] {
@@ -74,7 +73,9 @@ function unfinishedTasks(steps: readonly Step[], removals: readonly Removal[]): 
   // A Job that stays as it is, and that nobody waits for, may run for days.
   const awaited = steps.filter(({ write, settings }) => write === 'recreate' || settings.verify !== false);
   const staying = awaited.flatMap(({ id, api, live }) => (live ? [{ id, api, object: live }] : []));
-  return [...staying, ...removals].filter(({ object }) => rulesOf(object).task && !isFinishedTask(object));
+  return [...staying, ...removals.filter(({ retirement }) => !retirement)].filter(
+    ({ object }) => rulesOf(object).task && !isFinishedTask(object),
+  );
 }
 
 /** What exists of the release and its input. What a terminating Namespace or CRD holds is as good as gone. */
@@ -86,7 +87,7 @@ function existingObjects({ namesakes, members }: Snapshot): Map<string, Live> {
 }
 
 /** By the time of the prune, the input's CRD may no longer serve the version at which an instance was listed. */
-function atLastingVersion(live: Live, defined: readonly ApiResource[]): Live {
+function atLastingVersion(live: Candidate, defined: readonly ApiResource[]): Candidate {
   const versions = defined.filter((api) => kindKey(api) === kindKey(live.id));
   const api = versions.find(({ version }) => version === live.api.version) ?? versions[0];
   return api ? { ...live, api } : live;

@@ -4,6 +4,7 @@ import { identityKey, nameOf, type Identity } from '../resource/identity.ts';
 import { releaseKey } from '../resource/marks.ts';
 import type { Live, Resource } from '../resource/resource.ts';
 import type { Snapshot } from '../resource/snapshot.ts';
+import { isConcerned } from './candidates.ts';
 import type { Policy, Removal } from './plan.ts';
 
 /** Up to this many removals are ordinary, however small the release. */
@@ -16,9 +17,13 @@ function isLasting({ object }: Live): boolean {
 
 /** Catches the wrong folder, the wrong namespace, and bindings that switch most templates off. */
 export function refuseMassPrune(removals: readonly Removal[], { members }: Snapshot, policy: Policy): void {
-  if (!policy.prune || policy.allowMassPrune) return;
-  const size = members.filter(isLasting).length;
-  const leaving = removals.filter(isLasting);
+  if (!policy.prune || policy.allowMassPrune || policy.mode === 'teardown') return;
+  // A Retirement says in so many words that its targets are to go.
+  const retiring = new Set(removals.filter(({ retirement }) => retirement).map(({ id }) => identityKey(id)));
+  const counts = (live: Live): boolean =>
+    isLasting(live) && isConcerned(live, policy) && !retiring.has(identityKey(live.id));
+  const size = members.filter(counts).length;
+  const leaving = removals.filter(counts);
   const going = leaving.filter(({ fate }) => fate === 'prune');
   const release = `the release ${releaseKey(policy.release)}`;
   const advice = 'Check the folder, namespace and --release. If this is intended, pass --allow-mass-prune.';
@@ -37,7 +42,7 @@ export function refuseMissing(
   existing: ReadonlyMap<string, Live>,
   policy: Policy,
 ): void {
-  if (!policy.pruneOnly || policy.allowMissing) return;
+  if (policy.mode !== 'prune' || policy.allowMissing) return;
   const lasting = resources.filter(({ body, isGenerated }) => !isGenerated && rulesOf(body).task === undefined);
   const isMissing = ({ id }: Resource): boolean => {
     const live = existing.get(identityKey(id));

@@ -1,19 +1,22 @@
 import { randomBytes } from 'node:crypto';
 import { mapReportingAll } from '../errors.ts';
 import { apisDefinedBy } from '../kinds/custom-resource-definition.ts';
+import { isCustom } from '../kinds/index.ts';
 import { apiVersionOf, identityKey, kindKey, typeOf, type ApiResource } from '../resource/identity.ts';
-import { RECORD_PREFIX } from '../resource/marks.ts';
 import { withValueAt, type KubeObject } from '../resource/object.ts';
-import { manifestError, type Manifest, type Resource } from '../resource/resource.ts';
+import { isRecord, manifestError, RECORD_PREFIX, type Manifest, type Resource } from '../resource/resource.ts';
 import type { Catalog } from '../resource/snapshot.ts';
 import type { Policy } from './plan.ts';
+import { explainReach, isInReach } from './reach.ts';
+
+const UNKNOWN_KIND_ADVICE = 'Check the spelling, add its CRD, or pass --skip-plan-validation to wait for it';
 
 /** Finds each manifest's kind, among the server's or the input's own CRDs, and with that its identity. */
 export function placeManifests(manifests: readonly Manifest[], catalog: Catalog, policy: Policy): Resource[] {
   const defined = apisDefinedBy(manifests);
   const sources = new Map<string, string>();
   return mapReportingAll(manifests, (manifest) => {
-    const resource = place(manifest, findApi(manifest, catalog, defined), policy);
+    const resource = placeAt(manifest, findApi(manifest, catalog, defined, policy), policy);
     const twin = sources.get(identityKey(resource.id));
     if (twin !== undefined) throw manifestError(manifest, `it is also defined at ${twin}. Remove one of the two.`);
     sources.set(identityKey(resource.id), manifest.source);
@@ -21,7 +24,7 @@ export function placeManifests(manifests: readonly Manifest[], catalog: Catalog,
   });
 }
 
-function findApi(manifest: Manifest, catalog: Catalog, defined: readonly ApiResource[]): ApiResource {
+function findApi(manifest: Manifest, catalog: Catalog, defined: readonly ApiResource[], policy: Policy): ApiResource {
   const type = typeOf(manifest.body);
   const key = kindKey(type);
   const ownVersions = defined.filter((api) => kindKey(api) === key);
@@ -29,22 +32,30 @@ function findApi(manifest: Manifest, catalog: Catalog, defined: readonly ApiReso
   const api = versions.find(({ version }) => version === type.version);
   if (api?.verbs.includes('list')) return api;
   if (api) throw manifestError(manifest, "the server does not store objects of this kind, so they can't be deployed.");
+  if (policy.skipValidation && versions.length === 0 && isCustom(type)) return awaitedApi(type, policy);
   if (catalog.staleGroups.has(type.group)) throw manifestError(manifest, `the API ${type.group} is not answering.`);
   const others = [...versions, ...[...catalog.kinds.values()].flat().filter(({ kind }) => kind === type.kind)];
   const served = [...new Set((versions.length > 0 ? versions : others).map(apiVersionOf))].join(' or ');
-  const advice = served === '' ? 'Check the spelling, or add its CRD to the input' : `Use ${served}`;
+  const advice = served === '' ? UNKNOWN_KIND_ADVICE : `Use ${served}`;
   throw manifestError(manifest, `the server has no ${type.kind} in ${manifest.body.apiVersion}. ${advice}.`);
 }
 
-function place(manifest: Manifest, api: ApiResource, { release, clusterWide }: Policy): Resource {
+/** Stands in for a kind that an operator is yet to install. Whether it is namespaced is a guess until then. */
+function awaitedApi(type: ReturnType<typeof typeOf>, { reach }: Policy): ApiResource {
+  return { ...type, plural: '', namespaced: reach !== 'cluster-scoped', verbs: [], hasStatus: false };
+}
+
+export function isAwaited({ plural }: ApiResource): boolean {
+  return plural === '';
+}
+
+export function placeAt(manifest: Manifest, api: ApiResource, policy: Policy): Resource {
+  const { release } = policy;
   const { metadata } = manifest.body;
   const namespace = api.namespaced ? metadata.namespace || release.namespace : '';
   const name = metadata.name ?? generatedName(metadata.generateName ?? '');
-  if (namespace !== release.namespace && !clusterWide) {
-    const where = api.namespaced ? `it is in the namespace ${namespace}` : 'it is cluster-scoped';
-    throw manifestError(manifest, `${where}. To deploy outside ${release.namespace}, pass --cluster-wide.`);
-  }
-  if (kindKey(api) === 'ConfigMap' && name.startsWith(RECORD_PREFIX)) {
+  if (!isInReach(namespace, policy)) throw manifestError(manifest, `it is ${explainReach(namespace, policy)}`);
+  if (isRecord({ ...api, name })) {
     throw manifestError(manifest, `names that start with "${RECORD_PREFIX}" are for the records of releases.`);
   }
   const body: KubeObject = withValueAt(
@@ -59,6 +70,7 @@ function place(manifest: Manifest, api: ApiResource, { release, clusterWide }: P
     body,
     source: manifest.source,
     settings: manifest.settings,
+    sealed: manifest.sealed,
     isGenerated: metadata.name === undefined,
   };
 }

@@ -1,17 +1,26 @@
 import type { Action } from '../events.ts';
 import type { Identity, Scope } from '../resource/identity.ts';
 import type { ReleaseId } from '../resource/marks.ts';
-import type { StoredObject } from '../resource/object.ts';
+import type { Labels, StoredObject } from '../resource/object.ts';
 import type { Live, Resource } from '../resource/resource.ts';
-import type { Catalog, Facts, Snapshot } from '../resource/snapshot.ts';
+import type { RetirementSpec } from '../resource/retirement.ts';
+import type { Catalog, Facts, Question, Snapshot } from '../resource/snapshot.ts';
 
 /** What the user asked of a run, as far as it shapes the plan. */
 export interface Policy {
   readonly release: ReleaseId;
-  readonly pruneOnly: boolean;
+  /** `prune` and `retire` only remove. A `teardown` has no input, and so removes everything. */
+  readonly mode: 'deploy' | 'prune' | 'retire' | 'teardown';
+  /** Which objects the release may hold. */
+  readonly reach: 'namespace' | 'everywhere' | 'cluster-scoped';
+  readonly selector: Labels;
+  readonly selectorAsFilter: boolean;
+  readonly skipCrds: boolean;
+  readonly skipValidation: boolean;
+  readonly allKinds: boolean;
+  readonly createNamespace: boolean;
   readonly prune: boolean;
   readonly verifyResult: boolean;
-  readonly clusterWide: boolean;
   readonly adopt: boolean;
   /** `KIND` or `KIND/NAME` */
   readonly allowDelete: readonly string[];
@@ -20,10 +29,30 @@ export interface Policy {
   readonly globalTimeoutSeconds: number;
 }
 
+/** A Retirement with its place in a cluster. */
+export interface Retirement extends RetirementSpec {
+  readonly name: string;
+  readonly source: string;
+  /** The lists that hold its targets. */
+  readonly targetLists: readonly Question[];
+  /** The list in which `when` looks. Absent if that kind is not installed. */
+  readonly successorList: Question | undefined;
+}
+
+/** What the input asks for. */
+export interface Intent {
+  readonly resources: readonly Resource[];
+  readonly retirements: readonly Retirement[];
+  /** Objects of the templates that this run leaves alone: it neither writes nor removes them. */
+  readonly spared: readonly Identity[];
+}
+
 /** All that the planner knows of the cluster. */
 export interface World {
   readonly catalog: Catalog;
   readonly recordedScopes: readonly Scope[];
+  readonly hasRecord: boolean;
+  readonly namespace: StoredObject | 'missing' | 'unreadable';
   readonly snapshot: Snapshot;
   readonly facts: Facts;
 }
@@ -40,37 +69,41 @@ export interface Change {
   readonly note?: string;
 }
 
-/** One object of the input, and what to do about it. Its body has the ownership marks. */
-export interface Step extends Resource, Change {
-  readonly live: StoredObject | undefined;
+export interface Timing {
   readonly phase: number;
+  readonly timeoutSeconds: number;
   readonly isTask: boolean;
+  /** It is made anew by every deploy, whether or not anything changed. */
+  readonly isRecurring: boolean;
+}
+
+/** One object of the input, and what to do about it. Its body has the ownership marks. */
+export interface Step extends Resource, Change, Timing {
+  readonly live: StoredObject | undefined;
   readonly isAutoscaled: boolean;
   /** When its verdict must be in. */
   readonly awaited: 'before-next-phase' | 'at-end' | 'never';
-  readonly timeoutSeconds: number;
   /** The server couldn't judge it yet, as it depends on something that this run writes. */
   readonly isDeferred?: boolean;
 }
 
 export interface Judgement {
-  /** `unknown`: a fact that the guards need could not be read. */
-  readonly fate: 'prune' | 'retain' | 'let-go' | 'unknown';
+  /** `waiting`: its Retirement's condition doesn't hold yet. `unknown`: a fact that the guards need could not be read. */
+  readonly fate: 'prune' | 'retain' | 'let-go' | 'waiting' | 'unknown';
   readonly reason: string;
 }
 
-/** A member that has left the templates. */
-export interface Removal extends Live, Judgement {
-  readonly phase: number;
-  readonly isTask: boolean;
-  readonly timeoutSeconds: number;
+/** An object that is to go: a member that has left the templates, or a Retirement's target. */
+export interface Candidate extends Live {
+  readonly retirement?: Retirement;
+  /** It is the release's namespace, in a teardown. */
+  readonly endsRelease?: boolean;
 }
 
+export interface Removal extends Candidate, Judgement, Timing {}
+
 /** A task of an earlier run that may not have ended. While it runs, no new task starts, and no later phase. */
-export interface EarlierTask extends Live {
-  readonly phase: number;
-  readonly timeoutSeconds: number;
-}
+export interface EarlierTask extends Live, Timing {}
 
 export interface Plan {
   readonly policy: Policy;
@@ -86,4 +119,6 @@ export interface Plan {
   /** Why the prune can't be complete. */
   readonly blindSpots: readonly string[];
   readonly warnings: readonly string[];
+  /** What a preview could not check. */
+  readonly unchecked: readonly string[];
 }

@@ -2,15 +2,14 @@ import { mapReportingAll } from '../errors.ts';
 import { CRD, definitionName } from '../kinds/custom-resource-definition.ts';
 import { isCustom, rulesOf } from '../kinds/index.ts';
 import { PHASE } from '../kinds/kind.ts';
-import { identityKey, kindKey, typeOf, type ApiResource, type Identity } from '../resource/identity.ts';
-import { withMarks } from '../resource/marks.ts';
+import { coreApi, identityKey, kindKey, typeOf, type ApiResource, type Identity } from '../resource/identity.ts';
+import { withMarks, withoutMarks } from '../resource/marks.ts';
 import { valueAt, withValueAt, type KubeObject } from '../resource/object.ts';
 import type { Live, Resource } from '../resource/resource.ts';
 import type { Settings } from '../resource/settings.ts';
 import { changeFor } from './change.ts';
-import type { Policy, Step } from './plan.ts';
-
-export type Timing = Pick<Step, 'phase' | 'isTask' | 'timeoutSeconds'>;
+import { isAwaited, placeAt } from './place.ts';
+import type { Policy, Step, Timing } from './plan.ts';
 
 /** The names of the CRDs among these objects. */
 export function definitionsAmong(objects: readonly { readonly id: Identity }[]): Set<string> {
@@ -24,10 +23,13 @@ export function timingOf(
 ): Timing {
   const rules = rulesOf(body);
   // Where the CRD is, the operator probably is too, and the instances need it running.
-  const phase = isCustom(api) && definitions.has(definitionName(api)) ? PHASE.ownCustomResources : rules.phase;
+  const isOwn = isAwaited(api) || (isCustom(api) && definitions.has(definitionName(api)));
+  const runsAgain = rules.task && (rules.task.runsEveryDeploy || settings.method === 'replace-force');
+  const phase = isOwn ? PHASE.ownCustomResources : rules.phase;
   return {
     phase: settings.phase ?? phase,
     isTask: rules.task !== undefined,
+    isRecurring: runsAgain || body.metadata.generateName !== undefined,
     timeoutSeconds: Math.min(settings.timeoutSeconds ?? rules.timeoutSeconds, globalTimeoutSeconds),
   };
 }
@@ -63,6 +65,34 @@ export function planSteps(
   const lastPhase = steps.at(-1)?.phase ?? 0;
   const lastBarrier = steps.findLast(({ settings }) => settings.phase !== undefined)?.phase ?? -Infinity;
   return steps.map((step) => ({ ...step, awaited: awaited(step, lastPhase, lastBarrier, policy) }));
+}
+
+/** The step of an awaited kind, now that the server has that kind. */
+export function stepOnceServed(step: Step, api: ApiResource, policy: Policy): Step {
+  const resource = placeAt({ ...step, body: withoutMarks(step.body) }, api, policy);
+  return { ...step, id: resource.id, api, body: withMarks(resource.body, resource.id, policy.release) };
+}
+
+/** `--create-namespace` makes a namespace that is no member, so that no later deploy finds it missing from the input. */
+export function namespaceStep({ release: { namespace: name }, globalTimeoutSeconds }: Policy): Step {
+  const [api, body] = [coreApi('Namespace'), { apiVersion: 'v1', kind: 'Namespace', metadata: { name } }];
+  return {
+    id: { group: '', kind: 'Namespace', namespace: '', name },
+    api,
+    body,
+    source: '--create-namespace',
+    settings: {},
+    action: 'create',
+    write: 'apply',
+    live: undefined,
+    awaited: 'at-end',
+    isGenerated: false,
+    isAutoscaled: false,
+    phase: PHASE.definitions,
+    timeoutSeconds: globalTimeoutSeconds,
+    isTask: false,
+    isRecurring: false,
+  };
 }
 
 const REPLICAS = ['spec', 'replicas'];

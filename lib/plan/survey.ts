@@ -1,14 +1,11 @@
 import { rulesOfKind } from '../kinds/index.ts';
-import { kindKey, scopeKey, type Scope } from '../resource/identity.ts';
+import { kindKey, scopeKey, uniqueScopes, type Scope } from '../resource/identity.ts';
 import { valueAt } from '../resource/object.ts';
 import type { Resource } from '../resource/resource.ts';
-import type { Catalog, Survey, SurveyedScope } from '../resource/snapshot.ts';
+import { preferredApis, type Catalog, type Survey, type SurveyedScope } from '../resource/snapshot.ts';
 import { groupBy } from '../resource/group-by.ts';
 import type { Policy, Step } from './plan.ts';
-
-export function isInReach({ namespace }: Scope, { release, clusterWide }: Policy): boolean {
-  return clusterWide || namespace === release.namespace;
-}
+import { isInReach } from './reach.ts';
 
 /** What to read: one list for each kind and namespace that the input or the record has. */
 export function surveyFor(
@@ -18,15 +15,26 @@ export function surveyFor(
   policy: Policy,
 ): Survey {
   const wanted = groupBy(resources, ({ id }) => scopeKey(id));
-  const leftBehind = recordedScopes.filter((scope) => isInReach(scope, policy) && !wanted.has(scopeKey(scope)));
+  const known = [...recordedScopes, ...resources.map(({ id }) => id)];
+  const possible = policy.allKinds
+    ? uniqueScopes([...recordedScopes, ...everyScope(known, catalog, policy)])
+    : recordedScopes;
+  const leftBehind = possible.filter((scope) => isInReach(scope.namespace, policy) && !wanted.has(scopeKey(scope)));
   const scaled = resources.filter(({ body }) => valueAt(body, 'spec', 'replicas') !== undefined);
   return {
     scopes: [
       ...[...wanted.values()].flatMap((group) => surveyed(group[0].id, group, catalog)),
       ...leftBehind.flatMap((scope) => surveyed(scope, [], catalog)),
     ],
-    autoscaled: policy.pruneOnly ? [] : [...new Set(scaled.map(({ id }) => id.namespace))].filter(Boolean),
+    autoscaled: policy.mode !== 'deploy' ? [] : [...new Set(scaled.map(({ id }) => id.namespace))].filter(Boolean),
   };
+}
+
+/** Every deletable kind, in every namespace that the release is known to use. */
+function everyScope(known: readonly Scope[], catalog: Catalog, { release }: Policy): Scope[] {
+  const namespaces = [...new Set([release.namespace, ...known.map(({ namespace }) => namespace)])].filter(Boolean);
+  const apis = preferredApis(catalog).filter(({ verbs }) => verbs.includes('list') && verbs.includes('delete'));
+  return apis.flatMap((api) => (api.namespaced ? namespaces : ['']).map((namespace) => ({ ...api, namespace })));
 }
 
 /** Nothing, for a kind that the server doesn't have. */

@@ -1,8 +1,11 @@
 import { ClusterError } from '../errors.ts';
+import { hasStatus } from '../kube/api-error.ts';
 import type { Cluster, Query } from '../kube/cluster.ts';
 import { kindKey, type ApiResource } from '../resource/identity.ts';
 import { liveObject } from '../resource/resource.ts';
+import { formatSelector } from '../resource/selector.ts';
 import {
+  preferredApis,
   questionKey,
   WORKLOAD_KINDS,
   type Catalog,
@@ -12,12 +15,8 @@ import {
 } from '../resource/snapshot.ts';
 
 /** Answers the guards' questions. A list that fails is part of the answer, and is never taken for an empty one. */
-export async function investigate(
-  cluster: Cluster,
-  catalog: Catalog,
-  questions: readonly (Question | undefined)[],
-): Promise<Facts> {
-  const distinct = new Map(questions.flatMap((question) => (question ? [[questionKey(question), question]] : [])));
+export async function investigate(cluster: Cluster, catalog: Catalog, questions: readonly Question[]): Promise<Facts> {
+  const distinct = new Map(questions.map((question) => [questionKey(question), question]));
   const answers = [...distinct].map(
     async ([key, question]) => [key, await answer(cluster, catalog, question)] as const,
   );
@@ -25,7 +24,7 @@ export async function investigate(
 }
 
 async function answer(cluster: Cluster, catalog: Catalog, question: Question): Promise<Finding> {
-  const apis = [...catalog.kinds.values()].flatMap((versions) => versions.slice(0, 1));
+  const apis = preferredApis(catalog);
   switch (question.about) {
     case 'workloads': {
       const kinds = apis.filter((api) => WORKLOAD_KINDS.includes(kindKey(api)));
@@ -39,6 +38,11 @@ async function answer(cluster: Cluster, catalog: Catalog, question: Question): P
       const { objects, failures } = await listAll(cluster, queries);
       const unanswered = [...catalog.staleGroups].map((group) => `the API ${group} is not answering`);
       return { objects, failures: [...failures, ...unanswered] };
+    }
+    case 'objects': {
+      const { api, namespace, selector } = question;
+      // Its CRD may be in the input, and not be there yet.
+      return listOne(cluster, { api, namespace, labelSelector: formatSelector(selector) || undefined }, [404]);
     }
     case 'instances': {
       const api = apis.find(({ plural, group }) => `${plural}.${group}` === question.definition);
@@ -61,12 +65,12 @@ async function listAll(cluster: Cluster, queries: readonly Query[]): Promise<Fin
   };
 }
 
-async function listOne(cluster: Cluster, query: Query): Promise<Finding> {
+async function listOne(cluster: Cluster, query: Query, meaningEmpty: readonly number[] = []): Promise<Finding> {
   try {
     const { items } = await cluster.list(query);
     return { objects: items.map((object) => liveObject(query.api, object)), failures: [] };
   } catch (error) {
     if (!(error instanceof ClusterError)) throw error;
-    return { objects: [], failures: [error.message] };
+    return { objects: [], failures: hasStatus(error, ...meaningEmpty) ? [] : [error.message] };
   }
 }

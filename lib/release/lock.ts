@@ -2,12 +2,12 @@ import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ClusterError, TimeoutError } from '../errors.ts';
-import { hasStatus } from '../kube/api-error.ts';
+import { hasStatus, ignoring } from '../kube/api-error.ts';
 import type { Cluster } from '../kube/cluster.ts';
 import type { Scope } from '../resource/identity.ts';
 import { releaseKey, type ReleaseId } from '../resource/marks.ts';
 import type { StoredObject } from '../resource/object.ts';
-import { readRecord, writeRecord, type Claim, type ReleaseRecord } from './record.ts';
+import { deleteRecord, readRecord, writeRecord, type Claim, type ReleaseRecord } from './record.ts';
 
 const STALE_SECONDS = 20;
 const RENEW_MS = 4000;
@@ -76,11 +76,19 @@ export class Lock {
     this.signal.throwIfAborted();
   }
 
-  /** Gives the lock back, and narrows the record to `scopes`. */
-  async release(scopes: readonly Scope[] = this.#scopes): Promise<void> {
+  /** Stops renewing. For the last write of a teardown, which takes the record's namespace away. */
+  async letLapse(): Promise<void> {
     this.#released.abort();
     await this.#renewing;
-    await this.#write(scopes, undefined);
+  }
+
+  /** Gives the lock back, and narrows the record to `scopes`. With none left, the release is gone, and its record goes. */
+  async release(scopes: readonly Scope[]): Promise<void> {
+    await this.letLapse();
+    const wasHeld = await this.#write(scopes, undefined);
+    if (!wasHeld || scopes.length > 0 || this.#stored === undefined) return;
+    // A conflict means that the next run has taken the record already.
+    await deleteRecord(this.#cluster, this.#release, this.#stored).catch(ignoring(409));
   }
 
   async #keepRenewing(): Promise<void> {

@@ -43,7 +43,7 @@ async function observeScope(cluster: Cluster, release: ReleaseId, scope: Surveye
     );
     return { members, namesakes, listings: [{ api, namespace, ...list }] };
   } catch (error) {
-    if (names.length > 0 || !(error instanceof ClusterError)) throw error;
+    if (!(error instanceof ClusterError)) throw error;
     return { unreadable: [{ scope: { group: api.group, kind: api.kind, namespace }, reason: error.message }] };
   }
 }

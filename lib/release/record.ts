@@ -2,10 +2,10 @@ import { ClusterError } from '../errors.ts';
 import { ignoring } from '../kube/api-error.ts';
 import type { Cluster } from '../kube/cluster.ts';
 import { objectPath } from '../kube/paths.ts';
-import { scopeKey, type ApiResource, type Scope } from '../resource/identity.ts';
-import { FIELD_MANAGER, RECORD_PREFIX, type ReleaseId } from '../resource/marks.ts';
+import { coreApi, scopeKey, type Scope } from '../resource/identity.ts';
+import { FIELD_MANAGER, type ReleaseId } from '../resource/marks.ts';
 import { valueAt, type StoredObject } from '../resource/object.ts';
-import type { Reference } from '../resource/resource.ts';
+import { RECORD_PREFIX, type Reference } from '../resource/resource.ts';
 
 /** Every later release of davit must read each format that an earlier one has written. */
 const FORMAT = 1;
@@ -32,18 +32,8 @@ export interface ReleaseRecord extends RecordContent {
   readonly ageSeconds: number;
 }
 
-const CONFIG_MAPS: ApiResource = {
-  group: '',
-  version: 'v1',
-  kind: 'ConfigMap',
-  plural: 'configmaps',
-  namespaced: true,
-  verbs: [],
-  hasStatus: false,
-};
-
 function referenceTo({ namespace, name }: ReleaseId): Reference {
-  return { api: CONFIG_MAPS, id: { group: '', kind: 'ConfigMap', namespace, name: RECORD_PREFIX + name } };
+  return { api: coreApi('ConfigMap'), id: { group: '', kind: 'ConfigMap', namespace, name: RECORD_PREFIX + name } };
 }
 
 export async function readRecord(cluster: Cluster, release: ReleaseId): Promise<ReleaseRecord> {
@@ -91,4 +81,9 @@ export function writeRecord(
   const data = { format: String(FORMAT), scopes: JSON.stringify(sorted), lock: lock && JSON.stringify(lock) };
   const body = { apiVersion: 'v1', kind: 'ConfigMap', metadata: previous?.metadata ?? { name: target.id.name }, data };
   return previous ? cluster.replace(target, body) : cluster.create(target, body);
+}
+
+/** Deletes this version of the record, or gives 409. */
+export async function deleteRecord(cluster: Cluster, release: ReleaseId, object: StoredObject): Promise<void> {
+  await cluster.delete({ ...referenceTo(release), object }, 'Background');
 }

@@ -2,6 +2,7 @@ import { hasStatus } from '../kube/api-error.ts';
 import type { Cluster } from '../kube/cluster.ts';
 import { discover } from '../kube/discovery.ts';
 import type { ReleaseId } from '../resource/marks.ts';
+import type { StoredObject } from '../resource/object.ts';
 import type { Catalog } from '../resource/snapshot.ts';
 import { readRecord, type ReleaseRecord } from './record.ts';
 
@@ -9,25 +10,24 @@ import { readRecord, type ReleaseRecord } from './record.ts';
 export interface Standing {
   readonly catalog: Catalog;
   readonly record: ReleaseRecord;
-  readonly hasNamespace: boolean;
+  /** Whoever may not read the namespace can still deploy to it. If it is missing after all, the dry run says so. */
+  readonly namespace: StoredObject | 'missing' | 'unreadable';
 }
 
 export async function readStanding(cluster: Cluster, release: ReleaseId): Promise<Standing> {
-  const [catalog, record, hasNamespace] = await Promise.all([
+  const [catalog, record, namespace] = await Promise.all([
     discover(cluster.transport),
     readRecord(cluster, release),
-    namespaceExists(cluster, release.namespace),
+    readNamespace(cluster, release.namespace),
   ]);
-  return { catalog, record, hasNamespace };
+  return { catalog, record, namespace };
 }
 
-async function namespaceExists({ transport }: Cluster, name: string): Promise<boolean> {
+async function readNamespace({ transport }: Cluster, name: string): Promise<Standing['namespace']> {
   try {
-    await transport.send({ method: 'GET', path: `/api/v1/namespaces/${name}` });
-    return true;
+    return (await transport.send<StoredObject>({ method: 'GET', path: `/api/v1/namespaces/${name}` })).body;
   } catch (error) {
-    // Whoever may not read it can still deploy to it. If it is missing after all, the dry run says so.
-    if (hasStatus(error, 403, 404)) return error.status === 403;
+    if (hasStatus(error, 403, 404)) return error.status === 403 ? 'unreadable' : 'missing';
     throw error;
   }
 }

@@ -27,6 +27,11 @@ export const PAST_TENSE: Readonly<Record<Action, string>> = {
   none: 'unchanged',
 };
 
+export function phaseHeading(phase: number): string {
+  const name = PHASE_NAMES.get(phase);
+  return `Phase ${phase}${name ? `: ${name}` : ''}`;
+}
+
 /** Names an object's namespace only where it is not the release's. */
 export function describerIn(namespace: string): Describe {
   return (id) => (id.namespace === '' || id.namespace === namespace ? nameOf(id) : `${nameOf(id)} in ${id.namespace}`);
@@ -50,10 +55,8 @@ export function lineFor(event: Exclude<DavitEvent, { type: 'finished' }>, descri
       const counts = Object.entries({ ...changes, prune: event.prunes }).map(([what, n]) => [n, `to ${what}`] as const);
       return { level: 'info', text: `Plan: ${tally([...counts, [none, 'unchanged']]) || 'nothing to prune'}` };
     }
-    case 'phase': {
-      const name = PHASE_NAMES.get(event.phase);
-      return { level: 'info', tone: 'heading', text: `Phase ${event.phase}${name ? `: ${name}` : ''}` };
-    }
+    case 'phase':
+      return { level: 'info', tone: 'heading', text: phaseHeading(event.phase) };
     case 'written': {
       const note = event.note ? ` ${event.note}` : '';
       return { level: 'info', text: `  ${describe(event.id)} ${PAST_TENSE[event.action]}${note}` };
@@ -66,6 +69,8 @@ export function lineFor(event: Exclude<DavitEvent, { type: 'finished' }>, descri
       return { level: 'info', tone: 'faint', text: `    ${event.container} | ${event.line}` };
     case 'verdict':
       return verdictLine(event.result, describe);
+    case 'prepared':
+      return { level: 'info', text: `${describe(event.id)} prepared for the Retirement ${event.retirement}` };
     case 'pruning':
       return { level: 'info', tone: 'heading', text: 'Pruning' };
     case 'removal':
@@ -85,7 +90,7 @@ function verdictLine({ id, verdict, detail, written }: ObjectResult, describe: D
 }
 
 function removalLine({ id, fate, detail }: RemovalResult, describe: Describe): Line {
-  const text = `  ${describe(id)} ${fate.replace('-', ' ')}${detail ? `: ${detail}` : ''}`;
-  if (fate === 'pruned' || fate === 'let-go') return { level: 'info', text };
+  const text = `  ${describe(id)} ${fate.replace('-', ' ')}${detail && (fate === 'waiting' ? ' ' : ': ')}${detail}`;
+  if (fate === 'pruned' || fate === 'let-go' || fate === 'waiting') return { level: 'info', text };
   return { level: fate === 'failed' || fate === 'timed-out' ? 'error' : 'warn', text };
 }

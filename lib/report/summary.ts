@@ -23,7 +23,7 @@ function countsOf({ objects, removals }: Outcome): string {
   const fated = (fate: string): number => removals.filter((removal) => removal.fate === fate).length;
   return tally([
     ...Object.entries(PAST_TENSE).map(([action, word]) => [done(action as Action), word] as const),
-    ...['pruned', 'let-go', 'retained'].map((fate) => [fated(fate), fate.replace('-', ' ')] as const),
+    ...['pruned', 'let-go', 'retained', 'waiting'].map((fate) => [fated(fate), fate.replace('-', ' ')] as const),
   ]);
 }
 

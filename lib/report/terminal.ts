@@ -1,7 +1,8 @@
 import { once } from 'node:events';
-import { stripVTControlCharacters, styleText } from 'node:util';
+import { styleText } from 'node:util';
 import winston from 'winston';
 import type { Emit } from '../events.ts';
+import { inert } from './inert.ts';
 import { describerIn, lineFor, type Line } from './lines.ts';
 import { summaryOf } from './summary.ts';
 
@@ -47,10 +48,4 @@ function format({ level, text, tone }: Line, hasColours: boolean): string {
   const colour = level === 'error' || level === 'warn' ? COLOURS[level] : tone && COLOURS[tone];
   const body = hasColours && colour ? styleText(colour, inert(text), { validateStream: false }) : inert(text);
   return `[${level.toUpperCase()}][${new Date().toISOString().slice(0, 19)}Z]\t${body}`;
-}
-
-/** Logs and status messages are anyone's text. They may not steer the terminal, or pass for a CI system's commands. */
-function inert(text: string): string {
-  const printable = stripVTControlCharacters(text).replaceAll(/[^\P{Cc}\t]/gu, '\uFFFD');
-  return printable.replaceAll(/##(?=\w*\[)/g, '# #');
 }

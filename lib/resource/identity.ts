@@ -65,3 +65,9 @@ export function nameOf({ kind, name }: Pick<Identity, 'kind' | 'name'>): string 
 export function isNamespace(id: Identity, name: string): boolean {
   return kindKey(id) === 'Namespace' && id.name === name;
 }
+
+/** The kinds that davit itself uses, and that every server has, so that there is no need to wait for discovery. */
+export function coreApi(kind: 'ConfigMap' | 'Namespace' | 'Secret'): ApiResource {
+  const namespaced = kind !== 'Namespace';
+  return { group: '', version: 'v1', kind, plural: `${kind.toLowerCase()}s`, namespaced, verbs: [], hasStatus: false };
+}

@@ -1,11 +1,10 @@
 import { identityKey, type Identity } from './identity.ts';
 import { sha256, toJson } from './json.ts';
-import { mergeDeep, type KubeObject } from './object.ts';
+import { marksWhere, mergeDeep, type KubeObject, type Labels } from './object.ts';
 import type { Live } from './resource.ts';
 
 // These names and their values are stored in clusters. Every later release must still read them.
 export const FIELD_MANAGER = 'davit';
-export const RECORD_PREFIX = 'davit.';
 export const PREFIX = 'davit.dev/';
 export const RELEASE_LABEL = `${PREFIX}release`;
 export const MEMBER_ANNOTATION = `${PREFIX}member`;
@@ -32,6 +31,13 @@ export function withMarks(body: KubeObject, id: Identity, release: ReleaseId): K
     [DIGEST_ANNOTATION]: sha256(toJson(body)),
   };
   return { ...body, metadata: mergeDeep({ ...body.metadata }, { labels, annotations }) };
+}
+
+export function withoutMarks(body: KubeObject): KubeObject {
+  const marks = marksWhere(body.metadata, (key, _value, field) => !Object.hasOwn(WITHOUT_MARKS[field], key));
+  const unlessEmpty = (map: Labels): Labels | undefined => (Object.keys(map).length > 0 ? map : undefined);
+  const metadata = { ...body.metadata, labels: unlessEmpty(marks.labels), annotations: unlessEmpty(marks.annotations) };
+  return { ...body, metadata };
 }
 
 export function digestOf({ metadata }: KubeObject): string | undefined {

@@ -1,3 +1,5 @@
+import { isDeepStrictEqual } from 'node:util';
+
 export type Fields = Record<string, unknown>;
 export type Labels = Readonly<Record<string, string>>;
 
@@ -102,4 +104,10 @@ export function marksWhere(
   const pick = (field: keyof Marks): Labels =>
     Object.fromEntries(Object.entries(marks[field] ?? {}).filter(([key, value]) => keep(key, value, field)));
   return { labels: pick('labels'), annotations: pick('annotations') };
+}
+
+/** Whether applying this merge patch would change nothing. */
+export function satisfiesPatch(value: unknown, patch: unknown): boolean {
+  if (!isFields(patch)) return isDeepStrictEqual(value ?? null, patch);
+  return Object.entries(patch).every(([key, wanted]) => satisfiesPatch(valueAt(value, key), wanted));
 }

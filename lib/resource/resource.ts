@@ -1,7 +1,11 @@
 import { InputError } from '../errors.ts';
-import { nameOf, type ApiResource, type Identity } from './identity.ts';
-import type { KubeObject, StoredObject } from './object.ts';
+import { kindKey, nameOf, type ApiResource, type Identity } from './identity.ts';
+import type { KubeObject, Labels, StoredObject } from './object.ts';
+import type { RetirementSpec } from './retirement.ts';
 import type { Settings } from './settings.ts';
+
+/** A release's record is the ConfigMap of this prefix and its name. That is stored in clusters, so it can't change. */
+export const RECORD_PREFIX = 'davit.';
 
 /** One object of the input, ready to send. Only the cluster can say whether it belongs in a namespace. */
 export interface Manifest {
@@ -9,6 +13,10 @@ export interface Manifest {
   /** `file:line` */
   readonly source: string;
   readonly settings: Settings;
+  /** Present if the object is a Retirement. */
+  readonly retirement?: RetirementSpec;
+  /** Present if the object is a Secret that lacks these entries of `data` until they are decrypted. */
+  readonly sealed?: { readonly publicKey: string; readonly boxes: Labels };
 }
 
 /** Enough to address an object on the server. */
@@ -37,4 +45,8 @@ export function liveObject(api: ApiResource, object: StoredObject): Live {
 export function manifestError({ body, source }: Pick<Manifest, 'body' | 'source'>, problem: string): InputError {
   const name = body.metadata.name ?? body.metadata.generateName ?? '';
   return new InputError(`${source}: ${nameOf({ kind: body.kind, name })}: ${problem}`);
+}
+
+export function isRecord(id: Pick<Identity, 'group' | 'kind' | 'name'>): boolean {
+  return kindKey(id) === 'ConfigMap' && id.name.startsWith(RECORD_PREFIX);
 }

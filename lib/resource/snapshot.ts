@@ -1,12 +1,17 @@
-import type { ApiResource, Scope } from './identity.ts';
-import type { StoredObject } from './object.ts';
+import { kindKey, type ApiResource, type Scope } from './identity.ts';
+import type { Labels, StoredObject } from './object.ts';
 import type { Live } from './resource.ts';
+import { formatSelector } from './selector.ts';
 
 /** Every kind that the server has, by `kindKey`, with its preferred version first. */
 export interface Catalog {
   readonly kinds: ReadonlyMap<string, readonly ApiResource[]>;
   /** Groups whose server doesn't answer. A kind that is missing from one is unknown, not gone. */
   readonly staleGroups: ReadonlySet<string>;
+}
+
+export function preferredApis({ kinds }: Catalog): ApiResource[] {
+  return [...kinds.values()].flatMap((versions) => versions.slice(0, 1));
 }
 
 /** What carries the release's label in one scope. A watch can carry on from `resourceVersion`. */
@@ -23,16 +28,19 @@ export interface Finding {
   readonly failures: readonly string[];
 }
 
-/** What the prune guards ask about the objects around a leaving member. */
+/** What the guards ask about the objects around a leaving one, and Retirements about targets and successors. */
 export type Question =
   | { readonly about: 'workloads' | 'contents'; readonly namespace: string }
-  | { readonly about: 'instances'; readonly definition: string };
+  | { readonly about: 'instances'; readonly definition: string }
+  | { readonly about: 'objects'; readonly api: ApiResource; readonly namespace: string; readonly selector: Labels };
 
 /** Findings by `questionKey`. */
 export type Facts = ReadonlyMap<string, Finding>;
 
 export function questionKey(question: Question): string {
-  return `${question.about}/${question.about === 'instances' ? question.definition : question.namespace}`;
+  if (question.about === 'instances') return `instances/${question.definition}`;
+  const filter = question.about === 'objects' ? `/${kindKey(question.api)}/${formatSelector(question.selector)}` : '';
+  return `${question.about}/${question.namespace}${filter}`;
 }
 
 /** What the planner needs to see. */
@@ -58,7 +66,7 @@ export interface Snapshot {
   readonly namesakes: readonly Live[];
   readonly autoscalers: readonly Live[];
   readonly listings: readonly Listing[];
-  /** Scopes outside the input that could not be listed, and so may hide members. */
+  /** Scopes that could not be listed, and so may hide members. */
   readonly unreadable: readonly { readonly scope: Scope; readonly reason: string }[];
 }
 

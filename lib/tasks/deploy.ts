@@ -1,11 +1,21 @@
 import type { Outcome } from '../events.ts';
-import type { DeployOptions } from './options.ts';
+import type { DeployOptions, GlobalDeployOptions, RunOptions } from './options.ts';
 import { reconcile } from './reconcile.ts';
+import { inSession } from './session.ts';
 
 /**
  * Renders, validates, applies in phases, verifies and prunes. Whatever stops it before its first write is thrown as a
  * `DavitError`. From then on, failures are in the outcome.
  */
 export function deploy(options: DeployOptions): Promise<Outcome> {
-  return reconcile({ ...options, pruneOnly: false });
+  return run({ ...options, mode: 'deploy' });
+}
+
+/** Deploys a release of cluster-scoped objects. */
+export function globalDeploy(options: GlobalDeployOptions): Promise<Outcome> {
+  return run({ ...options, namespace: options.recordNamespace ?? 'kube-system', mode: 'deploy', isGlobal: true });
+}
+
+function run(options: RunOptions): Promise<Outcome> {
+  return inSession(options, (session) => reconcile(session, options));
 }

@@ -1,4 +1,3 @@
-import { InputError } from '../errors.ts';
 import type { DavitEvent } from '../events.ts';
 import type { InputOptions } from '../manifest/load.ts';
 import type { Policy } from '../plan/plan.ts';
@@ -14,8 +13,16 @@ export interface ReleaseOptions extends RenderOptions {
   readonly context: string;
   /** In the format of `$KUBECONFIG`, which is the default. */
   readonly kubeconfig?: string;
-  /** Default `default`. */
+  /** Default `default`, or a name derived from `selector`. */
   readonly release?: string;
+  /** Labels, as `k=v,k2=v2`, that every object must have. Only members that have them are pruned. */
+  readonly selector?: string;
+  /** Leaves out the objects that lack the selector's labels, in place of refusing them. */
+  readonly selectorAsFilter?: boolean;
+  /** Neither writes nor prunes CRDs. */
+  readonly skipCrds?: boolean;
+  /** Looks for members in every kind that the server has, not only the recorded ones. */
+  readonly allKinds?: boolean;
   /** Lets the release hold cluster-scoped objects, and objects of other namespaces. */
   readonly clusterWide?: boolean;
   /** Consent to delete guarded objects, each as `KIND` or `KIND/NAME`. */
@@ -38,47 +45,38 @@ export interface DeployOptions extends ReleaseOptions {
   readonly verifyResult?: boolean;
   /** Takes over objects that another release, another deploy tool or a controller manages. */
   readonly adopt?: boolean;
+  readonly createNamespace?: boolean;
+  /** No dry run before the first write. A kind that the server doesn't have yet is waited for. */
+  readonly skipPlanValidation?: boolean;
   /** How long a pod may crash or fail to pull before the deploy fails. Default 30. */
   readonly failureGraceSeconds?: number;
 }
 
-export interface PruneOptions extends ReleaseOptions {
+export interface GlobalDeployOptions extends Omit<
+  DeployOptions,
+  'namespace' | 'clusterWide' | 'createNamespace' | 'protectedNamespaces'
+> {
+  readonly selector: string;
+  /** Where the release's record is kept. Default `kube-system`. */
+  readonly recordNamespace?: string;
+}
+
+export interface PruneOptions extends Omit<ReleaseOptions, 'filenames'> {
+  /** Required, unless `all` is set. */
+  readonly filenames?: readonly string[];
+  /** Removes the whole release. */
+  readonly all?: boolean;
   /** Prunes although objects of the input are not in the cluster yet. */
   readonly allowMissing?: boolean;
 }
 
-export type RunOptions = DeployOptions & PruneOptions & { readonly pruneOnly: boolean };
-
-const PROTECTED_NAMESPACES = ['default', 'kube-system', 'kube-public'];
-const DNS_LABEL = /^[a-z\d]([-a-z\d]{0,61}[a-z\d])?$/;
-
-export function policyFrom(options: RunOptions): Policy {
-  const { namespace, release: name = 'default', pruneOnly, prune = true, allowDelete = [] } = options;
-  checkName('The namespace', namespace);
-  checkName('The release', name);
-  const malformed = allowDelete.find((consent) => !/^[\w.-]+(\/[^/]+)?$/.test(consent));
-  if (malformed !== undefined) throw new InputError(`--allow-delete takes KIND or KIND/NAME, not "${malformed}".`);
-  if (prune && (options.protectedNamespaces ?? PROTECTED_NAMESPACES).includes(namespace)) {
-    const advice = pruneOnly ? 'Change' : 'Pass --no-prune, or change';
-    throw new InputError(
-      `davit does not prune in the protected namespace ${namespace}. ${advice} --protected-namespaces.`,
-    );
-  }
-  return {
-    release: { namespace, name },
-    pruneOnly,
-    prune,
-    allowDelete,
-    verifyResult: options.verifyResult ?? true,
-    clusterWide: options.clusterWide ?? false,
-    adopt: options.adopt ?? false,
-    allowMassPrune: options.allowMassPrune ?? false,
-    allowMissing: options.allowMissing ?? false,
-    globalTimeoutSeconds: options.globalTimeoutSeconds ?? 300,
-  };
+export interface RetireOptions extends ReleaseOptions {
+  /** Tries again at this interval, until no target is waiting. */
+  readonly everySeconds?: number;
 }
 
-function checkName(what: string, name: string): void {
-  if (DNS_LABEL.test(name)) return;
-  throw new InputError(`${what} "${name}" is no valid name. Use up to 63 lower-case letters, digits and hyphens.`);
+/** The options of any command that works on a release. */
+export interface RunOptions extends DeployOptions, Pick<PruneOptions, 'allowMissing'> {
+  readonly mode: Policy['mode'];
+  readonly isGlobal?: boolean;
 }

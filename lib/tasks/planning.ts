@@ -1,50 +1,88 @@
 import { ClusterError } from '../errors.ts';
-import type { Connection } from '../execute/run.ts';
 import { validate } from '../execute/validate.ts';
-import type { Cluster } from '../kube/cluster.ts';
-import { questionAbout } from '../plan/judge.ts';
-import { leavingMembers, makePlan } from '../plan/make-plan.ts';
-import { placeManifests } from '../plan/place.ts';
-import type { Plan, Policy, World } from '../plan/plan.ts';
+import { candidatesFor } from '../plan/candidates.ts';
+import { intentOf } from '../plan/intent.ts';
+import { questionsAbout } from '../plan/judge.ts';
+import { makePlan } from '../plan/make-plan.ts';
+import { sample } from '../plan/mistakes.ts';
+import type { Intent, Plan, World } from '../plan/plan.ts';
 import { strayWarnings, takesOverFromKrane } from '../plan/strays.ts';
 import { surveyFor } from '../plan/survey.ts';
 import { investigate } from '../release/investigate.ts';
 import { observe } from '../release/observe.ts';
 import type { Standing } from '../release/standing.ts';
-import { isNamespace } from '../resource/identity.ts';
-import type { Manifest } from '../resource/resource.ts';
-import type { Catalog } from '../resource/snapshot.ts';
+import { groupBy } from '../resource/group-by.ts';
+import { isNamespace, scopeKey } from '../resource/identity.ts';
+import type { Resource } from '../resource/resource.ts';
+import type { Session } from './session.ts';
 
 /** Looks at the cluster, and makes a plan that the server has accepted in a dry run. It writes nothing. */
 export async function planRun(
-  connection: Connection,
-  manifests: readonly Manifest[],
-  { catalog, record, hasNamespace }: Standing,
-  policy: Policy,
+  session: Session,
+  standing: Standing,
+  purpose: { isPreview: boolean },
 ): Promise<{ plan: Plan; world: World }> {
-  const { cluster } = connection;
-  const { release } = policy;
-  const resources = placeManifests(manifests, catalog, policy);
-  const bringsNamespace = !policy.pruneOnly && resources.some(({ id }) => isNamespace(id, release.namespace));
-  if (!hasNamespace && !bringsNamespace) {
-    throw new ClusterError(`The namespace ${release.namespace} does not exist. Check its name, or create it.`);
-  }
+  const { policy, manifests } = session;
+  const whole = intentOf(manifests, standing.catalog, policy);
+  requireNamespace(whole, standing, session);
+  const world = await survey(session, whole, standing);
+  const { intent, unchecked } = withoutUnknowable(whole, world, session);
+  if (!purpose.isPreview && unchecked.length > 0) throw new ClusterError(unchecked.join('\n'));
 
-  const snapshot = await observe(cluster, catalog, release, surveyFor(resources, record.scopes, catalog, policy));
-  const questions = policy.prune ? leavingMembers(resources, snapshot, policy).map(questionAbout) : [];
-  const world = {
-    catalog,
-    snapshot,
-    recordedScopes: record.scopes,
-    facts: await investigate(cluster, catalog, questions),
-  };
-  const plan = await validate(connection, makePlan(resources, world, policy));
-  const strays =
-    record.stored === undefined && takesOverFromKrane(plan) ? await findStrays(cluster, catalog, plan) : [];
+  const plan = await validate(session, { ...makePlan(intent, world, policy), unchecked }, purpose);
+  const strays = !world.hasRecord && takesOverFromKrane(plan) ? await findStrays(session, world, plan) : [];
   return { plan: { ...plan, warnings: [...plan.warnings, ...strays] }, world };
 }
 
-async function findStrays(cluster: Cluster, catalog: Catalog, plan: Plan): Promise<string[]> {
+function requireNamespace({ resources }: Intent, { namespace }: Standing, { policy }: Session): void {
+  const { mode, createNamespace, release, reach } = policy;
+  const isCreated =
+    mode === 'deploy' && (createNamespace || resources.some(({ id }) => isNamespace(id, release.namespace)));
+  if (namespace !== 'missing' || isCreated || mode === 'teardown') return;
+  const advice = mode === 'deploy' && reach !== 'cluster-scoped' ? ', or pass --create-namespace' : '';
+  throw new ClusterError(`The namespace ${release.namespace} does not exist. Check its name${advice}.`);
+}
+
+/** First the members and the Retirements' targets, and then what the guards ask about those that would go. */
+async function survey(
+  { cluster, policy }: Session,
+  intent: Intent,
+  { catalog, record, namespace }: Standing,
+): Promise<World> {
+  const [snapshot, targets] = await Promise.all([
+    observe(cluster, catalog, policy.release, surveyFor(intent.resources, record.scopes, catalog, policy)),
+    investigate(
+      cluster,
+      catalog,
+      intent.retirements.flatMap(({ targetLists }) => targetLists),
+    ),
+  ]);
+  const hasRecord = record.stored !== undefined;
+  const world = { catalog, namespace, snapshot, hasRecord, recordedScopes: record.scopes, facts: targets };
+  const questions = policy.prune ? candidatesFor(intent, world, policy).flatMap(questionsAbout) : [];
+  return { ...world, facts: new Map([...(await investigate(cluster, catalog, questions)), ...targets]) };
+}
+
+/** Sets aside the resources that can't be compared with the cluster. That stops any run but a preview. */
+function withoutUnknowable(
+  intent: Intent,
+  { snapshot }: World,
+  { policy }: Session,
+): { intent: Intent; unchecked: string[] } {
+  const unreadable = new Map(snapshot.unreadable.map(({ scope, reason }) => [scopeKey(scope), reason]));
+  const obstacle = ({ id, sealed }: Resource): string | undefined =>
+    sealed && policy.mode === 'deploy'
+      ? `the ejson key ${sealed.publicKey} is neither in the Secret ejson-keys nor in EJSON_KEYDIR`
+      : unreadable.get(scopeKey(id));
+  const groups = groupBy(intent.resources, obstacle);
+  const resources = groups.get(undefined) ?? [];
+  groups.delete(undefined);
+  const spared = [...intent.spared, ...[...groups.values()].flat().map(({ id }) => id)];
+  const unchecked = [...groups].map(([reason, group]) => `Can't check ${sample(group)}: ${reason}`);
+  return { intent: { ...intent, resources, spared }, unchecked };
+}
+
+async function findStrays({ cluster }: Session, { catalog }: World, plan: Plan): Promise<string[]> {
   const facts = await investigate(cluster, catalog, [{ about: 'contents', namespace: plan.policy.release.namespace }]);
   return [...facts.values()].flatMap(({ objects }) => strayWarnings(objects, plan));
 }

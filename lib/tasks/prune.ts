@@ -1,8 +1,22 @@
-import type { Outcome } from '../events.ts';
-import type { PruneOptions } from './options.ts';
+import { InputError } from '../errors.ts';
+import type { Outcome, Preview } from '../events.ts';
+import type { PruneOptions, RunOptions } from './options.ts';
+import { previewRun } from './plan.ts';
 import { reconcile } from './reconcile.ts';
+import { inSession } from './session.ts';
 
-/** Removes the members that have left the templates, and writes none of those that are in them. */
-export function prune(options: PruneOptions): Promise<Outcome> {
-  return reconcile({ ...options, pruneOnly: true, prune: true });
+/** Removes the members that have left the templates, or with `all` the whole release. It deploys nothing. */
+export async function prune(pruneOptions: PruneOptions): Promise<Outcome> {
+  const options = runOptions(pruneOptions);
+  return inSession(options, (session) => reconcile(session, options));
+}
+
+/** What `prune` would do. It never writes. */
+export async function planPrune(options: PruneOptions): Promise<Preview> {
+  return previewRun(runOptions(options));
+}
+
+function runOptions({ filenames = [], all = false, ...options }: PruneOptions): RunOptions {
+  if (all === filenames.length > 0) throw new InputError('Give either -f, for what is to stay, or --all.');
+  return { ...options, filenames, mode: all ? 'teardown' : 'prune', prune: true };
 }

@@ -1,92 +1,78 @@
 import { messageOf } from '../errors.ts';
 import type { DavitEvent, Outcome } from '../events.ts';
 import { execute, scopesAfter, writesAnything, type Execution } from '../execute/execute.ts';
-import type { Connection } from '../execute/run.ts';
-import { loadManifests } from '../manifest/load.ts';
-import type { Plan, Policy } from '../plan/plan.ts';
+import type { Plan } from '../plan/plan.ts';
 import { isLocked, Lock, waitUntilFree } from '../release/lock.ts';
 import { readStanding, type Standing } from '../release/standing.ts';
 import { isNamespace } from '../resource/identity.ts';
 import { releaseKey } from '../resource/marks.ts';
-import type { Manifest } from '../resource/resource.ts';
-import { connect } from './connect.ts';
-import { policyFrom, type RunOptions } from './options.ts';
+import { isTerminating } from '../resource/object.ts';
+import type { RunOptions } from './options.ts';
 import { planRun } from './planning.ts';
+import type { Session } from './session.ts';
 
 type Prepared = Omit<Execution, 'failureGraceSeconds'>;
 
-/** Brings a release in line with the input. This is `deploy`, and with `pruneOnly` it is `prune`. */
-export async function reconcile(options: RunOptions): Promise<Outcome> {
+/** Plans, locks, executes and unlocks. Every command that writes comes through here. */
+export async function reconcile(session: Session, options: RunOptions): Promise<Outcome> {
   const start = performance.now();
-  const policy = policyFrom(options);
-  const manifests = await loadManifests(options, (message) => options.onEvent?.({ type: 'warning', message }));
-  const connection = connect(options, policy.release, manifests);
-  try {
-    const prepared = await planAndLock(connection, manifests, policy, options.lockTimeoutSeconds ?? 300);
-    const outcome = await executeAndUnlock(connection, {
-      ...prepared,
-      failureGraceSeconds: options.failureGraceSeconds ?? 30,
-    });
-    connection.emit({ type: 'finished', outcome, seconds: (performance.now() - start) / 1000 });
-    return outcome;
-  } finally {
-    connection.cluster.transport.close();
-  }
+  const { lockTimeoutSeconds = 300, failureGraceSeconds = 30 } = options;
+  const prepared = await planAndLock(session, lockTimeoutSeconds);
+  const outcome = await executeAndUnlock(session, { ...prepared, failureGraceSeconds });
+  session.emit({ type: 'finished', outcome, seconds: (performance.now() - start) / 1000 });
+  return outcome;
 }
 
 /** The lock is taken against the record as it was before observing. If another run got in between, all starts over. */
-async function planAndLock(
-  connection: Connection,
-  manifests: readonly Manifest[],
-  policy: Policy,
-  lockTimeoutSeconds: number,
-): Promise<Prepared> {
-  const { cluster, emit, signal } = connection;
-  const { release } = policy;
+async function planAndLock(session: Session, lockTimeoutSeconds: number): Promise<Prepared> {
+  const { cluster, emit, signal } = session;
+  const { release } = session.policy;
   const deadline = Date.now() + lockTimeoutSeconds * 1000;
   for (;;) {
     const standing = await readStanding(cluster, release);
     const { record } = standing;
     if (isLocked(record)) {
-      emit({
-        type: 'warning',
-        message: `${record.lock?.holder} is deploying ${releaseKey(release)}. Waiting for that run.`,
-      });
+      const message = `${record.lock?.holder} is deploying ${releaseKey(release)}. Waiting for that run.`;
+      emit({ type: 'warning', message });
       await waitUntilFree(cluster, release, deadline, signal);
       continue;
     }
-    const { plan, world } = await planRun(connection, manifests, standing, policy);
-    const outgrowsRecord = !policy.pruneOnly && plan.scopes.length > record.scopes.length;
-    if (!writesAnything(plan) && !outgrowsRecord) return { plan, world, lock: undefined };
+    const { plan, world } = await planRun(session, standing, { isPreview: false });
+    if (!needsLock(plan, standing)) return { plan, world, lock: undefined };
     signal.throwIfAborted();
-    await createNamespace(connection, plan, standing);
+    await createNamespace(session, plan, standing);
     const lock = await Lock.take(cluster, release, record, plan.scopes);
     if (lock) return { plan, world, lock };
   }
 }
 
-/** The record lives in the release's namespace, so that is the one object to be written before the record. */
-async function createNamespace(
-  { cluster }: Connection,
-  { steps, policy }: Plan,
-  { hasNamespace }: Standing,
-): Promise<void> {
-  const step = steps.find(({ id }) => isNamespace(id, policy.release.namespace));
-  if (step && !hasNamespace) await cluster.apply(step, step.body);
+function needsLock(plan: Plan, { record, namespace }: Standing): boolean {
+  const { mode } = plan.policy;
+  if (mode !== 'teardown')
+    return writesAnything(plan) || (mode === 'deploy' && plan.scopes.length > record.scopes.length);
+  // A namespace that is on its way out takes no new record, and no deploy can get into it either.
+  const isOnItsWayOut = typeof namespace !== 'string' && isTerminating(namespace);
+  return !isOnItsWayOut && (writesAnything(plan) || record.stored !== undefined);
 }
 
-async function executeAndUnlock(connection: Connection, execution: Execution): Promise<Outcome> {
+/** The record lives in the release's namespace, so that is the one object to be written before the record. */
+async function createNamespace({ cluster }: Session, { steps, policy }: Plan, { namespace }: Standing): Promise<void> {
+  const step = steps.find(({ id }) => isNamespace(id, policy.release.namespace));
+  if (step && namespace === 'missing') await cluster.apply(step, step.body);
+}
+
+async function executeAndUnlock(session: Session, execution: Execution): Promise<Outcome> {
   const { plan, lock } = execution;
   let scopes = plan.scopes;
   try {
-    announce(plan).forEach(connection.emit);
-    const outcome = await execute(connection, execution);
+    announce(plan).forEach(session.emit);
+    const outcome = await execute(session, execution);
     scopes = scopesAfter(plan, outcome);
     return outcome;
   } finally {
     // A lock that is left behind goes stale by itself, so failing to release it doesn't change the outcome.
     await lock?.release(scopes).catch((error: unknown) => {
-      connection.emit({ type: 'warning', message: `Could not release the lock: ${messageOf(error)}` });
+      session.emit({ type: 'warning', message: `Could not release the lock: ${messageOf(error)}` });
     });
   }
 }

@@ -9,9 +9,10 @@ export interface Rendering {
   readonly yaml: string;
 }
 
-/** Renders and checks the templates. It needs no cluster. Its result holds the values of their Secrets. */
+/** Renders and checks the templates. It needs no cluster. Its result holds the values of their Secrets, ejson's aside. */
 export async function render(options: RenderOptions): Promise<Rendering> {
-  const manifests = await loadManifests(options, (message) => options.onEvent?.({ type: 'warning', message }));
+  const loaded = await loadManifests(options, (message) => options.onEvent?.({ type: 'warning', message }));
+  const manifests = loaded.flatMap(({ source, rendered }) => (rendered ? [{ source, rendered }] : []));
   const heading = (source: string): string => `---\n# Source: ${source.replaceAll(/[\p{Cc}\p{Zl}\p{Zp}]/gu, '?')}\n`;
   return {
     objects: manifests.map(({ rendered }) => rendered),

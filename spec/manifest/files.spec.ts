@@ -58,7 +58,7 @@ describe('input files', () => {
     ['web.yaml.handlebars', 'Rename it'],
     ['web.yaml.j2', 'only Handlebars'],
     ['web.yml.tpl', 'only Handlebars'],
-    ['secrets.ejson', 'ejson'],
+    ['other.ejson', 'secrets.ejson'],
   ] as const) {
     it(`refuses ${name}, whose objects would be pruned if it were passed over`, async () => {
       const message = await refusal(load({ 'a.yaml': object('a'), [name]: '' }));

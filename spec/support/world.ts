@@ -1,13 +1,13 @@
 // A cluster as plain data, for specs of the pure planner.
 import { definedApis } from '../../lib/kinds/custom-resource-definition.ts';
-import { questionAbout } from '../../lib/plan/judge.ts';
+import { questionsAbout } from '../../lib/plan/judge.ts';
 import { makePlan } from '../../lib/plan/make-plan.ts';
 import { kindKey, typeOf } from '../../lib/resource/identity.ts';
 import { withMarks } from '../../lib/resource/marks.ts';
 import { liveObject } from '../../lib/resource/resource.ts';
 import { settingsOf } from '../../lib/resource/settings.ts';
 import { questionKey } from '../../lib/resource/snapshot.ts';
-import { policyFrom } from '../../lib/tasks/options.ts';
+import { policyFrom } from '../../lib/tasks/policy.ts';
 
 const RELEASE = { namespace: 'shop', name: 'default' };
 const CLUSTER_SCOPED = ['Namespace', 'CustomResourceDefinition', 'PersistentVolume', 'ValidatingWebhookConfiguration'];
@@ -55,7 +55,7 @@ export function planFor({ input = [], members = [], strangers = [], failures = [
   const all = [...lives, ...strangers.map(stranger)];
   const facts = new Map();
   for (const live of lives) {
-    const question = questionAbout(live);
+    const [question] = questionsAbout(live);
     const isAnswer = ({ id }) =>
       question.about === 'instances'
         ? kindKey(id) === kindKey(definedApis(live.object)[0])
@@ -63,9 +63,15 @@ export function planFor({ input = [], members = [], strangers = [], failures = [
     if (question) facts.set(questionKey(question), { objects: all.filter(isAnswer), failures });
   }
   const snapshot = { members: lives, namesakes: [], autoscalers: [], listings: [], unreadable: [] };
-  const world = { catalog: { kinds: new Map(), staleGroups: new Set() }, recordedScopes: [], snapshot, facts };
-  const defaults = { namespace: 'shop', pruneOnly: false, clusterWide: true, allowMassPrune: true };
-  return makePlan(resources, world, policyFrom({ ...defaults, ...options }));
+  const world = {
+    catalog: { kinds: new Map(), staleGroups: new Set() },
+    recordedScopes: [],
+    namespace: 'unreadable',
+    snapshot,
+    facts,
+  };
+  const defaults = { namespace: 'shop', mode: 'deploy', clusterWide: true, allowMassPrune: true };
+  return makePlan({ resources, retirements: [], spared: [] }, world, policyFrom({ ...defaults, ...options }));
 }
 
 export const fatesIn = ({ removals }) =>

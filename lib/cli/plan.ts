@@ -1,0 +1,26 @@
+import type { Command } from 'commander';
+import type { Preview } from '../events.ts';
+import { optionsFrom, withAllDeployFlags, type Flags } from './flags.ts';
+import { runTask } from './run-task.ts';
+
+export function planCommand(program: Command): void {
+  withAllDeployFlags(program.command('plan'))
+    .description('show what deploy would do, as a diff; never writes')
+    .option('--exit-code', 'exit with 2 if there are changes')
+    .addHelpText('after', '\nExample:\n  davit plan shop production -f config/deploy --exit-code')
+    .action((namespace: string, context: string, flags: Flags & { exitCode?: boolean }) =>
+      runTask(async (hooks) => {
+        const { plan } = await import('../tasks/plan.ts');
+        return printPreview(await plan({ ...optionsFrom(flags), namespace, context, ...hooks }), flags);
+      }),
+    );
+}
+
+export async function printPreview(
+  preview: Preview,
+  { exitCode }: { exitCode?: boolean },
+): Promise<{ status: 'succeeded' | 'has-changes' }> {
+  const { formatPreview } = await import('../report/preview.ts');
+  process.stdout.write(formatPreview(preview, process.stdout.isTTY && process.stdout.hasColors()));
+  return { status: exitCode && preview.hasChanges ? 'has-changes' : 'succeeded' };
+}

@@ -1,0 +1,109 @@
+import type { FieldChange, Preview, PreviewedRemoval, PreviewedStep } from '../events.ts';
+import { ApiError } from '../kube/api-error.ts';
+import type { Cluster } from '../kube/cluster.ts';
+import { markChanges } from '../plan/change.ts';
+import { diff } from '../plan/diff.ts';
+import { fieldsOfDavit, isDavits, unionOf } from '../plan/fields.ts';
+import { handoverPatch } from '../plan/handover.ts';
+import { sample } from '../plan/mistakes.ts';
+import type { Plan, Removal, Step } from '../plan/plan.ts';
+import { unprepared } from '../plan/retirements.ts';
+import {
+  isFields,
+  mergeDeep,
+  withValueAt,
+  type FieldSet,
+  type Fields,
+  type KubeObject,
+  type StoredObject,
+} from '../resource/object.ts';
+import type { Redact } from '../resource/redaction.ts';
+import { dryRun, withoutAddressesOf } from './dry-run.ts';
+import { mapConcurrently, type Connection } from './run.ts';
+
+/** Describes a validated plan, with the fields that each write would change. It makes only reads and dry runs. */
+export async function preview({ cluster, redact }: Connection, plan: Plan): Promise<Preview> {
+  const steps = await mapConcurrently(plan.steps, async (step): Promise<PreviewedStep> => {
+    const { id, source, phase, note } = step;
+    const changes = await diffOf(cluster, step);
+    // Without the right to a dry run, it takes the diff to tell that suspected drift is none.
+    const action = step.isSuspectedDrift && changes.length === 0 ? 'none' : step.action;
+    return { id, source, phase, action, note, diff: changes.map((change) => redacted(change, redact)) };
+  });
+  const patched = new Set(unprepared(plan.removals));
+  const removals = plan.removals
+    .toSorted((a, b) => b.phase - a.phase)
+    .map((removal): PreviewedRemoval => {
+      const { id, fate, reason } = removal;
+      return {
+        id,
+        fate,
+        reason,
+        diff: patched.has(removal) ? preparationOf(removal).map((change) => redacted(change, redact)) : [],
+      };
+    });
+
+  const deferred = plan.policy.skipValidation ? [] : plan.steps.filter(({ isDeferred }) => isDeferred);
+  const later = deferred.length > 0 ? [`Validated only once what they depend on is written: ${sample(deferred)}.`] : [];
+  const hasChanges =
+    patched.size > 0 ||
+    plan.steps.some(({ isRecurring }, index) => !isRecurring && steps[index]?.action !== 'none') ||
+    plan.removals.some(({ isRecurring, fate }) => !isRecurring && (fate === 'prune' || fate === 'let-go'));
+  const unchecked = [...plan.unchecked, ...later, ...plan.blindSpots];
+  return { namespace: plan.policy.release.namespace, steps, removals, unchecked, hasChanges };
+}
+
+async function diffOf(cluster: Cluster, step: Step): Promise<FieldChange[]> {
+  const live = step.action === 'none' || step.action === 'create' ? undefined : await cluster.get(step);
+  if (live === undefined) return [];
+  if (step.write === 'marks') return diffOfPatch(live, { metadata: markChanges(step.body, live) });
+  const result = await resultOf(cluster, step, live).catch((error: unknown) => {
+    if (!(error instanceof ApiError)) throw error;
+  });
+  return diff(live, { live, wanted: step.body, result: result ?? step.body, owned: removable(step, live) });
+}
+
+/** What the server makes of the body. Where no dry run of the write itself shows that, one under a free name does. */
+async function resultOf(cluster: Cluster, step: Step, live: StoredObject): Promise<KubeObject | undefined> {
+  const isExact = step.write === 'put' || (step.write === 'apply' && !handoverPatch(step, live)?.managedFields);
+  if (isExact) return dryRun(cluster, step);
+  const name = `davit-${live.metadata.uid.slice(0, 8)}`;
+  const body = withValueAt(withoutAddressesOf(live, step.body), ['metadata', 'name'], name);
+  const result = await cluster.apply({ api: step.api, id: { ...step.id, name } }, body, { dryRun: true });
+  return withValueAt(result, ['metadata', 'name'], step.id.name);
+}
+
+/** The fields that go if the template lacks them. */
+function removable(step: Step, live: StoredObject): FieldSet {
+  const entries = live.metadata.managedFields ?? [];
+  if (step.write === 'put')
+    return withValueAt(
+      unionOf(entries.filter(({ subresource }) => !subresource)),
+      ['f:metadata', 'f:annotations', 'f:deployment.kubernetes.io/revision'],
+      undefined,
+    );
+  const handedOver = handoverPatch(step, live)?.managedFields;
+  return handedOver ? unionOf(handedOver.filter(isDavits)) : fieldsOfDavit(live);
+}
+
+function preparationOf({ object, retirement }: Removal): FieldChange[] {
+  return diffOfPatch(object, retirement?.prepare ?? {});
+}
+
+function diffOfPatch(live: StoredObject, patch: Fields): FieldChange[] {
+  const fieldsOf = (value: unknown): FieldSet =>
+    isFields(value)
+      ? Object.fromEntries(Object.entries(value).map(([key, child]) => [`f:${key}`, fieldsOf(child)]))
+      : {};
+  return diff(live, { live, wanted: patch, result: mergeDeep<Fields>(live, patch), owned: fieldsOf(patch) });
+}
+
+/** A Secret's value may have been pasted into other objects too. */
+function redacted(change: FieldChange, redact: Redact): FieldChange {
+  const hide = (value: unknown): unknown => {
+    if (Array.isArray(value)) return value.map(hide);
+    if (isFields(value)) return Object.fromEntries(Object.entries(value).map(([key, child]) => [key, hide(child)]));
+    return typeof value === 'string' ? redact(value) : value;
+  };
+  return { ...(hide({ ...change }) as object), path: change.path };
+}

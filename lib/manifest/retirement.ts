@@ -1,0 +1,71 @@
+import { InputError } from '../errors.ts';
+import { isFields, valueAt, type Fields, type KubeObject } from '../resource/object.ts';
+import type { RetirementSpec } from '../resource/retirement.ts';
+import { parseSelector, SELECTOR_FORM } from '../resource/selector.ts';
+
+/** The spec of a Retirement, or nothing for any other object. It is strict, since a mistyped `when` deletes too soon. */
+export function retirementIn(body: KubeObject): RetirementSpec | undefined {
+  if (!body.apiVersion.startsWith('davit.dev/')) return undefined;
+  if (body.apiVersion !== 'davit.dev/v1' || body.kind !== 'Retirement') {
+    throw new InputError('the only kind in davit.dev is Retirement, at davit.dev/v1.');
+  }
+  mapWith(body, 'the document', ['apiVersion', 'kind', 'metadata', 'spec']);
+  const { targets, when, prepare, removeFinalizers } = mapWith(body.spec, 'spec', [
+    'targets',
+    'when',
+    'prepare',
+    'removeFinalizers',
+  ]);
+  if (prepare !== undefined && (!isFields(prepare) || valueAt(prepare, 'metadata', 'finalizers') !== undefined)) {
+    throw new InputError('spec.prepare must be a map, and must leave finalizers to spec.removeFinalizers.');
+  }
+  return {
+    targets: readTargets(targets),
+    when: when === undefined ? undefined : readCondition(when),
+    prepare,
+    removeFinalizers: removeFinalizers === undefined ? [] : namesIn(removeFinalizers, 'spec.removeFinalizers'),
+  };
+}
+
+function readTargets(value: unknown): RetirementSpec['targets'] {
+  const { kinds, selector: text, names } = mapWith(value, 'spec.targets', ['kinds', 'selector', 'names']);
+  if (text === undefined && names === undefined) throw new InputError('spec.targets needs a selector or names.');
+  const selector = text === undefined ? {} : parseSelector(typeof text === 'string' ? text : '');
+  if (selector === undefined) throw new InputError(`spec.targets.selector must be ${SELECTOR_FORM}.`);
+  return {
+    kinds: namesIn(kinds, 'spec.targets.kinds'),
+    selector,
+    names: names === undefined ? undefined : namesIn(names, 'spec.targets.names'),
+  };
+}
+
+function readCondition(value: unknown): RetirementSpec['when'] {
+  const {
+    kind,
+    name,
+    sameName = false,
+    state = 'ready',
+  } = mapWith(value, 'spec.when', ['kind', 'name', 'sameName', 'state']);
+  if (!isName(kind)) throw new InputError('spec.when needs a kind.');
+  if (state !== 'ready' && state !== 'exists') throw new InputError('spec.when.state must be ready or exists.');
+  if (typeof sameName === 'boolean' && (name === undefined || (isName(name) && !sameName))) {
+    return { kind, name, sameName, state };
+  }
+  throw new InputError('spec.when takes either a name or sameName: true.');
+}
+
+function mapWith(value: unknown, path: string, keys: readonly string[]): Fields {
+  if (!isFields(value)) throw new InputError(`${path} must be a map.`);
+  const unknown = Object.keys(value).find((key) => !keys.includes(key));
+  if (unknown !== undefined) throw new InputError(`${path} has no field ${unknown}. It has: ${keys.join(', ')}.`);
+  return value;
+}
+
+function namesIn(value: unknown, path: string): string[] {
+  if (Array.isArray(value) && value.length > 0 && value.every(isName)) return value;
+  throw new InputError(`${path} must be a list of names.`);
+}
+
+function isName(value: unknown): value is string {
+  return typeof value === 'string' && value !== '';
+}

@@ -1,0 +1,113 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { FieldChange } from '../events.ts';
+import { DIGEST_ANNOTATION, MEMBER_ANNOTATION, RELEASE_LABEL } from '../resource/marks.ts';
+import { isFields, valueAt, type FieldSet, type KubeObject } from '../resource/object.ts';
+import { isSecret } from '../resource/redaction.ts';
+import { identifies } from './fields.ts';
+
+/** One place in an object, before and after a write. */
+export interface Sides {
+  readonly live: unknown;
+  /** What the template says. */
+  readonly wanted: unknown;
+  /** What the server makes of that. It tells a change from a default or another spelling, and is never shown. */
+  readonly result: unknown;
+  /** What of `live` the write removes if the template lacks it. A leaf stands for all below it. */
+  readonly owned: FieldSet | undefined;
+}
+
+const UNSHOWN = [
+  RELEASE_LABEL,
+  MEMBER_ANNOTATION,
+  DIGEST_ANNOTATION,
+  'kubectl.kubernetes.io/last-applied-configuration',
+];
+const HIDDEN = '(hidden)';
+
+/** The fields that a write changes, in the template's own words. A Secret's values are left out. */
+export function diff(object: Pick<KubeObject, 'apiVersion' | 'kind'>, sides: Sides): FieldChange[] {
+  const changes = changesAt([], sides).filter(({ path }) => !/^(status|apiVersion|kind)\b/.test(path));
+  if (!isSecret(object)) return changes;
+  return changes.map(({ path, ...values }) => {
+    const isContent = !/^(type|immutable|metadata\.labels)\b/.test(path);
+    return { path, ...(isContent ? Object.fromEntries(Object.keys(values).map((side) => [side, HIDDEN])) : values) };
+  });
+}
+
+function changesAt(path: readonly string[], sides: Sides): FieldChange[] {
+  const { live, wanted, result, owned } = sides;
+  if (isSameValue(live, result) || (wanted == null && (live == null || owned === undefined))) return [];
+  const shapes = [live, wanted].filter((value) => value != null);
+  // An added or removed map is shown key by key, unless it is empty or a list's item.
+  const isWhole = shapes.length === 1 && (path.at(-1)?.startsWith('[') || isDeepStrictEqual(shapes[0], {}));
+  if (shapes.every(isFields) && !isWhole) return changesInMap(path, sides);
+  if (shapes.every(Array.isArray) && shapes.flat().some(isFields)) return changesInList(path, sides);
+  if (live == null && isDeepStrictEqual(wanted, [])) return [];
+  const before = wanted == null ? ownedPart(live, owned) : live;
+  return [
+    {
+      path: path.join('').replace(/^\./, ''),
+      ...(live != null && { before }),
+      ...(wanted != null && { after: wanted }),
+    },
+  ];
+}
+
+function changesInMap(path: readonly string[], { live, wanted, result, owned }: Sides): FieldChange[] {
+  const keys = Object.keys({ ...(wanted as object), ...(live as object) }).filter((key) => !UNSHOWN.includes(key));
+  return keys.flatMap((key) =>
+    changesAt([...path, /^[\w-]+$/.test(key) ? `.${key}` : `.${JSON.stringify(key)}`], {
+      live: valueAt(live, key),
+      wanted: valueAt(wanted, key),
+      result: valueAt(result, key),
+      owned: below(owned, `f:${key}`),
+    }),
+  );
+}
+
+function changesInList(path: readonly string[], { owned, ...lists }: Sides): FieldChange[] {
+  const all = [lists.live, lists.wanted, lists.result].map((list): unknown[] => (Array.isArray(list) ? list : []));
+  const namesOf = (list: unknown[]): unknown[] => list.map((item) => valueAt(item, 'name'));
+  const isNamed = all.map(namesOf).every((names) => !names.includes(undefined) && new Set(names).size === names.length);
+  const [live, wanted, result] = all.map(
+    (list) => new Map(list.map((item, index) => [String(isNamed ? valueAt(item, 'name') : index), item])),
+  );
+  const [before, after] = [[...(live?.keys() ?? [])], [...(wanted?.keys() ?? [])]];
+  const order = { before: before.filter((key) => wanted?.has(key)), after: after.filter((key) => live?.has(key)) };
+  const moves = isDeepStrictEqual(order.before, order.after)
+    ? []
+    : [{ path: `${path.join('').slice(1)} (order)`, ...order }];
+  const changes = [...new Set([...after, ...before])].flatMap((key) => {
+    const item = live?.get(key);
+    const step = Object.keys(owned ?? {}).find((candidate) => identifies(candidate, item)) ?? '';
+    return changesAt([...path, `[${key}]`], {
+      live: item,
+      wanted: wanted?.get(key),
+      result: result?.get(key),
+      owned: below(owned, step),
+    });
+  });
+  return [...moves, ...changes];
+}
+
+function isLeaf(owned: FieldSet | undefined): boolean {
+  return owned !== undefined && Object.keys(owned).length === 0;
+}
+
+function below(owned: FieldSet | undefined, step: string): FieldSet | undefined {
+  return isLeaf(owned) ? owned : owned?.[step];
+}
+
+/** A removed item, without what the server had filled in. */
+function ownedPart(value: unknown, owned: FieldSet | undefined): unknown {
+  if (!isFields(value)) return value;
+  const entries = Object.entries(value).filter(([key]) => below(owned, `f:${key}`));
+  return Object.fromEntries(entries.map(([key, child]) => [key, ownedPart(child, below(owned, `f:${key}`))]));
+}
+
+function isSameValue(live: unknown, result: unknown): boolean {
+  // Without a dry run, the result is the template itself, where a CPU of 0.25 has not become "250m".
+  if (typeof live === 'string' && typeof result === 'number')
+    return live === `${result}` || live === `${result * 1000}m`;
+  return isDeepStrictEqual(live ?? null, result ?? null);
+}

@@ -1,0 +1,27 @@
+import { InputError, mapReportingAll } from '../errors.ts';
+import { apisDefinedBy } from '../kinds/custom-resource-definition.ts';
+import type { Manifest } from '../resource/resource.ts';
+import type { Catalog } from '../resource/snapshot.ts';
+import { placeManifests } from './place.ts';
+import type { Intent, Policy } from './plan.ts';
+import { select } from './reach.ts';
+import { placeRetirement } from './retirements.ts';
+
+/** What the input asks of a cluster that has these kinds. */
+export function intentOf(manifests: readonly Manifest[], catalog: Catalog, policy: Policy): Intent {
+  const { selected, spared } = select(manifests, policy);
+  if (selected.length === 0 && policy.mode !== 'teardown') {
+    throw new InputError('No object of the input is left after --selector-as-filter and --skip-crds.');
+  }
+  const resources = placeManifests(
+    selected.filter(({ retirement }) => !retirement),
+    catalog,
+    policy,
+  );
+  const kinds = { catalog, defined: apisDefinedBy(resources) };
+  const retirements = mapReportingAll(selected, (manifest) =>
+    manifest.retirement ? [placeRetirement(manifest, manifest.retirement, kinds, policy)] : [],
+  ).flat();
+  if (retirements.length === 0 && policy.mode === 'retire') throw new InputError('The input holds no Retirement.');
+  return { resources, retirements, spared };
+}

@@ -1,0 +1,104 @@
+import { ClusterError, InputError } from '../errors.ts';
+import { isCustom, rulesOf } from '../kinds/index.ts';
+import { identityKey, kindKey, nameOf, parseKindKey, type ApiResource } from '../resource/identity.ts';
+import { releaseOf, isMember } from '../resource/marks.ts';
+import { controllerOf, isTerminating, matchesLabels, satisfiesPatch, type Labels } from '../resource/object.ts';
+import { isRecord, manifestError, type Live, type Manifest } from '../resource/resource.ts';
+import type { RetirementSpec } from '../resource/retirement.ts';
+import { settingsOf } from '../resource/settings.ts';
+import { preferredApis, questionKey, type Catalog, type Facts, type Question } from '../resource/snapshot.ts';
+import type { Candidate, Policy, Removal, Retirement } from './plan.ts';
+import { explainReach, isInReach } from './reach.ts';
+
+/** Finds the Retirement's kinds. `defined` are those that the input's own CRDs are about to add. */
+export function placeRetirement(
+  manifest: Manifest,
+  spec: RetirementSpec,
+  { catalog, defined }: { catalog: Catalog; defined: readonly ApiResource[] },
+  policy: Policy,
+): Retirement {
+  const served = preferredApis(catalog);
+  const listOf = (key: string, selector: Labels, apis: readonly ApiResource[]): (Question & { about: 'objects' })[] => {
+    const named = parseKindKey(key);
+    // A built-in kind may go without its group, as `Deployment` does.
+    const api = apis.find((one) => kindKey(one) === key) ?? apis.find((one) => one.kind === key && !isCustom(one));
+    if (api === undefined && (!isCustom(named) || catalog.staleGroups.has(named.group))) {
+      throw manifestError(manifest, `the server has no kind ${key}. Write a custom kind as Kind.group.`);
+    }
+    const namespace = manifest.body.metadata.namespace || policy.release.namespace;
+    return api ? [{ about: 'objects', api, namespace: api.namespaced ? namespace : '', selector }] : [];
+  };
+  const targetLists = spec.targets.kinds.flatMap((key) => listOf(key, spec.targets.selector, served));
+  const outside = targetLists.find(({ namespace }) => !isInReach(namespace, policy));
+  if (outside) throw manifestError(manifest, `its targets are ${explainReach(outside.namespace, policy)}`);
+  const [successorList] = spec.when ? listOf(spec.when.kind, {}, [...defined, ...served]) : [];
+  return { ...spec, name: manifest.body.metadata.name ?? '', source: manifest.source, targetLists, successorList };
+}
+
+export function isTarget(live: Live, { targets }: Retirement, { release }: Policy): boolean {
+  const isNamed = targets.names?.includes(live.id.name) ?? true;
+  const isAnothers = controllerOf(live.object) || isRecord(live.id) || (releaseOf(live) && !isMember(live, release));
+  return isNamed && matchesLabels(live.object.metadata.labels, targets.selector) && !isAnothers;
+}
+
+/** The targets of all the Retirements, other than those that are `isWanted`. */
+export function targetsOf(
+  retirements: readonly Retirement[],
+  facts: Facts,
+  isWanted: (live: Live) => boolean,
+  policy: Policy,
+): Candidate[] {
+  const targets = new Map<string, Candidate>();
+  for (const retirement of retirements) {
+    const findings = retirement.targetLists.flatMap((list) => facts.get(questionKey(list)) ?? []);
+    const [failure] = findings.flatMap(({ failures }) => failures);
+    // Without the list, a leaving member would be pruned at once instead of waiting for its successor.
+    if (failure)
+      throw new ClusterError(`${retirement.source}: can't list the targets of ${retirement.name}: ${failure}`);
+    for (const live of findings.flatMap(({ objects }) => objects)) {
+      if (!isTarget(live, retirement, policy) || isWanted(live)) continue;
+      const rival = targets.get(live.object.metadata.uid)?.retirement;
+      if (rival && rival !== retirement) {
+        throw new InputError(
+          `${retirement.source}: ${nameOf(live.id)} is also a target of ${rival.name}. Narrow one of the two.`,
+        );
+      }
+      targets.set(live.object.metadata.uid, { ...live, retirement });
+    }
+  }
+  return [...targets.values()];
+}
+
+/** What the target is still waiting for, if anything. An object that is `leaving` itself is no one's successor. */
+export function awaitedBy(
+  target: Candidate,
+  successors: readonly Live[],
+  leaving: ReadonlySet<string>,
+): string | undefined {
+  const when = target.retirement?.when;
+  if (when === undefined) return undefined;
+  const name = when.sameName ? target.id.name : when.name;
+  const counts = (live: Live): boolean =>
+    (name === undefined || live.id.name === name) &&
+    !isTerminating(live.object) &&
+    !leaving.has(identityKey(live.id)) &&
+    (when.state === 'exists' || isReady(live));
+  if (successors.some(counts)) return undefined;
+  return `${name === undefined ? `any ${when.kind}` : `${when.kind}/${name}`} ${when.state === 'exists' ? 'exists' : 'is ready'}`;
+}
+
+function isReady({ api, object }: Live): boolean {
+  const settings = settingsOf(object.metadata.annotations);
+  const podLabels = { incoming: [], outgoing: [] };
+  const context = { api, settings, initial: object, wasWritten: false, podLabels, related: () => undefined };
+  return (rulesOf(object).health?.(object, context).state ?? 'ready') === 'ready';
+}
+
+export function isPrepared({ retirement, object }: Candidate): boolean {
+  return satisfiesPatch(object, retirement?.prepare ?? {});
+}
+
+/** The targets that are going to go, now or later, and don't have their Retirement's patch yet. */
+export function unprepared(removals: readonly Removal[]): Removal[] {
+  return removals.filter((removal) => ['prune', 'waiting'].includes(removal.fate) && !isPrepared(removal));
+}

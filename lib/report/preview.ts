@@ -1,0 +1,114 @@
+import { styleText } from 'node:util';
+import { structuredPatch } from 'diff';
+import type { FieldChange, Preview, PreviewedRemoval, PreviewedStep } from '../events.ts';
+import { groupBy } from '../resource/group-by.ts';
+import { toJson } from '../resource/json.ts';
+import { inert } from './inert.ts';
+import { describerIn, phaseHeading, tally, type Describe } from './lines.ts';
+
+type Style = 'bold' | 'dim' | 'green' | 'red' | 'yellow' | 'cyan';
+type Row = readonly [text: string, style: Style];
+
+const ACTIONS = {
+  create: ['+', 'create', 'green'],
+  update: ['~', 'update', 'yellow'],
+  adopt: ['~', 'adopt', 'cyan'],
+  recreate: ['±', 'delete and recreate', 'yellow'],
+} as const;
+
+const FATES = {
+  prune: ['-', 'prune', 'red'],
+  'let-go': ['=', 'let go', 'cyan'],
+  retain: ['=', 'retain', 'yellow'],
+  waiting: ['?', 'wait', 'yellow'],
+  unknown: ['?', 'leave for now', 'yellow'],
+} as const;
+
+/** Beyond this many edits, two texts are shown as one replaced by the other, since finding them takes quadratic time. */
+const MAX_LINE_EDITS = 2000;
+
+/** A plan as text: the writes by phase, then the removals, then what could not be checked. */
+export function formatPreview(preview: Preview, hasColours: boolean): string {
+  const describe = describerIn(preview.namespace);
+  const phases = groupBy(
+    preview.steps.filter(({ action }) => action !== 'none'),
+    ({ phase }) => phase,
+  );
+  const rows: Row[] = [
+    ...[...phases].flatMap(([phase, steps]) =>
+      section(
+        phaseHeading(phase),
+        steps.flatMap((step) => stepRows(step, describe)),
+      ),
+    ),
+    ...section(
+      'Pruning',
+      preview.removals.flatMap((removal) => removalRows(removal, describe)),
+    ),
+    ...section(
+      'Not checked',
+      preview.unchecked.map((text) => [`  ! ${text}`, 'yellow']),
+    ),
+    [totals(preview), 'bold'],
+  ];
+  const paint = ([text, style]: Row): string =>
+    hasColours ? styleText(style, inert(text), { validateStream: false }) : inert(text);
+  return rows.map((row) => `${paint(row)}\n`).join('');
+}
+
+function section(heading: string, rows: readonly Row[]): Row[] {
+  return rows.length > 0 ? [[heading, 'bold'], ...rows, ['', 'dim']] : [];
+}
+
+function stepRows({ id, action, note, diff }: PreviewedStep, describe: Describe): Row[] {
+  if (action === 'none') return [];
+  const [sign, verb, style] = ACTIONS[action];
+  return [[`  ${sign} ${describe(id)} ${verb}${note ? ` ${note}` : ''}`, style], ...diff.flatMap(changeRows)];
+}
+
+function removalRows({ id, fate, reason, diff }: PreviewedRemoval, describe: Describe): Row[] {
+  const [sign, verb, style] = FATES[fate];
+  const why = reason === '' ? '' : fate === 'waiting' ? ` ${reason}, then prune` : `: ${reason}`;
+  return [[`  ${sign} ${describe(id)} ${verb}${why}`, style], ...diff.flatMap(changeRows)];
+}
+
+function changeRows({ path, before, after }: FieldChange): Row[] {
+  const style = (line: string): Style => (line.startsWith('+') ? 'green' : line.startsWith('-') ? 'red' : 'dim');
+  const lines = [before, after].some((value) => typeof value === 'string' && value.trimEnd().includes('\n'))
+    ? [`  ${path}:`, ...textDiff(before, after)]
+    : [
+        ...(before === undefined ? [] : [`- ${path}: ${shown(before)}`]),
+        ...(after === undefined ? [] : [`+ ${path}: ${shown(after)}`]),
+      ];
+  // The bar keeps a line of someone's text from being a CI system's command.
+  return lines.map((line) => [`    | ${line}`, style(line)]);
+}
+
+function textDiff(...sides: [before: unknown, after: unknown]): string[] {
+  const [before = '', after = ''] = sides.map((side) =>
+    typeof side === 'string' ? side : side === undefined ? '' : toJson(side),
+  );
+  const patch = structuredPatch('', '', before, after, '', '', { context: 2, maxEditLength: MAX_LINE_EDITS });
+  if (patch === undefined) return [`- (${before.length} characters)`, `+ (${after.length} characters)`];
+  const lines = patch.hunks.flatMap((hunk, index) => [...(index > 0 ? [' …'] : []), ...hunk.lines]);
+  return lines.filter((line) => !line.startsWith('\\')).map((line) => `${line[0]}   ${line.slice(1)}`);
+}
+
+/** Quoted only where a string could be taken for something else. */
+function shown(value: unknown): string {
+  const isPlain =
+    typeof value === 'string' && /^[a-z/(][^\s]*$/i.test(value) && !['true', 'false', 'null'].includes(value);
+  return isPlain ? value : toJson(value);
+}
+
+function totals({ steps, removals }: Preview): string {
+  const count = (action: string): number => steps.filter((step) => step.action === action).length;
+  const fated = (fate: string): number => removals.filter((removal) => removal.fate === fate).length;
+  const counts = tally([
+    ...Object.keys(ACTIONS).map((action) => [count(action), `to ${action}`] as const),
+    ...['prune', 'let-go', 'retain'].map((fate) => [fated(fate), `to ${fate.replace('-', ' ')}`] as const),
+    [fated('waiting'), 'waiting'],
+    [count('none'), 'unchanged'],
+  ]);
+  return `Plan: ${counts || 'nothing to do'}`;
+}

@@ -1,0 +1,23 @@
+import type { Preview } from '../events.ts';
+import { preview } from '../execute/preview.ts';
+import { isLocked } from '../release/lock.ts';
+import { readStanding } from '../release/standing.ts';
+import type { DeployOptions, RunOptions } from './options.ts';
+import { planRun } from './planning.ts';
+import { inSession } from './session.ts';
+
+/** What `deploy` would do. It never writes, and needs only the right to read. */
+export function plan(options: DeployOptions): Promise<Preview> {
+  return previewRun({ ...options, mode: 'deploy' });
+}
+
+export function previewRun(options: RunOptions): Promise<Preview> {
+  return inSession(options, async (session) => {
+    const standing = await readStanding(session.cluster, session.policy.release);
+    const { plan: planned } = await planRun(session, standing, { isPreview: true });
+    const { record } = standing;
+    const busy = isLocked(record) ? [`${record.lock?.holder} is deploying this release, so the plan will change.`] : [];
+    for (const message of [...busy, ...planned.warnings]) session.emit({ type: 'warning', message });
+    return preview(session, planned);
+  });
+}
