@@ -5,7 +5,7 @@ import { isCustom } from '../kinds/index.ts';
 import { apiVersionOf, identityKey, kindKey, typeOf, type ApiResource } from '../resource/identity.ts';
 import { withValueAt, type KubeObject } from '../resource/object.ts';
 import { isRecord, manifestError, RECORD_PREFIX, type Manifest, type Resource } from '../resource/resource.ts';
-import type { Catalog } from '../resource/snapshot.ts';
+import { preferredApis, type Catalog } from '../resource/snapshot.ts';
 import type { Policy } from './plan.ts';
 import { explainReach, isInReach } from './reach.ts';
 
@@ -34,8 +34,9 @@ function findApi(manifest: Manifest, catalog: Catalog, defined: readonly ApiReso
   if (api) throw manifestError(manifest, "the server does not store objects of this kind, so they can't be deployed.");
   if (policy.skipValidation && versions.length === 0 && isCustom(type)) return awaitedApi(type, policy);
   if (catalog.staleGroups.has(type.group)) throw manifestError(manifest, `the API ${type.group} is not answering.`);
-  const others = [...versions, ...[...catalog.kinds.values()].flat().filter(({ kind }) => kind === type.kind)];
-  const served = [...new Set((versions.length > 0 ? versions : others).map(apiVersionOf))].join(' or ');
+  // For a group that Kubernetes has dropped, such as `extensions`. Custom groups all have a dot.
+  const moved = type.group.includes('.') ? [] : preferredApis(catalog).filter(({ kind }) => kind === type.kind);
+  const served = (versions.length > 0 ? versions : moved).map(apiVersionOf).join(' or ');
   const advice = served === '' ? UNKNOWN_KIND_ADVICE : `Use ${served}`;
   throw manifestError(manifest, `the server has no ${type.kind} in ${manifest.body.apiVersion}. ${advice}.`);
 }

@@ -1,36 +1,26 @@
 import { expect } from 'chai';
-import { startFaultProxy, type Intercept } from '../sandbox/proxy.ts';
-import { budget, configMap, deployment, job, method, object, secret, service, taskPod } from '../support/objects.ts';
+import type { Intercept } from '../sandbox/proxy.ts';
+import {
+  binding,
+  budget,
+  configMap,
+  deployment,
+  job,
+  method,
+  object,
+  secret,
+  service,
+  taskPod,
+} from '../support/objects.ts';
 import { eachOnNewStage, exited, type Stage } from '../support/stage.ts';
 
 describe('with limited access to the cluster', () => {
   let stage: Stage;
   eachOnNewStage((fresh) => (stage = fresh));
   const rbac = 'rbac.authorization.k8s.io';
-  const binding = (name, kind, role) =>
-    object(`${rbac}/v1`, 'RoleBinding', name, {
-      roleRef: { apiGroup: rbac, kind, name: role },
-      subjects: [{ apiGroup: rbac, kind: 'User', name: 'deployer' }],
-    });
-
-  async function signInWith(role) {
-    await stage.create(binding('deployer', 'ClusterRole', role));
-    stage.kubeconfig = stage.sandbox.kubeconfigFor({ user: 'deployer' });
-  }
-
-  async function through(intercept: Intercept, action) {
-    const proxy = await startFaultProxy(stage.sandbox, intercept);
-    stage.kubeconfig = stage.sandbox.kubeconfigFor({ server: proxy.server });
-    try {
-      return await action();
-    } finally {
-      stage.kubeconfig = stage.sandbox.kubeconfig;
-      await proxy.stop();
-    }
-  }
 
   it('deploys, verifies and prunes with the edit role alone', async () => {
-    await signInWith('edit');
+    await stage.signInWith('edit');
     const app = [deployment('web', { spec: { replicas: 2 } }), service('web')];
     await stage.deployed([...app, configMap('a'), secret('a', {}), budget('web'), job('once'), taskPod('migrate')]);
     expect(await stage.deployed(app)).to.include('5 pruned');
@@ -40,7 +30,7 @@ describe('with limited access to the cluster', () => {
   });
 
   it('binds a role that is new in the same phase', async () => {
-    await signInWith('admin');
+    await stage.signInWith('admin');
     const role = object(`${rbac}/v1`, 'Role', 'reader', {
       rules: [{ apiGroups: [''], resources: ['pods'], verbs: ['get'] }],
     });
@@ -54,7 +44,7 @@ describe('with limited access to the cluster', () => {
       request.method === 'PATCH'
         ? { status: 403, headers: { 'content-type': 'application/json' }, body: '{"message":"cannot patch resource"}' }
         : undefined;
-    expect(await through(forbid, () => stage.refused([forced('two')]))).to.include('cannot patch');
+    expect(await stage.through(forbid, () => stage.refused([forced('two')]))).to.include('cannot patch');
   });
 
   for (const [plural, message] of [
@@ -65,7 +55,7 @@ describe('with limited access to the cluster', () => {
       await stage.deployed([configMap('base'), secret('leaving', {})]);
       const forbid: Intercept = ({ path }) => (path.includes(`/${plural}?`) ? { status: 403 } : undefined);
       expect(
-        exited(1, await through(forbid, () => stage.deploy([configMap('base', { data: { key: 'new' } })]))),
+        exited(1, await stage.through(forbid, () => stage.deploy([configMap('base', { data: { key: 'new' } })]))),
       ).to.include(message);
       expect(await stage.deployed([configMap('base')])).to.include('Secret/leaving pruned');
     });
@@ -84,7 +74,7 @@ describe('with limited access to the cluster', () => {
       delete faults[key];
       return fault;
     };
-    expect(await through(once, () => stage.deployed([deployment('web')]))).to.include('Deployment/web ready');
+    expect(await stage.through(once, () => stage.deployed([deployment('web')]))).to.include('Deployment/web ready');
     expect(faults).to.eql({});
   });
 });

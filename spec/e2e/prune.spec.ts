@@ -25,10 +25,6 @@ describe('pruning', () => {
   eachOnNewStage((fresh) => (stage = fresh));
   const base = configMap('base');
   const kept = annotated({ 'davit.dev/keep': 'true' });
-  const survivors = async (objects) => {
-    const present = await Promise.all(objects.map(stage.exists));
-    return objects.filter((_, index) => present[index]).map(({ kind, metadata }) => `${kind}/${metadata.name}`);
-  };
 
   it('removes kinds that left the input altogether, in reverse phase order, and then narrows the record', async () => {
     await stage.deployed([base, secret('s', {}), budget('b', method('replace'))]);
@@ -49,7 +45,7 @@ describe('pruning', () => {
     await stage.create(configMap('stranger'));
     await stage.deployed([base]);
     const all = ['leaving', 'copy', 'stranger', 'theirs'].map((name) => configMap(name));
-    expect(await survivors(all)).to.eql(['ConfigMap/copy', 'ConfigMap/stranger', 'ConfigMap/theirs']);
+    expect(await stage.survivors(all)).to.eql(['ConfigMap/copy', 'ConfigMap/stranger', 'ConfigMap/theirs']);
   });
 
   it('keeps an object whose API version changes', async () => {
@@ -67,11 +63,11 @@ describe('pruning', () => {
     const role = object('rbac.authorization.k8s.io/v1', 'ClusterRole', stage.namespace);
     await stage.deployed([base, secret('s', {}), role], '--cluster-wide');
     await stage.deployed([base, configMap('new')], '--cluster-wide', '--no-prune');
-    expect(await survivors([secret('s', {}), role])).to.have.length(2);
+    expect(await stage.survivors([secret('s', {}), role])).to.have.length(2);
     expect(await stage.deployed([base])).to.include('Without --cluster-wide they are not pruned');
-    expect(await survivors([secret('s', {}), role])).to.eql([`ClusterRole/${stage.namespace}`]);
+    expect(await stage.survivors([secret('s', {}), role])).to.eql([`ClusterRole/${stage.namespace}`]);
     await stage.deployed([base], '--cluster-wide');
-    expect(await survivors([role])).to.eql([]);
+    expect(await stage.survivors([role])).to.eql([]);
   });
 
   it('names the finalizer that holds an object back, and goes no further', async () => {
@@ -95,7 +91,7 @@ describe('pruning', () => {
     await stage.create(deployment('stranger', pods({ spec: { imagePullSecrets: [{ name: 'used-late' }] } })));
     await stage.patch(migration, behaving('complete'));
     exited(0, await run);
-    expect(await survivors([configMap('marked-late'), secret('used-late', {}), configMap('edited')])).to.eql([
+    expect(await stage.survivors([configMap('marked-late'), secret('used-late', {}), configMap('edited')])).to.eql([
       'ConfigMap/marked-late',
       'Secret/used-late',
     ]);
@@ -111,7 +107,7 @@ describe('pruning', () => {
       await stage.deployed([base, taskPod('migrate')]);
       expect(await stage.refused([configMap('other'), taskPod('migrate')])).to.include('shares no object');
       await stage.deployed([configMap('other')], '--allow-mass-prune');
-      expect(await survivors([base])).to.eql([]);
+      expect(await stage.survivors([base])).to.eql([]);
     });
 
     it('to prune more than half the members, if those are more than five', async () => {
@@ -131,14 +127,14 @@ describe('pruning', () => {
       const leaving = [claim('a'), claim('b'), stateful('deletes', 'Delete'), stateful('retains', 'Retain')];
       await stage.deployed([base, ...leaving]);
       expect(await stage.deployed([base])).to.include('To consent, pass --allow-delete PersistentVolumeClaim/a');
-      expect(await survivors(leaving)).to.eql([
+      expect(await stage.survivors(leaving)).to.eql([
         'PersistentVolumeClaim/a',
         'PersistentVolumeClaim/b',
         'StatefulSet/deletes',
       ]);
       expect(await stage.writesDuring(() => stage.deployed([base]))).to.eql([]);
       await stage.deployed([base], '--allow-delete', 'PersistentVolumeClaim/a', 'statefulset');
-      expect(await survivors(leaving)).to.eql(['PersistentVolumeClaim/b']);
+      expect(await stage.survivors(leaving)).to.eql(['PersistentVolumeClaim/b']);
     });
 
     it("a CRD with others' instances, and beyond that while one is kept", async () => {
@@ -151,10 +147,10 @@ describe('pruning', () => {
       );
       await stage.patch(theirs, kept);
       await stage.deployed([base], ...consent);
-      expect(await survivors([ours, theirs])).to.eql(['Widget/theirs']);
+      expect(await stage.survivors([ours, theirs])).to.eql(['Widget/theirs']);
       await stage.patch(theirs, { metadata: { annotations: null } });
       await stage.deployed([base], ...consent);
-      expect(await survivors([crd])).to.eql([]);
+      expect(await stage.survivors([crd])).to.eql([]);
     });
 
     it('a Namespace, and beyond that while the templates have objects in it', async () => {
@@ -172,10 +168,39 @@ describe('pruning', () => {
     });
   });
 
+  it('removes replaced objects, budgets and custom resources when no applied object is left', async () => {
+    const stays = configMap('stays', method('replace'));
+    const leaving = [
+      budget('web', method('replace-force')),
+      widget(stage.group, 'a', {}, method('replace')),
+      service('web', method('replace'), { spec: { selector: null } }),
+    ];
+    await stage.deployed([widgetCrd(stage.group)], '--cluster-wide', '--release', 'crds');
+    await stage.deployed([stays, ...leaving]);
+    await stage.deployed([stays]);
+    expect(await stage.survivors([stays, ...leaving])).to.eql(['ConfigMap/stays']);
+  });
+
+  it('finds members with --all-kinds after the record was lost', async () => {
+    await stage.deployed([base, budget('forgotten')]);
+    await stage.delete(configMap('davit.default'));
+    await stage.deployed([base]);
+    expect(await stage.exists(budget('forgotten'))).to.equal(true);
+    expect(await stage.deployed([base], '--all-kinds')).to.include('PodDisruptionBudget/forgotten pruned');
+  });
+
+  it('neither writes nor prunes CRDs with --skip-crds', async () => {
+    await stage.deployed([base, widgetCrd(stage.group)], '--cluster-wide');
+    const changed = widgetCrd(stage.group, { hasStatus: true });
+    expect(await stage.writesDuring(() => stage.deployed([base, changed], '--skip-crds'))).to.eql([]);
+    await stage.deployed([base, secret('s', {})], '--skip-crds', '--cluster-wide');
+    expect(await stage.deployed([base], '--cluster-wide')).to.include('2 pruned');
+  });
+
   it('removes a CRD together with its only instances', async () => {
     await stage.deployed([base, widgetCrd(stage.group), widget(stage.group, 'ours')], '--cluster-wide');
     expect(await stage.deployed([base], '--cluster-wide')).to.include('2 pruned');
-    expect(await survivors([widgetCrd(stage.group)])).to.eql([]);
+    expect(await stage.survivors([widgetCrd(stage.group)])).to.eql([]);
   });
 
   it('lets go of what is kept or taken over', async () => {
@@ -220,7 +245,9 @@ describe('pruning', () => {
     expect(await stage.deployed([base, using('v1')])).to.include('ConfigMap/v1 retained: Deployment/web still uses it');
     expect(await stage.deployed([base, configMap('v2'), using('v2')])).to.include('ConfigMap/v1 pruned');
     await stage.deployed([base]);
-    expect(await survivors([configMap('v1'), configMap('v2'), secret('ejson-keys', {})])).to.eql(['Secret/ejson-keys']);
+    expect(await stage.survivors([configMap('v1'), configMap('v2'), secret('ejson-keys', {})])).to.eql([
+      'Secret/ejson-keys',
+    ]);
   });
 
   describe('alone', () => {
@@ -240,9 +267,9 @@ describe('pruning', () => {
       expect(exited(1, await stage.prune([base, configMap('after')]))).to.include(
         'not in the cluster: ConfigMap/after',
       );
-      expect(await survivors([configMap('before')])).to.have.length(1);
+      expect(await stage.survivors([configMap('before')])).to.have.length(1);
       exited(0, await stage.prune([base, configMap('after')], '--allow-missing'));
-      expect(await survivors([configMap('before'), configMap('after')])).to.eql([]);
+      expect(await stage.survivors([configMap('before'), configMap('after')])).to.eql([]);
     });
   });
 });

@@ -75,12 +75,7 @@ describe('the record', () => {
     run.kill('SIGKILL');
     await run;
     await stage.patch(migration, behaving('complete'));
-    // Rather than wait for 20 s, turn back the server's stamp on the last renewal. It ignores a change of that alone.
-    const managedFields = (await stage.record()).metadata.managedFields.map((entry) => ({
-      ...entry,
-      time: '2020-01-01T00:00:00Z',
-    }));
-    await stage.patch(record({}), { metadata: { managedFields, labels: { aged: 'true' } } });
+    await stage.ageLock();
     expect(await stage.deployed([configMap('base')], '--lock-timeout', '0s')).to.include('Secret/orphan pruned');
   });
 

@@ -86,3 +86,17 @@ export function widgetCrd(group, { spec = null, hasStatus = false } = {}, ...mor
 }
 
 export const widget = (group, name, spec = {}, ...more) => object(`${group}/v1`, 'Widget', name, { spec }, ...more);
+
+const RBAC = 'rbac.authorization.k8s.io';
+
+export const clusterRole = (name, ...more) => object(`${RBAC}/v1`, 'ClusterRole', name, ...more);
+
+/** Binds a role to the sandbox's user `deployer`. */
+export const binding = (name, kind, role) =>
+  object(`${RBAC}/v1`, 'RoleBinding', name, {
+    roleRef: { apiGroup: RBAC, kind, name: role },
+    subjects: [{ apiGroup: RBAC, kind: 'User', name: 'deployer' }],
+  });
+
+export const labelled = (labels) => ({ metadata: { labels } });
+export const retirement = (name, spec) => object('davit.dev/v1', 'Retirement', name, { spec });

@@ -1,9 +1,10 @@
 import { expect } from 'chai';
 import { eventually } from '../sandbox/eventually.ts';
+import { startFaultProxy, type Intercept } from '../sandbox/proxy.ts';
 import { sharedSandbox } from '../sandbox/shared.ts';
 import { davit, start, type Result } from './cli.ts';
 import { folderWith } from './files.ts';
-import { namespace as namespaceObject, object } from './objects.ts';
+import { binding, namespace as namespaceObject, object } from './objects.ts';
 
 const CLUSTER_SCOPED = [
   'Namespace',
@@ -33,10 +34,8 @@ export async function newStage({ createNamespace = true } = {}) {
     return response.body;
   };
   const asYaml = (objects) => objects.map((item) => `---\n${JSON.stringify(item)}\n`).join('');
-  const run = (command, objects, flags) => {
-    const folder = folderWith({ 'app.yaml': asYaml(objects) });
-    return davit([command, namespace, 'sandbox', '-f', folder, ...flags], { env: { KUBECONFIG: stage.kubeconfig } });
-  };
+  const run = (command, objects, flags) =>
+    stage.davit(command, ['-f', folderWith({ 'app.yaml': asYaml(objects) }), ...flags]);
 
   const stage = {
     sandbox,
@@ -46,6 +45,19 @@ export async function newStage({ createNamespace = true } = {}) {
     kubeconfig: sandbox.kubeconfig,
     deploy: (objects, ...flags) => run('deploy', objects, flags),
     prune: (objects, ...flags) => run('prune', objects, flags),
+    retire: (objects, ...flags) => run('retire', objects, flags),
+    /** Runs a command that takes the namespace and the context, with whatever else it is given. */
+    davit: (command, flags, env = {}) =>
+      davit([command, namespace, 'sandbox', ...flags], { env: { KUBECONFIG: stage.kubeconfig, ...env } }),
+    plan: (objects, ...flags) => run('plan', objects, flags),
+    /** Plans, expects success without a write, and gives the plan. */
+    async planned(objects, ...flags) {
+      let result;
+      expect(await stage.writesDuring(async () => exited(0, (result = await stage.plan(objects, ...flags))))).to.eql(
+        [],
+      );
+      return result.stdout;
+    },
     /** Deploys, expects success, and gives the output. */
     deployed: async (objects, ...flags) => exited(0, await stage.deploy(objects, ...flags)),
     kubectl: async (args, objects = []) => {
@@ -61,6 +73,33 @@ export async function newStage({ createNamespace = true } = {}) {
     patch: (manifest, patch, subresource = '') =>
       send('PATCH', `${pathOf(manifest)}${subresource}?fieldManager=someone`, patch),
     delete: (manifest) => send('DELETE', pathOf(manifest)),
+    /** Those of the objects that exist, as `Kind/name`. */
+    async survivors(manifests) {
+      const present = await Promise.all(manifests.map(stage.exists));
+      return manifests.filter((_, index) => present[index]).map(({ kind, metadata }) => `${kind}/${metadata.name}`);
+    },
+    /** From here on, davit runs as a user who has only this ClusterRole in the namespace. */
+    async signInWith(role) {
+      await stage.create(binding('deployer', 'ClusterRole', role));
+      stage.kubeconfig = sandbox.kubeconfigFor({ user: 'deployer' });
+    },
+    /** Runs `action` with davit behind a proxy that injects faults. */
+    async through(intercept: Intercept, action) {
+      const proxy = await startFaultProxy(sandbox, intercept);
+      stage.kubeconfig = sandbox.kubeconfigFor({ server: proxy.server });
+      try {
+        return await action();
+      } finally {
+        stage.kubeconfig = sandbox.kubeconfig;
+        await proxy.stop();
+      }
+    },
+    /** Rather than wait for 20 s, turns back the server's stamp on the lock. It ignores a change of that alone. */
+    async ageLock() {
+      const record = await stage.record();
+      const managedFields = record.metadata.managedFields.map((entry) => ({ ...entry, time: '2020-01-01T00:00:00Z' }));
+      await stage.patch(record, { metadata: { managedFields, labels: { aged: record.metadata.resourceVersion } } });
+    },
     record: (release = 'default') => stage.get(object('v1', 'ConfigMap', `davit.${release}`)),
     recordedKinds: async () => JSON.parse((await stage.record()).data.scopes).map(({ kind }) => kind),
 

@@ -1,0 +1,169 @@
+import { expect } from 'chai';
+import {
+  annotated,
+  budget,
+  claim,
+  configMap,
+  container,
+  deployment,
+  job,
+  method,
+  pods,
+  secret,
+  service,
+  taskPod,
+  widget,
+  widgetCrd,
+} from '../support/objects.ts';
+import { eachOnNewStage, exited, type Stage } from '../support/stage.ts';
+
+describe('davit plan', () => {
+  let stage: Stage;
+  eachOnNewStage((fresh) => (stage = fresh));
+  const web = (image, env, more?) =>
+    deployment(
+      'web',
+      pods(container({ image, env, ports: [{ containerPort: 80 }], resources: { requests: { cpu: 0.25 } } })),
+      more,
+    );
+  const before = [
+    configMap('config', { data: { 'app.conf': 'one\ntwo\nthree\n' } }),
+    secret('db', { same: 'unchanged', password: 'old-secret', dropped: 'old-token' }),
+    web('app:1', [{ name: 'OLD', value: '1' }]),
+    job('once'),
+    service('web'),
+    budget('web'),
+    claim('data'),
+    configMap('kept', annotated({ 'davit.dev/keep': 'true' })),
+  ];
+  const after = [
+    configMap('config', { data: { 'app.conf': 'one\n2\nthree\n' } }),
+    secret('db', { same: 'unchanged', password: 'new-secret', added: 'new-token' }),
+    web('app:2', [{ name: 'NEW', value: 'new-secret' }], { spec: { minReadySeconds: 0 } }),
+    job('once', pods(container({ image: 'app:2' }))),
+    service('web'),
+    taskPod('migrate'),
+  ];
+  const webDiff = `
+  ~ Deployment/web update
+    | - spec.template.spec.containers[app].image: app:1
+    | + spec.template.spec.containers[app].image: app:2
+    | + spec.template.spec.containers[app].env[NEW]: {"name":"NEW","value":"[redacted]"}
+    | - spec.template.spec.containers[app].env[OLD]: {"name":"OLD","value":"1"}
+`;
+
+  it('shows each change, by phase, with only the fields that change and no value of a Secret', async () => {
+    await stage.deployed(before);
+    expect(await stage.planned(after)).to.equal(`Phase 20: configuration
+  ~ ConfigMap/config update
+    |   data."app.conf":
+    |     one
+    | -   two
+    | +   2
+    |     three
+  ~ Secret/db update
+    | - data.password: (hidden)
+    | + data.password: (hidden)
+    | + data.added: (hidden)
+    | - data.dropped: (hidden)
+
+Phase 40: tasks
+  + Pod/migrate create
+
+Phase 50: workloads and services${webDiff}  ± Job/once delete and recreate
+    | - spec.template.spec.containers[app].image: app:1
+    | + spec.template.spec.containers[app].image: app:2
+
+Pruning
+  - PodDisruptionBudget/web prune
+  = PersistentVolumeClaim/data retain: its volume's data may go with it. To consent, pass --allow-delete PersistentVolumeClaim/data
+  = ConfigMap/kept let go: it is marked davit.dev/keep
+
+Plan: 1 to create, 3 to update, 1 to recreate, 1 to prune, 1 to let go, 1 to retain, 1 unchanged
+`);
+  });
+
+  it('works with read-only rights, and lists what it could not check', async () => {
+    await stage.deployed(before);
+    await stage.signInWith('view');
+    const output = await stage.planned(after);
+    expect(output).to.include(webDiff).and.include('- PodDisruptionBudget/web prune');
+    expect(output).to.match(/! Can't check Secret\/db: .*cannot list resource "secrets"/);
+    expect(output).to.include('! Not validated, for lack of the right to write them: ConfigMap/config');
+  });
+
+  it('shows what an adoption removes, and none of the defaults that kubectl owns', async () => {
+    await stage.kubectl('apply -f -', [
+      web('app:1', [], { spec: { revisionHistoryLimit: 3 } }),
+      service('web'),
+      secret('db', { password: 'old-secret' }),
+    ]);
+    expect(await stage.planned([web('app:1', []), service('web'), secret('db', { password: 'old-secret' })])).to
+      .equal(`Phase 20: configuration
+  ~ Secret/db adopt from kubectl-client-side-apply
+
+Phase 50: workloads and services
+  ~ Deployment/web adopt from kubectl-client-side-apply
+    | - spec.revisionHistoryLimit: 3
+  ~ Service/web adopt from kubectl-client-side-apply
+
+Plan: 3 to adopt
+`);
+  });
+
+  it('shows whose edit is undone, and what a replace takes from others', async () => {
+    const replaced = (more?) => configMap('replaced', method('replace'), more);
+    await stage.deployed([configMap('a'), replaced()]);
+    for (const item of [configMap('a'), replaced()])
+      await stage.patch(item, { data: { key: 'edited', added: 'theirs' } });
+    const output = await stage.planned([configMap('a'), replaced({ data: { key: 'edited' } })]);
+    expect(output).to.include(
+      'ConfigMap/a update undoing an edit by someone to data\n    | - data.key: edited\n    | + data.key: value\n  ~',
+    );
+    expect(output).to.include('ConfigMap/replaced update\n    | - data.added: theirs\n\n');
+  });
+
+  it('exits with 2 for changes, of which tasks that always run are none', async () => {
+    const objects = (id) => [configMap('a'), taskPod(`migrate-${id}`), job('forced', method('replace-force'))];
+    exited(2, await stage.plan(objects(1), '--exit-code'));
+    await stage.deployed([...objects(1), configMap('b')]);
+    exited(0, await stage.plan([...objects(2), configMap('b')], '--exit-code'));
+    exited(2, await stage.plan(objects(2), '--exit-code'));
+  });
+
+  it('fails where the deploy would', async () => {
+    await stage.deployed([configMap('a')]);
+    expect(exited(1, await stage.plan([configMap('other')]))).to.include('shares no object');
+    expect(exited(1, await stage.plan([configMap('a'), deployment('typo', { spec: { replica: 1 } })]))).to.include(
+      'spec.replica',
+    );
+  });
+
+  it('plans a CRD with its instances, and a field that is added and used at once', async () => {
+    const objects = (spec) => {
+      const properties = Object.fromEntries(Object.keys(spec).map((name) => [name, { type: 'integer' }]));
+      return [widgetCrd(stage.group, { spec: { type: 'object', properties } }), widget(stage.group, 'a', spec)];
+    };
+    const first = await stage.planned(objects({ old: 1 }), '--cluster-wide');
+    expect(first)
+      .to.include('+ Widget/a create')
+      .and.include('Validated only once what they depend on is written: Widget/a');
+    await stage.deployed(objects({ old: 1 }), '--cluster-wide');
+    const second = await stage.planned(objects({ old: 1, added: 2 }), '--cluster-wide');
+    expect(second).to.include(
+      '| + spec.versions[v1].schema.openAPIV3Schema.properties.spec.properties.added.type: integer\n\n',
+    );
+    expect(second).to.include('| + spec.added: 2');
+  });
+
+  it('previews a prune', async () => {
+    await stage.deployed([configMap('a'), budget('b')]);
+    let result;
+    expect(
+      await stage.writesDuring(
+        async () => (result = await stage.prune([configMap('a', { data: { key: 'new' } })], '--dry-run')),
+      ),
+    ).to.eql([]);
+    expect(result).to.include({ code: 0, stdout: 'Pruning\n  - PodDisruptionBudget/b prune\n\nPlan: 1 to prune\n' });
+  });
+});

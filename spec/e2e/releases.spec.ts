@@ -1,0 +1,142 @@
+import { expect } from 'chai';
+import { davit } from '../support/cli.ts';
+import { folderWith } from '../support/files.ts';
+import {
+  annotated,
+  budget,
+  claim,
+  clusterRole,
+  configMap,
+  deployment,
+  labelled,
+  namespace,
+  secret,
+  taskPod,
+  widget,
+  widgetCrd,
+} from '../support/objects.ts';
+import { eachOnNewStage, exited, newStage, type Stage } from '../support/stage.ts';
+
+describe('a release', () => {
+  let stage: Stage;
+  eachOnNewStage((fresh) => (stage = fresh));
+
+  describe('with a selector', () => {
+    const of = (team, name) => configMap(name, labelled({ team }));
+    const all = [of('a', 'a1'), of('a', 'a2'), of('b', 'b1')];
+
+    it('refuses objects that lack its labels', async () => {
+      expect(await stage.refused(all, '--selector', 'team=a')).to.include('ConfigMap/b1: it lacks the labels team=a');
+      expect(await stage.refused(all, '--selector', 'team!=a')).to.include('--selector must be');
+      expect(await stage.refused(all, '--selector', 'team=c', '--selector-as-filter')).to.include(
+        'No object of the input is left',
+      );
+    });
+
+    for (const flags of [[], ['--release', 'shared']]) {
+      it(`as a filter, deploys and prunes only what matches ${flags.join(' ')}`, async () => {
+        const deploy = (objects, team) =>
+          stage.deployed(objects, '--selector', `team=${team}`, '--selector-as-filter', ...flags);
+        expect(await deploy(all, 'a')).to.include('2 created');
+        expect(await deploy(all, 'b')).to.include('1 created');
+        await deploy([of('a', 'a1')], 'a');
+        expect(await stage.survivors(all)).to.eql(['ConfigMap/a1', 'ConfigMap/b1']);
+      });
+    }
+
+    // The name is stored in clusters, so this must pass as it stands in every later release.
+    it('is named after it, whatever the order of its labels', async () => {
+      await stage.deployed([configMap('a', labelled({ team: 'a', app: 'Shop' }))], '--selector', 'team=a,app=Shop');
+      expect((await stage.get(configMap('a'))).metadata.labels['davit.dev/release']).to.equal(
+        'app-shop-team-a-80a34c86e1',
+      );
+    });
+  });
+
+  it('of cluster-scoped objects is deployed and pruned by global-deploy', async () => {
+    const role = (name) => clusterRole(`${stage.namespace}-${name}`, labelled({ app: stage.namespace }));
+    const deploy = (items) => {
+      const folder = folderWith({ 'all.json': JSON.stringify({ apiVersion: 'v1', kind: 'List', items }) });
+      return davit(['global-deploy', 'sandbox', '-f', folder, '--selector', `app=${stage.namespace}`], {
+        env: { KUBECONFIG: stage.kubeconfig },
+      });
+    };
+    expect(exited(0, await deploy([role('a'), role('b')]))).to.include('Release kube-system/global-app-');
+    exited(0, await deploy([role('a')]));
+    expect(await stage.survivors([role('a'), role('b')])).to.eql([`ClusterRole/${stage.namespace}-a`]);
+    expect(exited(1, await deploy([role('a'), configMap('a', labelled({ app: stage.namespace }))]))).to.include(
+      'takes only cluster-scoped objects',
+    );
+  });
+
+  describe('with --skip-plan-validation', () => {
+    for (const scope of ['Namespaced', 'Cluster']) {
+      it(`waits for a ${scope} kind that its operator installs`, async () => {
+        const objects = [deployment('operator'), widget(stage.group, 'a')];
+        expect(await stage.refused(objects)).to.include('--skip-plan-validation');
+        const run = stage.deploy(objects, '--skip-plan-validation', '--cluster-wide');
+        await run.printed('Waiting for the server to have Widget');
+        await stage.create(widgetCrd(stage.group, {}, { spec: { scope } }));
+        expect(exited(0, await run)).to.include('2 created');
+        expect(await stage.deployed(objects, '--cluster-wide')).to.include('2 unchanged');
+        expect(await stage.deployed([deployment('operator')], '--cluster-wide')).to.include('Widget/a pruned');
+      });
+    }
+
+    it('times out if the kind never comes', async () => {
+      const result = await stage.deploy([widget(stage.group, 'a')], '--skip-plan-validation', '--global-timeout', '1s');
+      expect(exited(70, result)).to.include('the server has no Widget');
+    });
+  });
+
+  describe('that is torn down', () => {
+    const tearDown = async (...flags) => exited(0, await stage.davit('prune', ['--all', ...flags]));
+    const isActive = async () => (await stage.get(namespace(stage.namespace))).status.phase === 'Active';
+
+    it('takes its namespace along, with consent, and can be torn down twice', async () => {
+      stage = await newStage({ createNamespace: false });
+      const objects = [configMap('a'), claim('data'), deployment('web'), taskPod('migrate')];
+      expect(await stage.planned(objects, '--create-namespace')).to.include(`+ Namespace/${stage.namespace} create`);
+      await stage.deployed(objects, '--create-namespace');
+      expect(await stage.deployed(objects.slice(0, 3), '--create-namespace')).not.to.include('Namespace/');
+
+      const consent = ['--allow-delete', 'Namespace', 'PersistentVolumeClaim'];
+      expect(await tearDown(...consent))
+        .to.include(`Namespace/${stage.namespace} pruned`)
+        .and.not.include('[WARN]');
+      expect(await stage.exists(namespace(stage.namespace))).to.equal(false);
+      await tearDown(...consent);
+    });
+
+    it('otherwise leaves the namespace, and its record only while something is retained', async () => {
+      await stage.deployed([configMap('a'), budget('b'), claim('data')]);
+      expect(await tearDown()).to.include('2 pruned, 1 retained');
+      expect(await stage.recordedKinds()).to.eql(['PersistentVolumeClaim']);
+      await tearDown('--allow-delete', 'PersistentVolumeClaim');
+      expect(await stage.exists(configMap('davit.default'))).to.equal(false);
+      expect(await isActive()).to.equal(true);
+    });
+
+    it('leaves a namespace that has no such release, another release, or a kept object', async () => {
+      const consent = ['--allow-delete', 'Namespace'];
+      await tearDown(...consent);
+      await stage.deployed([configMap('a')]);
+      await stage.deployed([secret('theirs', {}, annotated({ 'davit.dev/keep': 'false' }))], '--release', 'other');
+      expect(await tearDown(...consent)).to.include('Secret/theirs would go with it');
+      await stage.patch(secret('theirs', {}), annotated({ 'davit.dev/keep': 'true' }));
+      expect(await tearDown('--release', 'other', ...consent)).to.include('is marked davit.dev/keep');
+      expect(await isActive()).to.equal(true);
+    });
+
+    it('leaves the namespace while the record has objects outside it to tell of', async () => {
+      await stage.deployed([configMap('a'), clusterRole(stage.namespace)], '--cluster-wide');
+      expect(await tearDown('--allow-delete', 'Namespace')).to.include('not all of the release is gone');
+      expect(await stage.recordedKinds()).to.eql(['ClusterRole']);
+    });
+
+    it('must be asked for with --all alone', async () => {
+      for (const flags of [[], ['--all', '-f', 'templates']])
+        expect(exited(1, await stage.davit('prune', flags))).to.include('Give either -f');
+    });
+  });
+});

@@ -1,0 +1,191 @@
+import { expect } from 'chai';
+import { eventually } from '../sandbox/eventually.ts';
+import {
+  annotated,
+  claim,
+  configMap,
+  deployment,
+  labelled,
+  retirement,
+  service,
+  widget,
+  widgetCrd,
+  workload,
+} from '../support/objects.ts';
+import { eachOnNewStage, exited, type Stage } from '../support/stage.ts';
+
+describe('Retirements', () => {
+  let stage: Stage;
+  eachOnNewStage((fresh) => (stage = fresh));
+  const base = configMap('base');
+  const installKinds = (...crds) => stage.deployed(crds, '--cluster-wide', '--release', 'kinds');
+
+  describe('in an API migration', () => {
+    const [cloud, other] = ['example.com/cloud-resource', 'example.com/other'];
+    const old = (name, finalizers = [cloud]) =>
+      widget(`old.${stage.group}`, name, { deletionPolicy: 'Delete' }, labelled({ generation: 'old' }), {
+        metadata: { finalizers },
+      });
+    const twin = (name) => widget(`new.${stage.group}`, name);
+    const becomeReady = (name) =>
+      stage.patch(twin(name), { status: { conditions: [{ type: 'Ready', status: 'True' }] } });
+    const migration = (more = {}) =>
+      retirement('old-widgets', {
+        targets: { kinds: [`Widget.old.${stage.group}`], selector: 'generation=old' },
+        when: { kind: `Widget.new.${stage.group}`, sameName: true, state: 'ready' },
+        prepare: { metadata: { annotations: { 'example.com/paused': 'true' } }, spec: { deletionPolicy: 'Orphan' } },
+        removeFinalizers: [cloud],
+        ...more,
+      });
+
+    beforeEach(() => {
+      const spec = { type: 'object', properties: { deletionPolicy: { type: 'string' } } };
+      return installKinds(widgetCrd(`old.${stage.group}`, { spec }), widgetCrd(`new.${stage.group}`));
+    });
+
+    it('prepares the old objects first, and deletes each once its twin is ready', async () => {
+      await stage.deployed([old('a'), old('b')]);
+      const objects = [twin('a'), twin('b'), migration()];
+      expect(await stage.planned(objects)).to.match(
+        /\? Widget\/a wait until Widget.new.\S+\/a is ready, then prune\n.*paused.*\n.*Delete\n.*Orphan/,
+      );
+
+      const writes = await stage.requestsDuring(() => stage.deployed(objects));
+      const patched = writes.filter(({ verb, dryRun }) => verb === 'patch' && !dryRun);
+      expect(patched.map(({ uri }) => uri.slice('/apis/'.length, 9))).to.eql(['old', 'old', 'new', 'new']);
+      expect(await stage.get(old('a'))).to.deep.nested.include({
+        'spec.deletionPolicy': 'Orphan',
+        'metadata.finalizers': [cloud],
+      });
+      expect(await stage.writesDuring(() => stage.deployed(objects))).to.eql([]);
+
+      await becomeReady('a');
+      expect(await stage.deployed(objects)).to.include('1 pruned, 1 waiting');
+      expect(await stage.survivors([old('a'), old('b')])).to.eql(['Widget/b']);
+      expect(await stage.survivors(objects.slice(0, 2))).to.have.length(2);
+    });
+
+    it('is finished by a second run, at whichever write the first is killed', async () => {
+      for (const fatalWrite of [1, 2, 3, 4, 5]) {
+        const name = `w${fatalWrite}`;
+        await stage.create(old(name));
+        await stage.create(twin(name));
+        await becomeReady(name);
+        let [writes, run] = [0, undefined];
+        const killer = ({ method, path }) => {
+          if (method === 'GET' || path.includes('dryRun') || ++writes < fatalWrite) return undefined;
+          run.kill('SIGKILL');
+          return 'reset';
+        };
+        expect((await stage.through(killer, () => (run = stage.retire([migration()])))).code, name).to.equal(null);
+        if (await stage.exists(old(name))) {
+          const { spec, metadata } = await stage.get(old(name));
+          expect(spec.deletionPolicy === 'Orphan' || metadata.finalizers.includes(cloud), name).to.equal(true);
+        }
+        if (fatalWrite > 1) await stage.ageLock();
+        exited(0, await stage.retire([migration()]));
+        expect(await stage.exists(old(name)), name).to.equal(false);
+      }
+    });
+
+    it('strips no finalizer but the named one, and none at all without a Retirement', async () => {
+      await stage.deployed([base, old('a', [cloud, other])]);
+      const hurried = ['--global-timeout', '1s'];
+      expect(exited(70, await stage.deploy([base], ...hurried))).to.include(
+        `held by the finalizer ${cloud} and ${other}`,
+      );
+      exited(70, await stage.deploy([base, migration({ when: undefined })], ...hurried));
+      expect((await stage.get(old('a'))).metadata.finalizers).to.eql([other]);
+    });
+
+    it('refuses a patch that the server would drop', async () => {
+      await stage.create(old('a'));
+      const mistyped = migration({ when: undefined, prepare: { spec: { deletionPolcy: 'Orphan' } } });
+      expect(await stage.refused([base, mistyped])).to.include(
+        "Widget/a: it doesn't show its Retirement's prepare patch",
+      );
+    });
+
+    it('deletes nothing whose patch has been undone since', async () => {
+      await stage.create(old('a'));
+      const undo = async ({ method, path }) => {
+        if (method === 'PATCH' && path.includes('/configmaps/base') && !path.includes('dryRun'))
+          await stage.patch(old('a'), { spec: { deletionPolicy: 'Delete' } });
+      };
+      exited(1, await stage.through(undo, () => stage.deploy([base, migration({ when: undefined })])));
+      expect((await stage.get(old('a'))).metadata)
+        .to.deep.include({ finalizers: [cloud] })
+        .and.not.have.property('deletionTimestamp');
+    });
+
+    it('takes no twin for a successor that is being pruned itself', async () => {
+      await stage.deployed([base, old('a'), twin('a')]);
+      await becomeReady('a');
+      await stage.deployed([base, migration()]);
+      expect(await stage.exists(old('a'))).to.equal(true);
+    });
+  });
+
+  describe('of a bootstrap install', () => {
+    const temporary = labelled({ bootstrap: 'true' });
+    const bootstrap = [
+      deployment('boot', temporary),
+      workload('StatefulSet', 'boot', { spec: { serviceName: 'boot' } }, temporary),
+      service('boot', temporary),
+    ];
+    const handOver = () =>
+      retirement('bootstrap', {
+        targets: { kinds: ['Deployment', 'StatefulSet.apps', 'Service'], selector: 'bootstrap=true' },
+        when: { kind: `Widget.${stage.group}`, name: 'main', state: 'exists' },
+      });
+
+    it('waits, with --every, until the custom resource exists', async () => {
+      await Promise.all([...bootstrap, deployment('permanent')].map(stage.create));
+      const run = stage.retire([handOver(), configMap('not-deployed')], '--every', '1s');
+      await run.printed(`Deployment/boot waiting until Widget.${stage.group}/main exists`);
+      await installKinds(widgetCrd(stage.group), widget(stage.group, 'another'));
+      const lists = async () =>
+        (await stage.sandbox.auditLog()).filter(({ uri, verb }) => verb === 'list' && uri.includes(stage.group)).length;
+      const seen = await lists();
+      await eventually(async () => expect(await lists()).to.be.above(seen));
+      expect(await stage.survivors(bootstrap)).to.have.length(3);
+
+      await stage.create(widget(stage.group, 'main'));
+      expect(exited(0, await run)).to.include('3 pruned');
+      expect(await stage.survivors([...bootstrap, deployment('permanent'), configMap('not-deployed')])).to.eql([
+        'Deployment/permanent',
+      ]);
+    });
+
+    it('takes its targets in the deploy that brings the successor', async () => {
+      await Promise.all(bootstrap.map(stage.create));
+      await stage.deployed([widgetCrd(stage.group), widget(stage.group, 'main'), handOver()], '--cluster-wide');
+      expect(await stage.survivors(bootstrap)).to.eql([]);
+    });
+  });
+
+  it('spare what is wanted, kept, guarded, controlled or a member of another release', async () => {
+    const marked = labelled({ old: 'yes' });
+    await stage.deployed([configMap('theirs', marked)], '--release', 'other');
+    const { metadata } = await stage.create(configMap('owner'));
+    const ownerReferences = [
+      { apiVersion: 'v1', kind: 'ConfigMap', name: 'owner', uid: metadata.uid, controller: true },
+    ];
+    const strangers = [
+      configMap('kept', marked, annotated({ 'davit.dev/keep': 'true' })),
+      configMap('controlled', marked, { metadata: { ownerReferences } }),
+      claim('data', marked),
+    ];
+    await Promise.all([...strangers, configMap('target', marked)].map(stage.create));
+
+    const objects = [
+      configMap('wanted', marked),
+      retirement('old', { targets: { kinds: ['ConfigMap', 'PersistentVolumeClaim'], selector: 'old=yes' } }),
+    ];
+    await stage.deployed(objects, '--no-prune');
+    expect(await stage.deployed(objects))
+      .to.include('ConfigMap/target pruned: retired by old')
+      .and.include('1 pruned, 2 retained');
+    expect(await stage.survivors([...strangers, configMap('theirs'), configMap('wanted')])).to.have.length(5);
+  });
+});
