@@ -1,5 +1,7 @@
 import type { RemovalResult } from '../events.ts';
+import { isDavits } from '../plan/fields.ts';
 import { judge, questionsAbout } from '../plan/judge.ts';
+import { toolManaging } from '../plan/other-tools.ts';
 import type { EarlierTask, Judgement, Plan, Removal, Step } from '../plan/plan.ts';
 import { isPrepared, unprepared } from '../plan/retirements.ts';
 import { keepingRecord } from '../plan/teardown.ts';
@@ -137,7 +139,11 @@ export class Pruner {
       if (live === undefined || !isMember(live, this.#plan.policy.release)) return;
       this.#run.checkMayWrite();
       const { resourceVersion } = live.object.metadata;
-      await this.#run.cluster.patch(live, { metadata: { ...WITHOUT_MARKS, resourceVersion } });
+      // While davit owns a field, another tool's server-side apply can't change it without force.
+      const managedFields = toolManaging(live.object)
+        ? live.object.metadata.managedFields?.filter((entry) => !isDavits(entry))
+        : undefined;
+      await this.#run.cluster.patch(live, { metadata: { ...WITHOUT_MARKS, resourceVersion, managedFields } });
     });
   }
 

@@ -37,11 +37,11 @@ function everyScope(known: readonly Scope[], catalog: Catalog, { release }: Poli
   return apis.flatMap((api) => (api.namespaced ? namespaces : ['']).map((namespace) => ({ ...api, namespace })));
 }
 
-/** Nothing, for a kind that the server doesn't have. */
+/** Nothing, for a kind that the server doesn't have, or has with the other kind of scope. */
 function surveyed(scope: Scope, resources: readonly Resource[], catalog: Catalog): SurveyedScope[] {
   const versions = catalog.kinds.get(kindKey(scope)) ?? [];
   const api = versions.find(({ version }) => version === resources[0]?.api.version) ?? versions[0];
-  if (api === undefined) return [];
+  if (api === undefined || api.namespaced !== (scope.namespace !== '')) return [];
   const names = resources.filter(({ isGenerated }) => !isGenerated).map(({ id }) => id.name);
   return [{ api, namespace: scope.namespace, metadataOnly: rulesOfKind(scope).health === undefined, names }];
 }
