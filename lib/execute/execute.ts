@@ -51,10 +51,13 @@ export async function execute(connection: Connection, execution: Execution): Pro
 }
 
 /** What the record must still list: a scope goes only when every member in it is known to have gone. */
-export function scopesAfter({ scopes, vacatedScopes }: Plan, { removals }: Outcome): Scope[] {
-  const vacated = new Set(vacatedScopes.map(scopeKey));
-  for (const { id, fate } of removals) if (fate !== 'pruned' && fate !== 'let-go') vacated.delete(scopeKey(id));
-  return scopes.filter((scope) => !vacated.has(scopeKey(scope)));
+export function recordAfter(plan: Plan, outcome: Outcome): { scopes: readonly Scope[]; hasEnded: boolean } {
+  const remaining = outcome.removals.filter(({ fate }) => fate !== 'pruned' && fate !== 'let-go');
+  const vacated = new Set(plan.vacatedScopes.map(scopeKey));
+  for (const { id } of remaining) vacated.delete(scopeKey(id));
+  const scopes = plan.scopes.filter((scope) => !vacated.has(scopeKey(scope)));
+  // While the namespace remains to be deleted, the record is the next teardown's warrant to do so.
+  return { scopes, hasEnded: plan.policy.mode === 'teardown' && scopes.length === 0 && remaining.length === 0 };
 }
 
 function startRun(connection: Connection, { plan, world, lock, failureGraceSeconds }: Execution): Run {

@@ -1,14 +1,13 @@
 import type { RemovalResult } from '../events.ts';
-import { isDavits } from '../plan/fields.ts';
+import { lettingGoPatch } from '../plan/handover.ts';
 import { judge, questionsAbout } from '../plan/judge.ts';
-import { toolManaging } from '../plan/other-tools.ts';
 import type { EarlierTask, Judgement, Plan, Removal, Step } from '../plan/plan.ts';
 import { isPrepared, unprepared } from '../plan/retirements.ts';
 import { keepingRecord } from '../plan/teardown.ts';
 import { investigate } from '../release/investigate.ts';
 import { groupBy } from '../resource/group-by.ts';
 import { identityKey } from '../resource/identity.ts';
-import { isMember, WITHOUT_MARKS } from '../resource/marks.ts';
+import { isMember } from '../resource/marks.ts';
 import type { Live } from '../resource/resource.ts';
 import type { Facts } from '../resource/snapshot.ts';
 import { untilAtRest } from '../rollout/waits.ts';
@@ -138,12 +137,7 @@ export class Pruner {
       const live = await reread(this.#run, member);
       if (live === undefined || !isMember(live, this.#plan.policy.release)) return;
       this.#run.checkMayWrite();
-      const { resourceVersion } = live.object.metadata;
-      // While davit owns a field, another tool's server-side apply can't change it without force.
-      const managedFields = toolManaging(live.object)
-        ? live.object.metadata.managedFields?.filter((entry) => !isDavits(entry))
-        : undefined;
-      await this.#run.cluster.patch(live, { metadata: { ...WITHOUT_MARKS, resourceVersion, managedFields } });
+      await this.#run.cluster.patch(live, { metadata: lettingGoPatch(live.object) });
     });
   }
 

@@ -1,5 +1,6 @@
 import { CRD, definedKind } from '../kinds/custom-resource-definition.ts';
 import { identityKey, kindKey, scopeKey, uniqueScopes, type Scope } from '../resource/identity.ts';
+import { releaseKey } from '../resource/marks.ts';
 import type { Resource } from '../resource/resource.ts';
 import { isAwaited } from './place.ts';
 import type { Candidate, Plan, Policy, World } from './plan.ts';
@@ -26,13 +27,15 @@ export function coverage(
   const prunes = policy.prune && policy.mode !== 'retire';
   const kinds = [...new Set(outOfReach.map(({ kind }) => kind))].join(', ');
   const warning = `The release has objects outside its namespace (${kinds}). Without --cluster-wide they are not pruned.`;
+  const isAbsent = policy.mode === 'teardown' && !world.hasRecord && leaving.length === 0;
+  const absence = `There is no release ${releaseKey(policy.release)}, so nothing is removed.`;
   return {
     scopes,
     vacatedScopes: scopes.filter((scope) => !occupiedKeys.has(scopeKey(scope))),
     blindSpots: prunes
       ? unseen.map(({ scope, reason }) => `The prune is incomplete: can't list ${kindKey(scope)}: ${reason}`)
       : [],
-    warnings: prunes && outOfReach.length > 0 ? [warning] : [],
+    warnings: [...(prunes && outOfReach.length > 0 ? [warning] : []), ...(isAbsent ? [absence] : [])],
   };
 }
 

@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import { rulesOf } from '../kinds/index.ts';
-import { FIELD_MANAGER } from '../resource/marks.ts';
+import { FIELD_MANAGER, WITHOUT_MARKS } from '../resource/marks.ts';
 import { valueAt, withValueAt, type FieldSet, type KubeObject, type Marks } from '../resource/object.ts';
 import type { ManagedFieldsEntry, StoredObject } from '../resource/object.ts';
 import { fieldPath, isDavits, marksOfOthers, unionOf } from './fields.ts';
 import { keepMarksIn } from './keep-marks.ts';
-import { TOOLS } from './other-tools.ts';
+import { toolManaging, TOOLS } from './other-tools.ts';
 import type { Step } from './plan.ts';
 
 /** Those who wrote an object before its adoption. krane writes through kubectl. */
@@ -37,6 +37,14 @@ export function handoverPatch(step: Step, live: StoredObject): HandoverPatch | u
   const managedFields = entry && [entry, ...entries.filter((other) => !inherited.includes(other))];
   if (managedFields === undefined && Object.keys({ ...labels, ...annotations }).length === 0) return undefined;
   return { resourceVersion: live.metadata.resourceVersion, labels, annotations, managedFields };
+}
+
+/** The merge patch of `metadata` that takes an object out of its release. */
+export function lettingGoPatch(live: StoredObject): HandoverPatch {
+  const { resourceVersion, managedFields } = live.metadata;
+  // While davit owns a field, another tool's server-side apply can't change it without force.
+  const others = toolManaging(live) ? managedFields?.filter((entry) => !isDavits(entry)) : undefined;
+  return { ...WITHOUT_MARKS, resourceVersion, managedFields: others };
 }
 
 function removalOfToolMarks({ metadata }: StoredObject, field: keyof Marks): Record<string, null> {

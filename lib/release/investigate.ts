@@ -1,6 +1,7 @@
 import { ClusterError } from '../errors.ts';
 import { hasStatus } from '../kube/api-error.ts';
 import type { Cluster, Query } from '../kube/cluster.ts';
+import { discover } from '../kube/discovery.ts';
 import { kindKey, type ApiResource } from '../resource/identity.ts';
 import { liveObject } from '../resource/resource.ts';
 import { formatSelector } from '../resource/selector.ts';
@@ -34,9 +35,12 @@ async function answer(cluster: Cluster, catalog: Catalog, question: Question): P
       );
     }
     case 'contents': {
-      const queries = apis.filter(isContent).map((api) => ({ api, namespace: question.namespace, metadataOnly: true }));
-      const { objects, failures } = await listAll(cluster, queries);
-      const unanswered = [...catalog.staleGroups].map((group) => `the API ${group} is not answering`);
+      // The run may have changed or pruned CRDs by now, and discovery still lists a pruned one for a moment.
+      const current = await discover(cluster.transport);
+      const kinds = preferredApis(current).filter(isContent);
+      const queries = kinds.map((api) => ({ api, namespace: question.namespace, metadataOnly: true }));
+      const { objects, failures } = await listAll(cluster, queries, [404]);
+      const unanswered = [...current.staleGroups].map((group) => `the API ${group} is not answering`);
       return { objects, failures: [...failures, ...unanswered] };
     }
     case 'objects': {
@@ -57,8 +61,12 @@ function isContent({ namespaced, verbs, kind }: ApiResource): boolean {
   return namespaced && verbs.includes('list') && verbs.includes('delete') && kind !== 'Event';
 }
 
-async function listAll(cluster: Cluster, queries: readonly Query[]): Promise<Finding> {
-  const findings = await Promise.all(queries.map((query) => listOne(cluster, query)));
+async function listAll(
+  cluster: Cluster,
+  queries: readonly Query[],
+  meaningEmpty: readonly number[] = [],
+): Promise<Finding> {
+  const findings = await Promise.all(queries.map((query) => listOne(cluster, query, meaningEmpty)));
   return {
     objects: findings.flatMap(({ objects }) => objects),
     failures: findings.flatMap(({ failures }) => failures),

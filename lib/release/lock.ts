@@ -82,11 +82,11 @@ export class Lock {
     await this.#renewing;
   }
 
-  /** Gives the lock back, and narrows the record to `scopes`. With none left, the release is gone, and its record goes. */
-  async release(scopes: readonly Scope[]): Promise<void> {
+  /** Gives the lock back, and narrows the record to `scopes`. If the release `hasEnded`, the record goes too. */
+  async release({ scopes, hasEnded }: { scopes: readonly Scope[]; hasEnded: boolean }): Promise<void> {
     await this.letLapse();
     const wasHeld = await this.#write(scopes, undefined);
-    if (!wasHeld || scopes.length > 0 || this.#stored === undefined) return;
+    if (!wasHeld || !hasEnded || this.#stored === undefined) return;
     // A conflict means that the next run has taken the record already.
     await deleteRecord(this.#cluster, this.#release, this.#stored).catch(ignoring(409));
   }

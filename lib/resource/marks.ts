@@ -59,7 +59,7 @@ export function isMember(live: Live, release: ReleaseId): boolean {
   return releaseOf(live) === releaseKey(release);
 }
 
-/** A merge patch of `metadata` that takes an object out of its release. */
+/** Every mark, in the form in which a merge patch removes it. */
 export const WITHOUT_MARKS = {
   labels: { [RELEASE_LABEL]: null },
   annotations: { [MEMBER_ANNOTATION]: null, [DIGEST_ANNOTATION]: null },

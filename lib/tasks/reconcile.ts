@@ -1,6 +1,6 @@
 import { messageOf } from '../errors.ts';
 import type { DavitEvent, Outcome } from '../events.ts';
-import { execute, scopesAfter, writesAnything, type Execution } from '../execute/execute.ts';
+import { execute, recordAfter, writesAnything, type Execution } from '../execute/execute.ts';
 import type { Plan } from '../plan/plan.ts';
 import { isLocked, Lock, waitUntilFree } from '../release/lock.ts';
 import { readStanding, type Standing } from '../release/standing.ts';
@@ -63,15 +63,15 @@ async function createNamespace({ cluster }: Session, { steps, policy }: Plan, { 
 
 async function executeAndUnlock(session: Session, execution: Execution): Promise<Outcome> {
   const { plan, lock } = execution;
-  let scopes = plan.scopes;
+  let record = { scopes: plan.scopes, hasEnded: false };
   try {
     announce(plan).forEach(session.emit);
     const outcome = await execute(session, execution);
-    scopes = scopesAfter(plan, outcome);
+    record = recordAfter(plan, outcome);
     return outcome;
   } finally {
     // A lock that is left behind goes stale by itself, so failing to release it doesn't change the outcome.
-    await lock?.release(scopes).catch((error: unknown) => {
+    await lock?.release(record).catch((error: unknown) => {
       session.emit({ type: 'warning', message: `Could not release the lock: ${messageOf(error)}` });
     });
   }

@@ -95,12 +95,20 @@ describe('a release', () => {
 
     it('takes its namespace along, with consent, and can be torn down twice', async () => {
       stage = await newStage({ createNamespace: false });
-      const objects = [configMap('a'), claim('data'), deployment('web'), taskPod('migrate')];
-      expect(await stage.planned(objects, '--create-namespace')).to.include(`+ Namespace/${stage.namespace} create`);
-      await stage.deployed(objects, '--create-namespace');
-      expect(await stage.deployed(objects.slice(0, 3), '--create-namespace')).not.to.include('Namespace/');
+      const objects = [
+        configMap('a'),
+        claim('data'),
+        deployment('web'),
+        taskPod('migrate'),
+        widgetCrd(stage.group),
+        widget(stage.group, 'a'),
+      ];
+      const flags = ['--create-namespace', '--cluster-wide'];
+      expect(await stage.planned(objects, ...flags)).to.include(`+ Namespace/${stage.namespace} create`);
+      await stage.deployed(objects, ...flags);
+      expect(await stage.deployed(objects, ...flags)).not.to.include('Namespace/');
 
-      const consent = ['--allow-delete', 'Namespace', 'PersistentVolumeClaim'];
+      const consent = ['--cluster-wide', '--allow-delete', 'Namespace', 'PersistentVolumeClaim'];
       expect(await tearDown(...consent))
         .to.include(`Namespace/${stage.namespace} pruned`)
         .and.not.include('[WARN]');
@@ -119,10 +127,11 @@ describe('a release', () => {
 
     it('leaves a namespace that has no such release, another release, or a kept object', async () => {
       const consent = ['--allow-delete', 'Namespace'];
-      await tearDown(...consent);
+      expect(await tearDown(...consent)).to.include('There is no release');
       await stage.deployed([configMap('a')]);
       await stage.deployed([secret('theirs', {}, annotated({ 'davit.dev/keep': 'false' }))], '--release', 'other');
       expect(await tearDown(...consent)).to.include('Secret/theirs would go with it');
+      expect(await stage.recordedKinds(), 'the warrant for another try').to.eql([]);
       await stage.patch(secret('theirs', {}), annotated({ 'davit.dev/keep': 'true' }));
       expect(await tearDown('--release', 'other', ...consent)).to.include('is marked davit.dev/keep');
       expect(await isActive()).to.equal(true);
