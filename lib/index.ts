@@ -4,7 +4,7 @@ export type { FieldChange, Preview, PreviewedRemoval, PreviewedStep } from './ev
 export type { Bindings } from './manifest/bindings.ts';
 export type { Identity } from './resource/identity.ts';
 export type { KubeObject } from './resource/object.ts';
-export { deploy, globalDeploy } from './tasks/deploy.ts';
+export { deploy, globalDeploy, planGlobalDeploy } from './tasks/deploy.ts';
 export type {
   DeployOptions,
   GlobalDeployOptions,

@@ -4,7 +4,8 @@ import type { ReleaseOptions } from '../tasks/options.ts';
 
 /** Flags are named as the tasks' options are, except that a duration's option says its unit. */
 export type Flags = Omit<ReleaseOptions, 'namespace' | 'context'> &
-  Readonly<Partial<Record<'globalTimeout' | 'lockTimeout' | 'failureGrace' | 'every', number>>>;
+  Readonly<Partial<Record<'globalTimeout' | 'lockTimeout' | 'failureGrace' | 'every', number>>> &
+  Readonly<Partial<Record<'dryRun' | 'exitCode', boolean>>>;
 
 export function seconds(text: string): number {
   const value = parseDuration(text);
@@ -73,4 +74,11 @@ export function withAllDeployFlags(command: Command): Command {
     '--create-namespace',
     'create NAMESPACE if it is missing',
   );
+}
+
+export function withDryRunFlags(command: Command): Command {
+  const exitCode = new Option('--exit-code', 'a dry run that exits with 2 if there are changes');
+  return command
+    .option('--dry-run', 'show what it would do; never writes')
+    .addOption(exitCode.implies({ dryRun: true }));
 }

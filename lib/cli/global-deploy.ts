@@ -1,17 +1,19 @@
 import type { Command } from 'commander';
-import { optionsFrom, withDeployFlags, withInputFlags, type Flags } from './flags.ts';
+import { optionsFrom, withDeployFlags, withDryRunFlags, withInputFlags, type Flags } from './flags.ts';
+import { printPreview } from './plan.ts';
 import { runTask } from './run-task.ts';
 
 export function globalDeployCommand(program: Command): void {
-  withDeployFlags(withInputFlags(program.command('global-deploy')))
+  withDryRunFlags(withDeployFlags(withInputFlags(program.command('global-deploy'))))
     .usage('CONTEXT -f PATH... --selector K=V [options]')
     .description('deploy cluster-scoped objects')
     .option('--record-namespace <name>', "where the release's record is kept (default: kube-system)")
     .addHelpText('after', '\nExample:\n  davit global-deploy production -f config/cluster --selector app=shop')
     .action((context: string, flags: Flags & { selector: string }) =>
       runTask(async (hooks) => {
-        const { globalDeploy } = await import('../tasks/deploy.ts');
-        return globalDeploy({ ...optionsFrom(flags), context, ...hooks });
+        const { globalDeploy, planGlobalDeploy } = await import('../tasks/deploy.ts');
+        const options = { ...optionsFrom(flags), context, ...hooks };
+        return flags.dryRun ? printPreview(await planGlobalDeploy(options), flags) : globalDeploy(options);
       }),
     );
 }

@@ -1,5 +1,5 @@
-import { Option, type Command } from 'commander';
-import { optionsFrom, withInputFlags, withNamespace, withPruneFlags, type Flags } from './flags.ts';
+import type { Command } from 'commander';
+import { optionsFrom, withDryRunFlags, withInputFlags, withNamespace, withPruneFlags, type Flags } from './flags.ts';
 import { printPreview } from './plan.ts';
 import { runTask } from './run-task.ts';
 
@@ -9,15 +9,13 @@ Examples:
   davit prune preview-42 staging --all --allow-delete Namespace`;
 
 export function pruneCommand(program: Command): void {
-  withPruneFlags(withNamespace(withInputFlags(program.command('prune'), { needsFiles: false })))
+  withDryRunFlags(withPruneFlags(withNamespace(withInputFlags(program.command('prune'), { needsFiles: false }))))
     .usage('NAMESPACE CONTEXT (-f PATH... | --all) [options]')
     .description('remove what has left the templates, and deploy nothing')
     .option('--all', 'remove the whole release')
     .option('--allow-missing', 'consent to prune while objects of the input are not deployed')
-    .option('--dry-run', 'show what would go; never writes')
-    .addOption(new Option('--exit-code', 'a dry run that exits with 2 if anything would go').implies({ dryRun: true }))
     .addHelpText('after', EXAMPLES)
-    .action((namespace: string, context: string, flags: Flags & { dryRun?: boolean; exitCode?: boolean }) =>
+    .action((namespace: string, context: string, flags: Flags) =>
       runTask(async (hooks) => {
         const { planPrune, prune } = await import('../tasks/prune.ts');
         const options = { ...optionsFrom(flags), namespace, context, ...hooks };

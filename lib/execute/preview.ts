@@ -1,13 +1,16 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { FieldChange, Preview, PreviewedRemoval, PreviewedStep } from '../events.ts';
 import { ApiError } from '../kube/api-error.ts';
 import type { Cluster } from '../kube/cluster.ts';
 import { markChanges } from '../plan/change.ts';
 import { diff } from '../plan/diff.ts';
-import { fieldsOfDavit, isDavits, unionOf } from '../plan/fields.ts';
+import { fieldPath, fieldsOfDavit, isDavits, unionOf } from '../plan/fields.ts';
 import { handoverPatch } from '../plan/handover.ts';
-import { sample } from '../plan/mistakes.ts';
 import type { Plan, Removal, Step } from '../plan/plan.ts';
 import { unprepared } from '../plan/retirements.ts';
+import { investigate } from '../release/investigate.ts';
+import { coreApi, kindKey, sample } from '../resource/identity.ts';
+import { RELEASE_LABEL } from '../resource/marks.ts';
 import {
   isFields,
   mergeDeep,
@@ -17,12 +20,16 @@ import {
   type KubeObject,
   type StoredObject,
 } from '../resource/object.ts';
-import type { Redact } from '../resource/redaction.ts';
+import { redactorFor, type Redact } from '../resource/redaction.ts';
+import type { Catalog } from '../resource/snapshot.ts';
 import { dryRun, withoutAddressesOf } from './dry-run.ts';
+import { writesAnything } from './execute.ts';
 import { mapConcurrently, type Connection } from './run.ts';
 
 /** Describes a validated plan, with the fields that each write would change. It makes only reads and dry runs. */
-export async function preview({ cluster, redact }: Connection, plan: Plan): Promise<Preview> {
+export async function preview(connection: Connection, plan: Plan, catalog: Catalog): Promise<Preview> {
+  const { cluster } = connection;
+  const redact = await withLiveSecrets(connection, plan, catalog);
   const steps = await mapConcurrently(plan.steps, async (step): Promise<PreviewedStep> => {
     const { id, source, phase, note } = step;
     const changes = await diffOf(cluster, step);
@@ -53,6 +60,18 @@ export async function preview({ cluster, redact }: Connection, plan: Plan): Prom
   return { namespace: plan.policy.release.namespace, steps, removals, unchecked, hasChanges };
 }
 
+/** The old side of a diff may hold a password that this run rotates, and that so is no longer in the input. */
+async function withLiveSecrets({ cluster, redact }: Connection, plan: Plan, catalog: Catalog): Promise<Redact> {
+  const selector = { [RELEASE_LABEL]: plan.policy.release.name };
+  const scopes = writesAnything(plan) ? plan.scopes.filter((scope) => kindKey(scope) === 'Secret') : [];
+  const lists = scopes.map(
+    ({ namespace }) => ({ about: 'objects', api: coreApi('Secret'), namespace, selector }) as const,
+  );
+  const findings = [...(await investigate(cluster, catalog, lists)).values()];
+  const redactLive = redactorFor(findings.flatMap(({ objects }) => objects.map(({ object }) => object)));
+  return (text) => redactLive(redact(text));
+}
+
 async function diffOf(cluster: Cluster, step: Step): Promise<FieldChange[]> {
   const live = step.action === 'none' || step.action === 'create' ? undefined : await cluster.get(step);
   if (live === undefined) return [];
@@ -76,12 +95,10 @@ async function resultOf(cluster: Cluster, step: Step, live: StoredObject): Promi
 /** The fields that go if the template lacks them. */
 function removable(step: Step, live: StoredObject): FieldSet {
   const entries = live.metadata.managedFields ?? [];
-  if (step.write === 'put')
-    return withValueAt(
-      unionOf(entries.filter(({ subresource }) => !subresource)),
-      ['f:metadata', 'f:annotations', 'f:deployment.kubernetes.io/revision'],
-      undefined,
-    );
+  // The revision is put back by the Deployment's controller.
+  const revision = fieldPath('metadata', 'annotations', 'deployment.kubernetes.io/revision');
+  const everyones = withValueAt(unionOf(entries.filter(({ subresource }) => !subresource)), revision, undefined);
+  if (step.write === 'put' || step.write === 'recreate') return everyones;
   const handedOver = handoverPatch(step, live)?.managedFields;
   return handedOver ? unionOf(handedOver.filter(isDavits)) : fieldsOfDavit(live);
 }
@@ -105,5 +122,10 @@ function redacted(change: FieldChange, redact: Redact): FieldChange {
     if (isFields(value)) return Object.fromEntries(Object.entries(value).map(([key, child]) => [key, hide(child)]));
     return typeof value === 'string' ? redact(value) : value;
   };
-  return { ...(hide({ ...change }) as object), path: change.path };
+  const shown = { ...(hide({ ...change }) as FieldChange), path: change.path };
+  // What a secret replaces is probably its predecessor, and read-only rights may not reach the live Secret.
+  const isUnmatched = (side: 'before' | 'after'): boolean => isDeepStrictEqual(shown[side], change[side]);
+  return 'before' in change && isUnmatched('before') && !isUnmatched('after')
+    ? { ...shown, before: '[redacted]' }
+    : shown;
 }

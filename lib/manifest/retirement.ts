@@ -19,8 +19,15 @@ export function retirementIn(body: KubeObject): RetirementSpec | undefined {
   if (prepare !== undefined && (!isFields(prepare) || valueAt(prepare, 'metadata', 'finalizers') !== undefined)) {
     throw new InputError('spec.prepare must be a map, and must leave finalizers to spec.removeFinalizers.');
   }
+  const chosen = readTargets(targets);
+  const relabelled = Object.keys(chosen.selector).find(
+    (key) => valueAt(prepare, 'metadata', 'labels', key) !== undefined,
+  );
+  if (relabelled !== undefined || valueAt(prepare, 'metadata', 'labels') === null) {
+    throw new InputError("spec.prepare may not touch the selector's labels, or its targets would be targets no more.");
+  }
   return {
-    targets: readTargets(targets),
+    targets: chosen,
     when: when === undefined ? undefined : readCondition(when),
     prepare,
     removeFinalizers: removeFinalizers === undefined ? [] : namesIn(removeFinalizers, 'spec.removeFinalizers'),

@@ -4,22 +4,25 @@ import { liveObject, type Live } from '../resource/resource.ts';
 import { hasConsent } from './guarded.ts';
 import type { Candidate, Intent, Policy, World } from './plan.ts';
 import { isSkippedCrd } from './reach.ts';
-import { targetsOf } from './retirements.ts';
+import { refuseMistypedKinds, targetsOf } from './retirements.ts';
 
 /** All that would go if no guard objected. `world.facts` need only answer the Retirements' lists of targets. */
 export function candidatesFor(intent: Intent, world: World, policy: Policy): Candidate[] {
   const isWanted = wantedBy(intent, world, policy);
-  const targets = targetsOf(intent.retirements, world.facts, isWanted, policy);
+  const matched = targetsOf(intent.retirements, world.facts, isWanted, policy);
+  const targets = matched.filter(({ retirement }) => !retirement?.isAnothers);
   if (policy.mode === 'retire') return targets;
-  const retiring = new Set(targets.map(({ object }) => object.metadata.uid));
+  const retiring = new Set(matched.map(({ object }) => object.metadata.uid));
   const leaving = world.snapshot.members.filter(
     (live) => isConcerned(live, policy) && !isWanted(live) && !retiring.has(live.object.metadata.uid),
   );
+  refuseMistypedKinds(intent.retirements, leaving, policy);
   return policy.mode === 'teardown' ? withOwnNamespace(leaving, world, policy) : [...leaving, ...targets];
 }
 
+/** Whether `--selector` and `--skip-crds` leave this member to the run. */
 export function isConcerned({ object }: Live, policy: Policy): boolean {
-  return matchesLabels(object.metadata.labels, policy.selector);
+  return matchesLabels(object.metadata.labels, policy.selector) && !isSkippedCrd(object, policy);
 }
 
 function wantedBy({ resources, spared }: Intent, { snapshot }: World, policy: Policy): (live: Live) => boolean {

@@ -65,29 +65,56 @@ function changesInMap(path: readonly string[], { live, wanted, result, owned }: 
   );
 }
 
-function changesInList(path: readonly string[], { owned, ...lists }: Sides): FieldChange[] {
-  const all = [lists.live, lists.wanted, lists.result].map((list): unknown[] => (Array.isArray(list) ? list : []));
-  const namesOf = (list: unknown[]): unknown[] => list.map((item) => valueAt(item, 'name'));
-  const isNamed = all.map(namesOf).every((names) => !names.includes(undefined) && new Set(names).size === names.length);
-  const [live, wanted, result] = all.map(
-    (list) => new Map(list.map((item, index) => [String(isNamed ? valueAt(item, 'name') : index), item])),
-  );
-  const [before, after] = [[...(live?.keys() ?? [])], [...(wanted?.keys() ?? [])]];
-  const order = { before: before.filter((key) => wanted?.has(key)), after: after.filter((key) => live?.has(key)) };
+function changesInList(path: readonly string[], sides: Sides): FieldChange[] {
+  const [live, wanted, result] = [listOf(sides.live), listOf(sides.wanted), listOf(sides.result)];
+  const [before, after] = namesOf(live, wanted) ?? positionsOf(live, wanted, result);
+  const order = {
+    before: before.filter((key) => after.includes(key)),
+    after: after.filter((key) => before.includes(key)),
+  };
   const moves = isDeepStrictEqual(order.before, order.after)
     ? []
     : [{ path: `${path.join('').slice(1)} (order)`, ...order }];
   const changes = [...new Set([...after, ...before])].flatMap((key) => {
-    const item = live?.get(key);
-    const step = Object.keys(owned ?? {}).find((candidate) => identifies(candidate, item)) ?? '';
+    const [item, index] = [live[before.indexOf(key)], after.indexOf(key)];
+    const step = Object.keys(sides.owned ?? {}).find((candidate) => identifies(candidate, item)) ?? '';
+    // The result also has the items that others own, so an item with a name is found by that.
+    const outcome = result.find((other) => valueAt(other, 'name') === key) ?? result[index];
     return changesAt([...path, `[${key}]`], {
       live: item,
-      wanted: wanted?.get(key),
-      result: result?.get(key),
-      owned: below(owned, step),
+      wanted: wanted[index],
+      result: outcome,
+      owned: below(sides.owned, step),
     });
   });
   return [...moves, ...changes];
+}
+
+function listOf(value: unknown): unknown[] {
+  return Array.isArray(value) ? value : [];
+}
+
+/** A key for each item of the two lists, if all have a name of their own. */
+function namesOf(live: readonly unknown[], wanted: readonly unknown[]): [string[], string[]] | undefined {
+  const [before = [], after = []] = [live, wanted].map((list) =>
+    list.map((item) => valueAt(item, 'name')).filter((name) => typeof name === 'string'),
+  );
+  return new Set(before).size === live.length && new Set(after).size === wanted.length ? [before, after] : undefined;
+}
+
+/** Keys by position in the live list. Unchanged items are paired first, so that a removal doesn't shift the rest. */
+function positionsOf(
+  live: readonly unknown[],
+  wanted: readonly unknown[],
+  result: readonly unknown[],
+): [string[], string[]] {
+  const unpaired = [...live.keys()];
+  const pair = (index: number): number | undefined => (index < 0 ? undefined : unpaired.splice(index, 1)[0]);
+  const same = wanted.map((_, index) =>
+    pair(unpaired.findIndex((other) => isDeepStrictEqual(live[other], result[index]))),
+  );
+  let next = live.length;
+  return [[...live.keys()].map(String), same.map((position) => String(position ?? pair(0) ?? next++))];
 }
 
 function isLeaf(owned: FieldSet | undefined): boolean {

@@ -3,7 +3,7 @@ import { groupBy } from '../resource/group-by.ts';
 import { isNamespace, kindKey, nameOf, type Identity } from '../resource/identity.ts';
 import { isMember, releaseOf } from '../resource/marks.ts';
 import { controllerOf, isTerminating } from '../resource/object.ts';
-import type { Live } from '../resource/resource.ts';
+import { isRecord, type Live } from '../resource/resource.ts';
 import { consentFor, hasConsent, stakesOfDeleting } from './guarded.ts';
 import { keepMarkOf } from './keep-marks.ts';
 import { controllerManaging, toolManaging } from './other-tools.ts';
@@ -25,13 +25,15 @@ export interface Case extends Candidate {
 
 type Guard = (leaving: Case) => Judgement | undefined;
 
-const PRUNE: Judgement = { fate: 'prune', reason: '' };
+const IN_EVERY_NAMESPACE = ['ServiceAccount/default', 'ConfigMap/kube-root-ca.crt'];
+
 const retain = (reason: string): Judgement => ({ fate: 'retain', reason });
 const letGo = (reason: string): Judgement => ({ fate: 'let-go', reason });
 
 const pruningIsOff: Guard = ({ policy }) => (policy.prune ? undefined : retain('pruning is off'));
 
-const isGoingAnyway: Guard = ({ endsRelease, object }) => (endsRelease && isTerminating(object) ? PRUNE : undefined);
+const isGoingAnyway: Guard = ({ endsRelease, object }) =>
+  endsRelease && isTerminating(object) ? { fate: 'prune', reason: '' } : undefined;
 
 const isNoCandidate: Guard = (leaving) => {
   const { retirement, endsRelease, policy } = leaving;
@@ -49,6 +51,11 @@ const kept: Guard = ({ object }) => {
 const takenOver: Guard = ({ object }) => {
   const manager = toolManaging(object) ?? controllerManaging(object);
   return manager === undefined ? undefined : letGo(`${manager} has taken it over`);
+};
+
+const isProtected: Guard = ({ id, policy }) => {
+  const name = policy.protectedNamespaces.find((namespace) => id.namespace === namespace || isNamespace(id, namespace));
+  return name ? retain(`the namespace ${name} is among the --protected-namespaces`) : undefined;
 };
 
 const holdsEjsonKeys: Guard = ({ id }) =>
@@ -76,7 +83,7 @@ const needsConsent: Guard = (leaving) => {
   const stakes = stakesOfDeleting(leaving);
   const isUnusedDefinition = kindKey(id) === CRD && casualties.length === 0;
   if (stakes === undefined || isUnusedDefinition || hasConsent(id, policy)) return undefined;
-  const known = casualties.length > 0 && unreadable === undefined ? ` (${inventory(casualties)})` : '';
+  const known = unreadable === undefined && inventory(casualties) ? ` (${inventory(casualties)})` : '';
   return retain(`${stakes}${known}. ${consentFor(id)}`);
 };
 
@@ -95,6 +102,7 @@ const GUARDS: readonly Guard[] = [
   isNoCandidate,
   kept,
   takenOver,
+  isProtected,
   holdsEjsonKeys,
   holdsTheRecord,
   holdsWantedObject,
@@ -109,12 +117,16 @@ const GUARDS: readonly Guard[] = [
 export function fateOf(leaving: Case): Judgement {
   const objection = GUARDS.reduce<Judgement | undefined>((found, guard) => found ?? guard(leaving), undefined);
   if (objection?.fate === 'let-go' && !isMember(leaving, leaving.policy.release)) return retain(objection.reason);
-  return objection ?? (leaving.retirement ? { ...PRUNE, reason: `retired by ${leaving.retirement.name}` } : PRUNE);
+  if (objection) return objection;
+  const along = inventory(leaving.casualties);
+  const reasons = [leaving.retirement && `retired by ${leaving.retirement.name}`, along && `with it go ${along}`];
+  return { fate: 'prune', reason: reasons.filter(Boolean).join('; ') };
 }
 
 /** `2 × Secret, Deployment/web`: what people made, without what controllers made for it. */
 function inventory(casualties: readonly Live[]): string {
-  const made = casualties.filter(({ object }) => controllerOf(object) === undefined);
-  const kinds = groupBy(made.length > 0 ? made : casualties, ({ id }) => id.kind);
+  const telling = casualties.filter(({ id }) => !isRecord(id) && !IN_EVERY_NAMESPACE.includes(nameOf(id)));
+  const made = telling.filter(({ object }) => controllerOf(object) === undefined);
+  const kinds = groupBy(made.length > 0 ? made : telling, ({ id }) => id.kind);
   return [...kinds].map(([kind, all]) => (all.length === 1 ? nameOf(all[0].id) : `${all.length} × ${kind}`)).join(', ');
 }

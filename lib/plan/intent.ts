@@ -10,7 +10,8 @@ import { placeRetirement } from './retirements.ts';
 /** What the input asks of a cluster that has these kinds. */
 export function intentOf(manifests: readonly Manifest[], catalog: Catalog, policy: Policy): Intent {
   const { selected, spared } = select(manifests, policy);
-  if (selected.length === 0 && policy.mode !== 'teardown') {
+  // A Retirement passes any filter, so it doesn't show that the filter matches anything.
+  if (spared.length > 0 && policy.mode !== 'retire' && selected.every(({ retirement }) => retirement)) {
     throw new InputError('No object of the input is left after --selector-as-filter and --skip-crds.');
   }
   const resources = placeManifests(

@@ -10,6 +10,7 @@ import { coverage } from './coverage.ts';
 import { holds, judge } from './judge.ts';
 import { refuseMassPrune, refuseMissing } from './mistakes.ts';
 import type { Candidate, Intent, Plan, Policy, Removal, Step, Timing, World } from './plan.ts';
+import { retirementWarnings } from './retirements.ts';
 import { definitionsAmong, namespaceStep, planSteps, timingOf } from './steps.ts';
 import { keepingRecord } from './teardown.ts';
 
@@ -40,7 +41,8 @@ export function makePlan(intent: Intent, world: World, policy: Policy): Plan {
   const anyStays = judged.some(({ fate }) => fate !== 'prune' && fate !== 'let-go');
   const removals = judged.map((removal) => keepingRecord(removal, anyStays, covered));
   const earlierTasks = unfinishedTasks(steps, removals).map(timed);
-  return { policy, steps, removals, wanted, earlierTasks, ...covered, unchecked: [] };
+  const warnings = [...covered.warnings, ...retirementWarnings(intent.retirements, removals)];
+  return { policy, steps, removals, wanted, earlierTasks, ...covered, warnings, unchecked: [] };
 }
 
 function withNamespace(steps: readonly Step[], { namespace }: World, policy: Policy): readonly Step[] {

@@ -1,6 +1,6 @@
 import { GuardError } from '../errors.ts';
 import { rulesOf } from '../kinds/index.ts';
-import { identityKey, nameOf, type Identity } from '../resource/identity.ts';
+import { identityKey, sample } from '../resource/identity.ts';
 import { releaseKey } from '../resource/marks.ts';
 import type { Live, Resource } from '../resource/resource.ts';
 import type { Snapshot } from '../resource/snapshot.ts';
@@ -54,12 +54,4 @@ export function refuseMissing(
     `The input has objects that are not in the cluster: ${sample(missing)}.\n` +
       'Pruning now could remove what they replace. Deploy first, or pass --allow-missing.',
   );
-}
-
-export function sample(objects: readonly { readonly id: Identity }[], limit = 8): string {
-  const names = objects
-    .slice(0, limit)
-    .map(({ id }) => nameOf(id))
-    .join(', ');
-  return objects.length > limit ? `${names} and ${objects.length - limit} more` : names;
 }

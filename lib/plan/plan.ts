@@ -13,6 +13,7 @@ export interface Policy {
   readonly mode: 'deploy' | 'prune' | 'retire' | 'teardown';
   /** Which objects the release may hold. */
   readonly reach: 'namespace' | 'everywhere' | 'cluster-scoped';
+  readonly protectedNamespaces: readonly string[];
   readonly selector: Labels;
   readonly selectorAsFilter: boolean;
   readonly skipCrds: boolean;
@@ -33,6 +34,10 @@ export interface Policy {
 export interface Retirement extends RetirementSpec {
   readonly name: string;
   readonly source: string;
+  /** It is labelled for another selector, so this run leaves its targets alone. */
+  readonly isAnothers: boolean;
+  /** Those of its targets' kinds that the server doesn't have. */
+  readonly absentKinds: readonly string[];
   /** The lists that hold its targets. */
   readonly targetLists: readonly Question[];
   /** The list in which `when` looks. Absent if that kind is not installed. */

@@ -29,7 +29,7 @@ export function select(input: readonly Manifest[], policy: Policy): { selected: 
   mapReportingAll(input, (manifest) => {
     const { body, retirement } = manifest;
     const matches = matchesLabels(body.metadata.labels, selector);
-    if (isSkippedCrd(body, policy) || (selectorAsFilter && !matches)) {
+    if (isSkippedCrd(body, policy) || (selectorAsFilter && !matches && !retirement)) {
       const { group, kind } = typeOf(body);
       const { name = '', namespace = release.namespace } = body.metadata;
       // Its kind is never looked up, so it may be namespaced or not.
@@ -44,6 +44,11 @@ export function select(input: readonly Manifest[], policy: Policy): { selected: 
     }
   });
   return { selected, spared };
+}
+
+/** A filter can't drop a Retirement, or its targets would be pruned at once. One that is another's holds them back. */
+export function isAnothersRetirement({ body: { metadata } }: Manifest, { selector }: Policy): boolean {
+  return !matchesLabels({ ...selector, ...metadata.labels }, selector);
 }
 
 /** An ejson file has no place for labels, so its Secrets get the selector's. */

@@ -1,6 +1,6 @@
 import { ClusterError, InputError } from '../errors.ts';
 import { isCustom, rulesOf } from '../kinds/index.ts';
-import { identityKey, kindKey, nameOf, parseKindKey, type ApiResource } from '../resource/identity.ts';
+import { identityKey, kindKey, nameOf, parseKindKey, sample, type ApiResource } from '../resource/identity.ts';
 import { releaseOf, isMember } from '../resource/marks.ts';
 import { controllerOf, isTerminating, matchesLabels, satisfiesPatch, type Labels } from '../resource/object.ts';
 import { isRecord, manifestError, type Live, type Manifest } from '../resource/resource.ts';
@@ -8,7 +8,7 @@ import type { RetirementSpec } from '../resource/retirement.ts';
 import { settingsOf } from '../resource/settings.ts';
 import { preferredApis, questionKey, type Catalog, type Facts, type Question } from '../resource/snapshot.ts';
 import type { Candidate, Policy, Removal, Retirement } from './plan.ts';
-import { explainReach, isInReach } from './reach.ts';
+import { explainReach, isAnothersRetirement, isInReach } from './reach.ts';
 
 /** Finds the Retirement's kinds. `defined` are those that the input's own CRDs are about to add. */
 export function placeRetirement(
@@ -32,13 +32,22 @@ export function placeRetirement(
   const outside = targetLists.find(({ namespace }) => !isInReach(namespace, policy));
   if (outside) throw manifestError(manifest, `its targets are ${explainReach(outside.namespace, policy)}`);
   const [successorList] = spec.when ? listOf(spec.when.kind, {}, [...defined, ...served]) : [];
-  return { ...spec, name: manifest.body.metadata.name ?? '', source: manifest.source, targetLists, successorList };
+  const absentKinds = spec.targets.kinds.filter((key) => listOf(key, {}, served).length === 0);
+  return {
+    ...spec,
+    absentKinds,
+    isAnothers: isAnothersRetirement(manifest, policy),
+    name: manifest.body.metadata.name ?? '',
+    source: manifest.source,
+    targetLists,
+    successorList,
+  };
 }
 
 export function isTarget(live: Live, { targets }: Retirement, { release }: Policy): boolean {
   const isNamed = targets.names?.includes(live.id.name) ?? true;
-  const isAnothers = controllerOf(live.object) || isRecord(live.id) || (releaseOf(live) && !isMember(live, release));
-  return isNamed && matchesLabels(live.object.metadata.labels, targets.selector) && !isAnothers;
+  const isTaken = controllerOf(live.object) || isRecord(live.id) || (releaseOf(live) && !isMember(live, release));
+  return isNamed && matchesLabels(live.object.metadata.labels, targets.selector) && !isTaken;
 }
 
 /** The targets of all the Retirements, other than those that are `isWanted`. */
@@ -67,6 +76,33 @@ export function targetsOf(
     }
   }
   return [...targets.values()];
+}
+
+/** An absent kind may have been uninstalled after its migration. If a leaving member fits, it is a typo instead. */
+export function refuseMistypedKinds(
+  retirements: readonly Retirement[],
+  leaving: readonly Live[],
+  policy: Policy,
+): void {
+  for (const retirement of retirements.filter(({ absentKinds }) => absentKinds.length > 0)) {
+    const meant = leaving.find((live) => isCustom(live.id) && isTarget(live, retirement, policy));
+    if (meant === undefined) continue;
+    const problem = `the server has no kind ${retirement.absentKinds.join(' or ')}, and ${nameOf(meant.id)} would be pruned at once`;
+    throw new InputError(`${retirement.source}: ${problem}. Did you mean ${kindKey(meant.id)}?`);
+  }
+}
+
+/** Where a Retirement does less than it says. */
+export function retirementWarnings(retirements: readonly Retirement[], removals: readonly Removal[]): string[] {
+  const skipped = removals.filter((removal) => removal.fate === 'retain' && !isPrepared(removal));
+  return [
+    ...retirements.flatMap(({ source, absentKinds }) =>
+      absentKinds.map((kind) => `${source}: the server has no kind ${kind} to retire.`),
+    ),
+    ...(skipped.length > 0
+      ? [`These targets are retained, so they don't get their prepare patch: ${sample(skipped)}.`]
+      : []),
+  ];
 }
 
 /** What the target is still waiting for, if anything. An object that is `leaving` itself is no one's successor. */

@@ -1,8 +1,7 @@
-import { identityKey } from '../resource/identity.ts';
+import { identityKey, sample } from '../resource/identity.ts';
 import { releaseOf } from '../resource/marks.ts';
 import { controllerOf, type StoredObject } from '../resource/object.ts';
 import type { Live } from '../resource/resource.ts';
-import { sample } from './mistakes.ts';
 import type { Plan } from './plan.ts';
 
 function isAppliedByKubectl(object: StoredObject | undefined): boolean {

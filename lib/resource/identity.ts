@@ -71,3 +71,12 @@ export function coreApi(kind: 'ConfigMap' | 'Namespace' | 'Secret'): ApiResource
   const namespaced = kind !== 'Namespace';
   return { group: '', version: 'v1', kind, plural: `${kind.toLowerCase()}s`, namespaced, verbs: [], hasStatus: false };
 }
+
+/** `Deployment/web, Service/web and 3 more` */
+export function sample(objects: readonly { readonly id: Identity }[], limit = 8): string {
+  const names = objects
+    .slice(0, limit)
+    .map(({ id }) => nameOf(id))
+    .join(', ');
+  return objects.length > limit ? `${names} and ${objects.length - limit} more` : names;
+}

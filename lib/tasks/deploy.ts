@@ -1,5 +1,6 @@
-import type { Outcome } from '../events.ts';
+import type { Outcome, Preview } from '../events.ts';
 import type { DeployOptions, GlobalDeployOptions, RunOptions } from './options.ts';
+import { previewRun } from './plan.ts';
 import { reconcile } from './reconcile.ts';
 import { inSession } from './session.ts';
 
@@ -13,7 +14,16 @@ export function deploy(options: DeployOptions): Promise<Outcome> {
 
 /** Deploys a release of cluster-scoped objects. */
 export function globalDeploy(options: GlobalDeployOptions): Promise<Outcome> {
-  return run({ ...options, namespace: options.recordNamespace ?? 'kube-system', mode: 'deploy', isGlobal: true });
+  return run(globalOptions(options));
+}
+
+/** What `globalDeploy` would do. It never writes. */
+export function planGlobalDeploy(options: GlobalDeployOptions): Promise<Preview> {
+  return previewRun(globalOptions(options));
+}
+
+function globalOptions(options: GlobalDeployOptions): RunOptions {
+  return { ...options, namespace: options.recordNamespace ?? 'kube-system', mode: 'deploy', isGlobal: true };
 }
 
 function run(options: RunOptions): Promise<Outcome> {

@@ -18,6 +18,6 @@ export function previewRun(options: RunOptions): Promise<Preview> {
     const { record } = standing;
     const busy = isLocked(record) ? [`${record.lock?.holder} is deploying this release, so the plan will change.`] : [];
     for (const message of [...busy, ...planned.warnings]) session.emit({ type: 'warning', message });
-    return preview(session, planned);
+    return preview(session, planned, standing.catalog);
   });
 }

@@ -4,7 +4,6 @@ import { candidatesFor } from '../plan/candidates.ts';
 import { intentOf } from '../plan/intent.ts';
 import { questionsAbout } from '../plan/judge.ts';
 import { makePlan } from '../plan/make-plan.ts';
-import { sample } from '../plan/mistakes.ts';
 import type { Intent, Plan, World } from '../plan/plan.ts';
 import { strayWarnings, takesOverFromKrane } from '../plan/strays.ts';
 import { surveyFor } from '../plan/survey.ts';
@@ -12,7 +11,7 @@ import { investigate } from '../release/investigate.ts';
 import { observe } from '../release/observe.ts';
 import type { Standing } from '../release/standing.ts';
 import { groupBy } from '../resource/group-by.ts';
-import { isNamespace, scopeKey } from '../resource/identity.ts';
+import { isNamespace, scopeKey, sample } from '../resource/identity.ts';
 import type { Resource } from '../resource/resource.ts';
 import type { Session } from './session.ts';
 

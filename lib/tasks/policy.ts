@@ -11,13 +11,14 @@ const DNS_LABEL = /^[a-z\d]([-a-z\d]{0,61}[a-z\d])?$/;
 /** Checks the options, and fills in their defaults. */
 export function policyFrom(options: RunOptions): Policy {
   const { namespace, mode, isGlobal = false, prune = true, allowDelete = [] } = options;
+  const { protectedNamespaces = PROTECTED_NAMESPACES } = options;
   const selector = selectorFrom(options);
   const name = options.release ?? releaseNameFor(selector, isGlobal);
   checkName('The namespace', namespace);
   checkName('The release', name);
   const malformed = allowDelete.find((consent) => !/^[\w.-]+(\/[^/]+)?$/.test(consent));
   if (malformed !== undefined) throw new InputError(`--allow-delete takes KIND or KIND/NAME, not "${malformed}".`);
-  if (prune && !isGlobal && (options.protectedNamespaces ?? PROTECTED_NAMESPACES).includes(namespace)) {
+  if (prune && !isGlobal && protectedNamespaces.includes(namespace)) {
     const advice = mode === 'deploy' ? 'Pass --no-prune, or change' : 'Change';
     throw new InputError(
       `davit does not prune in the protected namespace ${namespace}. ${advice} --protected-namespaces.`,
@@ -27,6 +28,7 @@ export function policyFrom(options: RunOptions): Policy {
     release: { namespace, name },
     mode,
     reach: isGlobal ? 'cluster-scoped' : options.clusterWide ? 'everywhere' : 'namespace',
+    protectedNamespaces,
     selector,
     prune,
     allowDelete,

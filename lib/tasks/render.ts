@@ -11,7 +11,10 @@ export interface Rendering {
 
 /** Renders and checks the templates. It needs no cluster. Its result holds the values of their Secrets, ejson's aside. */
 export async function render(options: RenderOptions): Promise<Rendering> {
-  const loaded = await loadManifests(options, (message) => options.onEvent?.({ type: 'warning', message }));
+  const warn = (message: string): void => options.onEvent?.({ type: 'warning', message });
+  const loaded = await loadManifests(options, warn);
+  if (loaded.some(({ sealed }) => sealed))
+    warn('secrets.ejson is left out. A deploy of this output needs it too, in -f.');
   const manifests = loaded.flatMap(({ source, rendered }) => (rendered ? [{ source, rendered }] : []));
   const heading = (source: string): string => `---\n# Source: ${source.replaceAll(/[\p{Cc}\p{Zl}\p{Zp}]/gu, '?')}\n`;
   return {

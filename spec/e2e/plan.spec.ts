@@ -123,6 +123,30 @@ Plan: 3 to adopt
     expect(output).to.include('ConfigMap/replaced update\n    | - data.added: theirs\n\n');
   });
 
+  it('hides a rotated password on the old side too, with or without the right to read it', async () => {
+    const objects = (password) => [
+      secret('db', { password }),
+      web('app:1', [{ name: 'URL', value: `pg://u:${password}@db` }]),
+    ];
+    await stage.deployed(objects('old-secret'));
+    expect(await stage.planned([secret('db', {}), web('app:1', [])])).to.include('pg://u:[redacted]@db');
+    await stage.signInWith('view');
+    expect(await stage.planned(objects('new-secret')))
+      .to.include('env[URL].value')
+      .and.not.match(/(old|new)-secret/);
+  });
+
+  it("shows the removal of a list's first item as that, and what a recreation takes from others", async () => {
+    const ports = (...numbers) =>
+      deployment('web', pods(container({ ports: numbers.map((containerPort) => ({ containerPort })) })));
+    const forced = (key) => configMap('forced', method('replace-force'), { data: { key } });
+    await stage.deployed([ports(80, 81), forced('a')]);
+    await stage.patch(forced('a'), { data: { added: 'theirs' } });
+    const output = await stage.planned([ports(81), forced('b')]);
+    expect(output).to.include('update\n    | - spec.template.spec.containers[app].ports[0]: {"containerPort":80}\n\n');
+    expect(output).to.include('| - data.added: theirs');
+  });
+
   it('exits with 2 for changes, of which tasks that always run are none', async () => {
     const objects = (id) => [configMap('a'), taskPod(`migrate-${id}`), job('forced', method('replace-force'))];
     exited(2, await stage.plan(objects(1), '--exit-code'));

@@ -193,6 +193,7 @@ describe('pruning', () => {
     await stage.deployed([base, widgetCrd(stage.group)], '--cluster-wide');
     const changed = widgetCrd(stage.group, { hasStatus: true });
     expect(await stage.writesDuring(() => stage.deployed([base, changed], '--skip-crds'))).to.eql([]);
+    expect(await stage.refused([configMap('wrong')], '--skip-crds', '--cluster-wide')).to.include('shares no object');
     await stage.deployed([base, secret('s', {})], '--skip-crds', '--cluster-wide');
     expect(await stage.deployed([base], '--cluster-wide')).to.include('2 pruned');
   });

@@ -55,14 +55,15 @@ describe('a release', () => {
 
   it('of cluster-scoped objects is deployed and pruned by global-deploy', async () => {
     const role = (name) => clusterRole(`${stage.namespace}-${name}`, labelled({ app: stage.namespace }));
-    const deploy = (items) => {
+    const deploy = (items, ...flags) => {
       const folder = folderWith({ 'all.json': JSON.stringify({ apiVersion: 'v1', kind: 'List', items }) });
-      return davit(['global-deploy', 'sandbox', '-f', folder, '--selector', `app=${stage.namespace}`], {
+      return davit(['global-deploy', 'sandbox', '-f', folder, '--selector', `app=${stage.namespace}`, ...flags], {
         env: { KUBECONFIG: stage.kubeconfig },
       });
     };
     expect(exited(0, await deploy([role('a'), role('b')]))).to.include('Release kube-system/global-app-');
-    exited(0, await deploy([role('a')]));
+    expect((await deploy([role('a')], '--dry-run')).stdout).to.include(`- ClusterRole/${stage.namespace}-b prune`);
+    expect(exited(0, await deploy([role('a')]))).to.include('1 pruned');
     expect(await stage.survivors([role('a'), role('b')])).to.eql([`ClusterRole/${stage.namespace}-a`]);
     expect(exited(1, await deploy([role('a'), configMap('a', labelled({ app: stage.namespace }))]))).to.include(
       'takes only cluster-scoped objects',

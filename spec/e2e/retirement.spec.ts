@@ -118,6 +118,25 @@ describe('Retirements', () => {
         .and.not.have.property('deletionTimestamp');
     });
 
+    it("holds its targets back under a filter, whether it is unlabelled or another team's", async () => {
+      const team = (name) => labelled({ team: name });
+      const flags = ['--selector', 'team=a', '--selector-as-filter'];
+      const stays = configMap('base', team('a'));
+      await stage.deployed(
+        [stays, widget(`old.${stage.group}`, 'a', {}, labelled({ generation: 'old' }), team('a'))],
+        ...flags,
+      );
+      const theirs = { ...migration(), metadata: { name: 'theirs', labels: { team: 'b' } } };
+      expect(await stage.writesDuring(() => stage.deployed([stays, theirs], ...flags))).to.eql([]);
+      expect(await stage.deployed([stays, migration()], ...flags)).to.include('1 waiting');
+    });
+
+    it('refuses a mistyped kind that would leave its targets to the prune', async () => {
+      const mistyped = migration({ targets: { kinds: [`Widgets.old.${stage.group}`], selector: 'generation=old' } });
+      expect(await stage.deployed([base, old('a'), mistyped])).to.include('the server has no kind Widgets.old');
+      expect(await stage.refused([base, mistyped])).to.include(`Did you mean Widget.old.${stage.group}?`);
+    });
+
     it('takes no twin for a successor that is being pruned itself', async () => {
       await stage.deployed([base, old('a'), twin('a')]);
       await becomeReady('a');

@@ -23,6 +23,7 @@ describe('a Retirement', () => {
     [{ targets: { ...targets, selector: 'old!=yes' } }, 'selector must be'],
     [{ targets: { ...targets, names: [] } }, 'names must be a list'],
     [{ targets, wehn: { kind: 'Service' } }, 'spec has no field wehn'],
+    [{ targets, prepare: { metadata: { labels: { old: 'paused' } } } }, "may not touch the selector's labels"],
     [{ targets, when: null }, 'spec.when must be a map'],
     [{ targets, when: { kind: 'Service', samename: true } }, 'has no field samename'],
     [{ targets, when: { kind: 'Service', name: 'a', sameName: true } }, 'either a name or sameName'],

@@ -80,6 +80,27 @@ describe('the prune guards', () => {
     ).to.equal('prune');
   });
 
+  it('retain what is in a protected namespace, or is one', () => {
+    const members = [namespace('kube-system'), configMap('a', { metadata: { namespace: 'kube-public' } })];
+    expect(Object.values(fatesIn(planFor({ members, allowDelete: ['Namespace'] })))).to.eql(['retain', 'retain']);
+  });
+
+  it('say what goes with a Namespace that is pruned', () => {
+    const inside = { metadata: { namespace: 'other' } };
+    const strangers = [
+      claim('a', inside),
+      claim('b', inside),
+      configMap('kube-root-ca.crt', inside),
+      secret('c', {}, inside),
+    ];
+    const [{ fate, reason }] = planFor({
+      members: [namespace('other')],
+      strangers,
+      allowDelete: ['Namespace'],
+    }).removals;
+    expect([fate, reason]).to.eql(['prune', 'with it go 2 × PersistentVolumeClaim, Secret/c']);
+  });
+
   it('retain the owner of an object that is in the templates', () => {
     const owner = widget('example.com', 'db');
     const plan = planFor({ input: [secret('db', {})], members: [owner, secret('db', {}, controlledBy(owner))] });
