@@ -17,7 +17,7 @@ export interface ObjectResult {
   readonly detail: string;
 }
 
-/** What became of a leaving object. One that is `let-go` stays, and leaves the release. A Retirement may be `waiting`. */
+/** What became of a leaving object. `let-go`: it stays, outside the release. `waiting`: for its successor. */
 export interface RemovalResult {
   readonly id: Identity;
   readonly fate: 'pruned' | 'retained' | 'let-go' | 'waiting' | 'failed' | 'timed-out' | 'unfinished';

@@ -6,7 +6,7 @@ import { questionKey, type Facts, type Finding, type Question } from '../resourc
 import { fateOf, type Case } from './guards.ts';
 import { keepMarkOf } from './keep-marks.ts';
 import type { Candidate, Judgement, Policy } from './plan.ts';
-import { awaitedBy } from './retirements.ts';
+import { awaitedBy } from './successor.ts';
 import { usersIn } from './usage.ts';
 
 export interface Circumstances {

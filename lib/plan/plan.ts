@@ -93,7 +93,7 @@ export interface Step extends Resource, Change, Timing {
 }
 
 export interface Judgement {
-  /** `waiting`: its Retirement's condition doesn't hold yet. `unknown`: a fact that the guards need could not be read. */
+  /** `waiting`: its Retirement's condition doesn't hold yet. `unknown`: a fact that the guards need is unreadable. */
   readonly fate: 'prune' | 'retain' | 'let-go' | 'waiting' | 'unknown';
   readonly reason: string;
 }

@@ -1,11 +1,10 @@
 import { ClusterError, InputError } from '../errors.ts';
-import { isCustom, rulesOf } from '../kinds/index.ts';
-import { identityKey, kindKey, nameOf, parseKindKey, sample, type ApiResource } from '../resource/identity.ts';
+import { isCustom } from '../kinds/index.ts';
+import { kindKey, nameOf, parseKindKey, sample, type ApiResource } from '../resource/identity.ts';
 import { releaseOf, isMember } from '../resource/marks.ts';
-import { controllerOf, isTerminating, matchesLabels, satisfiesPatch, type Labels } from '../resource/object.ts';
+import { controllerOf, matchesLabels, satisfiesPatch, type Labels } from '../resource/object.ts';
 import { isRecord, manifestError, type Live, type Manifest } from '../resource/resource.ts';
 import type { RetirementSpec } from '../resource/retirement.ts';
-import { settingsOf } from '../resource/settings.ts';
 import { preferredApis, questionKey, type Catalog, type Facts, type Question } from '../resource/snapshot.ts';
 import type { Candidate, Policy, Removal, Retirement } from './plan.ts';
 import { explainReach, isAnothersRetirement, isInReach } from './reach.ts';
@@ -87,8 +86,9 @@ export function refuseMistypedKinds(
   for (const retirement of retirements.filter(({ absentKinds }) => absentKinds.length > 0)) {
     const meant = leaving.find((live) => isCustom(live.id) && isTarget(live, retirement, policy));
     if (meant === undefined) continue;
-    const problem = `the server has no kind ${retirement.absentKinds.join(' or ')}, and ${nameOf(meant.id)} would be pruned at once`;
-    throw new InputError(`${retirement.source}: ${problem}. Did you mean ${kindKey(meant.id)}?`);
+    const absence = `the server has no kind ${retirement.absentKinds.join(' or ')}`;
+    const danger = `${nameOf(meant.id)} would be pruned at once`;
+    throw new InputError(`${retirement.source}: ${absence}, and ${danger}. Did you mean ${kindKey(meant.id)}?`);
   }
 }
 
@@ -103,31 +103,6 @@ export function retirementWarnings(retirements: readonly Retirement[], removals:
       ? [`These targets are retained, so they don't get their prepare patch: ${sample(skipped)}.`]
       : []),
   ];
-}
-
-/** What the target is still waiting for, if anything. An object that is `leaving` itself is no one's successor. */
-export function awaitedBy(
-  target: Candidate,
-  successors: readonly Live[],
-  leaving: ReadonlySet<string>,
-): string | undefined {
-  const when = target.retirement?.when;
-  if (when === undefined) return undefined;
-  const name = when.sameName ? target.id.name : when.name;
-  const counts = (live: Live): boolean =>
-    (name === undefined || live.id.name === name) &&
-    !isTerminating(live.object) &&
-    !leaving.has(identityKey(live.id)) &&
-    (when.state === 'exists' || isReady(live));
-  if (successors.some(counts)) return undefined;
-  return `${name === undefined ? `any ${when.kind}` : `${when.kind}/${name}`} ${when.state === 'exists' ? 'exists' : 'is ready'}`;
-}
-
-function isReady({ api, object }: Live): boolean {
-  const settings = settingsOf(object.metadata.annotations);
-  const podLabels = { incoming: [], outgoing: [] };
-  const context = { api, settings, initial: object, wasWritten: false, podLabels, related: () => undefined };
-  return (rulesOf(object).health?.(object, context).state ?? 'ready') === 'ready';
 }
 
 export function isPrepared({ retirement, object }: Candidate): boolean {

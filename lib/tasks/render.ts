@@ -9,7 +9,7 @@ export interface Rendering {
   readonly yaml: string;
 }
 
-/** Renders and checks the templates. It needs no cluster. Its result holds the values of their Secrets, ejson's aside. */
+/** Renders and checks the templates, without a cluster. The result has their Secrets in the clear, but no ejson. */
 export async function render(options: RenderOptions): Promise<Rendering> {
   const warn = (message: string): void => options.onEvent?.({ type: 'warning', message });
   const loaded = await loadManifests(options, warn);

@@ -1,0 +1,32 @@
+import { rulesOf } from '../kinds/index.ts';
+import { identityKey } from '../resource/identity.ts';
+import { isTerminating } from '../resource/object.ts';
+import type { Live } from '../resource/resource.ts';
+import { settingsOf } from '../resource/settings.ts';
+import type { Candidate } from './plan.ts';
+
+/** What the target is still waiting for, if anything. An object that is `leaving` itself is no one's successor. */
+export function awaitedBy(
+  target: Candidate,
+  successors: readonly Live[],
+  leaving: ReadonlySet<string>,
+): string | undefined {
+  const when = target.retirement?.when;
+  if (when === undefined) return undefined;
+  const name = when.sameName ? target.id.name : when.name;
+  const counts = (live: Live): boolean =>
+    (name === undefined || live.id.name === name) &&
+    !isTerminating(live.object) &&
+    !leaving.has(identityKey(live.id)) &&
+    (when.state === 'exists' || isReady(live));
+  if (successors.some(counts)) return undefined;
+  const successor = name === undefined ? `any ${when.kind}` : `${when.kind}/${name}`;
+  return `${successor} ${when.state === 'exists' ? 'exists' : 'is ready'}`;
+}
+
+function isReady({ api, object }: Live): boolean {
+  const settings = settingsOf(object.metadata.annotations);
+  const podLabels = { incoming: [], outgoing: [] };
+  const context = { api, settings, initial: object, wasWritten: false, podLabels, related: () => undefined };
+  return (rulesOf(object).health?.(object, context).state ?? 'ready') === 'ready';
+}
