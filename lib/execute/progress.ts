@@ -76,6 +76,7 @@ export class Progress {
   /** A verdict can be minutes old by the end of a run, and writes have side effects, so this takes a last look. */
   async recheck(): Promise<void> {
     const { cluster, catalog } = this.#run;
+    // The namespace of --create-namespace has no marks, so no list of members has it.
     const lasting = this.#steps.filter(({ isTask, awaited, body }) => !isTask && awaited !== 'never' && digestOf(body));
     const snapshot = await observe(cluster, catalog, this.#plan.policy.release, surveyForRecheck(lasting));
     const current = new Map(snapshot.members.map(({ id, object }) => [identityKey(id), object]));

@@ -26,12 +26,14 @@ export function isSettled({ fate }: RemovalResult): boolean {
 export class Pruner {
   readonly #run: Run;
   readonly #plan: Plan;
+  readonly #candidateKeys: ReadonlySet<string>;
   readonly #results = new Map<string, RemovalResult>();
   readonly #cleared = new Map<EarlierTask, Promise<void>>();
 
   constructor(run: Run, plan: Plan) {
     this.#run = run;
     this.#plan = plan;
+    this.#candidateKeys = new Set(plan.removals.map(({ id }) => identityKey(id)));
   }
 
   /** Gives the Retirements' targets their patches. False if one of them could not get it. */
@@ -97,8 +99,8 @@ export class Pruner {
   }
 
   #judge(removals: readonly Removal[], facts: Facts): Removal[] {
-    const { policy, wanted, removals: candidates } = this.#plan;
-    return judge(removals, { policy, wanted, candidates, facts });
+    const { policy, wanted } = this.#plan;
+    return judge(removals, { policy, wanted, candidateKeys: this.#candidateKeys, facts });
   }
 
   #setback({ id }: Removal, error: unknown): RemovalResult {

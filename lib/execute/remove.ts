@@ -1,4 +1,5 @@
 import { ignoring } from '../kube/api-error.ts';
+import { isTerminating } from '../resource/object.ts';
 import { liveObject, type Live } from '../resource/resource.ts';
 import { untilAtRest, untilGone } from '../rollout/waits.ts';
 import { retryingConflicts } from './conflicts.ts';
@@ -14,8 +15,8 @@ export interface Deletion<Objection> {
 }
 
 /**
- * The one place where davit deletes. It waits for a running task to end, deletes only the version that was judged,
- * and waits until the object is gone. Gives the objection, if there was one.
+ * The one place where a member or a target is deleted. It waits for a running task to end, deletes only the version
+ * that was judged, and waits until the object is gone. Gives the objection, if there was one.
  */
 export function remove<Objection>(
   run: Run,
@@ -31,8 +32,9 @@ export function remove<Objection>(
     if (objection !== undefined) return objection;
     const current = await withoutFinalizers(run, resting, deletion.finalizers ?? []);
     run.checkMayWrite();
-    const isUnderWay = current.object.metadata.deletionTimestamp !== undefined;
-    const remains = isUnderWay ? current.object : await run.cluster.delete(current, deletion.propagation);
+    const remains = isTerminating(current.object)
+      ? current.object
+      : await run.cluster.delete(current, deletion.propagation);
     if (remains) await untilGone(run.feeds, { ...current, object: remains }, patience);
     return undefined;
   });

@@ -16,7 +16,7 @@ export interface Query {
 }
 
 export interface List {
-  readonly items: StoredObject[];
+  readonly items: readonly StoredObject[];
   readonly resourceVersion: string;
 }
 

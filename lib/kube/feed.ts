@@ -31,7 +31,7 @@ export class Feed {
   #failure: Error | undefined;
 
   /** With a `seed`, it replays all that has happened since that list, and needs no list of its own. */
-  constructor(cluster: Cluster, query: Query, signal: AbortSignal, seed?: Readonly<List>) {
+  constructor(cluster: Cluster, query: Query, signal: AbortSignal, seed?: List) {
     if (seed) this.#load(seed);
     this.#follow(cluster, query, signal).catch((error: unknown) => {
       this.#failure = error as Error;
@@ -97,7 +97,7 @@ export class Feed {
     }
   }
 
-  #load({ items, resourceVersion }: Readonly<List>): void {
+  #load({ items, resourceVersion }: List): void {
     this.#objects.clear();
     for (const object of items) this.#objects.set(object.metadata.uid, object);
     this.#resourceVersion = resourceVersion;

@@ -1,4 +1,5 @@
 import { rulesOf, taskStateOf } from '../kinds/index.ts';
+import { abridged } from '../resource/abridged.ts';
 import { DIGEST_ANNOTATION, digestOf, isMember, PREFIX, releaseOf } from '../resource/marks.ts';
 import { isTerminating, type KubeObject, type Marks, type StoredObject } from '../resource/object.ts';
 import { manifestError, type Live, type Resource } from '../resource/resource.ts';
@@ -46,7 +47,8 @@ export function changeFor(resource: Resource, live: Live | undefined, policy: Po
 
 /** Whom the object is taken from, or nothing if it is the release's own. */
 function formerOwnerOf(resource: Resource, live: Live, { release, adopt }: Policy): string | undefined {
-  const otherRelease = releaseOf(live) && `the release ${releaseOf(live)}`;
+  const owner = releaseOf(live);
+  const otherRelease = owner && `the release ${owner}`;
   // Operators claim the Secrets that they are given, which is no reason to stop deploying a member.
   const claimant = isMember(live, release) ? undefined : (otherRelease ?? controllerManaging(live.object));
   const rival = toolManaging(live.object) ?? claimant;
@@ -74,8 +76,7 @@ function repair({ body }: Resource, live: StoredObject, method: DeployMethod): C
   if (lost.length === 0) return UNCHANGED;
   const others = live.metadata.managedFields?.filter((entry) => !isDavits(entry)) ?? [];
   const editors = others.filter(({ fieldsV1 }) => lost.some((path) => hasField(fieldsV1, path)));
-  const fields = [...new Set(lost.map(describeField))];
-  const what = fields.length > 3 ? `${fields.slice(0, 3).join(', ')} and ${fields.length - 3} more` : fields.join(', ');
+  const what = abridged([...new Set(lost.map(describeField))], 3);
   const by = editors.length > 0 ? `by ${[...new Set(editors.map(({ manager }) => manager))].join(' and ')} ` : '';
   const write = method === 'replace' ? 'put' : 'apply';
   return { action: 'update', write, isSuspectedDrift: true, note: `undoing an edit ${by}to ${what}` };

@@ -83,8 +83,8 @@ const needsConsent: Guard = (leaving) => {
   const stakes = stakesOfDeleting(leaving);
   const isUnusedDefinition = kindKey(id) === CRD && casualties.length === 0;
   if (stakes === undefined || isUnusedDefinition || hasConsent(id, policy)) return undefined;
-  const known = unreadable === undefined && inventory(casualties) ? ` (${inventory(casualties)})` : '';
-  return retain(`${stakes}${known}. ${consentFor(id)}`);
+  const known = unreadable === undefined ? inventory(casualties) : '';
+  return retain(`${stakes}${known && ` (${known})`}. ${consentFor(id)}`);
 };
 
 const inUse: Guard = ({ user }) => (user === undefined ? undefined : retain(`${user} still uses it`));

@@ -17,8 +17,8 @@ export interface Circumstances {
   readonly rewritten?: readonly Resource[];
   /** The release's members, of which the garbage collector deletes those whose owner goes. */
   readonly members?: readonly Live[];
-  /** All of the run's candidates, if only some of them are judged. */
-  readonly candidates?: readonly Candidate[];
+  /** The `identityKey` of all of the run's candidates, if only some of them are judged. */
+  readonly candidateKeys?: ReadonlySet<string>;
 }
 
 const USED_KINDS = ['ServiceAccount', 'ConfigMap', 'Secret'];
@@ -44,21 +44,25 @@ export function judge<Leaving extends Candidate>(
   circumstances: Circumstances,
 ): (Leaving & Judgement)[] {
   const going = new Set<string>();
+  const candidateKeys = circumstances.candidateKeys ?? new Set(leaving.map(({ id }) => identityKey(id)));
   const tiers = groupBy(leaving, ({ id }) => ORDER_OF_JUDGEMENT.indexOf(kindKey(id)));
   return [...tiers]
     .sort(([a], [b]) => a - b)
     .flatMap(([, tier]) => {
-      const caseOf = caseMaker({ candidates: leaving, ...circumstances }, going);
+      const caseOf = caseMaker(circumstances, candidateKeys, going);
       const judged = tier.map((live) => ({ ...live, ...fateOf(caseOf(live)) }));
       for (const { id, fate } of judged) if (fate === 'prune') going.add(identityKey(id));
       return judged;
     });
 }
 
-function caseMaker(circumstances: Circumstances, going: ReadonlySet<string>): (live: Candidate) => Case {
-  const { policy, facts, wanted, rewritten = [], candidates = [] } = circumstances;
+function caseMaker(
+  circumstances: Circumstances,
+  candidateKeys: ReadonlySet<string>,
+  going: ReadonlySet<string>,
+): (live: Candidate) => Case {
+  const { policy, facts, wanted, rewritten = [] } = circumstances;
   const dependentOf = lastingDependents(circumstances);
-  const leaving = new Set(candidates.map(({ id }) => identityKey(id)));
   const usersByNamespace = new Map<string, Map<string, string>>();
   const answer = (question: Question | undefined): Finding => {
     if (question === undefined) return { objects: [], failures: [] };
@@ -70,7 +74,7 @@ function caseMaker(circumstances: Circumstances, going: ReadonlySet<string>): (l
     const dependent = dependentOf.get(live.object.metadata.uid);
     const casualties = dependent ? [dependent] : [];
     const [unreadable] = [...failures, ...successors.failures];
-    const awaited = awaitedBy(live, successors.objects, leaving);
+    const awaited = awaitedBy(live, successors.objects, candidateKeys);
     const base = { ...live, policy, casualties, unreadable, awaited, wantedInside: undefined, user: undefined };
     if (question === undefined) return base;
     if (question.about !== 'workloads') {

@@ -2,6 +2,7 @@ import { GuardError } from '../errors.ts';
 import { rulesOf } from '../kinds/index.ts';
 import { identityKey, sample } from '../resource/identity.ts';
 import { releaseKey } from '../resource/marks.ts';
+import { isTerminating } from '../resource/object.ts';
 import type { Live, Resource } from '../resource/resource.ts';
 import type { Snapshot } from '../resource/snapshot.ts';
 import { isConcerned } from './candidates.ts';
@@ -46,7 +47,7 @@ export function refuseMissing(
   const lasting = resources.filter(({ body, isGenerated }) => !isGenerated && rulesOf(body).task === undefined);
   const isMissing = ({ id }: Resource): boolean => {
     const live = existing.get(identityKey(id));
-    return live === undefined || live.object.metadata.deletionTimestamp !== undefined;
+    return live === undefined || isTerminating(live.object);
   };
   const missing = lasting.filter(isMissing);
   if (missing.length === 0) return;

@@ -5,7 +5,7 @@ import { PHASE } from '../kinds/kind.ts';
 import { coreApi, identityKey, kindKey, typeOf, type ApiResource, type Identity } from '../resource/identity.ts';
 import { withMarks, withoutMarks } from '../resource/marks.ts';
 import { valueAt, withValueAt, type KubeObject } from '../resource/object.ts';
-import type { Live, Resource } from '../resource/resource.ts';
+import { referenceTo, type Live, type Resource } from '../resource/resource.ts';
 import type { Settings } from '../resource/settings.ts';
 import { changeFor } from './change.ts';
 import { isAwaited, placeAt } from './place.ts';
@@ -75,11 +75,9 @@ export function stepOnceServed(step: Step, api: ApiResource, policy: Policy): St
 
 /** `--create-namespace` makes a namespace that is no member, so that no later deploy finds it missing from the input. */
 export function namespaceStep({ release: { namespace: name }, globalTimeoutSeconds }: Policy): Step {
-  const [api, body] = [coreApi('Namespace'), { apiVersion: 'v1', kind: 'Namespace', metadata: { name } }];
   return {
-    id: { group: '', kind: 'Namespace', namespace: '', name },
-    api,
-    body,
+    ...referenceTo(coreApi('Namespace'), '', name),
+    body: { apiVersion: 'v1', kind: 'Namespace', metadata: { name } },
     source: '--create-namespace',
     settings: {},
     action: 'create',

@@ -2,7 +2,7 @@ import { ClusterError } from '../errors.ts';
 import type { Cluster } from '../kube/cluster.ts';
 import { isMember, releaseSelector, type ReleaseId } from '../resource/marks.ts';
 import type { StoredObject } from '../resource/object.ts';
-import { liveObject, type Live } from '../resource/resource.ts';
+import { liveObject, referenceTo, type Live } from '../resource/resource.ts';
 import type { Catalog, Snapshot, Survey, SurveyedScope } from '../resource/snapshot.ts';
 
 /** Up to this many objects are fetched by name. For more, one list is quicker, though it has others' objects too. */
@@ -51,7 +51,7 @@ async function observeScope(cluster: Cluster, release: ReleaseId, scope: Surveye
 async function findByName(cluster: Cluster, scope: SurveyedScope, names: readonly string[]): Promise<Live[]> {
   const { api, namespace, metadataOnly } = scope;
   const read = (name: string): Promise<StoredObject | undefined> =>
-    cluster.get({ api, id: { group: api.group, kind: api.kind, namespace, name } }, { metadataOnly });
+    cluster.get(referenceTo(api, namespace, name), { metadataOnly });
   const wanted = new Set(names);
   const objects =
     names.length <= MAX_SINGLE_READS

@@ -5,7 +5,7 @@ import { objectPath } from '../kube/paths.ts';
 import { coreApi, scopeKey, type Scope } from '../resource/identity.ts';
 import { FIELD_MANAGER, type ReleaseId } from '../resource/marks.ts';
 import { valueAt, type StoredObject } from '../resource/object.ts';
-import { RECORD_PREFIX, type Reference } from '../resource/resource.ts';
+import { RECORD_PREFIX, referenceTo, type Reference } from '../resource/resource.ts';
 
 /** Every later release of davit must read each format that an earlier one has written. */
 const FORMAT = 1;
@@ -32,12 +32,12 @@ export interface ReleaseRecord extends RecordContent {
   readonly ageSeconds: number;
 }
 
-function referenceTo({ namespace, name }: ReleaseId): Reference {
-  return { api: coreApi('ConfigMap'), id: { group: '', kind: 'ConfigMap', namespace, name: RECORD_PREFIX + name } };
+function recordOf({ namespace, name }: ReleaseId): Reference {
+  return referenceTo(coreApi('ConfigMap'), namespace, RECORD_PREFIX + name);
 }
 
 export async function readRecord(cluster: Cluster, release: ReleaseId): Promise<ReleaseRecord> {
-  const request = { method: 'GET', path: objectPath(referenceTo(release)) } as const;
+  const request = { method: 'GET', path: objectPath(recordOf(release)) } as const;
   const response = await cluster.transport.send<StoredObject>(request).catch(ignoring(404));
   if (response === undefined) return { stored: undefined, scopes: [], lock: undefined, ageSeconds: 0 };
   const stored = response.body;
@@ -76,7 +76,7 @@ export function writeRecord(
   previous: StoredObject | undefined,
   { scopes, lock }: RecordContent,
 ): Promise<StoredObject> {
-  const target = referenceTo(release);
+  const target = recordOf(release);
   const sorted = scopes.toSorted((a, b) => (scopeKey(a) < scopeKey(b) ? -1 : 1));
   const data = { format: String(FORMAT), scopes: JSON.stringify(sorted), lock: lock && JSON.stringify(lock) };
   const body = { apiVersion: 'v1', kind: 'ConfigMap', metadata: previous?.metadata ?? { name: target.id.name }, data };
@@ -85,5 +85,5 @@ export function writeRecord(
 
 /** Deletes this version of the record, or gives 409. */
 export async function deleteRecord(cluster: Cluster, release: ReleaseId, object: StoredObject): Promise<void> {
-  await cluster.delete({ ...referenceTo(release), object }, 'Background');
+  await cluster.delete({ ...recordOf(release), object }, 'Background');
 }

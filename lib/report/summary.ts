@@ -1,4 +1,5 @@
 import type { Action, ObjectResult, Outcome } from '../events.ts';
+import { abridged } from '../resource/abridged.ts';
 import { groupBy } from '../resource/group-by.ts';
 import { PAST_TENSE, tally, type Describe, type Line } from './lines.ts';
 
@@ -28,18 +29,17 @@ function countsOf({ objects, removals }: Outcome): string {
 }
 
 function leftOpen({ objects, removals }: Outcome, describe: Describe): string[] {
-  const names = (results: readonly Pick<ObjectResult, 'id'>[]): string => {
-    const shown = results
-      .slice(0, MAX_NAMES)
-      .map(({ id }) => describe(id))
-      .join(', ');
-    return results.length > MAX_NAMES ? `${shown} and ${results.length - MAX_NAMES} more` : shown;
-  };
+  const names = (results: readonly Pick<ObjectResult, 'id'>[]): string =>
+    abridged(
+      results.map(({ id }) => describe(id)),
+      MAX_NAMES,
+    );
   const byDetail = (label: string, results: readonly ObjectResult[]): string[] =>
     [...groupBy(results, ({ detail }) => detail)].map(([detail, alike]) => `${label} (${detail}): ${names(alike)}`);
   const unfinished = objects.filter(({ verdict }) => verdict === 'unfinished');
-  const unwritten = unfinished.filter(({ written, action }) => !written && action !== 'none');
-  const watched = unfinished.filter((result) => !unwritten.includes(result) && result.detail !== 'not started');
+  const isUnwritten = ({ written, action }: ObjectResult): boolean => !written && action !== 'none';
+  const unwritten = unfinished.filter(isUnwritten);
+  const watched = unfinished.filter((result) => !isUnwritten(result) && result.detail !== 'not started');
   const unpruned = removals.filter(({ fate }) => fate === 'unfinished');
   return [
     ...byDetail(

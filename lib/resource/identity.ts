@@ -1,3 +1,4 @@
+import { abridged } from './abridged.ts';
 import type { KubeObject } from './object.ts';
 
 export interface GroupKind {
@@ -74,9 +75,8 @@ export function coreApi(kind: 'ConfigMap' | 'Namespace' | 'Secret'): ApiResource
 
 /** `Deployment/web, Service/web and 3 more` */
 export function sample(objects: readonly { readonly id: Identity }[], limit = 8): string {
-  const names = objects
-    .slice(0, limit)
-    .map(({ id }) => nameOf(id))
-    .join(', ');
-  return objects.length > limit ? `${names} and ${objects.length - limit} more` : names;
+  return abridged(
+    objects.map(({ id }) => nameOf(id)),
+    limit,
+  );
 }

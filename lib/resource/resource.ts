@@ -36,9 +36,13 @@ export interface Live extends Reference {
   readonly object: StoredObject;
 }
 
+export function referenceTo(api: ApiResource, namespace: string, name: string): Reference {
+  return { id: { group: api.group, kind: api.kind, namespace, name }, api };
+}
+
 export function liveObject(api: ApiResource, object: StoredObject): Live {
   const { name, namespace = '' } = object.metadata;
-  return { id: { group: api.group, kind: api.kind, namespace, name }, api, object };
+  return { ...referenceTo(api, namespace, name), object };
 }
 
 /** An error that starts with the object's place and name. */

@@ -42,7 +42,7 @@ export class Feeds {
         listing.namespace === namespace && kindKey(listing.api) === kindKey(api) && listing.api.version === api.version,
     );
     const query = { api, namespace, labelSelector: releaseSelector(release) };
-    return this.#feed(query, seed && { items: [...seed.items], resourceVersion: seed.resourceVersion });
+    return this.#feed(query, seed);
   }
 
   /** A feed that has at least the objects with these labels. `app=a` and `app=b` share one of `app in (a,b)`. */

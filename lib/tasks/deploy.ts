@@ -1,20 +1,19 @@
 import type { Outcome, Preview } from '../events.ts';
 import type { DeployOptions, GlobalDeployOptions, RunOptions } from './options.ts';
 import { previewRun } from './plan.ts';
-import { reconcile } from './reconcile.ts';
-import { inSession } from './session.ts';
+import { reconcileOnce } from './reconcile.ts';
 
 /**
  * Renders, validates, applies in phases, verifies and prunes. Whatever stops it before its first write is thrown as a
  * `DavitError`. From then on, failures are in the outcome.
  */
 export function deploy(options: DeployOptions): Promise<Outcome> {
-  return run({ ...options, mode: 'deploy' });
+  return reconcileOnce({ ...options, mode: 'deploy' });
 }
 
 /** Deploys a release of cluster-scoped objects. */
 export function globalDeploy(options: GlobalDeployOptions): Promise<Outcome> {
-  return run(globalOptions(options));
+  return reconcileOnce(globalOptions(options));
 }
 
 /** What `globalDeploy` would do. It never writes. */
@@ -24,8 +23,4 @@ export function planGlobalDeploy(options: GlobalDeployOptions): Promise<Preview>
 
 function globalOptions(options: GlobalDeployOptions): RunOptions {
   return { ...options, namespace: options.recordNamespace ?? 'kube-system', mode: 'deploy', isGlobal: true };
-}
-
-function run(options: RunOptions): Promise<Outcome> {
-  return inSession(options, (session) => reconcile(session, options));
 }

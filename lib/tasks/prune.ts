@@ -2,13 +2,11 @@ import { InputError } from '../errors.ts';
 import type { Outcome, Preview } from '../events.ts';
 import type { PruneOptions, RunOptions } from './options.ts';
 import { previewRun } from './plan.ts';
-import { reconcile } from './reconcile.ts';
-import { inSession } from './session.ts';
+import { reconcileOnce } from './reconcile.ts';
 
 /** Removes the members that have left the templates, or with `all` the whole release. It deploys nothing. */
-export async function prune(pruneOptions: PruneOptions): Promise<Outcome> {
-  const options = runOptions(pruneOptions);
-  return inSession(options, (session) => reconcile(session, options));
+export async function prune(options: PruneOptions): Promise<Outcome> {
+  return reconcileOnce(runOptions(options));
 }
 
 /** What `prune` would do. It never writes. */

@@ -9,9 +9,13 @@ import { releaseKey } from '../resource/marks.ts';
 import { isTerminating } from '../resource/object.ts';
 import type { RunOptions } from './options.ts';
 import { planRun } from './planning.ts';
-import type { Session } from './session.ts';
+import { inSession, type Session } from './session.ts';
 
 type Prepared = Omit<Execution, 'failureGraceSeconds'>;
+
+export function reconcileOnce(options: RunOptions): Promise<Outcome> {
+  return inSession(options, (session) => reconcile(session, options));
+}
 
 /** Plans, locks, executes and unlocks. Every command that writes comes through here. */
 export async function reconcile(session: Session, options: RunOptions): Promise<Outcome> {

@@ -6,7 +6,7 @@ import { unseal } from '../manifest/ejson.ts';
 import { readText } from '../manifest/text.ts';
 import { coreApi } from '../resource/identity.ts';
 import { valueAt } from '../resource/object.ts';
-import type { Manifest } from '../resource/resource.ts';
+import { referenceTo, type Manifest } from '../resource/resource.ts';
 
 /** Decrypts the ejson Secrets whose key is in the namespace's `ejson-keys`, or else in `$EJSON_KEYDIR`. */
 export async function unsealAll(
@@ -15,8 +15,7 @@ export async function unsealAll(
   manifests: readonly Manifest[],
 ): Promise<readonly Manifest[]> {
   if (!manifests.some(({ sealed }) => sealed)) return manifests;
-  const id = { group: '', kind: 'Secret', namespace, name: 'ejson-keys' };
-  const keys = await cluster.get({ id, api: coreApi('Secret') }).catch(ignoring(403));
+  const keys = await cluster.get(referenceTo(coreApi('Secret'), namespace, 'ejson-keys')).catch(ignoring(403));
   const privateKeyFor = (publicKey: string): string | undefined => {
     const stored = valueAt(keys, 'data', publicKey);
     if (typeof stored === 'string') return Buffer.from(stored, 'base64').toString();
