@@ -28,6 +28,8 @@ await build({
   banner: {
     js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
   },
+  // Only for StatsD over a Unix socket, which davit doesn't offer.
+  external: ['unix-dgram'],
   plugins: [withoutClientNodeExtras],
   logLevel: 'warning',
 });

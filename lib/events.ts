@@ -6,15 +6,38 @@ export type Action = 'create' | 'update' | 'adopt' | 'recreate' | 'none';
 /** `unverified` passes: the object publishes no status, or wasn't waited for. `unfinished`: the run stopped first. */
 export type Verdict = 'ready' | 'unverified' | 'failed' | 'timed-out' | 'unfinished';
 
+/** One reason why pods are not ready, with what one of those pods shows of it. */
+export interface PodCause {
+  readonly detail: string;
+  /** How many pods have it. */
+  readonly count: number;
+  readonly pod: string;
+  readonly events: readonly string[];
+  /** `isPrevious`: the lines are from the run before the container's last restart. */
+  readonly logs?: { readonly container: string; readonly isPrevious: boolean; readonly lines: readonly string[] };
+}
+
+/** What there is to know about an object that failed or timed out. */
+export interface Diagnosis {
+  readonly events: readonly string[];
+  readonly causes: readonly PodCause[];
+  /** What to try. */
+  readonly advice: readonly string[];
+  /** What is left out, and why. */
+  readonly omissions: readonly string[];
+}
+
 export interface ObjectResult {
   readonly id: Identity;
-  /** The template's file and line. */
+  /** The template's file and line. Empty for `restart` and `run`. */
   readonly source: string;
-  readonly action: Action;
+  readonly action: Action | 'restart';
   /** Whether the action was carried out. */
   readonly written: boolean;
   readonly verdict: Verdict;
   readonly detail: string;
+  /** In the outcome, if it failed or timed out, or was showing a bad sign when another object failed. */
+  readonly diagnosis?: Diagnosis;
 }
 
 /** What became of a leaving object. `let-go`: it stays, outside the release. `waiting`: for its successor. */
@@ -67,11 +90,18 @@ export interface Preview {
   readonly hasChanges: boolean;
 }
 
+/** The parts of a run, in order. Each lasts until the next begins. `early-phases` are those before the workloads. */
+export type Stage =
+  'configure' | 'render' | 'observe' | 'validate' | 'early-phases' | 'main-phases' | 'verify' | 'prune';
+
 export type DavitEvent =
+  /** `release` is empty for `restart` and `run`. */
   | { type: 'connected'; context: string; server: string; namespace: string; release: string }
+  | { type: 'stage'; stage: Stage; objects?: number }
+  | { type: 'namespace'; labels: Readonly<Record<string, string>> }
   | { type: 'planned'; actions: Readonly<Record<Action, number>>; prunes: number }
   | { type: 'phase'; phase: number; writes: number }
-  | { type: 'written'; id: Identity; action: Action; note: string | undefined }
+  | { type: 'written'; id: Identity; action: ObjectResult['action']; note: string | undefined }
   | { type: 'progress'; id: Identity; detail: string }
   | { type: 'bad-sign'; id: Identity; detail: string }
   | { type: 'log'; id: Identity; container: string; line: string }

@@ -1,5 +1,6 @@
 export { ClusterError, DavitError, GuardError, InputError, TimeoutError } from './errors.ts';
 export type { Action, DavitEvent, ObjectResult, Outcome, RemovalResult, Verdict } from './events.ts';
+export type { Diagnosis, PodCause, Stage } from './events.ts';
 export type { FieldChange, Preview, PreviewedRemoval, PreviewedStep } from './events.ts';
 export type { Bindings } from './manifest/bindings.ts';
 export type { Identity } from './resource/identity.ts';
@@ -10,10 +11,14 @@ export type {
   GlobalDeployOptions,
   PruneOptions,
   RenderOptions,
+  RestartOptions,
   RetireOptions,
+  RunOptions,
 } from './tasks/options.ts';
 export { plan } from './tasks/plan.ts';
 export { planPrune, prune } from './tasks/prune.ts';
 export { render, type Rendering } from './tasks/render.ts';
+export { restart } from './tasks/restart.ts';
 export { retire } from './tasks/retire.ts';
+export { run } from './tasks/run.ts';
 export { version } from './tasks/version.ts';

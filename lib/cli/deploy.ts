@@ -6,8 +6,8 @@ export function deployCommand(program: Command): void {
   withAllDeployFlags(program.command('deploy'))
     .description('render, validate, apply in phases, verify and prune')
     .addHelpText('after', '\nExample:\n  davit deploy shop production -f config/deploy --current-sha "$SHA"')
-    .action((namespace: string, context: string, flags: Flags) =>
-      runTask(async (hooks) => {
+    .action((namespace: string, context: string, flags: Flags, command: Command) =>
+      runTask(command, async (hooks) => {
         const { deploy } = await import('../tasks/deploy.ts');
         return deploy({ ...optionsFrom(flags), namespace, context, ...hooks });
       }),

@@ -5,7 +5,7 @@ import type { ReleaseOptions } from '../tasks/options.ts';
 /** Flags are named as the tasks' options are, except that a duration's option says its unit. */
 export type Flags = Omit<ReleaseOptions, 'namespace' | 'context'> &
   Readonly<Partial<Record<'globalTimeout' | 'lockTimeout' | 'failureGrace' | 'every', number>>> &
-  Readonly<Partial<Record<'dryRun' | 'exitCode', boolean>>>;
+  Readonly<Partial<Record<'dryRun' | 'exitCode' | 'verboseLogPrefix', boolean>>>;
 
 export function seconds(text: string): number {
   const value = parseDuration(text);
@@ -28,6 +28,7 @@ export function withInputFlags(command: Command, { needsFiles } = { needsFiles: 
   const files = new Option('-f, --filenames <paths...>', 'files and folders of manifests; - reads stdin');
   return command
     .addOption(files.makeOptionMandatory(needsFiles))
+    .option('--stdin', 'the same as -f -')
     .option('--bindings <bindings...>', 'template values: k=v,k2=v2, a JSON object, or @FILE')
     .option('--current-sha <sha>', 'the value of current_sha in templates')
     .option('--partials-dir <folder>', 'where to look for partials first');
@@ -41,15 +42,26 @@ export function withNamespace(command: Command): Command {
     .option('--protected-namespaces <names...>', 'where pruning is refused (default: default kube-system kube-public)');
 }
 
-export function withReleaseFlags(command: Command): Command {
+export function withContext(command: Command): Command {
   return command
     .argument('<CONTEXT>', 'a context of the kubeconfig, or in-cluster')
+    .option('--global-timeout <duration>', 'the longest that any one wait may take (default: 300s)', seconds)
+    .option('--verbose-log-prefix', 'name the context and the namespace in every line');
+}
+
+export function withVerifyFlags(command: Command): Command {
+  return command
+    .option('--failure-grace <duration>', 'how long a pod may crash or fail to pull (default: 30s)', seconds)
+    .option('--no-verify-result', "don't wait for rollouts, only for what later phases need");
+}
+
+export function withReleaseFlags(command: Command): Command {
+  return withContext(command)
     .option('--release <name>', 'which release (default: default, or derived from --selector)')
     .option('--selector <labels>', 'k=v,k2=v2 that every object must have')
     .option('--selector-as-filter', 'leave out objects that lack those labels')
     .option('--skip-crds', 'neither write nor prune CRDs')
     .option('--allow-delete <objects...>', 'consent to delete guarded objects: KIND or KIND/NAME')
-    .option('--global-timeout <duration>', 'the longest that any one wait may take (default: 300s)', seconds)
     .option('--lock-timeout <duration>', 'how long to queue behind another run (default: 5m)', seconds);
 }
 
@@ -60,12 +72,10 @@ export function withPruneFlags(command: Command): Command {
 }
 
 export function withDeployFlags(command: Command): Command {
-  return withPruneFlags(command)
+  return withVerifyFlags(withPruneFlags(command))
     .option('--adopt', 'take over objects that another release or tool manages')
     .option('--skip-plan-validation', 'no dry run first; wait for kinds that an operator installs')
-    .option('--failure-grace <duration>', 'how long a pod may crash or fail to pull (default: 30s)', seconds)
-    .option('--no-prune', 'keep what has left the templates')
-    .option('--no-verify-result', "don't wait for rollouts, only for what later phases need");
+    .option('--no-prune', 'keep what has left the templates');
 }
 
 /** A `deploy` command line can be turned into a `plan` by changing that one word. */

@@ -9,8 +9,8 @@ export function globalDeployCommand(program: Command): void {
     .description('deploy cluster-scoped objects')
     .option('--record-namespace <name>', "where the release's record is kept (default: kube-system)")
     .addHelpText('after', '\nExample:\n  davit global-deploy production -f config/cluster --selector app=shop')
-    .action((context: string, flags: Flags & { selector: string }) =>
-      runTask(async (hooks) => {
+    .action((context: string, flags: Flags & { selector: string }, command: Command) =>
+      runTask(command, async (hooks) => {
         const { globalDeploy, planGlobalDeploy } = await import('../tasks/deploy.ts');
         const options = { ...optionsFrom(flags), context, ...hooks };
         return flags.dryRun ? printPreview(await planGlobalDeploy(options), flags) : globalDeploy(options);

@@ -5,7 +5,10 @@ import { globalDeployCommand } from './global-deploy.ts';
 import { planCommand } from './plan.ts';
 import { pruneCommand } from './prune.ts';
 import { renderCommand } from './render.ts';
+import { restartCommand } from './restart.ts';
 import { retireCommand } from './retire.ts';
+import { runCommand } from './run.ts';
+import { respell } from './spelling.ts';
 import { versionCommand } from './version.ts';
 
 const COMMANDS = [
@@ -15,6 +18,8 @@ const COMMANDS = [
   retireCommand,
   globalDeployCommand,
   renderCommand,
+  restartCommand,
+  runCommand,
   versionCommand,
 ];
 
@@ -29,7 +34,9 @@ export async function main(args: readonly string[]): Promise<void> {
     .exitOverride();
   for (const define of COMMANDS) define(program);
   try {
-    await program.parseAsync(args, { from: 'user' });
+    const [name, ...words] = args;
+    const command = program.commands.find((each) => each.name() === name);
+    await program.parseAsync(command ? [command.name(), ...respell(words, command)] : args, { from: 'user' });
   } catch (error) {
     if (!(error instanceof CommanderError)) throw error;
     process.exitCode = error.exitCode;

@@ -8,8 +8,8 @@ export function planCommand(program: Command): void {
     .description('show what deploy would do, as a diff; never writes')
     .option('--exit-code', 'exit with 2 if there are changes')
     .addHelpText('after', '\nExample:\n  davit plan shop production -f config/deploy --exit-code')
-    .action((namespace: string, context: string, flags: Flags) =>
-      runTask(async (hooks) => {
+    .action((namespace: string, context: string, flags: Flags, command: Command) =>
+      runTask(command, async (hooks) => {
         const { plan } = await import('../tasks/plan.ts');
         return printPreview(await plan({ ...optionsFrom(flags), namespace, context, ...hooks }), flags);
       }),

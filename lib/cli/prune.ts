@@ -15,8 +15,8 @@ export function pruneCommand(program: Command): void {
     .option('--all', 'remove the whole release')
     .option('--allow-missing', 'consent to prune while objects of the input are not deployed')
     .addHelpText('after', EXAMPLES)
-    .action((namespace: string, context: string, flags: Flags) =>
-      runTask(async (hooks) => {
+    .action((namespace: string, context: string, flags: Flags, command: Command) =>
+      runTask(command, async (hooks) => {
         const { planPrune, prune } = await import('../tasks/prune.ts');
         const options = { ...optionsFrom(flags), namespace, context, ...hooks };
         return flags.dryRun ? printPreview(await planPrune(options), flags) : prune(options);

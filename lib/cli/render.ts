@@ -8,8 +8,8 @@ export function renderCommand(program: Command): void {
     .usage('-f PATH... [options]')
     .description('print the rendered objects, Secrets included; needs no cluster')
     .addHelpText('after', '\nExample:\n  davit render -f config/deploy --bindings @staging.yaml replicas=1')
-    .action((flags: RenderOptions) =>
-      runTask(async ({ onEvent }) => {
+    .action((flags: RenderOptions, command: Command) =>
+      runTask(command, async ({ onEvent }) => {
         const { render } = await import('../tasks/render.ts');
         process.stdout.write((await render({ ...flags, onEvent })).yaml);
         return { status: 'succeeded' };

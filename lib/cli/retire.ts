@@ -7,8 +7,8 @@ export function retireCommand(program: Command): void {
     .description("carry out the input's Retirements, and nothing else")
     .option('--every <duration>', 'try again at this interval until they are done', seconds)
     .addHelpText('after', '\nExample:\n  davit retire shop production -f config/deploy --every 60s')
-    .action((namespace: string, context: string, flags: Flags) =>
-      runTask(async (hooks) => {
+    .action((namespace: string, context: string, flags: Flags, command: Command) =>
+      runTask(command, async (hooks) => {
         const { retire } = await import('../tasks/retire.ts');
         return retire({ ...optionsFrom(flags), namespace, context, ...hooks });
       }),

@@ -1,16 +1,17 @@
 import { setMaxListeners } from 'node:events';
-import { messageOf } from '../errors.ts';
 import type { Outcome } from '../events.ts';
 import type { Plan, World } from '../plan/plan.ts';
 import { unprepared } from '../plan/retirements.ts';
 import type { Lock } from '../release/lock.ts';
 import { scopeKey, type Scope } from '../resource/identity.ts';
+import { releaseLabels } from '../resource/marks.ts';
 import { Feeds } from '../rollout/feeds.ts';
 import { podLabelsOf } from '../rollout/pod-labels.ts';
-import { hasPassed, runPhases } from './phases.ts';
-import { notStarted } from './progress.ts';
-import { isSettled, Pruner } from './prune.ts';
+import { runPhases } from './phases.ts';
+import { Pruner } from './prune.ts';
 import type { Connection, Run } from './run.ts';
+import { hasPassed, notStarted, outcomeOf } from './verdicts.ts';
+import { writer } from './write.ts';
 
 export interface Execution {
   readonly plan: Plan;
@@ -33,18 +34,10 @@ export async function execute(connection: Connection, execution: Execution): Pro
     const pruner = new Pruner(run, plan);
     const isPrepared = await pruner.prepare();
     const objects = isPrepared
-      ? await runPhases(run, plan, (step) => pruner.clearTasksBefore(step))
+      ? await runPhases(run, plan, { before: (step) => pruner.clearTasksBefore(step), write: writer(run, plan) })
       : plan.steps.map(notStarted);
     if (isPrepared && objects.every(hasPassed) && !run.signal.aborted) await pruner.prune();
-    const removals = pruner.results();
-
-    const isComplete = objects.every(hasPassed) && removals.every(isSettled);
-    const interruption = run.signal.aborted && !isComplete ? [messageOf(run.signal.reason)] : [];
-    const problems = [...interruption, ...plan.blindSpots];
-    const states = [...objects.map(({ verdict }) => verdict), ...removals.map(({ fate }) => fate)];
-    const hasOnlyTimeouts = problems.length === 0 && states.includes('timed-out') && !states.includes('failed');
-    const status = isComplete && problems.length === 0 ? 'succeeded' : hasOnlyTimeouts ? 'timed-out' : 'failed';
-    return { status, objects, removals, problems };
+    return outcomeOf({ objects, removals: pruner.results(), problems: plan.blindSpots }, run.signal);
   } finally {
     run.feeds.stop();
   }
@@ -67,7 +60,8 @@ function startRun(connection: Connection, { plan, world, lock, failureGraceSecon
   const bodies = plan.steps.map(({ body }) => body);
   const expected = [...bodies, ...plan.earlierTasks.map(({ object }) => object)];
   const { cluster } = connection;
-  const feeds = new Feeds({ cluster, catalog, release: plan.policy.release, listings: snapshot.listings, expected });
+  const shared = releaseLabels(plan.policy.release);
+  const feeds = new Feeds({ cluster, catalog, shared, listings: snapshot.listings, expected });
   const checkMayWrite = (): void => {
     signal.throwIfAborted();
     lock?.check();

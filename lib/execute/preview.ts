@@ -10,7 +10,7 @@ import type { Plan, Removal, Step } from '../plan/plan.ts';
 import { unprepared } from '../plan/retirements.ts';
 import { investigate } from '../release/investigate.ts';
 import { coreApi, kindKey, sample } from '../resource/identity.ts';
-import { RELEASE_LABEL } from '../resource/marks.ts';
+import { releaseLabels } from '../resource/marks.ts';
 import {
   isFields,
   mergeDeep,
@@ -62,7 +62,7 @@ export async function preview(connection: Connection, plan: Plan, catalog: Catal
 
 /** The old side of a diff may hold a password that this run rotates, and that so is no longer in the input. */
 async function withLiveSecrets({ cluster, redact }: Connection, plan: Plan, catalog: Catalog): Promise<Redact> {
-  const selector = { [RELEASE_LABEL]: plan.policy.release.name };
+  const selector = releaseLabels(plan.policy.release);
   const scopes = writesAnything(plan) ? plan.scopes.filter((scope) => kindKey(scope) === 'Secret') : [];
   const lists = scopes.map(
     ({ namespace }) => ({ about: 'objects', api: coreApi('Secret'), namespace, selector }) as const,

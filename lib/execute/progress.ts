@@ -1,57 +1,50 @@
-import { setMaxListeners } from 'node:events';
 import type { ObjectResult } from '../events.ts';
 import { isAwaited } from '../plan/place.ts';
 import type { Plan, Step } from '../plan/plan.ts';
+import { providersFor } from '../plan/prerequisites.ts';
 import { surveyForRecheck } from '../plan/survey.ts';
 import { observe } from '../release/observe.ts';
 import { identityKey, scopeKey } from '../resource/identity.ts';
 import { digestOf } from '../resource/marks.ts';
 import { isTerminating, type StoredObject } from '../resource/object.ts';
-import { awaitVerdict, type Conclusion } from '../rollout/verdict.ts';
-import { setbackFrom, type Run } from './run.ts';
+import type { Run } from './run.ts';
 import { onceServed } from './serving.ts';
 import { validateSteps, type Validated } from './validate.ts';
-import { writer } from './write.ts';
+import { NOT_WAITED_FOR, Verdicts } from './verdicts.ts';
 
-export type BeforeWrite = (step: Step) => Promise<void>;
-
-export function notStarted(step: Step): ObjectResult {
-  return resultOf(step, false, { verdict: 'unfinished', detail: 'not started' });
+/** How a step gets written. `before` may wait long, so the run can have ended by the time that it is done. */
+export interface Writing {
+  readonly before: (step: Step) => Promise<void>;
+  readonly write: (step: Step) => Promise<StoredObject>;
 }
 
 /** The state of a run's objects, from their writes to their verdicts. */
 export class Progress {
   readonly #run: Run;
   readonly #plan: Plan;
-  readonly #write: (step: Step) => Promise<StoredObject>;
-  readonly #beforeWrite: BeforeWrite;
-  readonly #results = new Map<string, Promise<ObjectResult>>();
-  /** Ends the waits for verdicts. It lets a write finish, so that no replaced object is left deleted. */
-  readonly #stop = new AbortController();
-  readonly #signal: AbortSignal;
+  readonly #writing: Writing;
+  readonly #verdicts: Verdicts;
   /** The plan's steps, as far as they have been revised since. */
   #steps: readonly Step[];
-  #hasTimeout = false;
 
-  constructor(run: Run, plan: Plan, beforeWrite: BeforeWrite) {
+  constructor(run: Run, plan: Plan, writing: Writing) {
     this.#run = run;
     this.#plan = plan;
     this.#steps = plan.steps;
-    this.#write = writer(run, plan);
-    this.#beforeWrite = beforeWrite;
-    this.#signal = AbortSignal.any([run.signal, this.#stop.signal]);
-    setMaxListeners(0, this.#signal);
+    this.#writing = writing;
+    this.#verdicts = new Verdicts(run);
   }
 
   get hasSetback(): boolean {
-    return this.#hasTimeout || this.#signal.aborted;
+    return this.#verdicts.hasSetback;
   }
 
   /** The steps of a phase, once the server has their kinds and has judged those that it couldn't before. */
   async open(phase: number): Promise<Step[]> {
+    const { signal } = this.#verdicts;
     const ofPhase = (): Step[] => this.#steps.filter((step) => step.phase === phase);
     const awaited = ofPhase().filter(({ api }) => isAwaited(api));
-    await this.#revise(awaited, () => onceServed({ ...this.#run, signal: this.#signal }, awaited, this.#plan.policy));
+    await this.#revise(awaited, () => onceServed({ ...this.#run, signal }, awaited, this.#plan.policy));
     const deferred = this.hasSetback ? [] : ofPhase().filter(({ isDeferred }) => isDeferred);
     await this.#revise(deferred, () => validateSteps(this.#run, this.#plan, deferred, phase));
     return this.hasSetback ? [] : ofPhase();
@@ -60,16 +53,16 @@ export class Progress {
   /** Writes the step, if it has to be written, and starts watching it. */
   async start(step: Step): Promise<void> {
     const { id, action, note, live } = step;
-    if (action === 'none' && live) return this.#track(step, false, () => this.#verify(step, live));
+    const { signal } = this.#verdicts;
+    if (action === 'none' && live) return this.#verify(step, live);
     try {
-      if (!this.#signal.aborted) await this.#beforeWrite(step);
-      if (this.#signal.aborted) return;
-      const stored = await this.#write(step);
+      if (!signal.aborted) await this.#writing.before(step);
+      if (signal.aborted) return;
+      const stored = await this.#writing.write(step);
       this.#run.emit({ type: 'written', id, action, note });
-      this.#track(step, true, () => this.#verify(step, stored));
+      this.#verify(step, stored);
     } catch (error) {
-      this.#track(step, false, () => Promise.reject(error));
-      await this.verdictsOf([step]);
+      await this.#verdicts.fail({ ...step, written: false }, error);
     }
   }
 
@@ -85,22 +78,19 @@ export class Progress {
       const object = current.get(identityKey(step.id));
       if (object === undefined || isTerminating(object)) {
         const detail = unreadable.get(scopeKey(step.id)) ?? 'it was deleted during the deploy';
-        this.#track(step, step.action !== 'none', async () => ({ verdict: 'failed', detail }));
+        this.#verdicts.conclude({ ...step, written: step.action !== 'none' }, { verdict: 'failed', detail });
       } else if (step.action === 'none' && object.metadata.resourceVersion !== step.live?.metadata.resourceVersion) {
-        this.#track(step, false, () => this.#verify(step, object));
+        this.#verify(step, object);
       }
     }
   }
 
-  async verdictsOf(steps: readonly Step[] = this.#steps): Promise<void> {
-    await Promise.all(steps.flatMap(({ id }) => this.#results.get(identityKey(id)) ?? []));
+  verdictsOf(steps: readonly Step[] = this.#steps): Promise<void> {
+    return this.#verdicts.of(steps);
   }
 
-  async finish(): Promise<ObjectResult[]> {
-    const steps = this.#steps;
-    // What is being watched may depend on a phase that will now never come.
-    if (this.#results.size < steps.length) this.#stop.abort();
-    return Promise.all(steps.map(async (step) => this.#results.get(identityKey(step.id)) ?? notStarted(step)));
+  finish(): Promise<ObjectResult[]> {
+    return this.#verdicts.collect(this.#steps);
   }
 
   async #revise(steps: readonly Step[], revise: () => Promise<Validated[]>): Promise<void> {
@@ -110,46 +100,27 @@ export class Progress {
       const revised = new Map(steps.map((step, index) => [step, revisions[index]?.step]));
       this.#steps = this.#steps.map((step) => revised.get(step) ?? step);
       for (const { step, refusal } of revisions) {
-        if (refusal) this.#track(step, false, async () => ({ verdict: 'failed', detail: refusal }));
+        if (refusal) this.#verdicts.conclude({ ...step, written: false }, { verdict: 'failed', detail: refusal });
       }
       await this.verdictsOf(revisions.map(({ step }) => step));
     } catch (error) {
-      for (const step of steps) this.#track(step, false, () => Promise.reject(error));
-      await this.verdictsOf(steps);
+      await Promise.all(steps.map((step) => this.#verdicts.fail({ ...step, written: false }, error)));
     }
   }
 
-  async #verify(
-    { id, api, settings, timeoutSeconds, awaited, action }: Step,
-    object: StoredObject,
-  ): Promise<Conclusion> {
-    if (awaited === 'never') return { verdict: 'unverified', detail: 'not waited for' };
-    const wasWritten = action !== 'none';
-    return awaitVerdict(this.#run, { id, api, object, settings, timeoutSeconds, wasWritten, signal: this.#signal });
+  #verify(step: Step, object: StoredObject): void {
+    const { id, api, source, settings, timeoutSeconds, awaited, action, live } = step;
+    const entry = { id, source, action, written: action !== 'none' };
+    if (awaited === 'never') return this.#verdicts.conclude(entry, NOT_WAITED_FOR);
+    this.#verdicts.watch(entry, {
+      id,
+      api,
+      object,
+      settings,
+      timeoutSeconds,
+      wasWritten: entry.written,
+      previous: entry.written && live?.metadata.uid === object.metadata.uid ? live : undefined,
+      mayBeProvidedFor: () => providersFor(step, this.#steps).some((other) => !this.#verdicts.isConcluded(other.id)),
+    });
   }
-
-  #track(step: Step, written: boolean, conclude: () => Promise<Conclusion>): void {
-    const concluded = conclude().then(
-      ({ verdict, detail }) => ({ verdict, detail: this.#run.redact(detail) }),
-      (error: unknown) => {
-        const { state, detail } = setbackFrom(error, this.#run);
-        return { verdict: state, detail };
-      },
-    );
-    const result = concluded.then((conclusion) => this.#announce(resultOf(step, written, conclusion)));
-    // Should that be a bug, it surfaces when the verdicts are collected.
-    result.catch(() => this.#stop.abort());
-    this.#results.set(identityKey(step.id), result);
-  }
-
-  #announce(result: ObjectResult): ObjectResult {
-    if (result.verdict === 'failed') this.#stop.abort();
-    if (result.verdict === 'timed-out') this.#hasTimeout = true;
-    this.#run.emit({ type: 'verdict', result });
-    return result;
-  }
-}
-
-function resultOf({ id, source, action }: Step, written: boolean, conclusion: Conclusion): ObjectResult {
-  return { id, source, action, written, ...conclusion };
 }

@@ -15,12 +15,9 @@ import { retryingConflicts } from './conflicts.ts';
 import { NOT_PREPARED, prepareTarget } from './prepare.ts';
 import { remove, reread } from './remove.ts';
 import { mapConcurrently, setbackFrom, type Run } from './run.ts';
+import { isSettled } from './verdicts.ts';
 
 const UNDELETED = { retain: 'retained', 'let-go': 'let-go', waiting: 'waiting', unknown: 'failed' } as const;
-
-export function isSettled({ fate }: RemovalResult): boolean {
-  return ['pruned', 'retained', 'let-go', 'waiting'].includes(fate);
-}
 
 /** Removes what has left the templates: never more than the plan says, and less if the facts have changed. */
 export class Pruner {
@@ -62,6 +59,7 @@ export class Pruner {
   /** In reverse phase order. A phase that leaves something stuck is the last: its operator may be in the next. */
   async prune(): Promise<void> {
     const remaining = this.#plan.removals.filter(({ id }) => !this.#results.has(identityKey(id)));
+    this.#run.emit({ type: 'stage', stage: 'prune' });
     if (remaining.length > 0) this.#run.emit({ type: 'pruning' });
     for (const [, removals] of [...groupBy(remaining, ({ phase }) => phase)].sort(([a], [b]) => b - a)) {
       const judged = await this.#judgeAfresh(removals);

@@ -1,9 +1,10 @@
 import { ignoring } from '../kube/api-error.ts';
-import { isTerminating } from '../resource/object.ts';
+import { coreApi } from '../resource/identity.ts';
+import { isTerminating, type StoredObject } from '../resource/object.ts';
 import { liveObject, type Live } from '../resource/resource.ts';
 import { untilAtRest, untilGone } from '../rollout/waits.ts';
 import { retryingConflicts } from './conflicts.ts';
-import type { Run } from './run.ts';
+import { mapConcurrently, type Connection, type Run } from './run.ts';
 
 export interface Deletion<Objection> {
   readonly timeoutSeconds: number;
@@ -37,6 +38,14 @@ export function remove<Objection>(
       : await run.cluster.delete(current, deletion.propagation);
     if (remains) await untilGone(run.feeds, { ...current, object: remains }, patience);
     return undefined;
+  });
+}
+
+/** Deletes pods for their controller to replace. A successor has the same name, so each goes by its uid. */
+export async function removePods({ cluster, signal }: Connection, pods: readonly StoredObject[]): Promise<void> {
+  await mapConcurrently(pods, async (pod) => {
+    signal.throwIfAborted();
+    await cluster.delete(liveObject(coreApi('Pod'), pod), 'Background', { anyVersion: true }).catch(ignoring(409));
   });
 }
 

@@ -5,7 +5,7 @@ import { ApiError } from '../kube/api-error.ts';
 import type { Cluster } from '../kube/cluster.ts';
 import type { Redact } from '../resource/redaction.ts';
 import type { Catalog } from '../resource/snapshot.ts';
-import type { Observer } from '../rollout/verdict.ts';
+import type { Observer } from '../rollout/observer.ts';
 import { explainRefusal } from './refusals.ts';
 
 /** What it takes to talk to a cluster about one input. */

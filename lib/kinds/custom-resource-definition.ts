@@ -11,6 +11,7 @@ export const customResourceDefinition = defineKind<V1CustomResourceDefinition>({
   phase: PHASE.definitions,
   timeoutSeconds: 120,
   holdsUpLaterPhases: true,
+  advice: 'Check that no other CRD of its group has the same kind, plural or short name.',
   health(object) {
     const names = conditionOf(object, 'NamesAccepted');
     if (names?.status === 'False') return failed(explanationOf(names));

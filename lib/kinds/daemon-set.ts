@@ -1,22 +1,53 @@
-import type { V1DaemonSet } from '@kubernetes/client-node';
-import { waitingOn } from './containers.ts';
-import { ready, unverified } from './kind.ts';
-import { defineWorkload, podsOf, selectorOf } from './workload.ts';
+import type { V1DaemonSet, V1Node } from '@kubernetes/client-node';
+import { isTerminating, type StoredObject } from '../resource/object.ts';
+import { hasEnded, isReady, type Pod } from './containers.ts';
+import { ready, unverified, type Health, type HealthContext, type Surroundings } from './kind.ts';
+import { trueCondition } from './status.ts';
+import { waitingOn } from './troubles.ts';
+import { defineWorkload, podsOf } from './workload.ts';
 
-const TEMPLATE_GENERATION = 'deprecated.daemonset.template.generation';
+type DaemonSet = V1DaemonSet & StoredObject;
 
-export const daemonSet = defineWorkload<V1DaemonSet>(
-  { strategyPath: ['spec', 'updateStrategy'] },
-  (object, context) => {
-    const { desiredNumberScheduled: desired = 0, currentNumberScheduled: scheduled = 0 } = object.status ?? {};
-    const { updatedNumberScheduled: updated = 0, numberAvailable: available = 0 } = object.status ?? {};
-    const progress = `${updated} of ${desired} pods updated, ${available} available`;
-    if (updated === desired && available === desired) return ready(progress);
-    if (object.spec?.updateStrategy?.type === 'OnDelete' && updated < scheduled) {
-      return unverified('its pods are updated only when they are deleted');
-    }
-    const generation = object.metadata.annotations?.[TEMPLATE_GENERATION] ?? '';
-    const labels = { ...selectorOf(object), 'pod-template-generation': generation };
-    return waitingOn(podsOf(object, context, labels) ?? [], progress);
-  },
-);
+export const daemonSet = defineWorkload<V1DaemonSet>({ strategyPath: ['spec', 'updateStrategy'], pods }, rollout);
+
+function rollout(object: DaemonSet, context: HealthContext): Health {
+  const { desiredNumberScheduled: desired = 0, currentNumberScheduled: scheduled = 0 } = object.status ?? {};
+  const { updatedNumberScheduled: updated = 0, numberAvailable: available = 0 } = object.status ?? {};
+  const progress = `${updated} of ${desired} pods updated, ${available} available`;
+  if (updated === desired && available === desired) return ready(progress);
+  if (object.spec?.updateStrategy?.type === 'OnDelete' && updated < scheduled) {
+    return unverified('its pods are updated only when they are deleted');
+  }
+
+  const nodesOut = nodesOutOfService(object, context);
+  const judged = (pods(object, context) ?? []).filter((pod) => !nodesOut.has(nodeOf(pod)));
+  const up = judged.filter((pod) => isReady(pod) && !isTerminating(pod) && !hasEnded(pod)).length;
+  // A tainted node keeps its pod, but is no longer among the desired ones.
+  const excused = nodesOut.size - (object.status?.numberMisscheduled ?? 0);
+  const isUpElsewhere = excused > 0 && up > 0 && Math.min(up, available) >= desired - excused;
+  if (!isUpElsewhere) return waitingOn(judged, progress);
+  return ready(`${progress}; the rest are on nodes that are not ready or are cordoned`);
+}
+
+function pods(object: DaemonSet, surroundings: Surroundings): Pod[] | undefined {
+  const generation = object.metadata.annotations?.['deprecated.daemonset.template.generation'];
+  return podsOf(object, surroundings)?.filter(
+    ({ metadata }) => metadata.labels?.['pod-template-generation'] === generation,
+  );
+}
+
+/** Those of its pods' nodes from which nothing can be expected. */
+function nodesOutOfService(object: DaemonSet, context: Surroundings): Set<string | undefined> {
+  const nodes = context.related<V1Node>({ group: '', kind: 'Node' }, {}) ?? [];
+  const assigned = new Set(podsOf(object, context)?.map(nodeOf));
+  const out = nodes.filter(
+    (node) => assigned.has(node.metadata.name) && (!trueCondition(node, 'Ready') || node.spec?.unschedulable),
+  );
+  return new Set(out.map(({ metadata }) => metadata.name));
+}
+
+/** Until it is scheduled, only its affinity names its node. */
+function nodeOf({ spec }: Pod): string | undefined {
+  const [term] = spec?.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms ?? [];
+  return spec?.nodeName ?? term?.matchFields?.[0]?.values?.[0];
+}

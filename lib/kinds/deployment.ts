@@ -1,8 +1,9 @@
 import type { V1Deployment, V1ReplicaSet } from '@kubernetes/client-node';
 import type { StoredObject } from '../resource/object.ts';
-import { waitingOn } from './containers.ts';
-import { failed, ready, unverified, type Health, type HealthContext } from './kind.ts';
+import type { Pod } from './containers.ts';
+import { failed, ready, unverified, type Health, type HealthContext, type Surroundings } from './kind.ts';
 import { conditionOf, explanationOf, trueCondition } from './status.ts';
+import { waitingOn } from './troubles.ts';
 import { defineWorkload, isOwnedBy, podsOf, selectorOf } from './workload.ts';
 
 type Deployment = V1Deployment & StoredObject;
@@ -10,8 +11,11 @@ type ReplicaSet = V1ReplicaSet & StoredObject;
 
 const REVISION = 'deployment.kubernetes.io/revision';
 
+const WITHOUT_DEADLINE_SECONDS = 420;
+
 export const deployment = defineWorkload<V1Deployment>(
-  { timeoutSeconds: 420, strategyPath: ['spec', 'strategy'] },
+  // A rollout may take as long as it keeps making progress.
+  { timeoutSeconds: Infinity, strategyPath: ['spec', 'strategy'], pods },
   rollout,
 );
 
@@ -30,16 +34,20 @@ function rollout(object: Deployment, context: HealthContext): Health {
   if (current && needed !== undefined && available >= needed) return ready(progress);
 
   const refusal = trueCondition(object, 'ReplicaFailure');
-  const pods = current && podsOf(current, context, selectorOf(object));
-  const health = waitingOn(pods ?? [], refusal ? `${progress}; ${explanationOf(refusal)}` : progress);
-  if (!hasRunOutOfTime(object, context)) return health;
+  const health = waitingOn(pods(object, context) ?? [], refusal ? `${progress}; ${explanationOf(refusal)}` : progress);
+  if (!hasRunOutOfTime(object, context)) return { ...health, limitSeconds: limitOf(object) };
   const [sign] = health.badSigns ?? [];
   return sign
     ? failed(sign.detail)
     : { state: 'timed-out', detail: `progressDeadlineSeconds passed: ${health.detail}` };
 }
 
-function currentReplicaSet(object: Deployment, { related }: HealthContext): ReplicaSet | undefined {
+function pods(object: Deployment, surroundings: Surroundings): Pod[] | undefined {
+  const current = currentReplicaSet(object, surroundings);
+  return current && podsOf(current, surroundings, selectorOf(object));
+}
+
+function currentReplicaSet(object: Deployment, { related }: Surroundings): ReplicaSet | undefined {
   const revision = object.metadata.annotations?.[REVISION];
   const sets = related<V1ReplicaSet>({ group: 'apps', kind: 'ReplicaSet' }, selectorOf(object));
   return sets?.find((set) => isOwnedBy(set, object) && set.metadata.annotations?.[REVISION] === revision);
@@ -62,4 +70,12 @@ function hasRunOutOfTime(object: Deployment, { initial, settings }: HealthContex
   const [now, before] = [object, initial].map((version) => conditionOf(version, 'Progressing'));
   const isNew = now?.reason !== before?.reason || now?.lastUpdateTime !== before?.lastUpdateTime;
   return settings.timeoutSeconds === undefined && now?.reason === 'ProgressDeadlineExceeded' && isNew;
+}
+
+/** Where the controller keeps no deadline, or has none left to pass, davit has to count. */
+function limitOf(object: Deployment): number | undefined {
+  const condition = conditionOf(object, 'Progressing');
+  if (condition === undefined) return WITHOUT_DEADLINE_SECONDS;
+  const isClockRunning = condition.status === 'True' && condition.reason !== 'NewReplicaSetAvailable';
+  return isClockRunning ? undefined : object.spec?.progressDeadlineSeconds;
 }

@@ -1,11 +1,16 @@
 import { kindKey, typeOf, type GroupKind } from '../resource/identity.ts';
 import { isFields, valueAt, type Fields, type KubeObject, type StoredObject } from '../resource/object.ts';
+import type { Settings } from '../resource/settings.ts';
+import { apiService } from './api-service.ts';
+import { healthByConditions } from './by-conditions.ts';
 import { CRD, customResourceDefinition } from './custom-resource-definition.ts';
 import { customResource } from './custom-resource.ts';
 import { daemonSet } from './daemon-set.ts';
 import { deployment } from './deployment.ts';
+import { horizontalPodAutoscaler } from './horizontal-pod-autoscaler.ts';
 import { job } from './job.ts';
-import { defineKind, PHASE, unverified, type Kind, type TaskState } from './kind.ts';
+import { defineKind, PHASE, ready, type Health, type HealthContext, type Kind, type TaskState } from './kind.ts';
+import { namespace } from './namespace.ts';
 import { persistentVolumeClaim } from './persistent-volume-claim.ts';
 import { podDisruptionBudget } from './pod-disruption-budget.ts';
 import { servicePod, taskPod } from './pod.ts';
@@ -19,23 +24,21 @@ const configuration = defineKind({ phase: PHASE.configuration, timeoutSeconds: 3
 /** A controller deletes such a Secret unless its ServiceAccount is there first. */
 const accountToken = defineKind({ phase: PHASE.configuration + 1 });
 const admission = defineKind({ phase: PHASE.admission });
-/** For a kind that can be unwell although it exists, and whose status davit doesn't read. */
-const unjudged = { health: () => unverified('davit does not judge the status of this kind') };
 
 // A kind has a file of its own once it has a status to judge.
 const KINDS: Readonly<Record<string, Kind>> = {
   [CRD]: customResourceDefinition,
-  'APIService.apiregistration.k8s.io': { ...admission, ...unjudged },
+  'APIService.apiregistration.k8s.io': apiService,
   ConfigMap: configuration,
   'CronJob.batch': defineKind({ podTemplatePath: ['spec', 'jobTemplate', 'spec', 'template'] }),
   'DaemonSet.apps': daemonSet,
   'Deployment.apps': deployment,
   'DeviceClass.resource.k8s.io': configuration,
-  'HorizontalPodAutoscaler.autoscaling': defineKind(unjudged),
+  'HorizontalPodAutoscaler.autoscaling': horizontalPodAutoscaler,
   'IngressClass.networking.k8s.io': configuration,
   'Job.batch': job,
   LimitRange: configuration,
-  Namespace: defineKind({ phase: PHASE.definitions }),
+  Namespace: namespace,
   'NetworkPolicy.networking.k8s.io': configuration,
   PersistentVolume: configuration,
   PersistentVolumeClaim: persistentVolumeClaim,
@@ -43,7 +46,7 @@ const KINDS: Readonly<Record<string, Kind>> = {
   'PodDisruptionBudget.policy': podDisruptionBudget,
   PodTemplate: defineKind({ podTemplatePath: ['template'] }),
   'ReplicaSet.apps': replicaSet,
-  ReplicationController: defineKind({ podTemplatePath: ['spec', 'template'], ...unjudged }),
+  ReplicationController: replicaSet,
   ResourceQuota: resourceQuota,
   Secret: configuration,
   Service: service,
@@ -75,6 +78,24 @@ export function rulesOf(object: KubeObject): Kind {
   if (object.type === 'kubernetes.io/service-account-token' && rules === configuration) return accountToken;
   const restarts = (valueAt(object, 'spec', 'restartPolicy') ?? 'Always') === 'Always';
   return rules === servicePod && !restarts ? taskPod : rules;
+}
+
+/** Whether there is more to its verdict than that it exists. Only then does it have to be read in full. */
+export function hasHealth(kind: GroupKind, settings: Settings = {}): boolean {
+  return rulesOfKind(kind).health !== undefined || settings.rolloutConditions !== undefined;
+}
+
+export function healthOf(object: StoredObject, context: HealthContext): Health {
+  const rules = rulesOf(object);
+  // On a CRD, conditions are about its instances.
+  const conditions = rules === customResourceDefinition ? undefined : context.settings.rolloutConditions;
+  if (conditions) return healthByConditions(object, conditions, context);
+  return rules.health?.(object, context) ?? ready('');
+}
+
+/** The shorter of the object's own timeout and the run's. */
+export function timeoutOf(object: KubeObject, settings: Settings, globalTimeoutSeconds: number): number {
+  return Math.min(settings.timeoutSeconds ?? rulesOf(object).timeoutSeconds, globalTimeoutSeconds);
 }
 
 export function isCustom({ group }: GroupKind): boolean {

@@ -1,8 +1,9 @@
 import type { V1Job } from '@kubernetes/client-node';
 import type { KubeObject, Labels, StoredObject } from '../resource/object.ts';
-import { isRunning, waitingOn } from './containers.ts';
+import { hasEnded, isRunning, type Pod } from './containers.ts';
 import { defineKind, failed, ready, unverified, type Surroundings, type TaskState } from './kind.ts';
 import { explanationOf, trueCondition, type Condition } from './status.ts';
+import { waitingOn } from './troubles.ts';
 import { podsOf, selectorOf } from './workload.ts';
 
 type Job = V1Job & StoredObject;
@@ -12,6 +13,8 @@ export const job = defineKind<V1Job>({
   timeoutSeconds: 600,
   podTemplatePath: ['spec', 'template'],
   podSelector,
+  pods,
+  advice: 'With restartPolicy: Never, a Job keeps its failed pods, and with them their logs.',
   task: { runsEveryDeploy: false, state },
   health(object, context) {
     const failure = failureOf(object);
@@ -19,8 +22,8 @@ export const job = defineKind<V1Job>({
     if (trueCondition(object, 'Complete')) return ready('completed');
     if (object.spec?.suspend) return unverified('it is suspended');
     const { active = 0, succeeded = 0, failed: failures = 0 } = object.status ?? {};
-    const pods = podsOf(object, context, podSelector(object)) ?? [];
-    const health = waitingOn(pods, `${active} pods active, ${succeeded} succeeded, ${failures} failed`);
+    const unended = pods(object, context)?.filter((pod) => !hasEnded(pod)) ?? [];
+    const health = waitingOn(unended, `${active} pods active, ${succeeded} succeeded, ${failures} failed`);
     // How often its containers may fail is for the Job's own backoffLimit to say.
     return { ...health, badSigns: health.badSigns?.filter(({ key }) => !key.endsWith('/crash')) };
   },
@@ -28,6 +31,10 @@ export const job = defineKind<V1Job>({
 
 function podSelector(object: V1Job & KubeObject): Labels {
   return object.spec?.manualSelector ? selectorOf(object) : { 'job-name': object.metadata.name ?? '' };
+}
+
+function pods(object: Job, surroundings: Surroundings): Pod[] | undefined {
+  return podsOf(object, surroundings, podSelector(object));
 }
 
 function failureOf(object: Job): Condition | undefined {
@@ -38,7 +45,7 @@ function state(object: Job, surroundings: Surroundings): TaskState | undefined {
   if (failureOf(object)) return 'failed';
   if (trueCondition(object, 'Complete')) return 'succeeded';
   if (object.spec?.suspend) return 'idle';
-  const pods = podsOf(object, surroundings, podSelector(object));
+  const own = pods(object, surroundings);
   // Between two completions no pod runs, but the Job is under way.
-  return pods && (pods.some((pod) => isRunning(pod) || pod.status?.phase === 'Succeeded') ? 'running' : 'idle');
+  return own && (own.some((pod) => isRunning(pod) || pod.status?.phase === 'Succeeded') ? 'running' : 'idle');
 }

@@ -17,6 +17,10 @@ export interface BadSign {
   /** The same for as long as the trouble is, however its wording changes. */
   readonly key: string;
   readonly detail: string;
+  /** Waiting won't help. */
+  readonly isFinal?: boolean;
+  /** A ConfigMap or Secret is missing, which something else in the run may be about to make. */
+  readonly lacksConfiguration?: boolean;
 }
 
 export interface Health {
@@ -24,10 +28,12 @@ export interface Health {
   readonly state: 'ready' | 'unverified' | 'failed' | 'timed-out' | 'progressing' | 'silent';
   readonly detail: string;
   readonly badSigns?: readonly BadSign[];
+  /** How long after the write this state is a timeout, unless the object has a timeout of its own. */
+  readonly limitSeconds?: number;
 }
 
 export interface Surroundings {
-  /** The objects in the same namespace that have these labels. Undefined until they have been fetched. */
+  /** The objects that have these labels, in the same namespace if the kind has any. Undefined until they have been fetched. */
   readonly related: <Related>(kind: GroupKind, labels: Labels) => (Related & StoredObject)[] | undefined;
 }
 
@@ -44,8 +50,12 @@ export interface HealthContext extends Surroundings {
   /** The object as this run wrote it, or found it if it wasn't written. */
   readonly initial: StoredObject;
   readonly wasWritten: boolean;
+  /** The object before this run wrote it, unless it is new. */
+  readonly previous?: StoredObject;
   /** The pod labels of the release's workloads in the same namespace. */
   readonly podLabels: PodLabels;
+  /** Whether `related` gave nothing because the user may not list that kind. */
+  readonly isHidden: (kind: GroupKind) => boolean;
 }
 
 /** A task runs to its end. `idle`: none of it has started, so nothing is lost if it is replaced. */
@@ -58,8 +68,12 @@ export interface Kind<Shape = unknown> {
   readonly timeoutSeconds: number;
   /** Whether later phases wait for its verdict. */
   readonly holdsUpLaterPhases?: boolean;
-  /** Absent for a kind that is ready once it exists. Only kinds that have it are read in full. */
+  /** Absent for a kind that is ready once it exists. */
   health?(object: Shape & StoredObject, context: HealthContext): Health;
+  /** What to try when it fails or times out, and its pods don't show why. */
+  readonly advice?: string;
+  /** The pods of its current revision. Undefined until they have been fetched. */
+  pods?(object: Shape & StoredObject, surroundings: Surroundings): StoredObject[] | undefined;
   /** Where its pod template is. The path is empty for a Pod. */
   readonly podTemplatePath?: readonly string[];
   /** Where its update strategy is, if that has a `rollingUpdate` which the server fills in. */

@@ -1,11 +1,21 @@
-import type { V1PersistentVolumeClaim } from '@kubernetes/client-node';
-import { defineKind, failed, PHASE, ready, unverified } from './kind.ts';
+import type { V1PersistentVolumeClaim, V1StorageClass } from '@kubernetes/client-node';
+import { defineKind, failed, PHASE, progressing, ready, unverified } from './kind.ts';
+
+const STORAGE_CLASS = { group: 'storage.k8s.io', kind: 'StorageClass' };
 
 export const persistentVolumeClaim = defineKind<V1PersistentVolumeClaim>({
   phase: PHASE.configuration,
-  health({ status }) {
+  advice: 'Check its storageClassName, and that a provisioner or a free volume can serve it.',
+  health({ spec, status }, { related, isHidden }) {
     if (status?.phase === 'Lost') return failed('it has lost its volume');
-    // Many claims bind only on first use. A workload that needs this one can't become ready without it.
-    return status?.phase === 'Bound' ? ready('bound') : unverified('it is not bound yet');
+    if (status?.phase === 'Bound') return ready('bound');
+    // The server has filled in the default class, if there is one.
+    const name = spec?.storageClassName;
+    if (!name) return progressing('it is not bound, and has no storage class');
+    const classes = related<V1StorageClass>(STORAGE_CLASS, {});
+    if (isHidden(STORAGE_CLASS)) return unverified("it is not bound yet, and its storage class can't be read");
+    const own = classes?.find(({ metadata }) => metadata.name === name);
+    if (own?.volumeBindingMode === 'WaitForFirstConsumer') return ready('it binds on first use');
+    return progressing(classes && !own ? `there is no storage class ${name}` : 'it is not bound');
   },
 });

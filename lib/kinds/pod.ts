@@ -1,10 +1,10 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import type { StoredObject } from '../resource/object.ts';
-import { containersOf, describeExit, isRunning, waitingOn, type Pod } from './containers.ts';
+import { containersOf, isReady, isRunning, type Pod } from './containers.ts';
 import { defineKind, failed, PHASE, ready, type Health, type Kind, type TaskState } from './kind.ts';
-import { trueCondition } from './status.ts';
+import { troublesOf, waitingOn } from './troubles.ts';
 
-const shared = { timeoutSeconds: 600, podTemplatePath: [] };
+const shared = { timeoutSeconds: 600, podTemplatePath: [], pods: (object: StoredObject) => [object] };
 
 /** A bare Pod that runs to its end, such as a migration. */
 export const taskPod: Kind<V1Pod> = defineKind<V1Pod>({
@@ -21,7 +21,7 @@ export const servicePod = defineKind<V1Pod>({
   ...shared,
   health(object, { initial, wasWritten }) {
     const isOutdated = wasWritten && runsOldImage(object, initial);
-    return trueCondition(object, 'Ready') && !isOutdated ? ready('ready') : unready(object);
+    return isReady(object) && !isOutdated ? ready('ready') : unready(object);
   },
 });
 
@@ -38,12 +38,13 @@ function runsOldImage(object: Pod, written: Pod): boolean {
 }
 
 function unready(object: Pod): Health {
-  const { phase = 'Pending', reason, message } = object.status ?? {};
+  const { phase = 'Pending' } = object.status ?? {};
   if (phase !== 'Failed') return waitingOn([object], phase.toLowerCase());
-  const exits = containersOf(object).flatMap(({ name, state: { terminated } = {} }) =>
-    terminated?.exitCode ? [describeExit(name, terminated)] : [],
+  return failed(
+    troublesOf(object)
+      .map(({ detail }) => detail)
+      .join(': ') || 'it failed',
   );
-  return failed([reason, message, ...exits].filter(Boolean).join(': ') || 'it failed');
 }
 
 function state(object: V1Pod & StoredObject): TaskState {

@@ -1,8 +1,9 @@
 import type { V1ReplicaSet } from '@kubernetes/client-node';
-import { waitingOn } from './containers.ts';
 import { ready } from './kind.ts';
+import { waitingOn } from './troubles.ts';
 import { defineWorkload, podsOf } from './workload.ts';
 
+/** A ReplicationController is judged in the same way. */
 export const replicaSet = defineWorkload<V1ReplicaSet>({}, (object, context) => {
   const desired = object.spec?.replicas ?? 1;
   const available = object.status?.availableReplicas ?? 0;

@@ -1,5 +1,6 @@
+import { isDeepStrictEqual } from 'node:util';
 import { valueAt, type StoredObject } from '../resource/object.ts';
-import { progressing } from './kind.ts';
+import { progressing, type Health, type HealthContext } from './kind.ts';
 
 export interface Condition {
   readonly type: string;
@@ -30,4 +31,34 @@ export function explanationOf({ type, status, reason, message }: Condition): str
 /** Until this holds, the status describes an earlier spec. */
 export function isObserved(object: StoredObject): boolean {
   return Number(valueAt(object, 'status', 'observedGeneration')) >= (object.metadata.generation ?? 0);
+}
+
+/** Which spec a status describes, for kinds whose controllers may not say. */
+function statusAge(
+  object: StoredObject,
+  { initial, previous = initial }: HealthContext,
+  condition: Condition | undefined,
+): 'current' | 'outdated' | 'unmoved' {
+  const observed = condition?.observedGeneration ?? valueAt(object, 'status', 'observedGeneration');
+  if (typeof observed === 'number') return observed < (object.metadata.generation ?? 0) ? 'outdated' : 'current';
+  const isRespecified =
+    previous.metadata.generation !== initial.metadata.generation || !isDeepStrictEqual(previous.spec, initial.spec);
+  // With no generation in it, a status that hasn't moved since the write may well describe the spec before.
+  return isRespecified && isDeepStrictEqual(object.status, initial.status) ? 'unmoved' : 'current';
+}
+
+/** `health`, as far as the status that it was read from can be trusted to be about this run's spec. */
+export function discountingStaleStatus(
+  health: Health,
+  object: StoredObject,
+  context: HealthContext,
+  condition: Condition | undefined,
+): Health {
+  const age = statusAge(object, context, condition);
+  if (age === 'outdated') return NOT_OBSERVED;
+  if (age === 'current') return health;
+  const { state, detail } = health;
+  if (state === 'ready') return { state: 'silent', detail: 'its status has not changed since the write' };
+  // The write may have been the cure, so the controller gets the grace period to say so.
+  return state === 'failed' ? { state: 'progressing', detail, badSigns: [{ key: 'failure', detail }] } : health;
 }

@@ -6,7 +6,8 @@ import { isObserved, NOT_OBSERVED } from './status.ts';
 const TEMPLATE_PATH = ['spec', 'template'];
 
 export function selectorOf(workload: KubeObject): Labels {
-  return (valueAt(workload, 'spec', 'selector', 'matchLabels') ?? {}) as Labels;
+  const path = workload.kind === 'ReplicationController' ? ['selector'] : ['selector', 'matchLabels'];
+  return (valueAt(workload, 'spec', ...path) ?? {}) as Labels;
 }
 
 export function isOwnedBy({ metadata }: StoredObject, owner: StoredObject): boolean {
@@ -25,6 +26,7 @@ export function defineWorkload<Shape>(
   return defineKind<Shape>({
     podTemplatePath: TEMPLATE_PATH,
     podSelector: selectorOf,
+    pods: (workload, surroundings) => podsOf(workload, surroundings),
     health(workload, context) {
       // After someone's `rollout undo` the workload becomes ready, but not with what this run deployed.
       if (!contains(valueAt(workload, ...TEMPLATE_PATH), valueAt(context.initial, ...TEMPLATE_PATH), 'annotations')) {

@@ -22,6 +22,7 @@ export interface List {
 
 export interface WriteOptions {
   readonly dryRun?: boolean;
+  readonly fieldManager?: string;
 }
 
 interface Page {
@@ -102,9 +103,13 @@ export class Cluster {
    * Deletes this very version of the object, or gives 409. Returns what is left of it while finalizers or a grace
    * period hold it back, and nothing once it is gone.
    */
-  async delete(target: Live, propagationPolicy: 'Background' | 'Foreground'): Promise<StoredObject | undefined> {
+  async delete(
+    target: Live,
+    propagationPolicy: 'Background' | 'Foreground',
+    { anyVersion = false } = {},
+  ): Promise<StoredObject | undefined> {
     const { uid, resourceVersion } = target.object.metadata;
-    const body = toJson({ propagationPolicy, preconditions: { uid, resourceVersion } });
+    const body = toJson({ propagationPolicy, preconditions: anyVersion ? { uid } : { uid, resourceVersion } });
     const request = { method: 'DELETE', path: objectPath(target), body } as const;
     const answer = await this.#send<Partial<StoredObject>>(request).catch((error: unknown) => {
       if (!hasStatus(error, 404) || error.objectName !== target.id.name) throw error;
@@ -121,8 +126,12 @@ export class Cluster {
   }
 }
 
-function writePath(path: string, { dryRun }: WriteOptions, more: Parameters = {}): string {
-  const always = { fieldManager: FIELD_MANAGER, fieldValidation: 'Strict' };
+function writePath(
+  path: string,
+  { dryRun, fieldManager = FIELD_MANAGER }: WriteOptions,
+  more: Parameters = {},
+): string {
+  const always = { fieldManager, fieldValidation: 'Strict' };
   return withQuery(path, { ...always, dryRun: dryRun ? 'All' : undefined, ...more });
 }
 

@@ -4,6 +4,7 @@ import type { ReleaseId } from '../resource/marks.ts';
 import type { Labels, StoredObject } from '../resource/object.ts';
 import type { Live, Resource } from '../resource/resource.ts';
 import type { RetirementSpec } from '../resource/retirement.ts';
+import type { Settings } from '../resource/settings.ts';
 import type { Catalog, Facts, Question, Snapshot } from '../resource/snapshot.ts';
 
 /** What the user asked of a run, as far as it shapes the plan. */
@@ -41,7 +42,9 @@ export interface Retirement extends RetirementSpec {
   /** The lists that hold its targets. */
   readonly targetLists: readonly Question[];
   /** The list in which `when` looks. Absent if that kind is not installed. */
-  readonly successorList: Question | undefined;
+  readonly successorList: (Question & { about: 'objects' }) | undefined;
+  /** What the CRD of that kind says about its instances. */
+  readonly successorSettings?: Settings;
 }
 
 /** What the input asks for. */

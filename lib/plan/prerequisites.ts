@@ -1,4 +1,5 @@
 import { CRD, definitionName } from '../kinds/custom-resource-definition.ts';
+import { isCustom } from '../kinds/index.ts';
 import { kindKey } from '../resource/identity.ts';
 import { valueAt } from '../resource/object.ts';
 import type { Step } from './plan.ts';
@@ -68,4 +69,10 @@ export function installsWebhooks(steps: readonly Step[]): boolean {
   return steps.some(
     ({ id, body }) => id.kind.endsWith('WebhookConfiguration') || valueAt(body, 'spec', 'conversion', 'webhook'),
   );
+}
+
+/** The custom resources and Jobs that may make a ConfigMap or Secret for `step`, and that don't wait for it. */
+export function providersFor(step: Step, steps: readonly Step[]): Step[] {
+  const isHeldUp = (other: Step): boolean => step.awaited === 'before-next-phase' && other.phase > step.phase;
+  return steps.filter((other) => (isCustom(other.id) || (other.isTask && !step.isTask)) && !isHeldUp(other));
 }

@@ -1,11 +1,11 @@
 import { mapReportingAll } from '../errors.ts';
 import { CRD, definitionName } from '../kinds/custom-resource-definition.ts';
-import { isCustom, rulesOf } from '../kinds/index.ts';
+import { isCustom, rulesOf, timeoutOf } from '../kinds/index.ts';
 import { PHASE } from '../kinds/kind.ts';
 import { coreApi, identityKey, kindKey, typeOf, type ApiResource, type Identity } from '../resource/identity.ts';
 import { withMarks, withoutMarks } from '../resource/marks.ts';
 import { valueAt, withValueAt, type KubeObject } from '../resource/object.ts';
-import { referenceTo, type Live, type Resource } from '../resource/resource.ts';
+import { manifestError, referenceTo, type Live, type Resource } from '../resource/resource.ts';
 import type { Settings } from '../resource/settings.ts';
 import { changeFor } from './change.ts';
 import { isAwaited, placeAt } from './place.ts';
@@ -25,13 +25,17 @@ export function timingOf(
   // Where the CRD is, the operator probably is too, and the instances need it running.
   const isOwn = isAwaited(api) || (isCustom(api) && definitions.has(definitionName(api)));
   const runsAgain = rules.task && (rules.task.runsEveryDeploy || settings.method === 'replace-force');
-  const phase = isOwn ? PHASE.ownCustomResources : rules.phase;
+  const phase = isOwn ? PHASE.ownCustomResources : settings.isPredeployed === false ? PHASE.workloads : rules.phase;
   return {
     phase: settings.phase ?? phase,
     isTask: rules.task !== undefined,
     isRecurring: runsAgain || body.metadata.generateName !== undefined,
-    timeoutSeconds: Math.min(settings.timeoutSeconds ?? rules.timeoutSeconds, globalTimeoutSeconds),
+    timeoutSeconds: timeoutOf(body, settings, globalTimeoutSeconds),
   };
+}
+
+export function isEarly({ phase }: Timing): boolean {
+  return phase < PHASE.workloads;
 }
 
 /** A step for each resource, in the order of their phases. `autoscalers` are those that will exist after the run. */
@@ -44,6 +48,7 @@ export function planSteps(
   const definitions = definitionsAmong(resources);
   const autoscaled = new Set(autoscalers.map(targetOf));
   const steps = mapReportingAll(resources, (resource) => {
+    refuseUnmeetableRollout(resource);
     const live = existing.get(identityKey(resource.id));
     const full = withServiceAccountAlias(resource.body);
     const isAutoscaled = autoscaled.has(identityKey(resource.id));
@@ -103,9 +108,17 @@ function awaited(
 ): Step['awaited'] {
   if (settings.verify === false) return 'never';
   const isBarrier = settings.phase !== undefined && phase < lastPhase;
-  if (isBarrier || rulesOf(body).holdsUpLaterPhases) return 'before-next-phase';
+  const isPrerequisite = phase === PHASE.customResources && settings.rolloutConditions !== undefined;
+  if (isBarrier || isPrerequisite || rulesOf(body).holdsUpLaterPhases) return 'before-next-phase';
   // An object with a phase of its own starts when all before it is healthy, even if the result is not verified.
   return verifyResult || phase < lastBarrier ? 'at-end' : 'never';
+}
+
+function refuseUnmeetableRollout(resource: Resource): void {
+  const isRecreated = valueAt(resource.body, 'spec', 'strategy', 'type') === 'Recreate';
+  if (isRecreated && resource.settings.requiredRollout === 'maxUnavailable') {
+    throw manifestError(resource, 'a required-rollout of maxUnavailable needs the strategy RollingUpdate.');
+  }
 }
 
 function targetOf(autoscaler: KubeObject): string {

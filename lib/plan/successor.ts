@@ -1,8 +1,8 @@
-import { rulesOf } from '../kinds/index.ts';
+import { healthOf } from '../kinds/index.ts';
 import { identityKey } from '../resource/identity.ts';
 import { isTerminating } from '../resource/object.ts';
 import type { Live } from '../resource/resource.ts';
-import { settingsOf } from '../resource/settings.ts';
+import { settingsOf, type Settings } from '../resource/settings.ts';
 import type { Candidate } from './plan.ts';
 
 /** What the target is still waiting for, if anything. An object that is `leaving` itself is no one's successor. */
@@ -18,15 +18,15 @@ export function awaitedBy(
     (name === undefined || live.id.name === name) &&
     !isTerminating(live.object) &&
     !leaving.has(identityKey(live.id)) &&
-    (when.state === 'exists' || isReady(live));
+    (when.state === 'exists' || isReady(live, target.retirement?.successorSettings));
   if (successors.some(counts)) return undefined;
   const successor = name === undefined ? `any ${when.kind}` : `${when.kind}/${name}`;
   return `${successor} ${when.state === 'exists' ? 'exists' : 'is ready'}`;
 }
 
-function isReady({ api, object }: Live): boolean {
-  const settings = settingsOf(object.metadata.annotations);
+function isReady({ api, object }: Live, defaults: Settings = {}): boolean {
+  const settings = { ...defaults, ...settingsOf(object.metadata.annotations) };
   const podLabels = { incoming: [], outgoing: [] };
-  const context = { api, settings, initial: object, wasWritten: false, podLabels, related: () => undefined };
-  return (rulesOf(object).health?.(object, context).state ?? 'ready') === 'ready';
+  const alone = { podLabels, related: () => undefined, isHidden: () => false };
+  return healthOf(object, { api, settings, initial: object, wasWritten: false, ...alone }).state === 'ready';
 }

@@ -1,4 +1,4 @@
-import { rulesOfKind } from '../kinds/index.ts';
+import { hasHealth } from '../kinds/index.ts';
 import { kindKey, scopeKey, uniqueScopes, type Scope } from '../resource/identity.ts';
 import { valueAt } from '../resource/object.ts';
 import type { Resource } from '../resource/resource.ts';
@@ -43,14 +43,15 @@ function surveyed(scope: Scope, resources: readonly Resource[], catalog: Catalog
   const api = versions.find(({ version }) => version === resources[0]?.api.version) ?? versions[0];
   if (api === undefined || api.namespaced !== (scope.namespace !== '')) return [];
   const names = resources.filter(({ isGenerated }) => !isGenerated).map(({ id }) => id.name);
-  return [{ api, namespace: scope.namespace, metadataOnly: rulesOfKind(scope).health === undefined, names }];
+  const isJudged = hasHealth(scope) || resources.some(({ settings }) => hasHealth(scope, settings));
+  return [{ api, namespace: scope.namespace, metadataOnly: !isJudged, names }];
 }
 
 /** A second look at these steps' objects. Only those that the run never watched are needed in full. */
 export function surveyForRecheck(steps: readonly Step[]): Survey {
   const scopes = [...groupBy(steps, ({ id }) => scopeKey(id)).values()].map((group): SurveyedScope => {
     const [{ id, api }] = group;
-    const isJudgedAgain = rulesOfKind(id).health !== undefined && group.some(({ action }) => action === 'none');
+    const isJudgedAgain = group.some(({ action, settings }) => action === 'none' && hasHealth(id, settings));
     return { api, namespace: id.namespace, metadataOnly: !isJudgedAgain, names: [] };
   });
   return { scopes, autoscaled: [] };

@@ -1,10 +1,10 @@
 import { hasEnded } from '../kinds/containers.ts';
 import { isFinishedTask } from '../kinds/index.ts';
+import { referencesOf } from '../kinds/references.ts';
 import { identityKey, kindKey, nameOf, typeOf } from '../resource/identity.ts';
 import { controllerOf, isTerminating } from '../resource/object.ts';
 import type { Live, Resource } from '../resource/resource.ts';
 import { WORKLOAD_KINDS } from '../resource/snapshot.ts';
-import { referencesOf } from './references.ts';
 
 /**
  * Who still needs which ConfigMap, Secret or ServiceAccount of one namespace: `Kind/name` of the used to that of a

@@ -3,7 +3,7 @@ import { hasStatus } from '../kube/api-error.ts';
 import type { Cluster, Query } from '../kube/cluster.ts';
 import { discover } from '../kube/discovery.ts';
 import { kindKey, type ApiResource } from '../resource/identity.ts';
-import { liveObject } from '../resource/resource.ts';
+import { liveObject, referenceTo } from '../resource/resource.ts';
 import { formatSelector } from '../resource/selector.ts';
 import {
   preferredApis,
@@ -54,6 +54,19 @@ async function answer(cluster: Cluster, catalog: Catalog, question: Question): P
       if (api === undefined) return { objects: [], failures: ['the server serves no version of its kind'] };
       return listAll(cluster, [{ api, namespace: '', metadataOnly: true }]);
     }
+    case 'definition':
+      return readDefinition(cluster, catalog, question.definition);
+  }
+}
+
+async function readDefinition(cluster: Cluster, { kinds }: Catalog, name: string): Promise<Finding> {
+  const [api] = kinds.get('CustomResourceDefinition.apiextensions.k8s.io') ?? [];
+  try {
+    const object = api && (await cluster.get(referenceTo(api, '', name), { metadataOnly: true }));
+    return { objects: api && object ? [liveObject(api, object)] : [], failures: [] };
+  } catch (error) {
+    if (!hasStatus(error, 403)) throw error;
+    return { objects: [], failures: [error.message] };
   }
 }
 

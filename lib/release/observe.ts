@@ -1,8 +1,9 @@
 import { ClusterError } from '../errors.ts';
 import type { Cluster } from '../kube/cluster.ts';
-import { isMember, releaseSelector, type ReleaseId } from '../resource/marks.ts';
+import { isMember, releaseLabels, type ReleaseId } from '../resource/marks.ts';
 import type { StoredObject } from '../resource/object.ts';
 import { liveObject, referenceTo, type Live } from '../resource/resource.ts';
+import { formatSelector } from '../resource/selector.ts';
 import type { Catalog, Snapshot, Survey, SurveyedScope } from '../resource/snapshot.ts';
 
 /** Up to this many objects are fetched by name. For more, one list is quicker, though it has others' objects too. */
@@ -33,7 +34,8 @@ export async function observe(
 async function observeScope(cluster: Cluster, release: ReleaseId, scope: SurveyedScope): Promise<Part> {
   const { api, namespace, metadataOnly, names } = scope;
   try {
-    const list = await cluster.list({ api, namespace, metadataOnly, labelSelector: releaseSelector(release) });
+    const labelSelector = formatSelector(releaseLabels(release));
+    const list = await cluster.list({ api, namespace, metadataOnly, labelSelector });
     const members = list.items.map((object) => liveObject(api, object)).filter((live) => isMember(live, release));
     const present = new Set(members.map(({ id }) => id.name));
     const namesakes = await findByName(

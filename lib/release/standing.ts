@@ -23,7 +23,7 @@ export async function readStanding(cluster: Cluster, release: ReleaseId): Promis
   return { catalog, record, namespace };
 }
 
-async function readNamespace({ transport }: Cluster, name: string): Promise<Standing['namespace']> {
+export async function readNamespace({ transport }: Cluster, name: string): Promise<Standing['namespace']> {
   try {
     return (await transport.send<StoredObject>({ method: 'GET', path: `/api/v1/namespaces/${name}` })).body;
   } catch (error) {

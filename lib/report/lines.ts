@@ -1,10 +1,10 @@
-import type { Action, DavitEvent, ObjectResult, RemovalResult } from '../events.ts';
+import type { DavitEvent, ObjectResult, RemovalResult } from '../events.ts';
 import { nameOf, type Identity } from '../resource/identity.ts';
 
 export interface Line {
   readonly level: 'debug' | 'info' | 'warn' | 'error';
   readonly text: string;
-  readonly tone?: 'heading' | 'good' | 'faint';
+  readonly tone?: 'heading' | 'good' | 'faint' | 'plain';
 }
 
 export type Describe = (id: Identity) => string;
@@ -19,11 +19,12 @@ const PHASE_NAMES = new Map([
   [70, 'custom resources of this release'],
 ]);
 
-export const PAST_TENSE: Readonly<Record<Action, string>> = {
+export const PAST_TENSE: Readonly<Record<ObjectResult['action'], string>> = {
   create: 'created',
   update: 'updated',
   adopt: 'adopted',
   recreate: 'recreated',
+  restart: 'restarted',
   none: 'unchanged',
 };
 
@@ -43,13 +44,17 @@ export function tally(counts: readonly (readonly [count: number, what: string])[
 }
 
 /** What to print as an event happens. */
-export function lineFor(event: Exclude<DavitEvent, { type: 'finished' }>, describe: Describe): Line {
+export function lineFor(event: Exclude<DavitEvent, { type: 'finished' }>, describe: Describe): Line | undefined {
   switch (event.type) {
-    case 'connected':
-      return {
-        level: 'info',
-        text: `Release ${event.namespace}/${event.release} on ${event.context} (${event.server})`,
-      };
+    case 'connected': {
+      const { namespace, release, context, server } = event;
+      const what = release === '' ? `Namespace ${namespace}` : `Release ${namespace}/${release}`;
+      return { level: 'info', text: `${what} on ${context} (${server})` };
+    }
+    case 'stage':
+      return { level: 'debug', text: `Stage: ${event.stage}` };
+    case 'namespace':
+      return undefined;
     case 'planned': {
       const { none, ...changes } = event.actions;
       const counts = Object.entries({ ...changes, prune: event.prunes }).map(([what, n]) => [n, `to ${what}`] as const);

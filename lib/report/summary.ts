@@ -1,10 +1,12 @@
-import type { Action, ObjectResult, Outcome } from '../events.ts';
+import type { ObjectResult, Outcome } from '../events.ts';
 import { abridged } from '../resource/abridged.ts';
 import { groupBy } from '../resource/group-by.ts';
+import { failuresAmong, isSetback, wasFailingToo } from './failures.ts';
 import { PAST_TENSE, tally, type Describe, type Line } from './lines.ts';
 
 const HEADLINES = { succeeded: 'Succeeded', failed: 'Failed', 'timed-out': 'Timed out' } as const;
 const MAX_NAMES = 10;
+const MAX_EXPLAINED = 5;
 
 /** The closing lines. Someone who reads nothing else should know how it went, and what to fix. */
 export function summaryOf(outcome: Outcome, seconds: number, describe: Describe): Line[] {
@@ -13,17 +15,18 @@ export function summaryOf(outcome: Outcome, seconds: number, describe: Describe)
   const isSuccess = outcome.status === 'succeeded';
   return [
     ...leftOpen(outcome, describe).map((text): Line => ({ level: 'warn', text })),
+    ...failureLines(outcome.objects, describe),
     ...setbacks(outcome, describe).map((text): Line => ({ level: 'error', text })),
     isSuccess ? { level: 'info', tone: 'good', text: headline } : { level: 'error', text: headline },
   ];
 }
 
 function countsOf({ objects, removals }: Outcome): string {
-  const done = (action: Action): number =>
+  const done = (action: string): number =>
     objects.filter((o) => o.action === action && (o.written || action === 'none')).length;
   const fated = (fate: string): number => removals.filter((removal) => removal.fate === fate).length;
   return tally([
-    ...Object.entries(PAST_TENSE).map(([action, word]) => [done(action as Action), word] as const),
+    ...Object.entries(PAST_TENSE).map(([action, word]) => [done(action), word] as const),
     ...['pruned', 'let-go', 'retained', 'waiting'].map((fate) => [fated(fate), fate.replace('-', ' ')] as const),
   ]);
 }
@@ -36,7 +39,7 @@ function leftOpen({ objects, removals }: Outcome, describe: Describe): string[] 
     );
   const byDetail = (label: string, results: readonly ObjectResult[]): string[] =>
     [...groupBy(results, ({ detail }) => detail)].map(([detail, alike]) => `${label} (${detail}): ${names(alike)}`);
-  const unfinished = objects.filter(({ verdict }) => verdict === 'unfinished');
+  const unfinished = objects.filter((result) => result.verdict === 'unfinished' && !wasFailingToo(result));
   const isUnwritten = ({ written, action }: ObjectResult): boolean => !written && action !== 'none';
   const unwritten = unfinished.filter(isUnwritten);
   const watched = unfinished.filter((result) => !isUnwritten(result) && result.detail !== 'not started');
@@ -52,13 +55,29 @@ function leftOpen({ objects, removals }: Outcome, describe: Describe): string[] 
   ];
 }
 
+/** The cause that decided the outcome is explained last, where the end of a log shows it. */
+function failureLines(objects: readonly ObjectResult[], describe: Describe): Line[] {
+  const failures = failuresAmong(objects, describe);
+  const explained = failures.slice(0, MAX_EXPLAINED).filter(({ details }) => details.length > 0);
+  const error = (text: string): Line => ({ level: 'error', text });
+  const listed = explained.length === 1 ? failures.filter((failure) => failure !== explained[0]) : failures;
+  return [
+    ...explained
+      .toReversed()
+      .flatMap(({ headline, details }) => [
+        error(headline),
+        ...details.map((text): Line => ({ level: 'error', tone: 'plain', text: `  ${text}` })),
+      ]),
+    ...(explained.length > 1 ? [error('In short:')] : []),
+    ...listed.flatMap(({ headline, results }) =>
+      error(headline + (results.length > 1 ? ` (and ${results.length - 1} alike)` : '')),
+    ),
+  ];
+}
+
 function setbacks({ objects, removals, problems }: Outcome, describe: Describe): string[] {
-  const isSetback = (state: string): boolean => state === 'failed' || state === 'timed-out';
   const hasTimeout = objects.some(({ verdict }) => verdict === 'timed-out');
   return [
-    ...objects
-      .filter(({ verdict }) => isSetback(verdict))
-      .map(({ source, id, verdict, detail }) => `${source}: ${describe(id)} ${verdict.replace('-', ' ')}: ${detail}`),
     ...removals
       .filter(({ fate }) => isSetback(fate))
       .map(({ id, detail }) => `${describe(id)} was not pruned: ${detail}`),

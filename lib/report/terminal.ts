@@ -1,42 +1,52 @@
 import { once } from 'node:events';
 import { styleText } from 'node:util';
 import winston from 'winston';
-import type { Emit } from '../events.ts';
+import { explanationOf } from '../errors.ts';
 import { inert } from './inert.ts';
 import { describerIn, lineFor, type Line } from './lines.ts';
+import type { Invocation, Reporter } from './reporter.ts';
 import { summaryOf } from './summary.ts';
 
-export interface Terminal {
-  readonly onEvent: Emit;
-  readonly error: (message: string) => void;
-  /** Resolves once all is written. winston loses what it still holds if the process exits before. */
-  readonly close: () => Promise<void>;
+export interface Terminal extends Reporter {
+  readonly print: (line: Line) => void;
 }
 
 const COLOURS = { error: 'red', warn: 'yellow', heading: 'bold', good: 'green', faint: 'dim' } as const;
+const LEVELS: Readonly<Record<string, Line['level']>> = {
+  debug: 'debug',
+  warn: 'warn',
+  error: 'error',
+  fatal: 'error',
+};
 
-/** Prints events as timestamped lines. `DEBUG` in the environment adds those about every object's progress. */
-export function openTerminal(stream: NodeJS.WriteStream): Terminal {
+/** Prints events as timestamped lines. */
+export function openTerminal(
+  stream: NodeJS.WriteStream,
+  { namespace, context }: Invocation,
+  { verboseLogPrefix = false },
+): Terminal {
   const hasColours = stream.isTTY && stream.hasColors();
+  const place = verboseLogPrefix ? inert([context, namespace].map((name) => name && `[${name}]`).join('')) : '';
   const output = new winston.transports.Stream({ stream, eol: '\n' });
   const logger = winston.createLogger({
-    level: process.env.DEBUG === undefined ? 'info' : 'debug',
-    format: winston.format.printf((entry) => format(entry as unknown as Line, hasColours)),
+    level: levelFrom(process.env),
+    format: winston.format.printf((entry) => format(entry as unknown as Line, place, hasColours)),
     transports: [output],
   });
-  const print = (line: Line): void => {
-    if (!logger.isLevelEnabled(line.level)) return;
+  const print = (line: Line | undefined): void => {
+    if (line === undefined || !logger.isLevelEnabled(line.level)) return;
     for (const text of line.text.split(/\r\n?|\n/)) logger.log({ ...line, text, message: text });
   };
-  let describe = describerIn('');
+  const describe = describerIn(namespace);
   return {
+    print,
     onEvent(event) {
-      if (event.type === 'connected') describe = describerIn(event.namespace);
       if (event.type === 'finished') summaryOf(event.outcome, event.seconds, describe).forEach(print);
       else print(lineFor(event, describe));
     },
-    error: (text) => print({ level: 'error', text }),
+    onError: (error) => print({ level: 'error', text: explanationOf(error) }),
     async close() {
+      // winston loses what it still holds if the process exits first.
       const finished = once(output, 'finish');
       logger.end();
       await finished;
@@ -44,8 +54,13 @@ export function openTerminal(stream: NodeJS.WriteStream): Terminal {
   };
 }
 
-function format({ level, text, tone }: Line, hasColours: boolean): string {
-  const colour = level === 'error' || level === 'warn' ? COLOURS[level] : tone && COLOURS[tone];
+function levelFrom({ DEBUG, LEVEL = '' }: NodeJS.ProcessEnv): Line['level'] {
+  return DEBUG === undefined ? (LEVELS[LEVEL.toLowerCase()] ?? 'info') : 'debug';
+}
+
+function format({ level, text, tone }: Line, place: string, hasColours: boolean): string {
+  const kind = tone ?? level;
+  const colour = kind === 'plain' || kind === 'info' || kind === 'debug' ? undefined : COLOURS[kind];
   const body = hasColours && colour ? styleText(colour, inert(text), { validateStream: false }) : inert(text);
-  return `[${level.toUpperCase()}][${new Date().toISOString().slice(0, 19)}Z]\t${body}`;
+  return `[${level.toUpperCase()}][${new Date().toISOString().slice(0, 19)}Z]${place}\t${body}`;
 }

@@ -19,8 +19,8 @@ export function releaseKey({ namespace, name }: ReleaseId): string {
   return `${namespace}/${name}`;
 }
 
-export function releaseSelector(release: ReleaseId): string {
-  return `${RELEASE_LABEL}=${release.name}`;
+export function releaseLabels(release: ReleaseId): Labels {
+  return { [RELEASE_LABEL]: release.name };
 }
 
 /** The body with both ownership marks, and a digest by which a later run can tell that the template is the same. */

@@ -1,7 +1,9 @@
 import { InputError } from '../errors.ts';
 import { DURATION_EXAMPLES, parseDuration } from './duration.ts';
 import { PREFIX } from './marks.ts';
+import { nearestTo } from './nearest.ts';
 import type { Labels } from './object.ts';
+import { parseRolloutConditions, ROLLOUT_CONDITIONS_FORM, type RolloutConditions } from './rollout-conditions.ts';
 
 const DEPLOY_METHODS = ['apply', 'replace', 'replace-force', 'create'] as const;
 export type DeployMethod = (typeof DEPLOY_METHODS)[number];
@@ -17,6 +19,9 @@ export interface Settings {
   /** `full`, `none`, `maxUnavailable` or a percentage. */
   readonly requiredRollout?: string;
   readonly skipEndpointValidation?: boolean;
+  readonly rolloutConditions?: RolloutConditions;
+  /** If false, a custom resource goes with the workloads, and not before the tasks. Only its CRD can say so. */
+  readonly isPredeployed?: boolean;
 }
 
 interface Annotation {
@@ -55,18 +60,32 @@ const requiredRollout: Annotation = {
   read: (value) => /^(full|none|maxUnavailable|(100|\d\d?)%)$/.test(value) && { requiredRollout: value },
 };
 
+const rolloutConditions: Annotation = {
+  expected: ROLLOUT_CONDITIONS_FORM,
+  read: (value) => {
+    const conditions = parseRolloutConditions(value);
+    return conditions !== undefined && { rolloutConditions: conditions };
+  },
+};
+
+/** Any value will do, as it does for krane. */
+function lenient(read: (value: string) => Settings | false): Annotation {
+  return { expected: 'text', read: (value) => read(value) || {} };
+}
+
 export const KEEP_ANNOTATION = `${PREFIX}keep`;
 export const METHOD_ANNOTATION = `${PREFIX}deploy-method`;
+const CONDITIONS_ANNOTATION = `${PREFIX}rollout-conditions`;
+const KRANE = 'krane.shopify.io/';
+
+type Annotations = ReadonlyMap<string, Annotation>;
 
 // Later entries win, so davit's own names come after krane's.
-const ANNOTATIONS = new Map<string, Annotation>([
-  ['krane.shopify.io/deploy-method-override', deployMethod],
-  ['krane.shopify.io/timeout-override', timeout],
-  ['krane.shopify.io/required-rollout', requiredRollout],
-  [
-    'krane.shopify.io/skip-endpoint-validation',
-    { expected: 'text', read: (value) => ({ skipEndpointValidation: value === 'true' }) },
-  ],
+const ANNOTATIONS: Annotations = new Map([
+  [`${KRANE}deploy-method-override`, deployMethod],
+  [`${KRANE}timeout-override`, timeout],
+  [`${KRANE}required-rollout`, requiredRollout],
+  [`${KRANE}skip-endpoint-validation`, lenient((value) => ({ skipEndpointValidation: value === 'true' }))],
   [METHOD_ANNOTATION, deployMethod],
   [`${PREFIX}phase`, { expected: 'an integer', read: (value) => /^-?\d{1,9}$/.test(value) && { phase: +value } }],
   [KEEP_ANNOTATION, flag('keep')],
@@ -75,29 +94,50 @@ const ANNOTATIONS = new Map<string, Annotation>([
   [`${PREFIX}timeout`, timeout],
   [`${PREFIX}required-rollout`, requiredRollout],
   [`${PREFIX}skip-endpoint-validation`, flag('skipEndpointValidation')],
+  [CONDITIONS_ANNOTATION, rolloutConditions],
+]);
+
+/** What a CRD says about its instances. */
+const INSTANCE_ANNOTATIONS: Annotations = new Map([
+  [`${KRANE}instance-rollout-conditions`, rolloutConditions],
+  [`${KRANE}instance-timeout`, lenient(timeout.read)],
+  [`${KRANE}predeployed`, lenient((value) => ({ isPredeployed: value === 'true' }))],
+  [CONDITIONS_ANNOTATION, rolloutConditions],
 ]);
 
 /** Reads what it can, and passes over the rest: for live objects, whose annotations anyone may have edited. */
-export function settingsOf(annotations: Labels = {}): Settings {
+export function settingsOf(annotations: Labels = {}, known = ANNOTATIONS): Settings {
   const settings: Settings = {};
-  for (const [name, { read }] of ANNOTATIONS) {
+  for (const [name, { read }] of known) {
     const value = annotations[name];
     if (value !== undefined) Object.assign(settings, read(value));
   }
   return settings;
 }
 
+/** The settings that a CRD with these annotations gives its instances. Malformed conditions would pass anything. */
+export function settingsOfInstances(annotations: Labels = {}): Settings {
+  checkValues(annotations, INSTANCE_ANNOTATIONS);
+  return settingsOf(annotations, INSTANCE_ANNOTATIONS);
+}
+
 /** Refuses an unknown name or a bad value in a template, because a mistyped `keep` loses data. */
 export function checkAnnotations(annotations: Labels = {}): void {
+  for (const known of [ANNOTATIONS, INSTANCE_ANNOTATIONS]) checkValues(annotations, known);
+  const unknown = Object.keys(annotations).find(
+    (name) => name.toLowerCase().startsWith(PREFIX) && !ANNOTATIONS.has(name),
+  );
+  if (unknown === undefined) return;
+  const names = [...ANNOTATIONS.keys()].filter((key) => key.startsWith(PREFIX)).map((key) => key.slice(PREFIX.length));
+  const nearest = nearestTo(unknown.slice(PREFIX.length), names);
+  const advice = nearest ? `Did you mean ${PREFIX}${nearest}?` : `Under ${PREFIX} there are: ${names.join(', ')}.`;
+  throw new InputError(`unknown annotation ${unknown}. ${advice}`);
+}
+
+function checkValues(annotations: Labels, known: Annotations): void {
   for (const [name, value] of Object.entries(annotations)) {
-    const annotation = ANNOTATIONS.get(name);
-    if (annotation?.read(value) === false) {
+    const annotation = known.get(name);
+    if (annotation?.read(value) === false)
       throw new InputError(`the annotation ${name} must be ${annotation.expected}.`);
-    }
-    if (annotation === undefined && name.toLowerCase().startsWith(PREFIX)) {
-      const known = [...ANNOTATIONS.keys()].filter((key) => key.startsWith(PREFIX));
-      const names = known.map((key) => key.slice(PREFIX.length)).join(', ');
-      throw new InputError(`unknown annotation ${name}. Under ${PREFIX} there are: ${names}.`);
-    }
   }
 }

@@ -28,17 +28,20 @@ export interface Finding {
   readonly failures: readonly string[];
 }
 
-/** What the guards ask about the objects around a leaving one, and Retirements about targets and successors. */
+/**
+ * What the guards ask about the objects around a leaving one, Retirements about targets and successors, and
+ * verdicts about a CRD.
+ */
 export type Question =
   | { readonly about: 'workloads' | 'contents'; readonly namespace: string }
-  | { readonly about: 'instances'; readonly definition: string }
+  | { readonly about: 'instances' | 'definition'; readonly definition: string }
   | { readonly about: 'objects'; readonly api: ApiResource; readonly namespace: string; readonly selector: Labels };
 
 /** Findings by `questionKey`. */
 export type Facts = ReadonlyMap<string, Finding>;
 
 export function questionKey(question: Question): string {
-  if (question.about === 'instances') return `instances/${question.definition}`;
+  if ('definition' in question) return `${question.about}/${question.definition}`;
   const filter = question.about === 'objects' ? `/${kindKey(question.api)}/${formatSelector(question.selector)}` : '';
   return `${question.about}/${question.namespace}${filter}`;
 }

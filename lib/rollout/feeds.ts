@@ -2,16 +2,17 @@ import { rulesOf } from '../kinds/index.ts';
 import type { Cluster, List, Query } from '../kube/cluster.ts';
 import { Feed } from '../kube/feed.ts';
 import { kindKey, type GroupKind } from '../resource/identity.ts';
-import { RELEASE_LABEL, releaseSelector, type ReleaseId } from '../resource/marks.ts';
-import type { KubeObject, Labels } from '../resource/object.ts';
+import { matchesLabels, type KubeObject, type Labels } from '../resource/object.ts';
 import type { Live } from '../resource/resource.ts';
+import { formatSelector } from '../resource/selector.ts';
 import type { Catalog, Listing } from '../resource/snapshot.ts';
 
 export interface FeedSources {
   readonly cluster: Cluster;
   readonly catalog: Catalog;
-  readonly release: ReleaseId;
-  /** The lists that the plan was made from. Watches carry on from them, so they miss nothing since. */
+  /** Objects with these labels share a watch for each kind. Any other gets one of its own. */
+  readonly shared: Labels | undefined;
+  /** Earlier lists of those objects. Watches carry on from them, so they miss nothing since. */
   readonly listings: readonly Listing[];
   /** The objects whose pods may be asked for. */
   readonly expected: readonly KubeObject[];
@@ -33,15 +34,15 @@ export class Feeds {
 
   /** The feed that has this object. */
   of({ id: { namespace, name }, api, object }: Live): Feed {
-    const { release, listings } = this.#sources;
-    if (object.metadata.labels?.[RELEASE_LABEL] !== release.name) {
+    const { shared, listings } = this.#sources;
+    if (shared === undefined || !matchesLabels(object.metadata.labels, shared)) {
       return this.#feed({ api, namespace, fieldSelector: `metadata.name=${name.replaceAll(/[\\,=]/g, '\\$&')}` });
     }
     const seed = listings.find(
       (listing) =>
         listing.namespace === namespace && kindKey(listing.api) === kindKey(api) && listing.api.version === api.version,
     );
-    const query = { api, namespace, labelSelector: releaseSelector(release) };
+    const query = { api, namespace, labelSelector: formatSelector(shared) || undefined };
     return this.#feed(query, seed);
   }
 
@@ -49,7 +50,7 @@ export class Feeds {
   matching(kind: GroupKind, namespace: string, labels: Labels): Feed | undefined {
     const [api] = this.#sources.catalog.kinds.get(kindKey(kind)) ?? [];
     const [key] = Object.keys(labels);
-    if (key === undefined) return api && this.#feed({ api, namespace });
+    if (key === undefined) return api && this.#feed({ api, namespace: api.namespaced ? namespace : '' });
     const values = new Set([labels, ...this.#selectors].flatMap((selector) => selector[key] ?? []));
     return api && this.#feed({ api, namespace, labelSelector: `${key} in (${[...values].sort().join(',')})` });
   }

@@ -1,26 +1,26 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../errors.ts';
-import type { Emit } from '../events.ts';
 import { containersOf, type Pod } from '../kinds/containers.ts';
-import type { Cluster } from '../kube/cluster.ts';
 import { nameOf } from '../resource/identity.ts';
-import type { Reference } from '../resource/resource.ts';
+import type { Redact } from '../resource/redaction.ts';
+import type { Live } from '../resource/resource.ts';
+import type { Observer } from './observer.ts';
+import { redactorForPod } from './pod-secrets.ts';
 
 /** A container that is still running when its pod's verdict is in would hold up the run for ever. */
 const DRAIN_MS = 3000;
 
 /** Streams the logs of one pod's containers, each from when it starts. */
 export class PodLogs {
-  readonly #cluster: Cluster;
-  readonly #pod: Reference;
-  readonly #emit: Emit;
+  readonly #observer: Observer;
+  readonly #pod: Live;
   readonly #streams = new Map<string, Promise<void>>();
+  #redactor: Promise<Redact> | undefined;
   #isStopped = false;
 
-  constructor(cluster: Cluster, pod: Reference, emit: Emit) {
-    this.#cluster = cluster;
+  constructor(observer: Observer, pod: Live) {
+    this.#observer = observer;
     this.#pod = pod;
-    this.#emit = emit;
   }
 
   follow(pod: Pod): void {
@@ -41,18 +41,17 @@ export class PodLogs {
   }
 
   async #stream(container: string): Promise<void> {
-    const { id } = this.#pod;
+    const { id, object } = this.#pod;
+    const { cluster, emit } = this.#observer;
     try {
-      for await (const line of this.#cluster.logLines(this.#pod, { container, follow: true })) {
+      const redact = await (this.#redactor ??= redactorForPod(this.#observer, object));
+      for await (const line of cluster.logLines(this.#pod, { container, follow: true })) {
         if (this.#isStopped) return;
-        this.#emit({ type: 'log', id, container, line });
+        emit({ type: 'log', id, container, line: redact(line) });
       }
     } catch (error) {
       if (this.#isStopped) return;
-      this.#emit({
-        type: 'warning',
-        message: `${nameOf(id)}: can't read the logs of ${container}: ${messageOf(error)}`,
-      });
+      emit({ type: 'warning', message: `${nameOf(id)}: can't read the logs of ${container}: ${messageOf(error)}` });
     }
   }
 }

@@ -6,8 +6,8 @@ import type { Feeds } from './feeds.ts';
 
 /** An object as it is now, with a way to ask about those around it. */
 export interface View extends Sighting, Surroundings {
-  /** Asks for another look at that time, even if nothing has changed by then. */
-  readonly lookAgainAt: (time: number) => void;
+  /** Whether that time has come. If not, there is another look then, even if nothing has changed. */
+  readonly hasCome: (time: number) => boolean;
 }
 
 export interface Patience {
@@ -32,7 +32,10 @@ export async function until<Result>(
     let nextLook = deadline;
     const result = decide({
       ...sighting,
-      lookAgainAt: (time) => (nextLook = Math.min(nextLook, time)),
+      hasCome(time) {
+        nextLook = Math.min(nextLook, time);
+        return Date.now() >= time;
+      },
       related: <Related>(...[kind, labels]: Parameters<Surroundings['related']>) => {
         const feed = feeds.matching(kind, live.id.namespace, labels);
         if (feed) consulted.add(feed);
@@ -61,4 +64,30 @@ function changeIn(feeds: readonly Feed[], time: number, signal: AbortSignal): Pr
     signal.addEventListener('abort', wake);
     for (const feed of feeds) feed.onChange(wake);
   });
+}
+
+/** How long a look around may wait for its lists. */
+const LOOK_SECONDS = 5;
+
+/** What `read` makes of the object, once all that it asks about has been fetched. */
+export async function lookAround<Result>(
+  feeds: Feeds,
+  live: Live,
+  signal: AbortSignal,
+  read: (view: View) => Result,
+): Promise<Result | undefined> {
+  let result: Result | undefined;
+  await until(feeds, live, { timeoutSeconds: LOOK_SECONDS, signal }, (view) => {
+    let isComplete = true;
+    const related = <Related>(
+      ...question: Parameters<Surroundings['related']>
+    ): (Related & StoredObject)[] | undefined => {
+      const answer = view.related<Related>(...question);
+      isComplete &&= answer !== undefined;
+      return answer;
+    };
+    result = read({ ...view, related });
+    return isComplete || undefined;
+  });
+  return result;
 }

@@ -1,93 +1,84 @@
-import type { Emit, Verdict } from '../events.ts';
-import { rulesOf } from '../kinds/index.ts';
-import { failed, type Health, type PodLabels } from '../kinds/kind.ts';
+import type { Verdict } from '../events.ts';
+import { hasHealth, rulesOf } from '../kinds/index.ts';
+import type { BadSign, Health } from '../kinds/kind.ts';
 import { taskPod } from '../kinds/pod.ts';
-import type { Cluster } from '../kube/cluster.ts';
-import { isTerminating } from '../resource/object.ts';
-import type { Live } from '../resource/resource.ts';
-import type { Settings } from '../resource/settings.ts';
-import type { Feeds } from './feeds.ts';
+import { healthIn } from './health.ts';
 import { PodLogs } from './logs.ts';
-import { until, type Patience, type View } from './until.ts';
+import type { Observer, Subject } from './observer.ts';
+import { until, type View } from './until.ts';
 
 export interface Conclusion {
   readonly verdict: Verdict;
   readonly detail: string;
-}
-
-export interface Subject extends Live, Patience {
-  readonly settings: Settings;
-  readonly wasWritten: boolean;
-}
-
-export interface Observer {
-  readonly cluster: Cluster;
-  readonly feeds: Feeds;
-  readonly emit: Emit;
-  readonly failureGraceSeconds: number;
-  readonly podLabelsIn: (namespace: string) => PodLabels;
+  /** The object went wrong, or was going wrong when the wait ended. */
+  readonly isTroubled?: boolean;
 }
 
 /** How long an operator gets to publish a first status. */
 const SILENCE_MS = 5000;
+const EXCUSE_MS = 500;
 
 /** Watches an object until it is ready, has failed, or its time is up. */
-export async function awaitVerdict(observer: Observer, subject: Subject): Promise<Conclusion> {
-  const rules = rulesOf(subject.object);
-  if (rules.health === undefined) return { verdict: 'ready', detail: '' };
-  const logs =
-    rules === taskPod && subject.wasWritten ? new PodLogs(observer.cluster, subject, observer.emit) : undefined;
+export async function awaitVerdict(observer: Observer, subject: Subject, signal: AbortSignal): Promise<Conclusion> {
+  if (!hasHealth(subject.id, subject.settings)) return { verdict: 'ready', detail: '' };
+  const { timeoutSeconds, wasWritten, object } = subject;
+  const logs = rulesOf(object) === taskPod && wasWritten ? new PodLogs(observer, subject) : undefined;
   const weigh = weigher(observer, subject);
-  let latest = 'not checked';
-  const conclusion = await until(observer.feeds, subject, subject, (view) => {
+  let latest: Health | undefined;
+  const conclusion = await until(observer.feeds, subject, { timeoutSeconds, signal }, (view) => {
     if (!view.isGone) logs?.follow(view.object);
-    const health = healthOf(view, subject, observer);
-    latest = health.badSigns?.[0]?.detail ?? health.detail;
-    return weigh(health, view);
+    return weigh((latest = healthIn(view, subject, observer)), view);
   });
   if (conclusion) await logs?.drain();
   logs?.stop();
-  if (conclusion) return conclusion;
-  if (subject.signal.aborted) return { verdict: 'unfinished', detail: latest };
-  return { verdict: 'timed-out', detail: `after ${subject.timeoutSeconds}s: ${latest}` };
+  if (conclusion) return { ...conclusion, isTroubled: ['failed', 'timed-out'].includes(conclusion.verdict) };
+  if (signal.aborted) return { verdict: 'unfinished', detail: gistOf(latest), isTroubled: !!latest?.badSigns?.length };
+  return { ...timedOut(timeoutSeconds, latest), isTroubled: true };
 }
 
-function healthOf(view: View, { id, api, object: initial, settings, wasWritten }: Subject, observer: Observer): Health {
-  const rules = rulesOf(initial);
-  const podLabels = observer.podLabelsIn(id.namespace);
-  const health = rules.health?.(view.object, { api, settings, initial, wasWritten, podLabels, related: view.related });
-  const isDeleted = view.isGone || isTerminating(view.object);
-  // A task may be cleaned up the moment it ends, and has then had its verdict.
-  const hasEnded = rules.task !== undefined && (health?.state === 'ready' || health?.state === 'failed');
-  return health === undefined || (isDeleted && !hasEnded) ? failed('someone deleted it during the deploy') : health;
+export function gistOf(health: Health | undefined): string {
+  return health?.badSigns?.[0]?.detail ?? health?.detail ?? 'not checked';
+}
+
+function timedOut(seconds: number, health: Health | undefined): Conclusion {
+  return { verdict: 'timed-out', detail: `after ${seconds}s: ${gistOf(health)}` };
 }
 
 /** Makes the function that reports each new health, and turns it into a conclusion once it is final or has lasted. */
-function weigher(
+function weigher(observer: Observer, subject: Subject): (health: Health, view: View) => Conclusion | undefined {
+  const { id, timeoutSeconds, settings } = subject;
+  const start = Date.now();
+  const isFatal = signKeeper(observer, subject);
+  let progress = '';
+  return (health, view) => {
+    const { state, detail, badSigns = [], limitSeconds = Infinity } = health;
+    if (state === 'silent') {
+      const hasLasted = view.hasCome(start + Math.min(SILENCE_MS, timeoutSeconds * 1000));
+      return hasLasted ? { verdict: 'unverified', detail } : undefined;
+    }
+    if (state !== 'progressing') return { verdict: state, detail };
+    if (detail !== progress) observer.emit({ type: 'progress', id, detail: (progress = detail) });
+    const fatal = badSigns.find((sign) => isFatal(sign, view));
+    if (fatal) return { verdict: 'failed', detail: fatal.detail };
+    const isOverdue = settings.timeoutSeconds === undefined && view.hasCome(start + limitSeconds * 1000);
+    return isOverdue ? timedOut(limitSeconds, health) : undefined;
+  };
+}
+
+/** Makes the function that reports a bad sign when it is new, and says whether it has outlasted its grace. */
+function signKeeper(
   { emit, failureGraceSeconds }: Observer,
-  { id, timeoutSeconds }: Subject,
-): (health: Health, view: View) => Conclusion | undefined {
-  const silentUntil = Date.now() + Math.min(SILENCE_MS, timeoutSeconds * 1000);
+  { id, mayBeProvidedFor }: Subject,
+): (sign: BadSign, view: View) => boolean {
   // A sign is never forgotten, since a crashing container looks well for a moment after each restart.
   const fatalAt = new Map<string, number>();
   const reported = new Set<string>();
-  let progress = '';
-  return ({ state, detail, badSigns = [] }, { lookAgainAt }) => {
-    const now = Date.now();
-    if (state === 'silent') {
-      lookAgainAt(silentUntil);
-      return now >= silentUntil ? { verdict: 'unverified', detail } : undefined;
-    }
-    if (state !== 'progressing') return { verdict: state, detail };
-    if (detail !== progress) emit({ type: 'progress', id, detail: (progress = detail) });
-    for (const sign of badSigns) {
-      if (!reported.has(sign.detail)) emit({ type: 'bad-sign', id, detail: sign.detail });
-      reported.add(sign.detail);
-      const time = fatalAt.get(sign.key) ?? now + failureGraceSeconds * 1000;
-      fatalAt.set(sign.key, time);
-      if (now >= time) return { verdict: 'failed', detail: sign.detail };
-      lookAgainAt(time);
-    }
-    return undefined;
+  return ({ key, detail, isFinal, lacksConfiguration }, { hasCome }) => {
+    if (!reported.has(detail)) emit({ type: 'bad-sign', id, detail });
+    reported.add(detail);
+    if (lacksConfiguration && mayBeProvidedFor?.()) return hasCome(Date.now() + EXCUSE_MS);
+    const time = fatalAt.get(key) ?? Date.now() + (isFinal ? 0 : failureGraceSeconds * 1000);
+    fatalAt.set(key, time);
+    return hasCome(time);
   };
 }

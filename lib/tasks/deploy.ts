@@ -1,5 +1,5 @@
 import type { Outcome, Preview } from '../events.ts';
-import type { DeployOptions, GlobalDeployOptions, RunOptions } from './options.ts';
+import type { DeployOptions, GlobalDeployOptions, ReconcileOptions } from './options.ts';
 import { previewRun } from './plan.ts';
 import { reconcileOnce } from './reconcile.ts';
 
@@ -21,6 +21,6 @@ export function planGlobalDeploy(options: GlobalDeployOptions): Promise<Preview>
   return previewRun(globalOptions(options));
 }
 
-function globalOptions(options: GlobalDeployOptions): RunOptions {
+function globalOptions(options: GlobalDeployOptions): ReconcileOptions {
   return { ...options, namespace: options.recordNamespace ?? 'kube-system', mode: 'deploy', isGlobal: true };
 }

@@ -1,18 +1,35 @@
 import type { DavitEvent } from '../events.ts';
 import type { InputOptions } from '../manifest/load.ts';
 import type { Policy } from '../plan/plan.ts';
+import type { TaskCommand } from '../plan/task-pod.ts';
 
-export interface RenderOptions extends InputOptions {
+interface Reporting {
   /** Receives everything that the command would print. Without it, nothing is printed. */
   readonly onEvent?: (event: DavitEvent) => void;
 }
 
-export interface ReleaseOptions extends RenderOptions {
+export interface RenderOptions extends InputOptions, Reporting {}
+
+export interface ClusterOptions extends Reporting {
   readonly namespace: string;
   /** A context of the kubeconfig, or `in-cluster`. */
   readonly context: string;
   /** In the format of `$KUBECONFIG`, which is the default. */
   readonly kubeconfig?: string;
+  /** The longest that any one wait may take. Default 300. */
+  readonly globalTimeoutSeconds?: number;
+  /** Stops the run: no new write starts, and the lock is given back. */
+  readonly signal?: AbortSignal;
+}
+
+export interface VerifyOptions {
+  /** If false, only what later phases depend on is waited for. Default true. */
+  readonly verifyResult?: boolean;
+  /** How long a pod may crash or fail to pull before the run fails. Default 30. */
+  readonly failureGraceSeconds?: number;
+}
+
+export interface ReleaseOptions extends InputOptions, ClusterOptions {
   /** Default `default`, or a name derived from `selector`. */
   readonly release?: string;
   /** Labels, as `k=v,k2=v2`, that every object must have. Only members that have them are pruned. */
@@ -30,26 +47,18 @@ export interface ReleaseOptions extends RenderOptions {
   readonly allowMassPrune?: boolean;
   /** The namespaces in which pruning is refused. Default: `default`, `kube-system` and `kube-public`. */
   readonly protectedNamespaces?: readonly string[];
-  /** The longest that any one wait may take. Default 300. */
-  readonly globalTimeoutSeconds?: number;
   /** How long to queue behind another run. Default 300. */
   readonly lockTimeoutSeconds?: number;
-  /** Stops the run: no new write starts, and the lock is given back. */
-  readonly signal?: AbortSignal;
 }
 
-export interface DeployOptions extends ReleaseOptions {
+export interface DeployOptions extends ReleaseOptions, VerifyOptions {
   /** Default true. */
   readonly prune?: boolean;
-  /** If false, only what later phases depend on is waited for. Default true. */
-  readonly verifyResult?: boolean;
   /** Takes over objects that another release, another deploy tool or a controller manages. */
   readonly adopt?: boolean;
   readonly createNamespace?: boolean;
   /** No dry run before the first write. A kind that the server doesn't have yet is waited for. */
   readonly skipPlanValidation?: boolean;
-  /** How long a pod may crash or fail to pull before the deploy fails. Default 30. */
-  readonly failureGraceSeconds?: number;
 }
 
 export interface GlobalDeployOptions extends Omit<
@@ -75,8 +84,24 @@ export interface RetireOptions extends ReleaseOptions {
   readonly everySeconds?: number;
 }
 
+/** Without names, it restarts the workloads that have the annotation `shipit.shopify.io/restart`. */
+export interface RestartOptions extends ClusterOptions, VerifyOptions {
+  readonly deployments?: readonly string[];
+  readonly statefulsets?: readonly string[];
+  readonly daemonsets?: readonly string[];
+  /** Labels, as `k=v,k2=v2`, that narrow the annotated workloads. */
+  readonly selector?: string;
+}
+
+export interface RunOptions extends ClusterOptions, VerifyOptions, TaskCommand {
+  /** The name of a PodTemplate in the namespace. */
+  readonly template: string;
+}
+
 /** The options of any command that works on a release. */
-export interface RunOptions extends DeployOptions, Pick<PruneOptions, 'allowMissing'> {
+export interface ReconcileOptions extends DeployOptions, Pick<PruneOptions, 'allowMissing'> {
   readonly mode: Policy['mode'];
   readonly isGlobal?: boolean;
 }
+
+export const DEFAULTS = { globalTimeoutSeconds: 300, lockTimeoutSeconds: 300, failureGraceSeconds: 30 } as const;

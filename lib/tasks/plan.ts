@@ -2,7 +2,7 @@ import type { Preview } from '../events.ts';
 import { preview } from '../execute/preview.ts';
 import { isLocked } from '../release/lock.ts';
 import { readStanding } from '../release/standing.ts';
-import type { DeployOptions, RunOptions } from './options.ts';
+import type { DeployOptions, ReconcileOptions } from './options.ts';
 import { planRun } from './planning.ts';
 import { inSession } from './session.ts';
 
@@ -11,7 +11,7 @@ export function plan(options: DeployOptions): Promise<Preview> {
   return previewRun({ ...options, mode: 'deploy' });
 }
 
-export function previewRun(options: RunOptions): Promise<Preview> {
+export function previewRun(options: ReconcileOptions): Promise<Preview> {
   return inSession(options, async (session) => {
     const standing = await readStanding(session.cluster, session.policy.release);
     const { plan: planned } = await planRun(session, standing, { isPreview: true });

@@ -1,6 +1,7 @@
 import { ClusterError } from '../errors.ts';
 import { validate } from '../execute/validate.ts';
 import { candidatesFor } from '../plan/candidates.ts';
+import { definitionQuestions, definitionWarnings, withDefinitions } from '../plan/definitions.ts';
 import { intentOf } from '../plan/intent.ts';
 import { questionsAbout } from '../plan/judge.ts';
 import { makePlan } from '../plan/make-plan.ts';
@@ -13,6 +14,7 @@ import type { Standing } from '../release/standing.ts';
 import { groupBy } from '../resource/group-by.ts';
 import { isNamespace, scopeKey, sample } from '../resource/identity.ts';
 import type { Resource } from '../resource/resource.ts';
+import type { Question } from '../resource/snapshot.ts';
 import type { Session } from './session.ts';
 
 /** Looks at the cluster, and makes a plan that the server has accepted in a dry run. It writes nothing. */
@@ -21,16 +23,22 @@ export async function planRun(
   standing: Standing,
   purpose: { isPreview: boolean },
 ): Promise<{ plan: Plan; world: World }> {
-  const { policy, manifests } = session;
-  const whole = intentOf(manifests, standing.catalog, policy);
-  requireNamespace(whole, standing, session);
-  const world = await survey(session, whole, standing);
-  const { intent, unchecked } = withoutUnknowable(whole, world, session);
+  const { policy, manifests, emit } = session;
+  const { namespace, catalog } = standing;
+  if (typeof namespace !== 'string') emit({ type: 'namespace', labels: namespace.metadata.labels ?? {} });
+  const placed = intentOf(manifests, catalog, policy);
+  requireNamespace(placed, standing, session);
+  const definitions = definitionQuestions(placed, policy);
+  const world = await survey(session, placed, definitions, standing);
+  const { intent, unchecked } = withoutUnknowable(withDefinitions(placed, world.facts, policy), world, session);
   if (!purpose.isPreview && unchecked.length > 0) throw new ClusterError(unchecked.join('\n'));
 
-  const plan = await validate(session, { ...makePlan(intent, world, policy), unchecked }, purpose);
+  const unvalidated = { ...makePlan(intent, world, policy), unchecked };
+  emit({ type: 'stage', stage: 'validate' });
+  const plan = await validate(session, unvalidated, purpose);
   const strays = !world.hasRecord && takesOverFromKrane(plan) ? await findStrays(session, world, plan) : [];
-  return { plan: { ...plan, warnings: [...plan.warnings, ...strays] }, world };
+  const warnings = [...plan.warnings, ...definitionWarnings(definitions, world.facts), ...strays];
+  return { plan: { ...plan, warnings }, world };
 }
 
 function requireNamespace({ resources }: Intent, { namespace }: Standing, { policy }: Session): void {
@@ -46,15 +54,12 @@ function requireNamespace({ resources }: Intent, { namespace }: Standing, { poli
 async function survey(
   { cluster, policy }: Session,
   intent: Intent,
+  definitions: readonly Question[],
   { catalog, record, namespace }: Standing,
 ): Promise<World> {
   const [snapshot, targets] = await Promise.all([
     observe(cluster, catalog, policy.release, surveyFor(intent.resources, record.scopes, catalog, policy)),
-    investigate(
-      cluster,
-      catalog,
-      intent.retirements.flatMap(({ targetLists }) => targetLists),
-    ),
+    investigate(cluster, catalog, [...definitions, ...intent.retirements.flatMap(({ targetLists }) => targetLists)]),
   ]);
   const hasRecord = record.stored !== undefined;
   const world = { catalog, namespace, snapshot, hasRecord, recordedScopes: record.scopes, facts: targets };

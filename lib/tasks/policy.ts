@@ -3,18 +3,17 @@ import type { Policy } from '../plan/plan.ts';
 import { sha256 } from '../resource/json.ts';
 import type { Labels } from '../resource/object.ts';
 import { formatSelector, parseSelector, SELECTOR_FORM } from '../resource/selector.ts';
-import type { RunOptions } from './options.ts';
+import { checkName } from './connection.ts';
+import { DEFAULTS, type ReconcileOptions } from './options.ts';
 
 const PROTECTED_NAMESPACES = ['default', 'kube-system', 'kube-public'];
-const DNS_LABEL = /^[a-z\d]([-a-z\d]{0,61}[a-z\d])?$/;
 
 /** Checks the options, and fills in their defaults. */
-export function policyFrom(options: RunOptions): Policy {
+export function policyFrom(options: ReconcileOptions): Policy {
   const { namespace, mode, isGlobal = false, prune = true, allowDelete = [] } = options;
-  const { protectedNamespaces = PROTECTED_NAMESPACES } = options;
+  const protectedNamespaces = (options.protectedNamespaces ?? PROTECTED_NAMESPACES).filter(Boolean);
   const selector = selectorFrom(options);
   const name = options.release ?? releaseNameFor(selector, isGlobal);
-  checkName('The namespace', namespace);
   checkName('The release', name);
   const malformed = allowDelete.find((consent) => !/^[\w.-]+(\/[^/]+)?$/.test(consent));
   if (malformed !== undefined) throw new InputError(`--allow-delete takes KIND or KIND/NAME, not "${malformed}".`);
@@ -41,13 +40,16 @@ export function policyFrom(options: RunOptions): Policy {
     adopt: options.adopt ?? false,
     allowMassPrune: options.allowMassPrune ?? false,
     allowMissing: options.allowMissing ?? false,
-    globalTimeoutSeconds: options.globalTimeoutSeconds ?? 300,
+    globalTimeoutSeconds: options.globalTimeoutSeconds ?? DEFAULTS.globalTimeoutSeconds,
   };
 }
 
-function selectorFrom({ selector, selectorAsFilter, isGlobal }: RunOptions): Labels {
-  if (selector === undefined && !selectorAsFilter && !isGlobal) return {};
-  const labels = parseSelector(selector ?? '');
+function selectorFrom({ selector, selectorAsFilter, isGlobal }: ReconcileOptions): Labels {
+  return selector === undefined && !selectorAsFilter && !isGlobal ? {} : labelsOf(selector ?? '');
+}
+
+export function labelsOf(selector: string): Labels {
+  const labels = parseSelector(selector);
   if (labels === undefined) throw new InputError(`--selector must be given, as ${SELECTOR_FORM}.`);
   return labels;
 }
@@ -61,9 +63,4 @@ function releaseNameFor(selector: Labels, isGlobal: boolean): string {
     .replaceAll(/[^a-z\d]+/g, '-')
     .slice(0, 40);
   return `${isGlobal ? 'global-' : ''}${slug}-${sha256(text).slice(0, 10)}`.replace(/^-/, '');
-}
-
-function checkName(what: string, name: string): void {
-  if (DNS_LABEL.test(name)) return;
-  throw new InputError(`${what} "${name}" is no valid name. Use up to 63 lower-case letters, digits and hyphens.`);
 }

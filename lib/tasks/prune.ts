@@ -1,20 +1,20 @@
 import { InputError } from '../errors.ts';
 import type { Outcome, Preview } from '../events.ts';
-import type { PruneOptions, RunOptions } from './options.ts';
+import type { PruneOptions, ReconcileOptions } from './options.ts';
 import { previewRun } from './plan.ts';
 import { reconcileOnce } from './reconcile.ts';
 
 /** Removes the members that have left the templates, or with `all` the whole release. It deploys nothing. */
 export async function prune(options: PruneOptions): Promise<Outcome> {
-  return reconcileOnce(runOptions(options));
+  return reconcileOnce(reconcileOptions(options));
 }
 
 /** What `prune` would do. It never writes. */
 export async function planPrune(options: PruneOptions): Promise<Preview> {
-  return previewRun(runOptions(options));
+  return previewRun(reconcileOptions(options));
 }
 
-function runOptions({ filenames = [], all = false, ...options }: PruneOptions): RunOptions {
+function reconcileOptions({ filenames = [], all = false, ...options }: PruneOptions): ReconcileOptions {
   if (all === filenames.length > 0) throw new InputError('Give either -f, for what is to stay, or --all.');
   return { ...options, filenames, mode: all ? 'teardown' : 'prune', prune: true };
 }

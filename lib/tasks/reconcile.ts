@@ -7,24 +7,25 @@ import { readStanding, type Standing } from '../release/standing.ts';
 import { isNamespace } from '../resource/identity.ts';
 import { releaseKey } from '../resource/marks.ts';
 import { isTerminating } from '../resource/object.ts';
-import type { RunOptions } from './options.ts';
+import { announcingEnd } from './connection.ts';
+import { DEFAULTS, type ReconcileOptions } from './options.ts';
 import { planRun } from './planning.ts';
 import { inSession, type Session } from './session.ts';
 
 type Prepared = Omit<Execution, 'failureGraceSeconds'>;
 
-export function reconcileOnce(options: RunOptions): Promise<Outcome> {
+export function reconcileOnce(options: ReconcileOptions): Promise<Outcome> {
   return inSession(options, (session) => reconcile(session, options));
 }
 
 /** Plans, locks, executes and unlocks. Every command that writes comes through here. */
-export async function reconcile(session: Session, options: RunOptions): Promise<Outcome> {
-  const start = performance.now();
-  const { lockTimeoutSeconds = 300, failureGraceSeconds = 30 } = options;
-  const prepared = await planAndLock(session, lockTimeoutSeconds);
-  const outcome = await executeAndUnlock(session, { ...prepared, failureGraceSeconds });
-  session.emit({ type: 'finished', outcome, seconds: (performance.now() - start) / 1000 });
-  return outcome;
+export function reconcile(session: Session, options: ReconcileOptions): Promise<Outcome> {
+  const { lockTimeoutSeconds = DEFAULTS.lockTimeoutSeconds, failureGraceSeconds = DEFAULTS.failureGraceSeconds } =
+    options;
+  return announcingEnd(session.emit, async () => {
+    const prepared = await planAndLock(session, lockTimeoutSeconds);
+    return executeAndUnlock(session, { ...prepared, failureGraceSeconds });
+  });
 }
 
 /** The lock is taken against the record as it was before observing. If another run got in between, all starts over. */

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { InputError } from '../errors.ts';
 import type { Outcome } from '../events.ts';
-import type { RetireOptions, RunOptions } from './options.ts';
+import type { RetireOptions, ReconcileOptions } from './options.ts';
 import { reconcile } from './reconcile.ts';
 import { inSession } from './session.ts';
 
@@ -10,7 +10,7 @@ export async function retire({ everySeconds, ...rest }: RetireOptions): Promise<
   if (everySeconds !== undefined && !(everySeconds >= 1 && everySeconds <= 86_400)) {
     throw new InputError('--every must be from 1s to 24h.');
   }
-  const options: RunOptions = { ...rest, mode: 'retire', prune: true };
+  const options: ReconcileOptions = { ...rest, mode: 'retire', prune: true };
   return inSession(options, async (session) => {
     const { signal } = session;
     for (;;) {

@@ -141,7 +141,7 @@ function storage() {
   return [
     claim(NAME, { spec: { storageClassName: NAME } }),
     of('v1')('PersistentVolume', { spec: { ...volume, csi: { driver: NAME, volumeHandle: NAME } } }),
-    store('StorageClass', { provisioner: 'example.com/nobody' }),
+    store('StorageClass', { provisioner: 'example.com/nobody', volumeBindingMode: 'WaitForFirstConsumer' }),
     store('CSIDriver', { spec: { attachRequired: false } }),
     store('CSINode', { spec: { drivers: [{ name: NAME, nodeID: NAME }] } }),
     store('CSIStorageCapacity', { storageClassName: NAME }),

@@ -41,7 +41,16 @@ describe('the built library', () => {
       problems: [],
     });
     expect(refused).to.equal(true);
-    expect([...new Set(events)]).to.eql(['connected', 'planned', 'phase', 'written', 'verdict', 'finished']);
+    expect([...new Set(events)]).to.eql([
+      'stage',
+      'connected',
+      'namespace',
+      'planned',
+      'phase',
+      'written',
+      'verdict',
+      'finished',
+    ]);
     expect(version).to.match(/^\d+\.\d+\.\d+$/);
   });
 });

@@ -2,7 +2,9 @@ import { expect } from 'chai';
 import { eventually } from '../sandbox/eventually.ts';
 import {
   annotated,
+  autoscaler,
   behaving,
+  claim,
   configMap,
   container,
   deployment,
@@ -100,6 +102,76 @@ describe('verdicts', () => {
       'someone else changed its pod template',
     );
     expect(await interrupted('app:3', () => stage.delete(stuck('')))).to.include('someone deleted it');
+  });
+
+  it('ends promptly, and truly, for workloads that will not roll out in full', async () => {
+    const db = (name, updateStrategy, image) =>
+      workload('StatefulSet', name, { spec: { replicas: 2, updateStrategy } }, pods(container({ image })));
+    const objects = (image, paused) => [
+      deployment('none', { spec: { replicas: 0 } }, pods(container({ image }))),
+      deployment('held', { spec: { paused } }, pods(container({ image }))),
+      db('split', { rollingUpdate: { partition: 1 } }, image),
+      db('manual', { type: 'OnDelete' }, image),
+      job('later', { spec: { suspend: true } }),
+      claim('data'),
+    ];
+    expect(await stage.deployed(objects('app:1', false))).to.include('data ready: it binds on first use');
+    expect(await stage.deployed(objects('app:2', true)))
+      .to.include('Deployment/none ready: 0 of 0')
+      .and.include('StatefulSet/split ready: 1 of 2 replicas updated')
+      .and.include('Unverified (it is paused): Deployment/held')
+      .and.include('only when they are deleted): StatefulSet/manual')
+      .and.include('Unverified (it is suspended): Job/later');
+  });
+
+  it('passes a DaemonSet whose only missing pod is on a node that is not ready', async () => {
+    const conditions = [{ type: 'Ready', status: 'False' }];
+    const node = object('v1', 'Node', 'down', { status: { conditions } });
+    await stage.create(node);
+    try {
+      expect(await stage.deployed([workload('DaemonSet', 'agent')])).to.include(
+        '3 available; the rest are on nodes that are not ready',
+      );
+    } finally {
+      await stage.delete(node);
+    }
+  });
+
+  it('waits for an autoscaler to be active, and for an APIService to be available', async () => {
+    const scaler = autoscaler('web', {});
+    const run = stage.deploy([deployment('web'), scaler]);
+    await run.printed('HorizontalPodAutoscaler/web created');
+    const conditions = [{ type: 'ScalingActive', status: 'False', reason: 'InvalidSelector' }];
+    await stage.patch(scaler, { status: { conditions } }, '/status');
+    expect(exited(1, await run)).to.include('HorizontalPodAutoscaler/web failed: InvalidSelector');
+
+    const spec = {
+      group: stage.group,
+      version: 'v1',
+      groupPriorityMinimum: 1,
+      versionPriority: 1,
+      insecureSkipTLSVerify: true,
+    };
+    const api = object('apiregistration.k8s.io/v1', 'APIService', `v1.${stage.group}`, {
+      spec: { ...spec, service: { namespace: stage.namespace, name: 'absent' } },
+    });
+    try {
+      expect(exited(70, await stage.deploy([deployment('web'), api], '--cluster-wide', ...hurried))).to.include(
+        'ServiceNotFound',
+      );
+      expect(await stage.deployed([deployment('web'), configMap('a')]), 'a dead API blocks nothing').to.include(
+        '1 created',
+      );
+    } finally {
+      await stage.delete(api);
+    }
+  });
+
+  it('refuses a required-rollout that the strategy cannot meet', async () => {
+    const web = deployment('web', annotated({ 'krane.shopify.io/required-rollout': 'maxUnavailable' }), {
+      spec: { strategy: { type: 'Recreate' } },
+    });
+    expect(await stage.refused([web])).to.include('needs the strategy RollingUpdate');
   });
 
   it('passes a Job that is cleaned up the moment it completes', async () => {

@@ -1,28 +1,9 @@
 import { expect } from 'chai';
-import { rulesOf } from '../../lib/kinds/index.ts';
-import { claim, container, deployment, job, object, taskPod, widget, workload } from '../support/objects.ts';
-import { controlledBy, stranger } from '../support/world.ts';
+import { container, deployment, job, labelled, object, taskPod, workload } from '../support/objects.ts';
+import { controlledBy } from '../support/world.ts';
+import { crashing, healthOf, observed, stateOf } from './health.ts';
 
-function healthOf(body, { related = [], ...context } = {}) {
-  const live = stranger(body).object;
-  const find = ({ kind }) => related.filter((item) => item.kind === kind).map((item) => stranger(item).object);
-  const defaults = {
-    api: { hasStatus: true },
-    settings: {},
-    initial: live,
-    wasWritten: false,
-    podLabels: { incoming: [], outgoing: [] },
-  };
-  return rulesOf(live).health(live, { ...defaults, related: find, ...context });
-}
-
-const stateOf = (body, context?) => healthOf(body, context).state;
-const observed = (status) => ({ metadata: { generation: 2 }, status: { observedGeneration: 2, ...status } });
-const crashing = {
-  status: { containerStatuses: [{ name: 'app', state: { waiting: { reason: 'CrashLoopBackOff' } } }] },
-};
-
-describe('the health of', () => {
+describe('the health of the workload', () => {
   describe('a Deployment', () => {
     const revision = (number) => ({ metadata: { annotations: { 'deployment.kubernetes.io/revision': number } } });
     const web = (status, more?) => deployment('web', revision('2'), { spec: { replicas: 4 } }, observed(status), more);
@@ -69,6 +50,18 @@ describe('the health of', () => {
       const late = web({ conditions: [{ type: 'Progressing', status: 'False', reason: 'ProgressDeadlineExceeded' }] });
       expect(stateOf(late)).to.equal('progressing');
       expect(stateOf(late, { initial: web({}) })).to.equal('timed-out');
+    });
+
+    it('has a limit of its own only where no progress deadline is running', () => {
+      const limit = (...conditions) =>
+        healthOf(web({ conditions }, { spec: { progressDeadlineSeconds: 90 } })).limitSeconds;
+      const progress = (status, reason) => ({ type: 'Progressing', status, reason });
+      const limits = [
+        limit(),
+        limit(progress('True', 'ReplicaSetUpdated')),
+        limit(progress('False', 'ProgressDeadlineExceeded')),
+      ];
+      expect(limits).to.eql([420, undefined, 90]);
     });
 
     it('is unverified while it is paused in mid-rollout', () => {
@@ -118,44 +111,44 @@ describe('the health of', () => {
     expect(states).to.eql(['progressing', 'progressing', 'ready']);
   });
 
-  it('a claim is ready only when it is bound', () => {
-    expect(['Bound', 'Pending', 'Lost'].map((phase) => stateOf(claim('a', { status: { phase } })))).to.eql([
-      'ready',
-      'unverified',
-      'failed',
-    ]);
+  it('a StatefulSet takes no bad sign from an old pod, but names it as an obstacle', () => {
+    const db = workload('StatefulSet', 'db', observed({ replicas: 1, updateRevision: 'new' }));
+    const withPodOf = (revision) =>
+      healthOf(db, {
+        related: [
+          object('v1', 'Pod', 'db-0', controlledBy(db), labelled({ 'controller-revision-hash': revision }), crashing),
+        ],
+      });
+    expect(withPodOf('old').badSigns).to.eql([]);
+    expect(withPodOf('old').detail).to.include('Pod/db-0 of an earlier revision is not ready');
+    expect(withPodOf('new').badSigns).to.have.length(1);
   });
 
-  describe('a custom resource', () => {
-    const saying = (type, status = 'True', more = {}) =>
-      widget(
-        'example.com',
-        'a',
-        {},
-        { metadata: { generation: 2 }, status: { conditions: [{ type, status, ...more }] } },
-      );
+  it('any of them is ready at 0 replicas', () => {
+    const none = (kind) => workload(kind, 'a', { spec: { replicas: 0 } }, observed({}));
+    const controller = object('v1', 'ReplicationController', 'a', { spec: { replicas: 0 } }, observed({}));
+    const all = [...['Deployment', 'StatefulSet', 'ReplicaSet', 'DaemonSet'].map(none), controller];
+    expect(new Set(all.map((body) => stateOf(body)))).to.eql(new Set(['ready']));
+  });
 
-    it('follows the standard conditions', () => {
-      const states = [
-        saying('Ready'),
-        saying('Available'),
-        saying('Ready', 'False'),
-        saying('Failed'),
-        saying('Other'),
-      ].map((body) => stateOf(body));
-      expect(states).to.eql(['ready', 'ready', 'progressing', 'failed', 'unverified']);
+  describe('a DaemonSet', () => {
+    const isReady = { status: { conditions: [{ type: 'Ready', status: 'True' }] } };
+    const stateWith = (secondNode, status = {}) => {
+      const counts = { desiredNumberScheduled: 2, updatedNumberScheduled: 2, numberAvailable: 1, ...status };
+      const agent = workload('DaemonSet', 'agent', observed(counts));
+      const pod = (nodeName, more?) => object('v1', 'Pod', nodeName, controlledBy(agent), { spec: { nodeName } }, more);
+      const nodes = [object('v1', 'Node', 'a', isReady), object('v1', 'Node', 'b', secondNode)];
+      return stateOf(agent, { related: [pod('a', isReady), pod('b'), ...nodes] });
+    };
+
+    it('does not wait for a node that is not ready, or is cordoned', () => {
+      const states = [isReady, {}, { ...isReady, spec: { unschedulable: true } }].map((node) => stateWith(node));
+      expect(states).to.eql(['progressing', 'ready', 'ready']);
     });
 
-    it('is never ready by a status from before the write', () => {
-      expect(stateOf(saying('Ready', 'True', { observedGeneration: 1 }), { wasWritten: true })).to.equal('progressing');
-      expect(stateOf(saying('Ready'), { wasWritten: true })).to.equal('silent');
-    });
-
-    it('gets time for a first status only if its kind has one', () => {
-      const states = [true, false].map((hasStatus) =>
-        stateOf(widget('example.com', 'a'), { wasWritten: true, api: { hasStatus } }),
-      );
-      expect(states).to.eql(['silent', 'unverified']);
+    it('still waits for every other node', () => {
+      expect(stateWith({}, { desiredNumberScheduled: 3 })).to.equal('progressing');
+      expect(stateWith({}, { numberMisscheduled: 1 })).to.equal('progressing');
     });
   });
 });

@@ -72,7 +72,9 @@ describe('settings', () => {
 
   it('refuses a mistyped name, and lists the right ones', () => {
     for (const name of ['davit.dev/kep', 'davit.dev/Keep', 'Davit.dev/keep']) {
-      expect(() => checkAnnotations({ [name]: 'true' })).to.throw(/unknown annotation .* keep,/);
+      expect(() => checkAnnotations({ [name]: 'true' })).to.throw(
+        /unknown annotation .* Did you mean davit.dev\/keep\?/,
+      );
     }
   });
 });

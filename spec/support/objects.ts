@@ -61,17 +61,28 @@ export const budget = (name, ...more) =>
     ...more,
   );
 
+export const storageClass = (name, volumeBindingMode) =>
+  object('storage.k8s.io/v1', 'StorageClass', name, { provisioner: 'example.com/none', volumeBindingMode });
+
+/** Every stage has its class. */
 export const claim = (name, ...more) =>
   object(
     'v1',
     'PersistentVolumeClaim',
     name,
-    { spec: { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } } },
+    {
+      spec: {
+        storageClassName: 'on-first-use',
+        accessModes: ['ReadWriteOnce'],
+        resources: { requests: { storage: '1Gi' } },
+      },
+    },
     ...more,
   );
 
-export const autoscaler = (name) =>
-  object('autoscaling/v2', 'HorizontalPodAutoscaler', name, {
+/** Its controller takes 15 s for a first look, and finds no metrics. */
+export const autoscaler = (name, verification = annotated({ 'davit.dev/verify': 'false' })) =>
+  object('autoscaling/v2', 'HorizontalPodAutoscaler', name, verification, {
     spec: { scaleTargetRef: { apiVersion: 'apps/v1', kind: 'Deployment', name }, minReplicas: 1, maxReplicas: 10 },
   });
 

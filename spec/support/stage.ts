@@ -4,13 +4,16 @@ import { startFaultProxy, type Intercept } from '../sandbox/proxy.ts';
 import { sharedSandbox } from '../sandbox/shared.ts';
 import { davit, start, type Result } from './cli.ts';
 import { folderWith } from './files.ts';
-import { binding, namespace as namespaceObject, object } from './objects.ts';
+import { binding, namespace as namespaceObject, object, storageClass } from './objects.ts';
 
 const CLUSTER_SCOPED = [
   'Namespace',
   'CustomResourceDefinition',
   'ClusterRole',
+  'Node',
+  'APIService',
   'PriorityClass',
+  'StorageClass',
   'ValidatingWebhookConfiguration',
 ];
 let count = 0;
@@ -125,6 +128,7 @@ export async function newStage({ createNamespace = true } = {}) {
     },
   };
 
+  if (count === 1) await stage.create(storageClass('on-first-use', 'WaitForFirstConsumer'));
   if (createNamespace) {
     await stage.create(namespaceObject(namespace));
     await eventually(() => stage.get(object('v1', 'ServiceAccount', 'default')));

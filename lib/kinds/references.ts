@@ -1,5 +1,5 @@
-import { podTemplateOf } from '../kinds/index.ts';
 import { isFields, valueAt, type KubeObject } from '../resource/object.ts';
+import { podTemplateOf } from './index.ts';
 
 // Each key under which a pod's spec names a ConfigMap or a Secret, at any depth: in env, envFrom or any volume.
 const REFERRING_KEYS = new Map([

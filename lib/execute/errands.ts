@@ -1,0 +1,49 @@
+import type { ObjectResult, Outcome } from '../events.ts';
+import type { StoredObject } from '../resource/object.ts';
+import type { Reference } from '../resource/resource.ts';
+import type { Settings } from '../resource/settings.ts';
+import { Feeds, type FeedSources } from '../rollout/feeds.ts';
+import type { Observer } from '../rollout/observer.ts';
+import { mapConcurrently, type Connection } from './run.ts';
+import { NOT_WAITED_FOR, outcomeOf, Verdicts } from './verdicts.ts';
+
+/** One write outside any release, such as a restart. */
+export interface Errand extends Reference, Pick<ObjectResult, 'action'> {
+  readonly settings: Settings;
+  readonly timeoutSeconds: number;
+  readonly write: (run: Connection & Observer) => Promise<StoredObject>;
+}
+
+export interface Watching extends Omit<FeedSources, 'cluster'> {
+  readonly verifyResult: boolean;
+  readonly failureGraceSeconds: number;
+}
+
+/** Makes the writes side by side, and gives their verdicts. */
+export async function runErrands(
+  connection: Connection,
+  errands: readonly Errand[],
+  watching: Watching,
+): Promise<Outcome> {
+  const { cluster, emit, signal } = connection;
+  const feeds = new Feeds({ ...watching, cluster });
+  const run = { ...connection, ...watching, feeds, podLabelsIn: () => ({ incoming: [], outgoing: [] }) };
+  const verdicts = new Verdicts(run);
+  const entries = errands.map((errand) => ({ ...errand, source: '' }));
+  try {
+    await mapConcurrently(entries, async (entry) => {
+      if (verdicts.signal.aborted) return;
+      try {
+        const object = await entry.write(run);
+        emit({ type: 'written', id: entry.id, action: entry.action, note: undefined });
+        if (watching.verifyResult) verdicts.watch({ ...entry, written: true }, { ...entry, object, wasWritten: true });
+        else verdicts.conclude({ ...entry, written: true }, NOT_WAITED_FOR);
+      } catch (error) {
+        await verdicts.fail({ ...entry, written: false }, error);
+      }
+    });
+    return outcomeOf({ objects: await verdicts.collect(entries), removals: [], problems: [] }, signal);
+  } finally {
+    feeds.stop();
+  }
+}

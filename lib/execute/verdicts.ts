@@ -1,0 +1,119 @@
+import { setMaxListeners } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf } from '../errors.ts';
+import type { ObjectResult, Outcome, RemovalResult } from '../events.ts';
+import { identityKey, type Identity } from '../resource/identity.ts';
+import { diagnose } from '../rollout/diagnosis.ts';
+import type { Observer, Subject } from '../rollout/observer.ts';
+import { awaitVerdict, type Conclusion } from '../rollout/verdict.ts';
+import { setbackFrom, type Connection } from './run.ts';
+
+/** An object whose verdict is wanted. */
+export type Entry = Pick<ObjectResult, 'id' | 'source' | 'action' | 'written'>;
+
+export const NOT_WAITED_FOR: Conclusion = { verdict: 'unverified', detail: 'not waited for' };
+
+/** A node that is down never sends its logs, and the verdict is worth more than its explanation. */
+const DIAGNOSIS_MS = 15_000;
+
+export function hasPassed({ verdict }: Pick<ObjectResult, 'verdict'>): boolean {
+  return verdict === 'ready' || verdict === 'unverified';
+}
+
+export function isSettled({ fate }: RemovalResult): boolean {
+  return ['pruned', 'retained', 'let-go', 'waiting'].includes(fate);
+}
+
+export function notStarted({ id, source, action }: Omit<Entry, 'written'>): ObjectResult {
+  return { id, source, action, written: false, verdict: 'unfinished', detail: 'not started' };
+}
+
+/** How a run ended. A timeout is the status only if nothing else went wrong. */
+export function outcomeOf(parts: Omit<Outcome, 'status'>, signal: AbortSignal): Outcome {
+  const { objects, removals } = parts;
+  const isComplete = objects.every(hasPassed) && removals.every(isSettled);
+  const problems = [...(signal.aborted && !isComplete ? [messageOf(signal.reason)] : []), ...parts.problems];
+  const states = [...objects.map(({ verdict }) => verdict), ...removals.map(({ fate }) => fate)];
+  const hasOnlyTimeouts = problems.length === 0 && states.includes('timed-out') && !states.includes('failed');
+  const status = isComplete && problems.length === 0 ? 'succeeded' : hasOnlyTimeouts ? 'timed-out' : 'failed';
+  return { status, ...parts, problems };
+}
+
+/** The verdicts of a run, as they come in. The first failure ends all waiting. */
+export class Verdicts {
+  /** Ends the waits. It lets a write finish, so that no replaced object is left deleted. */
+  readonly signal: AbortSignal;
+  readonly #run: Connection & Observer;
+  readonly #results = new Map<string, Promise<ObjectResult>>();
+  readonly #concluded = new Set<string>();
+  readonly #stop = new AbortController();
+  #hasTimeout = false;
+
+  constructor(run: Connection & Observer) {
+    this.#run = run;
+    this.signal = AbortSignal.any([run.signal, this.#stop.signal]);
+    setMaxListeners(0, this.signal);
+  }
+
+  get hasSetback(): boolean {
+    return this.#hasTimeout || this.signal.aborted;
+  }
+
+  isConcluded(id: Identity): boolean {
+    return this.#concluded.has(identityKey(id));
+  }
+
+  watch(entry: Entry, subject: Subject): void {
+    this.#track(entry, awaitVerdict(this.#run, subject, this.signal), subject);
+  }
+
+  conclude(entry: Entry, conclusion: Conclusion): void {
+    this.#track(entry, Promise.resolve(conclusion));
+  }
+
+  /** Concludes from the error that ended the work on it. */
+  async fail(entry: Entry, error: unknown): Promise<void> {
+    this.#track(entry, Promise.reject(error));
+    await this.of([entry]);
+  }
+
+  /** Waits for those of these objects that are being judged. */
+  async of(objects: readonly { readonly id: Identity }[]): Promise<void> {
+    await Promise.all(objects.flatMap(({ id }) => this.#results.get(identityKey(id)) ?? []));
+  }
+
+  /** The results of all of the run's objects. */
+  collect(objects: readonly Omit<Entry, 'written'>[]): Promise<ObjectResult[]> {
+    // What is being watched may depend on a write that will now never come.
+    if (this.#results.size < objects.length) this.#stop.abort();
+    return Promise.all(objects.map(async (each) => this.#results.get(identityKey(each.id)) ?? notStarted(each)));
+  }
+
+  #track(entry: Entry, conclusion: Promise<Conclusion>, subject?: Subject): void {
+    const result = this.#resultOf(entry, conclusion, subject);
+    // Should that be a bug, it surfaces when the verdicts are collected.
+    result.catch(() => this.#stop.abort());
+    this.#results.set(identityKey(entry.id), result);
+  }
+
+  async #resultOf(
+    { id, source, action, written }: Entry,
+    conclusion: Promise<Conclusion>,
+    subject?: Subject,
+  ): Promise<ObjectResult> {
+    const { emit, redact, signal } = this.#run;
+    const { verdict, detail, isTroubled } = await conclusion.catch((error: unknown): Conclusion => {
+      const setback = setbackFrom(error, this.#run);
+      return { verdict: setback.state, detail: setback.detail };
+    });
+    const result = { id, source, action, written, verdict, detail: redact(detail) };
+    if (verdict === 'failed') this.#stop.abort();
+    if (verdict === 'timed-out') this.#hasTimeout = true;
+    this.#concluded.add(identityKey(id));
+    emit({ type: 'verdict', result });
+    if (!isTroubled || !subject || signal.aborted) return result;
+    const tooLate = sleep(DIAGNOSIS_MS, undefined, { ref: false, signal }).catch(() => undefined);
+    const diagnosis = await Promise.race([diagnose(this.#run, subject, signal), tooLate]);
+    return diagnosis ? { ...result, diagnosis } : result;
+  }
+}

@@ -1,0 +1,8 @@
+import type { V1Namespace } from '@kubernetes/client-node';
+import { defineKind, failed, PHASE, ready } from './kind.ts';
+
+export const namespace = defineKind<V1Namespace>({
+  phase: PHASE.definitions,
+  holdsUpLaterPhases: true,
+  health: ({ status }) => (status?.phase === 'Terminating' ? failed('it is being deleted') : ready('')),
+});

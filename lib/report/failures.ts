@@ -1,0 +1,69 @@
+import type { Diagnosis, ObjectResult, PodCause } from '../events.ts';
+import { abridged } from '../resource/abridged.ts';
+import { groupBy } from '../resource/group-by.ts';
+import type { Describe } from './lines.ts';
+
+/** Objects that went wrong for one reason. */
+export interface Failure {
+  /** `file:line: Kind/name failed: the cause` */
+  readonly headline: string;
+  /** Events, log lines and what to try, without indentation of their own but for the log's. */
+  readonly details: readonly string[];
+  readonly results: readonly [ObjectResult, ...ObjectResult[]];
+}
+
+const MAX_NAMES = 10;
+const WORDS: Partial<Record<ObjectResult['verdict'], string>> = {
+  'timed-out': 'timed out',
+  unfinished: 'was failing too',
+};
+
+export function isSetback(state: string): boolean {
+  return state === 'failed' || state === 'timed-out';
+}
+
+/** An entry for each cause. Those that decided the outcome come first. */
+export function failuresAmong(objects: readonly ObjectResult[], describe: Describe): Failure[] {
+  const troubled = [...objects.filter(({ verdict }) => isSetback(verdict)), ...objects.filter(wasFailingToo)];
+  return [...groupBy(troubled, causeKey).values()].map((results) => {
+    const [{ source, id, verdict, detail, diagnosis }, ...others] = results;
+    const alike = others.map((other) => describe(other.id) + (other.source && ` (${other.source})`));
+    return {
+      headline: `${source && `${source}: `}${describe(id)} ${WORDS[verdict] ?? verdict}: ${detail}`,
+      details: [
+        ...(alike.length > 0 ? [`The same goes for ${abridged(alike, MAX_NAMES)}.`] : []),
+        ...(diagnosis ? explain(diagnosis, detail) : []),
+      ],
+      results,
+    };
+  });
+}
+
+export function wasFailingToo({ verdict, diagnosis }: ObjectResult): boolean {
+  return verdict === 'unfinished' && diagnosis !== undefined;
+}
+
+/** Two programs can exit with the same code for different reasons, so their logs count. */
+function causeKey({ detail, diagnosis }: ObjectResult): string {
+  return JSON.stringify([detail, diagnosis?.causes.map((cause) => [cause.detail, cause.logs?.lines])]);
+}
+
+function explain({ events, causes, omissions, advice }: Diagnosis, said: string): string[] {
+  return [
+    ...events.map((event) => `Event ${event}`),
+    ...causes.flatMap((cause) => explainCause(cause, said)),
+    ...omissions,
+    ...advice.map((text) => `To try: ${text}`),
+  ];
+}
+
+function explainCause({ detail, count, pod, events, logs }: PodCause, said: string): string[] {
+  const pods = count === 1 ? `Pod/${pod}` : `${count} pods, such as Pod/${pod}`;
+  const log = logs && `${logs.isPrevious ? 'the previous run of ' : ''}container ${logs.container}`;
+  return [
+    ...(said.includes(detail) ? [`In ${pods}`] : [`In ${pods}: ${detail}`]),
+    ...events.map((event) => `  Event ${event}`),
+    ...(logs ? [logs.lines.length > 0 ? `  Last lines from ${log}:` : `  There are no lines from ${log}.`] : []),
+    ...(logs?.lines.map((line) => `    | ${line}`) ?? []),
+  ];
+}

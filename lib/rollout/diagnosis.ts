@@ -1,0 +1,118 @@
+import { ClusterError } from '../errors.ts';
+import type { Diagnosis, PodCause } from '../events.ts';
+import { containersOf, type Pod } from '../kinds/containers.ts';
+import { rulesOf } from '../kinds/index.ts';
+import { troublesOf, type Trouble } from '../kinds/troubles.ts';
+import { groupBy } from '../resource/group-by.ts';
+import { coreApi } from '../resource/identity.ts';
+import { FIELD_MANAGER } from '../resource/marks.ts';
+import { isTerminating, type StoredObject } from '../resource/object.ts';
+import { liveObject, type Live } from '../resource/resource.ts';
+import { ADVICE } from './advice.ts';
+import { eventsAbout } from './events.ts';
+import { asFarAsVisible } from './health.ts';
+import type { Observer } from './observer.ts';
+import { redactorForPod } from './pod-secrets.ts';
+import { lookAround } from './until.ts';
+
+const MAX_CAUSES = 3;
+const LOG_LINES = 25;
+const MAX_LINE_LENGTH = 2000;
+
+/** The environment variables that leave a part out, when they are set to anything. */
+const SWITCHES = { logs: 'DISABLE_FETCHING_LOG_INFO', events: 'DISABLE_FETCHING_EVENT_INFO' } as const;
+
+type Fetch = <Part>(what: keyof typeof SWITCHES, request: () => Promise<Part>) => Promise<Part | undefined>;
+type Case = Trouble & { readonly pod: Pod };
+
+/** Gathers what explains an object's trouble. What can't be had is left out, and changes no verdict. */
+export async function diagnose(observer: Observer, live: Live, signal: AbortSignal): Promise<Diagnosis> {
+  const omissions = new Set<string>();
+  const fetch: Fetch = async (what, request) => {
+    try {
+      if (process.env[SWITCHES[what]] === undefined) return await request();
+      omissions.add(`No ${what}, because ${SWITCHES[what]} is set.`);
+    } catch (error) {
+      if (!(error instanceof ClusterError)) throw error;
+      omissions.add(`No ${what}: ${observer.redact(error.message)}`);
+    }
+    return undefined;
+  };
+
+  const cases = await casesOf(observer, live, signal);
+  const [events = [], causes] = await Promise.all([
+    // A bare Pod's events are with its cause.
+    live.id.kind === 'Pod'
+      ? []
+      : fetch('events', () => eventsAbout(observer.cluster, live.object, writtenAt(live.object))),
+    Promise.all(cases.map(([first, ...others]) => causeOf(observer, first, others.length + 1, fetch))),
+  ]);
+  const advice =
+    cases.length > 0 ? cases.map(([{ type }]) => ADVICE[type]) : [rulesOf(live.object).advice ?? []].flat();
+  return { events: events.map(observer.redact), causes, advice: [...new Set(advice)], omissions: [...omissions] };
+}
+
+/** This revision's troubled pods, by cause. */
+async function casesOf(observer: Observer, live: Live, signal: AbortSignal): Promise<[Case, ...Case[]][]> {
+  const rules = rulesOf(live.object);
+  const look = lookAround(observer.feeds, live, signal, (view) => {
+    const { object, isGone } = observer.feeds.of(live).latest(live.object);
+    return isGone ? [] : rules.pods?.(object, asFarAsVisible(view, observer));
+  });
+  const pods = (await look.catch(unlessBug)) ?? [];
+  const all = pods
+    .filter((pod) => !isTerminating(pod))
+    .flatMap((pod) => troublesOf(pod).map((each) => ({ ...each, pod })));
+  // Pods that have yet to get as far as the others explain nothing.
+  const telling = all.filter(({ type }) => type !== 'pending' && type !== 'running');
+  const alike = groupBy(telling.length > 0 ? telling : all, ({ type, container }) => `${type}/${container}`);
+  return [...alike.values()].sort((a, b) => b.length - a.length).slice(0, MAX_CAUSES);
+}
+
+function unlessBug(error: unknown): undefined {
+  if (!(error instanceof ClusterError)) throw error;
+}
+
+async function causeOf(
+  observer: Observer,
+  { pod, detail, container }: Case,
+  count: number,
+  fetch: Fetch,
+): Promise<PodCause> {
+  const { state, lastState } = containersOf(pod).find(({ name }) => name === container) ?? {};
+  const isPrevious = !state?.terminated && !state?.running;
+  const hasRun = container !== undefined && (!isPrevious || lastState?.terminated);
+  const [events = [], lines] = await Promise.all([
+    fetch('events', () => eventsAbout(observer.cluster, pod)),
+    hasRun ? fetch('logs', () => lastLines(observer, pod, container, isPrevious)) : undefined,
+  ]);
+  return {
+    detail: observer.redact(detail),
+    count,
+    pod: pod.metadata.name,
+    events: events.map(observer.redact),
+    ...(hasRun && lines && { logs: { container, isPrevious, lines } }),
+  };
+}
+
+async function lastLines(observer: Observer, pod: Pod, container: string, previous: boolean): Promise<string[]> {
+  const limit = process.env.KRANE_LOG_LINE_LIMIT ?? '';
+  const tailLines = /^\d+$/.test(limit) ? Number(limit) : LOG_LINES;
+  const redact = await redactorForPod(observer, pod);
+  const lines: string[] = [];
+  for await (const line of observer.cluster.logLines(liveObject(coreApi('Pod'), pod), {
+    container,
+    previous,
+    tailLines,
+  })) {
+    // Cut after redacting, or half a secret would be left.
+    lines.push(redact(line).slice(0, MAX_LINE_LENGTH));
+  }
+  return lines;
+}
+
+/** By the server's clock. */
+function writtenAt({ metadata }: StoredObject): number {
+  const own = metadata.managedFields?.filter(({ manager }) => manager.startsWith(FIELD_MANAGER)) ?? [];
+  return Math.max(0, ...own.map(({ time = '' }) => Date.parse(time) || 0));
+}

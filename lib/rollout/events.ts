@@ -1,0 +1,29 @@
+import type { CoreV1Event } from '@kubernetes/client-node';
+import type { Cluster } from '../kube/cluster.ts';
+import { coreApi } from '../resource/identity.ts';
+import type { StoredObject } from '../resource/object.ts';
+
+type Event = CoreV1Event & StoredObject;
+
+const MAX_EVENTS = 5;
+const ROUTINE = /^(Started|Created|Scheduled|Pulling|Pulled|Successful\w+|ScalingReplicaSet|AddedInterface)$/;
+/** For a write that came just after the event that it led to, by the two clocks. */
+const LEEWAY_MS = 5000;
+
+/** The latest events about an object that are more than routine, each once, from the time of `since` on. */
+export async function eventsAbout(cluster: Cluster, { metadata }: StoredObject, since = 0): Promise<string[]> {
+  // Those about cluster-scoped objects are kept in `default`.
+  const query = { api: coreApi('Event'), namespace: metadata.namespace ?? 'default' };
+  const { items } = await cluster.list({ ...query, fieldSelector: `involvedObject.uid=${metadata.uid}` });
+  const telling = (items as Event[]).filter(
+    (event) => !ROUTINE.test(event.reason ?? '') && timeOf(event) >= since - LEEWAY_MS,
+  );
+  const texts = telling
+    .sort((a, b) => timeOf(a) - timeOf(b))
+    .map(({ reason, message = '' }) => `${reason}: ${message.trim()}`);
+  return [...new Set(texts)].slice(-MAX_EVENTS);
+}
+
+function timeOf({ series, lastTimestamp, eventTime }: Event): number {
+  return new Date(series?.lastObservedTime ?? lastTimestamp ?? eventTime ?? Date.now()).getTime();
+}

@@ -1,0 +1,67 @@
+import { InputError } from '../errors.ts';
+import type { DavitEvent, Emit, Outcome } from '../events.ts';
+import type { Connection } from '../execute/run.ts';
+import { Cluster } from '../kube/cluster.ts';
+import { endpointOf } from '../kube/kubeconfig.ts';
+import { Transport } from '../kube/transport.ts';
+import type { KubeObject } from '../resource/object.ts';
+import { redactorFor, type Redact } from '../resource/redaction.ts';
+import type { ClusterOptions } from './options.ts';
+
+const DNS_LABEL = /^[a-z\d]([-a-z\d]{0,61}[a-z\d])?$/;
+
+export interface OpenConnection extends Connection {
+  /** From here on, no event shows a value of the Secrets among these. */
+  readonly keepSecret: (objects: readonly KubeObject[]) => void;
+}
+
+/** Connects, and disconnects after `work`. */
+export async function connected<Result>(
+  options: ClusterOptions,
+  release: string,
+  work: (connection: OpenConnection) => Promise<Result>,
+): Promise<Result> {
+  const { namespace, context, kubeconfig, onEvent, signal = new AbortController().signal } = options;
+  checkName('The namespace', namespace);
+  let current: Redact = (text) => text;
+  const redact: Redact = (text) => current(text);
+  const keepSecret = (objects: readonly KubeObject[]): void => void (current = redactorFor(objects));
+  const emit = withoutRepeatedWarnings((event) => onEvent?.(redacted(event, redact)));
+
+  const endpoint = endpointOf(context, kubeconfig);
+  emit({ type: 'connected', context, server: endpoint.server.origin, namespace, release });
+  const warn = (message: string): void => emit({ type: 'warning', message: `The server warns: ${redact(message)}` });
+  const cluster = new Cluster(new Transport(endpoint, warn));
+  try {
+    return await work({ cluster, emit, redact, keepSecret, signal });
+  } finally {
+    cluster.transport.close();
+  }
+}
+
+/** Times a run, and announces how it ended. */
+export async function announcingEnd(emit: Emit, run: () => Promise<Outcome>): Promise<Outcome> {
+  const start = performance.now();
+  const outcome = await run();
+  emit({ type: 'finished', outcome, seconds: (performance.now() - start) / 1000 });
+  return outcome;
+}
+
+export function checkName(what: string, name: string): void {
+  if (DNS_LABEL.test(name)) return;
+  throw new InputError(`${what} "${name}" is no valid name. Use up to 63 lower-case letters, digits and hyphens.`);
+}
+
+/** The server repeats a warning for the dry run, the write and every object of the kind. */
+function withoutRepeatedWarnings(emit: Emit): Emit {
+  const seen = new Set<string>();
+  return (event) => {
+    if (event.type === 'warning' && seen.has(event.message)) return;
+    if (event.type === 'warning') seen.add(event.message);
+    emit(event);
+  };
+}
+
+function redacted(event: DavitEvent, redact: Redact): DavitEvent {
+  return 'detail' in event ? { ...event, detail: redact(event.detail) } : event;
+}

@@ -1,0 +1,20 @@
+import { ClusterError } from '../errors.ts';
+import type { Connection } from '../execute/run.ts';
+import { discover } from '../kube/discovery.ts';
+import { readNamespace } from '../release/standing.ts';
+import type { Catalog } from '../resource/snapshot.ts';
+import { DEFAULTS, type VerifyOptions } from './options.ts';
+
+/** The server's kinds, for a command that needs the namespace to exist. */
+export async function catalogFor({ cluster }: Connection, name: string): Promise<Catalog> {
+  const [catalog, namespace] = await Promise.all([discover(cluster.transport), readNamespace(cluster, name)]);
+  if (namespace === 'missing') throw new ClusterError(`The namespace ${name} does not exist. Check its name.`);
+  return catalog;
+}
+
+export function watchingFrom({ verifyResult, failureGraceSeconds }: VerifyOptions): Required<VerifyOptions> {
+  return {
+    verifyResult: verifyResult ?? true,
+    failureGraceSeconds: failureGraceSeconds ?? DEFAULTS.failureGraceSeconds,
+  };
+}

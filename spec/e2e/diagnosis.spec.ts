@@ -1,0 +1,90 @@
+import { expect } from 'chai';
+import { folderWith } from '../support/files.ts';
+import { behaving, claim, container, deployment, job, object, pods, secret } from '../support/objects.ts';
+import { eachOnNewStage, exited, type Stage } from '../support/stage.ts';
+
+describe('the closing summary', () => {
+  let stage: Stage;
+  eachOnNewStage((fresh) => (stage = fresh));
+  const brief = ['--failure-grace', '1s'];
+  const crashing = (name, logs, more?) => deployment(name, pods(behaving('crash', { logs })), more);
+  /** From the first line that names a template. */
+  const summaryIn = (output) => output.slice(output.indexOf('app.yaml:')).replaceAll(/^\[.*\t/gm, '');
+
+  it('explains many crashing pods once, with their events, the last run of their log, and what to try', async () => {
+    const logs = Array.from({ length: 30 }, (_, index) => `line ${index + 1}`).join('\n');
+    const summary = summaryIn(
+      exited(1, await stage.deploy([crashing('web', logs, { spec: { replicas: 12 } })], ...brief)),
+    );
+    expect(summary).to.match(
+      /^app.yaml:2: Deployment\/web failed: container app exited with code 1, and keeps crashing\n/,
+    );
+    expect(summary).to.match(/In 12 pods, such as Pod\/web-.*\n +Event BackOff: Back-off restarting/);
+    expect(summary).to.include('Last lines from the previous run of container app:\n      | line 6\n');
+    expect(summary).to.match(/line 30\n {2}To try: Fix what its log shows.*\nFailed in/);
+    expect(summary.trim().split('\n')).to.have.length(31);
+  });
+
+  it('explains each of several causes, and ends with a list of them', async () => {
+    const unpullable = deployment('api', pods(behaving('pull-error')));
+    const summary = summaryIn(exited(1, await stage.deploy([crashing('web', 'no database'), unpullable], ...brief)));
+    expect(summary).to.include('| no database').and.include("To try: Check the image's name");
+    expect(summary.split('In short:')[1]).to.include('Deployment/web').and.include('Deployment/api');
+  });
+
+  it("names the failing probe, the scheduler's reason, a missing mount, a refused pod and an unbound claim", async () => {
+    const readinessProbe = { httpGet: { path: '/health', port: 8080 } };
+    const objects = [
+      deployment('probed', pods(behaving('never-ready')), pods(container({ readinessProbe }))),
+      deployment('huge', pods({ spec: { nodeSelector: { disk: 'none' } } })),
+      deployment('mounting', pods({ spec: { volumes: [{ name: 'tls', secret: { secretName: 'absent' } }] } })),
+      job('nobody', pods({ spec: { serviceAccountName: 'absent' } })),
+      claim('data', { spec: { storageClassName: 'absent' } }),
+    ];
+    expect(summaryIn(exited(70, await stage.deploy(objects, '--global-timeout', '2s'))))
+      .to.include('container app fails its readiness probe (GET /health on port 8080)')
+      .and.include('Event Unhealthy: Readiness probe failed: connection refused')
+      .and.include("didn't match Pod's node affinity/selector")
+      .and.include('Event FailedMount: MountVolume.SetUp failed for volume "tls"')
+      .and.match(/Event FailedCreate: .*serviceaccount "absent" not found/)
+      .and.include('there is no storage class absent');
+  });
+
+  it('shows the log of a Job that fails late, without the Secrets that its pod uses', async () => {
+    await stage.create(secret('outside', { password: 'not-in-the-input' }));
+    const failing = pods(behaving('fail', { 'run-ms': 500, logs: 'bad login: not-in-the-input' }));
+    const output = exited(
+      1,
+      await stage.deploy([job('seed', failing, pods(container({ envFrom: [{ secretRef: { name: 'outside' } }] })))]),
+    );
+    expect(output).to.include('Job/seed failed: BackoffLimitExceeded').and.include('| bad login: [redacted]');
+  });
+
+  it("follows krane's variables, and says what it leaves out", async () => {
+    const files = [
+      '-f',
+      folderWith({ 'app.json': JSON.stringify(crashing('web', 'first\nlast')) }),
+      '--failure-grace',
+      '0s',
+    ];
+    const limited = exited(
+      1,
+      await stage.davit('deploy', files, { KRANE_LOG_LINE_LIMIT: '1', DISABLE_FETCHING_EVENT_INFO: '' }),
+    );
+    expect(limited).to.include('| last').and.include('No events, because DISABLE_FETCHING_EVENT_INFO is set');
+    expect(limited).not.to.match(/first|BackOff:/);
+    const silent = exited(1, await stage.davit('deploy', files, { DISABLE_FETCHING_LOG_INFO: '0' }));
+    expect(silent).to.include('No logs, because').and.not.include('| last');
+  });
+
+  it('keeps its verdict when it may not read logs or events', async () => {
+    const forbid = ({ path }) =>
+      /\/(log|events)\?/.test(path) ? { status: 403, body: { message: 'not for you' } } : undefined;
+    const pod = object('v1', 'Pod', 'server', container(), behaving('crash'));
+    const output = exited(1, await stage.through(forbid, () => stage.deploy([pod], '--failure-grace', '0s')));
+    expect(output)
+      .to.include('Pod/server failed')
+      .and.include('No logs: not for you')
+      .and.include('No events: not for you');
+  });
+});
