@@ -26,11 +26,6 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** What to tell the user about an error that ended a command. */
-export function explanationOf(error: unknown): string {
-  return error instanceof DavitError ? error.message : `This is a bug in davit: ${(error as Error).stack}`;
-}
-
 /** Maps every item, and reports the input errors of all of them together, so that one run shows all there is to fix. */
 export function mapReportingAll<Item, Result>(items: readonly Item[], transform: (item: Item) => Result): Result[] {
   const results: Result[] = [];

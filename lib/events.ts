@@ -47,12 +47,21 @@ export interface RemovalResult {
   readonly detail: string;
 }
 
+/** What a rollback did about one object. `left`: it stays as the deploy made it. */
+export interface UndoResult {
+  readonly id: Identity;
+  readonly fate: 'restored' | 'removed' | 'left' | 'failed';
+  readonly detail: string;
+}
+
 export interface Outcome {
   readonly status: 'succeeded' | 'failed' | 'timed-out';
   readonly objects: readonly ObjectResult[];
   readonly removals: readonly RemovalResult[];
   /** Failures that belong to no one object, such as a list that the prune could not read. */
   readonly problems: readonly string[];
+  /** Present if the run was rolled back. */
+  readonly rollback?: readonly UndoResult[];
 }
 
 /** One field that a deploy would change. A side is absent if the field is. A Secret's values are `(hidden)`. */
@@ -90,9 +99,48 @@ export interface Preview {
   readonly hasChanges: boolean;
 }
 
+/** The last deploy of a release that had anything to change. */
+export interface LastDeploy {
+  readonly by: string;
+  /** ISO 8601 */
+  readonly at: string;
+  readonly sha?: string;
+  readonly status: Outcome['status'];
+  readonly wasRolledBack?: boolean;
+}
+
+export interface MemberStatus {
+  readonly id: Identity;
+  /** `missing`: it was deployed, and is gone. */
+  readonly health: 'ready' | 'unverified' | 'progressing' | 'failing' | 'missing';
+  readonly detail: string;
+  /** Present if someone has changed or removed a field that its template sets. */
+  readonly drift?: string;
+}
+
+export interface ReleaseStatus {
+  readonly namespace: string;
+  readonly release: string;
+  readonly lastDeploy?: LastDeploy;
+  /** A stale lock is that of a run that was killed. It holds nobody up. */
+  readonly lock?: { readonly holder: string; readonly isStale: boolean };
+  readonly members: readonly MemberStatus[];
+  /** What could not be checked, and why. */
+  readonly unchecked: readonly string[];
+}
+
 /** The parts of a run, in order. Each lasts until the next begins. `early-phases` are those before the workloads. */
 export type Stage =
-  'configure' | 'render' | 'observe' | 'validate' | 'early-phases' | 'main-phases' | 'verify' | 'prune';
+  | 'configure'
+  | 'render'
+  | 'observe'
+  | 'queue'
+  | 'validate'
+  | 'early-phases'
+  | 'main-phases'
+  | 'verify'
+  | 'prune'
+  | 'rollback';
 
 export type DavitEvent =
   /** `release` is empty for `restart` and `run`. */
@@ -102,13 +150,15 @@ export type DavitEvent =
   | { type: 'planned'; actions: Readonly<Record<Action, number>>; prunes: number }
   | { type: 'phase'; phase: number; writes: number }
   | { type: 'written'; id: Identity; action: ObjectResult['action']; note: string | undefined }
-  | { type: 'progress'; id: Identity; detail: string }
+  /** What the object is awaited for. `detail` is empty when that wait is over. */
+  | { type: 'progress'; id: Identity; detail: string; badSign?: string }
   | { type: 'bad-sign'; id: Identity; detail: string }
   | { type: 'log'; id: Identity; container: string; line: string }
   | { type: 'verdict'; result: ObjectResult }
   | { type: 'prepared'; id: Identity; retirement: string }
   | { type: 'pruning' }
   | { type: 'removal'; result: RemovalResult }
+  | { type: 'undone'; result: UndoResult }
   | { type: 'warning'; message: string }
   | { type: 'finished'; outcome: Outcome; seconds: number };
 

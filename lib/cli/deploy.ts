@@ -9,7 +9,7 @@ export function deployCommand(program: Command): void {
     .action((namespace: string, context: string, flags: Flags, command: Command) =>
       runTask(command, async (hooks) => {
         const { deploy } = await import('../tasks/deploy.ts');
-        return deploy({ ...optionsFrom(flags), namespace, context, ...hooks });
+        return { outcome: await deploy({ ...optionsFrom(flags), namespace, context, ...hooks }) };
       }),
     );
 }

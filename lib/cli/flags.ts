@@ -1,11 +1,14 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
+import type { OutputFormat } from '../report/output.ts';
 import { DURATION_EXAMPLES, parseDuration } from '../resource/duration.ts';
 import type { ReleaseOptions } from '../tasks/options.ts';
 
 /** Flags are named as the tasks' options are, except that a duration's option says its unit. */
 export type Flags = Omit<ReleaseOptions, 'namespace' | 'context'> &
   Readonly<Partial<Record<'globalTimeout' | 'lockTimeout' | 'failureGrace' | 'every', number>>> &
-  Readonly<Partial<Record<'dryRun' | 'exitCode' | 'verboseLogPrefix', boolean>>>;
+  Readonly<Partial<Record<'dryRun' | 'exitCode' | 'verboseLogPrefix' | 'yes', boolean>>> & {
+    readonly output?: OutputFormat;
+  };
 
 export function seconds(text: string): number {
   const value = parseDuration(text);
@@ -45,8 +48,14 @@ export function withNamespace(command: Command): Command {
 export function withContext(command: Command): Command {
   return command
     .argument('<CONTEXT>', 'a context of the kubeconfig, or in-cluster')
-    .option('--global-timeout <duration>', 'the longest that any one wait may take (default: 300s)', seconds)
+    .addOption(new Option('--output <format>', 'print the result as one document').choices(['json', 'markdown']))
     .option('--verbose-log-prefix', 'name the context and the namespace in every line');
+}
+
+export function withWriteFlags(command: Command): Command {
+  return withContext(command)
+    .option('--global-timeout <duration>', 'the longest that any one wait may take (default: 300s)', seconds)
+    .option('--yes', "don't ask before deleting");
 }
 
 export function withVerifyFlags(command: Command): Command {
@@ -56,7 +65,7 @@ export function withVerifyFlags(command: Command): Command {
 }
 
 export function withReleaseFlags(command: Command): Command {
-  return withContext(command)
+  return withWriteFlags(command)
     .option('--release <name>', 'which release (default: default, or derived from --selector)')
     .option('--selector <labels>', 'k=v,k2=v2 that every object must have')
     .option('--selector-as-filter', 'leave out objects that lack those labels')
@@ -75,6 +84,7 @@ export function withDeployFlags(command: Command): Command {
   return withVerifyFlags(withPruneFlags(command))
     .option('--adopt', 'take over objects that another release or tool manages')
     .option('--skip-plan-validation', 'no dry run first; wait for kinds that an operator installs')
+    .option('--rollback-on-failure', 'put back what this run changed, if it fails')
     .option('--no-prune', 'keep what has left the templates');
 }
 

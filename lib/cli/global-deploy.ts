@@ -1,6 +1,5 @@
 import type { Command } from 'commander';
 import { optionsFrom, withDeployFlags, withDryRunFlags, withInputFlags, type Flags } from './flags.ts';
-import { printPreview } from './plan.ts';
 import { runTask } from './run-task.ts';
 
 export function globalDeployCommand(program: Command): void {
@@ -13,7 +12,7 @@ export function globalDeployCommand(program: Command): void {
       runTask(command, async (hooks) => {
         const { globalDeploy, planGlobalDeploy } = await import('../tasks/deploy.ts');
         const options = { ...optionsFrom(flags), context, ...hooks };
-        return flags.dryRun ? printPreview(await planGlobalDeploy(options), flags) : globalDeploy(options);
+        return flags.dryRun ? { plan: await planGlobalDeploy(options) } : { outcome: await globalDeploy(options) };
       }),
     );
 }

@@ -1,7 +1,9 @@
 import { Command, CommanderError } from 'commander';
+import type { OutputFormat } from '../report/output.ts';
 import { version } from '../tasks/version.ts';
 import { deployCommand } from './deploy.ts';
 import { globalDeployCommand } from './global-deploy.ts';
+import { initCommand } from './init.ts';
 import { planCommand } from './plan.ts';
 import { pruneCommand } from './prune.ts';
 import { renderCommand } from './render.ts';
@@ -9,6 +11,7 @@ import { restartCommand } from './restart.ts';
 import { retireCommand } from './retire.ts';
 import { runCommand } from './run.ts';
 import { respell } from './spelling.ts';
+import { statusCommand } from './status.ts';
 import { versionCommand } from './version.ts';
 
 const COMMANDS = [
@@ -16,10 +19,12 @@ const COMMANDS = [
   planCommand,
   pruneCommand,
   retireCommand,
+  statusCommand,
   globalDeployCommand,
   renderCommand,
   restartCommand,
   runCommand,
+  initCommand,
   versionCommand,
 ];
 
@@ -27,20 +32,38 @@ const COMMANDS = [
 export async function main(args: readonly string[]): Promise<void> {
   // A reader that has seen enough, such as `head`, must not end a deploy half-way.
   for (const stream of [process.stdout, process.stderr]) stream.on('error', ignoreClosedPipe);
+  const program = defineProgram();
+  const [name, ...words] = args;
+  const command = program.commands.find((each) => each.name() === name);
+  try {
+    await program.parseAsync(command ? [command.name(), ...respell(words, command)] : args, { from: 'user' });
+  } catch (error) {
+    if (!(error instanceof CommanderError)) throw error;
+    process.exitCode = error.exitCode;
+    if (command && error.exitCode !== 0) await printUsageError(command.name(), words, error);
+  }
+}
+
+export function defineProgram(): Command {
   const program = new Command('davit')
     .description('Ships Kubernetes manifests, says truthfully whether it worked, and prunes what left the templates.')
     .version(`davit ${version()}`, '--version', 'print the version')
     .showHelpAfterError('Add --help to see the usage.')
     .exitOverride();
   for (const define of COMMANDS) define(program);
-  try {
-    const [name, ...words] = args;
-    const command = program.commands.find((each) => each.name() === name);
-    await program.parseAsync(command ? [command.name(), ...respell(words, command)] : args, { from: 'user' });
-  } catch (error) {
-    if (!(error instanceof CommanderError)) throw error;
-    process.exitCode = error.exitCode;
-  }
+  return program;
+}
+
+/** Whoever asked for a document gets one, even if the rest of the command line makes no sense. */
+async function printUsageError(command: string, words: readonly string[], { message }: Error): Promise<void> {
+  const format = /(?:^| )--output[= ](json|markdown)(?: |$)/.exec(words.join(' '))?.[1] as OutputFormat | undefined;
+  const { printOutput } = await import('../report/output.ts');
+  const failure = { status: 'failed', exitCode: 1, seconds: 0, error: { type: 'InputError', message } } as const;
+  await printOutput(
+    { version: 1, command, namespace: '', context: '', ...failure, warnings: [] },
+    format,
+    process.stdout,
+  );
 }
 
 function ignoreClosedPipe(error: NodeJS.ErrnoException): void {

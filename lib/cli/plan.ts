@@ -1,5 +1,4 @@
 import type { Command } from 'commander';
-import type { Preview } from '../events.ts';
 import { optionsFrom, withAllDeployFlags, type Flags } from './flags.ts';
 import { runTask } from './run-task.ts';
 
@@ -11,16 +10,7 @@ export function planCommand(program: Command): void {
     .action((namespace: string, context: string, flags: Flags, command: Command) =>
       runTask(command, async (hooks) => {
         const { plan } = await import('../tasks/plan.ts');
-        return printPreview(await plan({ ...optionsFrom(flags), namespace, context, ...hooks }), flags);
+        return { plan: await plan({ ...optionsFrom(flags), namespace, context, ...hooks }) };
       }),
     );
-}
-
-export async function printPreview(
-  preview: Preview,
-  { exitCode }: { exitCode?: boolean },
-): Promise<{ status: 'succeeded' | 'has-changes' }> {
-  const { formatPreview } = await import('../report/preview.ts');
-  process.stdout.write(formatPreview(preview, process.stdout.isTTY && process.stdout.hasColors()));
-  return { status: exitCode && preview.hasChanges ? 'has-changes' : 'succeeded' };
 }

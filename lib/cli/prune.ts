@@ -1,6 +1,5 @@
 import type { Command } from 'commander';
 import { optionsFrom, withDryRunFlags, withInputFlags, withNamespace, withPruneFlags, type Flags } from './flags.ts';
-import { printPreview } from './plan.ts';
 import { runTask } from './run-task.ts';
 
 const EXAMPLES = `
@@ -19,7 +18,7 @@ export function pruneCommand(program: Command): void {
       runTask(command, async (hooks) => {
         const { planPrune, prune } = await import('../tasks/prune.ts');
         const options = { ...optionsFrom(flags), namespace, context, ...hooks };
-        return flags.dryRun ? printPreview(await planPrune(options), flags) : prune(options);
+        return flags.dryRun ? { plan: await planPrune(options) } : { outcome: await prune(options) };
       }),
     );
 }

@@ -12,7 +12,7 @@ export function renderCommand(program: Command): void {
       runTask(command, async ({ onEvent }) => {
         const { render } = await import('../tasks/render.ts');
         process.stdout.write((await render({ ...flags, onEvent })).yaml);
-        return { status: 'succeeded' };
+        return {};
       }),
     );
 }

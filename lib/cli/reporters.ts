@@ -1,32 +1,29 @@
-import type { Command } from 'commander';
-import type { Invocation, Reporter } from '../report/reporter.ts';
-import { openTerminal } from '../report/terminal.ts';
+import type { Invocation } from '../report/document.ts';
+import { printOutput } from '../report/output.ts';
+import type { Reporter } from '../report/reporter.ts';
+import { isAttended, openTerminal } from '../report/terminal.ts';
+import type { Confirm } from '../tasks/options.ts';
 import type { Flags } from './flags.ts';
 
 const MEASURED = ['deploy', 'global-deploy', 'restart', 'run'];
 
-/** One reporter that stands for all that the flags and the environment ask for. */
-export async function openReporters(command: Command): Promise<Reporter> {
-  const flags = command.opts<Flags>();
-  const invocation = invocationOf(command);
-  const terminal = openTerminal(process.stderr, invocation, flags);
-  const { STATSD_ADDR, STATSD_ENV } = process.env;
+/** The reporters that the flags and the environment ask for, in the order of their closing, and a way to ask. */
+export async function openReporters(
+  invocation: Invocation,
+  flags: Flags,
+): Promise<{ reporters: Reporter[]; confirm: Confirm | undefined }> {
+  const { STATSD_ADDR, STATSD_ENV, GITHUB_ACTIONS } = process.env;
+  const terminal = await openTerminal(process.stderr, invocation, flags);
   const isMeasured =
-    (STATSD_ADDR || STATSD_ENV === 'development') && MEASURED.includes(command.name()) && !flags.dryRun;
-  const statsd = isMeasured ? [(await import('../report/statsd.ts')).openStatsd(invocation, terminal.print)] : [];
-  const reporters = [...statsd, terminal];
-  return {
-    onEvent: (event) => reporters.forEach(({ onEvent }) => onEvent(event)),
-    onError: (error) => reporters.forEach(({ onError }) => onError(error)),
-    async close() {
-      // In turn, since the others may print to the terminal.
-      for (const { close } of reporters) await close();
-    },
-  };
-}
-
-function invocationOf(command: Command): Invocation {
-  const argument = (name: string): string =>
-    command.args[command.registeredArguments.findIndex((each) => each.name() === name)] ?? '';
-  return { command: command.name(), namespace: argument('NAMESPACE'), context: argument('CONTEXT') };
+    (STATSD_ADDR || STATSD_ENV === 'development') && MEASURED.includes(invocation.command) && !flags.dryRun;
+  const reporters: Reporter[] = [
+    ...(isMeasured ? [(await import('../report/statsd.ts')).openStatsd(terminal.print)] : []),
+    ...(GITHUB_ACTIONS === 'true' ? [(await import('../report/github.ts')).openGithub(terminal.print)] : []),
+    terminal,
+    { close: (document) => printOutput(document, flags.output, process.stdout) },
+  ];
+  const canAnswer = isAttended(process.stderr) && (process.stdin.isTTY || flags.filenames?.includes('-'));
+  const confirm: Confirm = (deletions) =>
+    terminal.pausing(async () => (await import('../report/question.ts')).askToDelete(deletions, invocation));
+  return { reporters, confirm: canAnswer && !flags.yes ? confirm : undefined };
 }

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { optionsFrom, withContext, withVerifyFlags, type Flags } from './flags.ts';
+import { optionsFrom, withWriteFlags, withVerifyFlags, type Flags } from './flags.ts';
 import { runTask } from './run-task.ts';
 
 const EXAMPLES = `
@@ -10,7 +10,7 @@ Examples:
   davit restart shop production --selector tier=backend`;
 
 export function restartCommand(program: Command): void {
-  withVerifyFlags(withContext(program.command('restart').argument('<NAMESPACE>', "the workloads' namespace")))
+  withVerifyFlags(withWriteFlags(program.command('restart').argument('<NAMESPACE>', "the workloads' namespace")))
     .usage('NAMESPACE CONTEXT [options]')
     .description("replace workloads' pods, and wait for the new ones")
     .option('--deployments <names...>', 'Deployments to restart')
@@ -21,7 +21,7 @@ export function restartCommand(program: Command): void {
     .action((namespace: string, context: string, flags: Flags, command: Command) =>
       runTask(command, async (hooks) => {
         const { restart } = await import('../tasks/restart.ts');
-        return restart({ ...optionsFrom(flags), namespace, context, ...hooks });
+        return { outcome: await restart({ ...optionsFrom(flags), namespace, context, ...hooks }) };
       }),
     );
 }

@@ -10,7 +10,7 @@ export function retireCommand(program: Command): void {
     .action((namespace: string, context: string, flags: Flags, command: Command) =>
       runTask(command, async (hooks) => {
         const { retire } = await import('../tasks/retire.ts');
-        return retire({ ...optionsFrom(flags), namespace, context, ...hooks });
+        return { outcome: await retire({ ...optionsFrom(flags), namespace, context, ...hooks }) };
       }),
     );
 }

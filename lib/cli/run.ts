@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { InputError } from '../errors.ts';
-import { optionsFrom, withContext, withVerifyFlags, type Flags } from './flags.ts';
+import { optionsFrom, withWriteFlags, withVerifyFlags, type Flags } from './flags.ts';
 import { runTask } from './run-task.ts';
 
 interface RunFlags extends Flags {
@@ -15,7 +15,7 @@ Examples:
   davit run shop production --template tasks --command sh -- -c date`;
 
 export function runCommand(program: Command): void {
-  withVerifyFlags(withContext(program.command('run').argument('<NAMESPACE>', "the PodTemplate's namespace")))
+  withVerifyFlags(withWriteFlags(program.command('run').argument('<NAMESPACE>', "the PodTemplate's namespace")))
     .usage('NAMESPACE CONTEXT --template NAME [options]')
     .description('run a task from a PodTemplate of the cluster, and stream its logs')
     .requiredOption('-f, --template <name>', 'the name of a PodTemplate with a container called task-runner')
@@ -27,7 +27,7 @@ export function runCommand(program: Command): void {
       runTask(command, async (hooks) => {
         const { run } = await import('../tasks/run.ts');
         const task = { arguments: flags.arguments?.split(/\s+/).filter(Boolean), envVars: variablesIn(flags.envVars) };
-        return run({ ...optionsFrom(flags), ...task, namespace, context, ...hooks });
+        return { outcome: await run({ ...optionsFrom(flags), ...task, namespace, context, ...hooks }) };
       }),
     );
 }

@@ -5,5 +5,6 @@ export function versionCommand(program: Command): void {
   program
     .command('version')
     .description('print the version')
+    .addHelpText('after', '\nExample:\n  davit version')
     .action(() => void process.stdout.write(`davit ${version()}\n`));
 }

@@ -3,12 +3,13 @@ import type { Outcome } from '../events.ts';
 import type { Plan, World } from '../plan/plan.ts';
 import { unprepared } from '../plan/retirements.ts';
 import type { Lock } from '../release/lock.ts';
-import { scopeKey, type Scope } from '../resource/identity.ts';
 import { releaseLabels } from '../resource/marks.ts';
 import { Feeds } from '../rollout/feeds.ts';
 import { podLabelsOf } from '../rollout/pod-labels.ts';
+import { journalled, type JournalEntry } from './journal.ts';
 import { runPhases } from './phases.ts';
 import { Pruner } from './prune.ts';
+import { rollBack } from './rollback.ts';
 import type { Connection, Run } from './run.ts';
 import { hasPassed, notStarted, outcomeOf } from './verdicts.ts';
 import { writer } from './write.ts';
@@ -26,31 +27,31 @@ export function writesAnything({ steps, removals }: Plan): boolean {
   return removes || steps.some(({ action }) => action !== 'none') || unprepared(removals).length > 0;
 }
 
-/** Carries out a plan: its Retirements' patches, its phases, and then, if all went well, its removals. */
-export async function execute(connection: Connection, execution: Execution): Promise<Outcome> {
+/** Carries out a plan: its Retirements' patches, its phases, and then its removals, or else its rollback. */
+export async function execute(
+  connection: Connection,
+  execution: Execution,
+): Promise<{ outcome: Outcome; journal: readonly JournalEntry[] }> {
   const { plan } = execution;
   const run = startRun(connection, execution);
   try {
     const pruner = new Pruner(run, plan);
+    const { write, entries: journal } = journalled(run.cluster, writer(run, plan), {
+      isForRollback: plan.policy.rollsBack,
+    });
     const isPrepared = await pruner.prepare();
     const objects = isPrepared
-      ? await runPhases(run, plan, { before: (step) => pruner.clearTasksBefore(step), write: writer(run, plan) })
+      ? await runPhases(run, plan, { before: (step) => pruner.clearTasksBefore(step), write })
       : plan.steps.map(notStarted);
-    if (isPrepared && objects.every(hasPassed) && !run.signal.aborted) await pruner.prune();
-    return outcomeOf({ objects, removals: pruner.results(), problems: plan.blindSpots }, run.signal);
+    const isDeployed = isPrepared && objects.every(hasPassed);
+    if (isDeployed && !run.signal.aborted) await pruner.prune();
+    const outcome = outcomeOf({ objects, removals: pruner.results(), problems: plan.blindSpots }, run.signal);
+    // Whoever stops a run wants no more writes.
+    if (isDeployed || !plan.policy.rollsBack || run.signal.aborted) return { outcome, journal };
+    return { outcome: { ...outcome, rollback: await rollBack(run, plan, journal) }, journal };
   } finally {
     run.feeds.stop();
   }
-}
-
-/** What the record must still list: a scope goes only when every member in it is known to have gone. */
-export function recordAfter(plan: Plan, outcome: Outcome): { scopes: readonly Scope[]; hasEnded: boolean } {
-  const remaining = outcome.removals.filter(({ fate }) => fate !== 'pruned' && fate !== 'let-go');
-  const vacated = new Set(plan.vacatedScopes.map(scopeKey));
-  for (const { id } of remaining) vacated.delete(scopeKey(id));
-  const scopes = plan.scopes.filter((scope) => !vacated.has(scopeKey(scope)));
-  // While the namespace remains to be deleted, the record is the next teardown's warrant to do so.
-  return { scopes, hasEnded: plan.policy.mode === 'teardown' && scopes.length === 0 && remaining.length === 0 };
 }
 
 function startRun(connection: Connection, { plan, world, lock, failureGraceSeconds }: Execution): Run {

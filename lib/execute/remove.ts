@@ -36,7 +36,7 @@ export function remove<Objection>(
     const remains = isTerminating(current.object)
       ? current.object
       : await run.cluster.delete(current, deletion.propagation);
-    if (remains) await untilGone(run.feeds, { ...current, object: remains }, patience);
+    if (remains) await untilGone(run.feeds, { ...current, object: remains }, patience, run.emit);
     return undefined;
   });
 }

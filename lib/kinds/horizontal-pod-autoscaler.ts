@@ -1,10 +1,12 @@
+import { withValueAt, type StoredObject } from '../resource/object.ts';
 import { defineKind, failed, progressing, ready } from './kind.ts';
 import { conditionOf, discountingStaleStatus, explanationOf, NOT_OBSERVED } from './status.ts';
 
 export const horizontalPodAutoscaler = defineKind<unknown>({
   timeoutSeconds: 180,
   advice: 'Check its scaleTargetRef, that the pods have resource requests, and that the metrics API is up.',
-  health(object, context) {
+  health(stored, { initial, ...rest }) {
+    const [object, context] = [withConditions(stored), { ...rest, initial: withConditions(initial) }];
     const [able, active] = [conditionOf(object, 'AbleToScale'), conditionOf(object, 'ScalingActive')];
     if (able?.reason === 'FailedGetScale') return progressing(explanationOf(able));
     if (active === undefined) return NOT_OBSERVED;
@@ -17,3 +19,9 @@ export const horizontalPodAutoscaler = defineKind<unknown>({
     return discountingStaleStatus(health, object, context, active);
   },
 });
+
+/** At autoscaling/v1, the server has the conditions in an annotation. */
+function withConditions(object: StoredObject): StoredObject {
+  const conditions = object.metadata.annotations?.['autoscaling.alpha.kubernetes.io/conditions'];
+  return conditions ? withValueAt(object, ['status', 'conditions'], JSON.parse(conditions)) : object;
+}

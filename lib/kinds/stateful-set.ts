@@ -12,8 +12,12 @@ export const statefulSet = defineWorkload<V1StatefulSet>(
   rollout,
 );
 
-export function isOutdated({ metadata }: Pod, set: StoredObject): boolean {
-  return metadata.labels?.['controller-revision-hash'] !== valueAt(set, 'status', 'updateRevision');
+export function revisionOf({ metadata }: Pod): string | undefined {
+  return metadata.labels?.['controller-revision-hash'];
+}
+
+export function isOutdated(pod: Pod, set: StoredObject): boolean {
+  return revisionOf(pod) !== valueAt(set, 'status', 'updateRevision');
 }
 
 function rollout(object: StatefulSet, context: HealthContext): Health {

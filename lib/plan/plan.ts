@@ -23,6 +23,7 @@ export interface Policy {
   readonly createNamespace: boolean;
   readonly prune: boolean;
   readonly verifyResult: boolean;
+  readonly rollsBack: boolean;
   readonly adopt: boolean;
   /** `KIND` or `KIND/NAME` */
   readonly allowDelete: readonly string[];

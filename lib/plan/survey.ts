@@ -30,6 +30,11 @@ export function surveyFor(
   };
 }
 
+/** All of a release, wherever its record says that it is. */
+export function surveyOfRecord(scopes: readonly Scope[], catalog: Catalog): Survey {
+  return { scopes: scopes.flatMap((scope) => surveyed(scope, [], catalog)), autoscaled: [] };
+}
+
 /** Every deletable kind, in every namespace that the release is known to use. */
 function everyScope(known: readonly Scope[], catalog: Catalog, { release }: Policy): Scope[] {
   const namespaces = [...new Set([release.namespace, ...known.map(({ namespace }) => namespace)])].filter(Boolean);

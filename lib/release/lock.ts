@@ -1,5 +1,4 @@
 import { randomUUID } from 'node:crypto';
-import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ClusterError, TimeoutError } from '../errors.ts';
 import { hasStatus, ignoring } from '../kube/api-error.ts';
@@ -7,7 +6,15 @@ import type { Cluster } from '../kube/cluster.ts';
 import type { Scope } from '../resource/identity.ts';
 import { releaseKey, type ReleaseId } from '../resource/marks.ts';
 import type { StoredObject } from '../resource/object.ts';
-import { deleteRecord, readRecord, writeRecord, type Claim, type ReleaseRecord } from './record.ts';
+import {
+  deleteRecord,
+  operator,
+  readRecord,
+  writeRecord,
+  type Claim,
+  type History,
+  type ReleaseRecord,
+} from './record.ts';
 
 const STALE_SECONDS = 20;
 const RENEW_MS = 4000;
@@ -40,7 +47,7 @@ export class Lock {
   readonly #scopes: readonly Scope[];
   readonly #lost = new AbortController();
   readonly #released = new AbortController();
-  #claim: Claim = { holder: `${process.env.USER ?? 'davit'}@${hostname()}`, runId: randomUUID(), renewals: 0 };
+  #claim: Claim = { holder: operator(), runId: randomUUID(), renewals: 0 };
   #stored: StoredObject | undefined;
   #confirmedAt = 0;
   #renewing: Promise<void> | undefined;
@@ -83,9 +90,13 @@ export class Lock {
   }
 
   /** Gives the lock back, and narrows the record to `scopes`. If the release `hasEnded`, the record goes too. */
-  async release({ scopes, hasEnded }: { scopes: readonly Scope[]; hasEnded: boolean }): Promise<void> {
+  async release({
+    scopes,
+    hasEnded,
+    ...history
+  }: { scopes: readonly Scope[]; hasEnded: boolean } & History): Promise<void> {
     await this.letLapse();
-    const wasHeld = await this.#write(scopes, undefined);
+    const wasHeld = await this.#write(scopes, undefined, history);
     if (!wasHeld || !hasEnded || this.#stored === undefined) return;
     // A conflict means that the next run has taken the record already.
     await deleteRecord(this.#cluster, this.#release, this.#stored).catch(ignoring(409));
@@ -102,10 +113,10 @@ export class Lock {
   }
 
   /** False if the record is no longer this run's to write. */
-  async #write(scopes: readonly Scope[], lock: Claim | undefined): Promise<boolean> {
+  async #write(scopes: readonly Scope[], lock: Claim | undefined, history: History = {}): Promise<boolean> {
     const sentAt = Date.now();
     try {
-      this.#stored = await writeRecord(this.#cluster, this.#release, this.#stored, { scopes, lock });
+      this.#stored = await writeRecord(this.#cluster, this.#release, this.#stored, { scopes, lock, ...history });
       this.#confirmedAt = sentAt;
       return true;
     } catch (error) {
@@ -114,7 +125,7 @@ export class Lock {
       const current = await readRecord(this.#cluster, this.#release);
       if (current.lock?.runId !== this.#claim.runId) return false;
       this.#stored = current.stored;
-      return this.#write(scopes, lock);
+      return this.#write(scopes, lock, history);
     }
   }
 

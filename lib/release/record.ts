@@ -1,14 +1,18 @@
+import { hostname } from 'node:os';
 import { ClusterError } from '../errors.ts';
+import type { LastDeploy } from '../events.ts';
 import { ignoring } from '../kube/api-error.ts';
 import type { Cluster } from '../kube/cluster.ts';
 import { objectPath } from '../kube/paths.ts';
 import { coreApi, scopeKey, type Scope } from '../resource/identity.ts';
 import { FIELD_MANAGER, type ReleaseId } from '../resource/marks.ts';
-import { valueAt, type StoredObject } from '../resource/object.ts';
+import { isFields, valueAt, type StoredObject } from '../resource/object.ts';
 import { RECORD_PREFIX, referenceTo, type Reference } from '../resource/resource.ts';
 
 /** Every later release of davit must read each format that an earlier one has written. */
 const FORMAT = 1;
+/** A ConfigMap holds 1 MiB. */
+const MAX_MEMBERS_LENGTH = 700_000;
 
 export interface Claim {
   /** Who runs the deploy, for people to read. */
@@ -18,7 +22,17 @@ export interface Claim {
   readonly renewals: number;
 }
 
-export interface RecordContent {
+/** By `identityKey`, the fingerprint of each lasting member. It is empty for one whose changes are ignored. */
+export type Members = Readonly<Record<string, string>>;
+
+/** What only `status` reads. No prune depends on it, and a record without it is whole. */
+export interface History {
+  readonly lastDeploy?: LastDeploy;
+  /** Absent from the moment a run takes the lock, so that a killed run leaves nothing that is untrue. */
+  readonly members?: Members;
+}
+
+export interface RecordContent extends History {
   /** Every kind and namespace that may hold a member. */
   readonly scopes: readonly Scope[];
   readonly lock: Claim | undefined;
@@ -30,6 +44,12 @@ export interface ReleaseRecord extends RecordContent {
   readonly stored: StoredObject | undefined;
   /** Since davit last wrote it, by the server's clock alone. */
   readonly ageSeconds: number;
+}
+
+/** Who runs davit, for people to read. */
+export function operator(): string {
+  const { GITHUB_ACTOR, GITLAB_USER_LOGIN, SHIPIT_USER, USER } = process.env;
+  return `${GITHUB_ACTOR || GITLAB_USER_LOGIN || SHIPIT_USER || USER || 'davit'}@${hostname()}`;
 }
 
 function recordOf({ namespace, name }: ReleaseId): Reference {
@@ -62,7 +82,13 @@ export function parseRecord(stored: StoredObject): RecordContent {
   if (format !== FORMAT || !Array.isArray(scopes) || !scopes.every(isScope)) {
     throw new ClusterError(`${name} is not a release's record, or is damaged. Delete it, or use another --release.`);
   }
-  return { scopes, lock: field('lock') as Claim | undefined };
+  const map = <Content>(key: string): Content | undefined => [field(key)].find(isFields) as Content | undefined;
+  return {
+    scopes,
+    lock: map<Claim>('lock'),
+    lastDeploy: map<LastDeploy>('lastDeploy'),
+    members: map<Members>('members'),
+  };
 }
 
 function isScope(value: unknown): value is Scope {
@@ -74,11 +100,17 @@ export function writeRecord(
   cluster: Cluster,
   release: ReleaseId,
   previous: StoredObject | undefined,
-  { scopes, lock }: RecordContent,
+  { scopes, lock, lastDeploy, members }: RecordContent,
 ): Promise<StoredObject> {
   const target = recordOf(release);
   const sorted = scopes.toSorted((a, b) => (scopeKey(a) < scopeKey(b) ? -1 : 1));
-  const data = { format: String(FORMAT), scopes: JSON.stringify(sorted), lock: lock && JSON.stringify(lock) };
+  const data = {
+    format: String(FORMAT),
+    scopes: JSON.stringify(sorted),
+    lock: JSON.stringify(lock),
+    lastDeploy: JSON.stringify(lastDeploy) ?? valueAt(previous, 'data', 'lastDeploy'),
+    members: [JSON.stringify(members)].find((text) => text?.length <= MAX_MEMBERS_LENGTH),
+  };
   const body = { apiVersion: 'v1', kind: 'ConfigMap', metadata: previous?.metadata ?? { name: target.id.name }, data };
   return previous ? cluster.replace(target, body) : cluster.create(target, body);
 }
@@ -86,4 +118,10 @@ export function writeRecord(
 /** Deletes this version of the record, or gives 409. */
 export async function deleteRecord(cluster: Cluster, release: ReleaseId, object: StoredObject): Promise<void> {
   await cluster.delete({ ...recordOf(release), object }, 'Background');
+}
+
+export async function releasesIn(cluster: Cluster, namespace: string): Promise<string[]> {
+  const { items } = await cluster.list({ api: coreApi('ConfigMap'), namespace, metadataOnly: true });
+  const records = items.map(({ metadata }) => metadata.name).filter((name) => name.startsWith(RECORD_PREFIX));
+  return records.map((name) => name.slice(RECORD_PREFIX.length));
 }

@@ -1,10 +1,12 @@
-import type { DavitEvent, ObjectResult, RemovalResult } from '../events.ts';
+import type { DavitEvent, ObjectResult, RemovalResult, UndoResult } from '../events.ts';
 import { nameOf, type Identity } from '../resource/identity.ts';
 
 export interface Line {
   readonly level: 'debug' | 'info' | 'warn' | 'error';
   readonly text: string;
   readonly tone?: 'heading' | 'good' | 'faint' | 'plain';
+  /** A command to a CI system, to be printed exactly as it is. */
+  readonly isCommand?: boolean;
 }
 
 export type Describe = (id: Identity) => string;
@@ -52,7 +54,9 @@ export function lineFor(event: Exclude<DavitEvent, { type: 'finished' }>, descri
       return { level: 'info', text: `${what} on ${context} (${server})` };
     }
     case 'stage':
-      return { level: 'debug', text: `Stage: ${event.stage}` };
+      return event.stage === 'rollback'
+        ? { level: 'info', tone: 'heading', text: 'Rolling back' }
+        : { level: 'debug', text: `Stage: ${event.stage}` };
     case 'namespace':
       return undefined;
     case 'planned': {
@@ -67,7 +71,7 @@ export function lineFor(event: Exclude<DavitEvent, { type: 'finished' }>, descri
       return { level: 'info', text: `  ${describe(event.id)} ${PAST_TENSE[event.action]}${note}` };
     }
     case 'progress':
-      return { level: 'debug', text: `  ${describe(event.id)}: ${event.detail}` };
+      return event.detail === '' ? undefined : { level: 'debug', text: `  ${describe(event.id)}: ${event.detail}` };
     case 'bad-sign':
       return { level: 'warn', text: `  ${describe(event.id)}: ${event.detail}` };
     case 'log':
@@ -80,6 +84,8 @@ export function lineFor(event: Exclude<DavitEvent, { type: 'finished' }>, descri
       return { level: 'info', tone: 'heading', text: 'Pruning' };
     case 'removal':
       return removalLine(event.result, describe);
+    case 'undone':
+      return undoLine(event.result, describe);
     case 'warning':
       return { level: 'warn', text: event.message };
   }
@@ -98,4 +104,15 @@ function removalLine({ id, fate, detail }: RemovalResult, describe: Describe): L
   const text = `  ${describe(id)} ${fate.replace('-', ' ')}${detail && (fate === 'waiting' ? ' ' : ': ')}${detail}`;
   if (fate === 'pruned' || fate === 'let-go' || fate === 'waiting') return { level: 'info', text };
   return { level: fate === 'failed' || fate === 'timed-out' ? 'error' : 'warn', text };
+}
+
+function undoLine({ id, fate, detail }: UndoResult, describe: Describe): Line {
+  const text = `  ${describe(id)} ${fate}${detail && `: ${detail}`}`;
+  return { level: fate === 'failed' ? 'error' : fate === 'left' ? 'warn' : 'info', text };
+}
+
+/** `45s`, `3m05s` */
+export function elapsed(milliseconds: number): string {
+  const seconds = Math.floor(milliseconds / 1000);
+  return seconds < 60 ? `${seconds}s` : `${Math.floor(seconds / 60)}m${String(seconds % 60).padStart(2, '0')}s`;
 }

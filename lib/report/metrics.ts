@@ -1,6 +1,6 @@
 import type { DavitEvent, Outcome, Stage } from '../events.ts';
 import { identityKey } from '../resource/identity.ts';
-import type { Invocation } from './reporter.ts';
+import type { Invocation } from './document.ts';
 
 export type Tags = Readonly<Record<string, string>>;
 

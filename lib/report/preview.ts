@@ -1,13 +1,9 @@
-import { styleText } from 'node:util';
 import { structuredPatch } from 'diff';
 import type { FieldChange, Preview, PreviewedRemoval, PreviewedStep } from '../events.ts';
 import { groupBy } from '../resource/group-by.ts';
 import { toJson } from '../resource/json.ts';
-import { inert } from './inert.ts';
 import { describerIn, phaseHeading, tally, type Describe } from './lines.ts';
-
-type Style = 'bold' | 'dim' | 'green' | 'red' | 'yellow' | 'cyan';
-type Row = readonly [text: string, style: Style];
+import type { Row, Style } from './paint.ts';
 
 const ACTIONS = {
   create: ['+', 'create', 'green'],
@@ -28,13 +24,13 @@ const FATES = {
 const MAX_LINE_EDITS = 2000;
 
 /** A plan as text: the writes by phase, then the removals, then what could not be checked. */
-export function formatPreview(preview: Preview, hasColours: boolean): string {
+export function previewRows(preview: Preview): Row[] {
   const describe = describerIn(preview.namespace);
   const phases = groupBy(
     preview.steps.filter(({ action }) => action !== 'none'),
     ({ phase }) => phase,
   );
-  const rows: Row[] = [
+  return [
     ...[...phases].flatMap(([phase, steps]) =>
       section(
         phaseHeading(phase),
@@ -51,37 +47,47 @@ export function formatPreview(preview: Preview, hasColours: boolean): string {
     ),
     [totals(preview), 'bold'],
   ];
-  const paint = ([text, style]: Row): string =>
-    hasColours ? styleText(style, inert(text), { validateStream: false }) : inert(text);
-  return rows.map((row) => `${paint(row)}\n`).join('');
 }
 
 function section(heading: string, rows: readonly Row[]): Row[] {
   return rows.length > 0 ? [[heading, 'bold'], ...rows, ['', 'dim']] : [];
 }
 
-function stepRows({ id, action, note, diff }: PreviewedStep, describe: Describe): Row[] {
-  if (action === 'none') return [];
-  const [sign, verb, style] = ACTIONS[action];
-  return [[`  ${sign} ${describe(id)} ${verb}${note ? ` ${note}` : ''}`, style], ...diff.flatMap(changeRows)];
+export function stepPhrase({ id, action, note }: PreviewedStep, describe: Describe): string {
+  return [describe(id), action !== 'none' && ACTIONS[action][1], note].filter(Boolean).join(' ');
 }
 
-function removalRows({ id, fate, reason, diff }: PreviewedRemoval, describe: Describe): Row[] {
-  const [sign, verb, style] = FATES[fate];
+export function removalPhrase({ id, fate, reason }: PreviewedRemoval, describe: Describe): string {
   const why = reason === '' ? '' : fate === 'waiting' ? ` ${reason}, then prune` : `: ${reason}`;
-  return [[`  ${sign} ${describe(id)} ${verb}${why}`, style], ...diff.flatMap(changeRows)];
+  return `${describe(id)} ${FATES[fate][1]}${why}`;
 }
 
-function changeRows({ path, before, after }: FieldChange): Row[] {
+function stepRows(step: PreviewedStep, describe: Describe): Row[] {
+  const { action, diff } = step;
+  if (action === 'none') return [];
+  const [sign, , style] = ACTIONS[action];
+  return [[`  ${sign} ${stepPhrase(step, describe)}`, style], ...diff.flatMap(changeRows)];
+}
+
+function removalRows(removal: PreviewedRemoval, describe: Describe): Row[] {
+  const [sign, , style] = FATES[removal.fate];
+  return [[`  ${sign} ${removalPhrase(removal, describe)}`, style], ...removal.diff.flatMap(changeRows)];
+}
+
+function changeRows(change: FieldChange): Row[] {
   const style = (line: string): Style => (line.startsWith('+') ? 'green' : line.startsWith('-') ? 'red' : 'dim');
-  const lines = [before, after].some((value) => typeof value === 'string' && value.trimEnd().includes('\n'))
-    ? [`  ${path}:`, ...textDiff(before, after)]
-    : [
-        ...(before === undefined ? [] : [`- ${path}: ${shown(before)}`]),
-        ...(after === undefined ? [] : [`+ ${path}: ${shown(after)}`]),
-      ];
   // The bar keeps a line of someone's text from being a CI system's command.
-  return lines.map((line) => [`    | ${line}`, style(line)]);
+  return changeLines(change).map((line) => [`    | ${line}`, style(line)]);
+}
+
+/** Each starts with `+`, `-` or a space. */
+export function changeLines({ path, before, after }: FieldChange): string[] {
+  const isText = [before, after].some((value) => typeof value === 'string' && value.trimEnd().includes('\n'));
+  if (isText) return [`  ${path}:`, ...textDiff(before, after)];
+  return [
+    ...(before === undefined ? [] : [`- ${path}: ${shown(before)}`]),
+    ...(after === undefined ? [] : [`+ ${path}: ${shown(after)}`]),
+  ];
 }
 
 function textDiff(...sides: [before: unknown, after: unknown]): string[] {
@@ -101,7 +107,7 @@ function shown(value: unknown): string {
   return isPlain ? value : toJson(value);
 }
 
-function totals({ steps, removals }: Preview): string {
+export function totals({ steps, removals }: Preview): string {
   const count = (action: string): number => steps.filter((step) => step.action === action).length;
   const fated = (fate: string): number => removals.filter((removal) => removal.fate === fate).length;
   const counts = tally([

@@ -1,17 +1,9 @@
 import type { Emit } from '../events.ts';
+import type { ResultDocument } from './document.ts';
 
-/** One place where a command's events go. */
+/** One place where a command's events, and then its result, go. */
 export interface Reporter {
-  readonly onEvent: Emit;
-  /** For what stops a command before it has an outcome. */
-  readonly onError: (error: unknown) => void;
+  readonly onEvent?: Emit;
   /** Resolves once all is written. */
-  readonly close: () => Promise<void>;
-}
-
-/** What a command line names. Each is empty if the command has none. */
-export interface Invocation {
-  readonly command: string;
-  readonly namespace: string;
-  readonly context: string;
+  readonly close: (document: ResultDocument) => Promise<void> | void;
 }

@@ -1,10 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { StatsD } from 'hot-shots';
-import { TimeoutError } from '../errors.ts';
-import type { Outcome } from '../events.ts';
+import type { Invocation } from './document.ts';
 import type { Line } from './lines.ts';
 import { deployTags, metricsOf, type History } from './metrics.ts';
-import type { Invocation, Reporter } from './reporter.ts';
+import type { Reporter } from './reporter.ts';
 
 /** A name that doesn't resolve must not hold up the end of a deploy. */
 const FLUSH_MS = 2000;
@@ -12,18 +11,15 @@ const FLUSH_MS = 2000;
 const PACKET_BYTES = 1400;
 
 /** Sends a command's metrics when it ends. They never change its result. */
-export function openStatsd(invocation: Invocation, print: (line: Line) => void): Reporter {
+export function openStatsd(print: (line: Line) => void): Reporter {
   const start = performance.now();
   const elapsed = (): number => (performance.now() - start) / 1000;
   const events: History['events'][number][] = [];
-  let status: Outcome['status'] = 'failed';
   return {
     onEvent(event) {
-      if (event.type === 'finished') status = event.outcome.status;
       if (event.type !== 'log' && event.type !== 'progress') events.push({ ...event, at: elapsed() });
     },
-    onError: (error) => void (status = error instanceof TimeoutError ? 'timed-out' : 'failed'),
-    close: () => send(invocation, { events, status, seconds: elapsed() }, print),
+    close: (document) => send(document, { events, status: document.status, seconds: elapsed() }, print),
   };
 }
 

@@ -10,15 +10,43 @@ const MAX_EXPLAINED = 5;
 
 /** The closing lines. Someone who reads nothing else should know how it went, and what to fix. */
 export function summaryOf(outcome: Outcome, seconds: number, describe: Describe): Line[] {
-  const counts = countsOf(outcome);
-  const headline = `${HEADLINES[outcome.status]} in ${seconds.toFixed(1)}s${counts && `: ${counts}`}`;
+  const headline = headlineOf(outcome, seconds);
   const isSuccess = outcome.status === 'succeeded';
   return [
     ...leftOpen(outcome, describe).map((text): Line => ({ level: 'warn', text })),
     ...failureLines(outcome.objects, describe),
     ...setbacks(outcome, describe).map((text): Line => ({ level: 'error', text })),
+    ...rollbackNotes(outcome, describe).map((text): Line => ({ level: 'warn', text })),
     isSuccess ? { level: 'info', tone: 'good', text: headline } : { level: 'error', text: headline },
   ];
+}
+
+export function headlineOf(outcome: Outcome, seconds: number): string {
+  const counts = countsOf(outcome);
+  return `${HEADLINES[outcome.status]} in ${seconds.toFixed(1)}s${counts && `: ${counts}`}`;
+}
+
+export function rollbackNotes({ rollback }: Outcome, describe: Describe): string[] {
+  if (rollback === undefined) return [];
+  const count = (fate: string): readonly [number, string] => [
+    rollback.filter((each) => each.fate === fate).length,
+    fate,
+  ];
+  const open = rollback.filter(({ fate }) => fate === 'left' || fate === 'failed');
+  const counts = tally(['restored', 'removed', 'left', 'failed'].map(count)) || 'this run had changed nothing';
+  return [
+    `${open.some(({ fate }) => fate === 'failed') ? 'The rollback is incomplete' : 'Rolled back'}: ${counts}`,
+    ...[...groupBy(open, ({ detail }) => detail)].map(
+      ([detail, alike]) => `Not undone (${detail}): ${namesOf(alike, describe)}`,
+    ),
+  ];
+}
+
+function namesOf(results: readonly Pick<ObjectResult, 'id'>[], describe: Describe): string {
+  return abridged(
+    results.map(({ id }) => describe(id)),
+    MAX_NAMES,
+  );
 }
 
 function countsOf({ objects, removals }: Outcome): string {
@@ -31,12 +59,8 @@ function countsOf({ objects, removals }: Outcome): string {
   ]);
 }
 
-function leftOpen({ objects, removals }: Outcome, describe: Describe): string[] {
-  const names = (results: readonly Pick<ObjectResult, 'id'>[]): string =>
-    abridged(
-      results.map(({ id }) => describe(id)),
-      MAX_NAMES,
-    );
+export function leftOpen({ objects, removals }: Outcome, describe: Describe): string[] {
+  const names = (results: readonly Pick<ObjectResult, 'id'>[]): string => namesOf(results, describe);
   const byDetail = (label: string, results: readonly ObjectResult[]): string[] =>
     [...groupBy(results, ({ detail }) => detail)].map(([detail, alike]) => `${label} (${detail}): ${names(alike)}`);
   const unfinished = objects.filter((result) => result.verdict === 'unfinished' && !wasFailingToo(result));
@@ -75,7 +99,7 @@ function failureLines(objects: readonly ObjectResult[], describe: Describe): Lin
   ];
 }
 
-function setbacks({ objects, removals, problems }: Outcome, describe: Describe): string[] {
+export function setbacks({ objects, removals, problems }: Outcome, describe: Describe): string[] {
   const hasTimeout = objects.some(({ verdict }) => verdict === 'timed-out');
   return [
     ...removals

@@ -1,66 +1,82 @@
-import { once } from 'node:events';
-import { styleText } from 'node:util';
-import winston from 'winston';
-import { explanationOf } from '../errors.ts';
-import { inert } from './inert.ts';
-import { describerIn, lineFor, type Line } from './lines.ts';
-import type { Invocation, Reporter } from './reporter.ts';
+import type { DavitEvent } from '../events.ts';
+import { Activity } from './activity.ts';
+import type { Invocation } from './document.ts';
+import { describerIn, elapsed, lineFor, type Describe, type Line } from './lines.ts';
+import type { LiveView } from './live-view.ts';
+import { levelFrom, openLog } from './log.ts';
+import type { Reporter } from './reporter.ts';
 import { summaryOf } from './summary.ts';
 
-export interface Terminal extends Reporter {
+export interface Terminal extends Required<Reporter> {
   readonly print: (line: Line) => void;
+  /** Leaves the screen to `work`. */
+  readonly pausing: LiveView['hiding'];
 }
 
-const COLOURS = { error: 'red', warn: 'yellow', heading: 'bold', good: 'green', faint: 'dim' } as const;
-const LEVELS: Readonly<Record<string, Line['level']>> = {
-  debug: 'debug',
-  warn: 'warn',
-  error: 'error',
-  fatal: 'error',
-};
+const REMINDER_MS = 30_000;
+const MAX_REMINDED = 10;
+/** Past this many in a phase, a person is better served by the live view's count than by a line for each. */
+const MAX_LISTED_WRITES = 20;
 
-/** Prints events as timestamped lines. */
-export function openTerminal(
+/** Whether a person is watching. Some CI systems give a job a terminal too. */
+export function isAttended(stream: NodeJS.WriteStream): boolean {
+  return stream.isTTY && process.env.CI === undefined && process.env.SHIPIT === undefined;
+}
+
+/** Prints events as timestamped lines, or, for a person, as bare lines above a live view. */
+export async function openTerminal(
   stream: NodeJS.WriteStream,
   { namespace, context }: Invocation,
   { verboseLogPrefix = false },
-): Terminal {
-  const hasColours = stream.isTTY && stream.hasColors();
-  const place = verboseLogPrefix ? inert([context, namespace].map((name) => name && `[${name}]`).join('')) : '';
-  const output = new winston.transports.Stream({ stream, eol: '\n' });
-  const logger = winston.createLogger({
-    level: levelFrom(process.env),
-    format: winston.format.printf((entry) => format(entry as unknown as Line, place, hasColours)),
-    transports: [output],
-  });
-  const print = (line: Line | undefined): void => {
-    if (line === undefined || !logger.isLevelEnabled(line.level)) return;
-    for (const text of line.text.split(/\r\n?|\n/)) logger.log({ ...line, text, message: text });
-  };
+): Promise<Terminal> {
+  const level = levelFrom(process.env);
   const describe = describerIn(namespace);
+  const activity = new Activity();
+  const isLive = isAttended(stream) && process.env.TERM !== 'dumb' && level === 'info' && !verboseLogPrefix;
+  const view = isLive ? (await import('./live-view.ts')).openLiveView(stream, activity, describe) : undefined;
+  const { print, end } = openLog(stream, { level, view, place: verboseLogPrefix ? [context, namespace] : [] });
+  const reminder = view
+    ? undefined
+    : setInterval(() => reminderOf(activity, describe).forEach(print), REMINDER_MS).unref();
+
+  let isCrowded = false;
+  const linesFor = (event: DavitEvent): Line[] => {
+    if (event.type === 'finished') return summaryOf(event.outcome, event.seconds, describe);
+    if (event.type === 'phase') isCrowded = isLive && event.writes > MAX_LISTED_WRITES;
+    const line = lineFor(event, describe);
+    if (line && isCrowded && event.type === 'phase')
+      return [{ ...line, text: `${line.text} (${event.writes} objects)` }];
+    return line && !(isCrowded && isRoutine(event)) ? [line] : [];
+  };
   return {
     print,
+    pausing: view?.hiding ?? ((work) => work()),
     onEvent(event) {
-      if (event.type === 'finished') summaryOf(event.outcome, event.seconds, describe).forEach(print);
-      else print(lineFor(event, describe));
+      activity.follow(event);
+      linesFor(event).forEach(print);
     },
-    onError: (error) => print({ level: 'error', text: explanationOf(error) }),
-    async close() {
-      // winston loses what it still holds if the process exits first.
-      const finished = once(output, 'finish');
-      logger.end();
-      await finished;
+    close({ error }) {
+      clearInterval(reminder);
+      view?.stop();
+      if (error) print({ level: 'error', text: error.message });
+      return end();
     },
   };
 }
 
-function levelFrom({ DEBUG, LEVEL = '' }: NodeJS.ProcessEnv): Line['level'] {
-  return DEBUG === undefined ? (LEVELS[LEVEL.toLowerCase()] ?? 'info') : 'debug';
+function isRoutine(event: DavitEvent): boolean {
+  if (event.type === 'verdict') return event.result.verdict === 'ready';
+  return event.type === 'written' && event.action !== 'recreate' && !(event.action === 'update' && event.note);
 }
 
-function format({ level, text, tone }: Line, place: string, hasColours: boolean): string {
-  const kind = tone ?? level;
-  const colour = kind === 'plain' || kind === 'info' || kind === 'debug' ? undefined : COLOURS[kind];
-  const body = hasColours && colour ? styleText(colour, inert(text), { validateStream: false }) : inert(text);
-  return `[${level.toUpperCase()}][${new Date().toISOString().slice(0, 19)}Z]${place}\t${body}`;
+function reminderOf({ heading, awaited }: Activity, describe: Describe): Line[] {
+  if (heading === undefined) return [];
+  const items = awaited
+    .slice(0, MAX_REMINDED)
+    .map(
+      ({ id, since, detail, badSign }) => `  ${describe(id)}, for ${elapsed(Date.now() - since)}: ${badSign ?? detail}`,
+    );
+  const more = awaited.length > MAX_REMINDED ? [`  and ${awaited.length - MAX_REMINDED} more`] : [];
+  const texts = awaited.length > 0 ? ['Still waiting for:', ...items, ...more] : [`Still at work: ${heading}`];
+  return texts.map((text) => ({ level: 'info', text }));
 }

@@ -44,6 +44,11 @@ export function identityKey(id: Identity): string {
   return `${scopeKey(id)}/${id.name}`;
 }
 
+export function parseIdentityKey(key: string): Identity {
+  const [kind = '', namespace = '', ...name] = key.split('/');
+  return { ...parseKindKey(kind), namespace, name: name.join('/') };
+}
+
 export function uniqueScopes(scopes: readonly Scope[]): Scope[] {
   const byKey = new Map(scopes.map((scope) => [scopeKey(scope), scope]));
   return [...byKey.values()].map(({ group, kind, namespace }) => ({ group, kind, namespace }));

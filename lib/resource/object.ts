@@ -111,3 +111,14 @@ export function satisfiesPatch(value: unknown, patch: unknown): boolean {
   if (!isFields(patch)) return isDeepStrictEqual(value ?? null, patch);
   return Object.entries(patch).every(([key, wanted]) => satisfiesPatch(valueAt(value, key), wanted));
 }
+
+/** The merge patch that turns one tree into the other. It is empty if they are equal. */
+export function patchBetween(from: Readonly<Fields>, to: Readonly<Fields>): Fields {
+  const changed = Object.keys({ ...from, ...to }).filter((key) => !isDeepStrictEqual(from[key], to[key]));
+  return Object.fromEntries(
+    changed.map((key) => {
+      const [before, after] = [from[key], to[key]];
+      return [key, isFields(before) && isFields(after) ? patchBetween(before, after) : (after ?? null)];
+    }),
+  );
+}

@@ -1,6 +1,6 @@
 import { TimeoutError } from '../errors.ts';
-import type { Pod } from '../kinds/containers.ts';
-import { isOutdated } from '../kinds/stateful-set.ts';
+import { isReady, type Pod } from '../kinds/containers.ts';
+import { isOutdated, revisionOf } from '../kinds/stateful-set.ts';
 import { isObserved } from '../kinds/status.ts';
 import { podsOf } from '../kinds/workload.ts';
 import type { Live } from '../resource/resource.ts';
@@ -15,4 +15,9 @@ export async function outdatedPods(feeds: Feeds, set: Live, patience: Patience):
   if (pods) return pods;
   patience.signal.throwIfAborted();
   throw new TimeoutError(`after ${patience.timeoutSeconds}s: waiting for its controller`);
+}
+
+/** Those of them that are of this revision, and are not ready. */
+export async function stuckPods(feeds: Feeds, set: Live, revision: unknown, patience: Patience): Promise<Pod[]> {
+  return (await outdatedPods(feeds, set, patience)).filter((pod) => revisionOf(pod) === revision && !isReady(pod));
 }

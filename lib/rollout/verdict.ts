@@ -52,12 +52,14 @@ function weigher(observer: Observer, subject: Subject): (health: Health, view: V
   let progress = '';
   return (health, view) => {
     const { state, detail, badSigns = [], limitSeconds = Infinity } = health;
+    if (state !== 'progressing' && state !== 'silent') return { verdict: state, detail };
+    const badSign = badSigns[0] && observer.redact(badSigns[0].detail);
+    if (`${detail} ${badSign}` !== progress) observer.emit({ type: 'progress', id, detail, badSign });
+    progress = `${detail} ${badSign}`;
     if (state === 'silent') {
       const hasLasted = view.hasCome(start + Math.min(SILENCE_MS, timeoutSeconds * 1000));
       return hasLasted ? { verdict: 'unverified', detail } : undefined;
     }
-    if (state !== 'progressing') return { verdict: state, detail };
-    if (detail !== progress) observer.emit({ type: 'progress', id, detail: (progress = detail) });
     const fatal = badSigns.find((sign) => isFatal(sign, view));
     if (fatal) return { verdict: 'failed', detail: fatal.detail };
     const isOverdue = settings.timeoutSeconds === undefined && view.hasCome(start + limitSeconds * 1000);

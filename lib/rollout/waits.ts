@@ -2,6 +2,7 @@ import { TimeoutError } from '../errors.ts';
 import type { Emit } from '../events.ts';
 import { rulesOf } from '../kinds/index.ts';
 import { nameOf } from '../resource/identity.ts';
+import type { KubeObject } from '../resource/object.ts';
 import type { Live } from '../resource/resource.ts';
 import type { Feeds } from './feeds.ts';
 import { until, type Patience } from './until.ts';
@@ -17,11 +18,14 @@ export async function untilAtRest(feeds: Feeds, live: Live, patience: Patience, 
   const resting = await until(feeds, live, patience, (view) => {
     const state = task && !view.isGone ? task.state(view.object, view) : 'succeeded';
     if (state !== 'running') return state && { ...live, object: view.object, hasStarted: state !== 'idle' };
-    if (!isAnnounced)
+    if (!isAnnounced) {
       emit({ type: 'warning', message: `${nameOf(live.id)} is still running from an earlier deploy. Waiting for it.` });
+      emit({ type: 'progress', id: live.id, detail: 'running from an earlier deploy' });
+    }
     isAnnounced = true;
     return undefined;
   });
+  if (isAnnounced) emit({ type: 'progress', id: live.id, detail: '' });
   if (resting) return resting;
   patience.signal.throwIfAborted();
   throw new TimeoutError(
@@ -30,15 +34,19 @@ export async function untilAtRest(feeds: Feeds, live: Live, patience: Patience, 
 }
 
 /** Waits until a deleted object has gone, and names what holds it back if it doesn't. */
-export async function untilGone(feeds: Feeds, live: Live, patience: Patience): Promise<void> {
+export async function untilGone(feeds: Feeds, live: Live, patience: Patience, emit: Emit): Promise<void> {
+  emit({ type: 'progress', id: live.id, detail: `being deleted${holdOn(live.object)}` });
   let latest = live.object;
   const isGone = await until(feeds, live, patience, (view) => {
     latest = view.object;
     return view.isGone || undefined;
   });
+  emit({ type: 'progress', id: live.id, detail: '' });
   if (isGone) return;
   patience.signal.throwIfAborted();
-  const finalizers = latest.metadata.finalizers ?? [];
-  const cause = finalizers.length > 0 ? `, held by the finalizer ${finalizers.join(' and ')}` : '';
-  throw new TimeoutError(`it is still being deleted after ${patience.timeoutSeconds}s${cause}`);
+  throw new TimeoutError(`it is still being deleted after ${patience.timeoutSeconds}s${holdOn(latest)}`);
+}
+
+function holdOn({ metadata: { finalizers = [] } }: KubeObject): string {
+  return finalizers.length > 0 ? `, held by the finalizer ${finalizers.join(' and ')}` : '';
 }

@@ -1,4 +1,4 @@
-import { InputError } from '../errors.ts';
+import { GuardError, InputError } from '../errors.ts';
 import type { DavitEvent, Emit, Outcome } from '../events.ts';
 import type { Connection } from '../execute/run.ts';
 import { Cluster } from '../kube/cluster.ts';
@@ -45,6 +45,13 @@ export async function announcingEnd(emit: Emit, run: () => Promise<Outcome>): Pr
   const outcome = await run();
   emit({ type: 'finished', outcome, seconds: (performance.now() - start) / 1000 });
   return outcome;
+}
+
+/** Throws unless the user agrees to these deletions. */
+export async function confirmDeletions({ confirm }: ClusterOptions, deletions: readonly string[]): Promise<void> {
+  if (confirm && deletions.length > 0 && !(await confirm(deletions))) {
+    throw new GuardError('The deletions were not confirmed, so nothing was changed.');
+  }
 }
 
 export function checkName(what: string, name: string): void {

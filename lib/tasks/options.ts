@@ -3,6 +3,9 @@ import type { InputOptions } from '../manifest/load.ts';
 import type { Policy } from '../plan/plan.ts';
 import type { TaskCommand } from '../plan/task-pod.ts';
 
+/** Each deletion is a phrase such as `prune Deployment/web`. */
+export type Confirm = (deletions: readonly string[]) => boolean | Promise<boolean>;
+
 interface Reporting {
   /** Receives everything that the command would print. Without it, nothing is printed. */
   readonly onEvent?: (event: DavitEvent) => void;
@@ -20,6 +23,8 @@ export interface ClusterOptions extends Reporting {
   readonly globalTimeoutSeconds?: number;
   /** Stops the run: no new write starts, and the lock is given back. */
   readonly signal?: AbortSignal;
+  /** Is asked before the first write, if the run would delete anything. Without its yes, nothing is written. */
+  readonly confirm?: Confirm;
 }
 
 export interface VerifyOptions {
@@ -57,6 +62,8 @@ export interface DeployOptions extends ReleaseOptions, VerifyOptions {
   /** Takes over objects that another release, another deploy tool or a controller manages. */
   readonly adopt?: boolean;
   readonly createNamespace?: boolean;
+  /** If an object fails or times out, puts back what this run changed, and removes what it created. */
+  readonly rollbackOnFailure?: boolean;
   /** No dry run before the first write. A kind that the server doesn't have yet is waited for. */
   readonly skipPlanValidation?: boolean;
 }
@@ -97,6 +104,9 @@ export interface RunOptions extends ClusterOptions, VerifyOptions, TaskCommand {
   /** The name of a PodTemplate in the namespace. */
   readonly template: string;
 }
+
+export type StatusOptions = Omit<ClusterOptions, 'confirm' | 'globalTimeoutSeconds'> &
+  Pick<ReleaseOptions, 'release' | 'selector'>;
 
 /** The options of any command that works on a release. */
 export interface ReconcileOptions extends DeployOptions, Pick<PruneOptions, 'allowMissing'> {

@@ -37,6 +37,7 @@ export function policyFrom(options: ReconcileOptions): Policy {
     allKinds: options.allKinds ?? false,
     createNamespace: options.createNamespace ?? false,
     verifyResult: options.verifyResult ?? true,
+    rollsBack: options.rollbackOnFailure ?? false,
     adopt: options.adopt ?? false,
     allowMassPrune: options.allowMassPrune ?? false,
     allowMissing: options.allowMissing ?? false,
@@ -55,7 +56,7 @@ export function labelsOf(selector: string): Labels {
 }
 
 /** Two selectors are two releases. The name is stored in clusters, so the way it is derived can never change. */
-function releaseNameFor(selector: Labels, isGlobal: boolean): string {
+export function releaseNameFor(selector: Labels, isGlobal: boolean): string {
   const text = formatSelector(selector);
   if (text === '') return 'default';
   const slug = text

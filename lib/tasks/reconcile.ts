@@ -1,18 +1,23 @@
 import { messageOf } from '../errors.ts';
 import type { DavitEvent, Outcome } from '../events.ts';
-import { execute, recordAfter, writesAnything, type Execution } from '../execute/execute.ts';
+import { execute, writesAnything, type Execution } from '../execute/execute.ts';
+import { membersAfter, scopesAfter } from '../execute/record-after.ts';
+import { deletionsIn } from '../plan/deletions.ts';
 import type { Plan } from '../plan/plan.ts';
 import { isLocked, Lock, waitUntilFree } from '../release/lock.ts';
+import { operator, type ReleaseRecord } from '../release/record.ts';
 import { readStanding, type Standing } from '../release/standing.ts';
 import { isNamespace } from '../resource/identity.ts';
 import { releaseKey } from '../resource/marks.ts';
 import { isTerminating } from '../resource/object.ts';
-import { announcingEnd } from './connection.ts';
+import { announcingEnd, confirmDeletions } from './connection.ts';
 import { DEFAULTS, type ReconcileOptions } from './options.ts';
 import { planRun } from './planning.ts';
 import { inSession, type Session } from './session.ts';
 
-type Prepared = Omit<Execution, 'failureGraceSeconds'>;
+interface Prepared extends Omit<Execution, 'failureGraceSeconds'> {
+  readonly record: ReleaseRecord;
+}
 
 export function reconcileOnce(options: ReconcileOptions): Promise<Outcome> {
   return inSession(options, (session) => reconcile(session, options));
@@ -20,34 +25,40 @@ export function reconcileOnce(options: ReconcileOptions): Promise<Outcome> {
 
 /** Plans, locks, executes and unlocks. Every command that writes comes through here. */
 export function reconcile(session: Session, options: ReconcileOptions): Promise<Outcome> {
-  const { lockTimeoutSeconds = DEFAULTS.lockTimeoutSeconds, failureGraceSeconds = DEFAULTS.failureGraceSeconds } =
-    options;
-  return announcingEnd(session.emit, async () => {
-    const prepared = await planAndLock(session, lockTimeoutSeconds);
-    return executeAndUnlock(session, { ...prepared, failureGraceSeconds });
-  });
+  return announcingEnd(session.emit, async () =>
+    executeAndUnlock(session, await planAndLock(session, options), options),
+  );
 }
 
 /** The lock is taken against the record as it was before observing. If another run got in between, all starts over. */
-async function planAndLock(session: Session, lockTimeoutSeconds: number): Promise<Prepared> {
+async function planAndLock(session: Session, options: ReconcileOptions): Promise<Prepared> {
   const { cluster, emit, signal } = session;
   const { release } = session.policy;
-  const deadline = Date.now() + lockTimeoutSeconds * 1000;
+  const deadline = Date.now() + (options.lockTimeoutSeconds ?? DEFAULTS.lockTimeoutSeconds) * 1000;
+  const confirmed = new Set<string>();
   for (;;) {
     const standing = await readStanding(cluster, release);
     const { record } = standing;
     if (isLocked(record)) {
       const message = `${record.lock?.holder} is deploying ${releaseKey(release)}. Waiting for that run.`;
       emit({ type: 'warning', message });
+      emit({ type: 'stage', stage: 'queue' });
       await waitUntilFree(cluster, release, deadline, signal);
       continue;
     }
     const { plan, world } = await planRun(session, standing, { isPreview: false });
-    if (!needsLock(plan, standing)) return { plan, world, lock: undefined };
+    const unconfirmed = options.confirm ? deletionsIn(plan).filter((deletion) => !confirmed.has(deletion)) : [];
+    if (unconfirmed.length > 0) {
+      await confirmDeletions(options, unconfirmed);
+      for (const deletion of unconfirmed) confirmed.add(deletion);
+      // The answer may have taken an hour.
+      continue;
+    }
+    if (!needsLock(plan, standing)) return { plan, world, record, lock: undefined };
     signal.throwIfAborted();
     await createNamespace(session, plan, standing);
     const lock = await Lock.take(cluster, release, record, plan.scopes);
-    if (lock) return { plan, world, lock };
+    if (lock) return { plan, world, record, lock };
   }
 }
 
@@ -66,13 +77,20 @@ async function createNamespace({ cluster }: Session, { steps, policy }: Plan, { 
   if (step && namespace === 'missing') await cluster.apply(step, step.body);
 }
 
-async function executeAndUnlock(session: Session, execution: Execution): Promise<Outcome> {
-  const { plan, lock } = execution;
-  let record = { scopes: plan.scopes, hasEnded: false };
+async function executeAndUnlock(session: Session, prepared: Prepared, options: ReconcileOptions): Promise<Outcome> {
+  const { plan, lock } = prepared;
+  const { failureGraceSeconds = DEFAULTS.failureGraceSeconds, currentSha: sha } = options;
+  let record: Parameters<Lock['release']>[0] = { scopes: plan.scopes, hasEnded: false };
   try {
     announce(plan).forEach(session.emit);
-    const outcome = await execute(session, execution);
-    record = recordAfter(plan, outcome);
+    const result = await execute(session, { ...prepared, failureGraceSeconds });
+    const { outcome } = result;
+    const deploy = { by: operator(), at: new Date().toISOString(), sha, status: outcome.status };
+    record = {
+      ...scopesAfter(plan, outcome),
+      members: lock && membersAfter(prepared.record.members ?? {}, prepared, result),
+      lastDeploy: plan.policy.mode === 'deploy' ? { ...deploy, wasRolledBack: outcome.rollback && true } : undefined,
+    };
     return outcome;
   } finally {
     // A lock that is left behind goes stale by itself, so failing to release it doesn't change the outcome.

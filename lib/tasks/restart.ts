@@ -4,11 +4,12 @@ import { runErrands } from '../execute/errands.ts';
 import { restartErrand } from '../execute/restart.ts';
 import type { Cluster } from '../kube/cluster.ts';
 import { planRestarts, RESTARTABLE_KINDS } from '../plan/restarts.ts';
+import { nameOf } from '../resource/identity.ts';
 import type { Labels } from '../resource/object.ts';
 import { liveObject } from '../resource/resource.ts';
 import { formatSelector } from '../resource/selector.ts';
 import { preferredApis, type Catalog, type Listing } from '../resource/snapshot.ts';
-import { announcingEnd, connected } from './connection.ts';
+import { announcingEnd, confirmDeletions, connected } from './connection.ts';
 import { catalogFor, watchingFrom } from './errands.ts';
 import { DEFAULTS, type RestartOptions } from './options.ts';
 import { labelsOf } from './policy.ts';
@@ -28,6 +29,11 @@ export async function restart(options: RestartOptions): Promise<Outcome> {
       const listings = await listWorkloads(connection.cluster, catalog, { kinds, namespace, labels });
       const workloads = listings.flatMap(({ api, items }) => items.map((object) => liveObject(api, object)));
       const restarts = planRestarts(workloads, named, options.globalTimeoutSeconds ?? DEFAULTS.globalTimeoutSeconds);
+      const emptied = restarts.filter(({ deletesPods }) => deletesPods);
+      await confirmDeletions(
+        options,
+        emptied.map(({ id }) => `delete all pods of ${nameOf(id)} at once`),
+      );
       const sources = { catalog, shared: labels, listings, expected: restarts.map(({ object }) => object) };
       return runErrands(connection, restarts.map(restartErrand), { ...sources, ...watchingFrom(options) });
     }),

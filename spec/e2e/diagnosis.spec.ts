@@ -1,7 +1,6 @@
 import { expect } from 'chai';
-import { folderWith } from '../support/files.ts';
 import { behaving, claim, container, deployment, job, object, pods, secret } from '../support/objects.ts';
-import { eachOnNewStage, exited, type Stage } from '../support/stage.ts';
+import { eachOnNewStage, exited, inputOf, type Stage } from '../support/stage.ts';
 
 describe('the closing summary', () => {
   let stage: Stage;
@@ -61,12 +60,7 @@ describe('the closing summary', () => {
   });
 
   it("follows krane's variables, and says what it leaves out", async () => {
-    const files = [
-      '-f',
-      folderWith({ 'app.json': JSON.stringify(crashing('web', 'first\nlast')) }),
-      '--failure-grace',
-      '0s',
-    ];
+    const files = [...inputOf([crashing('web', 'first\nlast')]), '--failure-grace', '0s'];
     const limited = exited(
       1,
       await stage.davit('deploy', files, { KRANE_LOG_LINE_LIMIT: '1', DISABLE_FETCHING_EVENT_INFO: '' }),

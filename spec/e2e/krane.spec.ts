@@ -3,7 +3,6 @@ import { once } from 'node:events';
 import { expect } from 'chai';
 import { eventually } from '../sandbox/eventually.ts';
 import { davit } from '../support/cli.ts';
-import { folderWith } from '../support/files.ts';
 import {
   behaving,
   budget,
@@ -17,15 +16,11 @@ import {
   taskPod,
   workload,
 } from '../support/objects.ts';
-import { eachOnNewStage, exited, type Stage } from '../support/stage.ts';
+import { asYaml, eachOnNewStage, exited, inputOf, type Stage } from '../support/stage.ts';
 
 describe("in krane's place", () => {
   let stage: Stage;
   eachOnNewStage((fresh) => (stage = fresh));
-  const files = (...objects) => [
-    '-f',
-    folderWith({ 'app.yaml': objects.map((each) => JSON.stringify(each)).join('\n---\n') }),
-  ];
 
   it('takes over a namespace with no pod restart, and then prunes what krane could not', async () => {
     const applied = [
@@ -44,7 +39,7 @@ describe("in krane's place", () => {
     ];
     const before = await uids();
 
-    const stdin = [...applied, budget('web')].map((each) => JSON.stringify(each)).join('\n---\n');
+    const stdin = asYaml([...applied, budget('web')]);
     const line = `deploy --prune=true ${stage.namespace} sandbox --global_timeout=1m --verify-result true --stdin`;
     expect(exited(0, await davit(line.split(' '), { stdin, env: { KUBECONFIG: stage.kubeconfig } }))).to.include(
       '6 adopted',
@@ -54,7 +49,7 @@ describe("in krane's place", () => {
   });
 
   it('follows LEVEL and DEBUG, and --verbose-log-prefix', async () => {
-    const input = [...files(configMap('a')), '--verbose-log-prefix'];
+    const input = [...inputOf([configMap('a')]), '--verbose-log-prefix'];
     expect(exited(0, await stage.davit('deploy', input, { LEVEL: 'Warn' }))).to.equal('');
     const lines = exited(0, await stage.davit('deploy', input, { LEVEL: 'fatal', DEBUG: '' }))
       .trim()
@@ -71,7 +66,7 @@ describe("in krane's place", () => {
     try {
       await stage.patch(namespace(stage.namespace), labelled({ team: 'shop' }));
       const env = { STATSD_ADDR: `127.0.0.1:${socket.address().port}` };
-      const input = files(configMap('a'), taskPod('migrate'), deployment('web', pods(behaving('crash'))));
+      const input = inputOf([configMap('a'), taskPod('migrate'), deployment('web', pods(behaving('crash')))]);
       exited(1, await stage.davit('deploy', [...input, '--failure-grace', '0s'], env));
       await eventually(async () => expect(lines.at(-1)).to.match(/^_e.*Deploy of .* failed.*\|t:error/));
     } finally {

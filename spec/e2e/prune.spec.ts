@@ -53,9 +53,9 @@ describe('pruning', () => {
       object(apiVersion, 'HorizontalPodAutoscaler', 'web', {
         spec: { scaleTargetRef: { apiVersion: 'apps/v1', kind: 'Deployment', name: 'web' }, maxReplicas: 2 },
       });
-    await stage.deployed([scaler('autoscaling/v1')]);
+    await stage.deployed([scaler('autoscaling/v1')], '--no-verify-result');
     const uid = await stage.uid(scaler('autoscaling/v1'));
-    await stage.deployed([scaler('autoscaling/v2')]);
+    await stage.deployed([scaler('autoscaling/v2')], '--no-verify-result');
     expect(await stage.uid(scaler('autoscaling/v2'))).to.equal(uid);
   });
 

@@ -139,7 +139,7 @@ describe('verdicts', () => {
 
   it('waits for an autoscaler to be active, and for an APIService to be available', async () => {
     const scaler = autoscaler('web', {});
-    const run = stage.deploy([deployment('web'), scaler]);
+    const run = stage.deploy([deployment('web'), { ...scaler, apiVersion: 'autoscaling/v1' }]);
     await run.printed('HorizontalPodAutoscaler/web created');
     const conditions = [{ type: 'ScalingActive', status: 'False', reason: 'InvalidSelector' }];
     await stage.patch(scaler, { status: { conditions } }, '/status');

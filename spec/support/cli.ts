@@ -5,6 +5,9 @@ import { eventually } from '../sandbox/eventually.ts';
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 
+const SETTINGS = /^(NODE_EXTRA_CA_CERTS|DEBUG|LEVEL|CI|SHIPIT|NO_COLOR|FORCE_COLOR|(GITHUB|STATSD)_.*)$/;
+const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => !SETTINGS.test(name)));
+
 export interface Result {
   code: number | null;
   stdout: string;
@@ -14,7 +17,7 @@ export interface Result {
 /** Starts a program. Await it for its result, or first wait for some output or send it a signal. */
 export function start(program: string, args: string[], { env = {}, stdin = '' } = {}) {
   // No spec may fall back on the kubeconfig of whoever runs it.
-  const base = { ...process.env, KUBECONFIG: '/dev/null', NODE_EXTRA_CA_CERTS: undefined, DEBUG: undefined };
+  const base = { ...inherited, KUBECONFIG: '/dev/null' };
   const child = spawn(program, args, { cwd: ROOT, env: { ...base, ...env } });
   const output = { stdout: '', stderr: '' };
   child.stdout.setEncoding('utf8').on('data', (text) => (output.stdout += text));

@@ -18,6 +18,11 @@ const CLUSTER_SCOPED = [
 ];
 let count = 0;
 
+export const asYaml = (objects) => objects.map((item) => `---\n${JSON.stringify(item)}\n`).join('');
+
+/** `-f`, and a folder whose `app.yaml` has these objects on lines 2, 4, 6 and so on. */
+export const inputOf = (objects) => ['-f', folderWith({ 'app.yaml': asYaml(objects) })];
+
 export type Stage = Awaited<ReturnType<typeof newStage>>;
 
 /** A namespace of the sandbox for one spec, with ways to deploy to it and to look at it that bypass davit. */
@@ -36,9 +41,7 @@ export async function newStage({ createNamespace = true } = {}) {
     expect(response.status, JSON.stringify(response.body)).to.be.below(300);
     return response.body;
   };
-  const asYaml = (objects) => objects.map((item) => `---\n${JSON.stringify(item)}\n`).join('');
-  const run = (command, objects, flags) =>
-    stage.davit(command, ['-f', folderWith({ 'app.yaml': asYaml(objects) }), ...flags]);
+  const run = (command, objects, flags) => stage.davit(command, [...inputOf(objects), ...flags]);
 
   const stage = {
     sandbox,
@@ -98,8 +101,8 @@ export async function newStage({ createNamespace = true } = {}) {
       }
     },
     /** Rather than wait for 20 s, turns back the server's stamp on the lock. It ignores a change of that alone. */
-    async ageLock() {
-      const record = await stage.record();
+    async ageLock(release = 'default') {
+      const record = await stage.record(release);
       const managedFields = record.metadata.managedFields.map((entry) => ({ ...entry, time: '2020-01-01T00:00:00Z' }));
       await stage.patch(record, { metadata: { managedFields, labels: { aged: record.metadata.resourceVersion } } });
     },

@@ -1,0 +1,72 @@
+import { ClusterError } from '../errors.ts';
+import { objectionToRecreating } from '../plan/recreation.ts';
+import type { Policy, Step } from '../plan/plan.ts';
+import { configurationOf, ownershipBefore, undoingPatch } from '../plan/undo.ts';
+import { kindKey } from '../resource/identity.ts';
+import { isTerminating, mergeDeep, valueAt, type StoredObject } from '../resource/object.ts';
+import type { Live } from '../resource/resource.ts';
+import { stuckPods } from '../rollout/outdated-pods.ts';
+import { retryingConflicts } from './conflicts.ts';
+import { remove, removePods } from './remove.ts';
+import type { Run } from './run.ts';
+
+export interface Restoration {
+  readonly step: Step;
+  readonly before: StoredObject;
+  /** What the deploy made of it. Absent if the deploy deleted it, and created no successor. */
+  readonly after: StoredObject | undefined;
+}
+
+/** Puts back the configuration that an object had, and gives the object as it is then. */
+export async function restore(run: Run, restoration: Restoration, policy: Policy): Promise<StoredObject> {
+  const { step, before, after } = restoration;
+  const isStatefulSet = kindKey(step.id) === 'StatefulSet.apps';
+  const failedRevision = isStatefulSet && valueAt(await run.cluster.get(step), 'status', 'updateRevision');
+  const isSameObject = after?.metadata.uid === before.metadata.uid;
+  const restored = isSameObject
+    ? await patchBack(run, step, before, after)
+    : await createAgain(run, restoration, policy);
+  const object = await retryingConflicts(async (isRetry) => {
+    const current = isRetry ? await existing(run, step, restored) : restored;
+    const { resourceVersion } = current.metadata;
+    run.checkMayWrite();
+    return run.cluster.patch(step, { metadata: { resourceVersion, managedFields: ownershipBefore(before, current) } });
+  });
+  if (failedRevision) await unblock(run, { ...step, object }, step.timeoutSeconds, failedRevision);
+  return object;
+}
+
+function patchBack(run: Run, step: Step, before: StoredObject, after: StoredObject): Promise<StoredObject> {
+  return retryingConflicts(async () => {
+    const current = await existing(run, step, after);
+    const patch = undoingPatch(before, after, current);
+    if (patch === undefined) throw new ClusterError('someone else has changed it since the deploy');
+    run.checkMayWrite();
+    return run.cluster.patch(
+      step,
+      mergeDeep(patch, { metadata: { resourceVersion: current.metadata.resourceVersion } }),
+    );
+  });
+}
+
+async function createAgain(run: Run, { step, before, after }: Restoration, policy: Policy): Promise<StoredObject> {
+  const objectTo = (current: Live): string | undefined => objectionToRecreating(step, current, policy);
+  const deletion = { timeoutSeconds: step.timeoutSeconds, propagation: 'Foreground', objectTo } as const;
+  const objection = after && (await remove(run, { ...step, object: after }, deletion));
+  if (objection) throw new ClusterError(objection);
+  run.checkMayWrite();
+  return run.cluster.apply(step, configurationOf(before));
+}
+
+async function existing({ cluster }: Run, step: Step, known: StoredObject): Promise<StoredObject> {
+  const current = await cluster.get(step);
+  if (current?.metadata.uid === known.metadata.uid && !isTerminating(current)) return current;
+  throw new ClusterError('someone has deleted it since the deploy');
+}
+
+/** Its controller waits for ever for a pod of the failed revision to become ready, and only then replaces it. */
+async function unblock(run: Run, set: Live, timeoutSeconds: number, revision: unknown): Promise<void> {
+  const pods = await stuckPods(run.feeds, set, revision, { timeoutSeconds, signal: run.signal });
+  run.checkMayWrite();
+  await removePods(run, pods);
+}

@@ -1,0 +1,22 @@
+import { nameOf, type Identity } from '../resource/identity.ts';
+import { isTerminating } from '../resource/object.ts';
+import type { Plan } from './plan.ts';
+
+/** All that carrying out the plan may delete, each in a phrase. */
+export function deletionsIn({ steps, removals, policy }: Plan): string[] {
+  const name = (id: Identity): string =>
+    [policy.release.namespace, ''].includes(id.namespace) ? nameOf(id) : `${nameOf(id)} in ${id.namespace}`;
+  // A deploy may bring up the successor that a target is waiting for.
+  const mayEndWaiting = steps.some(({ action }) => action !== 'none');
+  const going = removals.filter(({ fate }) => fate === 'prune' || (fate === 'waiting' && mayEndWaiting));
+  const replaced = steps.filter(({ write, live }) => write.endsWith('recreate') && live && !isTerminating(live));
+  return [
+    ...going.map(
+      ({ id, fate, reason }) =>
+        `prune ${name(id)}${fate === 'waiting' ? ', once its successor is up' : reason && `: ${reason}`}`,
+    ),
+    ...replaced.map(
+      ({ id, write }) => `delete and recreate ${name(id)}${write === 'recreate' ? '' : ', if it has changed'}`,
+    ),
+  ];
+}

@@ -1,0 +1,37 @@
+import { configure } from 'safe-stable-stringify';
+import type { Outcome, Preview, ReleaseStatus } from '../events.ts';
+
+/** What a command line names. Each is empty if the command has none. */
+export interface Invocation {
+  readonly command: string;
+  readonly namespace: string;
+  readonly context: string;
+}
+
+/** What a command came to. At most one of these is present. */
+export interface Result {
+  /** From a command that writes, once it has got past validation. */
+  readonly outcome?: Outcome;
+  /** From `plan` and the dry runs. */
+  readonly plan?: Preview;
+  /** From `status`. */
+  readonly release?: ReleaseStatus;
+  /** What stopped the command before it wrote anything. */
+  readonly error?: { readonly type: string; readonly message: string };
+}
+
+/** What `--output json` prints. Within a version, fields and values are only ever added. */
+export interface ResultDocument extends Invocation, Result {
+  readonly version: 1;
+  readonly status: Outcome['status'];
+  readonly exitCode: number;
+  readonly seconds: number;
+  readonly warnings: readonly string[];
+}
+
+export function formatJson(document: ResultDocument): string {
+  const text = configure({ deterministic: false })(document, null, 2) ?? '';
+  // JSON allows these as they are, but a terminal or a CI system would act on them.
+  const escape = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  return `${text.replaceAll(/[\u007f-\u009f]|#(?=#\w*\[)/g, escape)}\n`;
+}

@@ -1,0 +1,17 @@
+import { formatJson, type ResultDocument } from './document.ts';
+import { formatRows } from './paint.ts';
+
+export type OutputFormat = 'json' | 'markdown';
+
+/** Prints a command's data. Without a format, only a plan and a status have any. */
+export async function printOutput(
+  document: ResultDocument,
+  format: OutputFormat | undefined,
+  stream: NodeJS.WriteStream,
+): Promise<void> {
+  const { plan, release } = document;
+  if (format === 'json') stream.write(formatJson(document));
+  else if (format === 'markdown') stream.write((await import('./markdown.ts')).formatMarkdown(document));
+  else if (plan) stream.write(formatRows((await import('./preview.ts')).previewRows(plan), stream));
+  else if (release) stream.write(formatRows((await import('./status.ts')).statusRows(release), stream));
+}

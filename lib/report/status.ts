@@ -1,0 +1,61 @@
+import type { MemberStatus, ReleaseStatus } from '../events.ts';
+import { groupBy } from '../resource/group-by.ts';
+import { describerIn, tally } from './lines.ts';
+import type { Row, Style } from './paint.ts';
+
+const STYLES: Readonly<Record<MemberStatus['health'], Style | undefined>> = {
+  ready: undefined,
+  unverified: 'dim',
+  progressing: 'yellow',
+  failing: 'red',
+  missing: 'red',
+};
+const MAX_NAME_WIDTH = 40;
+
+export function needsAttention({ health, drift }: MemberStatus): boolean {
+  return drift !== undefined || (health !== 'ready' && health !== 'unverified');
+}
+
+/** The members, with those that need attention last, where the end of the output shows them. */
+export function statusRows(status: ReleaseStatus): Row[] {
+  const describe = describerIn(status.namespace);
+  const members = status.members.toSorted((a, b) => Number(needsAttention(a)) - Number(needsAttention(b)));
+  const width = members.reduce((widest, { id }) => Math.max(widest, describe(id).length), 0);
+  const memberRows = ({ id, health, detail, drift }: MemberStatus): Row[] => [
+    [
+      `${describe(id).padEnd(Math.min(width, MAX_NAME_WIDTH))}  ${health.padEnd(11)}  ${detail}`.trimEnd(),
+      STYLES[health],
+    ],
+    ...(drift ? [[`  drift: ${drift}`, 'yellow'] as const] : []),
+  ];
+  return [
+    ...members.flatMap(memberRows),
+    ...(members.length > 0 ? [['', undefined] as const] : []),
+    ...statusNotes(status).map((text): Row => [text, undefined]),
+    [statusTotals(status), 'bold'],
+  ];
+}
+
+export function statusNotes({ lastDeploy, lock, unchecked }: ReleaseStatus): string[] {
+  const { by, at = '', sha, status = '', wasRolledBack } = lastDeploy ?? {};
+  const ending = `${status.replace('-', ' ')}${wasRolledBack ? ', and was rolled back' : ''}`;
+  return [
+    ...(lastDeploy ? [`Last deploy${sha ? `, of ${sha},` : ''} by ${by} at ${at.slice(0, 19)}Z: ${ending}`] : []),
+    ...(lock
+      ? [
+          lock.isStale
+            ? `A run of ${lock.holder} was cut off. Deploy again to finish it.`
+            : `${lock.holder} holds the lock.`,
+        ]
+      : []),
+    ...unchecked,
+  ];
+}
+
+export function statusTotals({ namespace, release, members }: ReleaseStatus): string {
+  const healths = [...groupBy(members, ({ health }) => health)].map(
+    ([health, alike]) => [alike.length, health] as const,
+  );
+  const counts = tally([...healths, [members.filter(({ drift }) => drift).length, 'drifted']]);
+  return `Release ${namespace}/${release}: ${counts || 'no members'}`;
+}

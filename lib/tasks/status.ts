@@ -1,0 +1,97 @@
+import { ClusterError } from '../errors.ts';
+import type { MemberStatus, ReleaseStatus } from '../events.ts';
+import { mapConcurrently, type Connection } from '../execute/run.ts';
+import { definitionName } from '../kinds/custom-resource-definition.ts';
+import { isCustom } from '../kinds/index.ts';
+import { driftOf } from '../plan/drift.ts';
+import { surveyOfRecord } from '../plan/survey.ts';
+import { investigate } from '../release/investigate.ts';
+import { isLocked } from '../release/lock.ts';
+import { observe } from '../release/observe.ts';
+import { releasesIn, type Members } from '../release/record.ts';
+import { readStanding } from '../release/standing.ts';
+import { identityKey, kindKey, parseIdentityKey, scopeKey } from '../resource/identity.ts';
+import { releaseKey, releaseLabels, type ReleaseId } from '../resource/marks.ts';
+import type { Live } from '../resource/resource.ts';
+import { settingsOf, settingsOfInstances } from '../resource/settings.ts';
+import { questionKey, type Catalog, type Question, type Snapshot } from '../resource/snapshot.ts';
+import { Feeds } from '../rollout/feeds.ts';
+import { podLabelsOf } from '../rollout/pod-labels.ts';
+import { presentHealth } from '../rollout/present-health.ts';
+import { checkName, connected } from './connection.ts';
+import type { StatusOptions } from './options.ts';
+import { labelsOf, releaseNameFor } from './policy.ts';
+
+/** A release's members with their health and drift, its last deploy and its lock. It only reads. */
+export async function status(options: StatusOptions): Promise<ReleaseStatus> {
+  const { namespace, selector } = options;
+  const release = { namespace, name: options.release ?? releaseNameFor(selector ? labelsOf(selector) : {}, false) };
+  checkName('The release', release.name);
+  return connected(options, release.name, async (connection) => {
+    const { cluster } = connection;
+    const { catalog, record } = await readStanding(cluster, release);
+    if (record.stored === undefined) throw await absenceOf(connection, release);
+    const snapshot = await observe(cluster, catalog, release, surveyOfRecord(record.scopes, catalog));
+    const present = await examine(connection, catalog, release, snapshot, record.members ?? {});
+    const members = [...present, ...missingFrom(snapshot, catalog, record.members ?? {})];
+    const unchecked = [
+      ...snapshot.unreadable.map(({ scope, reason }) => `Can't list ${kindKey(scope)}: ${reason}`),
+      ...(record.members ? [] : ['Drift is known again once a deploy that changes something has ended.']),
+    ];
+    return {
+      namespace,
+      release: release.name,
+      lastDeploy: record.lastDeploy,
+      lock: record.lock && { holder: record.lock.holder, isStale: !isLocked(record) },
+      members: members.sort((a, b) => (identityKey(a.id) < identityKey(b.id) ? -1 : 1)),
+      unchecked,
+    };
+  });
+}
+
+async function absenceOf({ cluster }: Connection, release: ReleaseId): Promise<ClusterError> {
+  const others = await releasesIn(cluster, release.namespace);
+  const advice = others.length > 0 ? `Pass --release with one of: ${others.join(', ')}.` : 'Check the namespace.';
+  return new ClusterError(`There is no release ${releaseKey(release)}. ${advice}`);
+}
+
+async function examine(
+  connection: Connection,
+  catalog: Catalog,
+  release: ReleaseId,
+  { members, listings }: Snapshot,
+  fingerprints: Members,
+): Promise<MemberStatus[]> {
+  const { cluster, signal } = connection;
+  const definitionOf = ({ api }: Live): Question => ({ about: 'definition', definition: definitionName(api) });
+  const definitions = await investigate(cluster, catalog, members.filter(({ id }) => isCustom(id)).map(definitionOf));
+  const objects = members.map(({ object }) => object);
+  const feeds = new Feeds({ cluster, catalog, shared: releaseLabels(release), listings, expected: objects });
+  const observer = { ...connection, feeds, failureGraceSeconds: 0, podLabelsIn: podLabelsOf(objects, []) };
+  try {
+    return await mapConcurrently(members, async (live) => {
+      const { id, object } = live;
+      const [crd] = definitions.get(questionKey(definitionOf(live)))?.objects ?? [];
+      const settings = {
+        ...settingsOfInstances(crd?.object.metadata.annotations),
+        ...settingsOf(object.metadata.annotations),
+      };
+      const fingerprint = fingerprints[identityKey(id)];
+      const drift = fingerprint ? driftOf(object, fingerprint) : undefined;
+      return { id, ...(await presentHealth(observer, live, settings, signal)), ...(drift && { drift }) };
+    });
+  } finally {
+    feeds.stop();
+  }
+}
+
+function missingFrom({ members, unreadable }: Snapshot, { staleGroups }: Catalog, recorded: Members): MemberStatus[] {
+  const present = new Set(members.map(({ id }) => identityKey(id)));
+  const unseen = new Set(unreadable.map(({ scope }) => scopeKey(scope)));
+  const absent = Object.keys(recorded)
+    .filter((key) => !present.has(key))
+    .map(parseIdentityKey);
+  return absent
+    .filter((id) => !unseen.has(scopeKey(id)) && !staleGroups.has(id.group))
+    .map((id) => ({ id, health: 'missing', detail: 'it was deleted, or taken out of the release' }));
+}

@@ -1,0 +1,4 @@
+log_level: debug
+web_replicas: 1
+worker_replicas: 1
+disruption_budget: false
