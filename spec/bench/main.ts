@@ -1,58 +1,35 @@
-import { type Sandbox, startSandbox } from '../sandbox/index.ts';
-import { startDelayProxy } from '../sandbox/proxy.ts';
-import { type Options, parseOptions, USAGE } from './options.ts';
-import { describeMachine, markdownTable, type Series } from './report.ts';
-import { runTrial, type Sample } from './trial.ts';
-import { MIN_SIZE } from './workload.ts';
+import { describeMachine } from './machine.ts';
+import { type Options, parseOptions, usage } from './options.ts';
+import { peers } from './suites/peers.ts';
+import { markdown } from './table.ts';
+
+const SUITES = [peers];
 
 await benchmark(optionsOrUsage());
 
 function optionsOrUsage(): Options {
   const wantsHelp = process.argv.includes('--help');
   try {
-    if (!wantsHelp) return parseOptions(process.argv.slice(2));
+    if (!wantsHelp) return parseOptions(process.argv.slice(2), SUITES);
   } catch (error) {
     console.error(`${(error as Error).message}\n`);
   }
-  console.error(USAGE);
+  console.error(usage(SUITES));
   process.exit(wantsHelp ? 0 : 1);
 }
 
 async function benchmark(options: Options): Promise<void> {
-  const sandbox = await startSandbox();
-  try {
-    const series: Series[] = [];
-    for (const delayMs of options.delays) series.push(...(await measureAtDelay(sandbox, options, delayMs)));
-    const { body } = await sandbox.request<{ gitVersion: string }>('GET', '/version');
-    const toolNames = options.tools.map(({ name }) => name);
-    console.log(`${describeMachine(body.gitVersion)}\n\n${markdownTable(toolNames, series)}`);
-  } finally {
-    await sandbox.stop();
-  }
-}
-
-async function measureAtDelay(sandbox: Sandbox, { sizes, tools, runsFor }: Options, delayMs: number) {
-  const proxy = delayMs > 0 ? await startDelayProxy(sandbox, delayMs) : undefined;
-  const kubeconfig = sandbox.kubeconfigFor({ server: proxy?.server });
-  try {
-    // Untimed. It fills kubectl's discovery and OpenAPI caches, which are kept for each server address.
-    for (const tool of tools) await runTrial(sandbox, kubeconfig, tool, MIN_SIZE);
-
-    const series: Series[] = [];
-    for (const size of sizes) {
-      const runs = runsFor(size);
-      const samples: Sample[] = [];
-      for (let run = 1; run <= runs; run++) {
-        console.error(`${size} objects, ${delayMs} ms round trip: run ${run} of ${runs}`);
-        // Taking turns to go first spreads any drift of the machine evenly.
-        for (const tool of run % 2 ? tools : tools.toReversed()) {
-          samples.push(...(await runTrial(sandbox, kubeconfig, tool, size)));
-        }
-      }
-      series.push({ size, delayMs, runs, samples });
+  console.log(await describeMachine());
+  for (const suite of options.suites) {
+    console.error(suite.name);
+    try {
+      const tables = await suite.run(options);
+      if (tables.length === 0) console.error('  --only matches none of its cases');
+      for (const table of tables) console.log(`\n${markdown(table)}`);
+    } catch (error) {
+      // The other suites share nothing with this one, so their figures still count.
+      console.error(error);
+      process.exitCode = 1;
     }
-    return series;
-  } finally {
-    await proxy?.stop();
   }
 }

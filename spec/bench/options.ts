@@ -1,32 +1,65 @@
 import { parseArgs } from 'node:util';
+import type { Table } from './table.ts';
 import { type Tool, TOOLS } from './tools.ts';
 import { MIN_SIZE } from './workload.ts';
 
-export type Options = { sizes: number[]; delays: number[]; tools: Tool[]; runsFor: (size: number) => number };
+export type Suite = { name: string; summary: string; run: (options: Options) => Promise<Table[]> };
 
-export const USAGE = `Usage: npm run bench -- [options]
+export type Options = {
+  suites: Suite[];
+  sizes: number[];
+  delays: number[];
+  tools: Tool[];
+  /** The cases that `--only` leaves. */
+  pick: <Case extends { name: string }>(cases: Case[]) => Case[];
+  /** `usual` runs, or one of a large release, unless `--runs` says otherwise. */
+  runsOf: (usual: number, size?: number) => number;
+  shrunk: (amount: number) => number;
+};
 
-  --sizes 21,500   objects in the release
-  --delays 0,30    round trips in milliseconds; 0 is loopback with no proxy
-  --runs N         runs of each scenario (default: 5, or 1 above 100 objects)
-  --tools NAMES    from ${TOOLS.map(({ name }) => name).join(',')} (default: all)`;
+const LARGEST_REPEATED_SIZE = 100;
 
-export function parseOptions(args: string[]): Options {
+export function usage(suites: Suite[]): string {
+  return `Usage: npm run -s bench -- [options]
+
+Times the built davit, so build first. Tables go to stdout, as Markdown, and progress to stderr.
+
+  --suites NAMES   from those below (default: all)
+  --only PATTERN   only the cases whose name matches this regular expression, such as '^plan|library',
+                   'growth', 'large CRDs', 'unrelated pods' or '21 objects, 30 ms'
+  --sizes 21,500   objects in the release, for peers, scale and commands
+  --runs N         runs of each case (default: 3 to 10; 1 above ${LARGEST_REPEATED_SIZE} objects, and of the large CRDs)
+  --delays 0,30    for peers, round trips in milliseconds; 0 is loopback with no proxy
+  --tools NAMES    for peers, from ${namesOf(TOOLS)} (default: all); the others are compared with the first
+  --shrink N       for a quick try, divide the unrelated objects, the rendered objects and the large CRDs by N
+
+${suites.map(({ name, summary }) => `  ${name.padEnd(10)}${summary}`).join('\n')}`;
+}
+
+export function parseOptions(args: string[], suites: Suite[]): Options {
   const { values } = parseArgs({
     args,
     options: {
+      suites: { type: 'string' },
+      only: { type: 'string', default: '' },
       sizes: { type: 'string', default: '21,500' },
-      delays: { type: 'string', default: '0,30' },
       runs: { type: 'string' },
+      delays: { type: 'string', default: '0,30' },
       tools: { type: 'string' },
+      shrink: { type: 'string', default: '1' },
     },
   });
+  const only = new RegExp(values.only);
   const runs = values.runs === undefined ? undefined : wholeNumber('--runs', values.runs, 1);
+  const shrink = wholeNumber('--shrink', values.shrink, 1);
   return {
+    suites: chosen('--suites', values.suites, suites),
     sizes: values.sizes.split(',').map((size) => wholeNumber('--sizes', size, MIN_SIZE)),
     delays: values.delays.split(',').map((delay) => wholeNumber('--delays', delay, 0)),
-    tools: values.tools?.split(',').map(toolNamed) ?? TOOLS,
-    runsFor: (size) => runs ?? (size > 100 ? 1 : 5),
+    tools: chosen('--tools', values.tools, TOOLS),
+    pick: (cases) => cases.filter(({ name }) => only.test(name)),
+    runsOf: (usual, size = 0) => runs ?? (size > LARGEST_REPEATED_SIZE ? 1 : usual),
+    shrunk: (amount) => Math.ceil(amount / shrink),
   };
 }
 
@@ -35,8 +68,15 @@ function wholeNumber(flag: string, text: string, minimum: number): number {
   throw new Error(`${flag} takes whole numbers from ${minimum} up, not "${text}".`);
 }
 
-function toolNamed(name: string): Tool {
-  const tool = TOOLS.find((each) => each.name === name);
-  if (!tool) throw new Error(`--tools: there is no tool named "${name}".`);
-  return tool;
+function chosen<Choice extends { name: string }>(flag: string, text: string | undefined, all: Choice[]): Choice[] {
+  if (text === undefined) return all;
+  return text.split(',').map((name) => {
+    const choice = all.find((each) => each.name === name);
+    if (!choice) throw new Error(`${flag} takes names from ${namesOf(all)}, not "${name}".`);
+    return choice;
+  });
+}
+
+function namesOf(choices: { name: string }[]): string {
+  return choices.map(({ name }) => name).join(',');
 }

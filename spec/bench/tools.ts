@@ -1,29 +1,70 @@
-import { fileURLToPath } from 'node:url';
-import type { Sandbox } from '../sandbox/index.ts';
-
-export type Target = { sandbox: Sandbox; namespace: string; folder: string };
+import { ROOT } from '../support/cli.ts';
+import { folderWith } from '../support/files.ts';
+import type { Place } from './place.ts';
+import { type Command, timeCommand, type Timing } from './timing.ts';
 
 export type Tool = {
   name: string;
   env?: Record<string, string>;
-  /** Run in turn, they apply the folder, wait for its rollout and prune. */
-  commands: (target: Target) => [program: string, ...args: string[]][];
+  /** Run in turn, they apply the files, wait for their rollout and prune. */
+  commands: (place: Place, files: Record<string, string>) => Command[] | Promise<Command[]>;
 };
 
-const DAVIT = fileURLToPath(new URL('../../exe/davit', import.meta.url));
+export const DAVIT = `${ROOT}exe/davit`;
 
-/** The first is the one that the others are compared with. */
-export const TOOLS: Tool[] = [
-  {
-    name: 'davit',
-    commands: ({ sandbox, namespace, folder }) => [[DAVIT, 'deploy', namespace, sandbox.context, '-f', folder]],
-  },
-  {
-    name: 'kubectl',
-    env: { KUBECTL_APPLYSET: 'true' },
-    commands: ({ sandbox, namespace, folder }) => [
-      [sandbox.kubectl, '-n', namespace, 'apply', '--server-side', '--prune', '--applyset=bench', '-f', folder],
-      [sandbox.kubectl, '-n', namespace, 'rollout', 'status', 'deployment'],
+export function davitAt({ sandbox, namespace }: Place, command: string, ...args: string[]): Command {
+  return [DAVIT, command, namespace, sandbox.context, ...args];
+}
+
+export const davit: Tool = {
+  name: 'davit',
+  commands: (place, files) => [davitAt(place, 'deploy', '-f', folderWith(files))],
+};
+
+const kubectl: Tool = {
+  name: 'kubectl',
+  env: { KUBECTL_APPLYSET: 'true' },
+  commands: ({ sandbox, namespace }, files) => [
+    [
+      sandbox.kubectl,
+      '-n',
+      namespace,
+      'apply',
+      '--server-side',
+      '--prune',
+      '--applyset=bench',
+      '-f',
+      folderWith(files),
     ],
+    [sandbox.kubectl, '-n', namespace, 'rollout', 'status', 'deployment'],
+  ],
+};
+
+const helm: Tool = {
+  name: 'helm',
+  async commands({ sandbox, kubeconfig, namespace }, files) {
+    const chart = folderWith({
+      'Chart.yaml': 'apiVersion: v2\nname: bench\nversion: 1.0.0\n',
+      ...Object.fromEntries(Object.entries(files).map(([name, content]) => [`templates/${name}`, content])),
+    });
+    // The sandbox's Helm ignores $KUBECONFIG, so without the flag it would go around the delay proxy.
+    const target = ['--kubeconfig', kubeconfig, '-n', namespace];
+    return [[await sandbox.helm(), ...target, 'upgrade', '--install', '--wait', 'bench', chart]];
   },
-];
+};
+
+export const TOOLS = [davit, kubectl, helm];
+
+/** Writes the tool's input. Call the result to deploy it, and time that. */
+export async function prepareDeploy(tool: Tool, place: Place, files: Record<string, string>) {
+  const commands = await tool.commands(place, files);
+  return async (): Promise<Timing> => {
+    const total = { seconds: 0, peakBytes: 0 };
+    for (const command of commands) {
+      const { seconds, peakBytes } = await timeCommand(command, { env: { ...tool.env, KUBECONFIG: place.kubeconfig } });
+      total.seconds += seconds;
+      total.peakBytes = Math.max(total.peakBytes, peakBytes);
+    }
+    return total;
+  };
+}

@@ -1,4 +1,11 @@
-export type Manifest = { apiVersion: string; kind: string; metadata: { name: string }; [field: string]: unknown };
+import { dump } from 'js-yaml';
+
+export type Manifest = {
+  apiVersion: string;
+  kind: string;
+  metadata: { name: string; labels?: Record<string, string> };
+  [field: string]: unknown;
+};
 
 /** Version 2 changes one image and removes one object. */
 export type Version = 1 | 2;
@@ -43,7 +50,21 @@ function app(name: string, version: Version): Manifest[] {
   ];
 }
 
-function configMap(name: string): Manifest {
+export function configMap(name: string): Manifest {
   const data = { LOG_LEVEL: 'info', PUBLIC_URL: `https://${name}.example.test`, WORKERS: '4' };
   return { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name }, data };
+}
+
+/** A file a name, so a file an app, with its objects in the order they depend on each other. */
+export function filesOf(manifests: Manifest[]): Record<string, string> {
+  const files: Record<string, string> = {};
+  for (const manifest of manifests) {
+    const name = `${manifest.metadata.name}.yaml`;
+    files[name] = `${files[name] ?? ''}---\n${dump(manifest, { noRefs: true })}`;
+  }
+  return files;
+}
+
+export function withLabels(manifest: Manifest, labels: Record<string, string>): Manifest {
+  return { ...manifest, metadata: { ...manifest.metadata, labels: { ...manifest.metadata.labels, ...labels } } };
 }
