@@ -1,9 +1,10 @@
 import { describeMachine } from './machine.ts';
 import { type Options, parseOptions, usage } from './options.ts';
 import { peers } from './suites/peers.ts';
+import { scale } from './suites/scale.ts';
 import { markdown } from './table.ts';
 
-const SUITES = [peers];
+const SUITES = [peers, scale];
 
 await benchmark(optionsOrUsage());
 
