@@ -2,9 +2,10 @@ import { describeMachine } from './machine.ts';
 import { type Options, parseOptions, usage } from './options.ts';
 import { peers } from './suites/peers.ts';
 import { scale } from './suites/scale.ts';
+import { startup } from './suites/startup.ts';
 import { markdown } from './table.ts';
 
-const SUITES = [peers, scale];
+const SUITES = [peers, scale, startup];
 
 await benchmark(optionsOrUsage());
 
