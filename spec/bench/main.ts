@@ -3,9 +3,10 @@ import { type Options, parseOptions, usage } from './options.ts';
 import { peers } from './suites/peers.ts';
 import { scale } from './suites/scale.ts';
 import { startup } from './suites/startup.ts';
+import { verdict } from './suites/verdict.ts';
 import { markdown } from './table.ts';
 
-const SUITES = [peers, scale, startup];
+const SUITES = [peers, scale, startup, verdict];
 
 await benchmark(optionsOrUsage());
 
