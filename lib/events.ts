@@ -136,6 +136,7 @@ export type Stage =
   | 'observe'
   | 'queue'
   | 'validate'
+  | 'lock'
   | 'early-phases'
   | 'main-phases'
   | 'verify'

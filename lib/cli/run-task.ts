@@ -4,6 +4,7 @@ import type { Emit } from '../events.ts';
 import type { Invocation, Result, ResultDocument } from '../report/document.ts';
 import type { Confirm } from '../tasks/options.ts';
 import type { Flags } from './flags.ts';
+import { listenForSignals } from './interruption.ts';
 
 const EXIT_CODES = { succeeded: 0, failed: 1, 'has-changes': 2, 'timed-out': 70 } as const;
 
@@ -24,17 +25,17 @@ export async function runTask(command: Command, task: Task): Promise<void> {
   const [flags, invocation] = [command.opts<Flags>(), invocationOf(command)];
   const { openReporters } = await import('./reporters.ts');
   const { reporters, confirm } = await openReporters(invocation, flags);
-  const interruption = new AbortController();
+  const { signal, early, ...interruption } = listenForSignals();
   const warnings: string[] = [];
   const onEvent: Emit = (event) => {
-    // Until something is being written there is nothing to tidy up, so a signal ends the process as usual.
-    const isUnderWay = event.type === 'planned' || event.type === 'written';
-    if (isUnderWay && process.listenerCount('SIGTERM') === 0) abortOnSignal(interruption);
+    interruption.onEvent(event);
     if (event.type === 'warning') warnings.push(event.message);
     for (const reporter of reporters) reporter.onEvent?.(event);
   };
 
-  const { hasChanges, ...result } = await task({ onEvent, signal: interruption.signal, confirm }).catch(resultOfError);
+  const { hasChanges, ...result } = await Promise.race([task({ onEvent, signal, confirm }), early]).catch(
+    resultOfError,
+  );
   const status =
     result.outcome?.status ??
     (result.error ? (result.error.type === 'TimeoutError' ? 'timed-out' : 'failed') : 'succeeded');
@@ -43,6 +44,7 @@ export async function runTask(command: Command, task: Task): Promise<void> {
   const document: ResultDocument = { version: 1, ...invocation, status, exitCode, seconds, ...result, warnings };
   for (const reporter of reporters) await reporter.close(document);
   process.exitCode = exitCode;
+  if (signal.aborted) process.stdout.write('', () => process.stderr.write('', () => process.exit()));
 }
 
 function resultOfError(error: unknown): Awaited<ReturnType<Task>> {
@@ -57,11 +59,4 @@ function invocationOf(command: Command): Invocation {
   const argument = (name: string): string =>
     command.args[command.registeredArguments.findIndex((each) => each.name() === name)] ?? '';
   return { command: command.name(), namespace: argument('NAMESPACE'), context: argument('CONTEXT') };
-}
-
-/** The first signal stops new writes and gives the lock back. A second one ends the process. */
-function abortOnSignal(controller: AbortController): void {
-  for (const signal of ['SIGINT', 'SIGTERM']) {
-    process.once(signal, () => controller.abort(new DavitError(`Stopped by ${signal}. Run it again to finish.`)));
-  }
 }

@@ -30,6 +30,7 @@ export async function runErrands(
   const run = { ...connection, ...watching, feeds, podLabelsIn: () => ({ incoming: [], outgoing: [] }) };
   const verdicts = new Verdicts(run);
   const entries = errands.map((errand) => ({ ...errand, source: '' }));
+  emit({ type: 'stage', stage: 'main-phases', objects: errands.length });
   try {
     await mapConcurrently(entries, async (entry) => {
       if (verdicts.signal.aborted) return;
@@ -42,6 +43,7 @@ export async function runErrands(
         await verdicts.fail({ ...entry, written: false }, error);
       }
     });
+    emit({ type: 'stage', stage: 'verify' });
     return outcomeOf({ objects: await verdicts.collect(entries), removals: [], problems: [] }, signal);
   } finally {
     feeds.stop();

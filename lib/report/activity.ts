@@ -15,6 +15,7 @@ const STAGES: Readonly<Record<Stage, string>> = {
   observe: 'Reading the cluster',
   queue: 'Waiting for the lock',
   validate: 'Validating',
+  lock: 'Taking the lock',
   'early-phases': 'Deploying',
   'main-phases': 'Deploying',
   verify: 'Verifying',
@@ -47,7 +48,6 @@ export class Activity {
         this.verdicts = { done: 0, total: Object.values(event.actions).reduce((sum, count) => sum + count) };
         return;
       case 'written':
-        this.heading ??= STAGES.verify;
         this.writes.done++;
         return;
       case 'progress':

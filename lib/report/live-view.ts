@@ -1,12 +1,14 @@
+import { stripVTControlCharacters } from 'node:util';
 import cliTruncate from 'cli-truncate';
 import { createLogUpdate } from 'log-update';
+import wrapAnsi from 'wrap-ansi';
 import type { Activity, Awaited } from './activity.ts';
 import { elapsed, type Describe } from './lines.ts';
 import { painter, type Row } from './paint.ts';
 
 export interface LiveView {
-  /** Takes the view off the screen, so that something else can be written. The next frame brings it back. */
-  readonly clear: () => void;
+  /** Writes a line that stays, wrapped between its words. The next frame brings the view back below it. */
+  readonly writeAbove: (line: string) => void;
   /** Keeps it off the screen during `work`. */
   readonly hiding: <Result>(work: () => Promise<Result>) => Promise<Result>;
   readonly stop: () => void;
@@ -30,7 +32,16 @@ export function openLiveView(stream: NodeJS.WriteStream, activity: Activity, des
     else update.clear();
   }, FRAME_MS).unref();
   return {
-    clear: () => update.clear(),
+    writeAbove(line) {
+      const indent = ' '.repeat(Math.min(stripVTControlCharacters(line).search(/\S|$/), 8) + 2);
+      const width = stream.columns || 80;
+      const fits = stripVTControlCharacters(line).length <= width;
+      const wrapped = fits
+        ? line
+        : wrapAnsi(line, width - indent.length, { trim: false }).replaceAll(/ *\n */g, `\n${indent}`);
+      update.clear();
+      stream.write(`${wrapped}\n`);
+    },
     async hiding(work) {
       isHidden = true;
       update.clear();

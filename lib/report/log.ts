@@ -43,13 +43,13 @@ export function openLog(
   const format = (line: Line): string =>
     line.isCommand ? line.text : prefix(line) + paint([line.text, STYLES[line.tone ?? line.level]]);
   const aboveView = new Writable({
-    write(chunk: Buffer, _encoding, done) {
-      view?.clear();
-      stream.write(chunk);
+    decodeStrings: false,
+    write(line: string, _encoding, done) {
+      view?.writeAbove(line.trimEnd());
       done();
     },
   });
-  const output = new winston.transports.Stream({ stream: aboveView, eol: '\n' });
+  const output = new winston.transports.Stream({ stream: view ? aboveView : stream, eol: '\n' });
   const printf = winston.format.printf((entry) => format(entry as unknown as Line));
   const logger = winston.createLogger({ level, format: printf, transports: [output] });
   return {

@@ -10,7 +10,6 @@ const STYLES: Readonly<Record<MemberStatus['health'], Style | undefined>> = {
   failing: 'red',
   missing: 'red',
 };
-const MAX_NAME_WIDTH = 40;
 
 export function needsAttention({ health, drift }: MemberStatus): boolean {
   return drift !== undefined || (health !== 'ready' && health !== 'unverified');
@@ -20,13 +19,9 @@ export function needsAttention({ health, drift }: MemberStatus): boolean {
 export function statusRows(status: ReleaseStatus): Row[] {
   const describe = describerIn(status.namespace);
   const members = status.members.toSorted((a, b) => Number(needsAttention(a)) - Number(needsAttention(b)));
-  const width = members.reduce((widest, { id }) => Math.max(widest, describe(id).length), 0);
   const memberRows = ({ id, health, detail, drift }: MemberStatus): Row[] => [
-    [
-      `${describe(id).padEnd(Math.min(width, MAX_NAME_WIDTH))}  ${health.padEnd(11)}  ${detail}`.trimEnd(),
-      STYLES[health],
-    ],
-    ...(drift ? [[`  drift: ${drift}`, 'yellow'] as const] : []),
+    [`${health.padEnd(11)} ${describe(id)}${detail && `: ${detail}`}`, STYLES[health]],
+    ...(drift ? [[`${'  drifted'.padEnd(11)} ${drift}`, 'yellow'] as const] : []),
   ];
   return [
     ...members.flatMap(memberRows),

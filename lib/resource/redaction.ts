@@ -17,7 +17,7 @@ export function redactorFor(bodies: readonly KubeObject[]): Redact {
   const encoded = bodies.filter(isSecret).flatMap(({ data }) => (isFields(data) ? Object.values(data) : []));
   // Longest first, so that a value inside another doesn't leave the rest of the longer one showing.
   const forms = [...new Set(encoded.map(String).flatMap(formsOf))].sort((a, b) => b.length - a.length);
-  return (text) => forms.reduce((rest, form) => rest.replaceAll(form, '[redacted]'), text);
+  return (text) => (text === '' ? text : forms.reduce((rest, form) => rest.replaceAll(form, '[redacted]'), text));
 }
 
 function formsOf(base64: string): string[] {
@@ -27,5 +27,8 @@ function formsOf(base64: string): string[] {
   const lines = plain.split('\n').map((line) => line.trim());
   const settings = [...plain.matchAll(SETTING_VALUE)].map(([, value = '']) => value);
   const parts = [...lines, ...settings].filter((part) => part.length >= SHORTEST_PART);
-  return [base64, plain, JSON.stringify(plain).slice(1, -1), ...parts];
+  const inJson = JSON.stringify(plain).slice(1, -1);
+  // Go's JSON escapes these too.
+  const inGoJson = inJson.replaceAll(/[<>&]/g, (character) => `\\u00${character.charCodeAt(0).toString(16)}`);
+  return [base64, base64.replace(/=+$/, ''), plain, inJson, inGoJson, encodeURIComponent(plain), ...parts];
 }

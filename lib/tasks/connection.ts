@@ -1,6 +1,7 @@
 import { GuardError, InputError } from '../errors.ts';
 import type { DavitEvent, Emit, Outcome } from '../events.ts';
 import type { Connection } from '../execute/run.ts';
+import { ApiError } from '../kube/api-error.ts';
 import { Cluster } from '../kube/cluster.ts';
 import { endpointOf } from '../kube/kubeconfig.ts';
 import { Transport } from '../kube/transport.ts';
@@ -30,10 +31,12 @@ export async function connected<Result>(
 
   const endpoint = endpointOf(context, kubeconfig);
   emit({ type: 'connected', context, server: endpoint.server.origin, namespace, release });
-  const warn = (message: string): void => emit({ type: 'warning', message: `The server warns: ${redact(message)}` });
+  const warn = (message: string): void => emit({ type: 'warning', message: `The server warns: ${message}` });
   const cluster = new Cluster(new Transport(endpoint, warn));
   try {
     return await work({ cluster, emit, redact, keepSecret, signal });
+  } catch (error) {
+    throw error instanceof Error ? withoutSecrets(error, redact) : error;
   } finally {
     cluster.transport.close();
   }
@@ -70,5 +73,14 @@ function withoutRepeatedWarnings(emit: Emit): Emit {
 }
 
 function redacted(event: DavitEvent, redact: Redact): DavitEvent {
+  if (event.type === 'warning') return { ...event, message: redact(event.message) };
   return 'detail' in event ? { ...event, detail: redact(event.detail) } : event;
+}
+
+/** Any refusal may quote the request, whoever passes it on. */
+function withoutSecrets(error: Error, redact: Redact): Error {
+  // Through Reflect, since an abort's reason may be an error that can't be changed.
+  for (const key of ['message', 'stack'] as const) Reflect.set(error, key, redact(error[key] ?? ''));
+  if (error instanceof ApiError) Reflect.set(error, 'causes', []);
+  return error;
 }

@@ -56,6 +56,7 @@ async function planAndLock(session: Session, options: ReconcileOptions): Promise
     }
     if (!needsLock(plan, standing)) return { plan, world, record, lock: undefined };
     signal.throwIfAborted();
+    emit({ type: 'stage', stage: 'lock' });
     await createNamespace(session, plan, standing);
     const lock = await Lock.take(cluster, release, record, plan.scopes);
     if (lock) return { plan, world, record, lock };

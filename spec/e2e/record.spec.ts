@@ -69,6 +69,18 @@ describe('the record', () => {
     expect((await stage.record()).data).not.to.have.property('lock');
   });
 
+  it('stops at once on SIGINT while it queues, and leaves the lock to its holder', async () => {
+    const holder = stage.deploy([migration]);
+    await holder.printed('Pod/migrate created');
+    const queued = stage.deploy([configMap('a')], '--output', 'json');
+    await queued.printed('Waiting for that run');
+    queued.kill('SIGINT');
+    exited(1, await queued);
+    expect(JSON.parse((await queued).stdout).error.message).to.include('Stopped by SIGINT, with no write under way');
+    await stage.patch(migration, behaving('complete'));
+    exited(0, await holder);
+  });
+
   it('leaves no orphan after SIGKILL, once the lock is stale', async () => {
     const run = stage.deploy([configMap('base'), secret('orphan', {}), migration]);
     await run.printed('Pod/migrate created');

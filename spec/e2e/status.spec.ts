@@ -42,7 +42,7 @@ describe('davit status', () => {
     await stage.patch(web, { spec: { replicas: 0 } }, '/scale');
     await stage.kubectl('rollout status deployment/web');
     expect(await status(0))
-      .to.include('ConfigMap/tuned ready\nDeployment/web ready 0 of 0 replicas available\nService/web ready')
+      .to.include('ready ConfigMap/tuned\nready Deployment/web: 0 of 0 replicas available\nready Service/web')
       .and.match(/Last deploy, of abc, by .+@.+ at 20[-\dT:]+Z: succeeded\n.*: 3 ready\n$/);
   });
 
@@ -57,11 +57,11 @@ describe('davit status', () => {
     await stage.delete(configMap('gone'));
     await stage.patch(configMap('emptied'), { data: null });
     await stage.patch(secret('db', {}), { stringData: { password: 'hunter23' } });
-    await eventually(async () => expect(await status(2)).to.include('Deployment/web failing container app exited'));
+    await eventually(async () => expect(await status(2)).to.include('failing Deployment/web: container app exited'));
     expect(await status(2))
-      .to.include('ConfigMap/gone missing')
-      .and.include('ConfigMap/emptied ready\n drift: a field was removed')
-      .and.include('drift: edited by someone: data.password')
+      .to.include('missing ConfigMap/gone')
+      .and.include('ConfigMap/emptied\n drifted a field was removed')
+      .and.include('drifted edited by someone: data.password')
       .and.not.match(/hunter|aHVudGVy/);
 
     await stage.deployed(objects.slice(0, 3));
@@ -73,7 +73,7 @@ describe('davit status', () => {
     await run.printed('Deployment/web created');
     run.kill('SIGKILL');
     await run;
-    expect(await status(2, '--release', 'slow')).to.match(/web progressing[^]*@.* holds the lock/);
+    expect(await status(2, '--release', 'slow')).to.match(/progressing Deployment\/web[^]*@.* holds the lock/);
     expect(exited(1, await stage.davit('status', []))).to.include('Pass --release with one of: slow.');
     await stage.ageLock('slow');
     expect(await status(2, '--release', 'slow'))

@@ -1,0 +1,31 @@
+import { DavitError } from '../errors.ts';
+import type { Emit, Stage } from '../events.ts';
+
+const WRITING_STAGES: readonly Stage[] = ['lock', 'early-phases', 'main-phases', 'verify', 'prune', 'rollback'];
+
+export interface Interruption {
+  readonly signal: AbortSignal;
+  readonly onEvent: Emit;
+  /** Rejects on a signal that comes while there is nothing to tidy up. The task may be stuck in a read or a question. */
+  readonly early: Promise<never>;
+}
+
+/** The first SIGINT or SIGTERM stops new writes, and lets the task give the lock back. A second ends the process. */
+export function listenForSignals(): Interruption {
+  const controller = new AbortController();
+  let isWriting = false;
+  const early = new Promise<never>((_resolve, reject) => {
+    const stop = (name: string): void => {
+      process.off('SIGINT', stop).off('SIGTERM', stop);
+      controller.abort(
+        new DavitError(`Stopped by ${name}${isWriting ? '' : ', with no write under way'}. Run it again to finish.`),
+      );
+      if (!isWriting) reject(controller.signal.reason);
+    };
+    process.on('SIGINT', stop).on('SIGTERM', stop);
+  });
+  const onEvent: Emit = (event) => {
+    if (event.type === 'stage') isWriting = WRITING_STAGES.includes(event.stage);
+  };
+  return { signal: controller.signal, onEvent, early };
+}

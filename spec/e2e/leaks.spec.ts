@@ -1,0 +1,60 @@
+import { expect } from 'chai';
+import { behaving, configMap, deployment, object, pods, secret, taskPod } from '../support/objects.ts';
+import { eachOnNewStage, exited, inputOf, type Stage } from '../support/stage.ts';
+
+describe("a Secret's value", () => {
+  let stage: Stage;
+  eachOnNewStage((fresh) => (stage = fresh));
+  const value = 'pl&nted <"word">';
+  const forms = [
+    value,
+    btoa(value),
+    encodeURIComponent(value),
+    JSON.stringify(value),
+    String.raw`pl\u0026nted \u003c\"word\"\u003e`,
+  ];
+  const echo = `before ${forms.join(' ')} after`;
+  const planted = secret('db', { password: value });
+
+  /** Runs a command in its most talkative ways, and gives what it printed. */
+  async function outputOf(code, command, objects) {
+    let all = '';
+    for (const format of ['json', 'markdown']) {
+      const flags = [...inputOf([planted, ...objects]), '--output', format, '--failure-grace=0s'];
+      const result = await stage.davit(command, flags, { DEBUG: '1', GITHUB_ACTIONS: 'true' });
+      all += exited(code, result) + result.stdout;
+    }
+    expect(all).not.to.match(new RegExp(`nted|${btoa(value).slice(0, 12)}`));
+    return all;
+  }
+
+  const refusing = (isChosen, status) => (request) =>
+    isChosen(request)
+      ? { status, body: { message: echo, details: { causes: [{ field: 'data', message: echo }] } } }
+      : undefined;
+  const refusals = {
+    'a dry run': refusing(({ path }) => path.includes('dryRun'), 422),
+    'a write': refusing(({ method, path }) => method === 'PATCH' && !path.includes('dryRun'), 400),
+    'the lock': refusing(({ method }) => method === 'POST', 403),
+    'a list': refusing(({ path }) => path.includes('/secrets?'), 403),
+  };
+  for (const [what, intercept] of Object.entries(refusals)) {
+    it(`is taken out of the refusal of ${what}, and the rest stays`, async () => {
+      expect(await stage.through(intercept, () => outputOf(1, 'deploy', []))).to.match(/before \[redacted\].* after/);
+    });
+  }
+
+  it('is taken out of streamed logs and last log lines', async () => {
+    const objects = [
+      taskPod('migrate', behaving('complete', { logs: echo })),
+      deployment('web', pods(behaving('crash', { logs: echo }))),
+    ];
+    expect(await outputOf(1, 'deploy', objects)).to.include('app | before [redacted]');
+  });
+
+  it("is taken out of diffs, and of the server's type errors", async () => {
+    await stage.deployed([secret('db', { password: 'earlier' }), configMap('copy')]);
+    expect(await outputOf(0, 'plan', [configMap('copy', { data: { key: echo } })])).to.include('before [redacted]');
+    await outputOf(1, 'plan', [object('v1', 'ConfigMap', 'copy', { immutable: value })]);
+  });
+});
