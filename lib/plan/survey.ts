@@ -20,10 +20,13 @@ export function surveyFor(
     ? uniqueScopes([...recordedScopes, ...everyScope(known, catalog, policy)])
     : recordedScopes;
   const leftBehind = possible.filter((scope) => isInReach(scope.namespace, policy) && !wanted.has(scopeKey(scope)));
+  const recorded = new Set(recordedScopes.map(scopeKey));
   const scaled = resources.filter(({ body }) => valueAt(body, 'spec', 'replicas') !== undefined);
   return {
     scopes: [
-      ...[...wanted.values()].flatMap((group) => surveyed(group[0].id, group, catalog)),
+      ...[...wanted].flatMap(([key, group]) =>
+        surveyed(group[0].id, group, catalog).map((scope) => ({ ...scope, isNew: !recorded.has(key) })),
+      ),
       ...leftBehind.flatMap((scope) => surveyed(scope, [], catalog)),
     ],
     autoscaled: policy.mode !== 'deploy' ? [] : [...new Set(scaled.map(({ id }) => id.namespace))].filter(Boolean),

@@ -32,17 +32,17 @@ export async function observe(
 }
 
 async function observeScope(cluster: Cluster, release: ReleaseId, scope: SurveyedScope): Promise<Part> {
-  const { api, namespace, metadataOnly, names } = scope;
+  const { api, namespace, metadataOnly, names, isNew } = scope;
   try {
     const labelSelector = formatSelector(releaseLabels(release));
-    const list = await cluster.list({ api, namespace, metadataOnly, labelSelector });
+    const [list, named] = await Promise.all([
+      cluster.list({ api, namespace, metadataOnly, labelSelector }),
+      isNew ? findByName(cluster, scope, names) : undefined,
+    ]);
     const members = list.items.map((object) => liveObject(api, object)).filter((live) => isMember(live, release));
     const present = new Set(members.map(({ id }) => id.name));
-    const namesakes = await findByName(
-      cluster,
-      scope,
-      names.filter((name) => !present.has(name)),
-    );
+    const absent = names.filter((name) => !present.has(name));
+    const namesakes = named?.filter(({ id }) => !present.has(id.name)) ?? (await findByName(cluster, scope, absent));
     return { members, namesakes, listings: [{ api, namespace, ...list }] };
   } catch (error) {
     if (!(error instanceof ClusterError)) throw error;

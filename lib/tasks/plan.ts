@@ -1,7 +1,6 @@
 import type { Preview } from '../events.ts';
 import { preview } from '../execute/preview.ts';
 import { isLocked } from '../release/lock.ts';
-import { readStanding } from '../release/standing.ts';
 import type { DeployOptions, ReconcileOptions } from './options.ts';
 import { planRun } from './planning.ts';
 import { inSession } from './session.ts';
@@ -13,7 +12,7 @@ export function plan(options: DeployOptions): Promise<Preview> {
 
 export function previewRun(options: ReconcileOptions): Promise<Preview> {
   return inSession(options, async (session) => {
-    const standing = await readStanding(session.cluster, session.policy.release);
+    const standing = await session.readStanding();
     const { plan: planned } = await planRun(session, standing, { isPreview: true });
     const { record } = standing;
     const busy = isLocked(record) ? [`${record.lock?.holder} is deploying this release, so the plan will change.`] : [];

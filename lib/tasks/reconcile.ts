@@ -6,7 +6,7 @@ import { deletionsIn } from '../plan/deletions.ts';
 import type { Plan } from '../plan/plan.ts';
 import { isLocked, Lock, waitUntilFree } from '../release/lock.ts';
 import { operator, type ReleaseRecord } from '../release/record.ts';
-import { readStanding, type Standing } from '../release/standing.ts';
+import type { Standing } from '../release/standing.ts';
 import { isNamespace } from '../resource/identity.ts';
 import { releaseKey } from '../resource/marks.ts';
 import { isTerminating } from '../resource/object.ts';
@@ -37,7 +37,7 @@ async function planAndLock(session: Session, options: ReconcileOptions): Promise
   const deadline = Date.now() + (options.lockTimeoutSeconds ?? DEFAULTS.lockTimeoutSeconds) * 1000;
   const confirmed = new Set<string>();
   for (;;) {
-    const standing = await readStanding(cluster, release);
+    const standing = await session.readStanding();
     const { record } = standing;
     if (isLocked(record)) {
       const message = `${record.lock?.holder} is deploying ${releaseKey(release)}. Waiting for that run.`;

@@ -16,20 +16,34 @@ const withoutClientNodeExtras = {
 
 rmSync('dist', { recursive: true, force: true });
 execFileSync(process.execPath, ['node_modules/typescript/bin/tsc'], { stdio: 'inherit' });
-await build({
-  entryPoints: { index: 'lib/index.ts', cli: 'lib/cli/main.ts' },
-  outdir: 'dist',
+const shared = {
   bundle: true,
-  splitting: true,
   platform: 'node',
-  format: 'esm',
   target: 'node20',
-  // The CommonJS libraries in the bundle require Node's own modules.
-  banner: {
-    js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
-  },
   // Only for StatsD over a Unix socket, which davit doesn't offer.
   external: ['unix-dgram'],
   plugins: [withoutClientNodeExtras],
   logLevel: 'warning',
+};
+await build({
+  ...shared,
+  entryPoints: ['lib/index.ts'],
+  outdir: 'dist',
+  splitting: true,
+  format: 'esm',
+  // The CommonJS libraries in the bundle require Node's own modules.
+  banner: {
+    js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
+  },
+});
+// One script, since that is what V8 can cache.
+await build({
+  ...shared,
+  entryPoints: ['lib/cli/main.ts'],
+  outfile: 'dist/cli.cjs',
+  format: 'cjs',
+  minifyWhitespace: true,
+  lineLimit: 200,
+  supported: { 'dynamic-import': false },
+  define: { 'import.meta.url': '__filename' },
 });
