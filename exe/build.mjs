@@ -3,11 +3,12 @@ import { execFileSync } from 'node:child_process';
 import { rmSync } from 'node:fs';
 import { build } from 'esbuild';
 
-// KubeConfig imports these for its API clients and agents. davit uses neither, and they would be half of the bundle.
+// KubeConfig imports these for its API clients, agents and auth-providers. davit uses none, and they would slow its start.
+const EXTRAS = /^(\.\/gen\/index\.js|node-fetch|socks-proxy-agent|hpagent|openid-client|rfc4648|jsonpath-plus)$/;
 const withoutClientNodeExtras = {
   name: 'without-client-node-extras',
   setup({ onResolve, onLoad }) {
-    onResolve({ filter: /^(\.\/gen\/index\.js|node-fetch|socks-proxy-agent|hpagent)$/ }, ({ path, importer }) =>
+    onResolve({ filter: EXTRAS }, ({ path, importer }) =>
       importer.includes('client-node') ? { path, namespace: 'unused' } : undefined,
     );
     onLoad({ filter: /./, namespace: 'unused' }, () => ({ contents: 'module.exports = {};' }));

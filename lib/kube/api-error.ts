@@ -21,21 +21,17 @@ export class ApiError extends ClusterError {
   readonly causes: readonly Cause[];
   /** The object that the refusal is about. A 404 without one means that the kind is not served at that path. */
   readonly objectName: string | undefined;
+  /** How long the server asked to be left alone. */
+  readonly retryAfterMs: number;
 
-  constructor(status: number, { message, reason, details }: Status) {
+  constructor(status: number, { message, reason, details }: Status, retryAfterMs = 0) {
     super(message ?? `the server answered with status ${status}`);
     this.status = status;
     this.reason = reason;
     this.objectName = details?.name;
     this.causes = details?.causes ?? [];
+    this.retryAfterMs = retryAfterMs;
   }
-}
-
-export function apiErrorFrom(status: number, body: string, contentType: string | undefined): ApiError {
-  if (status === 401)
-    return new ApiError(status, { message: "The cluster does not accept the context's credentials." });
-  // Gateways in front of the server answer in HTML or plain text.
-  return new ApiError(status, contentType?.includes('json') && body !== '' ? (JSON.parse(body) as Status) : {});
 }
 
 export function hasStatus(error: unknown, ...statuses: number[]): error is ApiError {

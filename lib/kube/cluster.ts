@@ -61,14 +61,18 @@ export class Cluster {
   async list({ api, namespace, labelSelector, fieldSelector, metadataOnly }: Query): Promise<List> {
     const accept = metadataOnly ? acceptMetadata('PartialObjectMetadataList') : undefined;
     const items: StoredObject[] = [];
-    let page: Page | undefined;
-    do {
-      const parameters = { labelSelector, fieldSelector, limit: PAGE_SIZE, continue: page?.metadata.continue };
-      const path = withQuery(collectionPath(api, namespace), parameters);
-      page = await this.#send<Page>({ method: 'GET', path, accept });
+    const read = (paging: Parameters): Promise<Page> => {
+      const path = withQuery(collectionPath(api, namespace), { labelSelector, fieldSelector, ...paging });
+      return this.#send<Page>({ method: 'GET', path, accept });
+    };
+    for (let page = await read({ limit: PAGE_SIZE }); ;) {
       for (const item of page.items ?? []) items.push(withType(api, item));
-    } while (page.metadata.continue);
-    return { items, resourceVersion: page.metadata.resourceVersion };
+      if (!page.metadata.continue) return { items, resourceVersion: page.metadata.resourceVersion };
+      const next = await read({ limit: PAGE_SIZE, continue: page.metadata.continue }).catch(ignoring(410));
+      // The pages so far are of a version that the server has forgotten. A list in one piece can't expire.
+      if (next === undefined) items.length = 0;
+      page = next ?? (await read({}));
+    }
   }
 
   /** Server-side apply, forced. */

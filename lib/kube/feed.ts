@@ -1,9 +1,11 @@
+import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ClusterError } from '../errors.ts';
 import type { StoredObject } from '../resource/object.ts';
 import { ApiError, hasStatus, type Status } from './api-error.ts';
 import { withType, type Cluster, type List, type Query } from './cluster.ts';
 import { collectionPath, withQuery } from './paths.ts';
+import { backoffMs } from './retrier.ts';
 
 type WatchEvent =
   | { readonly type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK'; readonly object: StoredObject }
@@ -15,7 +17,8 @@ export interface Sighting {
   readonly isGone: boolean;
 }
 
-const RECONNECT_MS = 250;
+/** A watch that ends sooner than this is not started again at once. */
+const HEALTHY_MS = 1000;
 
 /** Resource versions of the API server are increasing integers. Those of any other form never count as older. */
 function isOlder(resourceVersion: string, other: string): boolean {
@@ -33,6 +36,7 @@ export class Feed {
   /** With a `seed`, it replays all that has happened since that list, and needs no list of its own. */
   constructor(cluster: Cluster, query: Query, signal: AbortSignal, seed?: List) {
     if (seed) this.#load(seed);
+    setMaxListeners(0, signal);
     this.#follow(cluster, query, signal).catch((error: unknown) => {
       this.#failure = error as Error;
       this.#notify();
@@ -64,27 +68,33 @@ export class Feed {
 
   async #follow(cluster: Cluster, query: Query, signal: AbortSignal): Promise<void> {
     let mustList = this.#resourceVersion === undefined;
-    while (!signal.aborted) {
+    for (let setbacks = 0; !signal.aborted;) {
+      const start = Date.now();
       try {
         if (mustList) this.#load(await cluster.list(query));
         mustList = false;
-        await this.#watch(cluster, query);
+        await this.#watch(cluster, query, signal);
       } catch (error) {
         // An outage may pass, and those who wait have their own deadlines. A refusal won't.
         if (!(error instanceof ClusterError) || hasStatus(error, 400, 401, 403, 404, 405)) throw error;
-        mustList = true;
-        if (hasStatus(error, 410)) continue;
+        // After a broken connection the position still holds. The server may have forgotten it, as a 410 says.
+        mustList ||= error instanceof ApiError;
       }
-      await sleep(RECONNECT_MS, undefined, { signal });
+      if (Date.now() - start >= HEALTHY_MS) setbacks = 0;
+      else await sleep(backoffMs(setbacks++), undefined, { signal });
     }
   }
 
-  async #watch(cluster: Cluster, { api, namespace, labelSelector, fieldSelector }: Query): Promise<void> {
+  async #watch({ transport }: Cluster, query: Query, signal: AbortSignal): Promise<void> {
+    const { api, namespace, labelSelector, fieldSelector } = query;
     const position = { watch: true, resourceVersion: this.#resourceVersion, allowWatchBookmarks: true };
     const path = withQuery(collectionPath(api, namespace), { labelSelector, fieldSelector, ...position });
-    for await (const line of cluster.transport.lines(path)) {
+    for await (const line of transport.watch(path, signal)) {
       const event = parseEvent(line);
-      if (event.type === 'ERROR') throw new ApiError(event.object.code ?? 500, event.object);
+      if (event.type === 'ERROR') {
+        const { code = 500, message } = event.object;
+        throw new ApiError(code, { message: message && transport.redact(message) });
+      }
       const { uid, resourceVersion } = event.object.metadata;
       this.#resourceVersion = resourceVersion;
       if (event.type === 'DELETED') {

@@ -1,85 +1,102 @@
-import { existsSync, statSync } from 'node:fs';
-import type { OutgoingHttpHeaders } from 'node:http';
-import type { RequestOptions } from 'node:https';
+import { readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { delimiter, join } from 'node:path';
-import type { ConnectionOptions } from 'node:tls';
+import { delimiter, dirname, join, resolve, sep } from 'node:path';
 // Imported on its own, so that the bundle can leave out the rest of the package.
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
-import { ClusterError, InputError, messageOf } from '../errors.ts';
+import { load, YAMLException } from 'js-yaml';
+import { InputError, messageOf } from '../errors.ts';
+import { isFields, valueAt, type Fields } from '../resource/object.ts';
+import { endpointFrom, type Endpoint } from './endpoint.ts';
+import type { Access, ClusterEntry, UserEntry } from './entries.ts';
 
-export interface Credentials {
-  readonly tls: ConnectionOptions;
-  readonly headers: OutgoingHttpHeaders;
-}
+type Section = 'context' | 'cluster' | 'user';
 
-export interface Endpoint {
-  readonly server: URL;
-  /** May run a login plugin, so call it sparingly. */
-  readonly credentials: () => Promise<Credentials>;
+interface Entry {
+  readonly section: Section;
+  readonly name: string;
+  readonly fields: Fields;
 }
 
 const IN_CLUSTER = 'in-cluster';
+const SECTIONS: readonly Section[] = ['context', 'cluster', 'user'];
+const FILE_FIELDS = ['certificate-authority', 'client-certificate', 'client-key', 'tokenFile'];
 
 /** Where a context's API server is, and how to sign in to it. `paths` is in the format of `$KUBECONFIG`. */
 export function endpointOf(context: string, paths: string | undefined = process.env.KUBECONFIG): Endpoint {
-  const config = configFor(context, paths || join(homedir(), '.kube', 'config'));
-  const cluster = config.getCurrentCluster();
-  if (!cluster) throw new InputError(`The context ${context} names a cluster that the kubeconfig doesn't define.`);
-  if (!cluster.server.startsWith('https://') || !URL.canParse(cluster.server)) {
-    throw new InputError(`The server of the context ${context} must be an https:// URL.`);
-  }
-  if (cluster.proxyUrl) throw new InputError(`The context ${context} has a proxy-url, which davit does not support.`);
-  return { server: new URL(cluster.server), credentials: () => credentialsOf(config, context) };
+  return endpointFrom(accessFor(context, paths || join(homedir(), '.kube', 'config')));
 }
 
-function configFor(context: string, paths: string): KubeConfig {
-  const files = paths.split(delimiter).filter((path) => existsSync(path) && statSync(path).size > 0);
-  const configs = files.map(readConfig);
-  const merged = new KubeConfig();
-  // A lookup finds the first entry of a name, which is also how kubectl merges files.
-  merged.loadFromOptions({
-    clusters: configs.flatMap(({ clusters }) => clusters),
-    users: configs.flatMap(({ users }) => users),
-    contexts: configs.flatMap(({ contexts }) => contexts),
-    currentContext: context,
-  });
-  if (merged.getContextObject(context)) return merged;
-  if (context === IN_CLUSTER && process.env.KUBERNETES_SERVICE_HOST) {
-    merged.loadFromCluster();
-    return merged;
-  }
-  if (files.length === 0) throw new InputError(`There is no kubeconfig at ${paths}. Point KUBECONFIG at one.`);
-  const names = merged.contexts.map(({ name }) => name).join(', ') || 'none';
-  throw new InputError(`The kubeconfig has no context called ${context}. It has: ${names}.`);
-}
-
-function readConfig(path: string): KubeConfig {
+/** The pod's service account, whose files are mounted below `root`. */
+export function inClusterAccess(root = ''): Access {
   const config = new KubeConfig();
+  config.loadFromCluster(root);
+  const { server, caFile } = config.getCurrentCluster() ?? {};
+  const tokenFile = valueAt(config.getCurrentUser(), 'authProvider', 'config', 'tokenFile') as string;
+  return { context: IN_CLUSTER, cluster: { server, 'certificate-authority': caFile }, user: { tokenFile } };
+}
+
+function accessFor(context: string, paths: string): Access {
+  // krane splits at a semicolon on every platform.
+  const files = paths.split(new RegExp(`[${delimiter};]`)).filter((path) => path !== '');
+  const entries = files.flatMap(entriesIn);
+  // The first file to define a name wins, and no field of a later one is merged in.
+  const find = (section: Section, name: unknown): Fields | undefined =>
+    entries.find((entry) => entry.section === section && entry.name === String(name))?.fields;
+
+  const chosen = find('context', context);
+  if (!chosen && context === IN_CLUSTER && process.env.KUBERNETES_SERVICE_HOST) return inClusterAccess();
+  if (!chosen) throw new InputError(explainAbsence(context, paths, entries));
+  const named = (section: Section): Fields => {
+    const fields = find(section, chosen[section]);
+    if (fields) return fields;
+    throw new InputError(`The context ${context} names a ${section} that the kubeconfig doesn't define.`);
+  };
+  return { context, cluster: named('cluster') as ClusterEntry, user: chosen.user ? (named('user') as UserEntry) : {} };
+}
+
+function explainAbsence(context: string, paths: string, entries: readonly Entry[]): string {
+  if (context === IN_CLUSTER) return `The context ${IN_CLUSTER} needs a pod, and KUBERNETES_SERVICE_HOST is not set.`;
+  // A CI variable may hold the kubeconfig itself, tokens and all, where its path belongs.
+  if (/[\n{]|^[\w+/]{200}/.test(paths)) return 'KUBECONFIG must hold the path of a kubeconfig, not its content.';
+  if (entries.length === 0) return `There is no kubeconfig at ${paths}. Point KUBECONFIG at one.`;
+  const names = [...new Set(entries.filter(({ section }) => section === 'context').map(({ name }) => name))];
+  return `The kubeconfig has no context called ${context}. It has: ${names.join(', ') || 'none'}.`;
+}
+
+function entriesIn(path: string): Entry[] {
   try {
-    config.loadFromFile(path);
-    return config;
+    const config = load(readFileSync(path, 'utf8'), { json: true }) ?? {};
+    if (!isFields(config)) throw new Error('it is not a kubeconfig');
+    return SECTIONS.flatMap((section) => entriesOf(section, config[`${section}s`] ?? [], dirname(path)));
   } catch (error) {
+    if (['ENOENT', 'ENOTDIR', 'ENAMETOOLONG'].includes((error as NodeJS.ErrnoException).code ?? '')) return [];
     // A syntax error's message quotes the file, tokens and all.
-    const line = (error as { mark?: { line: number } }).mark?.line;
-    const problem = line === undefined ? `: ${messageOf(error)}` : `:${line + 1}: invalid YAML`;
+    const problem = error instanceof YAMLException ? `:${error.mark.line + 1}: invalid YAML` : `: ${messageOf(error)}`;
     throw new InputError(`${path}${problem}. Repair this kubeconfig, or leave it out of KUBECONFIG.`);
   }
 }
 
-async function credentialsOf(config: KubeConfig, context: string): Promise<Credentials> {
-  const options: RequestOptions = {};
-  try {
-    await config.applyToHTTPSOptions(options);
-  } catch (error) {
-    // A JSON error's message quotes what the plugin printed, which may be a token.
-    const reason = error instanceof SyntaxError ? 'its login plugin did not print JSON' : messageOf(error).trim();
-    throw new ClusterError(`Can't get credentials for the context ${context}: ${reason}`);
+function entriesOf(section: Section, list: unknown, folder: string): Entry[] {
+  if (!Array.isArray(list)) throw new Error(`${section}s must be a list`);
+  const names = new Set<string>();
+  return list.map((item) => {
+    const [name, fields] = [String(valueAt(item, 'name')), valueAt(item, section)];
+    if (names.has(name)) throw new Error(`it has two ${section}s called ${name}`);
+    names.add(name);
+    return { section, name, fields: isFields(fields) ? withAbsolutePaths(fields, folder) : {} };
+  });
+}
+
+/** A path is relative to the file that it is written in. A command without a folder is looked up in PATH. */
+function withAbsolutePaths(fields: Fields, folder: string): Fields {
+  const resolved: Record<string, unknown> = { ...fields };
+  for (const key of FILE_FIELDS) {
+    const path = fields[key];
+    if (typeof path === 'string' && path !== '') resolved[key] = resolve(folder, path);
   }
-  const { ca, cert, key, servername, rejectUnauthorized = true, auth } = options;
-  const basic = auth ? { authorization: `Basic ${Buffer.from(auth).toString('base64')}` } : {};
-  return {
-    tls: { ca, cert, key, rejectUnauthorized, ...(servername && { servername }) },
-    headers: { ...(options.headers as OutgoingHttpHeaders | undefined), ...basic },
-  };
+  const { exec } = fields;
+  if (isFields(exec) && typeof exec.command === 'string' && exec.command.includes(sep)) {
+    resolved.exec = { ...exec, command: resolve(folder, exec.command) };
+  }
+  return resolved;
 }

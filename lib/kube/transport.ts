@@ -1,11 +1,14 @@
-import { constants, type ClientHttp2Stream, type IncomingHttpHeaders } from 'node:http2';
-import { createInterface } from 'node:readline';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { gunzipSync } from 'node:zlib';
-import { ClusterError, DavitError, messageOf } from '../errors.ts';
-import { apiErrorFrom, ApiError, hasStatus } from './api-error.ts';
-import type { Credentials, Endpoint } from './kubeconfig.ts';
-import { SessionPool } from './sessions.ts';
+import { setMaxListeners } from 'node:events';
+import { addAbortSignal } from 'node:stream';
+import { ClusterError, DavitError } from '../errors.ts';
+import { untilAborted } from './abortable.ts';
+import { dateOf, jsonIn, linesOf, refusalIn, warningsIn } from './answers.ts';
+import type { Answer } from './channel.ts';
+import type { Endpoint } from './endpoint.ts';
+import { unreachable } from './failures.ts';
+import { Login } from './login.ts';
+import { Pool } from './pool.ts';
+import { Retrier } from './retrier.ts';
 
 export interface Request {
   readonly method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
@@ -21,130 +24,136 @@ export interface Response<Body> {
   readonly date: number;
 }
 
-interface Opened {
-  readonly stream: ClientHttp2Stream;
-  readonly headers: IncomingHttpHeaders;
+export interface TransportOptions {
+  /** How long one request is retried after its first failure, and how long an unattended login plugin may take. */
+  readonly patienceSeconds?: number;
+  /** How long a connection may take to open, or show no sign of life, and how long one watch lasts. */
+  readonly silenceSeconds?: number;
+  /** Ends all retrying. A request that is under way, or is made later, still gets a few seconds. */
+  readonly signal?: AbortSignal;
 }
 
-const RETRY_DELAYS_MS = [100, 300, 1000, 2000, 4000];
-/** The server gives up on a request after a minute, so a longer silence means that the connection is dead. */
-const SILENCE_MS = 70_000;
+interface Route {
+  readonly pool: Pool;
+  readonly idleMs: number;
+  readonly signal: AbortSignal;
+}
 
-/** Raw JSON over reused HTTP/2 connections. Every request must be safe to repeat, as transient failures are retried. */
+/** The server gives up on a request after a minute, so a longer silence means that the request is lost. */
+const ANSWER_MS = 70_000;
+/** A watch that outlives the time that it asked for by this factor is lost. */
+const WATCH_MARGIN = 4 / 3;
+
+/** Raw JSON over reused connections. Every request must be safe to repeat, as transient failures are retried. */
 export class Transport {
+  /** Awaited before each attempt at a write, retries included. It may hold the write back, or throw. */
+  beforeWrite: ((request: Request) => Promise<void>) | undefined;
   readonly #endpoint: Endpoint;
   readonly #warn: (message: string) => void;
-  readonly #requests: SessionPool;
-  /** Watches and logs last long, so they get connections of their own. */
-  readonly #streams: SessionPool;
+  readonly #silenceMs: number;
   readonly #closed = new AbortController();
-  #credentials: Promise<Credentials> | undefined;
-  #hasAnswered = false;
+  readonly #login: Login;
+  readonly #retrier: Retrier;
+  readonly #requests: Pool;
+  /** Watches and logs last long, so they get connections of their own. */
+  readonly #streams: Pool;
+  readonly #stopped: AbortSignal;
 
-  constructor(endpoint: Endpoint, warn: (message: string) => void) {
+  constructor(endpoint: Endpoint, warn: (message: string) => void, options: TransportOptions = {}) {
+    const { patienceSeconds = 60, silenceSeconds = 15, signal = new AbortController().signal } = options;
+    const closed = this.#closed.signal;
+    setMaxListeners(0, closed);
     this.#endpoint = endpoint;
     this.#warn = warn;
-    this.#requests = new SessionPool(endpoint.server.origin);
-    this.#streams = new SessionPool(endpoint.server.origin);
+    this.#silenceMs = silenceSeconds * 1000;
+    this.#stopped = signal;
+    this.#login = new Login(endpoint, { seconds: patienceSeconds, signal: closed });
+    this.#retrier = new Retrier(patienceSeconds, signal, closed);
+    this.#requests = new Pool({ endpoint, silenceMs: this.#silenceMs, closed });
+    this.#streams = new Pool({ endpoint, silenceMs: this.#silenceMs, closed });
   }
 
-  async send<Body>(request: Request): Promise<Response<Body>> {
-    const { text, headers } = await this.#retrying(async () => {
-      const opened = await this.#open(this.#requests, request);
-      return { text: await readText(opened), headers: opened.headers };
+  send<Body>(request: Request): Promise<Response<Body>> {
+    return this.#retrying(async (signal) => {
+      const answer = await this.#open(request, { pool: this.#requests, idleMs: ANSWER_MS, signal });
+      return { body: (await jsonIn(answer)) as Body, date: dateOf(answer) };
     });
-    return { body: JSON.parse(text) as Body, date: Date.parse(headers.date ?? '') };
   }
 
   /** The lines of a response as they arrive, until the server ends it or the transport is closed. */
-  async *lines(path: string, accept?: string): AsyncGenerator<string> {
-    const { stream } = await this.#retrying(() => this.#open(this.#streams, { method: 'GET', path, accept }));
-    try {
-      yield* createInterface({ input: stream, crlfDelay: Infinity });
-    } catch (error) {
-      throw this.#connectionError(error);
-    } finally {
-      stream.close(constants.NGHTTP2_CANCEL);
-    }
+  lines(path: string, accept?: string): AsyncGenerator<string> {
+    // A log that is followed may rightly be silent for hours.
+    const idleMs = path.includes('follow=true') ? 0 : ANSWER_MS;
+    return this.#lines({ method: 'GET', path, accept }, idleMs, this.#closed.signal);
+  }
+
+  /**
+   * The lines of one watch, which the caller resumes when it ends. The server is asked to end it soon, because a
+   * gateway can lose a watch and still answer pings, and that looks like a watch on which nothing happens.
+   */
+  watch(path: string, signal: AbortSignal, accept?: string): AsyncGenerator<string> {
+    const timed = `${path}&timeoutSeconds=${Math.ceil(this.#silenceMs / 1000)}`;
+    return this.#lines({ method: 'GET', path: timed, accept }, this.#silenceMs * WATCH_MARGIN, signal);
+  }
+
+  /** Takes the credentials out of text that came from the server. */
+  redact(text: string): string {
+    return this.#login.redact(text);
   }
 
   close(): void {
     this.#closed.abort(new ClusterError('The connection to the cluster is closed.'));
-    this.#requests.close();
-    this.#streams.close();
   }
 
-  async #retrying<Result>(attempt: () => Promise<Result>): Promise<Result> {
-    for (let failures = 0; ; failures++) {
-      const credentials = (this.#credentials ??= this.#endpoint.credentials());
-      try {
-        return await attempt();
-      } catch (error) {
-        // A token can expire in mid-run. All the requests that find it so share one renewal.
-        const mayHaveExpired = hasStatus(error, 401) && failures === 0;
-        if (mayHaveExpired && this.#credentials === credentials) this.#credentials = undefined;
-        const delay = RETRY_DELAYS_MS[failures];
-        if (delay === undefined || !(mayHaveExpired || this.#isTransient(error))) throw this.#connectionError(error);
-        await sleep(delay * (0.5 + Math.random()));
-      }
+  async *#lines(request: Request, idleMs: number, until: AbortSignal): AsyncGenerator<string> {
+    const { body } = await this.#retrying((signal) => this.#open(request, { pool: this.#streams, idleMs, signal }));
+    try {
+      yield* linesOf(addAbortSignal(until, body));
+    } catch (error) {
+      if (!until.aborted) this.#retrier.noteOutage();
+      throw this.#explained(error);
+    } finally {
+      body.destroy();
     }
   }
 
-  #isTransient(error: unknown): boolean {
-    if (this.#closed.signal.aborted) return false;
-    // A 500 is usually the user's: the server answers so to a field that it doesn't know.
-    if (hasStatus(error, 500)) return error.reason === 'ServerTimeout' || error.message.includes('etcdserver:');
-    if (error instanceof ApiError) return [429, 502, 503, 504].includes(error.status);
-    // A server that has never answered is more likely misconfigured than restarting.
-    return !(error instanceof DavitError) && this.#hasAnswered;
+  #retrying<Result>(attempt: (signal: AbortSignal) => Promise<Result>): Promise<Result> {
+    return this.#retrier.run(attempt).catch((error: unknown) => {
+      throw this.#explained(error);
+    });
   }
 
-  #connectionError(error: unknown): DavitError {
-    if (error instanceof DavitError) return error;
-    const cause = (error as Error).cause ?? error;
-    return new ClusterError(`Can't reach the cluster at ${this.#endpoint.server.origin}: ${messageOf(cause)}`);
+  #explained(error: unknown): unknown {
+    if (error instanceof DavitError || error === this.#stopped.reason) return error;
+    return unreachable(this.#endpoint, error, this.#login.redact);
   }
 
-  async #open(pool: SessionPool, { method, path, body, contentType, accept }: Request): Promise<Opened> {
-    const credentials = await (this.#credentials ??= this.#endpoint.credentials());
-    this.#closed.signal.throwIfAborted();
-    const isBrief = pool === this.#requests;
-    const requestHeaders = {
+  /** Credentials can expire before their time, so a 401 is put to the test of new ones. */
+  async #open(request: Request, route: Route, mayRenew = true): Promise<Answer> {
+    const { method, path, body, contentType, accept } = request;
+    const { pool, idleMs, signal } = route;
+    const credentials = await untilAborted(this.#login.credentials(), signal);
+    const headers = {
       ...credentials.headers,
-      ':method': method,
-      ':path': this.#endpoint.server.pathname.replace(/\/$/, '') + path,
       'user-agent': 'davit',
       accept: accept ?? 'application/json, */*',
-      ...(isBrief && { 'accept-encoding': 'gzip' }),
+      ...(pool === this.#requests && { 'accept-encoding': 'gzip' }),
       ...(body !== undefined && { 'content-type': contentType ?? 'application/json' }),
     };
-    const stream = pool.request(requestHeaders, body, credentials.tls);
-    if (isBrief) stream.setTimeout(SILENCE_MS, () => stream.session?.destroy(new Error('no answer')));
-    const headers = await responseHeaders(stream);
-    this.#hasAnswered = true;
+    const prefix = this.#endpoint.server.pathname.replace(/\/+$/, '');
+    const message = { method, path: prefix + path, headers, body, idleMs, signal };
+    const isWrite = method !== 'GET';
+    const answer = await pool.send(
+      credentials.tls,
+      message,
+      isWrite ? this.beforeWrite?.bind(null, request) : undefined,
+    );
     // A warning about a read, such as that a kind is deprecated, is about davit's own lists and not the user's input.
-    if (method !== 'GET') warningsIn(headers).forEach((warning) => this.#warn(warning));
-    const status = Number(headers[':status']);
-    if (status >= 300) throw apiErrorFrom(status, await readText({ stream, headers }), headers['content-type']);
-    return { stream, headers };
+    if (isWrite) warningsIn(answer).forEach((warning) => this.#warn(this.redact(warning)));
+    if (answer.status < 300) return answer;
+    const refusal = await refusalIn(answer, this.#login.redact);
+    if (refusal.status !== 401 || !mayRenew) throw refusal;
+    this.#login.discard(credentials);
+    return this.#open(request, route, false);
   }
-}
-
-function warningsIn({ warning = '' }: IncomingHttpHeaders): string[] {
-  const quoted = [...warning.matchAll(/299 - "((?:[^"\\]|\\.)*)"/g)];
-  return quoted.map(([, text = '']) => text.replaceAll(/\\(.)/g, '$1'));
-}
-
-function responseHeaders(stream: ClientHttp2Stream): Promise<IncomingHttpHeaders> {
-  return new Promise((resolve, reject) => {
-    stream.once('response', resolve).on('error', reject);
-    stream.once('close', () => reject(new Error('the connection was closed')));
-  });
-}
-
-async function readText({ stream, headers }: Opened): Promise<string> {
-  const chunks = (await stream.toArray()) as Buffer[];
-  if (stream.rstCode) throw new Error('the answer was cut short');
-  const bytes = Buffer.concat(chunks);
-  return (headers['content-encoding'] === 'gzip' ? gunzipSync(bytes) : bytes).toString();
 }

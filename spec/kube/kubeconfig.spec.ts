@@ -1,37 +1,65 @@
-import { delimiter, join } from 'node:path';
+import { join } from 'node:path';
 import { expect } from 'chai';
 import { endpointOf } from '../../lib/kube/kubeconfig.ts';
 import { folderWith } from '../support/files.ts';
+import { kubeconfigText } from './kubeconfigs.ts';
 
 describe('the kubeconfig', () => {
-  const config = (server, token, cluster = {}) =>
-    JSON.stringify({
-      'current-context': 'main',
-      clusters: [{ name: 'main', cluster: { server, ...cluster } }],
-      users: [{ name: 'main', user: { token } }],
-      contexts: [{ name: 'main', context: { cluster: 'main', user: 'main' } }],
-    });
-  const pathsOf = (files) => {
-    const folder = folderWith(files);
-    return ['absent', ...Object.keys(files)].map((name) => join(folder, name)).join(delimiter);
-  };
+  const server = 'https://127.0.0.1:1';
+  const open = (text) => endpointOf('sandbox', join(folderWith({ config: text }), 'config'));
+  const credentials = (user) =>
+    open(kubeconfigText({ server }, user)).credentials({ seconds: 10, signal: new AbortController().signal });
 
-  it('is merged from several files, the first entry of a name winning', async () => {
-    const endpoint = endpointOf(
-      'main',
-      pathsOf({ empty: '', a: config('https://127.0.0.1:1', 'first'), b: config('https://127.0.0.1:2', 'second') }),
-    );
-    const { headers, tls } = await endpoint.credentials();
-    expect([endpoint.server.port, headers.Authorization, tls.rejectUnauthorized]).to.eql(['1', 'Bearer first', true]);
+  it('may be listed with semicolons, as for krane', () => {
+    const folder = folderWith({ a: '', b: kubeconfigText({ server }) });
+    expect(endpointOf('sandbox', `${folder}/a;${folder}/b`).server.origin).to.equal(server);
+  });
+
+  it('may give a server without a scheme', () => {
+    expect(open(kubeconfigText({ server: '127.0.0.1:1' })).server.origin).to.equal(server);
   });
 
   it('is not quoted when it is malformed', () => {
-    const open = () => endpointOf('main', pathsOf({ a: 'users:\n- user: {token: s3cr3t\n  - x' }));
-    expect(open).to.throw(/^(?!.*s3cr3t).*a:\d: invalid YAML/s);
+    expect(() => open('users:\n- user: {token: s3cr3t\n  - x')).to.throw(/^(?!.*s3cr3t).*config:\d: invalid YAML/s);
   });
 
-  it('is refused if its proxy would be bypassed', () => {
-    const paths = pathsOf({ a: config('https://127.0.0.1:1', 'token', { 'proxy-url': 'http://127.0.0.1:2' }) });
-    expect(() => endpointOf('main', paths)).to.throw('proxy-url');
+  it('is not quoted when KUBECONFIG holds it instead of its path', () => {
+    const text = kubeconfigText({ server }, { token: 's3cr3t' });
+    for (const paths of [text, btoa(text)]) {
+      expect(() => endpointOf('sandbox', paths)).to.throw(
+        /^KUBECONFIG must hold the path of a kubeconfig, not its content.$/,
+      );
+    }
+  });
+
+  for (const [message, cluster, user] of [
+    ['must have an https:// URL', { server: 'http://127.0.0.1:1' }, {}],
+    ['must have an https:// URL', {}, {}],
+    ['insecure-skip-tls-verify', { server, 'insecure-skip-tls-verify': true, 'certificate-authority': 'ca' }, {}],
+    ['both a token and a username', { server }, { token: 'a', username: 'b' }],
+    ['impersonates nobody', { server }, { 'as-groups': ['a'] }],
+    ['auth-provider gcp', { server }, { 'auth-provider': { name: 'gcp' } }],
+  ] as const) {
+    it(`is refused with "${message}"`, () => expect(() => open(kubeconfigText(cluster, user))).to.throw(message));
+  }
+
+  it('gives the id-token of an oidc auth-provider', async () => {
+    const { headers } = await credentials({ 'auth-provider': { name: 'oidc', config: { 'id-token': 'a.b.c' } } });
+    expect(headers.authorization).to.equal('Bearer a.b.c');
+  });
+
+  it('gives a token file an expiry, so that it is read again', async () => {
+    const { headers, expiresAt } = await credentials({ tokenFile: join(folderWith({ token: 'abc\n' }), 'token') });
+    expect([headers.authorization, Number.isFinite(expiresAt)]).to.eql(['Bearer abc', true]);
+  });
+
+  it('does not quote a key that is given as a path', async () => {
+    const message = await credentials({ 'client-key': 's3cr3t'.repeat(50) }).catch(String);
+    expect(message).to.include('where its path belongs').and.not.include('s3cr3t');
+  });
+
+  it('does not quote a token that no header can hold', async () => {
+    const message = await credentials({ token: 's3cr3t\nmore' }).catch(String);
+    expect(message).to.include('has a line break').and.not.include('s3cr3t');
   });
 });

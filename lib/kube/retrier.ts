@@ -1,0 +1,89 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ApiError, hasStatus } from './api-error.ts';
+import { isTransient, mayBeWarmingUp } from './failures.ts';
+
+const FIRST_DELAY_MS = 50;
+const MAX_DELAY_MS = 2000;
+/** A server that has never answered is more likely misconfigured than restarting. */
+const FIRST_CONTACT_MS = 5000;
+/** How long after an outage the server's refusals are doubted. */
+const WARM_UP_MS = 10_000;
+/** What a request gets once the run is stopped: time to learn whether a write landed, or to give the lock back. */
+const GRACE_MS = 3000;
+
+/** Doubles with each failure, and is spread so that requests that failed together don't return together. */
+export function backoffMs(failures: number): number {
+  return Math.min(FIRST_DELAY_MS * 2 ** failures, MAX_DELAY_MS) * (0.5 + Math.random());
+}
+
+/** Repeats requests while their failures may pass, and ends them when the run is stopped. */
+export class Retrier {
+  readonly #patienceMs: number;
+  readonly #stopped: AbortSignal;
+  readonly #closed: AbortSignal;
+  readonly #pending = new Set<AbortController>();
+  #hasAnswered = false;
+  #lastOutage = -Infinity;
+
+  constructor(patienceSeconds: number, stopped: AbortSignal, closed: AbortSignal) {
+    this.#patienceMs = patienceSeconds * 1000;
+    this.#stopped = stopped;
+    this.#closed = closed;
+    const graceForAll = (): void => this.#pending.forEach((request) => this.#endAfterGrace(request));
+    stopped.addEventListener('abort', graceForAll, { signal: closed });
+    closed.addEventListener('abort', () => this.#pending.forEach((request) => request.abort(closed.reason)));
+  }
+
+  async run<Result>(attempt: (signal: AbortSignal) => Promise<Result>): Promise<Result> {
+    this.#closed.throwIfAborted();
+    const request = new AbortController();
+    if (this.#stopped.aborted) this.#endAfterGrace(request);
+    this.#pending.add(request);
+    try {
+      return await this.#repeat(attempt, request.signal);
+    } catch (error) {
+      throw request.signal.aborted ? request.signal.reason : error;
+    } finally {
+      this.#pending.delete(request);
+    }
+  }
+
+  /** For a connection that broke where no request of this retrier could see it. */
+  noteOutage(): void {
+    this.#lastOutage = Date.now();
+  }
+
+  async #repeat<Result>(attempt: (signal: AbortSignal) => Promise<Result>, signal: AbortSignal): Promise<Result> {
+    // What starts after the stop is the tidying up, and may be retried within its grace.
+    const isTidying = this.#stopped.aborted;
+    let failingSince: number | undefined;
+    for (let failures = 0; ; failures++) {
+      try {
+        const result = await attempt(signal);
+        this.#hasAnswered = true;
+        return result;
+      } catch (error) {
+        signal.throwIfAborted();
+        failingSince ??= Date.now();
+        const remainingMs = failingSince + this.#patienceFor(error) - Date.now();
+        const askedMs = error instanceof ApiError ? error.retryAfterMs : 0;
+        if (remainingMs <= askedMs) throw error;
+        await sleep(Math.min(askedMs + backoffMs(failures), remainingMs), undefined, { signal });
+        if (!isTidying) this.#stopped.throwIfAborted();
+      }
+    }
+  }
+
+  #patienceFor(error: unknown): number {
+    if (error instanceof ApiError) this.#hasAnswered = true;
+    if (!isTransient(error)) {
+      return mayBeWarmingUp(error) && Date.now() - this.#lastOutage < WARM_UP_MS ? this.#patienceMs : 0;
+    }
+    if (!hasStatus(error, 429)) this.noteOutage();
+    return this.#hasAnswered ? this.#patienceMs : Math.min(this.#patienceMs, FIRST_CONTACT_MS);
+  }
+
+  #endAfterGrace(request: AbortController): void {
+    setTimeout(() => this.#pending.has(request) && request.abort(this.#stopped.reason), GRACE_MS).unref();
+  }
+}
