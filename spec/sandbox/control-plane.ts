@@ -69,6 +69,8 @@ export function apiServer(programs: Programs, ports: { etcd: number; api: number
       `--service-account-signing-key-file=${KEY}`,
       '--service-account-issuer=https://kubernetes.default.svc',
       `--token-auth-file=${TOKENS}`,
+      // The sandbox's own certificate thereby signs in too, as the user davit-sandbox.
+      `--client-ca-file=${CERT}`,
       '--authorization-mode=RBAC',
       '--allow-privileged',
       '--kubelet-preferred-address-types=InternalIP',

@@ -23,6 +23,8 @@ export type Sandbox = {
   /** Has every right, and stays out of the audit log. */
   request: Request;
   auditLog: () => Promise<AuditEntry[]>;
+  /** Kills the API server, and resolves when a new one is ready. Not for the shared sandbox. */
+  restartApiServer: () => Promise<void>;
   stop: () => Promise<void>;
 };
 
@@ -81,6 +83,12 @@ async function startCluster(supervisor: Supervisor, programs: Programs): Promise
     kubeconfigFor,
     request: api.request,
     auditLog: auditReader(join(directory, AUDIT_LOG)),
+    async restartApiServer() {
+      const command = apiServer(programs, ports);
+      await supervisor.kill(command.name);
+      launch(command);
+      await apiServerReady(supervisor, api.request);
+    },
     async stop() {
       api.close();
       await supervisor.stop();

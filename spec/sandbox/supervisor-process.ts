@@ -3,15 +3,15 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { closeSync, mkdtempSync, openSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
-import type { Command, Report } from './supervisor.ts';
+import type { Command, Order, Report } from './supervisor.ts';
 
-const running = new Set<ChildProcess>();
+const running = new Map<string, ChildProcess>();
 let stopping = false;
 
 process.on('disconnect', stop).on('SIGINT', stop).on('SIGTERM', stop).on('SIGHUP', stop);
 const directory = mkdtempSync(resolve(tmpdir(), 'davit-sandbox-'));
 process.on('exit', () => rmSync(directory, { recursive: true, force: true, maxRetries: 3 }));
-process.on('message', launch);
+process.on('message', (order: Order) => ('kill' in order ? running.get(order.kill)?.kill('SIGKILL') : launch(order)));
 report({ directory });
 if (!process.connected) stop();
 
@@ -22,12 +22,12 @@ function launch({ name, program, args, env }: Command): void {
   const environment = { PATH: process.env.PATH, TMPDIR: tmpdir(), HOME: directory, ...env };
   const child = spawn(program, args, { cwd: directory, env: environment, stdio: ['ignore', log, log] });
   closeSync(log);
-  running.add(child);
+  running.set(name, child);
 
   function ended(reason: string): void {
-    running.delete(child);
+    running.delete(name);
     if (stopping) stop();
-    else report({ ended: name, reason });
+    else report(child.killed ? { killed: name } : { ended: name, reason });
   }
   child.on('error', (error) => ended(error.message));
   child.on('exit', (code, signal) => ended(signal ?? `exit code ${code}`));
@@ -37,7 +37,7 @@ function stop(): void {
   stopping = true;
   if (running.size === 0) process.exit();
   // There is no state worth a graceful shutdown, which can take the API server a minute.
-  for (const child of running) child.kill('SIGKILL');
+  for (const child of running.values()) child.kill('SIGKILL');
 }
 
 function report(message: Report): void {

@@ -6,11 +6,14 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 export type Command = { name: string; program: string; args: string[]; env?: Record<string, string> };
-export type Report = { directory: string } | { ended: string; reason: string };
+export type Order = Command | { kill: string };
+export type Report = { directory: string } | { ended: string; reason: string } | { killed: string };
 
 export type Supervisor = {
   directory: string;
   launch: (command: Command) => void;
+  /** Ends a program as a crash would, which does not count as a failure. Resolves when it has gone. */
+  kill: (name: string) => Promise<void>;
   /** Aborted, with the program's log in its reason, when any program ends by itself. */
   failure: AbortSignal;
   logTail: (name: string) => string;
@@ -59,6 +62,12 @@ export async function startSupervisor(): Promise<Supervisor> {
   return {
     directory,
     launch: (command) => void child.send(command),
+    async kill(name) {
+      child.channel?.ref();
+      child.send({ kill: name });
+      await once(child, 'message');
+      child.channel?.unref();
+    },
     failure: failure.signal,
     logTail,
     async stop() {

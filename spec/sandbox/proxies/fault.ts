@@ -1,43 +1,60 @@
 import http2, { type ClientHttp2Session, type IncomingHttpHeaders, type ServerHttp2Stream } from 'node:http2';
 import type { Socket } from 'node:net';
+import { Duplex, PassThrough } from 'node:stream';
+import { createServer } from 'node:tls';
 import type { Tls } from '../credentials.ts';
 import { type Proxy, serve } from './serve.ts';
 
 type Answer = { status: number; headers?: Record<string, string | number>; body?: unknown };
-export type Fault = Answer | 'reset' | undefined;
-export type Intercept = (request: { method: string; path: string }) => Fault | Promise<Fault>;
+type Mishap = 'reset' | 'reset-after' | 'cut' | 'goaway' | 'hang' | 'mute' | 'freeze';
+export type Fault = Answer | Mishap | { path: string } | undefined;
+export type Intercept = (request: {
+  method: string;
+  path: string;
+  headers: IncomingHttpHeaders;
+}) => Fault | Promise<Fault>;
+
+type Server = { server: string; tls: Tls };
 
 // The API server's own limit, so that a client queues here as it would there.
 const MAX_CONCURRENT_STREAMS = 100;
 
-export function startFaultProxy(sandbox: { server: string; tls: Tls }, intercept: Intercept): Promise<Proxy> {
-  const listener = http2.createSecureServer({
-    ...sandbox.tls,
-    settings: { maxConcurrentStreams: MAX_CONCURRENT_STREAMS },
+export function startFaultProxy(sandbox: Server, intercept: Intercept): Promise<Proxy> {
+  const options = { ...sandbox.tls, ALPNProtocols: ['h2'], noDelay: true };
+  return serve(createServer(options, (socket) => serveConnection(socket, sandbox, intercept)));
+}
+
+function serveConnection(socket: Socket, sandbox: Server, intercept: Intercept): void {
+  // A session that owned the socket would say goodbye before closing it, and would always answer pings.
+  const [incoming, outgoing] = [new PassThrough(), new PassThrough()];
+  socket.pipe(incoming);
+  outgoing.pipe(socket);
+  const link = Duplex.from({ readable: incoming, writable: outgoing }).on('error', () => {});
+  const drop = () => socket.destroy();
+  const upstream = http2.connect(sandbox.server, { ca: sandbox.tls.cert });
+  upstream.on('error', drop).on('close', drop);
+  socket.on('error', drop).on('close', () => {
+    upstream.destroy();
+    link.destroy();
   });
 
-  // A session hides its socket, and destroying the session would say goodbye first.
-  const socketsByPort = new Map<number | undefined, Socket>();
-  listener.on('secureConnection', (socket) => socketsByPort.set(socket.remotePort, socket));
-
-  listener.on('session', (session) => {
-    const port = session.socket.remotePort;
-    const drop = () => socketsByPort.get(port)?.destroy();
-    const upstream = http2.connect(sandbox.server, { ca: sandbox.tls.cert });
-    upstream.on('error', drop).on('close', drop);
-    session.on('close', () => upstream.destroy());
-
-    async function handle(stream: ServerHttp2Stream, headers: IncomingHttpHeaders): Promise<void> {
-      stream.on('error', () => {});
-      const fault = await intercept({ method: headers[':method']!, path: headers[':path']! });
-      if (stream.closed || stream.destroyed) return;
-      if (fault === 'reset' || upstream.closed || upstream.destroyed) drop();
-      else if (fault) answer(stream, fault);
-      else relay(stream, headers, upstream);
+  async function handle(stream: ServerHttp2Stream, headers: IncomingHttpHeaders): Promise<void> {
+    stream.on('error', () => {});
+    const fault = await intercept({ method: headers[':method']!, path: headers[':path']!, headers });
+    if (stream.closed || stream.destroyed || fault === 'hang') return;
+    if (fault === 'reset' || upstream.closed || upstream.destroyed) drop();
+    else if (fault === 'freeze') outgoing.unpipe(socket);
+    else if (fault === 'mute') stream.respond({ ':status': 200, 'content-type': 'application/json' });
+    else if (fault === 'reset-after') forward(stream, headers, upstream).on('response', drop);
+    else if (fault === 'cut') cut(stream, headers, upstream);
+    else if (typeof fault === 'object' && 'status' in fault) answer(stream, fault);
+    else {
+      if (fault === 'goaway') stream.session?.goaway();
+      relay(stream, typeof fault === 'object' ? { ...headers, ':path': fault.path } : headers, upstream);
     }
-    session.on('stream', (stream, headers) => void handle(stream, headers));
-  });
-  return serve(listener);
+  }
+  const server = http2.createServer({ settings: { maxConcurrentStreams: MAX_CONCURRENT_STREAMS } });
+  server.on('stream', (stream, headers) => void handle(stream, headers)).emit('connection', link);
 }
 
 function answer(stream: ServerHttp2Stream, { status, headers = {}, body }: Answer): void {
@@ -48,15 +65,29 @@ function answer(stream: ServerHttp2Stream, { status, headers = {}, body }: Answe
   if (stream.writable) stream.end(typeof body === 'string' ? body : JSON.stringify(body));
 }
 
-function relay(stream: ServerHttp2Stream, headers: IncomingHttpHeaders, upstream: ClientHttp2Session): void {
+function forward(stream: ServerHttp2Stream, headers: IncomingHttpHeaders, upstream: ClientHttp2Session) {
   // Left to itself, Node would end a DELETE before its body.
   const relayed = upstream.request(headers, { endStream: stream.endAfterHeaders });
   if (!stream.endAfterHeaders) stream.pipe(relayed);
-  relayed.on('response', (responseHeaders) => {
+  relayed.on('error', (error: Error) => stream.destroy(error));
+  stream.on('close', () => relayed.close(http2.constants.NGHTTP2_CANCEL));
+  return relayed;
+}
+
+function relay(stream: ServerHttp2Stream, headers: IncomingHttpHeaders, upstream: ClientHttp2Session): void {
+  const relayed = forward(stream, headers, upstream).on('response', (responseHeaders) => {
     if (stream.closed || stream.destroyed) return;
     stream.respond(responseHeaders);
     relayed.pipe(stream);
   });
-  relayed.on('error', (error: Error) => stream.destroy(error));
-  stream.on('close', () => relayed.close(http2.constants.NGHTTP2_CANCEL));
+}
+
+function cut(stream: ServerHttp2Stream, headers: IncomingHttpHeaders, upstream: ClientHttp2Session): void {
+  const relayed = forward(stream, headers, upstream).on('response', (responseHeaders) => {
+    relayed.once('data', (chunk: Buffer) => {
+      if (stream.closed || stream.destroyed) return;
+      stream.respond(responseHeaders);
+      stream.write(chunk.subarray(0, chunk.length >> 1), () => stream.destroy(new Error('cut')));
+    });
+  });
 }

@@ -1,0 +1,274 @@
+import { expect } from 'chai';
+import { Cluster } from '../../lib/kube/cluster.ts';
+import { Feed } from '../../lib/kube/feed.ts';
+import { endpointOf } from '../../lib/kube/kubeconfig.ts';
+import { Transport } from '../../lib/kube/transport.ts';
+import { Lock } from '../../lib/release/lock.ts';
+import { readRecord } from '../../lib/release/record.ts';
+import { coreApi } from '../../lib/resource/identity.ts';
+import { referenceTo } from '../../lib/resource/resource.ts';
+import { eventually } from '../sandbox/eventually.ts';
+import { startSandbox } from '../sandbox/index.ts';
+import { startFaultProxy, type Fault, type Intercept } from '../sandbox/proxy.ts';
+import { davit } from '../support/cli.ts';
+import { behaving, binding, configMap, deployment, job, object, taskPod } from '../support/objects.ts';
+import { eachOnNewStage, exited, type Stage } from '../support/stage.ts';
+
+describe('a faulty network', () => {
+  let stage: Stage;
+  eachOnNewStage((fresh) => (stage = fresh));
+  const cleanups: (() => unknown)[] = [];
+  afterEach(async () => {
+    for (const cleanup of cleanups.splice(0).reverse()) await cleanup();
+  });
+
+  const api = coreApi('ConfigMap');
+  const query = () => ({ api, namespace: stage.namespace, labelSelector: 'ours' });
+  const ours = (name) => configMap(name, { metadata: { labels: { ours: 'yes' } } });
+  const target = (name) => referenceTo(api, stage.namespace, name);
+  const namesOf = (objects) => objects?.map(({ metadata }) => metadata.name).sort((a, b) => a.localeCompare(b));
+
+  /** A cluster behind the fault proxy, and the requests that it has made. */
+  async function behind(intercept: Intercept, options = {}) {
+    const requests: string[] = [];
+    const { server, stop } = await startFaultProxy(stage.sandbox, (request) => {
+      requests.push(`${request.method} ${request.path}`);
+      return intercept(request);
+    });
+    const transport = new Transport(endpointOf('sandbox', stage.sandbox.kubeconfigFor({ server })), () => {}, options);
+    cleanups.push(stop, () => transport.close());
+    return { cluster: new Cluster(transport), requests };
+  }
+
+  /** Gives the requests that match these faults in turn, and then lets them pass. */
+  const inTurn =
+    (faults: Fault[], pattern = /./): Intercept =>
+    ({ method, path }) =>
+      pattern.test(`${method} ${path}`) ? faults.shift() : undefined;
+
+  describe('for a request', () => {
+    const faults: Record<string, Fault> = {
+      'a 502 in HTML': { status: 502, body: '<html>' },
+      'a 503 that claims to be JSON': { status: 503, headers: { 'content-type': 'application/json' }, body: '<' },
+      'a 504': { status: 504 },
+      "etcd's 500": { status: 500, body: { message: 'etcdserver: leader changed' } },
+      'a reset before it lands': 'reset',
+      'a reset after it has landed': 'reset-after',
+      'half an answer': 'cut',
+      'a connection that goes silent': 'freeze',
+    };
+    for (const [name, fault] of Object.entries(faults)) {
+      it(`is retried after ${name}`, async () => {
+        const { cluster, requests } = await behind(inTurn([fault]), { silenceSeconds: 1 });
+        const stored = await cluster.apply(target('a'), ours('a'));
+        expect([stored.metadata.uid, requests.length]).to.eql([await stage.uid(ours('a')), 2]);
+      });
+    }
+
+    it('is answered despite a GOAWAY, and the next goes on a new connection', async () => {
+      const { cluster, requests } = await behind(() => 'goaway');
+      for (const name of ['a', 'b']) await cluster.apply(target(name), ours(name));
+      expect(requests).to.have.length(2);
+    });
+
+    it('may be slow on a connection that answers pings', async () => {
+      const slow = () => new Promise<undefined>((resolve) => setTimeout(resolve, 2000));
+      const { cluster, requests } = await behind(slow, { silenceSeconds: 1 });
+      await cluster.list(query());
+      expect(requests).to.have.length(1);
+    });
+
+    it('waits as long as Retry-After says, and gives up at once if that is too long', async () => {
+      const throttled = (after): Fault => ({ status: 429, headers: { 'retry-after': after } });
+      let isOver = false;
+      const { cluster, requests } = await behind(() => {
+        if (requests.length === 1) setTimeout(() => (isOver = true), 1000);
+        return isOver ? undefined : throttled(1);
+      });
+      await cluster.list(query());
+      expect(requests).to.have.length(2);
+      for (const after of [3600, new Date(Date.now() + 3_600_000).toUTCString()]) {
+        const barred = await behind(() => throttled(after));
+        expect(await barred.cluster.list(query()).catch(String)).to.include('429');
+        expect(barred.requests).to.have.length(1);
+      }
+    });
+
+    it("is not retried for a user's error, be it a 500", async () => {
+      const { cluster, requests } = await behind(() => undefined);
+      for (const mistake of [{ dta: {} }, { data: { 'no spaces': '' } }]) {
+        await cluster.apply(target('a'), configMap('a', mistake)).catch(({ status }) => requests.push(status));
+      }
+      expect(requests.map((entry) => String(entry).slice(0, 5))).to.eql(['PATCH', '500', 'PATCH', '422']);
+    });
+
+    it('doubts a refusal only just after an outage', async () => {
+      const forbidden = { status: 403, body: { message: 'User "a" cannot list resource "configmaps"' } };
+      const { cluster } = await behind(inTurn([forbidden, 'reset', forbidden, { status: 404 }]));
+      expect(await cluster.list(query()).catch(String)).to.include('cannot list');
+      expect((await cluster.list(query())).items).to.eql([]);
+    });
+
+    it('fails when its patience is at an end', async () => {
+      const { cluster, requests } = await behind(() => ({ status: 503 }), { patienceSeconds: 0.5 });
+      expect(await cluster.list(query()).catch(String)).to.include('503');
+      expect(requests.length).to.be.above(1);
+    });
+
+    it("does not quote a page that isn't JSON", async () => {
+      const { cluster } = await behind(({ headers }) => ({ status: 200, body: `${headers.authorization}` }));
+      expect(await cluster.list(query()).catch(String))
+        .to.include('is not JSON')
+        .and.not.include('Bearer');
+    });
+
+    it('ends when the run is stopped, be it failing or hanging, while a later one is still retried', async () => {
+      const stop = new AbortController();
+      const later: Fault[] = ['reset-after'];
+      const { cluster, requests } = await behind(
+        ({ path }) => (path.endsWith('/hanging') ? 'hang' : path.endsWith('/failing') ? { status: 503 } : undefined),
+        { signal: stop.signal },
+      );
+      const other = await behind(inTurn(later), { signal: stop.signal });
+      const outcomes = Promise.all(['hanging', 'failing'].map((name) => cluster.get(target(name)).catch(String)));
+      await eventually(() => expect(requests.length).to.be.above(2));
+      stop.abort(new Error('stopped'));
+      await other.cluster.apply(target('a'), ours('a'));
+      expect([await outcomes, later]).to.eql([['Error: stopped', 'Error: stopped'], []]);
+    });
+  });
+
+  describe('for a list', () => {
+    const names = ['a', 'b', 'c', 'd', 'e'];
+    const paged = (path): Fault => ({ path: path.replace(/limit=\d+/, 'limit=2') });
+    beforeEach(() => Promise.all(names.map((name) => stage.create(ours(name)))));
+
+    it('follows its pages', async () => {
+      const { cluster, requests } = await behind(({ path }) => paged(path));
+      expect([namesOf((await cluster.list(query())).items), requests.length]).to.eql([names, 3]);
+    });
+
+    it('starts again when its pages have expired', async () => {
+      const { cluster } = await behind(async ({ path }) => {
+        if (!path.includes('continue=')) return paged(path);
+        await stage.delete(ours('a'));
+        return { status: 410, body: { reason: 'Expired' } };
+      });
+      expect(namesOf((await cluster.list(query())).items)).to.eql(names.slice(1));
+    });
+  });
+
+  describe('for a watch', () => {
+    const expired = { status: 200, body: `${JSON.stringify({ type: 'ERROR', object: { code: 410 } })}\n` };
+    for (const [name, fault, lists] of [
+      ['goes silent', 'mute', 1],
+      ['is never answered', 'hang', 1],
+      ['breaks off in mid-event', 'cut', 1],
+      ['is refused with 410', { status: 410 }, 2],
+      ['ends with 410', expired, 2],
+    ] as const) {
+      it(`misses nothing when it ${name}`, async () => {
+        await stage.create(ours('old'));
+        const { cluster, requests } = await behind(inTurn([fault], /watch=true/), { silenceSeconds: 0.6 });
+        const stop = new AbortController();
+        cleanups.push(() => stop.abort());
+        const seed = await cluster.list(query());
+        await Promise.all([stage.create(ours('new')), stage.delete(ours('old'))]);
+        const feed = new Feed(cluster, query(), stop.signal, seed);
+        await eventually(() => expect(namesOf(feed.objects())).to.eql(['new']));
+        expect(requests.filter((request) => !request.includes('watch=true'))).to.have.length(lists);
+      });
+    }
+  });
+
+  describe('for the lock', () => {
+    const release = () => ({ namespace: stage.namespace, name: 'default' });
+    const record = object('v1', 'ConfigMap', 'davit.default');
+    async function lockOn(cluster) {
+      const lock = (await Lock.take(cluster, release(), await readRecord(cluster, release()), []))!;
+      cleanups.push(() => lock.letLapse());
+      return lock;
+    }
+    /** As after an outage that is longer than the lock can be trusted for. */
+    function skipAhead() {
+      const { now } = Date;
+      cleanups.push(() => (Date.now = now));
+      Date.now = () => now() + 30_000;
+    }
+
+    it('is taken, given back and deleted although every first answer is lost', async () => {
+      const seen = new Set(['GET']);
+      const { cluster } = await behind(({ method }) =>
+        seen.has(method) ? undefined : seen.add(method) && 'reset-after',
+      );
+      const lock = await lockOn(cluster);
+      seen.delete('PUT');
+      await lock.release({ scopes: [], hasEnded: true });
+      expect(await stage.exists(record)).to.equal(false);
+    });
+
+    it('is renewed before the next write after a long outage', async () => {
+      const { cluster, requests } = await behind(() => undefined);
+      await lockOn(cluster);
+      skipAhead();
+      await cluster.apply(target('a'), ours('a'));
+      expect(requests.map((request) => request.split(' ')[0])).to.eql(['GET', 'POST', 'PUT', 'PATCH']);
+    });
+
+    it('keeps a retry from landing once another run has taken over', async () => {
+      const { cluster } = await behind(async ({ method }) => {
+        if (method !== 'PATCH') return undefined;
+        await stage.patch(record, { data: { lock: '{"holder":"another","runId":"another","renewals":0}' } });
+        skipAhead();
+        return { status: 503 };
+      });
+      await lockOn(cluster);
+      expect(await cluster.apply(target('a'), ours('a')).catch(String)).to.include('another run has taken it');
+    });
+  });
+
+  it('runs each task once although the first answer to every write is lost', async () => {
+    const seen = new Set();
+    const loseFirst: Intercept = ({ method, path }) =>
+      method === 'GET' || path.includes('dryRun') || seen.has(method + path)
+        ? undefined
+        : seen.add(method + path) && 'reset-after';
+    for (const image of ['one', 'two']) {
+      seen.clear();
+      const tasks = [taskPod('migrate'), job('once', { spec: { template: { metadata: { labels: { image } } } } })];
+      const requests = await stage.requestsDuring(() => stage.through(loseFirst, () => stage.deployed(tasks)));
+      const creations = requests.filter(({ code, dryRun, uri }) => code === 201 && !dryRun && /pods|jobs/.test(uri));
+      expect(creations).to.have.length(2);
+    }
+  });
+});
+
+describe('a restart of the API server in mid-rollout', () => {
+  it('is sat out', async function () {
+    this.timeout(600_000);
+    const sandbox = await startSandbox();
+    let run;
+    try {
+      const scope = 'namespaces/default';
+      await sandbox.request(
+        'POST',
+        `/apis/rbac.authorization.k8s.io/v1/${scope}/rolebindings`,
+        binding('a', 'ClusterRole', 'edit'),
+      );
+      const stdin = [taskPod('migrate', behaving('run')), deployment('web')]
+        .map((item) => JSON.stringify(item))
+        .join('\n---\n');
+      const env = { KUBECONFIG: sandbox.kubeconfigFor({ user: 'deployer' }) };
+      run = davit(['deploy', 'default', 'sandbox', '-f', '-', '--no-prune'], { env, stdin });
+      await run.printed('app | Starting');
+      await sandbox.restartApiServer();
+      await sandbox.request('PATCH', `/api/v1/${scope}/pods/migrate`, behaving('complete'));
+      expect(exited(0, await run))
+        .to.include('Pod/migrate ready')
+        .and.include('Deployment/web ready');
+    } finally {
+      run?.kill('SIGKILL');
+      await sandbox.stop();
+    }
+  });
+});
