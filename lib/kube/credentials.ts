@@ -16,9 +16,10 @@ export interface Credentials {
   readonly secrets: readonly string[];
 }
 
-/** How long a login plugin may take, unless someone is there to answer it. */
-export interface Wait {
+export interface PluginTerms {
+  /** How long a login plugin may take, unless someone is there to answer it. */
   readonly seconds: number;
+  readonly isStdinTaken: boolean;
   readonly signal: AbortSignal;
 }
 
@@ -32,10 +33,10 @@ export interface Grant {
 /** As often as kubectl reads it. */
 const TOKEN_FILE_MS = 60_000;
 
-export async function credentialsOf(access: Access, wait: Wait): Promise<Credentials> {
+export async function credentialsOf(access: Access, terms: PluginTerms): Promise<Credentials> {
   try {
     const { tls, authorization: written } = await writtenCredentials(access);
-    const { token, certificate, expiresAt } = await grantFor(access, { tls, authorization: written }, wait);
+    const { token, certificate, expiresAt } = await grantFor(access, { tls, authorization: written }, terms);
     const authorization = (token ? `Bearer ${token}` : written)?.trim();
     // Node would refuse the header, and quote it.
     if (/[^ -~]/.test(authorization ?? '')) throw new Error('its token has a line break or another stray character.');
@@ -82,13 +83,17 @@ async function writtenCredentials({ cluster, user }: Access): Promise<Written> {
 }
 
 /** As in kubectl, a token file beats a token, and a plugin runs only where there is nothing else. */
-async function grantFor({ cluster, user }: Access, { tls, authorization }: Written, wait: Wait): Promise<Grant> {
+async function grantFor(
+  { cluster, user }: Access,
+  { tls, authorization }: Written,
+  terms: PluginTerms,
+): Promise<Grant> {
   if (user.tokenFile) {
     return { token: readFileSync(user.tokenFile, 'utf8').trim(), expiresAt: Date.now() + TOKEN_FILE_MS };
   }
   if (!user.exec || authorization || tls.cert) return { expiresAt: Infinity };
   const { runPlugin } = await import('./plugin.ts');
-  return runPlugin(user.exec, { ...cluster, 'certificate-authority-data': tls.ca?.toString('base64') }, wait);
+  return runPlugin(user.exec, { ...cluster, 'certificate-authority-data': tls.ca?.toString('base64') }, terms);
 }
 
 function impersonation(user: UserEntry): OutgoingHttpHeaders {

@@ -1,5 +1,5 @@
 import { InputError } from '../errors.ts';
-import { credentialsOf, type Credentials, type Wait } from './credentials.ts';
+import { credentialsOf, type Credentials, type PluginTerms } from './credentials.ts';
 import type { Access } from './entries.ts';
 import { proxyFor } from './proxy-choice.ts';
 
@@ -8,7 +8,7 @@ export interface Endpoint {
   readonly server: URL;
   readonly proxy: URL | undefined;
   /** May run a login plugin, so call it sparingly. */
-  readonly credentials: (wait: Wait) => Promise<Credentials>;
+  readonly credentials: (terms: PluginTerms) => Promise<Credentials>;
 }
 
 export function endpointFrom(access: Access): Endpoint {
@@ -16,7 +16,7 @@ export function endpointFrom(access: Access): Endpoint {
   if (mistake) throw new InputError(`The context ${access.context} ${mistake}.`);
   const server = new URL(serverOf(access));
   const proxy = proxyFor(server, access.cluster['proxy-url'], process.env);
-  return { server, proxy, credentials: (wait) => credentialsOf(access, wait) };
+  return { server, proxy, credentials: (terms) => credentialsOf(access, terms) };
 }
 
 function serverOf({ cluster }: Access): string {

@@ -1,4 +1,4 @@
-import type { Credentials, Wait } from './credentials.ts';
+import type { Credentials, PluginTerms } from './credentials.ts';
 import type { Endpoint } from './endpoint.ts';
 import { basicCredentialsIn, userinfoOf } from './urls.ts';
 
@@ -8,14 +8,14 @@ const SHORTEST_SECRET = 4;
 /** An endpoint's current credentials. However many requests need new ones, they share one fetch. */
 export class Login {
   readonly #endpoint: Endpoint;
-  readonly #wait: Wait;
+  readonly #terms: PluginTerms;
   readonly #secrets: Set<string>;
   #current: Credentials | undefined;
   #fetching: Promise<Credentials> | undefined;
 
-  constructor(endpoint: Endpoint, wait: Wait) {
+  constructor(endpoint: Endpoint, terms: PluginTerms) {
     this.#endpoint = endpoint;
-    this.#wait = wait;
+    this.#terms = terms;
     const urls = [endpoint.server, endpoint.proxy].filter((url) => url !== undefined);
     this.#secrets = new Set(
       urls.flatMap((url) => [basicCredentialsIn(url) ?? '', url.password || url.username, userinfoOf(url).password]),
@@ -40,7 +40,7 @@ export class Login {
       .reduce((rest, secret) => rest.replaceAll(secret, '[redacted]'), text);
 
   async #fetch(): Promise<Credentials> {
-    this.#current = await this.#endpoint.credentials(this.#wait);
+    this.#current = await this.#endpoint.credentials(this.#terms);
     for (const secret of this.#current.secrets) this.#secrets.add(secret).add(encodeURIComponent(secret));
     return this.#current;
   }

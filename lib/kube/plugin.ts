@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
 import { isatty } from 'node:tty';
 import { valueAt } from '../resource/object.ts';
-import type { Grant, Wait } from './credentials.ts';
+import type { Grant, PluginTerms } from './credentials.ts';
 import type { ClusterEntry, PluginEntry } from './entries.ts';
 
 const API_VERSIONS = ['client.authentication.k8s.io/v1', 'client.authentication.k8s.io/v1beta1'];
@@ -13,19 +13,18 @@ const CLUSTER_EXTENSION = 'client.authentication.k8s.io/exec';
 const INTERACTIVE_SECONDS = 300;
 
 /** Runs a login plugin. Its stderr is the user's to read. Its stdout is a secret, and is never quoted. */
-export async function runPlugin(plugin: PluginEntry, cluster: ClusterEntry, wait: Wait): Promise<Grant> {
+export async function runPlugin(plugin: PluginEntry, cluster: ClusterEntry, terms: PluginTerms): Promise<Grant> {
   const { apiVersion = '', command, interactiveMode, provideClusterInfo } = plugin;
   if (!command) throw new Error('its login plugin has no command.');
   if (!API_VERSIONS.includes(apiVersion)) throw new Error(`its login plugin must have apiVersion ${API_VERSIONS[0]}.`);
-  // Any other stdin may hold the manifests.
-  const interactive = interactiveMode !== 'Never' && isatty(0);
+  const interactive = interactiveMode !== 'Never' && isatty(0) && !terms.isStdinTaken;
   if (interactiveMode === 'Always' && !interactive) {
-    throw new Error(`${command} has interactiveMode Always, and stdin is not a terminal.`);
+    throw new Error(`${command} has interactiveMode Always, and stdin is not a terminal that it may use.`);
   }
   const spec = { interactive, ...(provideClusterInfo && { cluster: clusterInfo(cluster) }) };
   const info = JSON.stringify({ kind: 'ExecCredential', apiVersion, spec });
-  const seconds = interactive ? INTERACTIVE_SECONDS : wait.seconds;
-  return grantIn(await outputOf({ ...plugin, command }, info, interactive, { ...wait, seconds }), plugin);
+  const seconds = interactive ? INTERACTIVE_SECONDS : terms.seconds;
+  return grantIn(await outputOf({ ...plugin, command }, info, interactive, { ...terms, seconds }), plugin);
 }
 
 function clusterInfo(cluster: ClusterEntry): object {
@@ -43,7 +42,7 @@ async function outputOf(
   { command, args, env, installHint }: PluginEntry & { command: string },
   info: string,
   interactive: boolean,
-  { seconds, signal }: Wait,
+  { seconds, signal }: PluginTerms,
 ): Promise<string> {
   const variables = Object.fromEntries((env ?? []).map(({ name, value }) => [name, value]));
   const child = spawn(command, args ?? [], {

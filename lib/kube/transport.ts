@@ -31,6 +31,8 @@ export interface TransportOptions {
   readonly silenceSeconds?: number;
   /** Ends all retrying. A request that is under way, or is made later, still gets a few seconds. */
   readonly signal?: AbortSignal;
+  /** Keeps a login plugin from reading stdin, even at a terminal. */
+  readonly isStdinTaken?: boolean;
 }
 
 interface Route {
@@ -60,14 +62,15 @@ export class Transport {
   readonly #stopped: AbortSignal;
 
   constructor(endpoint: Endpoint, warn: (message: string) => void, options: TransportOptions = {}) {
-    const { patienceSeconds = 60, silenceSeconds = 15, signal = new AbortController().signal } = options;
+    const { patienceSeconds = 60, silenceSeconds = 15, isStdinTaken = false } = options;
+    const { signal = new AbortController().signal } = options;
     const closed = this.#closed.signal;
     setMaxListeners(0, closed);
     this.#endpoint = endpoint;
     this.#warn = warn;
     this.#silenceMs = silenceSeconds * 1000;
     this.#stopped = signal;
-    this.#login = new Login(endpoint, { seconds: patienceSeconds, signal: closed });
+    this.#login = new Login(endpoint, { seconds: patienceSeconds, isStdinTaken, signal: closed });
     this.#retrier = new Retrier(patienceSeconds, signal, closed);
     this.#requests = new Pool({ endpoint, silenceMs: this.#silenceMs, closed });
     this.#streams = new Pool({ endpoint, silenceMs: this.#silenceMs, closed });

@@ -8,7 +8,11 @@ describe('the kubeconfig', () => {
   const server = 'https://127.0.0.1:1';
   const open = (text) => endpointOf('sandbox', join(folderWith({ config: text }), 'config'));
   const credentials = (user) =>
-    open(kubeconfigText({ server }, user)).credentials({ seconds: 10, signal: new AbortController().signal });
+    open(kubeconfigText({ server }, user)).credentials({
+      seconds: 10,
+      isStdinTaken: true,
+      signal: new AbortController().signal,
+    });
 
   it('may be listed with semicolons, as for krane', () => {
     const folder = folderWith({ a: '', b: kubeconfigText({ server }) });
