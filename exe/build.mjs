@@ -3,7 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { rmSync } from 'node:fs';
 import { build } from 'esbuild';
 
-// KubeConfig imports these for its API clients, agents and auth-providers. davit uses none, and they would slow its start.
+// KubeConfig imports these for its API clients, agents and auth-providers. davit uses none, and they load slowly.
 const EXTRAS = /^(\.\/gen\/index\.js|node-fetch|socks-proxy-agent|hpagent|openid-client|rfc4648|jsonpath-plus)$/;
 const withoutClientNodeExtras = {
   name: 'without-client-node-extras',
@@ -21,8 +21,8 @@ const shared = {
   bundle: true,
   platform: 'node',
   target: 'node20',
-  // Only for StatsD over a Unix socket, which davit doesn't offer.
-  external: ['unix-dgram'],
+  // unix-dgram is for StatsD over a Unix socket, which davit doesn't offer. socks is large, and few runs need it.
+  external: ['unix-dgram', 'socks'],
   plugins: [withoutClientNodeExtras],
   logLevel: 'warning',
 };
