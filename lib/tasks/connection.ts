@@ -5,6 +5,8 @@ import { ApiError } from '../kube/api-error.ts';
 import { Cluster } from '../kube/cluster.ts';
 import { endpointOf } from '../kube/kubeconfig.ts';
 import { Transport } from '../kube/transport.ts';
+import { STDIN } from '../manifest/files.ts';
+import type { InputOptions } from '../manifest/load.ts';
 import type { KubeObject } from '../resource/object.ts';
 import { redactorFor, type Redact } from '../resource/redaction.ts';
 import type { ClusterOptions } from './options.ts';
@@ -18,7 +20,7 @@ export interface OpenConnection extends Connection {
 
 /** Connects, and disconnects after `work`. */
 export async function connected<Result>(
-  options: ClusterOptions,
+  options: ClusterOptions & Partial<InputOptions>,
   release: string,
   work: (connection: OpenConnection) => Promise<Result>,
 ): Promise<Result> {
@@ -32,7 +34,8 @@ export async function connected<Result>(
   const endpoint = endpointOf(context, kubeconfig);
   emit({ type: 'connected', context, server: endpoint.server.origin, namespace, release });
   const warn = (message: string): void => emit({ type: 'warning', message: `The server warns: ${message}` });
-  const cluster = new Cluster(new Transport(endpoint, warn));
+  const isStdinTaken = options.filenames?.includes(STDIN);
+  const cluster = new Cluster(new Transport(endpoint, warn, { signal, isStdinTaken }));
   try {
     return await work({ cluster, emit, redact, keepSecret, signal });
   } catch (error) {
