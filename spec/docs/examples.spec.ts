@@ -1,0 +1,42 @@
+// The examples' specs are imported, so that all their claims are known here.
+import './examples/access.ts';
+import './examples/ci.ts';
+import './examples/deploying.ts';
+import './examples/recipes.ts';
+import './examples/templates.ts';
+import { expect } from 'chai';
+import { blocksOf, claims, PAGES } from './manual.ts';
+
+const TRANSCRIPT = 'a transcript, whose names and times differ from run to run';
+const DEVELOPMENT = "a command for davit's own development";
+
+/** Page, a piece of the block, and why no spec runs it. */
+const NOT_RUN = [
+  ['README.md', 'npm test', DEVELOPMENT],
+  ['README.md', 'Succeeded in', TRANSCRIPT],
+  ['docs/architecture.md', 'render → observe', 'a diagram'],
+  ['docs/architecture.md', 'npx mocha', DEVELOPMENT],
+  ['docs/commands.md', 'NAMESPACE CONTEXT', 'a synopsis, which reference.spec.ts checks'],
+  ['docs/commands.md', 'Plan: ', TRANSCRIPT],
+  ['docs/commands.md', 'Last deploy', TRANSCRIPT],
+  ['docs/sandbox.md', 'npm run sandbox', DEVELOPMENT],
+  ['docs/sandbox.md', 'npx mocha', DEVELOPMENT],
+  ['docs/sandbox.md', 'npm run bench', DEVELOPMENT],
+  ['docs/sandbox.md', 'startFaultProxy', 'a fragment of a spec'],
+  ['docs/templates.md', '_public_key', 'an outline, with placeholders for the key and the ciphertext'],
+  ['docs/verdicts.md', 'Failed in', TRANSCRIPT],
+].map(([page, telltale]) => ({ page, telltale }));
+
+describe("the manual's fenced blocks", () => {
+  const blocks = PAGES.flatMap((page) => blocksOf(page).map((block) => ({ page, ...block })));
+  const covers = (entry, { page, text }) => entry.page === page && text.includes(entry.telltale);
+
+  it('are each run by a spec, or listed with a reason', () => {
+    const entries = [...claims, ...NOT_RUN];
+    expect(blocks.filter((block) => !entries.some((entry) => covers(entry, block)))).to.eql([]);
+  });
+
+  it('include all that are listed', () => {
+    expect(NOT_RUN.filter((entry) => !blocks.some((block) => covers(entry, block)))).to.eql([]);
+  });
+});

@@ -1,0 +1,60 @@
+import { expect } from 'chai';
+import nacl from 'tweetnacl';
+import { annotated, configMap, deployment, secret, widget, widgetCrd } from '../../support/objects.ts';
+import { asYaml, eachOnNewStage, exited, type Stage } from '../../support/stage.ts';
+import { example } from '../manual.ts';
+import { onStage, projectWith } from '../project.ts';
+
+describe("the manual's deploys", () => {
+  let stage: Stage;
+  eachOnNewStage((fresh) => (stage = fresh));
+
+  const firstCommands = example('README.md', 'davit deploy shop');
+  it("plan, deploy and prune, with the README's commands", async () => {
+    const files = { 'config/deploy/app.yaml': asYaml([deployment('web')]), 'bin/git': 'echo 0123abc' };
+    const { stdout, stderr } = await projectWith(files, stage).run(firstCommands());
+    expect(stdout).to.include('1 to create');
+    expect(stderr).to.include('Deployment/web ready');
+  });
+
+  const program = example('docs/library.md', "from 'davit'");
+  it('work through the library, on the app that init writes', async () => {
+    const project = projectWith({ 'deploy.js': onStage(program(), stage) }, stage);
+    expect((await project.run('davit init && node deploy.js')).stdout).to.include('web ready');
+    expect((await stage.get(deployment('web'))).spec.replicas).to.equal(2);
+    // Its CRD is the whole cluster's.
+    await project.run('davit prune shop staging --all --cluster-wide');
+  });
+
+  const pipe = example('docs/krane.md', 'krane render');
+  it("take krane's output from a pipe, beside secrets.ejson", async () => {
+    const { publicKey, secretKey } = nacl.box.keyPair();
+    const [name, key] = [publicKey, secretKey].map((bytes) => Buffer.from(bytes).toString('hex'));
+    const secrets = { _public_key: name, kubernetes_secrets: { db: { _type: 'Opaque', data: { _pool: '5' } } } };
+    const files = {
+      'bin/krane': 'cat rendered.yaml',
+      'rendered.yaml': asYaml([configMap('settings')]),
+      'config/deploy/secrets.ejson': JSON.stringify(secrets),
+      [`keys/${name}`]: key,
+    };
+    await projectWith(files, stage).run(pipe(), { SHA: '0123abc', EJSON_KEYDIR: 'keys' });
+    expect(await stage.survivors([configMap('settings'), secret('db', {})])).to.have.length(2);
+  });
+
+  const conditions = example('docs/verdicts.md', 'success_conditions');
+  it('are judged by rollout conditions', async () => {
+    const crd = widgetCrd(
+      stage.group,
+      { hasStatus: true },
+      annotated({ 'davit.dev/rollout-conditions': conditions() }),
+    );
+    const deployReporting = async (generation, status) => {
+      const run = stage.deploy([crd, widget(stage.group, 'a', { generation })], '--cluster-wide');
+      await run.printed('Widget/a ');
+      await stage.patch(widget(stage.group, 'a'), { status: { ...status, observedGeneration: generation } }, '/status');
+      return run;
+    };
+    expect(exited(0, await deployReporting(1, { phase: 'Up' }))).to.include('Widget/a ready');
+    expect(exited(1, await deployReporting(2, { phase: 'Broken', why: 'no disk' }))).to.include('failed: no disk');
+  });
+});

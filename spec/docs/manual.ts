@@ -1,0 +1,52 @@
+// The manual as data.
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect } from 'chai';
+import { ROOT } from '../support/cli.ts';
+
+const FENCED = /^( *)(`{3,})(\w*).*\n([^]*?)^\1\2$/gm;
+
+export const PAGES = ['README.md', ...readdirSync(join(ROOT, 'docs')).map((name) => `docs/${name}`)].filter((page) =>
+  page.endsWith('.md'),
+);
+
+const textOf = (page) => readFileSync(join(ROOT, page), 'utf8');
+
+export const proseOf = (page) => textOf(page).replaceAll(FENCED, '');
+
+export const blocksOf = (page) =>
+  [...textOf(page).matchAll(FENCED)].map(([, indent, , language, text]) => ({
+    language,
+    text: text.replaceAll(new RegExp(`^${indent}`, 'gm'), ''),
+  }));
+
+/** The pieces of `text` that are set as code. */
+export const codeIn = (text: string) => [...text.matchAll(/`([^`]+)`/g)].map(([, code]) => code);
+
+/** The rows of the table whose first column has this heading, each as its cells. */
+export function tableOf(page, heading) {
+  const cellsOf = (row) =>
+    row
+      .split(/(?<!\\)\|/)
+      .slice(1, -1)
+      .map((cell) => cell.trim().replaceAll('\\|', '|'));
+  const tables = (proseOf(page).match(/(^\|.*\n)+/gm) ?? []).map((table) => table.trim().split('\n').map(cellsOf));
+  const matching = tables.filter(([[first]]) => first === heading);
+  expect(matching, `tables of ${page} headed ${heading}`).to.have.length(1);
+  return matching[0].slice(2);
+}
+
+export const claims: { page: string; telltale: string }[] = [];
+
+/**
+ * Claims the one fenced block of `page` that has `telltale` in it, and gives a way to read it.
+ * Call it while specs are being defined, so that the claim stands whichever of them run.
+ */
+export function example(page: string, telltale: string): () => string {
+  claims.push({ page, telltale });
+  return () => {
+    const matching = blocksOf(page).filter(({ text }) => text.includes(telltale));
+    expect(matching, `blocks of ${page} with "${telltale}"`).to.have.length(1);
+    return matching[0].text;
+  };
+}
