@@ -60,11 +60,14 @@ function filesOf(project) {
 describe('the package', () => {
   let stage: Stage;
   const projects = { 'a tarball': '', 'a git URL': '' };
+  let installedFiles: string[][];
   eachOnNewStage((fresh) => (stage = fresh));
   before(async function () {
     // With an empty cache, npm has to download the tools that build it.
     this.timeout(600_000);
     [projects['a tarball'], projects['a git URL']] = await Promise.all([tarball, gitUrl].map(projectUsing));
+    // Before the executable has run, and left its caches there.
+    installedFiles = Object.values(projects).map(filesOf);
   });
 
   const optionsFor = ({ namespace, kubeconfig }, objects) =>
@@ -119,12 +122,12 @@ describe('the package', () => {
 
   it('holds only what users need, from either source', () => {
     const needed =
-      /^(package\.json|(README|CHANGELOG)\.md|LICENSE|exe\/davit|dist\/[\w-]+\.js|dist\/types\/.+\.d\.ts|templates\/.+)$/;
-    const files = filesOf(projects['a tarball']);
+      /^(package\.json|(README|CHANGELOG)\.md|LICENSE|exe\/(davit|load\.js|package\.json)|dist\/[\w-]+\.c?js|dist\/types\/.+\.d\.ts|templates\/.+)$/;
+    const [files, filesFromGit] = installedFiles;
     expect(files.filter((file) => !needed.test(file))).to.eql([]);
     // A chunk's name is a hash that covers the paths of the libraries in it.
     const unhashed = (names) => names.map((name) => name.replace(/-\w{8}\.js$/, '')).sort();
-    expect(unhashed(filesOf(projects['a git URL']))).to.eql(unhashed(files));
+    expect(unhashed(filesFromGit)).to.eql(unhashed(files));
   });
 
   it('has types that a strict consumer can use, and that refuse a wrong option', async () => {
