@@ -1,9 +1,8 @@
 // Gets the CLI started quickly. Start-up is most of a short run.
 const { readFileSync, renameSync, statSync, writeFileSync } = require('node:fs');
-const { join } = require('node:path');
 const { Script } = require('node:vm');
 
-const BUNDLE = join(__dirname, '..', 'dist', 'cli.cjs');
+const BUNDLE = require.resolve('../dist/cli.cjs');
 
 /** V8 accepts a cache from another build of Node, and can then crash. So the name pins both Node and the bundle. */
 function cachePathFor(command) {

@@ -107,6 +107,8 @@ export interface LastDeploy {
   readonly sha?: string;
   readonly status: Outcome['status'];
   readonly wasRolledBack?: boolean;
+  /** The last one that succeeded, unless that is this one. */
+  readonly lastSuccess?: { readonly by: string; readonly at: string; readonly sha?: string };
 }
 
 export interface MemberStatus {

@@ -9,7 +9,7 @@ import { podLabelsOf } from '../rollout/pod-labels.ts';
 import { journalled, type JournalEntry } from './journal.ts';
 import { runPhases } from './phases.ts';
 import { Pruner } from './prune.ts';
-import { rollBack } from './rollback.ts';
+import { Rollback } from './rollback.ts';
 import type { Connection, Run } from './run.ts';
 import { hasPassed, notStarted, outcomeOf } from './verdicts.ts';
 import { writer } from './write.ts';
@@ -48,7 +48,7 @@ export async function execute(
     const outcome = outcomeOf({ objects, removals: pruner.results(), problems: plan.blindSpots }, run.signal);
     // Whoever stops a run wants no more writes.
     if (isDeployed || !plan.policy.rollsBack || run.signal.aborted) return { outcome, journal };
-    return { outcome: { ...outcome, rollback: await rollBack(run, plan, journal) }, journal };
+    return { outcome: { ...outcome, rollback: await new Rollback(run, plan).undo(journal, objects) }, journal };
   } finally {
     run.feeds.stop();
   }

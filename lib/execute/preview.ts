@@ -8,9 +8,8 @@ import { fieldPath, fieldsOfDavit, isDavits, unionOf } from '../plan/fields.ts';
 import { handoverPatch } from '../plan/handover.ts';
 import type { Plan, Removal, Step } from '../plan/plan.ts';
 import { unprepared } from '../plan/retirements.ts';
-import { investigate } from '../release/investigate.ts';
-import { coreApi, kindKey, sample } from '../resource/identity.ts';
-import { releaseLabels } from '../resource/marks.ts';
+import { liveRedactor } from '../release/live-secrets.ts';
+import { sample } from '../resource/identity.ts';
 import {
   isFields,
   mergeDeep,
@@ -20,7 +19,7 @@ import {
   type KubeObject,
   type StoredObject,
 } from '../resource/object.ts';
-import { redactorFor, type Redact } from '../resource/redaction.ts';
+import type { Redact } from '../resource/redaction.ts';
 import type { Catalog } from '../resource/snapshot.ts';
 import { dryRun, withoutAddressesOf } from './dry-run.ts';
 import { writesAnything } from './execute.ts';
@@ -62,13 +61,7 @@ export async function preview(connection: Connection, plan: Plan, catalog: Catal
 
 /** The old side of a diff may hold a password that this run rotates, and that so is no longer in the input. */
 async function withLiveSecrets({ cluster, redact }: Connection, plan: Plan, catalog: Catalog): Promise<Redact> {
-  const selector = releaseLabels(plan.policy.release);
-  const scopes = writesAnything(plan) ? plan.scopes.filter((scope) => kindKey(scope) === 'Secret') : [];
-  const lists = scopes.map(
-    ({ namespace }) => ({ about: 'objects', api: coreApi('Secret'), namespace, selector }) as const,
-  );
-  const findings = [...(await investigate(cluster, catalog, lists)).values()];
-  const redactLive = redactorFor(findings.flatMap(({ objects }) => objects.map(({ object }) => object)));
+  const redactLive = await liveRedactor(cluster, catalog, plan.policy.release, writesAnything(plan) ? plan.scopes : []);
   return (text) => redactLive(redact(text));
 }
 

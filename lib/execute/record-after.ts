@@ -1,7 +1,7 @@
-import type { Outcome } from '../events.ts';
+import type { LastDeploy, Outcome } from '../events.ts';
 import { fingerprintOf } from '../plan/drift.ts';
 import type { Plan, Step, World } from '../plan/plan.ts';
-import type { Members } from '../release/record.ts';
+import { operator, type Members } from '../release/record.ts';
 import { identityKey, scopeKey, type Scope } from '../resource/identity.ts';
 import { digestOf } from '../resource/marks.ts';
 import type { StoredObject } from '../resource/object.ts';
@@ -36,4 +36,16 @@ export function membersAfter(
   for (const { id, fate } of outcome.removals)
     if (fate === 'pruned' || fate === 'let-go') members.delete(identityKey(id));
   return Object.fromEntries(members);
+}
+
+export function deployAfter(
+  previous: LastDeploy | undefined,
+  { status, rollback }: Outcome,
+  sha: string | undefined,
+): LastDeploy {
+  const deploy = { by: operator(), at: new Date().toISOString(), sha, status };
+  if (status === 'succeeded') return deploy;
+  const success = previous?.status === 'succeeded' ? previous : previous?.lastSuccess;
+  const lastSuccess = success && { by: success.by, at: success.at, sha: success.sha };
+  return { ...deploy, wasRolledBack: rollback && true, lastSuccess };
 }

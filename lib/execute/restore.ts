@@ -1,8 +1,10 @@
 import { ClusterError } from '../errors.ts';
 import { objectionToRecreating } from '../plan/recreation.ts';
 import type { Policy, Step } from '../plan/plan.ts';
-import { configurationOf, ownershipBefore, undoingPatch } from '../plan/undo.ts';
+import { configurationOf, ownershipBefore, undoingPatch, unrestoredFields } from '../plan/restoration.ts';
+import type { Written } from '../plan/undo.ts';
 import { kindKey } from '../resource/identity.ts';
+import { DIGEST_ANNOTATION } from '../resource/marks.ts';
 import { isTerminating, mergeDeep, valueAt, type StoredObject } from '../resource/object.ts';
 import type { Live } from '../resource/resource.ts';
 import { stuckPods } from '../rollout/outdated-pods.ts';
@@ -10,27 +12,28 @@ import { retryingConflicts } from './conflicts.ts';
 import { remove, removePods } from './remove.ts';
 import type { Run } from './run.ts';
 
-export interface Restoration {
-  readonly step: Step;
+export interface Restoration extends Written {
   readonly before: StoredObject;
-  /** What the deploy made of it. Absent if the deploy deleted it, and created no successor. */
-  readonly after: StoredObject | undefined;
 }
 
 /** Puts back the configuration that an object had, and gives the object as it is then. */
 export async function restore(run: Run, restoration: Restoration, policy: Policy): Promise<StoredObject> {
-  const { step, before, after } = restoration;
+  const { step, before, after, current: found } = restoration;
   const isStatefulSet = kindKey(step.id) === 'StatefulSet.apps';
-  const failedRevision = isStatefulSet && valueAt(await run.cluster.get(step), 'status', 'updateRevision');
-  const isSameObject = after?.metadata.uid === before.metadata.uid;
+  const failedRevision = isStatefulSet && valueAt(found, 'status', 'updateRevision');
+  const isSameObject = after?.metadata.uid === before.metadata.uid && !isTerminating(after);
   const restored = isSameObject
     ? await patchBack(run, step, before, after)
     : await createAgain(run, restoration, policy);
   const object = await retryingConflicts(async (isRetry) => {
     const current = isRetry ? await existing(run, step, restored) : restored;
     const { resourceVersion } = current.metadata;
+    // With its digest and its fields both back, the next deploy would take it for unchanged.
+    const annotations = unrestoredFields(before, current).length > 0 ? { [DIGEST_ANNOTATION]: null } : undefined;
     run.checkMayWrite();
-    return run.cluster.patch(step, { metadata: { resourceVersion, managedFields: ownershipBefore(before, current) } });
+    return run.cluster.patch(step, {
+      metadata: { resourceVersion, annotations, managedFields: ownershipBefore(before, current) },
+    });
   });
   if (failedRevision) await unblock(run, { ...step, object }, step.timeoutSeconds, failedRevision);
   return object;
@@ -39,7 +42,7 @@ export async function restore(run: Run, restoration: Restoration, policy: Policy
 function patchBack(run: Run, step: Step, before: StoredObject, after: StoredObject): Promise<StoredObject> {
   return retryingConflicts(async () => {
     const current = await existing(run, step, after);
-    const patch = undoingPatch(before, after, current);
+    const patch = undoingPatch(step, before, after, current);
     if (patch === undefined) throw new ClusterError('someone else has changed it since the deploy');
     run.checkMayWrite();
     return run.cluster.patch(

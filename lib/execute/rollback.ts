@@ -1,123 +1,156 @@
-import type { Emit, UndoResult } from '../events.ts';
-import type { Plan, Removal } from '../plan/plan.ts';
+import type { Emit, ObjectResult, UndoResult } from '../events.ts';
+import type { Plan, Removal, Step } from '../plan/plan.ts';
+import { unrestoredFields } from '../plan/restoration.ts';
 import { unprepared } from '../plan/retirements.ts';
-import { objectionToUndoing } from '../plan/undo.ts';
+import { isConstraint, objectionsToUndoing, type Written } from '../plan/undo.ts';
 import { groupBy } from '../resource/group-by.ts';
 import { identityKey } from '../resource/identity.ts';
 import { digestOf } from '../resource/marks.ts';
 import { isTerminating, type StoredObject } from '../resource/object.ts';
 import { settingsOf } from '../resource/settings.ts';
 import { podLabelsOf } from '../rollout/pod-labels.ts';
-import { awaitVerdict } from '../rollout/verdict.ts';
+import { awaitVerdict, type Conclusion } from '../rollout/verdict.ts';
 import type { JournalEntry } from './journal.ts';
 import { Pruner } from './prune.ts';
 import { restore, type Restoration } from './restore.ts';
 import { mapConcurrently, setbackFrom, type Run } from './run.ts';
 import { hasPassed, NOT_WAITED_FOR } from './verdicts.ts';
 
-type Report = (result: UndoResult) => void;
+/** Takes back the writes of a deploy that has failed. */
+export class Rollback {
+  #run: Run;
+  readonly #plan: Plan;
+  readonly #results: UndoResult[] = [];
 
-/** Takes back a deploy's writes: first the changes, so that what they refer to is free to go, then the creations. */
-export async function rollBack(run: Run, plan: Plan, journal: readonly JournalEntry[]): Promise<UndoResult[]> {
-  run.emit({ type: 'stage', stage: 'rollback' });
-  const results: UndoResult[] = [];
-  const report: Report = (result) => {
-    results.push(result);
-    run.emit({ type: 'undone', result });
-  };
-  for (const { id } of unprepared(plan.removals))
-    report({ id, fate: 'left', detail: "it keeps its Retirement's patch" });
+  constructor(run: Run, plan: Plan) {
+    this.#run = run;
+    this.#plan = plan;
+  }
 
-  const entries = (await mapConcurrently(journal, (entry) => undoable(run, entry, report))).flat();
-  const changed = entries.flatMap(({ step, before, after }) => (before ? [{ step, before, after }] : []));
-  const created = entries.flatMap(({ step, before, after }): Removal[] =>
-    !before && after ? [{ ...step, retirement: undefined, object: after, fate: 'prune', reason: '' }] : [],
-  );
-  const podLabelsIn = podLabelsOf(
-    formerObjects(plan, changed),
-    created.map(({ object }) => object),
-  );
-  if (await restoreAll({ ...run, podLabelsIn }, plan, changed, report)) await removeAll(run, plan, created, report);
-  else for (const { id } of created) report({ id, fate: 'left', detail: 'what could not be restored may need it' });
-  return results;
-}
+  async undo(journal: readonly JournalEntry[], objects: readonly ObjectResult[]): Promise<UndoResult[]> {
+    this.#run.emit({ type: 'stage', stage: 'rollback' });
+    for (const target of unprepared(this.#plan.removals))
+      this.#report(target, 'left', "it keeps its Retirement's patch");
+    const found = await mapConcurrently(journal, (entry) => this.#attempt(entry.step, () => this.#inspect(entry)));
+    const objections = objectionsToUndoing(
+      found.filter((write) => write !== undefined),
+      this.#plan,
+    );
+    for (const [{ step }, objection] of objections) if (objection) this.#report(step, 'left', objection);
+    const writes = [...objections].flatMap(([write, objection]) => (objection ? [] : [write]));
 
-/** The entry with what its write really left behind, or nothing if there is nothing to undo or it must stay. */
-async function undoable(run: Run, entry: JournalEntry, report: Report): Promise<JournalEntry[]> {
-  const { step, before } = entry;
-  try {
-    const current = entry.after ?? (await run.cluster.get(step));
+    this.#run = { ...this.#run, podLabelsIn: this.#formerPodLabels(writes) };
+    await this.#undoAll(writes.filter(isConstraint));
+    await this.#undoAll(writes.filter((write) => !isConstraint(write)));
+    if (writes.length > 0)
+      await this.#judgeAgain(objects.filter(({ diagnosis, action }) => diagnosis && action === 'none'));
+    return this.#results;
+  }
+
+  /** What a write really left behind, whatever its answer was. Nothing, if there is nothing to undo. */
+  async #inspect({ step, before, after }: JournalEntry): Promise<Written | undefined> {
+    const current = await this.#run.cluster.get(step);
+    if (after) return { step, before, after, current };
     const isThere = current !== undefined && !isTerminating(current);
-    const hasLanded = entry.after !== undefined || (isThere && digestOf(current) === digestOf(step.body));
-    const wasDeleted = !isThere && before !== undefined && step.write.endsWith('recreate');
+    const wasDeleted = before !== undefined && step.write.endsWith('recreate');
     // An adoption's first patch changes the object even if its apply is refused.
     const wasTouched =
-      isThere && step.action === 'adopt' && current.metadata.resourceVersion !== before?.metadata.resourceVersion;
-    const object = current ?? before;
-    if (object === undefined || !(hasLanded || wasDeleted || wasTouched)) return [];
-    const objection = [object, before]
-      .map((each) => each && objectionToUndoing({ ...step, object: each }, !before))
-      .find(Boolean);
-    if (!objection) return [{ step, before, after: current }];
-    report({ id: step.id, fate: 'left', detail: objection });
-  } catch (error) {
-    report({ id: step.id, fate: 'failed', detail: setbackFrom(error, run).detail });
+      step.action === 'adopt' && current?.metadata.resourceVersion !== before?.metadata.resourceVersion;
+    const isChanged = isThere ? wasTouched || digestOf(current) === digestOf(step.body) : wasDeleted;
+    return isChanged ? { step, before, after: current, current } : undefined;
   }
-  return [];
-}
 
-function formerObjects({ steps, removals }: Plan, changed: readonly Restoration[]): StoredObject[] {
-  const isChanged = new Set(changed.map(({ step }) => identityKey(step.id)));
-  const untouched = steps.flatMap(({ id, live }) => (live && !isChanged.has(identityKey(id)) ? [live] : []));
-  return [...untouched, ...changed.map(({ before }) => before), ...removals.map(({ object }) => object)];
-}
-
-/** In the order of the phases. Gives whether all were written, whatever their health is then. */
-async function restoreAll(
-  run: Run,
-  { policy }: Plan,
-  changed: readonly Restoration[],
-  report: Report,
-): Promise<boolean> {
-  const verifications: Promise<void>[] = [];
-  const fail = ({ step }: Restoration, error: unknown): void =>
-    report({ id: step.id, fate: 'failed', detail: setbackFrom(error, run).detail });
-  for (const [, phase] of [...groupBy(changed, ({ step }) => step.phase)].sort(([a], [b]) => a - b)) {
-    await mapConcurrently(phase, async (restoration) => {
-      try {
-        const object = await restore(run, restoration, policy);
-        verifications.push(verify(run, restoration, object).then(report, (error: unknown) => fail(restoration, error)));
-      } catch (error) {
-        fail(restoration, error);
-      }
-    });
+  #formerPodLabels(writes: readonly Written[]): Run['podLabelsIn'] {
+    const { steps, removals } = this.#plan;
+    const former = new Map(steps.map(({ id, live }) => [identityKey(id), live]));
+    for (const { step, before } of writes) former.set(identityKey(step.id), before);
+    const staying = [...former.values(), ...removals.map(({ object }) => object)].filter((each) => each !== undefined);
+    return podLabelsOf(
+      staying,
+      writes.flatMap(({ before, after }) => (!before && after) || []),
+    );
   }
-  await Promise.all(verifications);
-  return verifications.length === changed.length;
-}
 
-async function verify(run: Run, { step, after }: Restoration, object: StoredObject): Promise<UndoResult> {
-  const settings = { rolloutConditions: step.settings.rolloutConditions, ...settingsOf(object.metadata.annotations) };
-  const previous = after?.metadata.uid === object.metadata.uid ? after : undefined;
-  const subject = { ...step, object, settings, previous, wasWritten: true };
-  const conclusion = settings.verify === false ? NOT_WAITED_FOR : await awaitVerdict(run, subject, run.signal);
-  const detail = run.redact(conclusion.detail);
-  if (!hasPassed(conclusion))
-    return { id: step.id, fate: 'failed', detail: `it is restored, but not healthy: ${detail}` };
-  return { id: step.id, fate: 'restored', detail: conclusion.verdict === 'ready' ? detail : `unverified: ${detail}` };
-}
+  /** First the changes, so that what they refer to is free to go, and then the creations. */
+  async #undoAll(writes: readonly Written[]): Promise<void> {
+    const changed = writes.filter((write): write is Restoration => write.before !== undefined);
+    const created = writes.flatMap(({ step, before, after }): Removal[] =>
+      !before && after ? [{ ...step, retirement: undefined, object: after, fate: 'prune', reason: '' }] : [],
+    );
+    if (await this.#restoreAll(changed)) await this.#removeAll(created);
+    else for (const each of created) this.#report(each, 'left', 'what could not be restored may need it');
+  }
 
-/** As a prune would, and so under all of its guards, but with no consent that was given for other objects. */
-async function removeAll(run: Run, plan: Plan, created: readonly Removal[], report: Report): Promise<void> {
-  const policy = { ...plan.policy, prune: true, allowDelete: [], protectedNamespaces: [] };
-  const emit: Emit = (event) => (event.type === 'progress' ? run.emit(event) : undefined);
-  const pruner = new Pruner({ ...run, emit }, { ...plan, policy, steps: [], removals: created, wanted: [] });
-  await pruner.prune();
-  for (const { id, fate, detail } of pruner.results()) {
-    report({
-      id,
-      fate: fate === 'pruned' ? 'removed' : fate === 'retained' || fate === 'let-go' ? 'left' : 'failed',
-      detail,
-    });
+  /** In the order of the phases. Gives whether all were written, whatever their health is then. */
+  async #restoreAll(changed: readonly Restoration[]): Promise<boolean> {
+    const verifications: Promise<unknown>[] = [];
+    for (const [, phase] of [...groupBy(changed, ({ step }) => step.phase)].sort(([a], [b]) => a - b)) {
+      await mapConcurrently(phase, async (restoration) => {
+        const object = await this.#attempt(restoration.step, () => restore(this.#run, restoration, this.#plan.policy));
+        if (object) verifications.push(this.#attempt(restoration.step, () => this.#verify(restoration, object)));
+      });
+    }
+    await Promise.all(verifications);
+    return verifications.length === changed.length;
+  }
+
+  async #verify({ step, before, after }: Restoration, object: StoredObject): Promise<void> {
+    const conclusion = await this.#verdictOn(
+      step,
+      object,
+      after?.metadata.uid === object.metadata.uid ? after : undefined,
+    );
+    const { verdict, detail } = conclusion;
+    const edited = unrestoredFields(before, object).filter((path) => !path.endsWith('/digest'));
+    if (!hasPassed(conclusion)) this.#report(step, 'failed', `it is restored, but not healthy: ${detail}`);
+    else if (edited.length > 0)
+      this.#report(step, 'failed', `it is restored but for ${edited.join(', ')}, which someone else has changed`);
+    else this.#report(step, 'restored', verdict === 'ready' ? detail : `unverified: ${detail}`);
+  }
+
+  /** What failed may be an unchanged object, broken by a change to its configuration or by nothing in this run. */
+  async #judgeAgain(troubled: readonly ObjectResult[]): Promise<void> {
+    const keys = new Set(troubled.map(({ id }) => identityKey(id)));
+    const judge = async (step: Step): Promise<void> => {
+      const conclusion = step.live && (await this.#verdictOn(step, step.live, undefined));
+      if (conclusion && !hasPassed(conclusion))
+        this.#report(step, 'failed', `it is unchanged, and still not healthy: ${conclusion.detail}`);
+    };
+    const steps = this.#plan.steps.filter(({ id }) => keys.has(identityKey(id)));
+    await Promise.all(steps.map((step) => this.#attempt(step, () => judge(step))));
+  }
+
+  async #verdictOn(step: Step, object: StoredObject, previous: StoredObject | undefined): Promise<Conclusion> {
+    const settings = { rolloutConditions: step.settings.rolloutConditions, ...settingsOf(object.metadata.annotations) };
+    const subject = { ...step, object, settings, previous, wasWritten: step.action !== 'none' };
+    return settings.verify === false ? NOT_WAITED_FOR : awaitVerdict(this.#run, subject, this.#run.signal);
+  }
+
+  /** As a prune would, and so under all of its guards, but with no consent that was given for other objects. */
+  async #removeAll(removals: readonly Removal[]): Promise<void> {
+    const policy = { ...this.#plan.policy, prune: true, allowDelete: [], protectedNamespaces: [] };
+    const emit: Emit = (event) => (event.type === 'progress' ? this.#run.emit(event) : undefined);
+    const pruner = new Pruner({ ...this.#run, emit }, { ...this.#plan, policy, steps: [], removals, wanted: [] });
+    await pruner.prune();
+    for (const result of pruner.results()) {
+      const isLeft = result.fate === 'retained' || result.fate === 'let-go';
+      this.#report(result, result.fate === 'pruned' ? 'removed' : isLeft ? 'left' : 'failed', result.detail);
+    }
+  }
+
+  /** One object's failure doesn't stop the others from being undone. */
+  async #attempt<Result>(step: Step, work: () => Promise<Result>): Promise<Result | undefined> {
+    try {
+      return await work();
+    } catch (error) {
+      this.#report(step, 'failed', setbackFrom(error, this.#run).detail);
+      return undefined;
+    }
+  }
+
+  #report({ id }: Pick<UndoResult, 'id'>, fate: UndoResult['fate'], detail: string): void {
+    const result = { id, fate, detail: this.#run.redact(detail) };
+    this.#results.push(result);
+    this.#run.emit({ type: 'undone', result });
   }
 }

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { toJson } from '../resource/json.ts';
 import { valueAt, type StoredObject } from '../resource/object.ts';
 import { progressing, type Health, type HealthContext } from './kind.ts';
 
@@ -40,7 +41,9 @@ function statusAge(
   condition: Condition | undefined,
 ): 'current' | 'outdated' | 'unmoved' {
   const observed = condition?.observedGeneration ?? valueAt(object, 'status', 'observedGeneration');
-  if (typeof observed === 'number') return observed < (object.metadata.generation ?? 0) ? 'outdated' : 'current';
+  // Some operators write it as text.
+  if (/^\d+$/.test(toJson(observed).replaceAll('"', '')))
+    return Number(observed) < (object.metadata.generation ?? 0) ? 'outdated' : 'current';
   const isRespecified =
     previous.metadata.generation !== initial.metadata.generation || !isDeepStrictEqual(previous.spec, initial.spec);
   // With no generation in it, a status that hasn't moved since the write may well describe the spec before.

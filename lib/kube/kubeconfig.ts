@@ -5,6 +5,8 @@ import { delimiter, dirname, join, resolve, sep } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { load, YAMLException } from 'js-yaml';
 import { InputError, messageOf } from '../errors.ts';
+import { abridged } from '../resource/abridged.ts';
+import { nearestTo } from '../resource/nearest.ts';
 import { isFields, valueAt, type Fields } from '../resource/object.ts';
 import { endpointFrom, type Endpoint } from './endpoint.ts';
 import type { Access, ClusterEntry, UserEntry } from './entries.ts';
@@ -60,7 +62,9 @@ function explainAbsence(context: string, paths: string, entries: readonly Entry[
   if (/[\n{]|^[\w+/]{200}/.test(paths)) return 'KUBECONFIG must hold the path of a kubeconfig, not its content.';
   if (entries.length === 0) return `There is no kubeconfig at ${paths}. Point KUBECONFIG at one.`;
   const names = [...new Set(entries.filter(({ section }) => section === 'context').map(({ name }) => name))];
-  return `The kubeconfig has no context called ${context}. It has: ${names.join(', ') || 'none'}.`;
+  const nearest = nearestTo(context, names);
+  const advice = nearest ? `Did you mean ${nearest}?` : `It has: ${abridged(names, 20) || 'none'}.`;
+  return `The kubeconfig has no context called ${context}. ${advice}`;
 }
 
 function entriesIn(path: string): Entry[] {

@@ -98,7 +98,7 @@ export function namespaceStep({ release: { namespace: name }, globalTimeoutSecon
   };
 }
 
-const REPLICAS = ['spec', 'replicas'];
+export const REPLICAS = ['spec', 'replicas'];
 
 function awaited(
   { body, settings, phase }: Resource & Timing,

@@ -37,7 +37,7 @@ async function answer(cluster: Cluster, catalog: Catalog, question: Question): P
     case 'contents': {
       // The run may have changed or pruned CRDs by now, and discovery still lists a pruned one for a moment.
       const current = await discover(cluster.transport);
-      const kinds = preferredApis(current).filter(isContent);
+      const kinds = preferredApis(current).filter((api) => isContent(api) && !current.staleGroups.has(api.group));
       const queries = kinds.map((api) => ({ api, namespace: question.namespace, metadataOnly: true }));
       const { objects, failures } = await listAll(cluster, queries, [404]);
       const unanswered = [...current.staleGroups].map((group) => `the API ${group} is not answering`);

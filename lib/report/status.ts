@@ -1,4 +1,4 @@
-import type { MemberStatus, ReleaseStatus } from '../events.ts';
+import type { LastDeploy, MemberStatus, ReleaseStatus } from '../events.ts';
 import { groupBy } from '../resource/group-by.ts';
 import { describerIn, tally } from './lines.ts';
 import type { Row, Style } from './paint.ts';
@@ -32,10 +32,13 @@ export function statusRows(status: ReleaseStatus): Row[] {
 }
 
 export function statusNotes({ lastDeploy, lock, unchecked }: ReleaseStatus): string[] {
-  const { by, at = '', sha, status = '', wasRolledBack } = lastDeploy ?? {};
+  const { status = '', wasRolledBack, lastSuccess } = lastDeploy ?? {};
   const ending = `${status.replace('-', ' ')}${wasRolledBack ? ', and was rolled back' : ''}`;
+  const told = ({ by, at, sha }: NonNullable<LastDeploy['lastSuccess']>): string =>
+    `${sha ? `, of ${sha},` : ''} by ${by} at ${at.slice(0, 19)}Z`;
   return [
-    ...(lastDeploy ? [`Last deploy${sha ? `, of ${sha},` : ''} by ${by} at ${at.slice(0, 19)}Z: ${ending}`] : []),
+    ...(lastSuccess ? [`Last success${told(lastSuccess)}`] : []),
+    ...(lastDeploy ? [`Last deploy${told(lastDeploy)}: ${ending}`] : []),
     ...(lock
       ? [
           lock.isStale

@@ -82,15 +82,18 @@ async function causeOf(
   const { state, lastState } = containersOf(pod).find(({ name }) => name === container) ?? {};
   const isPrevious = !state?.terminated && !state?.running;
   const hasRun = container !== undefined && (!isPrevious || lastState?.terminated);
+  // A failed probe's event quotes what the probe printed.
+  const redact = await redactorForPod(observer, pod).catch(unlessBug);
+  if (redact === undefined) return { detail: observer.redact(detail), count, pod: pod.metadata.name, events: [] };
   const [events = [], lines] = await Promise.all([
     fetch('events', () => eventsAbout(observer.cluster, pod)),
-    hasRun ? fetch('logs', () => lastLines(observer, pod, container, isPrevious)) : undefined,
+    hasRun ? fetch('logs', () => lastLines({ ...observer, redact }, pod, container, isPrevious)) : undefined,
   ]);
   return {
-    detail: observer.redact(detail),
+    detail: redact(detail),
     count,
     pod: pod.metadata.name,
-    events: events.map(observer.redact),
+    events: events.map(redact),
     ...(hasRun && lines && { logs: { container, isPrevious, lines } }),
   };
 }
@@ -98,7 +101,6 @@ async function causeOf(
 async function lastLines(observer: Observer, pod: Pod, container: string, previous: boolean): Promise<string[]> {
   const limit = process.env.KRANE_LOG_LINE_LIMIT ?? '';
   const tailLines = /^\d+$/.test(limit) ? Number(limit) : LOG_LINES;
-  const redact = await redactorForPod(observer, pod);
   const lines: string[] = [];
   for await (const line of observer.cluster.logLines(liveObject(coreApi('Pod'), pod), {
     container,
@@ -106,7 +108,7 @@ async function lastLines(observer: Observer, pod: Pod, container: string, previo
     tailLines,
   })) {
     // Cut after redacting, or half a secret would be left.
-    lines.push(redact(line).slice(0, MAX_LINE_LENGTH));
+    lines.push(observer.redact(line).slice(0, MAX_LINE_LENGTH));
   }
   return lines;
 }

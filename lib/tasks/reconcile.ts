@@ -1,11 +1,11 @@
 import { messageOf } from '../errors.ts';
 import type { DavitEvent, Outcome } from '../events.ts';
 import { execute, writesAnything, type Execution } from '../execute/execute.ts';
-import { membersAfter, scopesAfter } from '../execute/record-after.ts';
+import { deployAfter, membersAfter, scopesAfter } from '../execute/record-after.ts';
 import { deletionsIn } from '../plan/deletions.ts';
 import type { Plan } from '../plan/plan.ts';
 import { isLocked, Lock, waitUntilFree } from '../release/lock.ts';
-import { operator, type ReleaseRecord } from '../release/record.ts';
+import type { ReleaseRecord } from '../release/record.ts';
 import type { Standing } from '../release/standing.ts';
 import { isNamespace } from '../resource/identity.ts';
 import { releaseKey } from '../resource/marks.ts';
@@ -86,11 +86,10 @@ async function executeAndUnlock(session: Session, prepared: Prepared, options: R
     announce(plan).forEach(session.emit);
     const result = await execute(session, { ...prepared, failureGraceSeconds });
     const { outcome } = result;
-    const deploy = { by: operator(), at: new Date().toISOString(), sha, status: outcome.status };
     record = {
       ...scopesAfter(plan, outcome),
       members: lock && membersAfter(prepared.record.members ?? {}, prepared, result),
-      lastDeploy: plan.policy.mode === 'deploy' ? { ...deploy, wasRolledBack: outcome.rollback && true } : undefined,
+      lastDeploy: plan.policy.mode === 'deploy' ? deployAfter(prepared.record.lastDeploy, outcome, sha) : undefined,
     };
     return outcome;
   } finally {

@@ -6,10 +6,11 @@ import { isCustom } from '../kinds/index.ts';
 import { driftOf } from '../plan/drift.ts';
 import { surveyOfRecord } from '../plan/survey.ts';
 import { investigate } from '../release/investigate.ts';
+import { liveRedactor } from '../release/live-secrets.ts';
 import { isLocked } from '../release/lock.ts';
 import { observe } from '../release/observe.ts';
 import { releasesIn, type Members } from '../release/record.ts';
-import { readStanding } from '../release/standing.ts';
+import { readStanding, type Standing } from '../release/standing.ts';
 import { identityKey, kindKey, parseIdentityKey, scopeKey } from '../resource/identity.ts';
 import { releaseKey, releaseLabels, type ReleaseId } from '../resource/marks.ts';
 import type { Live } from '../resource/resource.ts';
@@ -25,15 +26,24 @@ import { labelsOf, releaseNameFor } from './policy.ts';
 /** A release's members with their health and drift, its last deploy and its lock. It only reads. */
 export async function status(options: StatusOptions): Promise<ReleaseStatus> {
   const { namespace, selector } = options;
-  const release = { namespace, name: options.release ?? releaseNameFor(selector ? labelsOf(selector) : {}, false) };
-  checkName('The release', release.name);
-  return connected(options, release.name, async (connection) => {
+  const labels = selector ? labelsOf(selector) : {};
+  // With a selector, it may be the release of a global-deploy.
+  const [name = '', ...others] = options.release
+    ? [options.release]
+    : [false, true].map((isGlobal) => releaseNameFor(labels, isGlobal));
+  checkName('The release', name);
+  return connected(options, name, async (connection) => {
     const { cluster } = connection;
-    const { catalog, record } = await readStanding(cluster, release);
-    if (record.stored === undefined) throw await absenceOf(connection, release);
+    const { catalog, record, release } = await findRelease(connection, { namespace, name }, others);
     const snapshot = await observe(cluster, catalog, release, surveyOfRecord(record.scopes, catalog));
     const present = await examine(connection, catalog, release, snapshot, record.members ?? {});
-    const members = [...present, ...missingFrom(snapshot, catalog, record.members ?? {})];
+    // What a controller says about an unwell object may quote a password.
+    const quoting = present.some(({ health }) => health !== 'ready') ? record.scopes : [];
+    const redact = await liveRedactor(cluster, catalog, release, quoting);
+    const members = [
+      ...present.map((member) => ({ ...member, detail: redact(member.detail) })),
+      ...missingFrom(snapshot, catalog, record.members ?? {}),
+    ];
     const unchecked = [
       ...snapshot.unreadable.map(({ scope, reason }) => `Can't list ${kindKey(scope)}: ${reason}`),
       ...(record.members ? [] : ['Drift is known again once a deploy that changes something has ended.']),
@@ -49,10 +59,18 @@ export async function status(options: StatusOptions): Promise<ReleaseStatus> {
   });
 }
 
-async function absenceOf({ cluster }: Connection, release: ReleaseId): Promise<ClusterError> {
-  const others = await releasesIn(cluster, release.namespace);
-  const advice = others.length > 0 ? `Pass --release with one of: ${others.join(', ')}.` : 'Check the namespace.';
-  return new ClusterError(`There is no release ${releaseKey(release)}. ${advice}`);
+async function findRelease(
+  connection: Connection,
+  release: ReleaseId,
+  otherNames: readonly string[],
+): Promise<Standing & { release: ReleaseId }> {
+  const standing = await readStanding(connection.cluster, release);
+  if (standing.record.stored) return { ...standing, release };
+  const existing = await releasesIn(connection.cluster, release.namespace);
+  const name = otherNames.find((other) => existing.includes(other));
+  if (name) return findRelease(connection, { ...release, name }, []);
+  const advice = existing.length > 0 ? `Pass --release with one of: ${existing.join(', ')}.` : 'Check the namespace.';
+  throw new ClusterError(`There is no release ${releaseKey(release)}. ${advice}`);
 }
 
 async function examine(

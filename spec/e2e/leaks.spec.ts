@@ -1,5 +1,16 @@
 import { expect } from 'chai';
-import { behaving, configMap, deployment, object, pods, secret, taskPod } from '../support/objects.ts';
+import {
+  behaving,
+  configMap,
+  container,
+  deployment,
+  widget,
+  widgetCrd,
+  object,
+  pods,
+  secret,
+  taskPod,
+} from '../support/objects.ts';
 import { eachOnNewStage, exited, inputOf, type Stage } from '../support/stage.ts';
 
 describe("a Secret's value", () => {
@@ -50,6 +61,31 @@ describe("a Secret's value", () => {
       deployment('web', pods(behaving('crash', { logs: echo }))),
     ];
     expect(await outputOf(1, 'deploy', objects)).to.include('app | before [redacted]');
+  });
+
+  it('is taken out of a status, and of an event about a pod that uses it from outside the input', async () => {
+    const pod = object(
+      'v1',
+      'Pod',
+      'a',
+      container({ envFrom: [{ secretRef: { name: 'db' } }] }),
+      behaving('never-ready'),
+    );
+    await stage.deployed([planted, widgetCrd(stage.group), widget(stage.group, 'a')], '--cluster-wide');
+    await stage.patch(widget(stage.group, 'a'), {
+      status: { conditions: [{ type: 'Failed', status: 'True', message: echo }] },
+    });
+    expect((await stage.davit('status', [])).stdout)
+      .to.include('before [redacted]')
+      .and.not.include('nted');
+
+    const run = stage.deploy([pod], '--release', 'other', '--global-timeout', '2s');
+    await run.printed('Pod/a created');
+    const involvedObject = { kind: 'Pod', name: 'a', namespace: stage.namespace, uid: await stage.uid(pod) };
+    await stage.create(object('v1', 'Event', 'probe', { involvedObject, reason: 'Unhealthy', message: echo }));
+    expect(exited(70, await run))
+      .to.include('Unhealthy: before [redacted]')
+      .and.not.include('nted');
   });
 
   it("is taken out of diffs, and of the server's type errors", async () => {

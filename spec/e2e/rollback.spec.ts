@@ -1,7 +1,12 @@
 import { expect } from 'chai';
 import {
   annotated,
+  autoscaler,
   behaving,
+  job,
+  object,
+  retirement,
+  widget,
   claim,
   configMap,
   container,
@@ -114,6 +119,66 @@ describe('--rollback-on-failure', () => {
       .and.match(/Not undone \(it is restored, but not healthy: .*Deployment\/web/)
       .and.include('may need it): ConfigMap/new');
     expect((await stage.get(configMap('a'))).data.key).to.equal('theirs');
+  });
+
+  it("leaves someone's edit of another field for the next deploy to find", async () => {
+    const version = (ours) => configMap('a', { data: { ours } });
+    await stage.deployed([version('1')]);
+    const migration = taskPod('migrate', behaving('run'));
+    const run = stage.deploy([version('2'), migration], ...flags);
+    await run.printed('Pod/migrate created');
+    await stage.patch(version(''), { data: { key: 'edited' } });
+    await stage.patch(migration, behaving('fail'));
+    expect(exited(1, await run)).to.include('restored but for data.key, which someone else has changed');
+    expect((await stage.davit('status', [])).stdout).to.match(
+      /drifted[^]*Last success by .*\nLast deploy by .*rolled back/,
+    );
+    await stage.deployed([version('1')]);
+    expect((await stage.get(version(''))).data).to.eql({ key: 'value', ours: '1' });
+  });
+
+  it('first removes a new quota or autoscaler, and takes back what that did', async () => {
+    const web = (more?) => deployment('web', { spec: { replicas: 3, strategy: { type: 'Recreate' } } }, more);
+    await stage.deployed([web()]);
+    const quota = object('v1', 'ResourceQuota', 'none', { spec: { hard: { pods: 0 } } });
+    const run = stage.deploy(
+      [web(pods(container({ image: 'app:2' }))), quota, autoscaler('web')],
+      ...flags,
+      '--global-timeout',
+      '3s',
+    );
+    await run.printed('Deployment/web updated');
+    await stage.patch(web(), { spec: { replicas: 1 } }, '/scale');
+    expect(exited(70, await run)).to.match(/ResourceQuota\/none removed[^]*Deployment\/web restored: 3 of 3/);
+  });
+
+  it('leaves what a staying workload uses, a successor, and a custom resource with a finalizer', async () => {
+    const retention = { serviceName: 'db', persistentVolumeClaimRetentionPolicy: { whenDeleted: 'Delete' } };
+    const db = workload(
+      'StatefulSet',
+      'db',
+      { spec: retention },
+      pods(container({ envFrom: [{ configMapRef: { name: 'db' } }] })),
+    );
+    const bucket = widget(stage.group, 'bucket', {}, { metadata: { finalizers: ['example.com/cloud'] } });
+    const when = { kind: 'Secret', sameName: true, state: 'exists' };
+    const migration = retirement('old', { targets: { kinds: ['ConfigMap'], names: ['twin'] }, when });
+    await stage.create(configMap('twin'));
+    const staying = [db, service('db'), configMap('db'), widgetCrd(stage.group), bucket, secret('twin', {})];
+    const late = job('late', pods(behaving('fail', { 'run-ms': 500 })));
+    expect(exited(1, await stage.deploy([...staying, migration, late], ...flags, '--cluster-wide'))).to.include(
+      'Rolled back: 7 left',
+    );
+    expect(await stage.survivors(staying)).to.have.length(6);
+  });
+
+  it('says when an unchanged object that failed is still unwell', async () => {
+    await stage.deployed([configMap('a'), deployment('web', crashing)], '--no-verify-result');
+    expect(
+      exited(1, await stage.deploy([configMap('a', { data: { key: 'new' } }), deployment('web', crashing)], ...flags)),
+    )
+      .to.include('The rollback is incomplete: 1 restored, 1 failed')
+      .and.include('it is unchanged, and still not healthy');
   });
 
   it('writes nothing more once the run is stopped', async () => {

@@ -104,7 +104,7 @@ describe('validation', () => {
   it('names the contexts that there are, and never guesses a cluster', async () => {
     const args = ['deploy', stage.namespace, 'sandbax', '-f', 'templates'];
     expect(exited(1, await davit(args, { env: { KUBECONFIG: stage.kubeconfig } }))).to.include(
-      'no context called sandbax. It has: sandbox.',
+      'no context called sandbax. Did you mean sandbox?',
     );
     expect(exited(1, await davit(args))).to.include('There is no kubeconfig at /dev/null');
   });

@@ -26,6 +26,22 @@ describe('a custom resource', () => {
     ]);
   });
 
+  it('is not ready while another condition of this generation objects', () => {
+    const beside = (condition) =>
+      widget('example.com', 'a', {}, observed({ conditions: [{ type: 'Ready', status: 'True' }, condition] }));
+    const states = [
+      { type: 'Synced', status: 'False' },
+      { type: 'Reconciling', status: 'True' },
+      { type: 'Progressing', status: 'False', reason: 'ProgressDeadlineExceeded' },
+      { type: 'Progressing', status: 'False', reason: 'Done' },
+      { type: 'Failed', status: 'True', observedGeneration: 1 },
+    ].map((condition) => stateOf(beside(condition)));
+    expect(states).to.eql(['progressing', 'progressing', 'failed', 'ready', 'ready']);
+    expect(stateOf(widget('example.com', 'a', {}, saying('Ready'), { status: { observedGeneration: '1' } }))).to.equal(
+      'progressing',
+    );
+  });
+
   it('is never judged by a status from before the write', () => {
     expect(stateOf(saying('Ready', 'True', { observedGeneration: 1 }), respecified)).to.equal('progressing');
     expect(stateOf(saying('Ready'), respecified)).to.equal('silent');
