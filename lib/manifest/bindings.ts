@@ -11,7 +11,6 @@ export type Bindings = string | Readonly<Record<string, unknown>>;
 
 /** The values that templates see: the built-in ones, then each of `bindings` merged over those before it. */
 export function templateValues(bindings: readonly Bindings[], currentSha: string | undefined, warn: Warn): Fields {
-  if (currentSha?.trim() === '') throw new InputError('--current-sha is empty. Give it a value, or leave it out.');
   const builtIn: Fields = { current_sha: currentSha ?? null, deployment_id: deploymentId(currentSha) };
   const layers = mapReportingAll(bindings, (word) => (typeof word === 'string' ? readWord(word, warn) : word));
   return layers.reduce(mergeDeep, builtIn);

@@ -1,8 +1,8 @@
 import { InputError, mapReportingAll } from '../errors.ts';
 import { isFields, mergeDeep, valueAt } from '../resource/object.ts';
 import { manifestError, type Manifest } from '../resource/resource.ts';
+import type { Budget } from './limits.ts';
 import { prepare } from './prepare.ts';
-import { readText } from './text.ts';
 import { fileSource, parseYaml, type Warn } from './yaml.ts';
 
 const KEY = /^[\da-f]{64}$/i;
@@ -10,8 +10,8 @@ const KEY = /^[\da-f]{64}$/i;
 const BOX = /^EJ\[\d:([\w+/=]{44}):([\w+/=]{32}):([\w+/=]+)\]$/;
 
 /** The Secrets of a `secrets.ejson`, still encrypted. */
-export function readEjson(path: string, warn: Warn): Manifest[] {
-  const [document] = parseYaml(fileSource(path, readText(path)), warn);
+export function readEjson(path: string, text: string, warn: Warn, budget: Budget): Manifest[] {
+  const [document] = parseYaml(fileSource(path, text), warn, budget);
   const publicKey = valueAt(document?.value, '_public_key');
   const secrets = valueAt(document?.value, 'kubernetes_secrets') ?? {};
   if (typeof publicKey !== 'string' || !KEY.test(publicKey) || !isFields(secrets)) {

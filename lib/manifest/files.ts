@@ -1,15 +1,22 @@
-import { readdirSync, realpathSync, statSync } from 'node:fs';
-import { basename, join } from 'node:path';
+import { existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
+import { basename, join, relative, sep } from 'node:path';
 import { InputError, mapReportingAll } from '../errors.ts';
+import { Budget } from './limits.ts';
 import { accessing } from './text.ts';
 
 export const STDIN = '-';
-export const TEMPLATE_SUFFIX = /\.ya?ml\.hbs$/i;
-export const PARTIALS_FOLDER = 'partials';
+const TEMPLATE_SUFFIX = /\.ya?ml\.hbs$/i;
+const PARTIALS_FOLDER = 'partials';
 
 export interface InputFile {
   readonly path: string;
   readonly format: 'plain' | 'template' | 'ejson' | 'stdin';
+}
+
+interface Entry {
+  readonly path: string;
+  /** The same whichever links lead to it. */
+  readonly realPath: string;
 }
 
 // A manifest that is passed over in silence gets its objects pruned, so what looks like one must be read or refused.
@@ -31,38 +38,59 @@ const REFUSED: readonly [RegExp, string][] = [
 ];
 
 /** The files behind `-f`, in a stable order and each once, however many paths and links lead to it. */
-export function findInputFiles(paths: readonly string[]): InputFile[] {
-  const files = mapReportingAll(paths, filesAt).flat();
-  return [...new Map(files.map((file) => [realPathOf(file), file])).values()];
+export function findInputFiles(paths: readonly string[], budget = new Budget()): InputFile[] {
+  return [...new Map(mapReportingAll(paths, (path) => filesAt(path, budget)).flat()).values()];
 }
 
-function realPathOf({ path, format }: InputFile): string {
-  return format === 'stdin' ? path : realpathSync.native(path);
+/** The path of each partial that a template in `folder` can name. Of two with one name, the nearer wins. */
+export function findPartials(folder: string, partialsDir: string | undefined, budget: Budget): Map<string, string> {
+  const usual = [join(folder, '..', PARTIALS_FOLDER), join(folder, PARTIALS_FOLDER)].filter(existsSync);
+  const farthestFirst = partialsDir === undefined ? usual : [...usual, partialsDir];
+  return new Map(farthestFirst.flatMap((place) => partialsIn(place, budget)));
 }
 
-function filesAt(path: string): InputFile[] {
-  if (path === STDIN) return [{ path: 'stdin', format: 'stdin' }];
-  const files = mapReportingAll(walk(path, PARTIALS_FOLDER), classify).flat();
+function partialsIn(folder: string, budget: Budget): [name: string, path: string][] {
+  return walk(folder, budget)
+    .filter(({ path }) => TEMPLATE_SUFFIX.test(path))
+    .map(({ path }) => [relative(folder, path).replace(TEMPLATE_SUFFIX, '').replaceAll(sep, '/'), path]);
+}
+
+function filesAt(path: string, budget: Budget): [realPath: string, file: InputFile][] {
+  if (path === STDIN) return [[STDIN, { path: 'stdin', format: 'stdin' }]];
+  const files = mapReportingAll(walk(path, budget, PARTIALS_FOLDER), (entry): [string, InputFile][] => {
+    const format = formatOf(entry.path);
+    return format ? [[entry.realPath, { path: entry.path, format }]] : [];
+  }).flat();
   if (files.length === 0) {
     throw new InputError(`${path}: has no manifests. davit reads .yaml, .yml, .json, .yaml.hbs and .yml.hbs files.`);
   }
   return files;
 }
 
-function classify(path: string): InputFile[] {
+function formatOf(path: string): InputFile['format'] | undefined {
   const name = basename(path);
-  if (name === 'secrets.ejson') return [{ path, format: 'ejson' }];
+  if (name === 'secrets.ejson') return 'ejson';
   const refusal = REFUSED.find(([pattern]) => pattern.test(name));
   if (refusal) throw new InputError(`${path}: ${refusal[1]}`);
-  if (TEMPLATE_SUFFIX.test(name)) return [{ path, format: 'template' }];
-  return /\.(ya?ml|json)$/i.test(name) ? [{ path, format: 'plain' }] : [];
+  if (TEMPLATE_SUFFIX.test(name)) return 'template';
+  return /\.(ya?ml|json)$/i.test(name) ? 'plain' : undefined;
 }
 
 /** Every file at or below `path`, through links, leaving out hidden entries and those called `skipped`. */
-export function walk(path: string, skipped?: string, ancestors: readonly string[] = []): string[] {
-  if (!accessing(path, () => statSync(path)).isDirectory()) return [path];
-  const real = realpathSync.native(path);
-  if (ancestors.includes(real)) throw new InputError(`${path}: is a link to a folder that contains it.`);
-  const names = accessing(path, () => readdirSync(path)).filter((name) => !name.startsWith('.') && name !== skipped);
-  return mapReportingAll(names.sort(), (name) => walk(join(path, name), skipped, [...ancestors, real])).flat();
+function walk(path: string, budget: Budget, skipped?: string, ancestors: readonly string[] = []): Entry[] {
+  const isFolder = accessing(path, () => statSync(path)).isDirectory();
+  const realPath = accessing(path, () => realpathSync.native(path));
+  if (!isFolder) return [{ path, realPath }];
+  if (ancestors.includes(realPath)) throw new InputError(`${path}: is a link to a folder that contains it.`);
+  const entries = accessing(path, () => readdirSync(path, { withFileTypes: true }))
+    .filter(({ name }) => !name.startsWith('.') && name !== skipped)
+    .sort((a, b) => (a.name < b.name ? -1 : 1));
+  budget.spend('files', entries.length, path);
+  // Joining normalizes the whole path, so it is done once for the folder.
+  const [prefix, realPrefix] = [join(path, '_').slice(0, -1), join(realPath, sep)];
+  return mapReportingAll(entries, (entry) =>
+    entry.isFile()
+      ? [{ path: prefix + entry.name, realPath: realPrefix + entry.name }]
+      : walk(prefix + entry.name, budget, skipped, [...ancestors, realPath]),
+  ).flat();
 }

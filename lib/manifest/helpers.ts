@@ -1,9 +1,7 @@
-import { isAbsolute, join } from 'node:path';
 import { InputError } from '../errors.ts';
 import { sha256, toJson } from '../resource/json.ts';
 import { isFields } from '../resource/object.ts';
 import { asText, asValue, Fragment } from './fragment.ts';
-import { readBytes } from './text.ts';
 import { toYaml } from './yaml.ts';
 
 export interface Helper {
@@ -11,7 +9,7 @@ export interface Helper {
   readonly usage: string;
   /** How many of the first arguments may be missing values. */
   readonly tolerates?: number;
-  readonly call: (args: readonly unknown[], templateFolder: string) => unknown;
+  readonly call: (args: readonly unknown[], readFile: (name: string) => Buffer) => unknown;
 }
 
 function bytesOf(value: unknown): Buffer {
@@ -23,7 +21,7 @@ function isAbsent(value: unknown): boolean {
 }
 
 /** The same test as Handlebars' own `if`. */
-function isTruthy(value: unknown): boolean {
+export function isTruthy(value: unknown): boolean {
   return Array.isArray(value) ? value.length > 0 : Boolean(value);
 }
 
@@ -65,18 +63,13 @@ function truncate([value, length]: readonly unknown[]): string {
   return Array.from(asText(value)).slice(0, numberOf(length)).join('');
 }
 
-function file([name]: readonly unknown[], templateFolder: string): Buffer {
-  const path = asText(name);
-  return readBytes(isAbsolute(path) ? path : join(templateFolder, path));
-}
-
 export const HELPERS = new Map<string, Helper>([
   ['quote', { usage: 'VALUE', call: ([value]) => serialized(asText(value), toJson) }],
   ['toJson', { usage: 'VALUE', call: ([value]) => serialized(asValue(value), toJson) }],
   ['toYaml', { usage: 'VALUE', call: ([value]) => yamlOf(asValue(value)) }],
   ['base64', { usage: 'VALUE', call: ([value]) => bytesOf(value).toString('base64') }],
   ['sha256', { usage: 'VALUE', call: ([value]) => sha256(bytesOf(value)) }],
-  ['file', { usage: 'PATH', call: file }],
+  ['file', { usage: 'PATH', call: ([name], readFile) => readFile(asText(name)) }],
   ['concat', { usage: 'VALUE …', call: (values) => values.map(asText).join('') }],
   ['truncate', { usage: 'VALUE LENGTH', call: truncate }],
   ['default', { usage: 'VALUE FALLBACK', tolerates: 1, call: ([value, other]) => (isAbsent(value) ? other : value) }],

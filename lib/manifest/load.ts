@@ -1,12 +1,15 @@
 import { InputError, mapReportingAll } from '../errors.ts';
 import type { KubeObject } from '../resource/object.ts';
 import type { Manifest } from '../resource/resource.ts';
-import { templateValues, type Bindings } from './bindings.ts';
+import type { Bindings } from './bindings.ts';
 import { readEjson } from './ejson.ts';
-import { findInputFiles, STDIN, type InputFile } from './files.ts';
+import { findInputFiles, type InputFile } from './files.ts';
+import { Budget, LimitError } from './limits.ts';
 import { objectsOf, prepare } from './prepare.ts';
-import { checkSize, decode, readText } from './text.ts';
-import { fileSource, parseYaml, type Warn, type YamlSource } from './yaml.ts';
+import type { Renderer } from './template.ts';
+import { checkSize, decode, readBytes } from './text.ts';
+import { mapInTurns } from './turns.ts';
+import { fileSource, parseInParts, type Warn, type YamlSource } from './yaml.ts';
 
 export interface InputOptions {
   /** Files and folders. `-` is `stdin`. */
@@ -27,37 +30,78 @@ export interface LoadedManifest extends Manifest {
 
 /** Reads, renders and checks the whole input, or throws one error that lists what is wrong with it. */
 export async function loadManifests(options: InputOptions, warn: Warn): Promise<LoadedManifest[]> {
-  const files = findInputFiles(options.filenames);
-  const values = templateValues(options.bindings ?? [], options.currentSha, warn);
-  const stdin = options.filenames.includes(STDIN) ? await readAll(options.stdin ?? process.stdin) : '';
-  // Handlebars is slow to load, and plain files have no need of it.
-  const templates = files.some(({ format }) => format === 'template') ? await import('./template.ts') : undefined;
-  const render = templates?.renderer(values, options.partialsDir, warn);
-  const read = ({ path, format }: InputFile): YamlSource =>
-    format === 'template' && render ? render(path) : fileSource(path, format === 'stdin' ? stdin : readText(path));
-
-  const manifests = mapReportingAll(files, (file): LoadedManifest[] =>
-    file.format === 'ejson' ? readEjson(file.path, warn) : manifestsIn(file, read(file), warn),
-  ).flat();
-  if (manifests.length === 0) throw new InputError('The input holds no objects.');
-  return manifests;
+  if (options.currentSha?.trim() === '')
+    throw new InputError('--current-sha is empty. Give it a value, or leave it out.');
+  try {
+    const manifests = await loadWithin(new Budget(), options, warn);
+    if (manifests.length === 0) throw new InputError('The input holds no objects.');
+    return manifests;
+  } catch (error) {
+    throw error instanceof LimitError ? new InputError(error.message) : error;
+  }
 }
 
-function manifestsIn({ path, format }: InputFile, yaml: YamlSource, warn: Warn): LoadedManifest[] {
-  const objects = mapReportingAll(parseYaml(yaml, warn), objectsOf).flat();
-  if (objects.length === 0) {
+async function loadWithin(budget: Budget, options: InputOptions, warn: Warn): Promise<LoadedManifest[]> {
+  const files = findInputFiles(options.filenames, budget);
+  const render = await rendererFor(files, options, warn, budget);
+  // All is read before any is parsed, so that too large an input is refused at once.
+  const contents = await mapInTurns(files, async (file) => ({
+    file,
+    bytes:
+      file.format === 'stdin' ? await readAll(options.stdin ?? process.stdin, budget) : readBytes(file.path, budget),
+  }));
+  const manifests = await mapInTurns(contents, ({ file, bytes }) => {
+    const { path, format } = file;
+    const text = decode(bytes, path);
+    if (format === 'ejson') return readEjson(path, text, warn, budget);
+    return manifestsIn(
+      file,
+      format === 'template' && render ? render(path, text) : fileSource(path, text),
+      warn,
+      budget,
+    );
+  });
+  return manifests.flat();
+}
+
+/** Plain files have no need of the parsers of bindings and of Handlebars, so those are loaded late. */
+async function rendererFor(
+  files: readonly InputFile[],
+  { bindings = [], currentSha, partialsDir }: InputOptions,
+  warn: Warn,
+  budget: Budget,
+): Promise<Renderer | undefined> {
+  const hasTemplates = files.some(({ format }) => format === 'template');
+  if (!hasTemplates && bindings.length === 0) return undefined;
+  const values = (await import('./bindings.ts')).templateValues(bindings, currentSha, warn);
+  return hasTemplates ? (await import('./template.ts')).renderer(values, partialsDir, warn, budget) : undefined;
+}
+
+async function manifestsIn(
+  { path, format }: InputFile,
+  yaml: YamlSource,
+  warn: Warn,
+  budget: Budget,
+): Promise<LoadedManifest[]> {
+  const parts = await mapInTurns(parseInParts(yaml, warn, budget), (documents) => {
+    const objects = mapReportingAll(documents, (document) => objectsOf(document, budget)).flat();
+    return mapReportingAll(objects, (object) => Object.assign(prepare(object), { rendered: object.body }));
+  });
+  const manifests = parts.flat();
+  if (manifests.length === 0) {
     if (format === 'stdin') throw new InputError('stdin holds no objects. Did the command before the pipe fail?');
     warn(`${path} holds no objects.`);
   }
-  return mapReportingAll(objects, (object) => ({ ...prepare(object), rendered: object.body }));
+  return manifests;
 }
 
-async function readAll(stream: AsyncIterable<Uint8Array | string>): Promise<string> {
+async function readAll(stream: AsyncIterable<Uint8Array | string>, budget: Budget): Promise<Buffer> {
   const chunks: Uint8Array[] = [];
   let size = 0;
   for await (const chunk of stream) {
     chunks.push(typeof chunk === 'string' ? Buffer.from(chunk) : chunk);
     checkSize((size += chunk.length), 'stdin');
   }
-  return decode(Buffer.concat(chunks), 'stdin');
+  budget.spend('bytes', size, 'stdin');
+  return Buffer.concat(chunks);
 }

@@ -4,27 +4,36 @@ import { isFields, valueAt, withValueAt, type Fields, type KubeObject, type Labe
 import { isSecret } from '../resource/redaction.ts';
 import { manifestError, type Manifest } from '../resource/resource.ts';
 import { checkAnnotations, settingsOf } from '../resource/settings.ts';
+import { Budget } from './limits.ts';
 import { retirementIn } from './retirement.ts';
 import type { YamlDocument } from './yaml.ts';
 
 type Found = Pick<Manifest, 'body' | 'source'>;
 
 // What `kubectl get -o yaml` leaves in a file. Sent back, it would be refused, or be owned by davit from then on.
-const SERVER_SET: readonly (readonly string[])[] = [
-  ['status'],
-  ...['uid', 'resourceVersion', 'generation', 'selfLink', 'managedFields'].map((key) => ['metadata', key]),
-  ...['creationTimestamp', 'deletionTimestamp', 'deletionGracePeriodSeconds'].map((key) => ['metadata', key]),
-  ['metadata', 'labels', RELEASE_LABEL],
-  ...[
+const SERVER_SET = {
+  metadata: new Set([
+    'uid',
+    'resourceVersion',
+    'generation',
+    'selfLink',
+    'managedFields',
+    'creationTimestamp',
+    'deletionTimestamp',
+    'deletionGracePeriodSeconds',
+  ]),
+  labels: new Set([RELEASE_LABEL]),
+  annotations: new Set([
     MEMBER_ANNOTATION,
     DIGEST_ANNOTATION,
     'kubectl.kubernetes.io/last-applied-configuration',
     'deployment.kubernetes.io/revision',
-  ].map((key) => ['metadata', 'annotations', key]),
-];
+  ]),
+};
 
 /** The objects of a document: the items of a List, or else the document itself. */
-export function objectsOf({ value, source }: YamlDocument): Found[] {
+export function objectsOf({ value, source }: YamlDocument, budget = new Budget()): Found[] {
+  budget.spend('objects', 1, source);
   const refuse = (problem: string): never => {
     throw new InputError(`${source}: ${problem}.`);
   };
@@ -37,7 +46,7 @@ export function objectsOf({ value, source }: YamlDocument): Found[] {
     // The server leaves the type off the items of a typed list.
     const type = kind === 'List' ? {} : { apiVersion, kind: kind.slice(0, -'List'.length) };
     const unpack = (item: unknown): Found[] =>
-      objectsOf({ value: isFields(item) ? { ...type, ...item } : item, source });
+      objectsOf({ value: isFields(item) ? { ...type, ...item } : item, source }, budget);
     return mapReportingAll(items ?? [], unpack).flat();
   }
   if (!isName(name)) return refuse(`this ${kind} needs metadata.name or metadata.generateName, as a string`);
@@ -52,7 +61,7 @@ function isName(value: unknown): value is string {
 /** Checks an object, and puts it into the form in which it is sent. */
 export function prepare(object: Found): Manifest {
   try {
-    const cleaned = SERVER_SET.reduce((rest, path) => withValueAt(rest, path, undefined), object.body);
+    const cleaned = 'status' in object.body ? withValueAt(object.body, ['status'], undefined) : object.body;
     const body = withoutAggregatedRules(withoutEmptyCaBundles(foldStringData(checkedMetadata(cleaned))));
     return {
       body,
@@ -71,22 +80,25 @@ function checkedMetadata(body: KubeObject): KubeObject {
   const owners: unknown = body.metadata.ownerReferences ?? [];
   if (!Array.isArray(owners) || !owners.every(isFields))
     throw new InputError('metadata.ownerReferences must list maps.');
-  const labels = stringsAt(body, 'metadata', 'labels');
-  const annotations = stringsAt(body, 'metadata', 'annotations');
+  const labels = stringsIn(body.metadata.labels, 'metadata.labels', SERVER_SET.labels);
+  const annotations = stringsIn(body.metadata.annotations, 'metadata.annotations', SERVER_SET.annotations);
   checkAnnotations(annotations);
   const misplaced = Object.keys(labels ?? {}).find((key) => key.startsWith(PREFIX));
   if (misplaced) throw new InputError(`${misplaced} has no effect as a label. Make it an annotation.`);
-  const metadata = Object.entries({ ...body.metadata, labels, annotations }).filter(([, value]) => value != null);
-  return { ...body, metadata: Object.fromEntries(metadata) };
+  const checked: Fields = { ...body.metadata, labels, annotations };
+  const kept = Object.keys(checked).filter((key) => checked[key] != null && !SERVER_SET.metadata.has(key));
+  return { ...body, metadata: Object.fromEntries(kept.map((key) => [key, checked[key]])) };
 }
 
 /** A map of strings. It is checked here, and its values never quoted, because the server's refusal would echo them. */
-function stringsAt(body: KubeObject, ...path: string[]): Labels | undefined {
-  const map = valueAt(body, ...path) ?? {};
-  if (!isFields(map)) throw new InputError(`${path.join('.')} must be a map.`);
-  const entries = Object.entries(map).map(([key, value]): [string, string] => {
+function stringsIn(map: unknown, path: string, dropped?: ReadonlySet<string>): Labels | undefined {
+  if (map === undefined || map === null) return undefined;
+  if (!isFields(map)) throw new InputError(`${path} must be a map.`);
+  const keys = Object.keys(map).filter((key) => !dropped?.has(key));
+  const entries = keys.map((key): [string, string] => {
+    const value = map[key];
     if (value === null || typeof value === 'string') return [key, value ?? ''];
-    throw new InputError(`${path.join('.')}.${key} must be a string. Put it in quotes.`);
+    throw new InputError(`${path}.${key} must be a string. Put it in quotes.`);
   });
   return entries.length > 0 ? Object.fromEntries(entries) : undefined;
 }
@@ -99,12 +111,12 @@ function foldStringData(body: KubeObject): KubeObject {
   if (!keys.every((key) => /^[-.\w]+$/.test(key))) {
     throw new InputError('a key has characters other than letters, digits, -, _ and dots. Write key: value.');
   }
-  const encoded = Object.entries(stringsAt(body, 'data') ?? {}).map(([key, value]): [string, string] => {
+  const encoded = Object.entries(stringsIn(body.data, 'data') ?? {}).map(([key, value]): [string, string] => {
     const joined = value.replaceAll(/[\r\n]/g, '');
     if (joined.length % 4 === 0 && /^[A-Za-z\d+/]*={0,2}$/.test(joined)) return [key, joined];
     throw new InputError(`data.${key} is not base64. Plain text goes under stringData.`);
   });
-  const plain = Object.entries(stringsAt(body, 'stringData') ?? {});
+  const plain = Object.entries(stringsIn(body.stringData, 'stringData') ?? {});
   const all = [...encoded, ...plain.map(([key, value]) => [key, Buffer.from(value).toString('base64')] as const)];
   const data = all.length > 0 ? Object.fromEntries(all) : undefined;
   return withValueAt(withValueAt(body, ['stringData'], undefined), ['data'], data);

@@ -1,16 +1,28 @@
 import { FAILSAFE_SCHEMA, Type, type Schema } from 'js-yaml';
 
 // kubectl reads a dialect between YAML 1.1 and 1.2: it has octals and yes/no, but no timestamps and no base 60.
-const NULL = /^(~|null|Null|NULL|)$/;
-const TRUE = /^(y|Y|yes|Yes|YES|on|On|ON|true|True|TRUE)$/;
-const FALSE = /^(n|N|no|No|NO|off|Off|OFF|false|False|FALSE)$/;
+const NULL = new Set(['', '~', 'null', 'Null', 'NULL']);
+const TRUE = new Set(['y', 'Y', 'yes', 'Yes', 'YES', 'on', 'On', 'ON', 'true', 'True', 'TRUE']);
+const FALSE = new Set(['n', 'N', 'no', 'No', 'NO', 'off', 'Off', 'OFF', 'false', 'False', 'FALSE']);
+const LONGEST_WORD = 'false'.length;
+const NINE = '9'.charCodeAt(0);
 const INTEGER = /^([-+]?)(0[xX][\da-fA-F]+|0[bB][01]+|0[oO][0-7]+|0[0-7]*|[1-9]\d*)$/;
 const FLOAT = /^[-+]?(\.\d+|\d+(\.\d*)?)([eE][-+]?\d+)?$/;
 const NOT_FINITE = /^([-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN))$/;
 
+function readNull(text: string): null | undefined {
+  return text.length <= LONGEST_WORD && NULL.has(text) ? null : undefined;
+}
+
+function readBoolean(text: string): boolean | undefined {
+  if (text.length > LONGEST_WORD) return undefined;
+  return TRUE.has(text) || (FALSE.has(text) ? false : undefined);
+}
+
 /** The number that kubectl reads in a plain scalar, if it reads one. */
 function readNumber(text: string): number | bigint | undefined {
-  if (!/^[-+.\d]/.test(text)) return undefined;
+  // Signs, the dot and digits all sort before letters. Every key and plain value comes through here.
+  if (text.charCodeAt(0) > NINE || !/^[-+.\d]/.test(text)) return undefined;
   if (NOT_FINITE.test(text)) return NaN;
   const plain = text.replaceAll(text.startsWith('.') ? /(?<=\d)_(?=\d)/g : '_', '');
   const float = FLOAT.test(plain) ? Number(plain) : NaN;
@@ -42,15 +54,10 @@ function scalarType(tag: string, read: (text: string) => unknown, writes: (value
 }
 
 function schemaWith(number: (text: string) => number | bigint | undefined): Schema {
-  const boolean = (text: string): boolean | undefined => TRUE.test(text) || (FALSE.test(text) ? false : undefined);
   return FAILSAFE_SCHEMA.extend({
     implicit: [
-      scalarType(
-        'null',
-        (text) => (NULL.test(text) ? null : undefined),
-        (value) => value === null,
-      ),
-      scalarType('bool', boolean, (value) => typeof value === 'boolean'),
+      scalarType('null', readNull, (value) => value === null),
+      scalarType('bool', readBoolean, (value) => typeof value === 'boolean'),
       scalarType('int', number, (value) => typeof value === 'number' || typeof value === 'bigint'),
       new Type('tag:yaml.org,2002:merge', { kind: 'scalar', resolve: (text) => text === '<<' }),
     ],

@@ -1,6 +1,8 @@
 import { Type } from 'js-yaml';
 import { InputError } from '../errors.ts';
 import { asText, asValue, Fragment } from './fragment.ts';
+import type { Budget } from './limits.ts';
+import { countOf, lastStartingBy, type Output } from './output.ts';
 import { MANIFEST_SCHEMA } from './scalars.ts';
 import type { YamlSource } from './yaml.ts';
 
@@ -9,16 +11,13 @@ import type { YamlSource } from './yaml.ts';
 // which are set aside for such internal use.
 const SLOT = /\uFDD0(\d+)\uFDD1/g;
 const WHOLE_SLOT = /^\uFDD0(\d+)\uFDD1$/;
-const SLOT_ALONE_ON_LINE = /^( *)\uFDD0(\d+)\uFDD1\s*$/;
-const LINE_MARKER = /\uFDD2([^\uFDD3]*):(\d+)\uFDD3/g;
-const LAST_LINE_MARKER = /\uFDD2([^\uFDD3]*):(\d+)\uFDD3[^\uFDD2]*$/;
+const SLOT_ALONE_ON_LINE = /(?<=^|\n)( *)\uFDD0(\d+)\uFDD1[^\S\n]*(?=\n|$)/g;
 
-export function lineMarker(path: string, line: number): string {
-  return `\uFDD2${path}:${line}\uFDD3`;
-}
-
-export function withoutLineMarkers(rendered: string): string {
-  return rendered.replaceAll(LINE_MARKER, '');
+/** The lines from `start` to `end` that one line of rendered text, `original`, has become. */
+interface Expansion {
+  readonly start: number;
+  readonly end: number;
+  readonly original: number;
 }
 
 /** Gives an input error that comes out of `action` a place in the template. */
@@ -30,65 +29,87 @@ export function at<Result>(place: string, action: () => Result): Result {
   }
 }
 
-/** The values that one template has output. */
+function isBlock(output: unknown): output is Fragment {
+  return output instanceof Fragment && output.isBlock;
+}
+
+/** The values that the templates have output. */
 export class Slots {
   readonly #outputs: { output: unknown; place: string }[] = [];
   /** Equal scalars share a slot, so that an anchor and its alias, or a repeated key, still match. */
   readonly #scalars = new Map<unknown, string>();
+  readonly #budget: Budget;
+  #hasBlocks = false;
 
   readonly #schema = MANIFEST_SCHEMA.extend({
     implicit: [
       new Type('!slot', {
         kind: 'scalar',
-        resolve: (text: string) => WHOLE_SLOT.test(text),
-        construct: (slot: string) => this.#read(slot.slice(1, -1), asValue),
+        resolve: (text: string) => text.startsWith('\uFDD0') && WHOLE_SLOT.test(text),
+        construct: (slot: string) => {
+          const { output, place } = this.#at(slot.slice(1, -1));
+          return at(place, () => asValue(output));
+        },
       }),
     ],
   });
 
+  constructor(budget: Budget) {
+    this.#budget = budget;
+  }
+
   add(output: unknown, place: string): string {
     const slot = this.#scalars.get(output) ?? `\uFDD0${this.#outputs.push({ output, place }) - 1}\uFDD1`;
     if (typeof output !== 'object') this.#scalars.set(output, slot);
+    this.#hasBlocks ||= isBlock(output);
     return slot;
   }
 
   fill = (text: string): string => {
     if (!text.includes('\uFDD0')) return text;
-    const filled = text.replaceAll(SLOT, (_, index: string) => this.#read(index, asText));
+    const filled = text.replace(SLOT, (_, index: string) => this.#textAt(index));
     // A file at the end of a `|` block brings its own final newline.
     return text.endsWith('\uFDD1\n') && filled.endsWith('\n\n') ? filled.slice(0, -1) : filled;
   };
 
-  /** Rendered text as YAML whose lines can be traced to the templates. */
-  toSource(rendered: string): YamlSource {
-    const lines: string[] = [];
-    const places: string[] = [];
-    let [path, number] = ['', 0];
-    for (const marked of rendered.split('\n')) {
-      const marker = LAST_LINE_MARKER.exec(marked);
-      [path, number] = marker ? [marker[1] ?? '', Number(marker[2])] : [path, number + 1];
-      for (const line of this.#expandBlock(marker ? withoutLineMarkers(marked) : marked)) {
-        lines.push(line);
-        places.push(`${path}:${number}`);
-      }
-    }
-    const locate = (line: number): string => places[Math.min(line, places.length - 1)] ?? '';
-    return { text: lines.join('\n'), locate, schema: this.#schema, fill: this.fill };
+  /** Rendered text as YAML. `place` stands for any line that comes before the templates' own text. */
+  toSource(output: Output, place: string): YamlSource {
+    const expansions: Expansion[] = [];
+    const text = this.#hasBlocks ? this.#expandBlocks(output.text, expansions) : output.text;
+    const locate = (line: number): string => {
+      const { end = 0, original = 0 } = lastStartingBy(line, expansions) ?? {};
+      return output.locate(original + Math.max(line - end, 0)) ?? place;
+    };
+    return { text, locate, schema: this.#schema, fill: this.fill };
   }
 
   /** `toYaml` on a line of its own may have siblings above and below, so the parser has to see its text. */
-  #expandBlock(line: string): string[] {
-    const [, indent = '', index] = SLOT_ALONE_ON_LINE.exec(line) ?? [];
-    const output = index === undefined ? undefined : this.#outputs[Number(index)]?.output;
-    if (!(output instanceof Fragment && output.isBlock)) return [line];
-    return output
-      .text()
-      .split('\n')
-      .map((blockLine) => indent + blockLine);
+  #expandBlocks(text: string, expansions: Expansion[]): string {
+    let [offset, original, added] = [0, 0, 0];
+    return text.replace(SLOT_ALONE_ON_LINE, (line: string, indent: string, index: string, position: number) => {
+      const { output, place } = this.#at(index);
+      if (!isBlock(output)) return line;
+      const block = this.#textAt(index);
+      const lineBreaks = countOf('\n', block);
+      this.#budget.spend('rendered', indent.length * lineBreaks, place);
+      original += countOf('\n', text.slice(offset, position));
+      offset = position;
+      expansions.push({ start: original + added, end: original + (added += lineBreaks), original });
+      return indent + block.replaceAll('\n', `\n${indent}`);
+    });
   }
 
-  #read<Result>(index: string, convert: (output: unknown) => Result): Result {
-    const { output, place = '' } = this.#outputs[Number(index)] ?? {};
-    return at(place, () => convert(output));
+  #textAt(index: string): string {
+    const { output, place } = this.#at(index);
+    const text = at(place, () => asText(output));
+    this.#budget.spend('rendered', text.length, place);
+    return text;
+  }
+
+  #at(index: string): { output: unknown; place: string } {
+    const slot = this.#outputs[Number(index)];
+    // Only an escape in double quotes can spell a slot that was never added.
+    if (slot === undefined) throw new InputError("U+FDD0 to U+FDD3 can't be used in templates.");
+    return slot;
   }
 }

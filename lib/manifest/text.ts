@@ -1,11 +1,13 @@
 import { readFileSync, statSync } from 'node:fs';
 import { getSystemErrorMap } from 'node:util';
 import { InputError } from '../errors.ts';
+import { MIB, type Budget } from './limits.ts';
 
 const MAX_FILE_MIB = 64;
+const UTF_8 = new TextDecoder('utf-8', { fatal: true });
 
 export function checkSize(bytes: number, path: string): void {
-  if (bytes > MAX_FILE_MIB * 2 ** 20) throw new InputError(`${path}: is larger than the limit of ${MAX_FILE_MIB} MiB.`);
+  if (bytes > MAX_FILE_MIB * MIB) throw new InputError(`${path}: is larger than the limit of ${MAX_FILE_MIB} MiB.`);
 }
 
 /** Runs a file system call, and words its failure for the user. */
@@ -18,16 +20,20 @@ export function accessing<Result>(path: string, access: () => Result): Result {
   }
 }
 
-export function readBytes(path: string): Buffer {
+export function readBytes(path: string, budget?: Budget): Buffer {
   return accessing(path, () => {
-    checkSize(statSync(path).size, path);
+    const stats = statSync(path);
+    // A pipe or a device has no size to check, and may never end.
+    if (!stats.isFile()) throw new InputError(`${path}: can't be read: it is not a regular file.`);
+    checkSize(stats.size, path);
+    budget?.spend('bytes', stats.size, path);
     return readFileSync(path);
   });
 }
 
 export function decode(bytes: Uint8Array, path: string): string {
   try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+    return UTF_8.decode(bytes);
   } catch {
     throw new InputError(`${path}: is not UTF-8 text. Save it as UTF-8.`);
   }
@@ -39,6 +45,6 @@ export function withoutReserved(text: string, path: string): string {
   return text;
 }
 
-export function readText(path: string): string {
-  return decode(readBytes(path), path);
+export function readText(path: string, budget?: Budget): string {
+  return decode(readBytes(path, budget), path);
 }

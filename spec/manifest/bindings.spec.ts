@@ -3,6 +3,7 @@ import { expect } from 'chai';
 import { type Bindings, templateValues } from '../../lib/manifest/bindings.ts';
 import type { Fields } from '../../lib/resource/object.ts';
 import { folderWith } from '../support/files.ts';
+import { load, object, refusal } from './input.ts';
 
 function valuesOf(...bindings: Bindings[]): Fields {
   const { current_sha: _sha, deployment_id: _id, ...values } = templateValues(bindings, undefined, () => {});
@@ -81,10 +82,10 @@ describe('built-in values', () => {
   beforeEach(() => delete process.env.TASK_ID);
   afterEach(() => (taskId === undefined ? delete process.env.TASK_ID : (process.env.TASK_ID = taskId)));
 
-  it('has current_sha as text, or null, but never empty', () => {
+  it('has current_sha as text, or null, but never empty', async () => {
     expect(builtIn('1234567').current_sha).to.equal('1234567');
     expect(builtIn().current_sha).to.equal(null);
-    expect(() => builtIn(' ')).to.throw('--current-sha is empty');
+    expect(await refusal(load({ 'a.yaml': object('a') }, { currentSha: ' ' }))).to.include('--current-sha is empty');
   });
 
   it('makes deployment_id from TASK_ID, or else from the SHA and chance', () => {

@@ -79,7 +79,9 @@ describe('YAML documents', () => {
 
   it('refuses aliases that expand without bound', () => {
     const levels = Array.from({ length: 9 }, (_, n) => `k${n + 1}: &k${n + 1} [${`*k${n},`.repeat(9)}]`);
-    expect(() => read([`k0: &k0 ${'x'.repeat(1000)}`, ...levels].join('\n'))).to.throw('limit of 64 MiB');
+    expect(() => read([`k0: &k0 ${'x'.repeat(1000)}`, ...levels].join('\n'))).to.throw(
+      'limit of 5,000,000 keys and values',
+    );
   });
 
   it('refuses endless nesting', () => {
