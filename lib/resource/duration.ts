@@ -12,5 +12,6 @@ export function parseDuration(text: string): number | undefined {
   if (amounts === undefined) return undefined;
   const parts = SECONDS_PER_UNIT.map((seconds, unit) => seconds * Number(amounts[unit]?.replace(',', '.') ?? 0));
   // Rounded to milliseconds first, or 4.1m would come to 245.99… seconds.
-  return Math.floor(Math.round(parts.reduce((sum, part) => sum + part) * 1000) / 1000);
+  const total = Math.floor(Math.round(parts.reduce((sum, part) => sum + part) * 1000) / 1000);
+  return Number.isSafeInteger(total) ? total : undefined;
 }
