@@ -1,6 +1,9 @@
+import { mapReportingAll } from '../errors.ts';
 import { loadManifests } from '../manifest/load.ts';
 import { toYaml } from '../manifest/yaml.ts';
+import { identityKey, typeOf } from '../resource/identity.ts';
 import type { KubeObject } from '../resource/object.ts';
+import { manifestError, type Manifest } from '../resource/resource.ts';
 import type { RenderOptions } from './options.ts';
 
 export interface Rendering {
@@ -13,6 +16,7 @@ export interface Rendering {
 export async function render(options: RenderOptions): Promise<Rendering> {
   const warn = (message: string): void => options.onEvent?.({ type: 'warning', message });
   const loaded = await loadManifests(options, warn);
+  refuseTwins(loaded);
   if (loaded.some(({ sealed }) => sealed))
     warn('secrets.ejson is left out. A deploy of this output needs it too, in -f.');
   const manifests = loaded.flatMap(({ source, rendered }) => (rendered ? [{ source, rendered }] : []));
@@ -21,4 +25,17 @@ export async function render(options: RenderOptions): Promise<Rendering> {
     objects: manifests.map(({ rendered }) => rendered),
     yaml: manifests.map(({ source, rendered }) => heading(source) + toYaml(rendered)).join(''),
   };
+}
+
+/** Those that are plain without a cluster. A deploy knows the default namespace and each kind's scope, and finds more. */
+function refuseTwins(manifests: readonly Manifest[]): void {
+  const sources = new Map<string, string>();
+  mapReportingAll(manifests, (manifest) => {
+    const { name, namespace = '' } = manifest.body.metadata;
+    if (name === undefined) return;
+    const key = identityKey({ ...typeOf(manifest.body), namespace, name });
+    const twin = sources.get(key);
+    if (twin !== undefined) throw manifestError(manifest, `it is also defined at ${twin}. Remove one of the two.`);
+    sources.set(key, manifest.source);
+  });
 }
