@@ -32,7 +32,10 @@ function readWord(word: string, warn: Warn): Fields {
 
 function readMap(path: string, text: string, warn: Warn): Fields {
   const [first, second] = parseYaml({ ...fileSource(path, text), schema: BINDINGS_SCHEMA }, warn);
-  if (first === undefined) return {};
+  if (first === undefined) {
+    warn(`${path} holds no bindings.`);
+    return {};
+  }
   if (second === undefined && isFields(first.value)) return first.value;
   throw new InputError(`${(second ?? first).source}: bindings must be one map of names to values.`);
 }

@@ -1,10 +1,10 @@
-import { parse } from 'handlebars/dist/cjs/handlebars/compiler/base.js';
 import { InputError } from '../errors.ts';
 import { BLOCK_HELPERS } from './blocks.ts';
 import { compileExpression, compileOutput, inside, namedArguments, nameOf, type Site } from './expressions.ts';
-import { countOf } from './output.ts';
 import { asValueOfLine, definedIn, renderPartial, withPartials } from './partials.ts';
 import type { Evaluate, Render, Scope } from './scope.ts';
+import { parseTemplate } from './syntax.ts';
+import { countOf } from './text.ts';
 
 type Statement = hbs.AST.Statement;
 type PartialCall = hbs.AST.PartialStatement & { program?: hbs.AST.Program };
@@ -21,9 +21,6 @@ interface Body {
   readonly define: (scope: Scope) => Scope;
 }
 
-/** The parser needs about a kilobyte for each. */
-const MAX_TAGS = 100_000;
-
 /**
  * Turns Handlebars' syntax tree into closures. Handlebars' own compiler writes JavaScript, which takes about a
  * millisecond a template, and its strict mode misses helper arguments and block parameters.
@@ -32,25 +29,7 @@ export function compile(path: string, source: string): Render {
   const text = source.replaceAll(/\r\n?/g, '\n');
   let lines: string[] | undefined;
   const template = { path, lines: () => (lines ??= text.split('\n')) };
-  return body(syntaxTree(path, text), { place: path, nesting: 0 }, template).render;
-}
-
-function syntaxTree(path: string, text: string): hbs.AST.Program {
-  if (countOf('{{', text) > MAX_TAGS)
-    throw new InputError(`${path}: has more than the limit of 100,000 {{ }}. Split it.`);
-  try {
-    return parse(text);
-  } catch (error) {
-    // The parser's message quotes the lines around the mistake, and they may belong to a Secret.
-    const { message, lineNumber } = error as Error & { lineNumber?: number };
-    const line = lineNumber ?? /on line (\d+)/.exec(message)?.[1] ?? 1;
-    const problem =
-      message.includes(" doesn't match ") && lineNumber ? message : 'a {{ }} is malformed, or a block is not closed';
-    const advice = message.includes("got 'CLOSE_UNESCAPED'")
-      ? 'Put a space between }} and the } that ends a map'
-      : 'For literal braces, write \\{{ or use {{{{raw}}}}';
-    throw new InputError(`${path}:${line}: ${problem}. ${advice}.`);
-  }
+  return body(parseTemplate(path, text), { place: path, nesting: 0 }, template).render;
 }
 
 function body(program: hbs.AST.Program | undefined, around: Site, template: Template): Body {

@@ -25,7 +25,7 @@ function sealedSecret(name: string, entry: unknown, publicKey: string, source: s
   const [type, data] = [valueAt(entry, '_type'), valueAt(entry, 'data')];
   const body = { apiVersion: 'v1', kind: 'Secret', metadata: { name, labels: { name } }, type };
   const entries = isFields(data) ? Object.entries(data) : [];
-  if (typeof type !== 'string' || entries.length === 0)
+  if (typeof type !== 'string' || type === '' || entries.length === 0)
     throw manifestError({ body, source }, 'it needs _type and data.');
   // ejson leaves a value in plain text if its key starts with an underscore.
   const plain = entries.filter(([key]) => key.startsWith('_')).map(([key, value]) => [key.slice(1), value] as const);

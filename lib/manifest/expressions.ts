@@ -3,6 +3,7 @@ import { valueAt } from '../resource/object.ts';
 import { HELPERS } from './helpers.ts';
 import { fieldOf, outward, type Evaluate, type Scope } from './scope.ts';
 import { at } from './slots.ts';
+import { MAX_NESTING, TOO_DEEP } from './syntax.ts';
 
 type Expression = hbs.AST.Expression;
 type Call = hbs.AST.MustacheStatement | hbs.AST.SubExpression;
@@ -13,13 +14,12 @@ export interface Site {
   readonly nesting: number;
 }
 
-const MAX_NESTING = 100;
 /** A path that says where to look, and so can't be mistaken for a binding. */
 const EXPLICIT_PATH = /^(@|\.|this\b)/;
 
 export function inside({ place, nesting }: Site): Site {
   if (nesting < MAX_NESTING) return { place, nesting: nesting + 1 };
-  throw new InputError(`${place}: blocks and helpers nest deeper than the limit of ${MAX_NESTING} levels.`);
+  throw new InputError(`${place}: ${TOO_DEEP}.`);
 }
 
 export function nameOf(path: Expression): string {
@@ -79,6 +79,10 @@ function lookup({ data, depth, parts, original }: hbs.AST.PathExpression): Evalu
   };
 }
 
+function lengthOf(value: unknown): number {
+  return typeof value === 'string' || Buffer.isBuffer(value) ? value.length : 0;
+}
+
 function call(node: Call, site: Site, mayBeMissing: boolean): Evaluate {
   const { place } = site;
   const { params } = node;
@@ -103,8 +107,13 @@ function call(node: Call, site: Site, mayBeMissing: boolean): Evaluate {
   return (scope) => {
     const { readFile, budget } = scope.environment;
     const values = args.map((evaluate) => evaluate(scope));
-    const result = at(place, () => helper.call(values, readFile));
     // A partial that hands `concat a a` to itself doubles it at every level, without printing anything.
+    budget.check(
+      'rendered',
+      values.reduce<number>((sum, value) => sum + lengthOf(value), 0),
+      place,
+    );
+    const result = at(place, () => helper.call(values, readFile));
     if (typeof result === 'string' && !values.includes(result)) budget.spend('rendered', result.length, place);
     return result;
   };

@@ -42,17 +42,17 @@ export function findInputFiles(paths: readonly string[], budget = new Budget()):
   return [...new Map(mapReportingAll(paths, (path) => filesAt(path, budget)).flat()).values()];
 }
 
-/** The path of each partial that a template in `folder` can name. Of two with one name, the nearer wins. */
-export function findPartials(folder: string, partialsDir: string | undefined, budget: Budget): Map<string, string> {
-  const usual = [join(folder, '..', PARTIALS_FOLDER), join(folder, PARTIALS_FOLDER)].filter(existsSync);
-  const farthestFirst = partialsDir === undefined ? usual : [...usual, partialsDir];
-  return new Map(farthestFirst.flatMap((place) => partialsIn(place, budget)));
+/** Where a template in `folder` finds its partials. Of two with one name, the one in the earlier folder wins. */
+export function partialFolders(folder: string, partialsDir: string | undefined): string[] {
+  const usual = [join(folder, PARTIALS_FOLDER), join(folder, '..', PARTIALS_FOLDER)].filter(existsSync);
+  return partialsDir === undefined ? usual : [partialsDir, ...usual];
 }
 
-function partialsIn(folder: string, budget: Budget): [name: string, path: string][] {
-  return walk(folder, budget)
-    .filter(({ path }) => TEMPLATE_SUFFIX.test(path))
-    .map(({ path }) => [relative(folder, path).replace(TEMPLATE_SUFFIX, '').replaceAll(sep, '/'), path]);
+/** Their paths by their names. */
+export function partialsIn(folder: string, budget: Budget): Map<string, string> {
+  const nameOf = (path: string): string => relative(folder, path).replace(TEMPLATE_SUFFIX, '').replaceAll(sep, '/');
+  const partials = walk(folder, budget).filter(({ path }) => TEMPLATE_SUFFIX.test(path));
+  return new Map(partials.map(({ path }) => [nameOf(path), path]));
 }
 
 function filesAt(path: string, budget: Budget): [realPath: string, file: InputFile][] {
@@ -69,7 +69,7 @@ function filesAt(path: string, budget: Budget): [realPath: string, file: InputFi
 
 function formatOf(path: string): InputFile['format'] | undefined {
   const name = basename(path);
-  if (name === 'secrets.ejson') return 'ejson';
+  if (name.toLowerCase() === 'secrets.ejson') return 'ejson';
   const refusal = REFUSED.find(([pattern]) => pattern.test(name));
   if (refusal) throw new InputError(`${path}: ${refusal[1]}`);
   if (TEMPLATE_SUFFIX.test(name)) return 'template';

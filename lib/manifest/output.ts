@@ -8,12 +8,6 @@ export interface Passage {
   readonly firstLine: number;
 }
 
-export function countOf(part: string, text: string): number {
-  let count = 0;
-  for (let at = text.indexOf(part); at >= 0; at = text.indexOf(part, at + part.length)) count++;
-  return count;
-}
-
 /** Rendered text whose lines can be traced to the templates. */
 export class Output {
   text = '';

@@ -1,7 +1,7 @@
 import { InputError } from '../errors.ts';
 import { Fragment } from './fragment.ts';
 import { Output } from './output.ts';
-import { entering, withBindings, type Environment, type Render, type Scope } from './scope.ts';
+import { entering, type Environment, type Render, type Scope } from './scope.ts';
 import { parseYaml } from './yaml.ts';
 
 interface PartialCall {
@@ -26,7 +26,7 @@ export function renderPartial({ name, context, block, place }: PartialCall, call
   }
   const scope = {
     ...(block ? withPartials(caller, [['@partial-block', block]]) : caller),
-    context: { value: withBindings(context, environment.bindings) },
+    context: { value: context },
     parameters: {},
     partialDepth: partialDepth + 1,
   };

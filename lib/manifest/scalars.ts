@@ -6,7 +6,9 @@ const TRUE = new Set(['y', 'Y', 'yes', 'Yes', 'YES', 'on', 'On', 'ON', 'true', '
 const FALSE = new Set(['n', 'N', 'no', 'No', 'NO', 'off', 'Off', 'OFF', 'false', 'False', 'FALSE']);
 const LONGEST_WORD = 'false'.length;
 const NINE = '9'.charCodeAt(0);
-const INTEGER = /^([-+]?)(0[xX][\da-fA-F]+|0[bB][01]+|0[oO][0-7]+|0[0-7]*|[1-9]\d*)$/;
+/** Nearly every number, and one that needs no BigInt. */
+const SMALL_INTEGER = /^(0|[1-9]\d{0,14})$/;
+const INTEGER = /^([-+]?)(0[xX][\da-fA-F]+|0[bB][01]+|0[oO][0-7]+|0[0-7]*|[1-9]\d{0,19})$/;
 const FLOAT = /^[-+]?(\.\d+|\d+(\.\d*)?)([eE][-+]?\d+)?$/;
 const NOT_FINITE = /^([-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN))$/;
 
@@ -23,6 +25,7 @@ function readBoolean(text: string): boolean | undefined {
 function readNumber(text: string): number | bigint | undefined {
   // Signs, the dot and digits all sort before letters. Every key and plain value comes through here.
   if (text.charCodeAt(0) > NINE || !/^[-+.\d]/.test(text)) return undefined;
+  if (SMALL_INTEGER.test(text)) return Number(text);
   if (NOT_FINITE.test(text)) return NaN;
   const plain = text.replaceAll(text.startsWith('.') ? /(?<=\d)_(?=\d)/g : '_', '');
   const float = FLOAT.test(plain) ? Number(plain) : NaN;
@@ -30,7 +33,8 @@ function readNumber(text: string): number | bigint | undefined {
 }
 
 function readInteger(text: string): number | bigint | undefined {
-  const [, sign, digits] = INTEGER.exec(text) ?? [];
+  // kubectl also takes a sign after 0b.
+  const [, sign, digits] = INTEGER.exec(text.replace(/^0b([-+])/, (_, late: string) => `${late}0b`)) ?? [];
   if (digits === undefined) return undefined;
   const value = BigInt(digits.replace(/^0(?=\d)/, '0o')) * (sign === '-' ? -1n : 1n);
   if (value < -(2n ** 63n) || value >= 2n ** 64n) return undefined;

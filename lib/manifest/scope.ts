@@ -62,7 +62,7 @@ export function outward<Value>(stack: Stack<Value> | undefined, levels: number):
 
 /** A partial sees the bindings under its own context, even when it is called from inside a loop. */
 export function withBindings(context: unknown, bindings: Fields): unknown {
-  if (context === bindings || !isFields(context)) return context;
+  if (!isFields(context)) return context;
   // They are out of sight, or `{{#each this}}` and `{{toYaml this}}` would print every password among them.
   return Object.defineProperty({ ...context }, BINDINGS, { value: bindings });
 }

@@ -2,8 +2,9 @@ import { Type } from 'js-yaml';
 import { InputError } from '../errors.ts';
 import { asText, asValue, Fragment } from './fragment.ts';
 import type { Budget } from './limits.ts';
-import { countOf, lastStartingBy, type Output } from './output.ts';
+import { lastStartingBy, type Output } from './output.ts';
 import { MANIFEST_SCHEMA } from './scalars.ts';
+import { countOf } from './text.ts';
 import type { YamlSource } from './yaml.ts';
 
 // A template renders each value as a numbered slot, which is filled only after the YAML is parsed. So no value can

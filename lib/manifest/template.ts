@@ -2,10 +2,10 @@ import { dirname, isAbsolute, join } from 'node:path';
 import { toJson } from '../resource/json.ts';
 import type { Fields } from '../resource/object.ts';
 import { compile } from './compile.ts';
-import { findPartials } from './files.ts';
+import { partialFolders, partialsIn } from './files.ts';
 import type { Budget } from './limits.ts';
 import { Output } from './output.ts';
-import { topScope, type Render, type Scope } from './scope.ts';
+import { topScope, withBindings, type Render, type Scope } from './scope.ts';
 import { Slots } from './slots.ts';
 import { readBytes, readText, withoutReserved } from './text.ts';
 import type { Warn, YamlSource } from './yaml.ts';
@@ -17,12 +17,17 @@ export function renderer(bindings: Fields, partialsDir: string | undefined, warn
   withoutReserved(toJson(bindings), '--bindings');
   const slots = new Slots(budget);
   const compiled = (path: string, text: string): Render => compile(path, withoutReserved(text, path));
-  const partialAt = memoized((path) => compiled(path, readText(path, budget)));
+  const partialAt = memoized((path): Render => {
+    const render = compiled(path, readText(path, budget));
+    return (scope, output) =>
+      render({ ...scope, context: { value: withBindings(scope.context.value, bindings) } }, output);
+  });
+  const listed = memoized((folder) => partialsIn(folder, budget));
   const fileAt = memoized((path) => readBytes(path, budget));
   const scopeFor = memoized((folder): Scope => {
-    const paths = findPartials(folder, partialsDir, budget);
+    const listings = partialFolders(folder, partialsDir).map(listed);
     const findPartial = (name: string): Render | undefined => {
-      const path = paths.get(name);
+      const path = listings.find((paths) => paths.has(name))?.get(name);
       return path === undefined ? undefined : partialAt(path);
     };
     const readFile = (name: string): Buffer => fileAt(isAbsolute(name) ? name : join(folder, name));

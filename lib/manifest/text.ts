@@ -45,6 +45,12 @@ export function withoutReserved(text: string, path: string): string {
   return text;
 }
 
+export function countOf(part: string, text: string): number {
+  let count = 0;
+  for (let at = text.indexOf(part); at >= 0; at = text.indexOf(part, at + part.length)) count++;
+  return count;
+}
+
 export function readText(path: string, budget?: Budget): string {
   return decode(readBytes(path, budget), path);
 }

@@ -6,16 +6,18 @@ export const MAX_DEPTH = 200;
 
 /** Refuses what JSON can't hold, and charges for what aliases stand for before any of it is written out. */
 export function checkTree(root: unknown, source: string, budget: Budget): void {
-  const allowed = budget.left('values');
-  let [values, characters] = [0, 0];
+  const allowedValues = budget.left('values');
+  let [values, collections, characters] = [0, 0, 0];
   const visit = (value: unknown, depth: number): void => {
-    if (++values > allowed) budget.spend('values', values, source);
+    if (++values > allowedValues) budget.check('values', values, source);
     if (depth > MAX_DEPTH) throw new InputError(`${source}: it nests deeper than the limit of ${MAX_DEPTH} levels.`);
     if (typeof value === 'string') {
       characters += value.length;
     } else if (Array.isArray(value)) {
+      collections++;
       for (const item of value) visit(item, depth + 1);
     } else if (isFields(value)) {
+      collections++;
       for (const key of Object.keys(value)) {
         visit(key, depth);
         visit(value[key], depth + 1);
@@ -26,6 +28,7 @@ export function checkTree(root: unknown, source: string, budget: Budget): void {
   };
   visit(root, 0);
   budget.spend('values', values, source);
+  budget.spend('collections', collections, source);
   budget.spend('characters', characters, source);
 }
 

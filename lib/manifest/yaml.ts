@@ -1,8 +1,10 @@
-import { dump, loadAll, YAMLException, type EventType, type Schema, type State } from 'js-yaml';
+import { dump, loadAll, YAMLException, type Schema } from 'js-yaml';
 import { InputError } from '../errors.ts';
-import { isFields } from '../resource/object.ts';
 import { Budget } from './limits.ts';
+import { separatorChecker, sizeChecker, type Listener } from './listeners.ts';
+import { explain, mistakeIn } from './mistakes.ts';
 import { MANIFEST_SCHEMA } from './scalars.ts';
+import { countOf } from './text.ts';
 import { checkTree, copyTree, MAX_DEPTH } from './tree.ts';
 
 export type Warn = (message: string) => void;
@@ -21,20 +23,14 @@ export interface YamlDocument {
   readonly source: string;
 }
 
-/** The parser's state, as far as it is used here. */
-type ParserState = Omit<State, 'result'> & { result: unknown; anchor?: string | null };
-type Listener = (event: EventType, state: ParserState) => void;
-
 interface Part {
   readonly documents: YamlDocument[];
-  readonly lineCount: number;
   readonly hasAnchors: boolean;
 }
 
 const MAX_MERGED_KEYS = 1_000_000;
-/** About as many characters as a cold process parses in a few milliseconds. */
-const PART_LENGTH = 16_384;
-const MAP_AS_KEY = 'it has a map for a key. If that is an unquoted {{ }} in a plain file, name it .yaml.hbs';
+/** A cold process parses this many characters in a few milliseconds. */
+const PART_LENGTH = 4096;
 
 export function fileSource(path: string, text: string): YamlSource {
   return { text, locate: (line) => `${path}:${line + 1}` };
@@ -54,15 +50,21 @@ export function* parseInParts(input: YamlSource, warn: Warn, budget: Budget): Ge
     warn(`${place}: a key is repeated in its map. The last one wins.`);
     lastKeyWins = true;
   };
-  for (const text of partsOf(input.text)) {
+  budget.spend('lines', lineBreaksIn(input.text), input.locate(0));
+  // Files that were joined with `cat` each bring their byte-order mark.
+  for (const text of partsOf(input.text.replaceAll('\n\uFEFF', '\n'))) {
     const part = { ...input, text, locate: (line: number) => input.locate(firstLine + line) };
-    const { documents, lineCount, hasAnchors } = loadPart(part, budget, lastKeyWins ? undefined : onRepeatedKey);
-    firstLine += lineCount;
+    const { documents, hasAnchors } = loadPart(part, budget, lastKeyWins ? undefined : onRepeatedKey);
+    firstLine += lineBreaksIn(text);
     for (const { value, source } of documents) checkTree(value, source, budget);
     yield fill || hasAnchors
       ? documents.map(({ value, source }) => ({ value: copyTree(value, fill ?? String), source }))
       : documents;
   }
+}
+
+function lineBreaksIn(text: string): number {
+  return countOf('\n', text) + (text.includes('\r') ? countOf('\r', text) - countOf('\r\n', text) : 0);
 }
 
 /** A line that starts with `---` ends a document wherever it stands, but a `%` directive belongs to the next one. */
@@ -88,61 +90,31 @@ export function toYaml(value: unknown): string {
 /** With no `onRepeatedKey` the last key wins in silence, which takes a slower watch for objects that ran together. */
 function loadPart(input: YamlSource, budget: Budget, onRepeatedKey?: (place: string) => void): Part {
   const { text, locate, schema = MANIFEST_SCHEMA } = input;
-  const checkSeparators = onRepeatedKey ? undefined : separatorChecker(input);
-  const allowedNodes = budget.left('values');
+  const checkSeparators = onRepeatedKey ? undefined : separatorChecker(locate);
+  const checkSize = sizeChecker(budget, locate);
   const documents: YamlDocument[] = [];
   const openLines: number[] = [];
-  let nodes = 0;
   let hasAnchors = false;
-  let lastState: ParserState | undefined;
   const listener: Listener = (event, state) => {
     checkSeparators?.(event, state);
-    if (event === 'open') {
-      openLines.push(state.line);
-      // The tree is charged for once it is whole, but it could fill the memory before that.
-      if (++nodes > allowedNodes) budget.spend('values', nodes, locate(state.line));
-      return;
-    }
+    checkSize(event, state);
+    if (event === 'open') return void openLines.push(state.line);
     const line = openLines.pop() ?? 0;
-    const { result } = state;
+    const mistake = mistakeIn(state);
+    if (mistake) throw new InputError(`${locate(line)}: ${mistake}.`);
     if (state.anchor !== null) hasAnchors = true;
-    // `{{ name }}` is valid YAML: a map whose key is a map.
-    if (state.kind === 'mapping' && '[object Object]' in (result as object))
-      throw new InputError(`${locate(line)}: ${MAP_AS_KEY}.`);
-    if (openLines.length > 0) return;
-    if (result !== null) documents.push({ value: result, source: locate(line) });
-    lastState = state;
+    if (openLines.length === 0 && state.result !== null) documents.push({ value: state.result, source: locate(line) });
   };
   const limits = { maxDepth: MAX_DEPTH, maxTotalMergeKeys: MAX_MERGED_KEYS };
   try {
     loadAll(text, null, { schema, json: !onRepeatedKey, listener, ...limits });
-    return { documents, lineCount: lastState?.line ?? 0, hasAnchors };
+    return { documents, hasAnchors };
   } catch (error) {
     if (!(error instanceof YAMLException)) throw error;
     const place = locate(error.mark.line);
-    if (error.reason !== 'duplicated mapping key') throw new InputError(`${place}: ${explain(error.reason)}.`);
+    if (error.reason !== 'duplicated mapping key')
+      throw new InputError(`${place}: invalid YAML: ${explain(error, text)}.`);
     onRepeatedKey?.(place);
     return loadPart(input, budget);
   }
-}
-
-/** Two objects with no `---` between them are one map with repeated keys. The first would be lost, and so pruned. */
-function separatorChecker({ locate }: YamlSource): Listener {
-  const childrenOfOpenNodes: { result: unknown; line: number }[][] = [];
-  return (event, { result, line }) => {
-    if (event === 'open') return void childrenOfOpenNodes.push([]);
-    const children = childrenOfOpenNodes.pop() ?? [];
-    childrenOfOpenNodes.at(-1)?.push({ result, line });
-    if (!isFields(result) || !('kind' in result)) return;
-    for (const key of ['metadata', 'items'].filter((name) => name in result)) {
-      const [, second] = children.filter((child) => child.result === key);
-      if (second) throw new InputError(`${locate(second.line)}: ${key} is repeated. Put --- between two objects.`);
-    }
-  };
-}
-
-/** The parser's reason without what it quotes: an unquoted password that starts with * or ! reads as alias or tag. */
-function explain(reason: string): string {
-  if (!/alias|tag\b/.test(reason) || reason.startsWith('nesting')) return `invalid YAML: ${reason}`;
-  return 'invalid YAML: an unknown alias or tag. Quote a value that starts with * or !';
 }

@@ -55,10 +55,59 @@ describe('davit render', () => {
     expect(stderr).to.match(/^\[ERROR\].*b.yaml.hbs:2: gone is not defined.*\n\[ERROR\].*c.yaml:1: invalid YAML.*\n$/);
   });
 
+  it('names both places of an object that is there twice, in whatever version', async () => {
+    const folder = folderWith({
+      'a.yaml': HEAD,
+      'b.yaml': `${HEAD}  namespace: other\n---\n${HEAD.replace('v1', 'v2')}`,
+    });
+    const { code, stdout, stderr } = await davit(['render', '-f', folder]);
+    expect({ code, stdout }).to.eql({ code: 1, stdout: '' });
+    expect(stderr).to.match(/^[^\n]*b.yaml:7: ConfigMap\/a: it is also defined at .*a.yaml:1\. .*\n$/);
+  });
+
   it('fails on an empty stdin', async () => {
     const { code, stdout, stderr } = await davit(['render', '-f', '-']);
     expect({ code, stdout }).to.eql({ code: 1, stdout: '' });
     expect(stderr).to.include('stdin holds no objects');
+  });
+});
+
+describe('davit render in 128 MiB of heap', () => {
+  const bindings = { list: Array.from({ length: 1000 }, (_, index) => index), text: 'x'.repeat(2 ** 20) };
+  const loops = (depth: number, body: string): string =>
+    '{{#each @root.list}}'.repeat(depth) + body + '{{/each}}'.repeat(depth);
+  const aliases = Array.from({ length: 12 }, (_, n) => `k${n + 1}: &k${n + 1} [${`*k${n},`.repeat(9)}]\n`).join('');
+
+  function render(files: Record<string, string>) {
+    const values = folderWith({ 'v.json': JSON.stringify(bindings) });
+    const env = { NODE_OPTIONS: '--max-old-space-size=128' };
+    return davit(['render', '-f', folderWith(files), '--bindings', `@${values}/v.json`], { env });
+  }
+
+  for (const [excess, files, limit] of [
+    ['aliases of aliases', { 'a.yaml': `${HEAD}k0: &k0 {}\n${aliases}` }, '5,000,000 keys and values'],
+    ['line breaks', { 'a.yaml': `${HEAD}k: |\n${' a\n'.repeat(4_000_000)}` }, '4,000,000 lines'],
+    ['loops that print text', { 'a.yaml.hbs': loops(3, 'x'.repeat(1000)) }, '128 MiB of rendered text'],
+    ['loops that print nothing', { 'a.yaml.hbs': loops(4, '{{#if @root.no}}{{/if}}'.repeat(9)) }, '2,000,000 steps'],
+    ['copies of a value', { 'a.yaml.hbs': `${HEAD}k: [${loops(1, '{{@root.text}},')}]` }, '128 MiB of strings'],
+  ] as const) {
+    it(`refuses too many ${excess}`, async () => {
+      const { code, stdout, stderr } = await render(files);
+      expect({ code, stdout }).to.eql({ code: 1, stdout: '' });
+      expect(stderr)
+        .to.match(/^\[ERROR\].*a\.yaml.*\n$/)
+        .and.include(`the limit of ${limit}`);
+    });
+  }
+
+  it('renders a bundle of 8 MB', async () => {
+    const fields = Array.from({ length: 4000 }, (_, n) => `  f${n}:\n    description: ${'word '.repeat(40)}end\n`).join(
+      '',
+    );
+    const documents = Array.from({ length: 9 }, (_, n) => `${HEAD.replace('name: a', `name: a${n}`)}spec:\n${fields}`);
+    const { code, stdout } = await render({ 'a.yaml': documents.join('---\n') });
+    expect(code).to.equal(0);
+    expect(stdout.split(/^---\n# Source: .*\n/m).join('') === documents.join('')).to.equal(true);
   });
 });
 

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { expect } from 'chai';
+import fc from 'fast-check';
 import { type Bindings, templateValues } from '../../lib/manifest/bindings.ts';
 import type { Fields } from '../../lib/resource/object.ts';
 import { folderWith } from '../support/files.ts';
@@ -59,6 +60,35 @@ describe('bindings', () => {
     expect(valuesOf('flag')).to.eql({ flag: null });
     expect(warningsOf('staging.yaml')).to.include('@FILE');
     expect(warningsOf('a=1,b=2.5')).to.equal('');
+  });
+
+  it('warns of an empty file, which a failed export leaves', () => {
+    expect(warningsOf(file('v.yaml', ''))).to.include('v.yaml holds no bindings.');
+  });
+
+  it('gives back any value that is quoted as a pair, or written as JSON', () => {
+    const value = fc.string({ unit: fc.constantFrom(...'a1.,="\' \\\n{}#é'.split('')) });
+    const property = fc.property(value, (a) => {
+      const { a: paired, b } = valuesOf(`"a=${a.replaceAll('"', '""')}",b=2`);
+      expect([String(paired), b]).to.eql([a, 2]);
+      expect(valuesOf(JSON.stringify({ a }))).to.eql({ a });
+    });
+    fc.assert(property, { seed: 1, numRuns: 500 });
+  });
+
+  it('reads any word or refuses it, and quotes none of it', () => {
+    const unit = fc.constantFrom(...'=,"\' \\\n{}[]:*&!%.'.split(''), ': ', 'hunter2', '__proto__');
+    const property = fc.property(fc.string({ unit }), (word) => {
+      let said: string;
+      try {
+        said = warningsOf(word);
+      } catch (error) {
+        expect(error).to.have.property('name', 'InputError');
+        said = String(error);
+      }
+      expect(said).to.not.include('hunter2');
+    });
+    fc.assert(property, { seed: 1, numRuns: 3000 });
   });
 
   it('warns that a dot does not nest', () => {

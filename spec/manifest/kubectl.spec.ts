@@ -1,5 +1,7 @@
 import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { expect } from 'chai';
+import fc from 'fast-check';
 import { fileSource, parseYaml, toYaml } from '../../lib/manifest/yaml.ts';
 import { toJson } from '../../lib/resource/json.ts';
 import { valueAt } from '../../lib/resource/object.ts';
@@ -7,9 +9,10 @@ import { sharedSandbox } from '../sandbox/shared.ts';
 import { start } from '../support/cli.ts';
 import { folderWith } from '../support/files.ts';
 import { object } from './input.ts';
+import { numberLike, yamlValue } from './random-yaml.ts';
 
 const SCALARS = `
-  0644 0o644 0O644 -0644 +0644 0_644 08 0089 00 0 -0 +1 0x1F 0X1f -0x1F 0x_1F 0x 0b101 -0b101 0B11 0b2 0o8
+  0644 0o644 0O644 -0644 +0644 0_644 08 0089 00 0 -0 +1 0x1F 0X1f -0x1F 0x_1F 0x 0b101 -0b101 0B11 0b-1 0b2 0o8
   1_000 1__0 1_ _1 1,000 1e3 1E3 1e+3 1e-3 1.e3 1e 12345e6 1234e56 1e999 1.10 1. .5 -.5 +.5 ._5 .5_5 1_0.5 01.5 1.2.3 . -.
   9223372036854775807 9223372036854775808 18446744073709551616 -9223372036854775809 0x1p4 Infinity NaN .iNf
   y Y n N yes Yes YES yEs no No NO on On ON off Off OFF true True TRUE tRUE false False t f ~ null Null NULL nULL nil
@@ -81,16 +84,29 @@ describe('YAML beside kubectl', () => {
     return JSON.parse(toJson(parseYaml(fileSource('a.yaml', text), () => {})[0]?.value));
   }
 
-  it('reads tricky scalars and merges alike', async () => {
-    const snippets = [...SCALARS, ...STRUCTURES];
-    const bySnippet = (value: unknown): unknown =>
-      Object.fromEntries(snippets.map((snippet, index) => [snippet, valueAt(value, `k${index}`)]));
+  async function expectAlike(snippets: readonly string[]): Promise<void> {
     const text = documentOf(snippets);
-    expect(bySnippet(readByDavit(text))).to.eql(bySnippet(await readByKubectl(text)));
-  });
+    const [ours, theirs] = [readByDavit(text), await readByKubectl(text)];
+    const results = snippets.map((snippet, index) => ({
+      snippet,
+      davit: valueAt(ours, `k${index}`),
+      kubectl: valueAt(theirs, `k${index}`),
+    }));
+    expect(results.filter((result) => !isDeepStrictEqual(result.davit, result.kubectl))).to.eql([]);
+  }
+
+  it('reads tricky scalars and merges alike', () => expectAlike([...SCALARS, ...STRUCTURES]));
+
+  it('reads alike whatever looks like a number', () => expectAlike(fc.sample(numberLike, { seed: 1, numRuns: 5000 })));
+
+  it('reads alike any mix of styles', () => expectAlike(fc.sample(yamlValue, { seed: 1, numRuns: 1000 })));
 
   it('writes strings that kubectl reads as the same strings', async () => {
-    const strings = [...SCALARS, ...STRUCTURES];
+    const strings = [
+      ...SCALARS,
+      ...STRUCTURES,
+      ...fc.sample(fc.oneof(numberLike, yamlValue), { seed: 2, numRuns: 1000 }),
+    ];
     const v = { values: strings, keys: Object.fromEntries(strings.map((key) => [key, 1])) };
     expect(valueAt(await readByKubectl(object('a') + toYaml({ v })), 'v')).to.eql(v);
   });

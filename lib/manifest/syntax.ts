@@ -1,0 +1,46 @@
+import { parse } from 'handlebars/dist/cjs/handlebars/compiler/base.js';
+import { InputError } from '../errors.ts';
+import { countOf } from './text.ts';
+
+export const MAX_NESTING = 100;
+export const TOO_DEEP = `blocks and helpers nest deeper than the limit of ${MAX_NESTING} levels`;
+const MAX_TAGS = 20_000;
+const MAX_TAG_LENGTH = 10_000;
+
+export function parseTemplate(path: string, text: string): hbs.AST.Program {
+  checkTags(path, text);
+  try {
+    return parse(text);
+  } catch (error) {
+    throw syntaxError(path, error as Error);
+  }
+}
+
+/** The parser takes time by the square of the nesting, so a rough count comes before it. */
+function checkTags(path: string, text: string): void {
+  const pieces = text.split('{{', MAX_TAGS + 2);
+  const refuse = (index: number, problem: string): never => {
+    throw new InputError(`${path}:${countOf('\n', pieces.slice(0, index).join('')) + 1}: ${problem}.`);
+  };
+  let nesting = 0;
+  for (let index = 1; index < pieces.length; index++) {
+    const tag = pieces[index] ?? '';
+    const sign = tag.charAt(tag.startsWith('~') ? 1 : 0);
+    nesting += Number(sign === '#') - Number(sign === '/');
+    if (nesting > MAX_NESTING) refuse(index, TOO_DEEP);
+    if (index > MAX_TAGS) refuse(index, 'the template passes the limit of 20,000 {{ }}. Split it');
+    if (sign !== '!' && tag.indexOf('}}') > MAX_TAG_LENGTH)
+      refuse(index, 'a {{ }} is longer than the limit of 10,000 characters');
+  }
+}
+
+/** The parser's message quotes the lines around the mistake, and they may belong to a Secret. */
+function syntaxError(path: string, { message, lineNumber }: Error & { lineNumber?: number }): InputError {
+  const line = lineNumber ?? /on line (\d+)/.exec(message)?.[1] ?? 1;
+  const isMismatch = lineNumber !== undefined && message.includes(" doesn't match ");
+  const problem = isMismatch ? message : 'a {{ }} is malformed, or a block is not closed';
+  const advice = message.includes("got 'CLOSE_UNESCAPED'")
+    ? 'Put a space between }} and the } that ends a map'
+    : 'For literal braces, write \\{{ or use {{{{raw}}}}';
+  return new InputError(`${path}:${line}: ${problem}. ${advice}.`);
+}
