@@ -1,9 +1,11 @@
-import { FAILSAFE_SCHEMA, Type, type Schema } from 'js-yaml';
+import { FAILSAFE_SCHEMA, Type, type Schema, type TypeConstructorOptions } from 'js-yaml';
 
 // kubectl reads a dialect between YAML 1.1 and 1.2: it has octals and yes/no, but no timestamps and no base 60.
-const NULL = new Set(['', '~', 'null', 'Null', 'NULL']);
-const TRUE = new Set(['y', 'Y', 'yes', 'Yes', 'YES', 'on', 'On', 'ON', 'true', 'True', 'TRUE']);
-const FALSE = new Set(['n', 'N', 'no', 'No', 'NO', 'off', 'Off', 'OFF', 'false', 'False', 'FALSE']);
+const WORDS = new Map<string, boolean | null>([
+  ...['', '~', 'null', 'Null', 'NULL'].map((word) => [word, null] as const),
+  ...['y', 'Y', 'yes', 'Yes', 'YES', 'on', 'On', 'ON', 'true', 'True', 'TRUE'].map((word) => [word, true] as const),
+  ...['n', 'N', 'no', 'No', 'NO', 'off', 'Off', 'OFF', 'false', 'False', 'FALSE'].map((word) => [word, false] as const),
+]);
 const LONGEST_WORD = 'false'.length;
 const NINE = '9'.charCodeAt(0);
 /** Nearly every number, and one that needs no BigInt. */
@@ -12,18 +14,9 @@ const INTEGER = /^([-+]?)(0[xX][\da-fA-F]+|0[bB][01]+|0[oO][0-7]+|0[0-7]*|[1-9]\
 const FLOAT = /^[-+]?(\.\d+|\d+(\.\d*)?)([eE][-+]?\d+)?$/;
 const NOT_FINITE = /^([-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN))$/;
 
-function readNull(text: string): null | undefined {
-  return text.length <= LONGEST_WORD && NULL.has(text) ? null : undefined;
-}
-
-function readBoolean(text: string): boolean | undefined {
-  if (text.length > LONGEST_WORD) return undefined;
-  return TRUE.has(text) || (FALSE.has(text) ? false : undefined);
-}
-
 /** The number that kubectl reads in a plain scalar, if it reads one. */
 function readNumber(text: string): number | bigint | undefined {
-  // Signs, the dot and digits all sort before letters. Every key and plain value comes through here.
+  // Signs, the dot and digits all sort before letters.
   if (text.charCodeAt(0) > NINE || !/^[-+.\d]/.test(text)) return undefined;
   if (SMALL_INTEGER.test(text)) return Number(text);
   if (NOT_FINITE.test(text)) return NaN;
@@ -47,32 +40,38 @@ export function readExactNumber(text: string): number | bigint | undefined {
   return String(value) === text ? value : undefined;
 }
 
-function scalarType(tag: string, read: (text: string) => unknown, writes: (value: unknown) => boolean): Type {
+function scalarType(tag: string, read: (text: string) => unknown, writing?: TypeConstructorOptions): Type {
   return new Type(`tag:yaml.org,2002:${tag}`, {
     kind: 'scalar',
     resolve: (text: string | null) => read(text ?? '~') !== undefined,
     construct: (text: string | null) => read(text ?? '~'),
-    predicate: writes,
-    represent: (value: unknown) => String(value),
+    ...writing,
   });
 }
 
 function schemaWith(number: (text: string) => number | bigint | undefined): Schema {
+  const plain = (text: string): unknown => {
+    const word = text.length <= LONGEST_WORD ? WORDS.get(text) : undefined;
+    return word === undefined ? number(text) : word;
+  };
+  const writing = {
+    predicate: (value: unknown) =>
+      value === null || typeof value === 'boolean' || typeof value === 'number' || typeof value === 'bigint',
+    represent: (value: unknown) => String(value),
+  };
   return FAILSAFE_SCHEMA.extend({
+    // Every key and plain value is tried on each of these, so null, booleans and numbers share one.
     implicit: [
-      scalarType('null', readNull, (value) => value === null),
-      scalarType('bool', readBoolean, (value) => typeof value === 'boolean'),
-      scalarType('int', number, (value) => typeof value === 'number' || typeof value === 'bigint'),
+      scalarType('plain', plain, writing),
       new Type('tag:yaml.org,2002:merge', { kind: 'scalar', resolve: (text) => text === '<<' }),
     ],
     explicit: [
+      scalarType('null', (text) => (WORDS.get(text) === null ? null : undefined)),
+      scalarType('bool', (text) => WORDS.get(text) ?? undefined),
+      scalarType('int', number),
+      scalarType('float', number),
+      scalarType('binary', (text) => Buffer.from(text, 'base64').toString()),
       new Type('tag:yaml.org,2002:timestamp', { kind: 'scalar' }),
-      scalarType('float', number, () => false),
-      scalarType(
-        'binary',
-        (text) => Buffer.from(text, 'base64').toString(),
-        () => false,
-      ),
     ],
   });
 }

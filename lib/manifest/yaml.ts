@@ -91,13 +91,14 @@ export function toYaml(value: unknown): string {
 function loadPart(input: YamlSource, budget: Budget, onRepeatedKey?: (place: string) => void): Part {
   const { text, locate, schema = MANIFEST_SCHEMA } = input;
   const checkSeparators = onRepeatedKey ? undefined : separatorChecker(locate);
-  const checkSize = sizeChecker(budget, locate);
+  // Each node takes at least a character, so a short text needs no counting yet.
+  const checkSize = text.length > budget.left('collections') ? sizeChecker(budget, locate) : undefined;
   const documents: YamlDocument[] = [];
   const openLines: number[] = [];
   let hasAnchors = false;
   const listener: Listener = (event, state) => {
     checkSeparators?.(event, state);
-    checkSize(event, state);
+    checkSize?.(event, state);
     if (event === 'open') return void openLines.push(state.line);
     const line = openLines.pop() ?? 0;
     const mistake = mistakeIn(state);
