@@ -8,7 +8,7 @@ const TOTALS = {
   lines: { limit: 4_000_000, unit: '4,000,000 lines' },
   collections: { limit: 1_000_000, unit: '1,000,000 maps and lists, with aliases expanded' },
   values: { limit: 5_000_000, unit: '5,000,000 keys and values, with aliases expanded' },
-  characters: { limit: 128 * MIB, unit: '128 MiB of strings, with aliases expanded' },
+  characters: { limit: 128 * MIB, unit: '128 MiB of strings and indentation, with aliases expanded' },
   objects: { limit: 100_000, unit: '100,000 objects' },
 } as const;
 

@@ -11,6 +11,8 @@ export function checkTree(root: unknown, source: string, budget: Budget): void {
   const visit = (value: unknown, depth: number): void => {
     if (++values > allowedValues) budget.check('values', values, source);
     if (depth > MAX_DEPTH) throw new InputError(`${source}: it nests deeper than the limit of ${MAX_DEPTH} levels.`);
+    // Written out, a deep value is mostly indentation.
+    characters += depth;
     if (typeof value === 'string') {
       characters += value.length;
     } else if (Array.isArray(value)) {

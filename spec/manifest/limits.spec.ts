@@ -43,6 +43,10 @@ describe('limits', () => {
 
   for (const [limit, template, partial = ''] of [
     ['1,000,000 maps and lists', tenfold('{}', 6)],
+    [
+      '128 MiB of strings and indentation',
+      `${tenfold('1', 5)}\ndeep: ${'['.repeat(150)}${'*k5,'.repeat(10)}${']'.repeat(150)}`,
+    ],
     ['128 MiB of strings', tenfold('x'.repeat(2000), 5)],
     [
       '100,000 objects',
