@@ -21,7 +21,7 @@ function isAbsent(value: unknown): boolean {
 }
 
 /** The same test as Handlebars' own `if`. */
-export function isTruthy(value: unknown): boolean {
+function isTruthy(value: unknown): boolean {
   return Array.isArray(value) ? value.length > 0 : Boolean(value);
 }
 

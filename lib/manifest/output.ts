@@ -20,6 +20,7 @@ export class Output {
   }
 
   write(passage: Passage): void {
+    if (passage.text === '') return;
     this.#budget.spend('rendered', passage.text.length, passage.path);
     this.#passages.push({ passage, start: this.#line });
     this.text += passage.text;

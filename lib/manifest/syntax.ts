@@ -1,4 +1,4 @@
-import { parse } from 'handlebars/dist/cjs/handlebars/compiler/base.js';
+import Handlebars from 'handlebars';
 import { InputError } from '../errors.ts';
 import { countOf } from './text.ts';
 
@@ -10,7 +10,7 @@ const MAX_TAG_LENGTH = 10_000;
 export function parseTemplate(path: string, text: string): hbs.AST.Program {
   checkTags(path, text);
   try {
-    return parse(text);
+    return Handlebars.parse(text);
   } catch (error) {
     throw syntaxError(path, error as Error);
   }

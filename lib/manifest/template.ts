@@ -1,43 +1,100 @@
 import { dirname, isAbsolute, join } from 'node:path';
+import Handlebars from 'handlebars';
+import { InputError } from '../errors.ts';
 import { toJson } from '../resource/json.ts';
-import type { Fields } from '../resource/object.ts';
-import { compile } from './compile.ts';
+import { isFields, type Fields } from '../resource/object.ts';
 import { partialFolders, partialsIn } from './files.ts';
+import { helpersFor, KNOWN_HELPERS, type Hook, type Notes } from './hooks.ts';
+import { instrument } from './instrument.ts';
 import type { Budget } from './limits.ts';
 import { Output } from './output.ts';
-import { topScope, withBindings, type Render, type Scope } from './scope.ts';
 import { Slots } from './slots.ts';
 import { readBytes, readText, withoutReserved } from './text.ts';
 import type { Warn, YamlSource } from './yaml.ts';
 
 export type Renderer = (path: string, text: string) => YamlSource;
+type Compiled = Handlebars.TemplateDelegate<unknown>;
+
+const COMPILE_OPTIONS = {
+  noEscape: true,
+  // Parsing has trimmed the lines of standalone tags already.
+  ignoreStandalone: true,
+  knownHelpers: KNOWN_HELPERS,
+  knownHelpersOnly: true,
+};
+/** Left unset, they deny the same, but also write to the console. */
+const NO_PROTOTYPES = { allowProtoPropertiesByDefault: false, allowProtoMethodsByDefault: false };
+const MAX_SHARED_PROGRAMS = 100;
 
 /** Makes a function that renders a template. Partials and files are found and read once for all its calls. */
 export function renderer(bindings: Fields, partialsDir: string | undefined, warn: Warn, budget: Budget): Renderer {
   withoutReserved(toJson(bindings), '--bindings');
   const slots = new Slots(budget);
-  const compiled = (path: string, text: string): Render => compile(path, withoutReserved(text, path));
-  const partialAt = memoized((path): Render => {
-    const render = compiled(path, readText(path, budget));
-    return (scope, output) =>
-      render({ ...scope, context: { value: withBindings(scope.context.value, bindings) } }, output);
-  });
-  const listed = memoized((folder) => partialsIn(folder, budget));
-  const fileAt = memoized((path) => readBytes(path, budget));
-  const scopeFor = memoized((folder): Scope => {
-    const listings = partialFolders(folder, partialsDir).map(listed);
-    const findPartial = (name: string): Render | undefined => {
-      const path = listings.find((paths) => paths.has(name))?.get(name);
-      return path === undefined ? undefined : partialAt(path);
+  const notes = new Map<string, Notes[Hook]>();
+  const compile = sharingCompiler();
+  const compiled = (path: string, text: string, keyPrefix: string): Compiled => {
+    let count = 0;
+    const keep = (note: Notes[Hook]): string => {
+      const key = `${keyPrefix}:${count++}`;
+      notes.set(key, note);
+      return key;
     };
-    const readFile = (name: string): Buffer => fileAt(isAbsolute(name) ? name : join(folder, name));
-    return topScope({ bindings, slots, budget, warn, readFile, findPartial });
-  });
-  return (path, text) => {
-    const output = new Output(budget);
-    compiled(path, text)(scopeFor(dirname(path)), output);
-    return slots.toSource(output, `${path}:1`);
+    return compile(instrument(path, withoutReserved(text, path), keep));
   };
+  const partialAt = memoized((path): Compiled => {
+    let render: Compiled | undefined;
+    return (context, options) =>
+      (render ??= compiled(path, readText(path, budget), path))(withBindings(context, bindings), options);
+  });
+  const listed = memoized((folder) => [...partialsIn(folder, budget)]);
+  const partialsFor = memoized((folder) => {
+    const farthestFirst = partialFolders(folder, partialsDir).map(listed).reverse().flat();
+    return Object.fromEntries(farthestFirst.map(([name, path]) => [name, partialAt(path)]));
+  });
+  const fileAt = memoized((path) => readBytes(path, budget));
+  return (path, text) => {
+    const folder = dirname(path);
+    const readFile = (name: string): Buffer => fileAt(isAbsolute(name) ? name : join(folder, name));
+    const run = { bindings, slots, budget, warn, readFile, output: new Output(budget), partialDepth: 0 };
+    const options = { helpers: helpersFor(run, notes), partials: partialsFor(folder), ...NO_PROTOTYPES };
+    // Top templates render one at a time, so they can all use the same keys, and with them the same code.
+    withinStack(path, () => compiled(path, text, '')(bindings, options));
+    return slots.toSource(run.output, `${path}:1`);
+  };
+}
+
+/** Compiling costs more than all the rest, and templates that differ only in their notes need it just once. */
+function sharingCompiler(): (program: hbs.AST.Program) => Compiled {
+  const shared = new Map<string, Compiled>();
+  return (program) => {
+    const shape = JSON.stringify(program, (key, value: unknown) => (key === 'loc' ? undefined : value));
+    const render = shared.get(shape) ?? Handlebars.compile(program, COMPILE_OPTIONS);
+    if (shared.size >= MAX_SHARED_PROGRAMS) shared.clear();
+    shared.set(shape, render);
+    return render;
+  };
+}
+
+/** Blocks within partials, or the parts of one path, can fill the stack while each limit holds. */
+function withinStack(path: string, render: () => void): void {
+  try {
+    render();
+  } catch (error) {
+    if (!(error instanceof RangeError && error.message.includes('call stack'))) throw error;
+    throw new InputError(`${path}: its blocks, partials or paths nest too deep to render.`);
+  }
+}
+
+/** A partial sees the bindings under its own context, even when it is called from inside a loop. */
+function withBindings(context: unknown, bindings: Fields): unknown {
+  if (!isFields(context)) return context;
+  const own = { ...context };
+  const holderOf = (name: string): Fields => (Object.hasOwn(own, name) ? own : bindings);
+  // They are not among its keys, or `{{#each this}}` and `{{toYaml this}}` would print every password among them.
+  return new Proxy(own, {
+    get: (_, name: string) => holderOf(name)[name],
+    getOwnPropertyDescriptor: (_, name: string) => Object.getOwnPropertyDescriptor(holderOf(name), name),
+  });
 }
 
 function memoized<Result>(compute: (key: string) => Result): (key: string) => Result {

@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import fc from 'fast-check';
 import Handlebars from 'handlebars';
 import { fileSource, parseYaml } from '../../lib/manifest/yaml.ts';
-import { fieldsOf } from './input.ts';
+import { fieldsOf, load, object, refusal } from './input.ts';
 
 const VALUES = {
   list: [{ v: 1, pair: [2, 3] }, { v: 0 }],
@@ -41,7 +41,7 @@ const { lines } = fc.letrec<{ lines: string; line: string }>((tie) => {
   };
 });
 
-describe('templates beside the compiler of Handlebars', () => {
+describe('instrumented templates beside plain Handlebars', () => {
   it('finds the same values through any blocks and paths', async () => {
     const helpers = { default: (value: unknown, fallback: unknown) => value ?? fallback };
     const property = fc.asyncProperty(lines, async (body) => {
@@ -59,6 +59,34 @@ describe('templates beside the compiler of Handlebars', () => {
       a: { b: 1 },
       c: 2,
     });
+  });
+
+  it('lets a block parameter called key stand for @key', async () => {
+    expect(await fieldsOf('v: {{#each m as |key|}}{{@key}}{{/each}}', { m: { a: 'b' } })).to.eql({ v: 'b' });
+  });
+
+  it("takes @../index in a partial block from the layout's loop", async () => {
+    const files = { 'partials/layout.yaml.hbs': '{{#each l}}\n{{> @partial-block}}\n{{/each}}' };
+    const template = 'v:\n{{#> layout}}\n- {{@../index}}\n{{/layout}}';
+    expect(await fieldsOf(template, { l: ['a', 'b'] }, files)).to.eql({ v: [0, 1] });
+  });
+
+  it('takes an inverted block', async () => {
+    const template = 'v: a{{^each list}}b{{/each}}{{^each none}}c{{/each}}{{^if zero}}d{{/if}}';
+    expect(await fieldsOf(template, VALUES)).to.eql({ v: 'acd' });
+  });
+
+  it('keeps the text and the lines of templates that have the same tags', async () => {
+    const template = (name: string): string => `{{#> layout}}\n${object(`${name}{{n}} `)}{{/layout}}`;
+    const files = {
+      'a.yaml.hbs': template('a'),
+      'b.yaml.hbs': template('b').replace('\n', '\n\n\n'),
+      'partials/layout.yaml.hbs': '{{> @partial-block}}',
+    };
+    const { manifests, names } = await load(files, { bindings: [{ n: 1 }] });
+    expect(names).to.eql(['a1', 'b1']);
+    expect(manifests.map(({ source }) => source)).to.eql(['a.yaml.hbs:2', 'b.yaml.hbs:4']);
+    expect(await refusal(load(files))).to.match(/^a.yaml.hbs:4: n is not defined.*\nb.yaml.hbs:6: n is not defined/);
   });
 
   it('reaches no prototype', async () => {

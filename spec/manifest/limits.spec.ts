@@ -70,6 +70,12 @@ describe('limits', () => {
     expect(await fieldsOf(`{{!-- ${'a '.repeat(6000)} --}}\nk: 1`)).to.eql({ k: 1 });
   });
 
+  it('refuses a path whose code would fill the stack', async () => {
+    expect(await refusal(fieldsOf(`v: {{${'a.'.repeat(4900)}a}}`))).to.equal(
+      't.yaml.hbs: its blocks, partials or paths nest too deep to render.',
+    );
+  });
+
   it('refuses partials that include each other', async () => {
     const files = { 'partials/p.yaml.hbs': '{{> q}}\n{{> q}}', 'partials/q.yaml.hbs': 'k: {{> p}}' };
     expect(await refusal(fieldsOf('{{> p}}', {}, files))).to.include('Does one include itself?');

@@ -106,6 +106,7 @@ describe('template errors', () => {
     ['a raw block with a value', '{{{{raw a}}}}{{{{/raw}}}}', '1: {{{{raw}}}} takes no value.'],
     ['a decorator', '{{* a}}', '1: the only decorator is'],
     ['a decorator block', '{{#* a}}{{/a}}', '1: the only decorator is'],
+    ['a computed name of a definition', '{{#*inline (concat "a")}}{{/inline}}', '1: the only decorator is'],
     ['three closing braces', 'a: {b: {{text}}}', '1: a {{ }} is malformed, or a block is not closed. Put a space'],
     ['bad YAML after a long value', 'a: {{text}}\nb: c: d', '2: invalid YAML'],
     ['bad YAML after toYaml', 'a:\n  {{toYaml list}}\nb: c: d', '3: invalid YAML'],
