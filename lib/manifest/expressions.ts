@@ -1,5 +1,6 @@
 import { InputError } from '../errors.ts';
 import { HELPERS } from './helpers.ts';
+import type { Passage } from './output.ts';
 import { hook, inside, type Site } from './sites.ts';
 
 type Expression = hbs.AST.Expression;
@@ -18,11 +19,11 @@ export function namedArguments({ hash }: { hash?: hbs.AST.Hash }): readonly hbs.
 }
 
 /** What a `{{ }}` prints. */
-export function printed(mustache: hbs.AST.MustacheStatement, site: Site): Expression {
+export function printed(mustache: hbs.AST.MustacheStatement, site: Site, before?: Passage): Expression {
   // Without arguments it is a lookup, so a binding may share its name with a helper.
   const isCall = mustache.params.length > 0 || namedArguments(mustache).length > 0;
   const value = isCall ? checked({ ...mustache, type: 'SubExpression' }, site) : mustache.path;
-  return hook('$print', site, { place: site.place, name: nameOf(mustache.path) }, value);
+  return hook('$print', site, { place: site.place, name: nameOf(mustache.path), before }, value);
 }
 
 export function checked(node: Expression, site: Site, mayBeMissing = false): Expression {

@@ -17,7 +17,7 @@ interface Lookup {
 export interface Notes {
   $enter: { readonly place: string; readonly steps: number };
   $text: Passage;
-  $print: Lookup;
+  $print: Lookup & { readonly before?: Passage };
   $present: Lookup;
   $optional: Lookup;
   $collection: { readonly place: string };
@@ -77,13 +77,14 @@ function raw(this: unknown, options: Handlebars.HelperOptions): string {
   return options.fn(this);
 }
 
-function print(lookup: Lookup, call: Call): void {
-  const { place, name } = lookup;
+function print(lookup: Notes['$print'], call: Call): void {
+  const { place, name, before } = lookup;
   const value = present(lookup, call);
   if (value === null) {
     const flag = name.endsWith('current_sha') ? '--current-sha' : '--bindings';
     throw new InputError(`${place}: ${name} has no value. Set it with ${flag}, or use default.`);
   }
+  if (before) call.run.output.write(before);
   call.run.output.text += call.run.slots.add(value, place);
 }
 

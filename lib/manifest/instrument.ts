@@ -1,5 +1,6 @@
 import { InputError } from '../errors.ts';
 import { checked, namedArguments, nameOf, printed } from './expressions.ts';
+import type { Passage } from './output.ts';
 import { hook, inside, type Site, type Template } from './sites.ts';
 import { parseTemplate } from './syntax.ts';
 import { countOf } from './text.ts';
@@ -26,27 +27,39 @@ export function instrument(path: string, source: string, keep: Template['keep'])
 function body({ body: all, blockParams, loc }: Program, around: Site): Program {
   const site = inside(around);
   const nodes = all.filter(({ type }) => type !== 'CommentStatement');
-  const entry = mustache(hook('$enter', site, { place: site.place, steps: nodes.length + 1 }));
-  const rest = nodes.map((node) => statement(node, { ...site, place: `${site.template.path}:${node.loc.start.line}` }));
-  return { type: 'Program', body: [entry, ...rest], blockParams, loc };
+  const { path } = site.template;
+  const statements = [mustache(hook('$enter', site, { place: site.place, steps: nodes.length + 1 }))];
+  for (const [index, node] of nodes.entries()) {
+    // Each call of a hook is costly to compile, so a value's hook also writes the text before it.
+    if (isContent(node) && nodes[index + 1]?.type === 'MustacheStatement') continue;
+    statements.push(statement(node, nodes[index - 1], { ...site, place: `${path}:${node.loc.start.line}` }));
+  }
+  return { type: 'Program', body: statements, blockParams, loc };
 }
 
 function mustache(call: hbs.AST.Expression): Statement {
   return { ...call, type: 'MustacheStatement' };
 }
 
-function statement(node: Statement, site: Site): Statement {
-  if (node.type === 'ContentStatement') return content(node as hbs.AST.ContentStatement, site);
-  if (node.type === 'MustacheStatement') return mustache(printed(node as hbs.AST.MustacheStatement, site));
-  if (node.type === 'BlockStatement') return block(node as Block, site);
-  return node.type.startsWith('Partial') ? partial(node as PartialCall, site) : definition(node as Block, site);
+function isContent(node: Statement | undefined): node is hbs.AST.ContentStatement {
+  return node?.type === 'ContentStatement';
 }
 
-function content({ value: text, original, loc }: hbs.AST.ContentStatement, site: Site): Statement {
+function statement(node: Statement, previous: Statement | undefined, site: Site): Statement {
+  if (isContent(node)) return mustache(hook('$text', site, passage(node, site)));
+  if (node.type === 'BlockStatement') return block(node as Block, site);
+  if (node.type.startsWith('Partial')) return partial(node as PartialCall, site);
+  if (node.type.startsWith('Decorator')) return definition(node as Block, site);
+  return mustache(
+    printed(node as hbs.AST.MustacheStatement, site, isContent(previous) ? passage(previous, site) : undefined),
+  );
+}
+
+function passage({ value: text, original, loc }: hbs.AST.ContentStatement, { template: { path } }: Site): Passage {
   // The parser has trimmed the lines of standalone tags.
   const whole = original as unknown as string;
   const firstLine = loc.start.line + countOf('\n', whole.slice(0, whole.indexOf(text)));
-  return mustache(hook('$text', site, { text, lineBreaks: countOf('\n', text), path: site.template.path, firstLine }));
+  return { text, lineBreaks: countOf('\n', text), path, firstLine };
 }
 
 function block(node: Block, site: Site): Block {
