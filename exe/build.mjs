@@ -1,6 +1,7 @@
 // Bundles the library and the CLI into dist/, and writes the library's types to dist/types/.
 import { execFileSync } from 'node:child_process';
-import { rmSync } from 'node:fs';
+import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { build } from 'esbuild';
 
 // KubeConfig imports these for its API clients, agents and auth-providers. davit uses none, and they load slowly.
@@ -16,7 +17,7 @@ const withoutClientNodeExtras = {
 };
 
 rmSync('dist', { recursive: true, force: true });
-execFileSync(process.execPath, ['node_modules/typescript/bin/tsc'], { stdio: 'inherit' });
+writeTypes();
 const shared = {
   bundle: true,
   platform: 'node',
@@ -38,13 +39,36 @@ await build({
   },
 });
 // One script, since that is what V8 can cache.
-await build({
+const { metafile } = await build({
   ...shared,
   entryPoints: ['lib/cli/main.ts'],
   outfile: 'dist/cli.cjs',
   format: 'cjs',
+  metafile: true,
   minifyWhitespace: true,
   lineLimit: 200,
   supported: { 'dynamic-import': false },
   define: { 'import.meta.url': '__filename' },
 });
+writeLicences(Object.keys(metafile.inputs));
+
+/** Only those that the library's interface refers to. */
+function writeTypes() {
+  const tsc = (args, stdio) => execFileSync(process.execPath, ['node_modules/typescript/bin/tsc', ...args], { stdio });
+  tsc([], 'inherit');
+  const used = String(tsc(['--ignoreConfig', '--listFilesOnly', 'dist/types/lib/index.d.ts'])).split(/\r?\n/);
+  const kept = new Set(used.map((path) => resolve(path)));
+  for (const name of readdirSync('dist/types', { recursive: true })) {
+    if (name.endsWith('.d.ts') && !kept.has(resolve('dist/types', name))) rmSync(resolve('dist/types', name));
+  }
+}
+
+function writeLicences(inputs) {
+  const folders = new Set(inputs.flatMap((path) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []));
+  const notices = [...folders].sort().map((folder) => {
+    const { name, license } = JSON.parse(readFileSync(`${folder}/package.json`, 'utf8'));
+    const file = readdirSync(folder).find((entry) => /^licen[cs]e/i.test(entry));
+    return `${name} (${license})\n\n${file ? readFileSync(`${folder}/${file}`, 'utf8') : ''}`;
+  });
+  writeFileSync('dist/LICENSES.txt', `The bundles hold these libraries.\n\n${notices.join('\n\n')}`);
+}

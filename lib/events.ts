@@ -166,3 +166,4 @@ export type DavitEvent =
   | { type: 'finished'; outcome: Outcome; seconds: number };
 
 export type Emit = (event: DavitEvent) => void;
+export type Warn = (message: string) => void;

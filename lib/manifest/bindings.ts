@@ -1,10 +1,11 @@
 import { randomBytes } from 'node:crypto';
 import { parse as parseCsv } from 'csv-parse/sync';
 import { InputError, mapReportingAll } from '../errors.ts';
+import type { Warn } from '../events.ts';
 import { isFields, mergeDeep, type Fields } from '../resource/object.ts';
 import { BINDINGS_SCHEMA, readExactNumber } from './scalars.ts';
 import { readText } from './text.ts';
-import { fileSource, parseYaml, type Warn } from './yaml.ts';
+import { fileSource, parseYaml } from './yaml.ts';
 
 /** A map of values, or a word of `--bindings`: `@FILE`, a JSON object, or `key=value,key=value`. */
 export type Bindings = string | Readonly<Record<string, unknown>>;

@@ -1,9 +1,10 @@
 import { InputError, mapReportingAll } from '../errors.ts';
+import type { Warn } from '../events.ts';
 import { isFields, mergeDeep, valueAt } from '../resource/object.ts';
 import { manifestError, type Manifest } from '../resource/resource.ts';
 import type { Budget } from './limits.ts';
 import { prepare } from './prepare.ts';
-import { fileSource, parseYaml, type Warn } from './yaml.ts';
+import { fileSource, parseYaml } from './yaml.ts';
 
 const KEY = /^[\da-f]{64}$/i;
 /** The sender's public key, the nonce, and the output of NaCl's crypto_box. */

@@ -1,12 +1,13 @@
 import Handlebars from 'handlebars';
 import { InputError } from '../errors.ts';
+import type { Warn } from '../events.ts';
 import { isFields, valueAt, type Fields } from '../resource/object.ts';
 import { Fragment } from './fragment.ts';
 import type { Helper } from './helpers.ts';
 import type { Budget } from './limits.ts';
 import { Output, type Passage } from './output.ts';
 import { at, type Slots } from './slots.ts';
-import { parseYaml, type Warn } from './yaml.ts';
+import { parseYaml } from './yaml.ts';
 
 interface Lookup {
   readonly place: string;

@@ -1,4 +1,5 @@
 import { InputError, mapReportingAll } from '../errors.ts';
+import type { Warn } from '../events.ts';
 import type { KubeObject } from '../resource/object.ts';
 import type { Manifest } from '../resource/resource.ts';
 import type { Bindings } from './bindings.ts';
@@ -9,7 +10,7 @@ import { objectsOf, prepare } from './prepare.ts';
 import type { Renderer } from './template.ts';
 import { checkSize, decode, readBytes } from './text.ts';
 import { mapInTurns } from './turns.ts';
-import { fileSource, parseInParts, type Warn, type YamlSource } from './yaml.ts';
+import { fileSource, parseInParts, type YamlSource } from './yaml.ts';
 
 export interface InputOptions {
   /** Files and folders. `-` is `stdin`. */

@@ -1,6 +1,7 @@
 import { dirname, isAbsolute, join } from 'node:path';
 import Handlebars from 'handlebars';
 import { InputError } from '../errors.ts';
+import type { Warn } from '../events.ts';
 import { toJson } from '../resource/json.ts';
 import { isFields, type Fields } from '../resource/object.ts';
 import { partialFolders, partialsIn } from './files.ts';
@@ -10,7 +11,7 @@ import type { Budget } from './limits.ts';
 import { Output } from './output.ts';
 import { Slots } from './slots.ts';
 import { readBytes, readText, withoutReserved } from './text.ts';
-import type { Warn, YamlSource } from './yaml.ts';
+import type { YamlSource } from './yaml.ts';
 
 export type Renderer = (path: string, text: string) => YamlSource;
 type Compiled = Handlebars.TemplateDelegate<unknown>;

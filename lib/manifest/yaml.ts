@@ -1,13 +1,12 @@
 import { dump, loadAll, YAMLException, type Schema } from 'js-yaml';
 import { InputError } from '../errors.ts';
+import type { Warn } from '../events.ts';
 import { Budget } from './limits.ts';
 import { separatorChecker, sizeChecker, type Listener } from './listeners.ts';
 import { explain, mistakeIn } from './mistakes.ts';
 import { MANIFEST_SCHEMA } from './scalars.ts';
 import { countOf } from './text.ts';
 import { checkTree, copyTree, MAX_DEPTH } from './tree.ts';
-
-export type Warn = (message: string) => void;
 
 export interface YamlSource {
   readonly text: string;

@@ -2,9 +2,16 @@ import { randomBytes } from 'node:crypto';
 import { mapReportingAll } from '../errors.ts';
 import { apisDefinedBy } from '../kinds/custom-resource-definition.ts';
 import { isCustom } from '../kinds/index.ts';
-import { apiVersionOf, identityKey, kindKey, typeOf, type ApiResource } from '../resource/identity.ts';
+import { apiVersionOf, kindKey, typeOf, type ApiResource } from '../resource/identity.ts';
 import { withValueAt, type KubeObject } from '../resource/object.ts';
-import { isRecord, manifestError, RECORD_PREFIX, type Manifest, type Resource } from '../resource/resource.ts';
+import {
+  isRecord,
+  manifestError,
+  RECORD_PREFIX,
+  twinRefuser,
+  type Manifest,
+  type Resource,
+} from '../resource/resource.ts';
 import { preferredApis, type Catalog } from '../resource/snapshot.ts';
 import type { Policy } from './plan.ts';
 import { explainReach, isInReach } from './reach.ts';
@@ -14,12 +21,10 @@ const UNKNOWN_KIND_ADVICE = 'Check the spelling, add its CRD, or pass --skip-pla
 /** Finds each manifest's kind, among the server's or the input's own CRDs, and with that its identity. */
 export function placeManifests(manifests: readonly Manifest[], catalog: Catalog, policy: Policy): Resource[] {
   const defined = apisDefinedBy(manifests);
-  const sources = new Map<string, string>();
+  const refuseTwin = twinRefuser();
   return mapReportingAll(manifests, (manifest) => {
     const resource = placeAt(manifest, findApi(manifest, catalog, defined, policy), policy);
-    const twin = sources.get(identityKey(resource.id));
-    if (twin !== undefined) throw manifestError(manifest, `it is also defined at ${twin}. Remove one of the two.`);
-    sources.set(identityKey(resource.id), manifest.source);
+    refuseTwin(resource.id, manifest);
     return resource;
   });
 }

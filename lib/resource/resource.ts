@@ -1,5 +1,5 @@
 import { InputError } from '../errors.ts';
-import { kindKey, nameOf, type ApiResource, type Identity } from './identity.ts';
+import { identityKey, kindKey, nameOf, type ApiResource, type Identity } from './identity.ts';
 import type { KubeObject, Labels, StoredObject } from './object.ts';
 import type { RetirementSpec } from './retirement.ts';
 import type { Settings } from './settings.ts';
@@ -53,4 +53,14 @@ export function manifestError({ body, source }: Pick<Manifest, 'body' | 'source'
 
 export function isRecord(id: Pick<Identity, 'group' | 'kind' | 'name'>): boolean {
   return kindKey(id) === 'ConfigMap' && id.name.startsWith(RECORD_PREFIX);
+}
+
+/** Makes the function that refuses an identity which it has been shown before. */
+export function twinRefuser(): (id: Identity, manifest: Manifest) => void {
+  const sources = new Map<string, string>();
+  return (id, manifest) => {
+    const twin = sources.get(identityKey(id));
+    if (twin !== undefined) throw manifestError(manifest, `it is also defined at ${twin}. Remove one of the two.`);
+    sources.set(identityKey(id), manifest.source);
+  };
 }

@@ -1,9 +1,9 @@
 import { mapReportingAll } from '../errors.ts';
 import { loadManifests } from '../manifest/load.ts';
 import { toYaml } from '../manifest/yaml.ts';
-import { identityKey, typeOf } from '../resource/identity.ts';
+import { typeOf } from '../resource/identity.ts';
 import type { KubeObject } from '../resource/object.ts';
-import { manifestError, type Manifest } from '../resource/resource.ts';
+import { twinRefuser, type Manifest } from '../resource/resource.ts';
 import type { RenderOptions } from './options.ts';
 
 export interface Rendering {
@@ -29,13 +29,9 @@ export async function render(options: RenderOptions): Promise<Rendering> {
 
 /** Those that are plain without a cluster. A deploy knows the default namespace and each kind's scope, and finds more. */
 function refuseTwins(manifests: readonly Manifest[]): void {
-  const sources = new Map<string, string>();
+  const refuseTwin = twinRefuser();
   mapReportingAll(manifests, (manifest) => {
     const { name, namespace = '' } = manifest.body.metadata;
-    if (name === undefined) return;
-    const key = identityKey({ ...typeOf(manifest.body), namespace, name });
-    const twin = sources.get(key);
-    if (twin !== undefined) throw manifestError(manifest, `it is also defined at ${twin}. Remove one of the two.`);
-    sources.set(key, manifest.source);
+    if (name !== undefined) refuseTwin({ ...typeOf(manifest.body), namespace, name }, manifest);
   });
 }

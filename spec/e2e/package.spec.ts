@@ -122,7 +122,7 @@ describe('the package', () => {
 
   it('holds only what users need, from either source', () => {
     const needed =
-      /^(package\.json|(README|CHANGELOG)\.md|LICENSE|exe\/(davit|load\.js|package\.json)|dist\/[\w-]+\.c?js|dist\/types\/.+\.d\.ts|templates\/.+)$/;
+      /^(package\.json|(README|CHANGELOG)\.md|dist\/LICENSES\.txt|exe\/(davit|load\.js|package\.json)|dist\/[\w-]+\.c?js|dist\/types\/.+\.d\.ts|templates\/.+)$/;
     const [files, filesFromGit] = installedFiles;
     expect(files.filter((file) => !needed.test(file))).to.eql([]);
     // A chunk's name is a hash that covers the paths of the libraries in it.
