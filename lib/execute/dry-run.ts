@@ -7,9 +7,9 @@ import { valueAt, withValueAt, type Fields, type KubeObject, type StoredObject }
 import { isAboutImmutableField, isMalformed } from './refusals.ts';
 import { put } from './replacement.ts';
 
-const DRY = { dryRun: true };
+const DRY = { dryRun: true, metadataOnly: true };
 
-/** Asks the server whether it would accept the step's write. Gives the result, where one can be had. */
+/** Asks the server whether it would accept the step's write. Gives the result, where one can be had, perhaps only its metadata. */
 export async function dryRun(cluster: Cluster, step: Step): Promise<StoredObject | undefined> {
   const { write, body, live } = step;
   if (live === undefined) return cluster.apply(step, body, DRY);

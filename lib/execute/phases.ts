@@ -3,7 +3,7 @@ import type { Plan, Step } from '../plan/plan.ts';
 import { isEarly } from '../plan/steps.ts';
 import { groupBy } from '../resource/group-by.ts';
 import { Progress, type Writing } from './progress.ts';
-import { mapConcurrently, type Run } from './run.ts';
+import type { Run } from './run.ts';
 import { hasPassed } from './verdicts.ts';
 
 /** Writes the phases in order, and gives every object's verdict. A failure stops everything after it. */
@@ -29,7 +29,7 @@ async function writePhases({ emit }: Run, progress: Progress, all: readonly Step
     const writes = steps.filter(({ action }) => action !== 'none').length;
     if (writes > 0) emit({ type: 'phase', phase, writes });
     const opened = await progress.open(phase);
-    await mapConcurrently(opened, (step) => progress.start(step));
+    await progress.start(opened);
     await progress.verdictsOf(opened.filter(({ awaited }) => awaited === 'before-next-phase'));
   }
 }

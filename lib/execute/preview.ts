@@ -21,8 +21,9 @@ import {
 } from '../resource/object.ts';
 import type { Redact } from '../resource/redaction.ts';
 import type { Catalog } from '../resource/snapshot.ts';
-import { dryRun, withoutAddressesOf } from './dry-run.ts';
+import { withoutAddressesOf } from './dry-run.ts';
 import { writesAnything } from './execute.ts';
+import { put } from './replacement.ts';
 import { mapConcurrently, type Connection } from './run.ts';
 
 /** Describes a validated plan, with the fields that each write would change. It makes only reads and dry runs. */
@@ -77,8 +78,9 @@ async function diffOf(cluster: Cluster, step: Step): Promise<FieldChange[]> {
 
 /** What the server makes of the body. Where no dry run of the write itself shows that, one under a free name does. */
 async function resultOf(cluster: Cluster, step: Step, live: StoredObject): Promise<KubeObject | undefined> {
-  const isExact = step.write === 'put' || (step.write === 'apply' && !handoverPatch(step, live)?.managedFields);
-  if (isExact) return dryRun(cluster, step);
+  if (step.write === 'put') return put(cluster, step, { dryRun: true });
+  const isExact = step.write === 'apply' && !handoverPatch(step, live)?.managedFields;
+  if (isExact) return cluster.apply(step, step.body, { dryRun: true });
   const name = `davit-${live.metadata.uid.slice(0, 8)}`;
   const body = withValueAt(withoutAddressesOf(live, step.body), ['metadata', 'name'], name);
   const result = await cluster.apply({ api: step.api, id: { ...step.id, name } }, body, { dryRun: true });

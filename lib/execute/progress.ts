@@ -7,7 +7,7 @@ import { observe } from '../release/observe.ts';
 import { identityKey, scopeKey } from '../resource/identity.ts';
 import { digestOf } from '../resource/marks.ts';
 import { isTerminating, type StoredObject } from '../resource/object.ts';
-import type { Run } from './run.ts';
+import { mapConcurrently, type Run } from './run.ts';
 import { onceServed } from './serving.ts';
 import { validateSteps, type Validated } from './validate.ts';
 import { NOT_WAITED_FOR, Verdicts } from './verdicts.ts';
@@ -50,11 +50,17 @@ export class Progress {
     return this.hasSetback ? [] : ofPhase();
   }
 
-  /** Writes the step, if it has to be written, and starts watching it. */
-  async start(step: Step): Promise<void> {
-    const { id, action, note, live } = step;
+  /** Writes those of the steps that have to be written, and starts watching them all. */
+  async start(steps: readonly Step[]): Promise<void> {
+    const changed = steps.filter(({ action }) => action !== 'none');
+    const written = mapConcurrently(changed, (step) => this.#write(step));
+    for (const step of steps) if (step.action === 'none' && step.live) this.#verify(step, step.live);
+    await written;
+  }
+
+  async #write(step: Step): Promise<void> {
+    const { id, action, note } = step;
     const { signal } = this.#verdicts;
-    if (action === 'none' && live) return this.#verify(step, live);
     try {
       if (!signal.aborted) await this.#writing.before(step);
       if (signal.aborted) return;

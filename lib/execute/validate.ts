@@ -31,7 +31,7 @@ export async function validate(
   if (plan.policy.skipValidation) return withoutValidation(plan);
   const results = await validateSteps(connection, plan, plan.steps, -Infinity);
   const refusals = [
-    ...results.map(({ step, refusal, isForbidden }) => ({ ...step, refusal, isForbidden })),
+    ...results.map(({ step: { id, source }, refusal, isForbidden }) => ({ id, source, refusal, isForbidden })),
     ...(await mapConcurrently(unprepared(plan.removals), (target) => validatePreparation(connection, target))),
   ].filter(({ refusal }) => refusal !== undefined);
   const forbidden = refusals.filter(({ isForbidden }) => isPreview && isForbidden);
@@ -66,7 +66,7 @@ async function validatePreparation(
 }
 
 /** Validates `steps` at a time when the phases before `nextPhase` have been written. */
-export function validateSteps(
+export async function validateSteps(
   { cluster, redact, signal }: Connection,
   plan: Plan,
   steps: readonly Step[],
@@ -81,7 +81,8 @@ export function validateSteps(
     try {
       const result = await dryRun(cluster, step);
       const isNoDrift = step.isSuspectedDrift && result && step.live && ownsSameFields(result, step.live);
-      return { ...step, ...(isNoDrift && { ...UNCHANGED, note: undefined }), isDeferred: false };
+      if (isNoDrift) return { ...step, ...UNCHANGED, note: undefined, isDeferred: false };
+      return step.isDeferred ? { ...step, isDeferred: false } : step;
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
       const isTooEarly = isWebhookDown(error) ? mayStartWebhook : prerequisitesFor(step, error, pending).length > 0;
@@ -90,8 +91,8 @@ export function validateSteps(
     }
   };
 
-  return mapConcurrently(steps, async (step): Promise<Validated> => {
-    if (step.action === 'none') return { step };
+  const changed = steps.filter(({ action }) => action !== 'none');
+  const results = await mapConcurrently(changed, async (step): Promise<Validated> => {
     signal.throwIfAborted();
     try {
       const excuses = { prerequisites: written, waitsForWebhooks: false, signal };
@@ -101,4 +102,6 @@ export function validateSteps(
       return { step, refusal: explainRefusal(error, redact), isForbidden: lacksRights(error) };
     }
   });
+  const resultOf = new Map(changed.map((step, index) => [step, results[index]]));
+  return steps.map((step) => resultOf.get(step) ?? { step });
 }

@@ -1,4 +1,5 @@
 import type { Readable } from 'node:stream';
+import { finished } from 'node:stream/promises';
 import { gunzipSync } from 'node:zlib';
 import { ClusterError } from '../errors.ts';
 import { isFields } from '../resource/object.ts';
@@ -74,7 +75,13 @@ function statusIn(text: string, redact: Redact): Status {
 }
 
 async function textIn({ headers, body }: Answer): Promise<string> {
-  const bytes = Buffer.concat((await body.toArray()) as Buffer[]);
+  const chunks: Buffer[] = [];
+  // Iterating costs several times as much, and that shows over a thousand requests.
+  await finished(
+    body.on('data', (chunk: Buffer) => chunks.push(chunk)),
+    { writable: false },
+  );
+  const bytes = Buffer.concat(chunks);
   checkWhole(body);
   return (headers['content-encoding'] === 'gzip' ? gunzipSync(bytes) : bytes).toString();
 }

@@ -23,6 +23,8 @@ export interface List {
 export interface WriteOptions {
   readonly dryRun?: boolean;
   readonly fieldManager?: string;
+  /** Of an apply's answer. */
+  readonly metadataOnly?: boolean;
 }
 
 interface Page {
@@ -83,6 +85,7 @@ export class Cluster {
       path,
       body: asYamlSafeJson(body),
       contentType: 'application/apply-patch+yaml',
+      accept: options.metadataOnly ? acceptMetadata('PartialObjectMetadata') : undefined,
     });
   }
 
@@ -135,8 +138,7 @@ function writePath(
   { dryRun, fieldManager = FIELD_MANAGER }: WriteOptions,
   more: Parameters = {},
 ): string {
-  const always = { fieldManager, fieldValidation: 'Strict' };
-  return withQuery(path, { ...always, dryRun: dryRun ? 'All' : undefined, ...more });
+  return withQuery(path, { fieldManager, fieldValidation: 'Strict', dryRun: dryRun ? 'All' : undefined, ...more });
 }
 
 /** The server reads an apply as YAML, which refuses some characters that JSON allows, and folds others into spaces. */

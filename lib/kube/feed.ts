@@ -17,6 +17,9 @@ export interface Sighting {
   readonly isGone: boolean;
 }
 
+/** Without a `uid`, any object may have changed. */
+type Listener = (uid: string | undefined) => void;
+
 /** A watch that ends sooner than this is not started again at once. */
 const HEALTHY_MS = 1000;
 
@@ -29,7 +32,7 @@ function isOlder(resourceVersion: string, other: string): boolean {
 export class Feed {
   readonly #objects = new Map<string, StoredObject>();
   readonly #deleted = new Map<string, StoredObject>();
-  readonly #listeners = new Set<() => void>();
+  readonly #listeners = new Set<Listener>();
   #resourceVersion: string | undefined;
   #failure: Error | undefined;
 
@@ -58,11 +61,11 @@ export class Feed {
     return object ? { object, isGone: false } : { object: this.#deleted.get(uid) ?? known, isGone: true };
   }
 
-  onChange(listener: () => void): void {
+  onChange(listener: Listener): void {
     this.#listeners.add(listener);
   }
 
-  offChange(listener: () => void): void {
+  offChange(listener: Listener): void {
     this.#listeners.delete(listener);
   }
 
@@ -103,7 +106,7 @@ export class Feed {
       } else if (event.type !== 'BOOKMARK') {
         this.#objects.set(uid, withType(api, event.object));
       }
-      this.#notify();
+      this.#notify(uid);
     }
   }
 
@@ -114,8 +117,8 @@ export class Feed {
     this.#notify();
   }
 
-  #notify(): void {
-    for (const listener of this.#listeners) listener();
+  #notify(uid?: string): void {
+    for (const listener of this.#listeners) listener(uid);
   }
 }
 

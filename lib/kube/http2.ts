@@ -57,7 +57,7 @@ function start(session: ClientHttp2Session, message: Message): ClientHttp2Stream
   const { method, path, headers, body, idleMs, signal } = message;
   // Left to itself, Node ends a DELETE at once, and its preconditions are never sent.
   const options = { endStream: body === undefined, signal };
-  const stream = session.request({ ...headers, ':method': method, ':path': path }, options);
+  const stream = session.request({ ':method': method, ':path': path, ...headers }, options);
   if (body !== undefined) stream.end(body);
   stream.setTimeout(idleMs, () => stream.destroy(silence(idleMs)));
   return stream;

@@ -1,3 +1,4 @@
+import { untilAborted } from './abortable.ts';
 import type { Credentials, PluginTerms } from './credentials.ts';
 import type { Endpoint } from './endpoint.ts';
 import { basicCredentialsIn, userinfoOf } from './urls.ts';
@@ -22,9 +23,9 @@ export class Login {
     );
   }
 
-  async credentials(): Promise<Credentials> {
+  async credentials(signal: AbortSignal): Promise<Credentials> {
     if (this.#current && Date.now() < this.#current.expiresAt) return this.#current;
-    return (this.#fetching ??= this.#fetch().finally(() => (this.#fetching = undefined)));
+    return untilAborted((this.#fetching ??= this.#fetch().finally(() => (this.#fetching = undefined))), signal);
   }
 
   /** For credentials that the server has refused. Those that have already replaced them stay. */

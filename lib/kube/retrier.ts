@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ApiError, hasStatus } from './api-error.ts';
 import { isTransient, mayBeWarmingUp } from './failures.ts';
@@ -21,7 +22,8 @@ export class Retrier {
   readonly #patienceMs: number;
   readonly #stopped: AbortSignal;
   readonly #closed: AbortSignal;
-  readonly #pending = new Set<AbortController>();
+  /** Shared by all the requests from before the stop. Each later one has a grace of its own. */
+  readonly #ordinary = new AbortController();
   #hasAnswered = false;
   #lastOutage = -Infinity;
 
@@ -29,22 +31,18 @@ export class Retrier {
     this.#patienceMs = patienceSeconds * 1000;
     this.#stopped = stopped;
     this.#closed = closed;
-    const graceForAll = (): void => this.#pending.forEach((request) => this.#endAfterGrace(request));
-    stopped.addEventListener('abort', graceForAll, { signal: closed });
-    closed.addEventListener('abort', () => this.#pending.forEach((request) => request.abort(closed.reason)));
+    setMaxListeners(0, this.#ordinary.signal);
+    stopped.addEventListener('abort', () => this.#endAfterGrace(this.#ordinary), { signal: closed });
+    closed.addEventListener('abort', () => this.#ordinary.abort(closed.reason));
   }
 
   async run<Result>(attempt: (signal: AbortSignal) => Promise<Result>): Promise<Result> {
     this.#closed.throwIfAborted();
-    const request = new AbortController();
-    if (this.#stopped.aborted) this.#endAfterGrace(request);
-    this.#pending.add(request);
+    const { signal } = this.#stopped.aborted ? this.#late() : this.#ordinary;
     try {
-      return await this.#repeat(attempt, request.signal);
+      return await this.#repeat(attempt, signal);
     } catch (error) {
-      throw request.signal.aborted ? request.signal.reason : error;
-    } finally {
-      this.#pending.delete(request);
+      throw signal.aborted ? signal.reason : error;
     }
   }
 
@@ -83,7 +81,14 @@ export class Retrier {
     return this.#hasAnswered ? this.#patienceMs : Math.min(this.#patienceMs, FIRST_CONTACT_MS);
   }
 
-  #endAfterGrace(request: AbortController): void {
-    setTimeout(() => this.#pending.has(request) && request.abort(this.#stopped.reason), GRACE_MS).unref();
+  #late(): AbortController {
+    const request = new AbortController();
+    this.#closed.addEventListener('abort', () => request.abort(this.#closed.reason));
+    this.#endAfterGrace(request);
+    return request;
+  }
+
+  #endAfterGrace(requests: AbortController): void {
+    setTimeout(() => requests.abort(this.#stopped.reason), GRACE_MS).unref();
   }
 }

@@ -1,7 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { addAbortSignal } from 'node:stream';
 import { ClusterError, DavitError } from '../errors.ts';
-import { untilAborted } from './abortable.ts';
 import { dateOf, jsonIn, linesOf, refusalIn, warningsIn } from './answers.ts';
 import type { Answer } from './channel.ts';
 import type { Endpoint } from './endpoint.ts';
@@ -135,11 +134,11 @@ export class Transport {
   async #open(request: Request, route: Route, mayRenew = true): Promise<Answer> {
     const { method, path, body, contentType, accept } = request;
     const { pool, idleMs, signal } = route;
-    const credentials = await untilAborted(this.#login.credentials(), signal);
+    const credentials = await this.#login.credentials(signal);
     const headers = {
-      ...credentials.headers,
       'user-agent': 'davit',
       accept: accept ?? 'application/json, */*',
+      ...credentials.headers,
       ...(pool === this.#requests && { 'accept-encoding': 'gzip' }),
       ...(body !== undefined && { 'content-type': contentType ?? 'application/json' }),
     };

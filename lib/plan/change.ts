@@ -1,6 +1,6 @@
 import { rulesOf, taskStateOf } from '../kinds/index.ts';
 import { abridged } from '../resource/abridged.ts';
-import { DIGEST_ANNOTATION, digestOf, isMember, PREFIX, releaseOf } from '../resource/marks.ts';
+import { DIGEST_ANNOTATION, digestOf, PREFIX, releaseKey, releaseOf } from '../resource/marks.ts';
 import { isTerminating, type KubeObject, type Marks, type StoredObject } from '../resource/object.ts';
 import { manifestError, type Live, type Resource } from '../resource/resource.ts';
 import type { DeployMethod } from '../resource/settings.ts';
@@ -48,12 +48,13 @@ export function changeFor(resource: Resource, live: Live | undefined, policy: Po
 /** Whom the object is taken from, or nothing if it is the release's own. */
 function formerOwnerOf(resource: Resource, live: Live, { release, adopt }: Policy): string | undefined {
   const owner = releaseOf(live);
+  const isOwn = owner === releaseKey(release);
   const otherRelease = owner && `the release ${owner}`;
   // Operators claim the Secrets that they are given, which is no reason to stop deploying a member.
-  const claimant = isMember(live, release) ? undefined : (otherRelease ?? controllerManaging(live.object));
+  const claimant = isOwn ? undefined : (otherRelease ?? controllerManaging(live.object));
   const rival = toolManaging(live.object) ?? claimant;
   if (rival && !adopt) throw manifestError(resource, `it is managed by ${rival}. To take it over, pass --adopt.`);
-  if (rival || isMember(live, release)) return rival;
+  if (rival || isOwn) return rival;
   return live.object.metadata.managedFields?.find(({ subresource }) => !subresource)?.manager ?? 'nobody';
 }
 

@@ -8,9 +8,6 @@ import type { ManagedFieldsEntry, Marks, StoredObject } from '../resource/object
 /** The steps to a field in a `FieldSet`. */
 export type FieldPath = readonly string[];
 
-/** The server doesn't record who owns these. */
-const UNTRACKED_METADATA = ['name', 'namespace'];
-
 export function fieldPath(...keys: readonly string[]): FieldPath {
   return keys.map((key) => `f:${key}`);
 }
@@ -24,7 +21,8 @@ export function isDavits({ manager, subresource }: ManagedFieldsEntry): boolean 
 }
 
 export function unionOf(entries: readonly ManagedFieldsEntry[]): FieldSet {
-  return entries.map(({ fieldsV1 = {} }) => fieldsV1).reduce(mergeDeep, {});
+  const [first = {}, ...others] = entries.map(({ fieldsV1 = {} }) => fieldsV1);
+  return others.reduce(mergeDeep, first);
 }
 
 export function fieldsOfDavit({ metadata }: StoredObject): FieldSet {
@@ -51,27 +49,33 @@ export function lostFields(body: KubeObject, live: StoredObject): FieldPath[] {
   const wasPut = live.metadata.managedFields?.some((entry) => isDavits(entry) && entry.operation === 'Update');
   const isInDoubt = (value: unknown): boolean => wasPut || (isFields(value) && isCustom(typeOf(body)));
 
-  const lostIn = (value: unknown, set: FieldSet | undefined, path: FieldPath): FieldPath[] => {
-    if (set === undefined) return value === null ? [] : [path];
-    if (path.length > 0 && Object.keys(set).length === 0 && !isInDoubt(value)) return [];
-    if (Array.isArray(value)) return lostItems(value, set, path);
-    const entries = isFields(value) ? Object.entries(value) : [];
-    return entries.flatMap(([key, child]) => lostIn(child, set[`f:${key}`], [...path, `f:${key}`]));
+  const lost: FieldPath[] = [];
+  const visit = (value: unknown, set: FieldSet | undefined, parent: FieldPath, step: string): void => {
+    if (set === undefined) return value === null ? undefined : void lost.push([...parent, step]);
+    if (typeof value !== 'object' || (Object.keys(set).length === 0 && !isInDoubt(value))) return;
+    if (Array.isArray(value)) visitItems(value, set, [...parent, step]);
+    else if (isFields(value)) visitFields(value, set, [...parent, step]);
   };
-
-  const lostItems = (items: readonly unknown[], set: FieldSet, path: FieldPath): FieldPath[] => {
+  const visitFields = (map: Fields, set: FieldSet, path: FieldPath): void => {
+    for (const key of Object.keys(map)) if (isTracked(path, key)) visit(map[key], set[`f:${key}`], path, `f:${key}`);
+  };
+  const visitItems = (items: readonly unknown[], set: FieldSet, path: FieldPath): void => {
     const unclaimed = Object.keys(set);
-    return items.flatMap((item) => {
+    for (const item of items) {
       const index = unclaimed.findIndex((candidate) => identifies(candidate, item));
       const [step] = index < 0 ? [] : unclaimed.splice(index, 1);
-      if (step === undefined) return [path];
-      return step.startsWith('v:') ? [] : lostIn(item, set[step], [...path, step]);
-    });
+      if (step === undefined) lost.push(path);
+      else if (!step.startsWith('v:')) visit(item, set[step], path, step);
+    }
   };
+  visitFields(body, fieldsOfDavit(live), []);
+  return lost;
+}
 
-  const { apiVersion: _version, kind: _kind, metadata, ...content } = body;
-  const tracked = Object.fromEntries(Object.entries(metadata).filter(([key]) => !UNTRACKED_METADATA.includes(key)));
-  return lostIn({ ...content, metadata: tracked }, fieldsOfDavit(live), []);
+/** The server doesn't record who owns what makes up an object's identity. */
+function isTracked(path: FieldPath, key: string): boolean {
+  if (path.length === 0) return key !== 'apiVersion' && key !== 'kind';
+  return path.length > 1 || path[0] !== 'f:metadata' || (key !== 'name' && key !== 'namespace');
 }
 
 /** A key may have fields that the item leaves to their defaults, such as a port's protocol. */

@@ -18,7 +18,7 @@ function isLasting({ object }: Live): boolean {
 
 /** Catches the wrong folder, the wrong namespace, and bindings that switch most templates off. */
 export function refuseMassPrune(removals: readonly Removal[], { members }: Snapshot, policy: Policy): void {
-  if (!policy.prune || policy.allowMassPrune || policy.mode === 'teardown') return;
+  if (!policy.prune || policy.allowMassPrune || policy.mode === 'teardown' || removals.length === 0) return;
   // A Retirement says in so many words that its targets are to go.
   const retiring = new Set(removals.filter(({ retirement }) => retirement).map(({ id }) => identityKey(id)));
   const counts = (live: Live): boolean =>

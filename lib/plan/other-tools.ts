@@ -1,5 +1,5 @@
 import { nameOf } from '../resource/identity.ts';
-import { controllerOf, type StoredObject } from '../resource/object.ts';
+import { controllerOf, type Marks, type StoredObject } from '../resource/object.ts';
 import { fieldPath, fieldsOfDavit, hasField, marksOfOthers } from './fields.ts';
 
 export interface Tool {
@@ -39,12 +39,13 @@ export const TOOLS: readonly Tool[] = [
 
 /** The deploy tool that manages the object, if there is one besides davit and kubectl. */
 export function toolManaging(object: StoredObject): string | undefined {
-  const { labels, annotations } = marksOfOthers(object);
+  const isMarked = (field: keyof Marks, key: string): boolean =>
+    object.metadata[field]?.[key] !== undefined && key in marksOfOthers(object)[field];
   const managers = object.metadata.managedFields?.map(({ manager }) => manager) ?? [];
   return TOOLS.findLast(
     (tool) =>
-      tool.labels.some((key) => key in labels) ||
-      tool.annotations.some((key) => key in annotations) ||
+      tool.labels.some((key) => isMarked('labels', key)) ||
+      tool.annotations.some((key) => isMarked('annotations', key)) ||
       // Argo CD's classic mark is a label that everyone uses, so its field manager has to tell.
       (tool.name === 'Argo CD' && tool.managers.some((manager) => managers.includes(manager))),
   )?.name;

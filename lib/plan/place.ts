@@ -3,7 +3,6 @@ import { mapReportingAll } from '../errors.ts';
 import { apisDefinedBy } from '../kinds/custom-resource-definition.ts';
 import { isCustom } from '../kinds/index.ts';
 import { apiVersionOf, kindKey, typeOf, type ApiResource } from '../resource/identity.ts';
-import { withValueAt, type KubeObject } from '../resource/object.ts';
 import {
   isRecord,
   manifestError,
@@ -64,11 +63,8 @@ export function placeAt(manifest: Manifest, api: ApiResource, policy: Policy): R
   if (isRecord({ ...api, name })) {
     throw manifestError(manifest, `names that start with "${RECORD_PREFIX}" are for the records of releases.`);
   }
-  const body: KubeObject = withValueAt(
-    { ...manifest.body, metadata: { ...metadata, name } },
-    ['metadata', 'namespace'],
-    namespace || undefined,
-  );
+  const body = { ...manifest.body, metadata: Object.assign({}, metadata, { name, namespace }) };
+  if (namespace === '') Reflect.deleteProperty(body.metadata, 'namespace');
   const id = { group: api.group, kind: api.kind, namespace, name };
   return {
     id,

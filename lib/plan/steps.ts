@@ -47,29 +47,26 @@ export function planSteps(
 ): Step[] {
   const definitions = definitionsAmong(resources);
   const autoscaled = new Set(autoscalers.map(targetOf));
-  const steps = mapReportingAll(resources, (resource) => {
+  const timed = resources.map((resource) => ({ resource, timing: timingOf(resource, definitions, policy) }));
+  timed.sort((a, b) => a.timing.phase - b.timing.phase);
+  const lastPhase = timed.at(-1)?.timing.phase ?? 0;
+  const lastBarrier =
+    timed.findLast(({ resource }) => resource.settings.phase !== undefined)?.timing.phase ?? -Infinity;
+
+  return mapReportingAll(timed, ({ resource, timing }) => {
     refuseUnmeetableRollout(resource);
-    const live = existing.get(identityKey(resource.id));
+    const key = identityKey(resource.id);
+    const [live, isAutoscaled] = [existing.get(key), autoscaled.has(key)];
     const full = withServiceAccountAlias(resource.body);
-    const isAutoscaled = autoscaled.has(identityKey(resource.id));
     const body = withMarks(isAutoscaled ? withValueAt(full, REPLICAS, undefined) : full, resource.id, policy.release);
     const change = changeFor({ ...resource, body }, live, policy);
     // The template's count is where a new workload starts. It is not in the digest, as it is never sent again.
     const isNew = change.action === 'create' || change.action === 'recreate';
     const sent = isAutoscaled && isNew ? withValueAt(body, REPLICAS, valueAt(full, ...REPLICAS)) : body;
-    return {
-      ...resource,
-      ...change,
-      ...timingOf(resource, definitions, policy),
-      body: sent,
-      live: live?.object,
-      isAutoscaled,
-    };
-  }).sort((a, b) => a.phase - b.phase);
-
-  const lastPhase = steps.at(-1)?.phase ?? 0;
-  const lastBarrier = steps.findLast(({ settings }) => settings.phase !== undefined)?.phase ?? -Infinity;
-  return steps.map((step) => ({ ...step, awaited: awaited(step, lastPhase, lastBarrier, policy) }));
+    const when = awaited(resource, timing.phase, { lastPhase, lastBarrier }, policy);
+    // V8 is many times slower if a literal starts with a spread, and then gains more fields.
+    return { live: live?.object, isAutoscaled, awaited: when, ...resource, ...change, ...timing, body: sent };
+  });
 }
 
 /** The step of an awaited kind, now that the server has that kind. */
@@ -101,9 +98,9 @@ export function namespaceStep({ release: { namespace: name }, globalTimeoutSecon
 export const REPLICAS = ['spec', 'replicas'];
 
 function awaited(
-  { body, settings, phase }: Resource & Timing,
-  lastPhase: number,
-  lastBarrier: number,
+  { body, settings }: Resource,
+  phase: number,
+  { lastPhase, lastBarrier }: { lastPhase: number; lastBarrier: number },
   { verifyResult }: Policy,
 ): Step['awaited'] {
   if (settings.verify === false) return 'never';

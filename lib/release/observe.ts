@@ -1,5 +1,5 @@
 import { ClusterError } from '../errors.ts';
-import type { Cluster } from '../kube/cluster.ts';
+import type { Cluster, List, Query } from '../kube/cluster.ts';
 import { isMember, releaseLabels, type ReleaseId } from '../resource/marks.ts';
 import type { StoredObject } from '../resource/object.ts';
 import { liveObject, referenceTo, type Live } from '../resource/resource.ts';
@@ -10,6 +10,7 @@ import type { Catalog, Snapshot, Survey, SurveyedScope } from '../resource/snaps
 const MAX_SINGLE_READS = 10;
 
 type Part = Partial<Snapshot>;
+type Lister = (query: Query) => Promise<List>;
 
 /** Reads what the cluster holds of a release, in a number of requests that grows with its kinds, not its objects. */
 export async function observe(
@@ -17,10 +18,14 @@ export async function observe(
   catalog: Catalog,
   release: ReleaseId,
   survey: Survey,
+  list: Lister = (query) => cluster.list(query),
 ): Promise<Snapshot> {
   const parts: Part[] = await Promise.all([
-    ...survey.scopes.map((scope) => observeScope(cluster, release, scope)),
-    ...survey.autoscaled.map((namespace) => observeAutoscalers(cluster, catalog, namespace)),
+    ...survey.scopes.map((scope) => observeScope(cluster, release, scope, list(membersQuery(release, scope)))),
+    ...autoscalerQueries(catalog, survey).map(async (query) => {
+      const { items } = await list(query);
+      return { autoscalers: items.map((object) => liveObject(query.api, object)) };
+    }),
   ]);
   return {
     members: parts.flatMap(({ members = [] }) => members),
@@ -31,14 +36,29 @@ export async function observe(
   };
 }
 
-async function observeScope(cluster: Cluster, release: ReleaseId, scope: SurveyedScope): Promise<Part> {
-  const { api, namespace, metadataOnly, names, isNew } = scope;
+/** The lists that `observe` starts with. */
+export function queriesOf(catalog: Catalog, release: ReleaseId, survey: Survey): Query[] {
+  return [...survey.scopes.map((scope) => membersQuery(release, scope)), ...autoscalerQueries(catalog, survey)];
+}
+
+function membersQuery(release: ReleaseId, { api, namespace, metadataOnly }: SurveyedScope): Query {
+  return { api, namespace, metadataOnly, labelSelector: formatSelector(releaseLabels(release)) };
+}
+
+function autoscalerQueries({ kinds }: Catalog, { autoscaled }: Survey): Query[] {
+  const [api] = kinds.get('HorizontalPodAutoscaler.autoscaling') ?? [];
+  return api ? autoscaled.map((namespace) => ({ api, namespace })) : [];
+}
+
+async function observeScope(
+  cluster: Cluster,
+  release: ReleaseId,
+  scope: SurveyedScope,
+  listing: Promise<List>,
+): Promise<Part> {
+  const { api, namespace, names, isNew } = scope;
   try {
-    const labelSelector = formatSelector(releaseLabels(release));
-    const [list, named] = await Promise.all([
-      cluster.list({ api, namespace, metadataOnly, labelSelector }),
-      isNew ? findByName(cluster, scope, names) : undefined,
-    ]);
+    const [list, named] = await Promise.all([listing, isNew ? findByName(cluster, scope, names) : undefined]);
     const members = list.items.map((object) => liveObject(api, object)).filter((live) => isMember(live, release));
     const present = new Set(members.map(({ id }) => id.name));
     const absent = names.filter((name) => !present.has(name));
@@ -60,11 +80,4 @@ async function findByName(cluster: Cluster, scope: SurveyedScope, names: readonl
       ? await Promise.all(names.map(read))
       : (await cluster.list({ api, namespace, metadataOnly })).items;
   return objects.flatMap((object) => (object && wanted.has(object.metadata.name) ? [liveObject(api, object)] : []));
-}
-
-async function observeAutoscalers(cluster: Cluster, catalog: Catalog, namespace: string): Promise<Part> {
-  const [api] = catalog.kinds.get('HorizontalPodAutoscaler.autoscaling') ?? [];
-  if (api === undefined) return {};
-  const { items } = await cluster.list({ api, namespace });
-  return { autoscalers: items.map((object) => liveObject(api, object)) };
 }

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { stringify } from 'safe-stable-stringify';
 
 /** JSON with sorted keys, in which integers above 2^53 (read as BigInt) keep their digits. */
@@ -7,5 +7,5 @@ export function toJson(value: unknown): string {
 }
 
 export function sha256(content: string | Buffer): string {
-  return createHash('sha256').update(content).digest('hex');
+  return hash('sha256', content);
 }

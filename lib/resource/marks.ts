@@ -1,6 +1,6 @@
 import { identityKey, type Identity } from './identity.ts';
 import { sha256, toJson } from './json.ts';
-import { marksWhere, mergeDeep, type KubeObject, type Labels } from './object.ts';
+import { marksWhere, type KubeObject, type Labels } from './object.ts';
 import type { Live } from './resource.ts';
 
 // These names and their values are stored in clusters. Every later release must still read them.
@@ -25,12 +25,12 @@ export function releaseLabels(release: ReleaseId): Labels {
 
 /** The body with both ownership marks, and a digest by which a later run can tell that the template is the same. */
 export function withMarks(body: KubeObject, id: Identity, release: ReleaseId): KubeObject {
-  const labels = { [RELEASE_LABEL]: release.name };
-  const annotations = {
+  const labels = Object.assign({}, body.metadata.labels, releaseLabels(release));
+  const annotations = Object.assign({}, body.metadata.annotations, {
     [MEMBER_ANNOTATION]: `${releaseKey(release)}:${identityKey(id)}`,
     [DIGEST_ANNOTATION]: sha256(toJson(body)),
-  };
-  return { ...body, metadata: mergeDeep({ ...body.metadata }, { labels, annotations }) };
+  });
+  return { ...body, metadata: Object.assign({}, body.metadata, { labels, annotations }) };
 }
 
 export function withoutMarks(body: KubeObject): KubeObject {

@@ -42,7 +42,7 @@ export function referenceTo(api: ApiResource, namespace: string, name: string): 
 
 export function liveObject(api: ApiResource, object: StoredObject): Live {
   const { name, namespace = '' } = object.metadata;
-  return { ...referenceTo(api, namespace, name), object };
+  return { object, ...referenceTo(api, namespace, name) };
 }
 
 /** An error that starts with the object's place and name. */

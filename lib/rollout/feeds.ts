@@ -1,7 +1,7 @@
 import { rulesOf } from '../kinds/index.ts';
 import type { Cluster, List, Query } from '../kube/cluster.ts';
 import { Feed } from '../kube/feed.ts';
-import { kindKey, type GroupKind } from '../resource/identity.ts';
+import { kindKey, type ApiResource, type GroupKind } from '../resource/identity.ts';
 import { matchesLabels, type KubeObject, type Labels } from '../resource/object.ts';
 import type { Live } from '../resource/resource.ts';
 import { formatSelector } from '../resource/selector.ts';
@@ -22,6 +22,7 @@ export interface FeedSources {
 export class Feeds {
   readonly #sources: FeedSources;
   readonly #feeds = new Map<string, Feed>();
+  readonly #answers = new Map<string, Feed | undefined>();
   readonly #selectors: readonly Labels[];
   readonly #stopped = new AbortController();
 
@@ -48,15 +49,22 @@ export class Feeds {
 
   /** A feed that has at least the objects with these labels. `app=a` and `app=b` share one of `app in (a,b)`. */
   matching(kind: GroupKind, namespace: string, labels: Labels): Feed | undefined {
+    const question = `${kindKey(kind)} ${namespace} ${Object.entries(labels)[0]?.join('=')}`;
     const [api] = this.#sources.catalog.kinds.get(kindKey(kind)) ?? [];
-    const [key] = Object.keys(labels);
-    if (key === undefined) return api && this.#feed({ api, namespace: api.namespaced ? namespace : '' });
-    const values = new Set([labels, ...this.#selectors].flatMap((selector) => selector[key] ?? []));
-    return api && this.#feed({ api, namespace, labelSelector: `${key} in (${[...values].sort().join(',')})` });
+    const feed = this.#answers.get(question) ?? (api && this.#feed(this.#queryFor(api, namespace, labels)));
+    this.#answers.set(question, feed);
+    return feed;
   }
 
   stop(): void {
     this.#stopped.abort();
+  }
+
+  #queryFor(api: ApiResource, namespace: string, labels: Labels): Query {
+    const [key] = Object.keys(labels);
+    if (key === undefined) return { api, namespace: api.namespaced ? namespace : '' };
+    const values = new Set([labels, ...this.#selectors].flatMap((selector) => selector[key] ?? []));
+    return { api, namespace, labelSelector: `${key} in (${[...values].sort().join(',')})` };
   }
 
   #feed(query: Query, seed?: List): Feed {

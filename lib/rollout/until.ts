@@ -15,6 +15,9 @@ export interface Patience {
   readonly signal: AbortSignal;
 }
 
+/** The events of pods come in bursts, and concern many objects. One look after each burst will do. */
+const BURST_MS = 40;
+
 /**
  * Calls `decide` whenever the object, or anything that it asked about, changes, until it returns a result. Gives
  * nothing if the time runs out or the signal aborts. What can be decided from `live` as it is costs no request.
@@ -27,6 +30,7 @@ export async function until<Result>(
 ): Promise<Result | undefined> {
   const deadline = Date.now() + timeoutSeconds * 1000;
   let sighting: Sighting = { object: live.object, isGone: false };
+  let own: Feed | undefined;
   for (let isFirstLook = true; ; isFirstLook = false) {
     const consulted = new Set<Feed>();
     let nextLook = deadline;
@@ -44,25 +48,30 @@ export async function until<Result>(
       },
     });
     if (result !== undefined || signal.aborted || Date.now() >= deadline) return result;
-    const own = feeds.of(live);
+    own ??= feeds.of(live);
     // A feed that others share may know more already.
-    if (!isFirstLook) await changeIn([own, ...consulted], nextLook, signal);
+    if (!isFirstLook) await changeIn(own, live.object.metadata.uid, [...consulted], nextLook, signal);
     sighting = own.latest(live.object);
   }
 }
 
-function changeIn(feeds: readonly Feed[], time: number, signal: AbortSignal): Promise<void> {
+function changeIn(own: Feed, uid: string, others: readonly Feed[], time: number, signal: AbortSignal): Promise<void> {
   return new Promise((resolve) => {
+    const wakeAt = (when: number): NodeJS.Timeout => setTimeout(wake, Math.min(when - Date.now(), 2 ** 31 - 1));
     const wake = (): void => {
-      clearTimeout(timer);
+      timers.forEach(clearTimeout);
       signal.removeEventListener('abort', wake);
-      for (const feed of feeds) feed.offChange(wake);
-      // Events come in bursts. One look after the burst will do.
+      own.offChange(onOwnChange);
+      for (const feed of others) feed.offChange(onOtherChange);
       setImmediate(resolve);
     };
-    const timer = setTimeout(wake, Math.min(time - Date.now(), 2 ** 31 - 1));
+    const onOwnChange = (changed: string | undefined): void => ((changed ?? uid) === uid ? wake() : undefined);
+    const onOtherChange = (changed: string | undefined): void =>
+      changed === undefined ? wake() : void (timers[1] ??= wakeAt(Date.now() + BURST_MS));
+    const timers = [wakeAt(time)];
     signal.addEventListener('abort', wake);
-    for (const feed of feeds) feed.onChange(wake);
+    own.onChange(onOwnChange);
+    for (const feed of others) feed.onChange(onOtherChange);
   });
 }
 

@@ -12,7 +12,7 @@ export function plan(options: DeployOptions): Promise<Preview> {
 
 export function previewRun(options: ReconcileOptions): Promise<Preview> {
   return inSession(options, async (session) => {
-    const standing = await session.readStanding();
+    const standing = await session.open();
     const { plan: planned } = await planRun(session, standing, { isPreview: true });
     const { record } = standing;
     const busy = isLocked(record) ? [`${record.lock?.holder} is deploying this release, so the plan will change.`] : [];

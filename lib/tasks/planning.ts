@@ -15,12 +15,13 @@ import { groupBy } from '../resource/group-by.ts';
 import { isNamespace, scopeKey, sample } from '../resource/identity.ts';
 import type { Resource } from '../resource/resource.ts';
 import type { Question } from '../resource/snapshot.ts';
+import type { Opening } from './head-start.ts';
 import type { Session } from './session.ts';
 
 /** Looks at the cluster, and makes a plan that the server has accepted in a dry run. It writes nothing. */
 export async function planRun(
   session: Session,
-  standing: Standing,
+  standing: Opening,
   purpose: { isPreview: boolean },
 ): Promise<{ plan: Plan; world: World }> {
   const { policy, manifests, emit } = session;
@@ -55,10 +56,12 @@ async function survey(
   { cluster, policy }: Session,
   intent: Intent,
   definitions: readonly Question[],
-  { catalog, record, namespace }: Standing,
+  { catalog, record, namespace, lookahead }: Opening,
 ): Promise<World> {
   const [snapshot, targets] = await Promise.all([
-    observe(cluster, catalog, policy.release, surveyFor(intent.resources, record.scopes, catalog, policy)),
+    observe(cluster, catalog, policy.release, surveyFor(intent.resources, record.scopes, catalog, policy), (query) =>
+      lookahead.list(query, record.stored),
+    ),
     investigate(cluster, catalog, [...definitions, ...intent.retirements.flatMap(({ targetLists }) => targetLists)]),
   ]);
   const hasRecord = record.stored !== undefined;

@@ -37,7 +37,7 @@ async function planAndLock(session: Session, options: ReconcileOptions): Promise
   const deadline = Date.now() + (options.lockTimeoutSeconds ?? DEFAULTS.lockTimeoutSeconds) * 1000;
   const confirmed = new Set<string>();
   for (;;) {
-    const standing = await session.readStanding();
+    const standing = await session.open();
     const { record } = standing;
     if (isLocked(record)) {
       const message = `${record.lock?.holder} is deploying ${releaseKey(release)}. Waiting for that run.`;
