@@ -58,7 +58,8 @@ async function observeScope(
 ): Promise<Part> {
   const { api, namespace, names, isNew } = scope;
   try {
-    const [list, named] = await Promise.all([listing, isNew ? findByName(cluster, scope, names) : undefined]);
+    const early = isNew ? findByName(cluster, scope, names).catch(() => undefined) : undefined;
+    const [list, named] = await Promise.all([listing, early]);
     const members = list.items.map((object) => liveObject(api, object)).filter((live) => isMember(live, release));
     const present = new Set(members.map(({ id }) => id.name));
     const absent = names.filter((name) => !present.has(name));

@@ -40,6 +40,8 @@ describe('davit deploy', () => {
     expect((await stage.get(deployment('web'))).spec.template.spec.containers[0].image).to.equal(
       'example.com/shop:0123456',
     );
+    // Its CRD is the whole cluster's.
+    exited(0, await stage.davit('prune', ['--all', '--cluster-wide']));
   });
 
   it('reads manifests from stdin', async () => {
