@@ -48,7 +48,8 @@ const { metafile } = await build({
   minifyWhitespace: true,
   lineLimit: 200,
   supported: { 'dynamic-import': false },
-  define: { 'import.meta.url': '__filename' },
+  // Outside production, winston loads a debugger of its own, which prints to stdout if DEBUG matches.
+  define: { 'import.meta.url': '__filename', 'process.env.NODE_ENV': '"production"' },
 });
 writeLicences(Object.keys(metafile.inputs));
 

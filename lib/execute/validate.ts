@@ -82,7 +82,8 @@ export async function validateSteps(
       const result = await dryRun(cluster, step);
       const isNoDrift = step.isSuspectedDrift && result && step.live && ownsSameFields(result, step.live);
       if (isNoDrift) return { ...step, ...UNCHANGED, note: undefined, isDeferred: false };
-      return step.isDeferred ? { ...step, isDeferred: false } : step;
+      // What is only in a dry run was never stored, and so has no version.
+      return { isKnownNew: result !== undefined && !result.metadata.resourceVersion, ...step, isDeferred: false };
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
       const isTooEarly = isWebhookDown(error) ? mayStartWebhook : prerequisitesFor(step, error, pending).length > 0;

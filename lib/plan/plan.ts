@@ -94,6 +94,8 @@ export interface Step extends Resource, Change, Timing {
   readonly awaited: 'before-next-phase' | 'at-end' | 'never';
   /** The server couldn't judge it yet, as it depends on something that this run writes. */
   readonly isDeferred?: boolean;
+  /** Its dry run has shown that nothing of its name exists. */
+  readonly isKnownNew?: boolean;
 }
 
 export interface Judgement {

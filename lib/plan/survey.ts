@@ -1,10 +1,10 @@
 import { hasHealth } from '../kinds/index.ts';
-import { kindKey, scopeKey, uniqueScopes, type Scope } from '../resource/identity.ts';
+import { identityKey, kindKey, scopeKey, uniqueScopes, type Scope } from '../resource/identity.ts';
 import { valueAt } from '../resource/object.ts';
 import type { Resource } from '../resource/resource.ts';
 import { preferredApis, type Catalog, type Survey, type SurveyedScope } from '../resource/snapshot.ts';
 import { groupBy } from '../resource/group-by.ts';
-import type { Policy, Step } from './plan.ts';
+import type { Policy, Step, World } from './plan.ts';
 import { isInReach } from './reach.ts';
 
 /** What to read: one list for each kind and namespace that the input or the record has. */
@@ -20,17 +20,29 @@ export function surveyFor(
     ? uniqueScopes([...recordedScopes, ...everyScope(known, catalog, policy)])
     : recordedScopes;
   const leftBehind = possible.filter((scope) => isInReach(scope.namespace, policy) && !wanted.has(scopeKey(scope)));
-  const recorded = new Set(recordedScopes.map(scopeKey));
   const scaled = resources.filter(({ body }) => valueAt(body, 'spec', 'replicas') !== undefined);
   return {
     scopes: [
-      ...[...wanted].flatMap(([key, group]) =>
-        surveyed(group[0].id, group, catalog).map((scope) => ({ ...scope, isNew: !recorded.has(key) })),
-      ),
+      ...[...wanted.values()].flatMap((group) => surveyed(group[0].id, group, catalog)),
       ...leftBehind.flatMap((scope) => surveyed(scope, [], catalog)),
     ],
     autoscaled: policy.mode !== 'deploy' ? [] : [...new Set(scaled.map(({ id }) => id.namespace))].filter(Boolean),
   };
+}
+
+/** Where to look for those of the resources that are not members, and that no dry run has shown to be new. */
+export function surveyOfDoubts(
+  resources: readonly Resource[],
+  steps: readonly Step[],
+  { snapshot, catalog }: World,
+): SurveyedScope[] {
+  const known = new Set(
+    [...snapshot.members, ...steps.filter(({ isKnownNew }) => isKnownNew)].map(({ id }) => identityKey(id)),
+  );
+  const doubts = resources.filter(({ id }) => !known.has(identityKey(id)));
+  return [...groupBy(doubts, ({ id }) => scopeKey(id)).values()].flatMap((group) =>
+    surveyed(group[0].id, group, catalog),
+  );
 }
 
 /** All of a release, wherever its record says that it is. */

@@ -12,7 +12,7 @@ const MAX_SINGLE_READS = 10;
 type Part = Partial<Snapshot>;
 type Lister = (query: Query) => Promise<List>;
 
-/** Reads what the cluster holds of a release, in a number of requests that grows with its kinds, not its objects. */
+/** Reads the members of a release, in a number of requests that grows with its kinds, not its objects. */
 export async function observe(
   cluster: Cluster,
   catalog: Catalog,
@@ -21,12 +21,16 @@ export async function observe(
   list: Lister = (query) => cluster.list(query),
 ): Promise<Snapshot> {
   const parts: Part[] = await Promise.all([
-    ...survey.scopes.map((scope) => observeScope(cluster, release, scope, list(membersQuery(release, scope)))),
+    ...survey.scopes.map((scope) => observeScope(release, scope, list(membersQuery(release, scope)))),
     ...autoscalerQueries(catalog, survey).map(async (query) => {
       const { items } = await list(query);
       return { autoscalers: items.map((object) => liveObject(query.api, object)) };
     }),
   ]);
+  return joined(parts);
+}
+
+function joined(parts: readonly Part[]): Snapshot {
   return {
     members: parts.flatMap(({ members = [] }) => members),
     namesakes: parts.flatMap(({ namesakes = [] }) => namesakes),
@@ -50,29 +54,39 @@ function autoscalerQueries({ kinds }: Catalog, { autoscaled }: Survey): Query[] 
   return api ? autoscaled.map((namespace) => ({ api, namespace })) : [];
 }
 
-async function observeScope(
-  cluster: Cluster,
-  release: ReleaseId,
-  scope: SurveyedScope,
-  listing: Promise<List>,
-): Promise<Part> {
-  const { api, namespace, names, isNew } = scope;
-  try {
-    const early = isNew ? findByName(cluster, scope, names).catch(() => undefined) : undefined;
-    const [list, named] = await Promise.all([listing, early]);
+function observeScope(release: ReleaseId, scope: SurveyedScope, listing: Promise<List>): Promise<Part> {
+  const { api, namespace } = scope;
+  return unlessUnreadable(scope, async () => {
+    const list = await listing;
     const members = list.items.map((object) => liveObject(api, object)).filter((live) => isMember(live, release));
-    const present = new Set(members.map(({ id }) => id.name));
-    const absent = names.filter((name) => !present.has(name));
-    const namesakes = named?.filter(({ id }) => !present.has(id.name)) ?? (await findByName(cluster, scope, absent));
-    return { members, namesakes, listings: [{ api, namespace, ...list }] };
+    return { members, listings: [{ api, namespace, ...list }] };
+  });
+}
+
+/** The snapshot with the objects outside the release that have the names in these scopes. The same, if there are none. */
+export async function withNamesakes(
+  cluster: Cluster,
+  snapshot: Snapshot,
+  scopes: readonly SurveyedScope[],
+): Promise<Snapshot> {
+  const find = (scope: SurveyedScope): Promise<Part> =>
+    unlessUnreadable(scope, async () => ({ namesakes: await findByName(cluster, scope) }));
+  const parts = await Promise.all(scopes.map(find));
+  const isNews = parts.some(({ namesakes, unreadable }) => namesakes?.length || unreadable);
+  return isNews ? joined([...parts, snapshot]) : snapshot;
+}
+
+async function unlessUnreadable({ api, namespace }: SurveyedScope, read: () => Promise<Part>): Promise<Part> {
+  try {
+    return await read();
   } catch (error) {
     if (!(error instanceof ClusterError)) throw error;
     return { unreadable: [{ scope: { group: api.group, kind: api.kind, namespace }, reason: error.message }] };
   }
 }
 
-async function findByName(cluster: Cluster, scope: SurveyedScope, names: readonly string[]): Promise<Live[]> {
-  const { api, namespace, metadataOnly } = scope;
+async function findByName(cluster: Cluster, scope: SurveyedScope): Promise<Live[]> {
+  const { api, namespace, metadataOnly, names } = scope;
   const read = (name: string): Promise<StoredObject | undefined> =>
     cluster.get(referenceTo(api, namespace, name), { metadataOnly });
   const wanted = new Set(names);

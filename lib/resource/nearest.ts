@@ -1,8 +1,8 @@
-import { distance } from 'fastest-levenshtein';
+import leven from 'leven';
 
 /** The known word that `word` is most likely a typo of, if any is close. */
 export function nearestTo(word: string, known: readonly string[]): string | undefined {
   const limit = Math.max(2, word.length / 3);
-  const scored = known.map((name) => ({ name, edits: distance(word.toLowerCase(), name.toLowerCase()) }));
+  const scored = known.map((name) => ({ name, edits: leven(word.toLowerCase(), name.toLowerCase()) }));
   return scored.filter(({ edits }) => edits <= limit).sort((a, b) => a.edits - b.edits)[0]?.name;
 }

@@ -60,8 +60,6 @@ export interface SurveyedScope {
   readonly metadataOnly: boolean;
   /** The names that the input has there. */
   readonly names: readonly string[];
-  /** The record doesn't list it, so probably none of those is a member yet. */
-  readonly isNew?: boolean;
 }
 
 /** What the cluster holds of a release. */

@@ -7,9 +7,9 @@ import { questionsAbout } from '../plan/judge.ts';
 import { makePlan } from '../plan/make-plan.ts';
 import type { Intent, Plan, World } from '../plan/plan.ts';
 import { strayWarnings, takesOverFromKrane } from '../plan/strays.ts';
-import { surveyFor } from '../plan/survey.ts';
+import { surveyFor, surveyOfDoubts } from '../plan/survey.ts';
 import { investigate } from '../release/investigate.ts';
-import { observe } from '../release/observe.ts';
+import { observe, withNamesakes } from '../release/observe.ts';
 import type { Standing } from '../release/standing.ts';
 import { groupBy } from '../resource/group-by.ts';
 import { isNamespace, scopeKey, sample } from '../resource/identity.ts';
@@ -30,16 +30,36 @@ export async function planRun(
   const placed = intentOf(manifests, catalog, policy);
   requireNamespace(placed, standing, session);
   const definitions = definitionQuestions(placed, policy);
-  const world = await survey(session, placed, definitions, standing);
-  const { intent, unchecked } = withoutUnknowable(withDefinitions(placed, world.facts, policy), world, session);
-  if (!purpose.isPreview && unchecked.length > 0) throw new ClusterError(unchecked.join('\n'));
+  const members = await survey(session, placed, definitions, standing);
+  const intent = withDefinitions(placed, members.facts, policy);
 
-  const unvalidated = { ...makePlan(intent, world, policy), unchecked };
-  emit({ type: 'stage', stage: 'validate' });
-  const plan = await validate(session, unvalidated, purpose);
+  // Most of what is no member is new, and its dry run says so. Only the rest has to be looked up, and planned again.
+  const hopeful = validatedPlan(session, intent, members, purpose);
+  const { steps = [] } = (await hopeful.catch(() => undefined)) ?? {};
+  const snapshot = await withNamesakes(
+    session.cluster,
+    members.snapshot,
+    surveyOfDoubts(intent.resources, steps, members),
+  );
+  const world = { ...members, snapshot };
+  const plan = await (snapshot === members.snapshot ? hopeful : validatedPlan(session, intent, world, purpose));
+
   const strays = !world.hasRecord && takesOverFromKrane(plan) ? await findStrays(session, world, plan) : [];
   const warnings = [...plan.warnings, ...definitionWarnings(definitions, world.facts), ...strays];
   return { plan: { ...plan, warnings }, world };
+}
+
+async function validatedPlan(
+  session: Session,
+  whole: Intent,
+  world: World,
+  purpose: { isPreview: boolean },
+): Promise<Plan> {
+  const { intent, unchecked } = withoutUnknowable(whole, world, session);
+  if (!purpose.isPreview && unchecked.length > 0) throw new ClusterError(unchecked.join('\n'));
+  const plan = { ...makePlan(intent, world, session.policy), unchecked };
+  session.emit({ type: 'stage', stage: 'validate' });
+  return validate(session, plan, purpose);
 }
 
 function requireNamespace({ resources }: Intent, { namespace }: Standing, { policy }: Session): void {

@@ -69,6 +69,8 @@ describe(page, () => {
       const used = async () => new Set((await stage.sandbox.auditLog()).slice(earlier).flatMap(rightsFor));
 
       await stage.deployed(appWith());
+      // An object is read by its name only if it exists outside the release.
+      exited(0, await stage.plan(appWith(), '--release', 'other', '--adopt'));
       expect(exited(1, await stage.deploy(appWith(crashing), '--failure-grace=0s'))).to.include('| no database');
 
       // Only a deletion that takes a while is watched.
