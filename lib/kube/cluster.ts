@@ -13,6 +13,8 @@ export interface Query {
   readonly labelSelector?: string;
   readonly fieldSelector?: string;
   readonly metadataOnly?: boolean;
+  /** The server may answer from its cache, which is far cheaper in a crowded namespace, and may be a moment behind. */
+  readonly mayLag?: boolean;
 }
 
 export interface List {
@@ -60,14 +62,14 @@ export class Cluster {
     return object && withType(target.api, object);
   }
 
-  async list({ api, namespace, labelSelector, fieldSelector, metadataOnly }: Query): Promise<List> {
+  async list({ api, namespace, labelSelector, fieldSelector, metadataOnly, mayLag }: Query): Promise<List> {
     const accept = metadataOnly ? acceptMetadata('PartialObjectMetadataList') : undefined;
     const items: StoredObject[] = [];
     const read = (paging: Parameters): Promise<Page> => {
       const path = withQuery(collectionPath(api, namespace), { labelSelector, fieldSelector, ...paging });
       return this.#send<Page>({ method: 'GET', path, accept });
     };
-    for (let page = await read({ limit: PAGE_SIZE }); ;) {
+    for (let page = await read(mayLag ? { resourceVersion: 0 } : { limit: PAGE_SIZE }); ;) {
       for (const item of page.items ?? []) items.push(withType(api, item));
       if (!page.metadata.continue) return { items, resourceVersion: page.metadata.resourceVersion };
       const next = await read({ limit: PAGE_SIZE, continue: page.metadata.continue }).catch(ignoring(410));

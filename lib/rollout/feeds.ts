@@ -48,10 +48,11 @@ export class Feeds {
   }
 
   /** A feed that has at least the objects with these labels. `app=a` and `app=b` share one of `app in (a,b)`. */
-  matching(kind: GroupKind, namespace: string, labels: Labels): Feed | undefined {
-    const question = `${kindKey(kind)} ${namespace} ${Object.entries(labels)[0]?.join('=')}`;
+  matching(kind: GroupKind, namespace: string, labels: Labels, mayLag = false): Feed | undefined {
+    const question = `${kindKey(kind)} ${namespace} ${Object.entries(labels)[0]?.join('=')} ${mayLag}`;
     const [api] = this.#sources.catalog.kinds.get(kindKey(kind)) ?? [];
-    const feed = this.#answers.get(question) ?? (api && this.#feed(this.#queryFor(api, namespace, labels)));
+    const feed =
+      this.#answers.get(question) ?? (api && this.#feed({ mayLag, ...this.#queryFor(api, namespace, labels) }));
     this.#answers.set(question, feed);
     return feed;
   }
@@ -68,8 +69,8 @@ export class Feeds {
   }
 
   #feed(query: Query, seed?: List): Feed {
-    const { api, namespace, labelSelector, fieldSelector } = query;
-    const key = [kindKey(api), api.version, namespace, labelSelector, fieldSelector].join(' ');
+    const { api, namespace, labelSelector, fieldSelector, mayLag = false } = query;
+    const key = [kindKey(api), api.version, namespace, labelSelector, fieldSelector, mayLag].join(' ');
     const feed = this.#feeds.get(key) ?? new Feed(this.#sources.cluster, query, this.#stopped.signal, seed);
     this.#feeds.set(key, feed);
     return feed;

@@ -1,4 +1,5 @@
 import type { Surroundings } from '../kinds/kind.ts';
+import type { Query } from '../kube/cluster.ts';
 import type { Feed, Sighting } from '../kube/feed.ts';
 import { matchesLabels, type StoredObject } from '../resource/object.ts';
 import type { Live } from '../resource/resource.ts';
@@ -25,7 +26,7 @@ const BURST_MS = 40;
 export async function until<Result>(
   feeds: Feeds,
   live: Live,
-  { timeoutSeconds, signal }: Patience,
+  { timeoutSeconds, signal, mayLag }: Patience & Pick<Query, 'mayLag'>,
   decide: (view: View) => Result | undefined,
 ): Promise<Result | undefined> {
   const deadline = Date.now() + timeoutSeconds * 1000;
@@ -41,7 +42,7 @@ export async function until<Result>(
         return Date.now() >= time;
       },
       related: <Related>(...[kind, labels]: Parameters<Surroundings['related']>) => {
-        const feed = feeds.matching(kind, live.id.namespace, labels);
+        const feed = feeds.matching(kind, live.id.namespace, labels, mayLag);
         if (feed) consulted.add(feed);
         const matching = feed?.objects()?.filter(({ metadata }) => matchesLabels(metadata.labels, labels));
         return matching as (Related & StoredObject)[] | undefined;

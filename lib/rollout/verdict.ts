@@ -25,7 +25,9 @@ export async function awaitVerdict(observer: Observer, subject: Subject, signal:
   const logs = rulesOf(object) === taskPod && wasWritten ? new PodLogs(observer, subject) : undefined;
   const weigh = weigher(observer, subject);
   let latest: Health | undefined;
-  const conclusion = await until(observer.feeds, subject, { timeoutSeconds, signal }, (view) => {
+  // A workload is ready by its own status. A late look at its pods only delays a bad sign, until the watch catches up.
+  const mayLag = rulesOf(object).pods !== undefined;
+  const conclusion = await until(observer.feeds, subject, { timeoutSeconds, signal, mayLag }, (view) => {
     if (!view.isGone) logs?.follow(view.object);
     return weigh((latest = healthIn(view, subject, observer)), view);
   });
