@@ -3,7 +3,7 @@ import type { Emit, Stage } from '../events.ts';
 
 const WRITING_STAGES: readonly Stage[] = ['lock', 'early-phases', 'main-phases', 'verify', 'prune', 'rollback'];
 
-export interface Interruption {
+interface Interruption {
   readonly signal: AbortSignal;
   readonly onEvent: Emit;
   /** Rejects on a signal that comes while there is nothing to tidy up. The task may be stuck in a read or a question. */

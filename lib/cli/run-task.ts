@@ -36,15 +36,19 @@ export async function runTask(command: Command, task: Task): Promise<void> {
   const { hasChanges, ...result } = await Promise.race([task({ onEvent, signal, confirm }), early]).catch(
     resultOfError,
   );
-  const status =
-    result.outcome?.status ??
-    (result.error ? (result.error.type === 'TimeoutError' ? 'timed-out' : 'failed') : 'succeeded');
+  const status = statusOf(result);
   const exitCode = EXIT_CODES[flags.exitCode && (hasChanges ?? result.plan?.hasChanges) ? 'has-changes' : status];
   const seconds = Math.round(performance.now() - start) / 1000;
   const document: ResultDocument = { version: 1, ...invocation, status, exitCode, seconds, ...result, warnings };
   for (const reporter of reporters) await reporter.close(document);
   process.exitCode = exitCode;
+  // A task that was stopped in a read or at a question is still waiting there.
   if (signal.aborted) process.stdout.write('', () => process.stderr.write('', () => process.exit()));
+}
+
+function statusOf({ outcome, error }: Result): ResultDocument['status'] {
+  if (error) return error.type === 'TimeoutError' ? 'timed-out' : 'failed';
+  return outcome?.status ?? 'succeeded';
 }
 
 function resultOfError(error: unknown): Awaited<ReturnType<Task>> {

@@ -9,13 +9,16 @@ import { put } from './replacement.ts';
 
 const DRY = { dryRun: true, metadataOnly: true };
 
-/** Asks the server whether it would accept the step's write. Gives the result, where one can be had, perhaps only its metadata. */
-export async function dryRun(cluster: Cluster, step: Step): Promise<StoredObject | undefined> {
+/**
+ * Asks the server whether it would accept the step's write. Gives the result, where one can be had. Unless it is an
+ * update's and is asked for `inFull`, that may be only its metadata.
+ */
+export async function dryRun(cluster: Cluster, step: Step, { inFull = false } = {}): Promise<StoredObject | undefined> {
   const { write, body, live } = step;
   if (live === undefined) return cluster.apply(step, body, DRY);
   switch (write) {
     case 'apply':
-      return dryRunUpdate(cluster, step, live);
+      return dryRunUpdate(cluster, step, live, inFull);
     case 'put':
       return put(cluster, step, DRY);
     case 'marks':
@@ -28,9 +31,14 @@ export async function dryRun(cluster: Cluster, step: Step): Promise<StoredObject
   }
 }
 
-async function dryRunUpdate(cluster: Cluster, step: Step, live: StoredObject): Promise<StoredObject | undefined> {
+async function dryRunUpdate(
+  cluster: Cluster,
+  step: Step,
+  live: StoredObject,
+  inFull: boolean,
+): Promise<StoredObject | undefined> {
   try {
-    return await cluster.apply(step, step.body, DRY);
+    return await cluster.apply(step, step.body, { dryRun: true, metadataOnly: !inFull });
   } catch (error) {
     // Until the handover, an apply keeps fields that the real one will remove, and they may clash with the new ones.
     const mayBeFalse = hasStatus(error, 422) && !isAboutImmutableField(error) && handoverPatch(step, live);

@@ -4,8 +4,9 @@ import type { Reference } from '../resource/resource.ts';
 import type { Settings } from '../resource/settings.ts';
 import { Feeds, type FeedSources } from '../rollout/feeds.ts';
 import type { Observer } from '../rollout/observer.ts';
+import { outcomeOf } from './outcome.ts';
 import { mapConcurrently, type Connection } from './run.ts';
-import { NOT_WAITED_FOR, outcomeOf, Verdicts } from './verdicts.ts';
+import { NOT_WAITED_FOR, Verdicts } from './verdicts.ts';
 
 /** One write outside any release, such as a restart. */
 export interface Errand extends Reference, Pick<ObjectResult, 'action'> {
@@ -14,7 +15,7 @@ export interface Errand extends Reference, Pick<ObjectResult, 'action'> {
   readonly write: (run: Connection & Observer) => Promise<StoredObject>;
 }
 
-export interface Watching extends Omit<FeedSources, 'cluster'> {
+interface Watching extends Omit<FeedSources, 'cluster'> {
   readonly verifyResult: boolean;
   readonly failureGraceSeconds: number;
 }

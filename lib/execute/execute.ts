@@ -7,11 +7,12 @@ import { releaseLabels } from '../resource/marks.ts';
 import { Feeds } from '../rollout/feeds.ts';
 import { podLabelsOf } from '../rollout/pod-labels.ts';
 import { journalled, type JournalEntry } from './journal.ts';
+import { hasPassed, outcomeOf } from './outcome.ts';
 import { runPhases } from './phases.ts';
 import { Pruner } from './prune.ts';
 import { Rollback } from './rollback.ts';
 import type { Connection, Run } from './run.ts';
-import { hasPassed, notStarted, outcomeOf } from './verdicts.ts';
+import { notStarted } from './verdicts.ts';
 import { writer } from './write.ts';
 
 export interface Execution {

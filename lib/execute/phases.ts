@@ -2,9 +2,9 @@ import type { ObjectResult } from '../events.ts';
 import type { Plan, Step } from '../plan/plan.ts';
 import { isEarly } from '../plan/steps.ts';
 import { groupBy } from '../resource/group-by.ts';
+import { hasPassed } from './outcome.ts';
 import { Progress, type Writing } from './progress.ts';
 import type { Run } from './run.ts';
-import { hasPassed } from './verdicts.ts';
 
 /** Writes the phases in order, and gives every object's verdict. A failure stops everything after it. */
 export async function runPhases(run: Run, plan: Plan, writing: Writing): Promise<ObjectResult[]> {

@@ -8,8 +8,10 @@ import { fieldPath, fieldsOfDavit, isDavits, unionOf } from '../plan/fields.ts';
 import { handoverPatch } from '../plan/handover.ts';
 import type { Plan, Removal, Step } from '../plan/plan.ts';
 import { unprepared } from '../plan/retirements.ts';
+import { surveyForDiffs } from '../plan/survey.ts';
 import { liveRedactor } from '../release/live-secrets.ts';
-import { sample } from '../resource/identity.ts';
+import { observe } from '../release/observe.ts';
+import { identityKey, sample } from '../resource/identity.ts';
 import {
   isFields,
   mergeDeep,
@@ -21,18 +23,21 @@ import {
 } from '../resource/object.ts';
 import type { Redact } from '../resource/redaction.ts';
 import type { Catalog } from '../resource/snapshot.ts';
-import { withoutAddressesOf } from './dry-run.ts';
+import { dryRun, withoutAddressesOf } from './dry-run.ts';
 import { writesAnything } from './execute.ts';
-import { put } from './replacement.ts';
 import { mapConcurrently, type Connection } from './run.ts';
 
 /** Describes a validated plan, with the fields that each write would change. It makes only reads and dry runs. */
 export async function preview(connection: Connection, plan: Plan, catalog: Catalog): Promise<Preview> {
   const { cluster } = connection;
-  const redact = await withLiveSecrets(connection, plan, catalog);
+  const [redact, { members }] = await Promise.all([
+    withLiveSecrets(connection, plan, catalog),
+    observe(cluster, catalog, plan.policy.release, surveyForDiffs(plan.steps)),
+  ]);
+  const listed = new Map(members.map(({ id, object }) => [identityKey(id), object]));
   const steps = await mapConcurrently(plan.steps, async (step): Promise<PreviewedStep> => {
     const { id, source, phase, note } = step;
-    const changes = await diffOf(cluster, step);
+    const changes = await diffOf(cluster, step, listed.get(identityKey(id)));
     // Without the right to a dry run, it takes the diff to tell that suspected drift is none.
     const action = step.isSuspectedDrift && changes.length === 0 ? 'none' : step.action;
     return { id, source, phase, action, note, diff: changes.map((change) => redacted(change, redact)) };
@@ -66,8 +71,8 @@ async function withLiveSecrets({ cluster, redact }: Connection, plan: Plan, cata
   return (text) => redactLive(redact(text));
 }
 
-async function diffOf(cluster: Cluster, step: Step): Promise<FieldChange[]> {
-  const live = step.action === 'none' || step.action === 'create' ? undefined : await cluster.get(step);
+async function diffOf(cluster: Cluster, step: Step, listed: StoredObject | undefined): Promise<FieldChange[]> {
+  const live = step.action === 'none' || step.action === 'create' ? undefined : (listed ?? (await cluster.get(step)));
   if (live === undefined) return [];
   if (step.write === 'marks') return diffOfPatch(live, { metadata: markChanges(step.body, live) });
   const result = await resultOf(cluster, step, live).catch((error: unknown) => {
@@ -78,9 +83,8 @@ async function diffOf(cluster: Cluster, step: Step): Promise<FieldChange[]> {
 
 /** What the server makes of the body. Where no dry run of the write itself shows that, one under a free name does. */
 async function resultOf(cluster: Cluster, step: Step, live: StoredObject): Promise<KubeObject | undefined> {
-  if (step.write === 'put') return put(cluster, step, { dryRun: true });
-  const isExact = step.write === 'apply' && !handoverPatch(step, live)?.managedFields;
-  if (isExact) return cluster.apply(step, step.body, { dryRun: true });
+  const isExact = step.write === 'put' || (step.write === 'apply' && !handoverPatch(step, live)?.managedFields);
+  if (isExact) return step.dryRunResult ?? dryRun(cluster, step, { inFull: true });
   const name = `davit-${live.metadata.uid.slice(0, 8)}`;
   const body = withValueAt(withoutAddressesOf(live, step.body), ['metadata', 'name'], name);
   const result = await cluster.apply({ api: step.api, id: { ...step.id, name } }, body, { dryRun: true });

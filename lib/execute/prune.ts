@@ -12,10 +12,10 @@ import type { Live } from '../resource/resource.ts';
 import type { Facts } from '../resource/snapshot.ts';
 import { untilAtRest } from '../rollout/waits.ts';
 import { retryingConflicts } from './conflicts.ts';
+import { isSettled } from './outcome.ts';
 import { NOT_PREPARED, prepareTarget } from './prepare.ts';
 import { remove, reread } from './remove.ts';
 import { mapConcurrently, setbackFrom, type Run } from './run.ts';
-import { isSettled } from './verdicts.ts';
 
 const UNDELETED = { retain: 'retained', 'let-go': 'let-go', waiting: 'waiting', unknown: 'failed' } as const;
 

@@ -6,7 +6,7 @@ import { untilAtRest, untilGone } from '../rollout/waits.ts';
 import { retryingConflicts } from './conflicts.ts';
 import { mapConcurrently, type Connection, type Run } from './run.ts';
 
-export interface Deletion<Objection> {
+interface Deletion<Objection> {
   readonly timeoutSeconds: number;
   readonly propagation: 'Background' | 'Foreground';
   /** Has the last word, on the very version of the object that would be deleted. */

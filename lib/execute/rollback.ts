@@ -11,10 +11,11 @@ import { settingsOf } from '../resource/settings.ts';
 import { podLabelsOf } from '../rollout/pod-labels.ts';
 import { awaitVerdict, type Conclusion } from '../rollout/verdict.ts';
 import type { JournalEntry } from './journal.ts';
+import { hasPassed } from './outcome.ts';
 import { Pruner } from './prune.ts';
 import { restore, type Restoration } from './restore.ts';
 import { mapConcurrently, setbackFrom, type Run } from './run.ts';
-import { hasPassed, NOT_WAITED_FOR } from './verdicts.ts';
+import { NOT_WAITED_FOR } from './verdicts.ts';
 
 /** Takes back the writes of a deploy that has failed. */
 export class Rollback {

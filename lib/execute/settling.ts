@@ -8,7 +8,7 @@ import { isWebhookDown, prerequisitesFor } from '../plan/prerequisites.ts';
 const SETTLE_SECONDS = 10;
 const MAX_DELAY_MS = 1000;
 
-export interface Excuses {
+interface Excuses {
   /** Steps that have been written, or are being written. */
   readonly prerequisites: readonly Step[];
   readonly waitsForWebhooks: boolean;

@@ -29,7 +29,7 @@ export async function validate(
   { isPreview }: { isPreview: boolean },
 ): Promise<Plan> {
   if (plan.policy.skipValidation) return withoutValidation(plan);
-  const results = await validateSteps(connection, plan, plan.steps, -Infinity);
+  const results = await validateSteps(connection, plan, plan.steps, -Infinity, { isPreview });
   const refusals = [
     ...results.map(({ step: { id, source }, refusal, isForbidden }) => ({ id, source, refusal, isForbidden })),
     ...(await mapConcurrently(unprepared(plan.removals), (target) => validatePreparation(connection, target))),
@@ -71,6 +71,7 @@ export async function validateSteps(
   plan: Plan,
   steps: readonly Step[],
   nextPhase: number,
+  { isPreview } = { isPreview: false },
 ): Promise<Validated[]> {
   const prerequisites = possiblePrerequisites(plan.steps);
   const written = prerequisites.filter(({ phase }) => phase < nextPhase);
@@ -79,11 +80,12 @@ export async function validateSteps(
 
   const attempt = async (step: Step): Promise<Step> => {
     try {
-      const result = await dryRun(cluster, step);
+      const result = await dryRun(cluster, step, { inFull: isPreview });
       const isNoDrift = step.isSuspectedDrift && result && step.live && ownsSameFields(result, step.live);
       if (isNoDrift) return { ...step, ...UNCHANGED, note: undefined, isDeferred: false };
       // What is only in a dry run was never stored, and so has no version.
-      return { isKnownNew: result !== undefined && !result.metadata.resourceVersion, ...step, isDeferred: false };
+      const isKnownNew = result !== undefined && !result.metadata.resourceVersion;
+      return { isKnownNew, dryRunResult: isPreview ? result : undefined, ...step, isDeferred: false };
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
       const isTooEarly = isWebhookDown(error) ? mayStartWebhook : prerequisitesFor(step, error, pending).length > 0;

@@ -1,7 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf } from '../errors.ts';
-import type { ObjectResult, Outcome, RemovalResult } from '../events.ts';
+import type { ObjectResult } from '../events.ts';
 import { identityKey, type Identity } from '../resource/identity.ts';
 import { diagnose } from '../rollout/diagnosis.ts';
 import type { Observer, Subject } from '../rollout/observer.ts';
@@ -16,27 +15,8 @@ export const NOT_WAITED_FOR: Conclusion = { verdict: 'unverified', detail: 'not 
 /** A node that is down never sends its logs, and the verdict is worth more than its explanation. */
 const DIAGNOSIS_MS = 15_000;
 
-export function hasPassed({ verdict }: Pick<ObjectResult, 'verdict'>): boolean {
-  return verdict === 'ready' || verdict === 'unverified';
-}
-
-export function isSettled({ fate }: RemovalResult): boolean {
-  return ['pruned', 'retained', 'let-go', 'waiting'].includes(fate);
-}
-
 export function notStarted({ id, source, action }: Omit<Entry, 'written'>): ObjectResult {
   return { id, source, action, written: false, verdict: 'unfinished', detail: 'not started' };
-}
-
-/** How a run ended. A timeout is the status only if nothing else went wrong. */
-export function outcomeOf(parts: Omit<Outcome, 'status'>, signal: AbortSignal): Outcome {
-  const { objects, removals } = parts;
-  const isComplete = objects.every(hasPassed) && removals.every(isSettled);
-  const problems = [...(signal.aborted && !isComplete ? [messageOf(signal.reason)] : []), ...parts.problems];
-  const states = [...objects.map(({ verdict }) => verdict), ...removals.map(({ fate }) => fate)];
-  const hasOnlyTimeouts = problems.length === 0 && states.includes('timed-out') && !states.includes('failed');
-  const status = isComplete && problems.length === 0 ? 'succeeded' : hasOnlyTimeouts ? 'timed-out' : 'failed';
-  return { status, ...parts, problems };
 }
 
 /** The verdicts of a run, as they come in. The first failure ends all waiting. */

@@ -68,7 +68,7 @@ function inK8sIo(rules: Kind, ...groups: string[]): (readonly [string, Kind])[] 
   return groups.map((group) => [`${group}.k8s.io`, rules]);
 }
 
-export function rulesOfKind(kind: GroupKind): Kind {
+function rulesOfKind(kind: GroupKind): Kind {
   const key = kindKey(kind);
   return (Object.hasOwn(KINDS, key) ? KINDS[key] : BUILT_IN_GROUPS.get(kind.group)) ?? customResource;
 }

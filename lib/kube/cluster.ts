@@ -1,5 +1,5 @@
 import { apiVersionOf, type ApiResource } from '../resource/identity.ts';
-import { toJson } from '../resource/json.ts';
+import { toJson, withEscapes } from '../resource/json.ts';
 import { FIELD_MANAGER } from '../resource/marks.ts';
 import type { KubeObject, StoredObject } from '../resource/object.ts';
 import type { Live, Reference } from '../resource/resource.ts';
@@ -37,7 +37,7 @@ interface Page {
 const PAGE_SIZE = 5000;
 
 /** Aggregated servers may not offer the metadata-only form, hence the plain alternative. */
-export function acceptMetadata(form: 'PartialObjectMetadata' | 'PartialObjectMetadataList'): string {
+function acceptMetadata(form: 'PartialObjectMetadata' | 'PartialObjectMetadataList'): string {
   return `application/json;as=${form};g=meta.k8s.io;v=v1,application/json`;
 }
 
@@ -145,6 +145,5 @@ function writePath(
 
 /** The server reads an apply as YAML, which refuses some characters that JSON allows, and folds others into spaces. */
 function asYamlSafeJson(body: KubeObject): string {
-  const escape = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
-  return toJson(body).replaceAll(/[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g, escape);
+  return withEscapes(toJson(body), /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g);
 }

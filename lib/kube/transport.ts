@@ -23,7 +23,7 @@ export interface Response<Body> {
   readonly date: number;
 }
 
-export interface TransportOptions {
+interface TransportOptions {
   /** How long one request is retried after its first failure, and how long an unattended login plugin may take. */
   readonly patienceSeconds?: number;
   /** How long a connection may take to open, or show no sign of life, and how long one watch lasts. */

@@ -6,7 +6,7 @@ import { isSecret } from '../resource/redaction.ts';
 import { identifies } from './fields.ts';
 
 /** One place in an object, before and after a write. */
-export interface Sides {
+interface Sides {
   readonly live: unknown;
   /** What the template says. */
   readonly wanted: unknown;

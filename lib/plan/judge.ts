@@ -9,7 +9,7 @@ import type { Candidate, Judgement, Policy } from './plan.ts';
 import { awaitedBy } from './successor.ts';
 import { usersIn } from './usage.ts';
 
-export interface Circumstances {
+interface Circumstances {
   readonly policy: Policy;
   readonly facts: Facts;
   readonly wanted: readonly Identity[];

@@ -96,6 +96,8 @@ export interface Step extends Resource, Change, Timing {
   readonly isDeferred?: boolean;
   /** Its dry run has shown that nothing of its name exists. */
   readonly isKnownNew?: boolean;
+  /** Kept only for a preview. */
+  readonly dryRunResult?: StoredObject;
 }
 
 export interface Judgement {

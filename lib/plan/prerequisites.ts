@@ -4,7 +4,7 @@ import { kindKey } from '../resource/identity.ts';
 import { valueAt } from '../resource/object.ts';
 import type { Step } from './plan.ts';
 
-export interface Refusal {
+interface Refusal {
   readonly status: number;
   readonly message: string;
 }

@@ -2,7 +2,13 @@ import { hasHealth } from '../kinds/index.ts';
 import { identityKey, kindKey, scopeKey, uniqueScopes, type Scope } from '../resource/identity.ts';
 import { valueAt } from '../resource/object.ts';
 import type { Resource } from '../resource/resource.ts';
-import { preferredApis, type Catalog, type Survey, type SurveyedScope } from '../resource/snapshot.ts';
+import {
+  MAX_SINGLE_READS,
+  preferredApis,
+  type Catalog,
+  type Survey,
+  type SurveyedScope,
+} from '../resource/snapshot.ts';
 import { groupBy } from '../resource/group-by.ts';
 import type { Policy, Step, World } from './plan.ts';
 import { isInReach } from './reach.ts';
@@ -75,4 +81,17 @@ export function surveyForRecheck(steps: readonly Step[]): Survey {
     return { api, namespace: id.namespace, metadataOnly: !isJudgedAgain, names: [] };
   });
   return { scopes, autoscaled: [] };
+}
+
+/** The scopes with so many changed members that one list is quicker than reading each. */
+export function surveyForDiffs(steps: readonly Step[]): Survey {
+  const changed = groupBy(
+    steps.filter(({ action }) => action === 'update'),
+    ({ id }) => scopeKey(id),
+  );
+  const busy = [...changed.values()].filter((group) => group.length > MAX_SINGLE_READS);
+  return {
+    scopes: busy.map(([{ id, api }]) => ({ api, namespace: id.namespace, metadataOnly: false, names: [] })),
+    autoscaled: [],
+  };
 }

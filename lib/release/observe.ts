@@ -4,10 +4,13 @@ import { isMember, releaseLabels, type ReleaseId } from '../resource/marks.ts';
 import type { StoredObject } from '../resource/object.ts';
 import { liveObject, referenceTo, type Live } from '../resource/resource.ts';
 import { formatSelector } from '../resource/selector.ts';
-import type { Catalog, Snapshot, Survey, SurveyedScope } from '../resource/snapshot.ts';
-
-/** Up to this many objects are fetched by name. For more, one list is quicker, though it has others' objects too. */
-const MAX_SINGLE_READS = 10;
+import {
+  MAX_SINGLE_READS,
+  type Catalog,
+  type Snapshot,
+  type Survey,
+  type SurveyedScope,
+} from '../resource/snapshot.ts';
 
 type Part = Partial<Snapshot>;
 type Lister = (query: Query) => Promise<List>;

@@ -32,7 +32,7 @@ export interface History {
   readonly members?: Members;
 }
 
-export interface RecordContent extends History {
+interface RecordContent extends History {
   /** Every kind and namespace that may hold a member. */
   readonly scopes: readonly Scope[];
   readonly lock: Claim | undefined;
@@ -66,7 +66,7 @@ export async function readRecord(cluster: Cluster, release: ReleaseId): Promise<
   return { ...parseRecord(stored), stored, ageSeconds };
 }
 
-export function parseRecord(stored: StoredObject): RecordContent {
+function parseRecord(stored: StoredObject): RecordContent {
   const name = `The ConfigMap ${stored.metadata.namespace}/${stored.metadata.name}`;
   const field = (key: string): unknown => {
     try {

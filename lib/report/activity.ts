@@ -27,6 +27,8 @@ const STAGES: Readonly<Record<Stage, string>> = {
 export class Activity {
   /** Undefined while nothing is under way. */
   heading: string | undefined;
+  /** Until then, a login plugin may be asking something at the terminal. */
+  isSignedIn = false;
   /** The current phase's writes. */
   writes = { done: 0, total: 0 };
   /** How many of the run's objects have their verdict. */
@@ -41,6 +43,7 @@ export class Activity {
   follow(event: DavitEvent): void {
     switch (event.type) {
       case 'stage':
+        this.isSignedIn ||= !['configure', 'render', 'observe'].includes(event.stage);
         return this.#begin(STAGES[event.stage], 0);
       case 'phase':
         return this.#begin(phaseHeading(event.phase), event.writes);

@@ -1,5 +1,6 @@
 import { configure } from 'safe-stable-stringify';
 import type { Outcome, Preview, ReleaseStatus } from '../events.ts';
+import { withEscapes } from '../resource/json.ts';
 
 /** What a command line names. Each is empty if the command has none. */
 export interface Invocation {
@@ -32,6 +33,5 @@ export interface ResultDocument extends Invocation, Result {
 export function formatJson(document: ResultDocument): string {
   const text = configure({ deterministic: false })(document, null, 2) ?? '';
   // JSON allows these as they are, but a terminal or a CI system would act on them.
-  const escape = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
-  return `${text.replaceAll(/[\u007f-\u009f]|#(?=#\w*\[)/g, escape)}\n`;
+  return `${withEscapes(text, /[\u007f-\u009f]|#(?=#\w*\[)/g)}\n`;
 }

@@ -4,7 +4,7 @@ import { groupBy } from '../resource/group-by.ts';
 import type { Describe } from './lines.ts';
 
 /** Objects that went wrong for one reason. */
-export interface Failure {
+interface Failure {
   /** `file:line: Kind/name failed: the cause` */
   readonly headline: string;
   /** Events, log lines and what to try, without indentation of their own but for the log's. */

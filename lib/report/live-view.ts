@@ -27,7 +27,8 @@ export function openLiveView(stream: NodeJS.WriteStream, activity: Activity, des
   let isHidden = false;
   const timer = setInterval(() => {
     const [width, height] = [stream.columns || 80, Math.min(MAX_ROWS, (stream.rows || 24) - 3)];
-    const rows = isHidden ? [] : frameOf(activity, describe, { start, now: Date.now(), width, height });
+    const rows =
+      isHidden || !activity.isSignedIn ? [] : frameOf(activity, describe, { start, now: Date.now(), width, height });
     if (rows.length > 0) update(rows.map((row) => cliTruncate(paint(row), width - 1)).join('\n'));
     else update.clear();
   }, FRAME_MS).unref();

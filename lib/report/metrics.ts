@@ -2,9 +2,9 @@ import type { DavitEvent, Outcome, Stage } from '../events.ts';
 import { identityKey } from '../resource/identity.ts';
 import type { Invocation } from './document.ts';
 
-export type Tags = Readonly<Record<string, string>>;
+type Tags = Readonly<Record<string, string>>;
 
-export interface Metric {
+interface Metric {
   readonly type: 'distribution' | 'gauge';
   readonly name: string;
   readonly value: number;

@@ -7,7 +7,7 @@ import { levelFrom, openLog } from './log.ts';
 import type { Reporter } from './reporter.ts';
 import { summaryOf } from './summary.ts';
 
-export interface Terminal extends Required<Reporter> {
+interface Terminal extends Required<Reporter> {
   readonly print: (line: Line) => void;
   /** Leaves the screen to `work`. */
   readonly pausing: LiveView['hiding'];

@@ -18,7 +18,7 @@ export interface ManagedFieldsEntry {
   readonly fieldsV1?: FieldSet;
 }
 
-export interface OwnerReference {
+interface OwnerReference {
   readonly apiVersion: string;
   readonly kind: string;
   readonly name: string;

@@ -1,3 +1,4 @@
+import { withEscapes } from './json.ts';
 import { isFields, type KubeObject } from './object.ts';
 
 export type Redact = (text: string) => string;
@@ -29,6 +30,6 @@ function formsOf(base64: string): string[] {
   const parts = [...lines, ...settings].filter((part) => part.length >= SHORTEST_PART);
   const inJson = JSON.stringify(plain).slice(1, -1);
   // Go's JSON escapes these too.
-  const inGoJson = inJson.replaceAll(/[<>&]/g, (character) => `\\u00${character.charCodeAt(0).toString(16)}`);
+  const inGoJson = withEscapes(inJson, /[<>&]/g);
   return [base64, base64.replace(/=+$/, ''), plain, inJson, inGoJson, encodeURIComponent(plain), ...parts];
 }

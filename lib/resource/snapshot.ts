@@ -85,3 +85,6 @@ export const WORKLOAD_KINDS: readonly string[] = [
   'Job.batch',
   'CronJob.batch',
 ];
+
+/** Up to this many objects are fetched by name. For more, one list is quicker, though it has others' objects too. */
+export const MAX_SINGLE_READS = 10;

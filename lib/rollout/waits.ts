@@ -7,7 +7,7 @@ import type { Live } from '../resource/resource.ts';
 import type { Feeds } from './feeds.ts';
 import { until, type Patience } from './until.ts';
 
-export interface RestingTask extends Live {
+interface RestingTask extends Live {
   readonly hasStarted: boolean;
 }
 

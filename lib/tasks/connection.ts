@@ -13,7 +13,7 @@ import type { ClusterOptions } from './options.ts';
 
 const DNS_LABEL = /^[a-z\d]([-a-z\d]{0,61}[a-z\d])?$/;
 
-export interface OpenConnection extends Connection {
+interface OpenConnection extends Connection {
   /** From here on, no event shows a value of the Secrets among these. */
   readonly keepSecret: (objects: readonly KubeObject[]) => void;
 }

@@ -52,6 +52,15 @@ describe('davit plan', () => {
     | - spec.template.spec.containers[app].env[OLD]: {"name":"OLD","value":"1"}
 `;
 
+  it('diffs many changed objects of a kind from one list, and one dry run each', async () => {
+    const maps = (key) => Array.from({ length: 12 }, (_, index) => configMap(`map-${index}`, { data: { key } }));
+    await stage.deployed(maps('old'));
+    let plan;
+    const requests = await stage.requestsDuring(async () => (plan = await stage.planned(maps('new'))));
+    expect(plan.match(/- data.key: old\n.*\+ data.key: new/g)).to.have.length(12);
+    expect(requests.filter(({ uri }) => uri.includes('/map-'))).to.have.length(12);
+  });
+
   it('shows each change, by phase, with only the fields that change and no value of a Secret', async () => {
     await stage.deployed(before);
     expect(await stage.planned(after)).to.equal(`Phase 20: configuration
