@@ -21,12 +21,16 @@ export class Lookahead {
       );
   }
 
-  /** The lock is taken against `record`, so a list from before that was written would miss what the last run did. */
   async list(query: Query, record: StoredObject | undefined): Promise<List> {
     const early = await this.#lists.get(keyOf(query));
-    const isCurrent = Number(early?.resourceVersion) >= Number(record?.metadata.resourceVersion ?? 0);
-    return early && isCurrent ? early : this.#cluster.list(query);
+    return early && isAsRecentAs(early, record) ? early : this.#cluster.list(query);
   }
+}
+
+/** The lock is taken against `record`, so a list from before that was written would miss what the last run did. */
+function isAsRecentAs({ items, resourceVersion }: List, record: StoredObject | undefined): boolean {
+  // The last run may have been a teardown, which took the record away along with the items.
+  return record ? Number(resourceVersion) >= Number(record.metadata.resourceVersion) : items.length === 0;
 }
 
 function keyOf({ api, namespace, labelSelector, metadataOnly = false }: Query): string {
