@@ -150,7 +150,8 @@ export type DavitEvent =
   | { type: 'connected'; context: string; server: string; namespace: string; release: string }
   | { type: 'stage'; stage: Stage; objects?: number }
   | { type: 'namespace'; labels: Readonly<Record<string, string>> }
-  | { type: 'planned'; actions: Readonly<Record<Action, number>>; prunes: number }
+  /** The run has objects of the `ambiguousKinds` in several API groups. */
+  | { type: 'planned'; actions: Readonly<Record<Action, number>>; prunes: number; ambiguousKinds: readonly string[] }
   | { type: 'phase'; phase: number; writes: number }
   | { type: 'written'; id: Identity; action: ObjectResult['action']; note: string | undefined }
   /** What the object is awaited for. `detail` is empty when that wait is over. */

@@ -5,11 +5,13 @@ import { handoverPatch } from '../plan/handover.ts';
 import { objectionToRecreating } from '../plan/recreation.ts';
 import type { Plan, Step } from '../plan/plan.ts';
 import { possiblePrerequisites } from '../plan/prerequisites.ts';
+import { withCountOf } from '../plan/steps.ts';
 import { nameOf } from '../resource/identity.ts';
 import { isTerminating, type StoredObject } from '../resource/object.ts';
 import type { Live } from '../resource/resource.ts';
 import { retryingConflicts } from './conflicts.ts';
 import { dryRun } from './dry-run.ts';
+import { createOnce, isFleeting } from './fleeting.ts';
 import { isAboutImmutableField } from './refusals.ts';
 import { remove, reread } from './remove.ts';
 import { put } from './replacement.ts';
@@ -28,6 +30,9 @@ export function writer(run: Run, plan: Plan): (step: Step) => Promise<StoredObje
     });
 
   const apply = (step: Step): Promise<StoredObject> => send(step, () => cluster.apply(step, step.body));
+
+  const create = (step: Step): Promise<StoredObject> =>
+    isFleeting(step) ? send(step, () => createOnce(run, step)) : apply(step);
 
   const handOver = (step: Step, object: StoredObject): Promise<void> =>
     retryingConflicts(async (isRetry) => {
@@ -49,7 +54,7 @@ export function writer(run: Run, plan: Plan): (step: Step) => Promise<StoredObje
       const deletion = { timeoutSeconds: step.timeoutSeconds, propagation: 'Foreground', objectTo } as const;
       const objection = await remove(run, { ...step, object }, deletion);
       if (objection) throw new ClusterError(`it was not replaced, because ${objection}`);
-      return await apply(step);
+      return await create(step);
     } catch (error) {
       const message = `${nameOf(step.id)} may be deleted, and its successor is not created. Deploy again to create it.`;
       if (isDeleted) run.emit({ type: 'warning', message });
@@ -59,7 +64,7 @@ export function writer(run: Run, plan: Plan): (step: Step) => Promise<StoredObje
 
   const write = async (step: Step): Promise<StoredObject> => {
     const { live } = step;
-    if (live === undefined) return apply(step);
+    if (live === undefined) return create(step);
     if (step.write === 'recreate') return recreate(step, live);
     await handOver(step, live);
     if (step.write === 'put') return send(step, () => put(cluster, step));
@@ -67,8 +72,8 @@ export function writer(run: Run, plan: Plan): (step: Step) => Promise<StoredObje
       return send(step, () => cluster.patch(step, { metadata: markChanges(step.body, live) }));
     return apply(step).catch((error: unknown) => {
       const mustRecreate = step.write === 'apply-or-recreate' && hasStatus(error, 422) && isAboutImmutableField(error);
-      if (mustRecreate) return recreate(step, live);
-      throw error;
+      if (!mustRecreate) throw error;
+      return recreate(step.isAutoscaled ? { ...step, body: withCountOf(live, step.body) } : step, live);
     });
   };
 

@@ -46,6 +46,10 @@ export function withType(api: ApiResource, object: StoredObject): StoredObject {
   return Object.assign(object, { apiVersion: apiVersionOf(api), kind: api.kind });
 }
 
+export function queryFor({ api, id: { namespace, name } }: Reference): Query {
+  return { api, namespace, fieldSelector: `metadata.name=${name.replaceAll(/[\\,=]/g, '\\$&')}` };
+}
+
 /** The API's verbs, on raw JSON objects. */
 export class Cluster {
   readonly transport: Transport;
@@ -80,7 +84,11 @@ export class Cluster {
   }
 
   /** Server-side apply, forced. */
-  apply(target: Reference, body: KubeObject, options: WriteOptions = {}): Promise<StoredObject> {
+  apply(
+    target: Reference,
+    body: KubeObject,
+    options: WriteOptions & Pick<Request, 'findLanded'> = {},
+  ): Promise<StoredObject> {
     const path = writePath(objectPath(target), options, { force: true });
     return this.#send({
       method: 'PATCH',
@@ -88,6 +96,7 @@ export class Cluster {
       body: asYamlSafeJson(body),
       contentType: 'application/apply-patch+yaml',
       accept: options.metadataOnly ? acceptMetadata('PartialObjectMetadata') : undefined,
+      findLanded: options.findLanded,
     });
   }
 

@@ -2,14 +2,10 @@ import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ClusterError } from '../errors.ts';
 import type { StoredObject } from '../resource/object.ts';
-import { ApiError, hasStatus, type Status } from './api-error.ts';
-import { withType, type Cluster, type List, type Query } from './cluster.ts';
-import { collectionPath, withQuery } from './paths.ts';
+import { ApiError, hasStatus } from './api-error.ts';
+import type { Cluster, List, Query } from './cluster.ts';
 import { backoffMs } from './retrier.ts';
-
-type WatchEvent =
-  | { readonly type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK'; readonly object: StoredObject }
-  | { readonly type: 'ERROR'; readonly object: Status };
+import { watch } from './watch.ts';
 
 export interface Sighting {
   /** The latest version, or the last one before its deletion. */
@@ -88,23 +84,15 @@ export class Feed {
     }
   }
 
-  async #watch({ transport }: Cluster, query: Query, signal: AbortSignal): Promise<void> {
-    const { api, namespace, labelSelector, fieldSelector } = query;
-    const position = { watch: true, resourceVersion: this.#resourceVersion, allowWatchBookmarks: true };
-    const path = withQuery(collectionPath(api, namespace), { labelSelector, fieldSelector, ...position });
-    for await (const line of transport.watch(path, signal)) {
-      const event = parseEvent(line);
-      if (event.type === 'ERROR') {
-        const { code = 500, message } = event.object;
-        throw new ApiError(code, { message: message && transport.redact(message) });
-      }
-      const { uid, resourceVersion } = event.object.metadata;
+  async #watch(cluster: Cluster, query: Query, signal: AbortSignal): Promise<void> {
+    for await (const { type, object } of watch(cluster, query, { since: this.#resourceVersion, signal })) {
+      const { uid, resourceVersion } = object.metadata;
       this.#resourceVersion = resourceVersion;
-      if (event.type === 'DELETED') {
+      if (type === 'DELETED') {
         this.#objects.delete(uid);
-        this.#deleted.set(uid, event.object);
-      } else if (event.type !== 'BOOKMARK') {
-        this.#objects.set(uid, withType(api, event.object));
+        this.#deleted.set(uid, object);
+      } else if (type !== 'BOOKMARK') {
+        this.#objects.set(uid, object);
       }
       this.#notify(uid);
     }
@@ -119,13 +107,5 @@ export class Feed {
 
   #notify(uid?: string): void {
     for (const listener of this.#listeners) listener(uid);
-  }
-}
-
-function parseEvent(line: string): WatchEvent {
-  try {
-    return JSON.parse(line) as WatchEvent;
-  } catch {
-    throw new ClusterError('The watch broke off in the middle of an event.');
   }
 }

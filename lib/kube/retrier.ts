@@ -7,6 +7,8 @@ const FIRST_DELAY_MS = 50;
 const MAX_DELAY_MS = 2000;
 /** A server that has never answered is more likely misconfigured than restarting. */
 const FIRST_CONTACT_MS = 5000;
+/** Shorter troubles pass without a word. */
+const QUIET_MS = 5000;
 /** How long after an outage the server's refusals are doubted. */
 const WARM_UP_MS = 10_000;
 /** What a request gets once the run is stopped: time to learn whether a write landed, or to give the lock back. */
@@ -22,15 +24,17 @@ export class Retrier {
   readonly #patienceMs: number;
   readonly #stopped: AbortSignal;
   readonly #closed: AbortSignal;
+  readonly #onLasting: (error: unknown) => void;
   /** Shared by all the requests from before the stop. Each later one has a grace of its own. */
   readonly #ordinary = new AbortController();
   #hasAnswered = false;
   #lastOutage = -Infinity;
 
-  constructor(patienceSeconds: number, stopped: AbortSignal, closed: AbortSignal) {
+  constructor(patienceSeconds: number, stopped: AbortSignal, closed: AbortSignal, onLasting: (error: unknown) => void) {
     this.#patienceMs = patienceSeconds * 1000;
     this.#stopped = stopped;
     this.#closed = closed;
+    this.#onLasting = onLasting;
     setMaxListeners(0, this.#ordinary.signal);
     stopped.addEventListener('abort', () => this.#endAfterGrace(this.#ordinary), { signal: closed });
     closed.addEventListener('abort', () => this.#ordinary.abort(closed.reason));
@@ -66,6 +70,7 @@ export class Retrier {
         const remainingMs = failingSince + this.#patienceFor(error) - Date.now();
         const askedMs = error instanceof ApiError ? error.retryAfterMs : 0;
         if (remainingMs <= askedMs) throw error;
+        if (Date.now() + askedMs - failingSince >= QUIET_MS) this.#onLasting(error);
         await sleep(Math.min(askedMs + backoffMs(failures), remainingMs), undefined, { signal });
         if (!isTidying) this.#stopped.throwIfAborted();
       }

@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { addAbortSignal } from 'node:stream';
-import { ClusterError, DavitError } from '../errors.ts';
+import { ClusterError, DavitError, messageOf } from '../errors.ts';
 import { dateOf, jsonIn, linesOf, refusalIn, warningsIn } from './answers.ts';
 import type { Answer } from './channel.ts';
 import type { Endpoint } from './endpoint.ts';
@@ -15,6 +15,8 @@ export interface Request {
   readonly body?: string;
   readonly contentType?: string;
   readonly accept?: string;
+  /** For a write that is not safe to repeat. It is asked before each retry, and what it finds is taken for the answer. */
+  readonly findLanded?: () => Promise<unknown>;
 }
 
 export interface Response<Body> {
@@ -45,7 +47,7 @@ const ANSWER_MS = 70_000;
 /** A watch that outlives the time that it asked for by this factor is lost. */
 const WATCH_MARGIN = 4 / 3;
 
-/** Raw JSON over reused connections. Every request must be safe to repeat, as transient failures are retried. */
+/** Raw JSON over reused connections. Transient failures are retried, so a request may arrive more than once. */
 export class Transport {
   /** Awaited before each attempt at a write, retries included. It may hold the write back, or throw. */
   beforeWrite: ((request: Request) => Promise<void>) | undefined;
@@ -70,32 +72,37 @@ export class Transport {
     this.#silenceMs = silenceSeconds * 1000;
     this.#stopped = signal;
     this.#login = new Login(endpoint, { seconds: patienceSeconds, isStdinTaken, signal: closed });
-    this.#retrier = new Retrier(patienceSeconds, signal, closed);
+    this.#retrier = new Retrier(patienceSeconds, signal, closed, (error) =>
+      warn(`Retrying: ${messageOf(this.#explained(error))}`),
+    );
     this.#requests = new Pool({ endpoint, silenceMs: this.#silenceMs, closed });
     this.#streams = new Pool({ endpoint, silenceMs: this.#silenceMs, closed });
   }
 
   send<Body>(request: Request): Promise<Response<Body>> {
+    let attempts = 0;
     return this.#retrying(async (signal) => {
+      const landed = attempts++ > 0 && (await request.findLanded?.());
+      if (landed) return { body: landed as Body, date: Date.now() };
       const answer = await this.#open(request, { pool: this.#requests, idleMs: ANSWER_MS, signal });
       return { body: (await jsonIn(answer)) as Body, date: dateOf(answer) };
     });
   }
 
   /** The lines of a response as they arrive, until the server ends it or the transport is closed. */
-  lines(path: string, accept?: string): AsyncGenerator<string> {
+  lines(path: string): AsyncGenerator<string> {
     // A log that is followed may rightly be silent for hours.
     const idleMs = path.includes('follow=true') ? 0 : ANSWER_MS;
-    return this.#lines({ method: 'GET', path, accept }, idleMs, this.#closed.signal);
+    return this.#lines({ method: 'GET', path }, idleMs, this.#closed.signal);
   }
 
   /**
    * The lines of one watch, which the caller resumes when it ends. The server is asked to end it soon, because a
    * gateway can lose a watch and still answer pings, and that looks like a watch on which nothing happens.
    */
-  watch(path: string, signal: AbortSignal, accept?: string): AsyncGenerator<string> {
-    const timed = `${path}&timeoutSeconds=${Math.ceil(this.#silenceMs / 1000)}`;
-    return this.#lines({ method: 'GET', path: timed, accept }, this.#silenceMs * WATCH_MARGIN, signal);
+  watch(path: string, signal: AbortSignal, seconds = Math.ceil(this.#silenceMs / 1000)): AsyncGenerator<string> {
+    const timed = `${path}&timeoutSeconds=${seconds}`;
+    return this.#lines({ method: 'GET', path: timed }, this.#silenceMs * WATCH_MARGIN, signal);
   }
 
   /** Takes the credentials out of text that came from the server. */
@@ -151,7 +158,7 @@ export class Transport {
       isWrite ? this.beforeWrite?.bind(null, request) : undefined,
     );
     // A warning about a read, such as that a kind is deprecated, is about davit's own lists and not the user's input.
-    if (isWrite) warningsIn(answer).forEach((warning) => this.#warn(this.redact(warning)));
+    if (isWrite) warningsIn(answer).forEach((warning) => this.#warn(`The server warns: ${this.redact(warning)}`));
     if (answer.status < 300) return answer;
     const refusal = await refusalIn(answer, this.#login.redact);
     if (refusal.status !== 401 || !mayRenew) throw refusal;

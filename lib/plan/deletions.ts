@@ -1,11 +1,10 @@
-import { nameOf, type Identity } from '../resource/identity.ts';
+import { ambiguousKinds, describerIn } from '../resource/naming.ts';
 import { isTerminating } from '../resource/object.ts';
 import type { Plan } from './plan.ts';
 
 /** All that carrying out the plan may delete, each in a phrase. */
-export function deletionsIn({ steps, removals, policy }: Plan): string[] {
-  const name = (id: Identity): string =>
-    [policy.release.namespace, ''].includes(id.namespace) ? nameOf(id) : `${nameOf(id)} in ${id.namespace}`;
+export function deletionsIn({ steps, removals, wanted, policy }: Plan): string[] {
+  const name = describerIn(policy.release.namespace, ambiguousKinds([...wanted.map((id) => ({ id })), ...removals]));
   // A deploy may bring up the successor that a target is waiting for.
   const mayEndWaiting = steps.some(({ action }) => action !== 'none');
   const going = removals.filter(({ fate }) => fate === 'prune' || (fate === 'waiting' && mayEndWaiting));

@@ -60,9 +60,9 @@ export function planSteps(
     const full = withServiceAccountAlias(resource.body);
     const body = withMarks(isAutoscaled ? withValueAt(full, REPLICAS, undefined) : full, resource.id, policy.release);
     const change = changeFor({ ...resource, body }, live, policy);
-    // The template's count is where a new workload starts. It is not in the digest, as it is never sent again.
-    const isNew = change.action === 'create' || change.action === 'recreate';
-    const sent = isAutoscaled && isNew ? withValueAt(body, REPLICAS, valueAt(full, ...REPLICAS)) : body;
+    // The count is not in the digest, as it is sent only to a new workload.
+    const count = change.action === 'recreate' ? live?.object : change.action === 'create' ? full : undefined;
+    const sent = isAutoscaled && count ? withCountOf(count, body) : body;
     const when = awaited(resource, timing.phase, { lastPhase, lastBarrier }, policy);
     // V8 is many times slower if a literal starts with a spread, and then gains more fields.
     return { live: live?.object, isAutoscaled, awaited: when, ...resource, ...change, ...timing, body: sent };
@@ -96,6 +96,10 @@ export function namespaceStep({ release: { namespace: name }, globalTimeoutSecon
 }
 
 export const REPLICAS = ['spec', 'replicas'];
+
+export function withCountOf(source: KubeObject, body: KubeObject): KubeObject {
+  return withValueAt(body, REPLICAS, valueAt(source, ...REPLICAS));
+}
 
 function awaited(
   { body, settings }: Resource,

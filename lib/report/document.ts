@@ -1,6 +1,7 @@
 import { configure } from 'safe-stable-stringify';
 import type { Outcome, Preview, ReleaseStatus } from '../events.ts';
 import { withEscapes } from '../resource/json.ts';
+import { ambiguousKinds, describerIn, type Describe } from '../resource/naming.ts';
 
 /** What a command line names. Each is empty if the command has none. */
 export interface Invocation {
@@ -34,4 +35,9 @@ export function formatJson(document: ResultDocument): string {
   const text = configure({ deterministic: false })(document, null, 2) ?? '';
   // JSON allows these as they are, but a terminal or a CI system would act on them.
   return `${withEscapes(text, /[\u007f-\u009f]|#(?=#\w*\[)/g)}\n`;
+}
+
+export function describerFor({ namespace, outcome, plan, release }: ResultDocument): Describe {
+  const lists = [outcome?.objects, outcome?.removals, plan?.steps, plan?.removals, release?.members];
+  return describerIn(namespace, ambiguousKinds(lists.flatMap((list) => list?.map(({ id }) => ({ id })) ?? [])));
 }

@@ -1,7 +1,7 @@
 import type { Diagnosis, ObjectResult, PodCause } from '../events.ts';
 import { abridged } from '../resource/abridged.ts';
 import { groupBy } from '../resource/group-by.ts';
-import type { Describe } from './lines.ts';
+import type { Describe } from '../resource/naming.ts';
 
 /** Objects that went wrong for one reason. */
 interface Failure {

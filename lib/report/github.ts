@@ -2,10 +2,10 @@ import { appendFileSync, existsSync } from 'node:fs';
 import { relative, resolve } from 'node:path';
 import { messageOf } from '../errors.ts';
 import type { DavitEvent } from '../events.ts';
-import type { ResultDocument } from './document.ts';
+import { describerFor, type ResultDocument } from './document.ts';
 import { failuresAmong } from './failures.ts';
 import { inert } from './inert.ts';
-import { describerIn, phaseHeading, type Line } from './lines.ts';
+import { phaseHeading, type Line } from './lines.ts';
 import { formatMarkdown } from './markdown.ts';
 import type { Reporter } from './reporter.ts';
 import { setbacks } from './summary.ts';
@@ -45,11 +45,12 @@ function groupTitleOf(event: DavitEvent): string | undefined {
   return event.type === 'pruning' ? 'Pruning' : undefined;
 }
 
-function problemsIn({ error, outcome, namespace }: ResultDocument): string[] {
+function problemsIn(document: ResultDocument): string[] {
+  const { error, outcome } = document;
   // Several input errors come in one message, each starting with its place.
   if (error) return error.message.split(/\n(?=[^\n]+?:\d+: )/);
   if (outcome === undefined) return [];
-  const describe = describerIn(namespace);
+  const describe = describerFor(document);
   const failures = failuresAmong(outcome.objects, describe).map(({ headline, details }) =>
     [headline, ...details].join('\n'),
   );

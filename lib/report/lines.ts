@@ -1,5 +1,5 @@
 import type { DavitEvent, ObjectResult, RemovalResult, UndoResult } from '../events.ts';
-import { nameOf, type Identity } from '../resource/identity.ts';
+import type { Describe } from '../resource/naming.ts';
 
 export interface Line {
   readonly level: 'debug' | 'info' | 'warn' | 'error';
@@ -8,8 +8,6 @@ export interface Line {
   /** A command to a CI system, to be printed exactly as it is. */
   readonly isCommand?: boolean;
 }
-
-export type Describe = (id: Identity) => string;
 
 const PHASE_NAMES = new Map([
   [10, 'namespaces and definitions'],
@@ -33,11 +31,6 @@ export const PAST_TENSE: Readonly<Record<ObjectResult['action'], string>> = {
 export function phaseHeading(phase: number): string {
   const name = PHASE_NAMES.get(phase);
   return `Phase ${phase}${name ? `: ${name}` : ''}`;
-}
-
-/** Names an object's namespace only where it is not the release's. */
-export function describerIn(namespace: string): Describe {
-  return (id) => (id.namespace === '' || id.namespace === namespace ? nameOf(id) : `${nameOf(id)} in ${id.namespace}`);
 }
 
 /** `2 created, 1 pruned`, without the zeros. */

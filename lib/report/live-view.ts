@@ -2,8 +2,9 @@ import { stripVTControlCharacters } from 'node:util';
 import cliTruncate from 'cli-truncate';
 import { createLogUpdate } from 'log-update';
 import wrapAnsi from 'wrap-ansi';
+import type { Describe } from '../resource/naming.ts';
 import type { Activity, Awaited } from './activity.ts';
-import { elapsed, type Describe } from './lines.ts';
+import { elapsed } from './lines.ts';
 import { painter, type Row } from './paint.ts';
 
 export interface LiveView {

@@ -1,7 +1,8 @@
 import type { FieldChange, Outcome, Preview, ReleaseStatus } from '../events.ts';
-import type { ResultDocument } from './document.ts';
+import type { Describe } from '../resource/naming.ts';
+import { describerFor, type ResultDocument } from './document.ts';
 import { failuresAmong } from './failures.ts';
-import { describerIn, PAST_TENSE, type Describe } from './lines.ts';
+import { PAST_TENSE } from './lines.ts';
 import { code, fenced, fitted, item, section, type Block } from './markup.ts';
 import { changeLines, removalPhrase, stepPhrase, totals } from './preview.ts';
 import { needsAttention, statusNotes, statusTotals } from './status.ts';
@@ -10,7 +11,7 @@ import { headlineOf, leftOpen, rollbackNotes, setbacks } from './summary.ts';
 /** A result as a comment for a pull request: the counts, then what is deleted or went wrong, then the rest. */
 export function formatMarkdown(document: ResultDocument): string {
   const { command, namespace, context, outcome, plan, release, error, warnings, seconds } = document;
-  const describe = describerIn(namespace);
+  const describe = describerFor(document);
   const place = [namespace, context].filter(Boolean).map(code).join(' on ');
   return fitted([
     { brief: `### davit ${command}${place && `: ${place}`}\n` },

@@ -2,7 +2,8 @@ import { structuredPatch } from 'diff';
 import type { FieldChange, Preview, PreviewedRemoval, PreviewedStep } from '../events.ts';
 import { groupBy } from '../resource/group-by.ts';
 import { toJson } from '../resource/json.ts';
-import { describerIn, phaseHeading, tally, type Describe } from './lines.ts';
+import { ambiguousKinds, describerIn, type Describe } from '../resource/naming.ts';
+import { phaseHeading, tally } from './lines.ts';
 import type { Row, Style } from './paint.ts';
 
 const ACTIONS = {
@@ -25,7 +26,7 @@ const MAX_LINE_EDITS = 2000;
 
 /** A plan as text: the writes by phase, then the removals, then what could not be checked. */
 export function previewRows(preview: Preview): Row[] {
-  const describe = describerIn(preview.namespace);
+  const describe = describerIn(preview.namespace, ambiguousKinds([...preview.steps, ...preview.removals]));
   const phases = groupBy(
     preview.steps.filter(({ action }) => action !== 'none'),
     ({ phase }) => phase,

@@ -1,6 +1,7 @@
 import type { LastDeploy, MemberStatus, ReleaseStatus } from '../events.ts';
 import { groupBy } from '../resource/group-by.ts';
-import { describerIn, tally } from './lines.ts';
+import { ambiguousKinds, describerIn } from '../resource/naming.ts';
+import { tally } from './lines.ts';
 import type { Row, Style } from './paint.ts';
 
 const STYLES: Readonly<Record<MemberStatus['health'], Style | undefined>> = {
@@ -17,7 +18,7 @@ export function needsAttention({ health, drift }: MemberStatus): boolean {
 
 /** The members, with those that need attention last, where the end of the output shows them. */
 export function statusRows(status: ReleaseStatus): Row[] {
-  const describe = describerIn(status.namespace);
+  const describe = describerIn(status.namespace, ambiguousKinds(status.members));
   const members = status.members.toSorted((a, b) => Number(needsAttention(a)) - Number(needsAttention(b)));
   const memberRows = ({ id, health, detail, drift }: MemberStatus): Row[] => [
     [`${health.padEnd(11)} ${describe(id)}${detail && `: ${detail}`}`, STYLES[health]],

@@ -1,8 +1,9 @@
 import type { ObjectResult, Outcome } from '../events.ts';
 import { abridged } from '../resource/abridged.ts';
 import { groupBy } from '../resource/group-by.ts';
+import type { Describe } from '../resource/naming.ts';
 import { failuresAmong, isSetback, wasFailingToo } from './failures.ts';
-import { PAST_TENSE, tally, type Describe, type Line } from './lines.ts';
+import { PAST_TENSE, tally, type Line } from './lines.ts';
 
 const HEADLINES = { succeeded: 'Succeeded', failed: 'Failed', 'timed-out': 'Timed out' } as const;
 const MAX_NAMES = 10;

@@ -1,7 +1,8 @@
 import type { DavitEvent } from '../events.ts';
+import { describerIn, type Describe } from '../resource/naming.ts';
 import { Activity } from './activity.ts';
 import type { Invocation } from './document.ts';
-import { describerIn, elapsed, lineFor, type Describe, type Line } from './lines.ts';
+import { elapsed, lineFor, type Line } from './lines.ts';
 import type { LiveView } from './live-view.ts';
 import { levelFrom, openLog } from './log.ts';
 import type { Reporter } from './reporter.ts';
@@ -30,7 +31,8 @@ export async function openTerminal(
   { verboseLogPrefix = false },
 ): Promise<Terminal> {
   const level = levelFrom(process.env);
-  const describe = describerIn(namespace);
+  let ambiguous: readonly string[] = [];
+  const describe: Describe = (id) => describerIn(namespace, ambiguous)(id);
   const activity = new Activity();
   const isLive = isAttended(stream) && process.env.TERM !== 'dumb' && level === 'info' && !verboseLogPrefix;
   const view = isLive ? (await import('./live-view.ts')).openLiveView(stream, activity, describe) : undefined;
@@ -52,6 +54,7 @@ export async function openTerminal(
     print,
     pausing: view?.hiding ?? ((work) => work()),
     onEvent(event) {
+      if (event.type === 'planned') ambiguous = event.ambiguousKinds;
       activity.follow(event);
       linesFor(event).forEach(print);
     },

@@ -1,5 +1,5 @@
 import { rulesOf } from '../kinds/index.ts';
-import type { Cluster, List, Query } from '../kube/cluster.ts';
+import { queryFor, type Cluster, type List, type Query } from '../kube/cluster.ts';
 import { Feed } from '../kube/feed.ts';
 import { kindKey, type ApiResource, type GroupKind } from '../resource/identity.ts';
 import { matchesLabels, type KubeObject, type Labels } from '../resource/object.ts';
@@ -34,11 +34,11 @@ export class Feeds {
   }
 
   /** The feed that has this object. */
-  of({ id: { namespace, name }, api, object }: Live): Feed {
+  of({ id, api, object }: Live): Feed {
     const { shared, listings } = this.#sources;
-    if (shared === undefined || !matchesLabels(object.metadata.labels, shared)) {
-      return this.#feed({ api, namespace, fieldSelector: `metadata.name=${name.replaceAll(/[\\,=]/g, '\\$&')}` });
-    }
+    const { namespace } = id;
+    if (shared === undefined || !matchesLabels(object.metadata.labels, shared))
+      return this.#feed(queryFor({ id, api }));
     const seed = listings.find(
       (listing) =>
         listing.namespace === namespace && kindKey(listing.api) === kindKey(api) && listing.api.version === api.version,

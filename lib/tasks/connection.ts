@@ -33,7 +33,7 @@ export async function connected<Result>(
 
   const endpoint = endpointOf(context, kubeconfig);
   emit({ type: 'connected', context, server: endpoint.server.origin, namespace, release });
-  const warn = (message: string): void => emit({ type: 'warning', message: `The server warns: ${message}` });
+  const warn = (message: string): void => emit({ type: 'warning', message });
   const isStdinTaken = options.filenames?.includes(STDIN);
   const cluster = new Cluster(new Transport(endpoint, warn, { signal, isStdinTaken }));
   try {

@@ -9,6 +9,7 @@ import type { ReleaseRecord } from '../release/record.ts';
 import type { Standing } from '../release/standing.ts';
 import { isNamespace } from '../resource/identity.ts';
 import { releaseKey } from '../resource/marks.ts';
+import { ambiguousKinds } from '../resource/naming.ts';
 import { isTerminating } from '../resource/object.ts';
 import { announcingEnd, confirmDeletions } from './connection.ts';
 import { DEFAULTS, type ReconcileOptions } from './options.ts';
@@ -104,5 +105,8 @@ function announce({ steps, removals, warnings }: Plan): DavitEvent[] {
   const actions = { create: 0, update: 0, adopt: 0, recreate: 0, none: 0 };
   for (const { action } of steps) actions[action]++;
   const prunes = removals.filter(({ fate }) => fate === 'prune').length;
-  return [{ type: 'planned', actions, prunes }, ...warnings.map((message) => ({ type: 'warning', message }) as const)];
+  return [
+    { type: 'planned', actions, prunes, ambiguousKinds: ambiguousKinds([...steps, ...removals]) },
+    ...warnings.map((message) => ({ type: 'warning', message }) as const),
+  ];
 }

@@ -8,6 +8,7 @@ import {
   container,
   deployment,
   job,
+  method,
   namespace,
   object,
   pods,
@@ -214,6 +215,19 @@ describe('davit deploy', () => {
 
       await stage.deployed([web('app:3')]);
       expect(await replicas()).to.equal(2);
+    });
+
+    it('keeps the live count when it is deleted and recreated, on adoption too', async () => {
+      const tier = (name) => ({
+        spec: { selector: { matchLabels: { tier: name } }, template: { metadata: { labels: { tier: name } } } },
+      });
+      await stage.create(deployment('web', { spec: { replicas: 4 } }));
+      for (const name of ['adopted', 'changed']) {
+        const uid = await stage.uid(deployment('web'));
+        const forced = deployment('web', { spec: { replicas: 2 } }, tier(name), method('replace-force'));
+        await stage.deployed([forced, autoscaler('web')]);
+        expect([await replicas(), (await stage.uid(forced)) === uid]).to.eql([4, false]);
+      }
     });
 
     it('keeps the live count when the autoscaler is not in the templates', async () => {

@@ -35,9 +35,11 @@ describe('a faulty network', () => {
       requests.push(`${request.method} ${request.path}`);
       return intercept(request);
     });
-    const transport = new Transport(endpointOf('sandbox', stage.sandbox.kubeconfigFor({ server })), () => {}, options);
+    const warnings: string[] = [];
+    const endpoint = endpointOf('sandbox', stage.sandbox.kubeconfigFor({ server }));
+    const transport = new Transport(endpoint, (message) => warnings.push(message), options);
     cleanups.push(stop, () => transport.close());
-    return { cluster: new Cluster(transport), requests };
+    return { cluster: new Cluster(transport), requests, warnings };
   }
 
   /** Gives the requests that match these faults in turn, and then lets them pass. */
@@ -92,6 +94,13 @@ describe('a faulty network', () => {
         expect(await barred.cluster.list(query()).catch(String)).to.include('429');
         expect(barred.requests).to.have.length(1);
       }
+    });
+
+    it('says why it is held up, unless that is brief', async () => {
+      const throttled = { status: 429, headers: { 'retry-after': 5 }, body: { message: 'Too many requests' } };
+      const { cluster, warnings } = await behind(inTurn(['reset', throttled]));
+      cluster.list(query()).catch(() => {});
+      await eventually(() => expect(warnings).to.eql(['Retrying: Too many requests']));
     });
 
     it("is not retried for a user's error, be it a 500", async () => {
@@ -241,6 +250,64 @@ describe('a faulty network', () => {
       expect(creations).to.have.length(2);
     }
   });
+
+  describe('for a Job that is cleaned up when it ends', () => {
+    const brief = job('brief', { spec: { ttlSecondsAfterFinished: 0 } });
+    const isCreation = ({ method, path }) => method === 'PATCH' && /jobs\/brief/.test(path) && !path.includes('dryRun');
+    const creationsIn = (requests) =>
+      requests.filter(({ code, dryRun, uri }) => code === 201 && !dryRun && /jobs/.test(uri));
+
+    /** Gives its creation the `fault`, and holds all that follows about Jobs until the cluster has none. */
+    async function deployWith(fault: Fault, replay?: Fault) {
+      let [isHit, result] = [false, undefined];
+      const intercept: Intercept = async (request) => {
+        if (!isHit) {
+          isHit = isCreation(request);
+          return isHit ? fault : undefined;
+        }
+        if (request.path.includes('/jobs'))
+          await eventually(async () => expect(await stage.exists(brief)).to.equal(false));
+        return request.path.endsWith('timeoutSeconds=1') ? replay : undefined;
+      };
+      const requests = await stage.requestsDuring(
+        async () => (result = await stage.through(intercept, () => stage.deploy([brief]))),
+      );
+      return [result, creationsIn(requests).length];
+    }
+
+    for (const fault of ['reset', 'reset-after'] as const) {
+      it(`runs it once, and has its verdict, after a ${fault}`, async () => {
+        const [result, creations] = await deployWith(fault);
+        expect([exited(0, result).includes('Job/brief ready'), creations]).to.eql([true, 1]);
+      });
+    }
+
+    it("fails it if the server can't say whether it has run", async () => {
+      const [result, creations] = await deployWith('reset-after', { status: 410 });
+      expect([exited(1, result).includes('may have run'), creations]).to.eql([true, 1]);
+    });
+  });
+
+  for (const [what, meanwhile] of Object.entries({
+    'a deploy': () => stage.deployed([configMap('a', { data: { key: 'other' } })]),
+    'a teardown': async () => exited(0, await stage.davit('prune', ['--all'])),
+  })) {
+    it(`does not plan from a list that is older than ${what}`, async () => {
+      await stage.deployed([configMap('a')]);
+      let overtaking;
+      let isListed = false;
+      const lateRecord: Intercept = async ({ path }) => {
+        isListed ||= path.includes('/configmaps?');
+        if (!path.includes('/configmaps/davit.')) return undefined;
+        await eventually(() => expect(isListed).to.equal(true));
+        stage.kubeconfig = stage.sandbox.kubeconfig;
+        await (overtaking ??= meanwhile());
+        return undefined;
+      };
+      await stage.through(lateRecord, () => stage.deployed([configMap('a')]));
+      expect((await stage.get(configMap('a'))).data).to.eql({ key: 'value' });
+    });
+  }
 });
 
 describe('a restart of the API server in mid-rollout', () => {

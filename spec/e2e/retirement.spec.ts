@@ -47,7 +47,7 @@ describe('Retirements', () => {
       await stage.deployed([old('a'), old('b')]);
       const objects = [twin('a'), twin('b'), migration()];
       expect(await stage.planned(objects)).to.match(
-        /\? Widget\/a wait until Widget.new.\S+\/a is ready, then prune\n.*paused.*\n.*Delete\n.*Orphan/,
+        /\? Widget.old.\S+\/a wait until Widget.new.\S+\/a is ready, then prune\n.*paused.*\n.*Delete\n.*Orphan/,
       );
 
       const writes = await stage.requestsDuring(() => stage.deployed(objects));
@@ -60,7 +60,9 @@ describe('Retirements', () => {
       expect(await stage.writesDuring(() => stage.deployed(objects))).to.eql([]);
 
       await becomeReady('a');
-      expect(await stage.deployed(objects)).to.include('1 pruned, 1 waiting');
+      expect(await stage.deployed(objects))
+        .to.include(`Widget.old.${stage.group}/a pruned`)
+        .and.include('1 pruned, 1 waiting');
       expect(await stage.survivors([old('a'), old('b')])).to.eql(['Widget/b']);
       expect(await stage.survivors(objects.slice(0, 2))).to.have.length(2);
     });

@@ -2,9 +2,9 @@ import { PassThrough } from 'node:stream';
 import { mock } from 'node:test';
 import { expect } from 'chai';
 import { Activity } from '../../lib/report/activity.ts';
-import { describerIn } from '../../lib/report/lines.ts';
 import { frameOf } from '../../lib/report/live-view.ts';
 import { openTerminal } from '../../lib/report/terminal.ts';
+import { describerIn } from '../../lib/resource/naming.ts';
 
 const id = (name) => ({ group: 'apps', kind: 'Deployment', namespace: 'shop', name });
 const awaiting = (name, badSign?) => ({ type: 'progress', id: id(name), detail: '0 of 1 ready', badSign }) as const;
