@@ -24,9 +24,12 @@ export async function runPhases(run: Run, plan: Plan, writing: Writing): Promise
 
 async function writePhases({ emit }: Run, progress: Progress, all: readonly Step[]): Promise<void> {
   for (const [phase, steps] of groupBy(all, (step) => step.phase)) {
-    if (steps.some(({ settings }) => settings.phase !== undefined)) await progress.verdictsOf();
-    if (progress.hasSetback) return;
     const writes = steps.filter(({ action }) => action !== 'none').length;
+    if (steps.some(({ settings }) => settings.phase !== undefined)) {
+      await progress.verdictsOf();
+      if (writes > 0 && !progress.hasSetback) await progress.recheck();
+    }
+    if (progress.hasSetback) return;
     if (writes > 0) emit({ type: 'phase', phase, writes });
     const opened = await progress.open(phase);
     await progress.start(opened);

@@ -7,10 +7,11 @@ import { observe } from '../release/observe.ts';
 import { identityKey, scopeKey } from '../resource/identity.ts';
 import { digestOf } from '../resource/marks.ts';
 import { isTerminating, type StoredObject } from '../resource/object.ts';
+import type { Subject } from '../rollout/observer.ts';
 import { mapConcurrently, type Run } from './run.ts';
 import { onceServed } from './serving.ts';
 import { validateSteps, type Validated } from './validate.ts';
-import { NOT_WAITED_FOR, Verdicts } from './verdicts.ts';
+import { NOT_WAITED_FOR, Verdicts, type Entry } from './verdicts.ts';
 
 /** How a step gets written. `before` may wait long, so the run can have ended by the time that it is done. */
 export interface Writing {
@@ -24,6 +25,7 @@ export class Progress {
   readonly #plan: Plan;
   readonly #writing: Writing;
   readonly #verdicts: Verdicts;
+  readonly #watched: { step: Step; entry: Entry; subject: Subject }[] = [];
   /** The plan's steps, as far as they have been revised since. */
   #steps: readonly Step[];
 
@@ -72,23 +74,27 @@ export class Progress {
     }
   }
 
-  /** A verdict can be minutes old by the end of a run, and writes have side effects, so this takes a last look. */
+  /** A verdict can be minutes old, and writes have side effects, so this looks again at all that has passed. */
   async recheck(): Promise<void> {
     const { cluster, catalog } = this.#run;
     // The namespace of --create-namespace has no marks, so no list of members has it.
-    const lasting = this.#steps.filter(({ isTask, awaited, body }) => !isTask && awaited !== 'never' && digestOf(body));
-    const snapshot = await observe(cluster, catalog, this.#plan.policy.release, surveyForRecheck(lasting));
-    const current = new Map(snapshot.members.map(({ id, object }) => [identityKey(id), object]));
+    const lasting = this.#watched.filter(({ step }) => !step.isTask && digestOf(step.body));
+    const survey = surveyForRecheck(lasting.map(({ step }) => step));
+    const snapshot = await observe(cluster, catalog, this.#plan.policy.release, survey);
+    const members = new Map(snapshot.members.map(({ id, object }) => [identityKey(id), object]));
     const unreadable = new Map(snapshot.unreadable.map(({ scope, reason }) => [scopeKey(scope), reason]));
-    for (const step of lasting) {
-      const object = current.get(identityKey(step.id));
-      if (object === undefined || isTerminating(object)) {
+    for (const { step, entry, subject } of lasting) {
+      const current = members.get(identityKey(step.id));
+      if (current === undefined || isTerminating(current)) {
         const detail = unreadable.get(scopeKey(step.id)) ?? 'it was deleted during the deploy';
-        this.#verdicts.conclude({ ...step, written: step.action !== 'none' }, { verdict: 'failed', detail });
-      } else if (step.action === 'none' && object.metadata.resourceVersion !== step.live?.metadata.resourceVersion) {
-        this.#verify(step, object);
+        this.#verdicts.conclude(entry, { verdict: 'failed', detail });
+      } else if (current.metadata.resourceVersion !== subject.object.metadata.resourceVersion) {
+        // What this run wrote must still be what is running.
+        const object = entry.written ? subject.object : current;
+        this.#verdicts.confirm(entry, { ...subject, object, current, wasWritten: false, previous: undefined });
       }
     }
+    await this.verdictsOf();
   }
 
   verdictsOf(steps: readonly Step[] = this.#steps): Promise<void> {
@@ -118,7 +124,7 @@ export class Progress {
     const { id, api, source, settings, timeoutSeconds, awaited, action, live } = step;
     const entry = { id, source, action, written: action !== 'none' };
     if (awaited === 'never') return this.#verdicts.conclude(entry, NOT_WAITED_FOR);
-    this.#verdicts.watch(entry, {
+    const subject: Subject = {
       id,
       api,
       object,
@@ -127,6 +133,8 @@ export class Progress {
       wasWritten: entry.written,
       previous: entry.written && live?.metadata.uid === object.metadata.uid ? live : undefined,
       mayBeProvidedFor: () => providersFor(step, this.#steps).some((other) => !this.#verdicts.isConcluded(other.id)),
-    });
+    };
+    this.#watched.push({ step, entry, subject });
+    this.#verdicts.watch(entry, subject);
   }
 }

@@ -1,10 +1,11 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { ObjectResult } from '../events.ts';
+import type { Emit, ObjectResult } from '../events.ts';
 import { identityKey, type Identity } from '../resource/identity.ts';
 import { diagnose } from '../rollout/diagnosis.ts';
 import type { Observer, Subject } from '../rollout/observer.ts';
 import { awaitVerdict, type Conclusion } from '../rollout/verdict.ts';
+import { hasPassed } from './outcome.ts';
 import { setbackFrom, type Connection } from './run.ts';
 
 /** An object whose verdict is wanted. */
@@ -44,16 +45,34 @@ export class Verdicts {
   }
 
   watch(entry: Entry, subject: Subject): void {
-    this.#track(entry, awaitVerdict(this.#run, subject, this.signal), subject);
+    this.#track(entry, this.#resultOf(entry, awaitVerdict(this.#run, subject, this.signal), subject));
+  }
+
+  /** Judges an object that has passed once more. Unless it has gone wrong since, its result stands. */
+  confirm(entry: Entry, subject: Subject): void {
+    const earlier = this.#results.get(identityKey(entry.id));
+    let wasAwaited = false;
+    const emit: Emit = (event) => {
+      wasAwaited ||= event.type === 'progress';
+      this.#run.emit(event);
+    };
+    const conclusion = awaitVerdict({ ...this.#run, emit }, subject, this.signal);
+    const decide = async (): Promise<ObjectResult> => {
+      if (!earlier || !(await conclusion.then(hasPassed, () => false)))
+        return this.#resultOf(entry, conclusion, subject);
+      if (wasAwaited) emit({ type: 'verdict', result: await earlier });
+      return earlier;
+    };
+    this.#track(entry, decide());
   }
 
   conclude(entry: Entry, conclusion: Conclusion): void {
-    this.#track(entry, Promise.resolve(conclusion));
+    this.#track(entry, this.#resultOf(entry, Promise.resolve(conclusion)));
   }
 
   /** Concludes from the error that ended the work on it. */
   async fail(entry: Entry, error: unknown): Promise<void> {
-    this.#track(entry, Promise.reject(error));
+    this.#track(entry, this.#resultOf(entry, Promise.reject(error)));
     await this.of([entry]);
   }
 
@@ -69,8 +88,7 @@ export class Verdicts {
     return Promise.all(objects.map(async (each) => this.#results.get(identityKey(each.id)) ?? notStarted(each)));
   }
 
-  #track(entry: Entry, conclusion: Promise<Conclusion>, subject?: Subject): void {
-    const result = this.#resultOf(entry, conclusion, subject);
+  #track(entry: Entry, result: Promise<ObjectResult>): void {
     // Should that be a bug, it surfaces when the verdicts are collected.
     result.catch(() => this.#stop.abort());
     this.#results.set(identityKey(entry.id), result);

@@ -3,7 +3,7 @@ import type { KubeObject, Labels, StoredObject } from '../resource/object.ts';
 import { hasEnded, isRunning, type Pod } from './containers.ts';
 import { defineKind, failed, ready, unverified, type Surroundings, type TaskState } from './kind.ts';
 import { explanationOf, trueCondition, type Condition } from './status.ts';
-import { waitingOn } from './troubles.ts';
+import { isCrash, waitingOn } from './troubles.ts';
 import { podsOf, selectorOf } from './workload.ts';
 
 type Job = V1Job & StoredObject;
@@ -25,7 +25,7 @@ export const job = defineKind<V1Job>({
     const unended = pods(object, context)?.filter((pod) => !hasEnded(pod)) ?? [];
     const health = waitingOn(unended, `${active} pods active, ${succeeded} succeeded, ${failures} failed`);
     // How often its containers may fail is for the Job's own backoffLimit to say.
-    return { ...health, badSigns: health.badSigns?.filter(({ key }) => !key.endsWith('/crash')) };
+    return { ...health, badSigns: health.badSigns?.filter((sign) => !isCrash(sign)) };
   },
 });
 

@@ -73,6 +73,10 @@ function badSignsOf(pod: Pod): BadSign[] {
   }));
 }
 
+export function isCrash({ key }: BadSign): boolean {
+  return key.endsWith('/crash');
+}
+
 function containerTroubles(pod: Pod): Trouble[] {
   return containersOf(pod).flatMap((container) => containerTrouble(container) ?? []);
 }

@@ -73,11 +73,11 @@ function surveyed(scope: Scope, resources: readonly Resource[], catalog: Catalog
   return [{ api, namespace: scope.namespace, metadataOnly: !isJudged, names }];
 }
 
-/** A second look at these steps' objects. Only those that the run never watched are needed in full. */
+/** A second look at these steps' objects. Only those that have a health are needed in full. */
 export function surveyForRecheck(steps: readonly Step[]): Survey {
   const scopes = [...groupBy(steps, ({ id }) => scopeKey(id)).values()].map((group): SurveyedScope => {
     const [{ id, api }] = group;
-    const isJudgedAgain = group.some(({ action, settings }) => action === 'none' && hasHealth(id, settings));
+    const isJudgedAgain = group.some(({ settings }) => hasHealth(id, settings));
     return { api, namespace: id.namespace, metadataOnly: !isJudgedAgain, names: [] };
   });
   return { scopes, autoscaled: [] };

@@ -24,6 +24,8 @@ export interface Subject extends Live {
   readonly wasWritten: boolean;
   /** As it was before the write, unless it is new. */
   readonly previous?: StoredObject;
+  /** As it is by now, if that is known. */
+  readonly current?: StoredObject;
   /** Whether something in the run may still make a ConfigMap or Secret that its pods lack. */
   readonly mayBeProvidedFor?: () => boolean;
 }

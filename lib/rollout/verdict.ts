@@ -1,7 +1,8 @@
 import type { Verdict } from '../events.ts';
 import { hasHealth, rulesOf } from '../kinds/index.ts';
-import type { BadSign, Health } from '../kinds/kind.ts';
+import { progressing, type BadSign, type Health } from '../kinds/kind.ts';
 import { taskPod } from '../kinds/pod.ts';
+import { isCrash } from '../kinds/troubles.ts';
 import { healthIn } from './health.ts';
 import { PodLogs } from './logs.ts';
 import type { Observer, Subject } from './observer.ts';
@@ -17,6 +18,8 @@ export interface Conclusion {
 /** How long an operator gets to publish a first status. */
 const SILENCE_MS = 5000;
 const EXCUSE_MS = 500;
+/** A container without a readiness probe is ready for a moment after each crash. */
+const STEADY_SECONDS = 10;
 
 /** Watches an object until it is ready, has failed, or its time is up. */
 export async function awaitVerdict(observer: Observer, subject: Subject, signal: AbortSignal): Promise<Conclusion> {
@@ -27,7 +30,8 @@ export async function awaitVerdict(observer: Observer, subject: Subject, signal:
   let latest: Health | undefined;
   // A workload is ready by its own status. A late look at its pods only delays a bad sign, until the watch catches up.
   const mayLag = rulesOf(object).pods !== undefined;
-  const conclusion = await until(observer.feeds, subject, { timeoutSeconds, signal, mayLag }, (view) => {
+  const live = { id: subject.id, api: subject.api, object: subject.current ?? object };
+  const conclusion = await until(observer.feeds, live, { timeoutSeconds, signal, mayLag }, (view) => {
     if (!view.isGone) logs?.follow(view.object);
     return weigh((latest = healthIn(view, subject, observer)), view);
   });
@@ -51,8 +55,10 @@ function weigher(observer: Observer, subject: Subject): (health: Health, view: V
   const { id, timeoutSeconds, settings } = subject;
   const start = Date.now();
   const isFatal = signKeeper(observer, subject);
+  const steadied = steadiness(observer, subject, start);
   let progress = '';
-  return (health, view) => {
+  return (seen, view) => {
+    const health = steadied(seen, view);
     const { state, detail, badSigns = [], limitSeconds = Infinity } = health;
     if (state !== 'progressing' && state !== 'silent') return { verdict: state, detail };
     const badSign = badSigns[0] && observer.redact(badSigns[0].detail);
@@ -66,6 +72,23 @@ function weigher(observer: Observer, subject: Subject): (health: Health, view: V
     if (fatal) return { verdict: 'failed', detail: fatal.detail };
     const isOverdue = settings.timeoutSeconds === undefined && view.hasCome(start + limitSeconds * 1000);
     return isOverdue ? timedOut(limitSeconds, health) : undefined;
+  };
+}
+
+/** Makes the function that holds back `ready` after a crash, until it has lasted. */
+function steadiness(
+  { failureGraceSeconds }: Observer,
+  { object, timeoutSeconds }: Subject,
+  start: number,
+): (health: Health, view: View) => Health {
+  let hasCrashed = false;
+  let steadyAt: number | undefined;
+  return (health, { hasCome }) => {
+    hasCrashed ||= !rulesOf(object).task && !!health.badSigns?.some(isCrash);
+    if (health.state !== 'ready') steadyAt = undefined;
+    if (health.state !== 'ready' || !hasCrashed) return health;
+    steadyAt ??= Date.now() + Math.min(STEADY_SECONDS, failureGraceSeconds) * 1000;
+    return hasCome(Math.min(steadyAt, start + timeoutSeconds * 1000)) ? health : progressing('up again after a crash');
   };
 }
 

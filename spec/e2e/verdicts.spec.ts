@@ -217,6 +217,65 @@ describe('verdicts', () => {
       expect(output).to.include(`${name} failed: it was deleted`);
   });
 
+  describe('a workload that was ready', () => {
+    const slow = job('slow', pods(behaving('run')));
+    const podOf = async (name) =>
+      (await stage.list('v1', 'Pod')).find(({ metadata }) => metadata.name.startsWith(name));
+    const have = async (name, behaviour) =>
+      stage.patch(
+        object('v1', 'Pod', (await eventually(async () => (await podOf(name)).metadata)).name),
+        behaving(behaviour),
+      );
+    const smokeTest = job('smoke', annotated({ 'davit.dev/phase': '80' }));
+
+    for (const [before, last] of Object.entries({ 'the prune': [], 'a barrier': [smokeTest] })) {
+      it(`fails if it is crashing by the time of ${before}`, async () => {
+        await stage.deployed([configMap('a'), deployment('old')]);
+        const run = stage.deploy([configMap('a'), deployment('web'), slow, ...last], ...impatient);
+        await run.printed('Deployment/web ready');
+        await have('web', 'crash');
+        await eventually(async () =>
+          expect((await stage.get(deployment('web'))).status.unavailableReplicas).to.equal(1),
+        );
+        await have('slow', 'complete');
+        expect(exited(1, await run)).to.include('Deployment/web failed: container app exited with code 1');
+        expect(await stage.survivors([deployment('old'), smokeTest])).to.eql(['Deployment/old']);
+      });
+    }
+
+    it('fails if someone has undone its rollout since', async () => {
+      await stage.deployed([deployment('web')]);
+      const run = stage.deploy([deployment('web', pods(container({ image: 'app:2' }))), slow]);
+      await run.printed('Deployment/web ready');
+      await stage.kubectl('rollout undo deployment/web');
+      await have('slow', 'complete');
+      expect(exited(1, await run)).to.include('someone else changed its pod template');
+    });
+
+    it('only between two crashes does not pass', async () => {
+      const run = stage.deploy([deployment('web', pods(behaving('crash')))], '--failure-grace', '4s');
+      await run.printed('keeps crashing');
+      await have('web', 'run');
+      await eventually(async () => expect((await stage.get(deployment('web'))).status.availableReplicas).to.equal(1));
+      await have('web', 'crash');
+      expect(exited(1, await run)).not.to.include('Deployment/web ready');
+    });
+
+    it('again after a crash passes once that has lasted', async () => {
+      const run = stage.deploy([deployment('web', pods(behaving('crash')))], '--failure-grace', '3s');
+      await run.printed('keeps crashing');
+      await have('web', 'run');
+      expect(exited(0, await run)).to.include('Deployment/web ready');
+    });
+  });
+
+  it('does not pass a ReplicaSet on the pods of its old template', async () => {
+    await stage.deployed([workload('ReplicaSet', 'web')]);
+    expect(await stage.deployed([workload('ReplicaSet', 'web', pods(behaving('crash')))])).to.include(
+      'Unverified (its pods are updated only when they are deleted): ReplicaSet/web',
+    );
+  });
+
   it('waits for the address of a load balancer', async () => {
     const balancer = service('web', { spec: { type: 'LoadBalancer', allocateLoadBalancerNodePorts: false } });
     const run = stage.deploy([balancer]);
