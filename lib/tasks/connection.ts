@@ -8,12 +8,12 @@ import { Transport } from '../kube/transport.ts';
 import { STDIN } from '../manifest/files.ts';
 import type { InputOptions } from '../manifest/load.ts';
 import type { KubeObject } from '../resource/object.ts';
-import { redactorFor, type Redact } from '../resource/redaction.ts';
+import { isSecret, redactorFor, type Redact } from '../resource/redaction.ts';
 import type { ClusterOptions } from './options.ts';
 
 const DNS_LABEL = /^[a-z\d]([-a-z\d]{0,61}[a-z\d])?$/;
 
-interface OpenConnection extends Connection {
+export interface OpenConnection extends Connection {
   /** From here on, no event shows a value of the Secrets among these. */
   readonly keepSecret: (objects: readonly KubeObject[]) => void;
 }
@@ -28,7 +28,11 @@ export async function connected<Result>(
   checkName('The namespace', namespace);
   let current: Redact = (text) => text;
   const redact: Redact = (text) => current(text);
-  const keepSecret = (objects: readonly KubeObject[]): void => void (current = redactorFor(objects));
+  let secrets: readonly KubeObject[] = [];
+  const keepSecret = (objects: readonly KubeObject[]): void => {
+    secrets = [...secrets, ...objects.filter(isSecret)];
+    current = redactorFor(secrets);
+  };
   const emit = withoutRepeatedWarnings((event) => onEvent?.(redacted(event, redact)));
 
   const endpoint = endpointOf(context, kubeconfig);

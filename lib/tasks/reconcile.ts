@@ -14,6 +14,7 @@ import { isTerminating } from '../resource/object.ts';
 import { announcingEnd, confirmDeletions } from './connection.ts';
 import { DEFAULTS, type ReconcileOptions } from './options.ts';
 import { planRun } from './planning.ts';
+import { outgoingSecrets } from './secrets.ts';
 import { inSession, type Session } from './session.ts';
 
 interface Prepared extends Omit<Execution, 'failureGraceSeconds'> {
@@ -55,6 +56,7 @@ async function planAndLock(session: Session, options: ReconcileOptions): Promise
       // The answer may have taken an hour.
       continue;
     }
+    session.keepSecret(await outgoingSecrets(cluster, plan));
     if (!needsLock(plan, standing)) return { plan, world, record, lock: undefined };
     signal.throwIfAborted();
     emit({ type: 'stage', stage: 'lock' });

@@ -1,16 +1,15 @@
-import type { Connection } from '../execute/run.ts';
 import { loadManifests } from '../manifest/load.ts';
 import type { Policy } from '../plan/plan.ts';
 import { withSelectorLabels } from '../plan/reach.ts';
 import type { Manifest } from '../resource/resource.ts';
-import { connected } from './connection.ts';
+import { connected, type OpenConnection } from './connection.ts';
 import { HeadStart, type Opening } from './head-start.ts';
 import type { ReconcileOptions } from './options.ts';
 import { policyFrom } from './policy.ts';
 import { unsealAll } from './secrets.ts';
 
 /** One input and one cluster. */
-export interface Session extends Connection {
+export interface Session extends OpenConnection {
   readonly policy: Policy;
   /** A Secret among them is still sealed if its key was not found. */
   readonly manifests: readonly Manifest[];

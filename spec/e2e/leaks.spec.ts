@@ -63,6 +63,19 @@ describe("a Secret's value", () => {
     expect(await outputOf(1, 'deploy', objects)).to.include('app | before [redacted]');
   });
 
+  for (const [fate, successor] of Object.entries({
+    overwrites: secret('db', { password: 'another' }),
+    prunes: secret('db2', {}),
+  })) {
+    it(`is taken out of logs by the run that ${fate} it`, async () => {
+      await stage.deployed([planted, configMap('a')]);
+      const objects = [successor, configMap('a'), taskPod('migrate', behaving('complete', { logs: echo }))];
+      expect(await stage.deployed(objects))
+        .to.include('app | before [redacted]')
+        .and.not.include('nted');
+    });
+  }
+
   it('is taken out of a status, and of an event about a pod that uses it from outside the input', async () => {
     const pod = object(
       'v1',

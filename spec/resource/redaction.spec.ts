@@ -29,6 +29,18 @@ describe('redaction', () => {
     expect(redact('shop hunter22 in-json in-env')).to.equal('shop [redacted] [redacted] [redacted]');
   });
 
+  for (const [how, value, printed] of [
+    ['with a colour code inside it', 'hunter2hunter2', 'hunter2\u001b[0mhunter2'],
+    ['escaped in full', 'p@ss w/rd!', 'p%40ss%20w%2Frd%21'],
+    ['escaped for a path', 'p@ss w/rd!', 'p%40ss%20w/rd%21'],
+    ['escaped for a query', 'p@ss w/rd*', 'p%40ss+w%2Frd%2A'],
+    ['escaped for a form', 'p@ss w/rd*~', 'p%40ss+w%2Frd*%7E'],
+    ["that is a URL's password, unescaped", 'postgres://u:s3cr3t%2Fpw@db/x', 's3cr3t/pw'],
+    ['that is a setting with punctuation', 'A=1\nexport PW="ab:cd;ef&gh12"', 'ab:cd;ef&gh12'],
+  ]) {
+    it(`hides a value ${how}`, () => expect(redactorFor([secret(value)])(`<${printed}>`)).to.equal('<[redacted]>'));
+  }
+
   it('hides all of a value that holds another', () => {
     expect(redactorFor([secret('pass'), secret('db://u:pass@host')])('db://u:pass@host')).to.equal('[redacted]');
   });
