@@ -106,7 +106,8 @@ export interface LastDeploy {
   readonly at: string;
   readonly sha?: string;
   readonly status: Outcome['status'];
-  readonly wasRolledBack?: boolean;
+  /** Absent if there was none, or it found nothing to undo. */
+  readonly rollback?: 'complete' | 'incomplete';
   /** The last one that succeeded, unless that is this one. */
   readonly lastSuccess?: { readonly by: string; readonly at: string; readonly sha?: string };
 }

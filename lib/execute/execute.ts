@@ -46,10 +46,15 @@ export async function execute(
       : plan.steps.map(notStarted);
     const isDeployed = isPrepared && objects.every(hasPassed);
     if (isDeployed && !run.signal.aborted) await pruner.prune();
-    const outcome = outcomeOf({ objects, removals: pruner.results(), problems: plan.blindSpots }, run.signal);
+    const removals = pruner.results();
+    const outcome = outcomeOf({ objects, removals, problems: plan.blindSpots }, run.signal);
     // Whoever stops a run wants no more writes.
     if (isDeployed || !plan.policy.rollsBack || run.signal.aborted) return { outcome, journal };
-    return { outcome: { ...outcome, rollback: await new Rollback(run, plan).undo(journal, objects) }, journal };
+    const { rollback, standing } = await new Rollback(run, plan).undo(journal, objects);
+    return {
+      outcome: outcomeOf({ objects, removals, problems: plan.blindSpots, rollback }, run.signal),
+      journal: standing,
+    };
   } finally {
     run.feeds.stop();
   }

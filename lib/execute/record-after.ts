@@ -25,10 +25,9 @@ export function membersAfter(
 ): Members {
   const known = new Set([...plan.wanted, ...world.snapshot.members.map(({ id }) => id)].map(identityKey));
   const members = new Map(Object.entries(recorded).filter(([key]) => known.has(key)));
-  const undone = new Set(outcome.rollback?.filter(({ fate }) => fate !== 'left').map(({ id }) => identityKey(id)));
   const note = (step: Step, object: StoredObject | undefined): void => {
     const key = identityKey(step.id);
-    if (object === undefined || step.isTask || step.isGenerated || !digestOf(step.body) || undone.has(key)) return;
+    if (object === undefined || step.isTask || step.isGenerated || !digestOf(step.body)) return;
     members.set(key, step.settings.ignoreChanges ? '' : fingerprintOf(object, step));
   };
   for (const step of plan.steps) if (step.action === 'none') note(step, step.live);
@@ -47,5 +46,6 @@ export function deployAfter(
   if (status === 'succeeded') return deploy;
   const success = previous?.status === 'succeeded' ? previous : previous?.lastSuccess;
   const lastSuccess = success && { by: success.by, at: success.at, sha: success.sha };
-  return { ...deploy, wasRolledBack: rollback && true, lastSuccess };
+  const extent = rollback?.every(({ fate }) => fate === 'restored' || fate === 'removed') ? 'complete' : 'incomplete';
+  return { ...deploy, rollback: rollback?.length ? extent : undefined, lastSuccess };
 }

@@ -1,5 +1,4 @@
 import { ClusterError } from '../errors.ts';
-import { objectionToRecreating } from '../plan/recreation.ts';
 import type { Policy, Step } from '../plan/plan.ts';
 import { configurationOf, ownershipBefore, undoingPatch, unrestoredFields } from '../plan/restoration.ts';
 import type { Written } from '../plan/undo.ts';
@@ -9,7 +8,8 @@ import { isTerminating, mergeDeep, valueAt, type StoredObject } from '../resourc
 import type { Live } from '../resource/resource.ts';
 import { stuckPods } from '../rollout/outdated-pods.ts';
 import { retryingConflicts } from './conflicts.ts';
-import { remove, removePods } from './remove.ts';
+import { recreate } from './recreate.ts';
+import { removePods } from './remove.ts';
 import type { Run } from './run.ts';
 
 export interface Restoration extends Written {
@@ -52,13 +52,13 @@ function patchBack(run: Run, step: Step, before: StoredObject, after: StoredObje
   });
 }
 
-async function createAgain(run: Run, { step, before, after }: Restoration, policy: Policy): Promise<StoredObject> {
-  const objectTo = (current: Live): string | undefined => objectionToRecreating(step, current, policy);
-  const deletion = { timeoutSeconds: step.timeoutSeconds, propagation: 'Foreground', objectTo } as const;
-  const objection = after && (await remove(run, { ...step, object: after }, deletion));
-  if (objection) throw new ClusterError(objection);
-  run.checkMayWrite();
-  return run.cluster.apply(step, configurationOf(before));
+function createAgain(run: Run, { step, before, after }: Restoration, policy: Policy): Promise<StoredObject> {
+  const body = configurationOf(before);
+  const create = async (): Promise<StoredObject> => {
+    run.checkMayWrite();
+    return run.cluster.apply(step, body);
+  };
+  return after ? recreate(run, { step: { ...step, body }, old: after, policy, create }) : create();
 }
 
 async function existing({ cluster }: Run, step: Step, known: StoredObject): Promise<StoredObject> {

@@ -1,8 +1,9 @@
 import type { Emit, ObjectResult, UndoResult } from '../events.ts';
 import type { Plan, Removal, Step } from '../plan/plan.ts';
-import { unrestoredFields } from '../plan/restoration.ts';
+import { unrestoredFields, withKeepMarksOf } from '../plan/restoration.ts';
 import { unprepared } from '../plan/retirements.ts';
-import { isConstraint, objectionsToUndoing, type Written } from '../plan/undo.ts';
+import { isConstraint, objectionsToUndoing, questionsAboutUndoing, type Written } from '../plan/undo.ts';
+import { investigate } from '../release/investigate.ts';
 import { groupBy } from '../resource/group-by.ts';
 import { identityKey } from '../resource/identity.ts';
 import { digestOf } from '../resource/marks.ts';
@@ -22,21 +23,26 @@ export class Rollback {
   #run: Run;
   readonly #plan: Plan;
   readonly #results: UndoResult[] = [];
+  /** By `identityKey`, whatever their health is afterwards. */
+  readonly #undone = new Set<string>();
 
   constructor(run: Run, plan: Plan) {
     this.#run = run;
     this.#plan = plan;
   }
 
-  async undo(journal: readonly JournalEntry[], objects: readonly ObjectResult[]): Promise<UndoResult[]> {
+  /** Also gives the writes that still stand. */
+  async undo(
+    journal: readonly JournalEntry[],
+    objects: readonly ObjectResult[],
+  ): Promise<{ rollback: UndoResult[]; standing: JournalEntry[] }> {
     this.#run.emit({ type: 'stage', stage: 'rollback' });
     for (const target of unprepared(this.#plan.removals))
       this.#report(target, 'left', "it keeps its Retirement's patch");
     const found = await mapConcurrently(journal, (entry) => this.#attempt(entry.step, () => this.#inspect(entry)));
-    const objections = objectionsToUndoing(
-      found.filter((write) => write !== undefined),
-      this.#plan,
-    );
+    const landed = found.filter((write) => write !== undefined);
+    const facts = await investigate(this.#run.cluster, this.#run.catalog, landed.flatMap(questionsAboutUndoing));
+    const objections = objectionsToUndoing(landed, facts, this.#plan);
     for (const [{ step }, objection] of objections) if (objection) this.#report(step, 'left', objection);
     const writes = [...objections].flatMap(([write, objection]) => (objection ? [] : [write]));
 
@@ -45,12 +51,13 @@ export class Rollback {
     await this.#undoAll(writes.filter((write) => !isConstraint(write)));
     if (writes.length > 0)
       await this.#judgeAgain(objects.filter(({ diagnosis, action }) => diagnosis && action === 'none'));
-    return this.#results;
+    return { rollback: this.#results, standing: journal.filter(({ step }) => !this.#undone.has(identityKey(step.id))) };
   }
 
   /** What a write really left behind, whatever its answer was. Nothing, if there is nothing to undo. */
-  async #inspect({ step, before, after }: JournalEntry): Promise<Written | undefined> {
+  async #inspect({ step, before: found, after }: JournalEntry): Promise<Written | undefined> {
     const current = await this.#run.cluster.get(step);
+    const before = found && withKeepMarksOf(current, found);
     if (after) return { step, before, after, current };
     const isThere = current !== undefined && !isTerminating(current);
     const wasDeleted = before !== undefined && step.write.endsWith('recreate');
@@ -88,7 +95,9 @@ export class Rollback {
     for (const [, phase] of [...groupBy(changed, ({ step }) => step.phase)].sort(([a], [b]) => a - b)) {
       await mapConcurrently(phase, async (restoration) => {
         const object = await this.#attempt(restoration.step, () => restore(this.#run, restoration, this.#plan.policy));
-        if (object) verifications.push(this.#attempt(restoration.step, () => this.#verify(restoration, object)));
+        if (object === undefined) return;
+        this.#undone.add(identityKey(restoration.step.id));
+        verifications.push(this.#attempt(restoration.step, () => this.#verify(restoration, object)));
       });
     }
     await Promise.all(verifications);
@@ -103,7 +112,8 @@ export class Rollback {
     );
     const { verdict, detail } = conclusion;
     const edited = unrestoredFields(before, object).filter((path) => !path.endsWith('/digest'));
-    if (!hasPassed(conclusion)) this.#report(step, 'failed', `it is restored, but not healthy: ${detail}`);
+    if (verdict === 'unfinished') this.#report(step, 'restored', 'unverified: the run was stopped');
+    else if (!hasPassed(conclusion)) this.#report(step, 'failed', `it is restored, but not healthy: ${detail}`);
     else if (edited.length > 0)
       this.#report(step, 'failed', `it is restored but for ${edited.join(', ')}, which someone else has changed`);
     else this.#report(step, 'restored', verdict === 'ready' ? detail : `unverified: ${detail}`);
@@ -114,7 +124,7 @@ export class Rollback {
     const keys = new Set(troubled.map(({ id }) => identityKey(id)));
     const judge = async (step: Step): Promise<void> => {
       const conclusion = step.live && (await this.#verdictOn(step, step.live, undefined));
-      if (conclusion && !hasPassed(conclusion))
+      if (conclusion && !hasPassed(conclusion) && conclusion.verdict !== 'unfinished')
         this.#report(step, 'failed', `it is unchanged, and still not healthy: ${conclusion.detail}`);
     };
     const steps = this.#plan.steps.filter(({ id }) => keys.has(identityKey(id)));
@@ -134,6 +144,7 @@ export class Rollback {
     const pruner = new Pruner({ ...this.#run, emit }, { ...this.#plan, policy, steps: [], removals, wanted: [] });
     await pruner.prune();
     for (const result of pruner.results()) {
+      if (result.fate === 'pruned') this.#undone.add(identityKey(result.id));
       const isLeft = result.fate === 'retained' || result.fate === 'let-go';
       this.#report(result, result.fate === 'pruned' ? 'removed' : isLeft ? 'left' : 'failed', result.detail);
     }

@@ -2,18 +2,16 @@ import { ClusterError } from '../errors.ts';
 import { hasStatus } from '../kube/api-error.ts';
 import { markChanges } from '../plan/change.ts';
 import { handoverPatch } from '../plan/handover.ts';
-import { objectionToRecreating } from '../plan/recreation.ts';
 import type { Plan, Step } from '../plan/plan.ts';
 import { possiblePrerequisites } from '../plan/prerequisites.ts';
 import { withCountOf } from '../plan/steps.ts';
-import { nameOf } from '../resource/identity.ts';
 import { isTerminating, type StoredObject } from '../resource/object.ts';
-import type { Live } from '../resource/resource.ts';
 import { retryingConflicts } from './conflicts.ts';
 import { dryRun } from './dry-run.ts';
 import { createOnce, isFleeting } from './fleeting.ts';
+import { recreate } from './recreate.ts';
 import { isAboutImmutableField } from './refusals.ts';
-import { remove, reread } from './remove.ts';
+import { reread } from './remove.ts';
 import { put } from './replacement.ts';
 import type { Run } from './run.ts';
 import { whileSettling } from './settling.ts';
@@ -41,31 +39,15 @@ export function writer(run: Run, plan: Plan): (step: Step) => Promise<StoredObje
       if (patch) await send(step, () => cluster.patch(step, { metadata: patch }));
     });
 
-  const recreate = async (step: Step, object: StoredObject): Promise<StoredObject> => {
+  const replace = async (step: Step, old: StoredObject): Promise<StoredObject> => {
     if (step.isDeferred) await send(step, () => dryRun(cluster, step));
-    let isDeleted = false;
-    const objectTo = (current: Live): string | undefined => {
-      const objection = objectionToRecreating(step, current, plan.policy);
-      isDeleted = objection === undefined;
-      return objection;
-    };
-    try {
-      // In the foreground, since the successor must not meet the old one's pods.
-      const deletion = { timeoutSeconds: step.timeoutSeconds, propagation: 'Foreground', objectTo } as const;
-      const objection = await remove(run, { ...step, object }, deletion);
-      if (objection) throw new ClusterError(`it was not replaced, because ${objection}`);
-      return await create(step);
-    } catch (error) {
-      const message = `${nameOf(step.id)} may be deleted, and its successor is not created. Deploy again to create it.`;
-      if (isDeleted) run.emit({ type: 'warning', message });
-      throw error;
-    }
+    return recreate(run, { step, old, policy: plan.policy, create: () => create(step) });
   };
 
   const write = async (step: Step): Promise<StoredObject> => {
     const { live } = step;
     if (live === undefined) return create(step);
-    if (step.write === 'recreate') return recreate(step, live);
+    if (step.write === 'recreate') return replace(step, live);
     await handOver(step, live);
     if (step.write === 'put') return send(step, () => put(cluster, step));
     if (step.write === 'marks')
@@ -73,7 +55,7 @@ export function writer(run: Run, plan: Plan): (step: Step) => Promise<StoredObje
     return apply(step).catch((error: unknown) => {
       const mustRecreate = step.write === 'apply-or-recreate' && hasStatus(error, 422) && isAboutImmutableField(error);
       if (!mustRecreate) throw error;
-      return recreate(step.isAutoscaled ? { ...step, body: withCountOf(live, step.body) } : step, live);
+      return replace(step.isAutoscaled ? { ...step, body: withCountOf(live, step.body) } : step, live);
     });
   };
 

@@ -78,7 +78,10 @@ function formatOf(path: string): InputFile['format'] | undefined {
 
 /** Every file at or below `path`, through links, leaving out hidden entries and those called `skipped`. */
 function walk(path: string, budget: Budget, skipped?: string, ancestors: readonly string[] = []): Entry[] {
-  const isFolder = accessing(path, () => statSync(path)).isDirectory();
+  const stats = accessing(path, () => statSync(path));
+  if (stats.isFIFO() && ancestors.length === 0)
+    throw new InputError(`${path}: is a pipe. Send it to stdin, and pass -f -.`);
+  const isFolder = stats.isDirectory();
   const realPath = accessing(path, () => realpathSync.native(path));
   if (!isFolder) return [{ path, realPath }];
   if (ancestors.includes(realPath)) throw new InputError(`${path}: is a link to a folder that contains it.`);

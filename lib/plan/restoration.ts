@@ -1,8 +1,17 @@
-import { isFields, marksWhere, patchBetween, satisfiesPatch, valueAt, withValueAt } from '../resource/object.ts';
+import {
+  isFields,
+  marksWhere,
+  mergeDeep,
+  patchBetween,
+  satisfiesPatch,
+  valueAt,
+  withValueAt,
+} from '../resource/object.ts';
 import type { Fields, FieldSet, KubeObject, ManagedFieldsEntry, StoredObject } from '../resource/object.ts';
 import { fieldPath, fieldsOfDavit, hasField, isDavits } from './fields.ts';
+import { keepMarksIn } from './keep-marks.ts';
 import type { Step } from './plan.ts';
-import { REPLICAS } from './steps.ts';
+import { REPLICAS, withCountOf } from './steps.ts';
 
 /** Counters that controllers keep among the annotations. They only go forward. */
 const COUNTERS = ['deployment.kubernetes.io/revision', 'deprecated.daemonset.template.generation'];
@@ -14,7 +23,16 @@ export function configurationOf({ status: _status, metadata, ...content }: Store
   return { ...content, metadata: { name, namespace, finalizers, ownerReferences, ...marks } };
 }
 
-/** The merge patch that takes back one write and nothing else. Nothing, if someone has changed those fields since. */
+/** What to restore. Whoever marked an object as one to keep meant that, whatever else went wrong in that deploy. */
+export function withKeepMarksOf(after: StoredObject | undefined, before: StoredObject): StoredObject {
+  const marks = Object.entries(keepMarksIn(after?.metadata ?? {})).filter(([, map]) => Object.keys(map).length > 0);
+  return mergeDeep<Fields>(before, { metadata: Object.fromEntries(marks) }) as StoredObject;
+}
+
+/**
+ * The merge patch that takes back one write and nothing else. Nothing, if someone has changed those fields since: half
+ * of each version may be no version at all. Only a count stands on its own, and stays as they have set it.
+ */
 export function undoingPatch(
   step: Step,
   before: StoredObject,
@@ -22,11 +40,14 @@ export function undoingPatch(
   current: StoredObject,
 ): Fields | undefined {
   const [old, written] = [configurationOf(before), configurationOf(after)];
-  if (!satisfiesPatch(configurationOf(current), patchBetween(old, written))) return undefined;
+  const change = withValueAt(patchBetween(old, written), REPLICAS, undefined);
+  if (!satisfiesPatch(configurationOf(current), change)) return undefined;
+  const patch = patchBetween(written, old);
   // An autoscaler that came with this run may have changed the count since.
   const hadOwnCount = step.isAutoscaled && hasField(fieldsOfDavit(before), fieldPath(...REPLICAS));
-  const patch = patchBetween(written, old);
-  return hadOwnCount ? withValueAt(patch, REPLICAS, valueAt(before, ...REPLICAS)) : patch;
+  if (hadOwnCount) return withCountOf(before, patch);
+  const isRescaled = valueAt(current, ...REPLICAS) !== valueAt(after, ...REPLICAS);
+  return isRescaled ? withValueAt(patch, REPLICAS, undefined) : patch;
 }
 
 /** The fields that davit had set, and that someone else has changed during the run. */

@@ -97,7 +97,7 @@ export function namespaceStep({ release: { namespace: name }, globalTimeoutSecon
 
 export const REPLICAS = ['spec', 'replicas'];
 
-export function withCountOf(source: KubeObject, body: KubeObject): KubeObject {
+export function withCountOf<Body extends object>(source: KubeObject, body: Body): Body {
   return withValueAt(body, REPLICAS, valueAt(source, ...REPLICAS));
 }
 

@@ -1,7 +1,10 @@
-import { isCustom, rulesOf } from '../kinds/index.ts';
+import { isDeepStrictEqual } from 'node:util';
+import { isCustom, isFinishedTask, rulesOf } from '../kinds/index.ts';
 import { referencesOf } from '../kinds/references.ts';
-import { kindKey, nameOf } from '../resource/identity.ts';
-import { valueAt, type KubeObject, type StoredObject } from '../resource/object.ts';
+import { kindKey, nameOf, type Identity } from '../resource/identity.ts';
+import { valueAt, type StoredObject } from '../resource/object.ts';
+import type { Facts, Question } from '../resource/snapshot.ts';
+import { elderFinder, questionsAboutElders } from './elders.ts';
 import { stakesOfDeleting } from './guarded.ts';
 import { keepMarkOf } from './keep-marks.ts';
 import type { Plan, Step } from './plan.ts';
@@ -10,6 +13,9 @@ import { REPLICAS } from './steps.ts';
 /** What can refuse a restore, or keep the restored from becoming healthy. Those are undone first. */
 const CONSTRAINTS =
   /^(ResourceQuota|LimitRange|NetworkPolicy\.networking\.k8s\.io|HorizontalPodAutoscaler\.autoscaling|\w+\.admissionregistration\.k8s\.io)$/;
+
+/** What a binding names. The server has accepted it, so it has this shape. */
+type Subject = Pick<Identity, 'kind' | 'name'> & Partial<Identity>;
 
 /** One write, as a rollback finds it. */
 export interface Written {
@@ -26,22 +32,45 @@ export function isConstraint({ step }: Written): boolean {
   return CONSTRAINTS.test(kindKey(step.id));
 }
 
-/** Why each of these writes must stay as it is, if it must. */
-export function objectionsToUndoing(writes: readonly Written[], { removals }: Plan): Map<Written, string | undefined> {
-  const successors = new Set(removals.flatMap(({ retirement }) => retirement?.successorList?.api ?? []).map(kindKey));
-  const own = new Map(writes.map((write) => [write, objectionTo(write, successors)]));
-  const staying = writes.filter((write) => own.get(write) && !write.step.isTask).map(({ step }) => step);
-  const users = new Map(
-    staying.flatMap(({ id, body }) => needsOf(body).map((used) => [`${id.namespace} ${used}`, id])),
-  );
-  const forOthers = ({ id }: Step): string | undefined => {
-    const user = users.get(`${id.namespace} ${nameOf(id)}`);
-    return user && `${nameOf(user)}, which stays as it is, uses it`;
-  };
-  return new Map(writes.map((write) => [write, own.get(write) ?? forOthers(write.step)]));
+export function questionsAboutUndoing({ step, before, current }: Written): Question[] {
+  return current && !before && !step.isTask ? questionsAboutElders({ ...step, object: current }) : [];
 }
 
-function objectionTo({ step, before, current }: Written, successorKinds: ReadonlySet<string>): string | undefined {
+/** Why each of these writes must stay as it is, if it must. */
+export function objectionsToUndoing(
+  writes: readonly Written[],
+  facts: Facts,
+  { removals }: Plan,
+): Map<Written, string | undefined> {
+  const successors = new Set(removals.flatMap(({ retirement }) => retirement?.successorList?.api ?? []).map(kindKey));
+  const elderOf = elderFinder(facts);
+  const objectionOfItsOwn = (write: Written): string | undefined => {
+    const { step, before, current } = write;
+    return objectionTo(write, successors) ?? (current && !before ? elderOf({ ...step, object: current }) : undefined);
+  };
+  const objections = new Map(writes.map((write) => [write, objectionOfItsOwn(write)]));
+  const byName = new Map(writes.map((write) => [`${write.step.id.namespace} ${nameOf(write.step.id)}`, write]));
+  const bindings = writes.filter(({ step, before }) => !before && step.id.kind.endsWith('RoleBinding'));
+
+  // It grows as it is walked, since what stays for another's sake has needs too.
+  const staying = writes.filter((write) => objections.get(write) && !(write.current && isFinishedTask(write.current)));
+  for (const { step } of staying) {
+    const needs = needsOf(step);
+    const grants = bindings.filter((binding) => accountsBoundBy(binding.step).some((key) => needs.includes(key)));
+    for (const used of [...needs.flatMap((key) => byName.get(key) ?? []), ...grants]) {
+      // A task has read its configuration by now, and the workloads need the old one back.
+      if (objections.get(used) || (step.isTask && used.before)) continue;
+      objections.set(used, `${nameOf(step.id)}, which stays as it is, uses it`);
+      staying.push(used);
+    }
+  }
+  return objections;
+}
+
+function objectionTo(
+  { step, before, after, current }: Written,
+  successorKinds: ReadonlySet<string>,
+): string | undefined {
   const versions = [before, current].filter((object) => object !== undefined);
   if (step.isTask || versions.some((object) => rulesOf(object).task)) return "what a task has done can't be undone";
   const isGuarded = versions.some((object) => stakesOfDeleting({ ...step, object }));
@@ -52,6 +81,7 @@ function objectionTo({ step, before, current }: Written, successorKinds: Readonl
   if (successorKinds.has(kindKey(step.id))) return "it may be a Retirement's successor";
   if (isCustom(step.id) && current.metadata.finalizers?.length)
     return 'its finalizer may delete something outside the cluster';
+  if (isFilledIn(step, after, current)) return 'someone else has changed it since the deploy';
   const mark = keepMarkOf(current.metadata);
   return mark && `it is marked ${mark}`;
 }
@@ -63,7 +93,22 @@ function dropsClaims(before: StoredObject, current: StoredObject): boolean {
   return policies.includes('Delete') && Number(valueAt(before, ...REPLICAS)) < Number(valueAt(current, ...REPLICAS));
 }
 
-function needsOf(workload: KubeObject): string[] {
-  const service = valueAt(workload, 'spec', 'serviceName');
-  return [...referencesOf(workload), ...(typeof service === 'string' ? [`Service/${service}`] : [])];
+/** A template may only make the place for data that people or programs put there. */
+function isFilledIn({ settings }: Step, after: StoredObject | undefined, current: StoredObject): boolean {
+  const fields = settings.ignoreChanges ? ['data', 'binaryData', 'spec'] : ['data', 'binaryData'];
+  return after !== undefined && fields.some((field) => !isDeepStrictEqual(after[field], current[field]));
+}
+
+/** Each as `namespace Kind/name`. */
+function needsOf({ id, body }: Step): string[] {
+  const [service, role] = [valueAt(body, 'spec', 'serviceName'), valueAt(body, 'roleRef') as Subject | undefined];
+  const local = [...referencesOf(body), ...(typeof service === 'string' ? [`Service/${service}`] : [])];
+  const roles = role ? [`${role.kind === 'Role' ? id.namespace : ''} ${nameOf(role)}`] : [];
+  return [...local.map((used) => `${id.namespace} ${used}`), ...roles];
+}
+
+function accountsBoundBy({ id, body }: Step): string[] {
+  return ((body.subjects ?? []) as Subject[]).map(
+    (subject) => `${subject.namespace ?? id.namespace} ${nameOf(subject)}`,
+  );
 }

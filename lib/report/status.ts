@@ -12,6 +12,8 @@ const STYLES: Readonly<Record<MemberStatus['health'], Style | undefined>> = {
   missing: 'red',
 };
 
+const ROLLBACKS = { complete: ', and was rolled back', incomplete: ', and its rollback did not undo all of it' };
+
 export function needsAttention({ health, drift }: MemberStatus): boolean {
   return drift !== undefined || (health !== 'ready' && health !== 'unverified');
 }
@@ -33,8 +35,8 @@ export function statusRows(status: ReleaseStatus): Row[] {
 }
 
 export function statusNotes({ lastDeploy, lock, unchecked }: ReleaseStatus): string[] {
-  const { status = '', wasRolledBack, lastSuccess } = lastDeploy ?? {};
-  const ending = `${status.replace('-', ' ')}${wasRolledBack ? ', and was rolled back' : ''}`;
+  const { status = '', rollback, lastSuccess } = lastDeploy ?? {};
+  const ending = `${status.replace('-', ' ')}${rollback ? ROLLBACKS[rollback] : ''}`;
   const told = ({ by, at, sha }: NonNullable<LastDeploy['lastSuccess']>): string =>
     `${sha ? `, of ${sha},` : ''} by ${by} at ${at.slice(0, 19)}Z`;
   return [

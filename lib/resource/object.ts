@@ -50,6 +50,7 @@ export interface StoredObject extends KubeObject {
     readonly uid: string;
     readonly resourceVersion: string;
     readonly generation?: number;
+    readonly creationTimestamp?: string;
     readonly deletionTimestamp?: string;
     readonly managedFields?: readonly ManagedFieldsEntry[];
   };

@@ -51,7 +51,8 @@ function selectorFrom({ selector, selectorAsFilter, isGlobal }: ReconcileOptions
 
 export function labelsOf(selector: string): Labels {
   const labels = parseSelector(selector);
-  if (labels === undefined) throw new InputError(`--selector must be given, as ${SELECTOR_FORM}.`);
+  if (labels === undefined)
+    throw new InputError(`--selector must be ${selector === '' ? 'given, as ' : ''}${SELECTOR_FORM}.`);
   return labels;
 }
 

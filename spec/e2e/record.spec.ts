@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { eventually } from '../sandbox/eventually.ts';
-import { behaving, budget, configMap, deployment, object, secret, taskPod } from '../support/objects.ts';
+import { behaving, budget, configMap, deployment, method, object, secret, taskPod } from '../support/objects.ts';
 import { eachOnNewStage, exited, type Stage } from '../support/stage.ts';
 
 describe('the record', () => {
@@ -67,6 +67,26 @@ describe('the record', () => {
       .to.include('Stopped by SIGTERM')
       .and.include('Not deployed: Deployment/web');
     expect((await stage.record()).data).not.to.have.property('lock');
+  });
+
+  it('is kept on SIGTERM until what replace-force has deleted is created again', async () => {
+    const version = (key) => [
+      configMap('a', { data: { key } }, method('replace-force')),
+      deployment('web', { spec: { replicas: key.length } }),
+    ];
+    await stage.deployed(version('1'));
+    await stage.patch(configMap('a'), { metadata: { finalizers: ['example.com/slow'] } });
+    const run = stage.deploy(version('22'));
+    await eventually(async () =>
+      expect((await stage.get(configMap('a'))).metadata).to.have.property('deletionTimestamp'),
+    );
+    run.kill('SIGTERM');
+    await run.printed('its successor is still created');
+    await stage.patch(configMap('a'), { metadata: { finalizers: null } });
+    expect(exited(1, await run))
+      .to.include('ConfigMap/a recreated')
+      .and.include('Not deployed: Deployment/web');
+    expect((await stage.get(configMap('a'))).data.key).to.equal('22');
   });
 
   it('stops at once on SIGINT while it queues, and leaves the lock to its holder', async () => {

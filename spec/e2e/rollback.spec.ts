@@ -1,8 +1,11 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
+import { eventually } from '../sandbox/eventually.ts';
 import {
   annotated,
   autoscaler,
   behaving,
+  binding,
   job,
   object,
   retirement,
@@ -131,7 +134,7 @@ describe('--rollback-on-failure', () => {
     await stage.patch(migration, behaving('fail'));
     expect(exited(1, await run)).to.include('restored but for data.key, which someone else has changed');
     expect((await stage.davit('status', [])).stdout).to.match(
-      /drifted[^]*Last success by .*\nLast deploy by .*rolled back/,
+      /drifted[^]*Last success by .*\nLast deploy by .*did not undo all of it/,
     );
     await stage.deployed([version('1')]);
     expect((await stage.get(version(''))).data).to.eql({ key: 'value', ours: '1' });
@@ -170,6 +173,93 @@ describe('--rollback-on-failure', () => {
       'Rolled back: 7 left',
     );
     expect(await stage.survivors(staying)).to.have.length(6);
+  });
+
+  it('leaves a new object that would take older ones with it', async () => {
+    const workloads = [workload('StatefulSet', 'db'), deployment('web')];
+    await stage.deployed([configMap('a'), ...workloads]);
+    await stage.kubectl('delete statefulset/db deployment/web --cascade=orphan');
+    await stage.kubectl('create -f -', [object('v1', 'Endpoints', 'outside')]);
+    // Objects are stamped to the second.
+    await sleep(1000);
+    const uids = async () => (await stage.list('v1', 'Pod')).map(({ metadata }) => metadata.uid);
+    const before = await uids();
+    const outside = object('v1', 'Service', 'outside', { spec: { ports: [{ port: 80 }] } });
+    expect(
+      exited(1, await stage.deploy([configMap('a'), ...workloads, outside, deployment('bad', crashing)], ...flags)),
+    )
+      .to.include('Pod/db-0 would go with it, and is older than this run')
+      .and.include('Rolled back: 1 removed, 3 left');
+    expect(await uids()).to.include.members(before);
+  });
+
+  it('leaves a running task its rights, and a new Secret that someone has filled in', async () => {
+    const role = object('rbac.authorization.k8s.io/v1', 'Role', 'task');
+    const subjects = [{ kind: 'ServiceAccount', name: 'task' }];
+    const long = job('long', pods(behaving('run')), pods({ spec: { serviceAccountName: 'task' } }));
+    const staying = [
+      object('v1', 'ServiceAccount', 'task'),
+      role,
+      { ...binding('task', 'Role', 'task'), subjects },
+      long,
+      secret('key', {}),
+    ];
+    const late = job('late', pods(behaving('run')));
+    const run = stage.deploy([...staying, binding('other', 'Role', 'task'), late], ...flags);
+    await run.printed('Job/late created');
+    await stage.patch(secret('key', {}), { stringData: { key: 'generated' } });
+    await stage.delete(late);
+    expect(exited(1, await run)).to.include('Rolled back: 1 removed');
+    expect(await stage.survivors(staying)).to.have.length(5);
+  });
+
+  it('does not take back a keep mark', async () => {
+    await stage.deployed([configMap('a'), deployment('web')]);
+    const kept = configMap('a', { data: { key: 'new' } }, annotated({ 'davit.dev/keep': 'true' }));
+    expect(exited(1, await stage.deploy([kept, deployment('web', crashing)], ...flags))).to.include(
+      'Rolled back: 2 restored',
+    );
+    expect(await stage.deployed([deployment('web')])).to.include('ConfigMap/a let go');
+    expect((await stage.get(kept)).data.key).to.equal('value');
+  });
+
+  it('restores the rest of a workload that someone has scaled', async () => {
+    await stage.deployed([deployment('web', { spec: { replicas: 1 } })]);
+    const late = job('late', pods(behaving('run')));
+    const run = stage.deploy(
+      [deployment('web', { spec: { replicas: 2 } }, pods(container({ image: 'app:2' }))), late],
+      ...flags,
+    );
+    await Promise.all(['Deployment/web updated', 'Job/late created'].map(run.printed));
+    await stage.patch(deployment('web'), { spec: { replicas: 3 } }, '/scale');
+    await stage.delete(late);
+    expect(exited(1, await run)).to.include('restored but for spec.replicas');
+    expect((await stage.get(deployment('web'))).spec).to.nested.include({
+      replicas: 3,
+      'template.spec.containers[0].image': 'app:1',
+    });
+  });
+
+  it('tells status of a restore that was refused, and claims no drift for it', async () => {
+    await stage.deployed([configMap('a'), deployment('web')]);
+    const frozen = configMap('a', { data: { key: 'new' }, immutable: true });
+    exited(1, await stage.deploy([frozen, deployment('web', crashing)], ...flags));
+    expect((await stage.davit('status', [])).stdout)
+      .to.include('did not undo all of it')
+      .and.not.include('drifted');
+  });
+
+  it('says when it is stopped itself, and does not call what is still starting unhealthy', async () => {
+    await stage.deployed([deployment('web', pods(behaving('never-ready')))], '--no-verify-result');
+    const run = stage.deploy([deployment('web', crashing)], ...flags);
+    await run.printed('Rolling back');
+    await eventually(async () =>
+      expect(JSON.stringify((await stage.get(deployment('web'))).spec)).to.include('never-ready'),
+    );
+    run.kill('SIGTERM');
+    expect(exited(1, await run))
+      .to.include('Stopped by SIGTERM')
+      .and.not.include('not healthy');
   });
 
   it('says when an unchanged object that failed is still unwell', async () => {

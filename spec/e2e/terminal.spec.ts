@@ -8,13 +8,20 @@ describe('at a terminal', () => {
   eachOnNewStage((fresh) => (stage = fresh));
   const COLOUR = /\[3\dm/;
 
-  /** Deploys on a pseudo-terminal of 80 columns, where `typed` is waiting to be read. */
-  function deploy(objects, { flags = '', typed = '', env = {}, isPiped = false } = {}) {
+  /** Deploys on a pseudo-terminal of 80 columns, where `early` is waiting to be read, and `typed` answers the question. */
+  async function deploy(objects, { flags = '', early = '', typed = '', env = {}, isPiped = false } = {}) {
     const [, folder] = inputOf(objects);
     const davit = `exe/davit deploy ${stage.namespace} sandbox ${flags}`;
     const line = `stty cols 80 rows 24; ${isPiped ? `cat ${folder}/app.yaml | ${davit} -f -` : `${davit} -f ${folder}`}`;
     const settings = { KUBECONFIG: stage.kubeconfig, TERM: 'xterm-256color', SHELL: '/bin/sh', ...env };
-    return start('script', ['--quiet', '--return', '--command', line, '/dev/null'], { stdin: typed, env: settings });
+    const run = start('script', ['--quiet', '--return', '--command', line, '/dev/null'], {
+      stdin: early,
+      staysOpen: true,
+      env: settings,
+    });
+    if (typed) await run.printed('[y/N]');
+    run.type(typed);
+    return run;
   }
 
   it('shows the cluster first, then a live view, and counts a large phase in place of listing it', async () => {
@@ -34,11 +41,11 @@ describe('at a terminal', () => {
       .and.not.match(COLOUR);
   });
 
-  it('asks before deleting, and writes nothing without a yes', async () => {
+  it('asks before deleting, and writes nothing without a yes to that question', async () => {
     await stage.deployed([configMap('a'), configMap('old')]);
     const objects = [configMap('a', { data: { key: 'new' } })];
     const writes = await stage.writesDuring(async () => {
-      const { code, stdout } = await deploy(objects, { typed: '\n' });
+      const { code, stdout } = await deploy(objects, { early: 'y\n', typed: '\n' });
       expect(code).to.equal(1);
       expect(stdout).to.match(/prune ConfigMap\/old[^]*\[y\/N\][^]*nothing was changed/);
     });

@@ -15,20 +15,23 @@ export interface Result {
 }
 
 /** Starts a program. Await it for its result, or first wait for some output or send it a signal. */
-export function start(program: string, args: string[], { env = {}, stdin = '' } = {}) {
+export function start(program: string, args: string[], { env = {}, stdin = '', staysOpen = false } = {}) {
   // No spec may fall back on the kubeconfig of whoever runs it.
   const base = { ...inherited, KUBECONFIG: '/dev/null' };
   const child = spawn(program, args, { cwd: ROOT, env: { ...base, ...env } });
   const output = { stdout: '', stderr: '' };
   child.stdout.setEncoding('utf8').on('data', (text) => (output.stdout += text));
   child.stderr.setEncoding('utf8').on('data', (text) => (output.stderr += text));
-  child.stdin.on('error', () => {}).end(stdin);
+  child.stdin.on('error', () => {}).write(stdin);
+  if (!staysOpen) child.stdin.end();
   const result = once(child, 'close').then(([code]): Result => ({ code, ...output }));
   return Object.assign(result, {
     kill: (signal: NodeJS.Signals) => child.kill(signal),
+    type: (text: string) => child.stdin.end(text),
     printed: (text: string) =>
       eventually(async () => {
-        if (!output.stderr.includes(text)) throw new Error(`"${text}" was not printed:\n${output.stderr}`);
+        if (!(output.stderr + output.stdout).includes(text))
+          throw new Error(`"${text}" was not printed:\n${output.stderr}`);
       }),
   });
 }
