@@ -16,10 +16,24 @@ export function seconds(text: string): number {
   return value;
 }
 
-export function optionsFrom<Given extends Flags>(flags: Given): Given & Record<`${string}Seconds`, number | undefined> {
-  const { globalTimeout, lockTimeout, failureGrace, every } = flags;
+/** Leaves out the flags that are the command line's own business. */
+export function optionsFrom<Given extends Flags>(
+  flags: Given,
+): Omit<Given, Exclude<keyof Flags, keyof ReleaseOptions>> & Record<`${string}Seconds`, number | undefined> {
+  const {
+    globalTimeout,
+    lockTimeout,
+    failureGrace,
+    every,
+    dryRun: _dryRun,
+    exitCode: _exitCode,
+    output: _output,
+    verboseLogPrefix: _prefix,
+    yes: _yes,
+    ...options
+  } = flags;
   return {
-    ...flags,
+    ...options,
     globalTimeoutSeconds: globalTimeout,
     lockTimeoutSeconds: lockTimeout,
     failureGraceSeconds: failureGrace,

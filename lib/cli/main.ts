@@ -59,11 +59,12 @@ async function printUsageError(command: string, words: readonly string[], { mess
   const format = /(?:^| )--output[= ](json|markdown)(?: |$)/.exec(words.join(' '))?.[1] as OutputFormat | undefined;
   const { printOutput } = await import('../report/output.ts');
   const failure = { status: 'failed', exitCode: 1, seconds: 0, error: { type: 'InputError', message } } as const;
-  await printOutput(
-    { version: 1, command, namespace: '', context: '', ...failure, warnings: [] },
-    format,
-    process.stdout,
-  );
+  const document = { version: 1, command, namespace: '', context: '', ...failure, warnings: [] } as const;
+  if (process.env.GITHUB_ACTIONS === 'true') {
+    const { openGithub } = await import('../report/github.ts');
+    await openGithub(({ text }) => process.stderr.write(`${text}\n`)).close(document);
+  }
+  await printOutput(document, format, process.stdout);
 }
 
 function ignoreClosedPipe(error: NodeJS.ErrnoException): void {

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { withContext, type Flags } from './flags.ts';
+import { optionsFrom, withContext, type Flags } from './flags.ts';
 import { runTask } from './run-task.ts';
 
 const EXAMPLES = `
@@ -21,7 +21,7 @@ export function statusCommand(program: Command): void {
           import('../tasks/status.ts'),
           import('../report/status.ts'),
         ]);
-        const release = await status({ ...flags, namespace, context, ...hooks });
+        const release = await status({ ...optionsFrom(flags), namespace, context, ...hooks });
         return { release, hasChanges: release.members.some(needsAttention) };
       }),
     );

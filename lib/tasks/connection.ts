@@ -1,6 +1,7 @@
 import { GuardError, InputError } from '../errors.ts';
 import type { DavitEvent, Emit, Outcome } from '../events.ts';
 import type { Connection } from '../execute/run.ts';
+import { untilAborted } from '../kube/abortable.ts';
 import { ApiError } from '../kube/api-error.ts';
 import { Cluster } from '../kube/cluster.ts';
 import { endpointOf } from '../kube/kubeconfig.ts';
@@ -9,6 +10,7 @@ import { STDIN } from '../manifest/files.ts';
 import type { InputOptions } from '../manifest/load.ts';
 import type { KubeObject } from '../resource/object.ts';
 import { isSecret, redactorFor, type Redact } from '../resource/redaction.ts';
+import { checkOptions } from './option-types.ts';
 import type { ClusterOptions } from './options.ts';
 
 const DNS_LABEL = /^[a-z\d]([-a-z\d]{0,61}[a-z\d])?$/;
@@ -25,6 +27,7 @@ export async function connected<Result>(
   work: (connection: OpenConnection) => Promise<Result>,
 ): Promise<Result> {
   const { namespace, context, kubeconfig, onEvent, signal = new AbortController().signal } = options;
+  checkOptions(options);
   checkName('The namespace', namespace);
   let current: Redact = (text) => text;
   const redact: Redact = (text) => current(text);
@@ -58,8 +61,14 @@ export async function announcingEnd(emit: Emit, run: () => Promise<Outcome>): Pr
 }
 
 /** Throws unless the user agrees to these deletions. */
-export async function confirmDeletions({ confirm }: ClusterOptions, deletions: readonly string[]): Promise<void> {
-  if (confirm && deletions.length > 0 && !(await confirm(deletions))) {
+export async function confirmDeletions(
+  { confirm, signal }: ClusterOptions,
+  deletions: readonly string[],
+): Promise<void> {
+  if (!confirm || deletions.length === 0) return;
+  // Untyped callers can answer anything, and "no" is truthy.
+  const answer: Promise<unknown> = Promise.resolve(confirm(deletions));
+  if ((await (signal ? untilAborted(answer, signal) : answer)) !== true) {
     throw new GuardError('The deletions were not confirmed, so nothing was changed.');
   }
 }

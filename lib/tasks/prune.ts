@@ -14,7 +14,8 @@ export async function planPrune(options: PruneOptions): Promise<Preview> {
   return previewRun(reconcileOptions(options));
 }
 
-function reconcileOptions({ filenames = [], all = false, ...options }: PruneOptions): ReconcileOptions {
+function reconcileOptions(options: PruneOptions): ReconcileOptions {
+  const { filenames = [], all = false } = options;
   if (all === filenames.length > 0) throw new InputError('Give either -f, for what is to stay, or --all.');
   return { ...options, filenames, mode: all ? 'teardown' : 'prune', prune: true };
 }

@@ -81,4 +81,10 @@ describe('in CI', () => {
       '::error file=app.yaml,line=4::ConfigMap/b',
     ]);
   });
+
+  it('GitHub Actions gets an annotation for a wrong command line', async () => {
+    expect(exited(1, await stage.davit('status', ['--bogus'], { GITHUB_ACTIONS: 'true' }))).to.match(
+      /^::error::.*--bogus/m,
+    );
+  });
 });

@@ -1,7 +1,9 @@
 import { expect } from 'chai';
+import { deploy, prune, status } from '../../lib/index.ts';
 import { start } from '../support/cli.ts';
 import { folderWith } from '../support/files.ts';
-import { eachOnNewStage, exited, type Stage } from '../support/stage.ts';
+import { configMap } from '../support/objects.ts';
+import { eachOnNewStage, exited, inputOf, type Stage } from '../support/stage.ts';
 
 describe('the built library', () => {
   let stage: Stage;
@@ -52,5 +54,37 @@ describe('the built library', () => {
       'finished',
     ]);
     expect(version).to.match(/^\d+\.\d+\.\d+$/);
+  });
+});
+
+describe('the library, called without a compiler', () => {
+  let stage: Stage;
+  eachOnNewStage((fresh) => (stage = fresh));
+  beforeEach(() => stage.deployed([configMap('a'), configMap('old')]));
+  const place = () => ({ namespace: stage.namespace, context: 'sandbox', kubeconfig: stage.kubeconfig });
+  const options = (more) => ({ ...place(), filenames: [inputOf([configMap('a'), configMap('new')])[1]], ...more });
+
+  for (const [what, call, message] of [
+    ['a dry run', () => prune(options({ dryRun: true })), 'Call plan, planPrune'],
+    ['an unknown option', () => deploy(options({ noPrune: true })), 'no option noPrune'],
+    ['a switch as text', () => deploy(options({ prune: 'false' })), 'prune must be of the type boolean'],
+    ['a teardown as text', () => prune(options({ all: 'false' })), 'all must be of the type boolean'],
+    ['an answer that is only truthy', () => deploy(options({ confirm: () => 'no' })), 'not confirmed'],
+  ] as const) {
+    it(`writes nothing for ${what}`, async () => {
+      expect(await stage.writesDuring(async () => expect(await call().catch(String)).to.include(message))).to.eql([]);
+    });
+  }
+
+  it('can be stopped while it waits for an answer', async () => {
+    const stop = new AbortController();
+    const confirm = () => new Promise(() => stop.abort(new Error('enough')));
+    expect(await deploy(options({ confirm, signal: stop.signal })).catch(String)).to.equal('Error: enough');
+  });
+
+  it('records a deploy as failed when its listener throws', async () => {
+    const onEvent = ({ type }) => expect(type).not.to.equal('written');
+    expect(await deploy(options({ onEvent })).catch(String)).to.include('written');
+    expect(await status(place())).to.nested.include({ 'lastDeploy.status': 'failed', lock: undefined });
   });
 });
