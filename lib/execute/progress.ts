@@ -1,12 +1,14 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { ObjectResult } from '../events.ts';
 import { isAwaited } from '../plan/place.ts';
 import type { Plan, Step } from '../plan/plan.ts';
 import { providersFor } from '../plan/prerequisites.ts';
+import { REPLICAS, withCountOf } from '../plan/steps.ts';
 import { surveyForRecheck } from '../plan/survey.ts';
 import { observe } from '../release/observe.ts';
 import { identityKey, scopeKey } from '../resource/identity.ts';
 import { digestOf } from '../resource/marks.ts';
-import { isTerminating, type StoredObject } from '../resource/object.ts';
+import { isTerminating, valueAt, type StoredObject } from '../resource/object.ts';
 import type { Subject } from '../rollout/observer.ts';
 import { mapConcurrently, type Run } from './run.ts';
 import { onceServed } from './serving.ts';
@@ -76,11 +78,14 @@ export class Progress {
 
   /** A verdict can be minutes old, and writes have side effects, so this looks again at all that has passed. */
   async recheck(): Promise<void> {
-    const { cluster, catalog } = this.#run;
+    const { cluster, catalog, signal } = this.#run;
     // The namespace of --create-namespace has no marks, so no list of members has it.
     const lasting = this.#watched.filter(({ step }) => !step.isTask && digestOf(step.body));
     const survey = surveyForRecheck(lasting.map(({ step }) => step));
-    const snapshot = await observe(cluster, catalog, this.#plan.policy.release, survey);
+    const snapshot = await observe(cluster, catalog, this.#plan.policy.release, survey).catch((error: unknown) => {
+      if (error !== signal.reason) throw error;
+    });
+    if (snapshot === undefined) return;
     const members = new Map(snapshot.members.map(({ id, object }) => [identityKey(id), object]));
     const unreadable = new Map(snapshot.unreadable.map(({ scope, reason }) => [scopeKey(scope), reason]));
     for (const { step, entry, subject } of lasting) {
@@ -88,7 +93,7 @@ export class Progress {
       if (current === undefined || isTerminating(current)) {
         const detail = unreadable.get(scopeKey(step.id)) ?? 'it was deleted during the deploy';
         this.#verdicts.conclude(entry, { verdict: 'failed', detail });
-      } else if (current.metadata.resourceVersion !== subject.object.metadata.resourceVersion) {
+      } else if (mayHaveWorsened(subject.object, current)) {
         // What this run wrote must still be what is running.
         const object = entry.written ? subject.object : current;
         this.#verdicts.confirm(entry, { ...subject, object, current, wasWritten: false, previous: undefined });
@@ -137,4 +142,14 @@ export class Progress {
     this.#watched.push({ step, entry, subject });
     this.#verdicts.watch(entry, subject);
   }
+}
+
+/** Replicas that an autoscaler has added since are no business of this run's, as long as its own are available. */
+function mayHaveWorsened(judged: StoredObject, current: StoredObject): boolean {
+  const count = (object: StoredObject): number => Number(valueAt(object, ...REPLICAS));
+  const isOnlyScaledOut =
+    count(current) > count(judged) &&
+    Number(valueAt(current, 'status', 'availableReplicas')) >= count(judged) &&
+    isDeepStrictEqual(withCountOf(judged, current).spec, judged.spec);
+  return current.metadata.resourceVersion !== judged.metadata.resourceVersion && !isOnlyScaledOut;
 }

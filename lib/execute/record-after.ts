@@ -39,7 +39,7 @@ export function membersAfter(
 
 export function deployAfter(
   previous: LastDeploy | undefined,
-  { status, rollback }: Outcome,
+  { status, rollback }: Pick<Outcome, 'status' | 'rollback'>,
   sha: string | undefined,
 ): LastDeploy {
   const deploy = { by: operator(), at: new Date().toISOString(), sha, status };

@@ -2,8 +2,8 @@ import type { Emit, ObjectResult, UndoResult } from '../events.ts';
 import type { Plan, Removal, Step } from '../plan/plan.ts';
 import { unrestoredFields, withKeepMarksOf } from '../plan/restoration.ts';
 import { unprepared } from '../plan/retirements.ts';
-import { isConstraint, objectionsToUndoing, questionsAboutUndoing, type Written } from '../plan/undo.ts';
-import { investigate } from '../release/investigate.ts';
+import { isConstraint, objectionsToUndoing, questionAboutUndoing, type Written } from '../plan/undo.ts';
+import { investigateWithin } from '../release/investigate.ts';
 import { groupBy } from '../resource/group-by.ts';
 import { identityKey } from '../resource/identity.ts';
 import { digestOf } from '../resource/marks.ts';
@@ -17,6 +17,9 @@ import { Pruner } from './prune.ts';
 import { restore, type Restoration } from './restore.ts';
 import { mapConcurrently, setbackFrom, type Run } from './run.ts';
 import { NOT_WAITED_FOR } from './verdicts.ts';
+
+/** The restores wait for this, while the broken version is live. */
+const LOOK_SECONDS = 5;
 
 /** Takes back the writes of a deploy that has failed. */
 export class Rollback {
@@ -41,7 +44,8 @@ export class Rollback {
       this.#report(target, 'left', "it keeps its Retirement's patch");
     const found = await mapConcurrently(journal, (entry) => this.#attempt(entry.step, () => this.#inspect(entry)));
     const landed = found.filter((write) => write !== undefined);
-    const facts = await investigate(this.#run.cluster, this.#run.catalog, landed.flatMap(questionsAboutUndoing));
+    const questions = landed.flatMap((write) => questionAboutUndoing(write) ?? []);
+    const facts = await investigateWithin(LOOK_SECONDS, this.#run.cluster, this.#run.catalog, questions);
     const objections = objectionsToUndoing(landed, facts, this.#plan);
     for (const [{ step }, objection] of objections) if (objection) this.#report(step, 'left', objection);
     const writes = [...objections].flatMap(([write, objection]) => (objection ? [] : [write]));
@@ -57,7 +61,7 @@ export class Rollback {
   /** What a write really left behind, whatever its answer was. Nothing, if there is nothing to undo. */
   async #inspect({ step, before: found, after }: JournalEntry): Promise<Written | undefined> {
     const current = await this.#run.cluster.get(step);
-    const before = found && withKeepMarksOf(current, found);
+    const before = found && withKeepMarksOf(after ?? current, found);
     if (after) return { step, before, after, current };
     const isThere = current !== undefined && !isTerminating(current);
     const wasDeleted = before !== undefined && step.write.endsWith('recreate');

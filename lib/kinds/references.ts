@@ -27,3 +27,8 @@ function referencesIn(value: unknown, kind: string | undefined): string[] {
     ...Object.entries(value).flatMap(([key, child]) => referencesIn(child, REFERRING_KEYS.get(key))),
   ];
 }
+
+/** The ServiceAccount that a Secret is a token of. A controller fills it in, and deletes it along with that account. */
+export function accountOfToken({ kind, metadata }: KubeObject): string | undefined {
+  return kind === 'Secret' ? metadata.annotations?.['kubernetes.io/service-account.name'] : undefined;
+}

@@ -1,3 +1,5 @@
+import { isDeepStrictEqual } from 'node:util';
+import { FIELD_MANAGER } from '../resource/marks.ts';
 import { isFields, valueAt, type KubeObject, type Labels, type StoredObject } from '../resource/object.ts';
 import { POD, type Pod } from './containers.ts';
 import { defineKind, failed, type Health, type HealthContext, type Kind, type Surroundings } from './kind.ts';
@@ -28,13 +30,27 @@ export function defineWorkload<Shape>(
     podSelector: selectorOf,
     pods: (workload, surroundings) => podsOf(workload, surroundings),
     health(workload, context) {
-      // After someone's `rollout undo` the workload becomes ready, but not with what this run deployed.
-      if (!contains(valueAt(workload, ...TEMPLATE_PATH), valueAt(context.initial, ...TEMPLATE_PATH), 'annotations')) {
+      if (isOverwritten(workload, context.initial))
         return failed('someone else changed its pod template during the rollout');
-      }
       return isObserved(workload) ? rollout(workload, context) : NOT_OBSERVED;
     },
     ...rules,
+  });
+}
+
+/** After someone's `rollout undo` the workload becomes ready, but not with what this run deployed. */
+function isOverwritten(workload: StoredObject, initial: StoredObject): boolean {
+  if (contains(valueAt(workload, ...TEMPLATE_PATH), valueAt(initial, ...TEMPLATE_PATH), 'annotations')) return false;
+  // Whoever changes a field takes it from davit. A reloader that updates its own variable takes none.
+  const [now, before] = [workload, initial].map(claimsOnTemplate);
+  return before?.length === 0 || !isDeepStrictEqual(now, before);
+}
+
+function claimsOnTemplate({ metadata }: StoredObject): unknown[] {
+  const entries = metadata.managedFields?.filter(({ manager }) => manager === FIELD_MANAGER) ?? [];
+  return entries.flatMap(({ time, fieldsV1 }) => {
+    const fields = fieldsV1?.['f:spec']?.['f:template'];
+    return fields ? [{ time, fields }] : [];
   });
 }
 

@@ -1,14 +1,19 @@
-import { rulesOf } from '../kinds/index.ts';
+import { isCustom, rulesOf } from '../kinds/index.ts';
 import { groupBy } from '../resource/group-by.ts';
-import { kindKey, nameOf } from '../resource/identity.ts';
+import { coreApi, kindKey, nameOf } from '../resource/identity.ts';
+import { valueAt } from '../resource/object.ts';
 import type { Live } from '../resource/resource.ts';
 import { questionKey, type Facts, type Question } from '../resource/snapshot.ts';
 
-/** The lists in which to look for what a new object has taken over. */
-export function questionsAboutElders({ id: { namespace }, object }: Live): Question[] {
-  if (namespace === '') return [];
-  const contents = { about: 'contents', namespace } as const;
-  return rulesOf(object).pods ? [contents, { about: 'workloads', namespace }] : [contents];
+/** Where to look for what a new object has taken over, if it is one that can. */
+export function questionAboutElders({ id, object }: Live): Question | undefined {
+  const { namespace } = id;
+  if (rulesOf(object).pods) return { about: 'workloads', namespace };
+  if (isCustom(id) && namespace !== '') return { about: 'contents', namespace };
+  const hasOwnEndpoints = !valueAt(object, 'spec', 'selector') && valueAt(object, 'spec', 'type') !== 'ExternalName';
+  return kindKey(id) === 'Service' && hasOwnEndpoints
+    ? { about: 'objects', api: coreApi('Endpoints'), namespace, selector: {} }
+    : undefined;
 }
 
 /**
@@ -27,10 +32,12 @@ export function elderFinder(facts: Facts): (created: Live) => string | undefined
     const held = [uid, `${id.namespace} ${nameOf(id)}`].flatMap((holder) => dependents.get(holder) ?? []);
     const elder = held.find(({ live }) => (live.object.metadata.creationTimestamp ?? '') < creationTimestamp);
     if (elder) return `${nameOf(elder.live.id)} would go with it, and is older than this run`;
-    // Few roles may list every kind of a namespace, but a workload's pods must be known.
-    const workloads = questionsAboutElders(created).find(({ about }) => about === 'workloads');
-    const [failure] = (workloads && facts.get(questionKey(workloads))?.failures) ?? [];
-    return failure && `can't tell whether it has taken over older pods: ${failure}`;
+    const question = questionAboutElders(created);
+    if (question === undefined) return undefined;
+    const finding = facts.get(questionKey(question));
+    // Few roles may list every kind of a namespace.
+    const failure = finding ? question.about !== 'contents' && finding.failures[0] : 'the server did not say in time';
+    return failure ? `can't tell whether it has taken over something older: ${failure}` : undefined;
   };
 }
 

@@ -1,4 +1,5 @@
 import { CRD, definedKind } from '../kinds/custom-resource-definition.ts';
+import { accountOfToken } from '../kinds/references.ts';
 import { groupBy } from '../resource/group-by.ts';
 import { identityKey, kindKey, nameOf, type Identity } from '../resource/identity.ts';
 import type { Live, Resource } from '../resource/resource.ts';
@@ -23,11 +24,11 @@ interface Circumstances {
 
 const USED_KINDS = ['ServiceAccount', 'ConfigMap', 'Secret'];
 /** What stays of one kind holds on to those after it. All other kinds come first. */
-const ORDER_OF_JUDGEMENT = [...USED_KINDS, CRD, 'Namespace'];
+const ORDER_OF_JUDGEMENT = ['token', ...USED_KINDS, CRD, 'Namespace'];
 
 /** What the guards need to know about the cluster before they can judge this candidate. */
 export function questionsAbout(candidate: Candidate): Question[] {
-  return [dependentsQuestion(candidate), candidate.retirement?.successorList].filter(
+  return [dependentsQuestion(candidate), tokensQuestion(candidate), candidate.retirement?.successorList].filter(
     (question) => question !== undefined,
   );
 }
@@ -38,6 +39,10 @@ function dependentsQuestion({ id }: Live): Question | undefined {
   return USED_KINDS.includes(kindKey(id)) ? { about: 'workloads', namespace: id.namespace } : undefined;
 }
 
+function tokensQuestion({ id }: Live): Question | undefined {
+  return kindKey(id) === 'ServiceAccount' ? { about: 'tokens', namespace: id.namespace } : undefined;
+}
+
 /** Decides the fate of each candidate. */
 export function judge<Leaving extends Candidate>(
   leaving: readonly Leaving[],
@@ -45,7 +50,9 @@ export function judge<Leaving extends Candidate>(
 ): (Leaving & Judgement)[] {
   const going = new Set<string>();
   const candidateKeys = circumstances.candidateKeys ?? new Set(leaving.map(({ id }) => identityKey(id)));
-  const tiers = groupBy(leaving, ({ id }) => ORDER_OF_JUDGEMENT.indexOf(kindKey(id)));
+  const tiers = groupBy(leaving, ({ id, object }) =>
+    ORDER_OF_JUDGEMENT.indexOf(accountOfToken(object) ? 'token' : kindKey(id)),
+  );
   return [...tiers]
     .sort(([a], [b]) => a - b)
     .flatMap(([, tier]) => {
@@ -72,8 +79,12 @@ function caseMaker(
     const question = dependentsQuestion(live);
     const [{ objects, failures }, successors] = [answer(question), answer(live.retirement?.successorList)];
     const dependent = dependentOf.get(live.object.metadata.uid);
-    const casualties = dependent ? [dependent] : [];
-    const [unreadable] = [...failures, ...successors.failures];
+    const tokens = answer(tokensQuestion(live));
+    const own = tokens.objects.filter(
+      ({ id, object }) => accountOfToken(object) === live.id.name && !going.has(identityKey(id)),
+    );
+    const casualties = [...(dependent ? [dependent] : []), ...own];
+    const [unreadable] = [...failures, ...successors.failures, ...tokens.failures];
     const awaited = awaitedBy(live, successors.objects, candidateKeys);
     const base = { ...live, policy, casualties, unreadable, awaited, wantedInside: undefined, user: undefined };
     if (question === undefined) return base;

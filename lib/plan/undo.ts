@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isCustom, isFinishedTask, rulesOf } from '../kinds/index.ts';
-import { referencesOf } from '../kinds/references.ts';
+import { accountOfToken, referencesOf } from '../kinds/references.ts';
 import { kindKey, nameOf, type Identity } from '../resource/identity.ts';
 import { valueAt, type StoredObject } from '../resource/object.ts';
 import type { Facts, Question } from '../resource/snapshot.ts';
-import { elderFinder, questionsAboutElders } from './elders.ts';
+import { elderFinder, questionAboutElders } from './elders.ts';
 import { stakesOfDeleting } from './guarded.ts';
 import { keepMarkOf } from './keep-marks.ts';
 import type { Plan, Step } from './plan.ts';
@@ -32,8 +32,8 @@ export function isConstraint({ step }: Written): boolean {
   return CONSTRAINTS.test(kindKey(step.id));
 }
 
-export function questionsAboutUndoing({ step, before, current }: Written): Question[] {
-  return current && !before && !step.isTask ? questionsAboutElders({ ...step, object: current }) : [];
+export function questionAboutUndoing({ step, before, current }: Written): Question | undefined {
+  return (current && !before && !step.isTask && questionAboutElders({ ...step, object: current })) || undefined;
 }
 
 /** Why each of these writes must stay as it is, if it must. */
@@ -53,7 +53,7 @@ export function objectionsToUndoing(
   const bindings = writes.filter(({ step, before }) => !before && step.id.kind.endsWith('RoleBinding'));
 
   // It grows as it is walked, since what stays for another's sake has needs too.
-  const staying = writes.filter((write) => objections.get(write) && !(write.current && isFinishedTask(write.current)));
+  const staying = writes.filter((write) => objections.get(write) && write.current && !isFinishedTask(write.current));
   for (const { step } of staying) {
     const needs = needsOf(step);
     const grants = bindings.filter((binding) => accountsBoundBy(binding.step).some((key) => needs.includes(key)));
@@ -96,7 +96,11 @@ function dropsClaims(before: StoredObject, current: StoredObject): boolean {
 /** A template may only make the place for data that people or programs put there. */
 function isFilledIn({ settings }: Step, after: StoredObject | undefined, current: StoredObject): boolean {
   const fields = settings.ignoreChanges ? ['data', 'binaryData', 'spec'] : ['data', 'binaryData'];
-  return after !== undefined && fields.some((field) => !isDeepStrictEqual(after[field], current[field]));
+  return (
+    after !== undefined &&
+    !accountOfToken(current) &&
+    fields.some((field) => !isDeepStrictEqual(after[field], current[field]))
+  );
 }
 
 /** Each as `namespace Kind/name`. */

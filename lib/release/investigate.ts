@@ -1,8 +1,9 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { ClusterError } from '../errors.ts';
 import { hasStatus } from '../kube/api-error.ts';
 import type { Cluster, Query } from '../kube/cluster.ts';
 import { discover } from '../kube/discovery.ts';
-import { kindKey, type ApiResource } from '../resource/identity.ts';
+import { coreApi, kindKey, type ApiResource } from '../resource/identity.ts';
 import { liveObject, referenceTo } from '../resource/resource.ts';
 import { formatSelector } from '../resource/selector.ts';
 import {
@@ -17,11 +18,29 @@ import {
 
 /** Answers the guards' questions. A list that fails is part of the answer, and is never taken for an empty one. */
 export async function investigate(cluster: Cluster, catalog: Catalog, questions: readonly Question[]): Promise<Facts> {
-  const distinct = new Map(questions.map((question) => [questionKey(question), question]));
-  const answers = [...distinct].map(
+  const answers = [...byKey(questions)].map(
     async ([key, question]) => [key, await answer(cluster, catalog, question)] as const,
   );
   return new Map(await Promise.all(answers));
+}
+
+/** The same for someone in a hurry. A question that gets no answer in time is left out. */
+export async function investigateWithin(
+  seconds: number,
+  cluster: Cluster,
+  catalog: Catalog,
+  questions: readonly Question[],
+): Promise<Facts> {
+  const facts = new Map<string, Finding>();
+  const answers = [...byKey(questions)].map(async ([key, question]) =>
+    facts.set(key, await answer(cluster, catalog, question)),
+  );
+  await Promise.race([Promise.allSettled(answers), sleep(seconds * 1000, undefined, { ref: false })]);
+  return new Map(facts);
+}
+
+function byKey(questions: readonly Question[]): Map<string, Question> {
+  return new Map(questions.map((question) => [questionKey(question), question]));
 }
 
 async function answer(cluster: Cluster, catalog: Catalog, question: Question): Promise<Finding> {
@@ -42,6 +61,11 @@ async function answer(cluster: Cluster, catalog: Catalog, question: Question): P
       const { objects, failures } = await listAll(cluster, queries, [404]);
       const unanswered = [...current.staleGroups].map((group) => `the API ${group} is not answering`);
       return { objects, failures: [...failures, ...unanswered] };
+    }
+    case 'tokens': {
+      const query = { api: coreApi('Secret'), namespace: question.namespace, metadataOnly: true };
+      // Many who deploy may not see Secrets, and then have none in their releases either.
+      return listOne(cluster, { ...query, fieldSelector: 'type=kubernetes.io/service-account-token' }, [403]);
     }
     case 'objects': {
       const { api, namespace, selector } = question;

@@ -6,21 +6,18 @@ import { ReadStream } from 'node:tty';
 import type { Invocation } from './document.ts';
 import { formatRows, type Row } from './paint.ts';
 
-/** What was typed before the question is no answer to it, and is read and dropped in this time. */
 const TYPE_AHEAD_MS = 50;
 
 /** Lists the deletions, all of them, and asks at the terminal. Anything but a yes is a no. */
 export async function askToDelete(deletions: readonly string[], invocation: Invocation): Promise<boolean> {
   // With `-f -`, stdin is the pipe that the manifests came through.
   const input = process.stdin.isTTY ? process.stdin : new ReadStream(openSync('/dev/tty', 'r'));
+  await dropTypeAhead(input);
   const lines = createInterface({ input, terminal: false });
   const closed = once(lines, 'close').then(() => undefined);
   const endLine = (): boolean => process.stderr.write('\n');
   process.once('SIGINT', endLine).once('SIGTERM', endLine);
   try {
-    await sleep(TYPE_AHEAD_MS);
-    // On a busy machine, the timer can be due before the terminal has been read at all.
-    await setImmediate();
     process.stderr.write(questionAbout(deletions, invocation));
     const answer = await Promise.race([once(lines, 'line'), closed]);
     if (answer === undefined) endLine();
@@ -30,6 +27,15 @@ export async function askToDelete(deletions: readonly string[], invocation: Invo
     lines.close();
     if (input !== process.stdin) input.destroy();
   }
+}
+
+/** What was typed before the question is no answer to it. Only raw mode gives up a line that is not finished. */
+async function dropTypeAhead(input: ReadStream): Promise<void> {
+  input.setRawMode(true).resume();
+  await sleep(TYPE_AHEAD_MS);
+  // On a busy machine, the timer can be due before the terminal has been read at all.
+  await setImmediate();
+  input.setRawMode(false);
 }
 
 function questionAbout(deletions: readonly string[], { namespace, context }: Invocation): string {

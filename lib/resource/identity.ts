@@ -73,9 +73,19 @@ export function isNamespace(id: Identity, name: string): boolean {
 }
 
 /** The kinds that davit itself uses, and that every server has, so that there is no need to wait for discovery. */
-export function coreApi(kind: 'ConfigMap' | 'Event' | 'Namespace' | 'Pod' | 'PodTemplate' | 'Secret'): ApiResource {
+export function coreApi(
+  kind: 'ConfigMap' | 'Endpoints' | 'Event' | 'Namespace' | 'Pod' | 'PodTemplate' | 'Secret',
+): ApiResource {
   const namespaced = kind !== 'Namespace';
-  return { group: '', version: 'v1', kind, plural: `${kind.toLowerCase()}s`, namespaced, verbs: [], hasStatus: false };
+  return {
+    group: '',
+    version: 'v1',
+    kind,
+    plural: kind.toLowerCase().replace(/s?$/, 's'),
+    namespaced,
+    verbs: [],
+    hasStatus: false,
+  };
 }
 
 /** `Deployment/web, Service/web and 3 more` */

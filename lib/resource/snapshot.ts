@@ -33,7 +33,7 @@ export interface Finding {
  * verdicts about a CRD.
  */
 export type Question =
-  | { readonly about: 'workloads' | 'contents'; readonly namespace: string }
+  | { readonly about: 'workloads' | 'contents' | 'tokens'; readonly namespace: string }
   | { readonly about: 'instances' | 'definition'; readonly definition: string }
   | { readonly about: 'objects'; readonly api: ApiResource; readonly namespace: string; readonly selector: Labels };
 

@@ -1,5 +1,5 @@
 import { messageOf } from '../errors.ts';
-import type { DavitEvent, Outcome } from '../events.ts';
+import type { DavitEvent, LastDeploy, Outcome } from '../events.ts';
 import { execute, writesAnything, type Execution } from '../execute/execute.ts';
 import { deployAfter, membersAfter, scopesAfter } from '../execute/record-after.ts';
 import { deletionsIn } from '../plan/deletions.ts';
@@ -84,7 +84,13 @@ async function createNamespace({ cluster }: Session, { steps, policy }: Plan, { 
 async function executeAndUnlock(session: Session, prepared: Prepared, options: ReconcileOptions): Promise<Outcome> {
   const { plan, lock } = prepared;
   const { failureGraceSeconds = DEFAULTS.failureGraceSeconds, currentSha: sha } = options;
-  let record: Parameters<Lock['release']>[0] = { scopes: plan.scopes, hasEnded: false };
+  const lastDeployAfter = (outcome: Pick<Outcome, 'status' | 'rollback'>): LastDeploy | undefined =>
+    plan.policy.mode === 'deploy' ? deployAfter(prepared.record.lastDeploy, outcome, sha) : undefined;
+  let record: Parameters<Lock['release']>[0] = {
+    scopes: plan.scopes,
+    hasEnded: false,
+    lastDeploy: lastDeployAfter({ status: 'failed' }),
+  };
   try {
     announce(plan).forEach(session.emit);
     const result = await execute(session, { ...prepared, failureGraceSeconds });
@@ -92,7 +98,7 @@ async function executeAndUnlock(session: Session, prepared: Prepared, options: R
     record = {
       ...scopesAfter(plan, outcome),
       members: lock && membersAfter(prepared.record.members ?? {}, prepared, result),
-      lastDeploy: plan.policy.mode === 'deploy' ? deployAfter(prepared.record.lastDeploy, outcome, sha) : undefined,
+      lastDeploy: lastDeployAfter(outcome),
     };
     return outcome;
   } finally {

@@ -240,6 +240,29 @@ describe('pruning', () => {
     expect(await stage.deployed([base])).to.include('3 let go');
   });
 
+  it('retains a ServiceAccount while its token is kept or stays, and prunes the two together', async () => {
+    const account = (name) => object('v1', 'ServiceAccount', name);
+    const token = (name, more?) =>
+      object(
+        'v1',
+        'Secret',
+        name,
+        { type: 'kubernetes.io/service-account-token' },
+        annotated({ 'kubernetes.io/service-account.name': name }),
+        more,
+      );
+    const accounts = ['kept', 'staying', 'leaving'].map(account);
+    await stage.deployed([
+      ...accounts,
+      token('kept', annotated({ 'davit.dev/keep': 'true' })),
+      token('staying'),
+      token('leaving'),
+    ]);
+    expect(await stage.deployed([token('staying')])).to.include('2 pruned, 1 let go, 2 retained');
+    expect(await stage.deployed([token('staying')])).to.include('Secret/kept would go with it');
+    expect(await stage.survivors(accounts)).to.eql(['ServiceAccount/kept', 'ServiceAccount/staying']);
+  });
+
   it('retains config while a staying workload uses it, and no longer', async () => {
     const using = (name) => deployment('web', pods(container({ envFrom: [{ configMapRef: { name } }] })));
     await stage.deployed([base, configMap('v1'), using('v1'), secret('ejson-keys', {})]);

@@ -223,6 +223,25 @@ describe('--rollback-on-failure', () => {
     expect((await stage.get(kept)).data.key).to.equal('value');
   });
 
+  it('restores an object that someone marks as kept meanwhile, and removes what only a vanished task used', async () => {
+    await stage.deployed([configMap('a')]);
+    const late = job('late', pods(behaving('run')), pods(container({ envFrom: [{ configMapRef: { name: 'new' } }] })));
+    const run = stage.deploy([configMap('a', { data: { key: 'new' } }), configMap('new'), late], ...flags);
+    await run.printed('Job/late created');
+    await stage.patch(configMap('a'), annotated({ 'davit.dev/keep': 'true' }));
+    await stage.kubectl('delete job late');
+    expect(exited(1, await run)).to.include('Rolled back: 1 restored, 1 removed, 1 left');
+  });
+
+  it("restores although it can't tell what a new workload has taken over, and leaves that", async () => {
+    await stage.deployed([configMap('a')]);
+    const objects = [configMap('a', { data: { key: 'new' } }), deployment('web', crashing)];
+    const hanging = ({ path }) => (path.includes('/cronjobs') ? 'hang' : undefined);
+    expect(exited(1, await stage.through(hanging, () => stage.deploy(objects, ...flags))))
+      .to.include('ConfigMap/a restored')
+      .and.include("Deployment/web left: can't tell");
+  });
+
   it('restores the rest of a workload that someone has scaled', async () => {
     await stage.deployed([deployment('web', { spec: { replicas: 1 } })]);
     const late = job('late', pods(behaving('run')));

@@ -45,7 +45,7 @@ describe('at a terminal', () => {
     await stage.deployed([configMap('a'), configMap('old')]);
     const objects = [configMap('a', { data: { key: 'new' } })];
     const writes = await stage.writesDuring(async () => {
-      const { code, stdout } = await deploy(objects, { early: 'y\n', typed: '\n' });
+      const { code, stdout } = await deploy(objects, { early: 'y\ny', typed: '\n' });
       expect(code).to.equal(1);
       expect(stdout).to.match(/prune ConfigMap\/old[^]*\[y\/N\][^]*nothing was changed/);
     });

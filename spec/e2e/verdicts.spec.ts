@@ -252,6 +252,22 @@ describe('verdicts', () => {
       expect(exited(1, await run)).to.include('someone else changed its pod template');
     });
 
+    it('passes when a reloader changes its own variable, or it is scaled out beyond the quota', async () => {
+      await stage.deployed([deployment('web'), deployment('busy')]);
+      await stage.kubectl('set env deployment/web RELOAD=1');
+      const run = stage.deploy([
+        ...['web', 'busy'].map((name) => deployment(name, pods(container({ image: 'app:2' })))),
+        slow,
+      ]);
+      await Promise.all(['Deployment/web ready', 'Deployment/busy ready'].map(run.printed));
+      await stage.kubectl('set env deployment/web RELOAD=2');
+      await stage.kubectl('rollout status deployment/web');
+      await stage.create(object('v1', 'ResourceQuota', 'full', { spec: { hard: { pods: 0 } } }));
+      await stage.patch(deployment('busy'), { spec: { replicas: 3 } }, '/scale');
+      await have('slow', 'complete');
+      exited(0, await run);
+    });
+
     it('only between two crashes does not pass', async () => {
       const run = stage.deploy([deployment('web', pods(behaving('crash')))], '--failure-grace', '4s');
       await run.printed('keeps crashing');

@@ -54,13 +54,12 @@ export function planFor({ input = [], members = [], strangers = [], failures = [
   const lives = members.map(member);
   const all = [...lives, ...strangers.map(stranger)];
   const facts = new Map();
-  for (const live of lives) {
-    const [question] = questionsAbout(live);
+  for (const [live, question] of lives.flatMap((each) => questionsAbout(each).map((one) => [each, one]))) {
     const isAnswer = ({ id }) =>
       question.about === 'instances'
         ? kindKey(id) === kindKey(definedApis(live.object)[0])
         : id.namespace === question.namespace;
-    if (question) facts.set(questionKey(question), { objects: all.filter(isAnswer), failures });
+    facts.set(questionKey(question), { objects: all.filter(isAnswer), failures });
   }
   const snapshot = { members: lives, namesakes: [], autoscalers: [], listings: [], unreadable: [] };
   const world = {
