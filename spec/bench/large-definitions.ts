@@ -18,6 +18,8 @@ const TOOLS: Tool[] = [
     name: 'kubectl',
     commands: ({ sandbox, namespace }, files) => [
       [sandbox.kubectl, '-n', namespace, 'apply', '--server-side', '-f', folderWith(files)],
+      // As `rollout status` is for workloads. The sandbox has no other CRDs.
+      [sandbox.kubectl, 'wait', '--for=condition=Established', 'customresourcedefinitions', '--all'],
     ],
   },
 ];
