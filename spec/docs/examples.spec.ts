@@ -19,6 +19,7 @@ const NOT_RUN = [
   ['docs/commands.md', 'NAMESPACE CONTEXT', 'a synopsis, which reference.spec.ts checks'],
   ['docs/commands.md', 'Plan: ', TRANSCRIPT],
   ['docs/commands.md', 'Last deploy', TRANSCRIPT],
+  ['docs/performance.md', 'npm run -s bench', DEVELOPMENT],
   ['docs/sandbox.md', 'npm run ', DEVELOPMENT],
   ['docs/sandbox.md', 'npx mocha', DEVELOPMENT],
   ['docs/sandbox.md', 'startFaultProxy', 'a fragment of a spec'],
