@@ -50,7 +50,9 @@ export function objectionsToUndoing(
   };
   const objections = new Map(writes.map((write) => [write, objectionOfItsOwn(write)]));
   const byName = new Map(writes.map((write) => [`${write.step.id.namespace} ${nameOf(write.step.id)}`, write]));
-  const bindings = writes.filter(({ step, before }) => !before && step.id.kind.endsWith('RoleBinding'));
+  const bindings = writes.filter(
+    ({ step, before }) => !before && kindKey(step.id).endsWith('RoleBinding.rbac.authorization.k8s.io'),
+  );
 
   // It grows as it is walked, since what stays for another's sake has needs too.
   const staying = writes.filter((write) => objections.get(write) && write.current && !isFinishedTask(write.current));
