@@ -27,6 +27,6 @@ export function awaitedBy(
 function isReady({ api, object }: Live, defaults: Settings = {}): boolean {
   const settings = { ...defaults, ...settingsOf(object.metadata.annotations) };
   const podLabels = { incoming: [], outgoing: [] };
-  const alone = { podLabels, related: () => undefined, isHidden: () => false };
+  const alone = { podLabels, related: () => undefined, isHidden: () => true };
   return healthOf(object, { api, settings, initial: object, wasWritten: false, ...alone }).state === 'ready';
 }

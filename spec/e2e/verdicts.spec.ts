@@ -287,9 +287,12 @@ describe('verdicts', () => {
 
   it('does not pass a ReplicaSet on the pods of its old template', async () => {
     await stage.deployed([workload('ReplicaSet', 'web')]);
-    expect(await stage.deployed([workload('ReplicaSet', 'web', pods(behaving('crash')))])).to.include(
-      'Unverified (its pods are updated only when they are deleted): ReplicaSet/web',
-    );
+    const newImage = pods(container({ image: 'app:2' }));
+    for (const change of [pods(behaving('crash')), newImage, newImage]) {
+      expect(await stage.deployed([workload('ReplicaSet', 'web', change)])).to.include(
+        'Unverified (its pods are updated only when they are deleted): ReplicaSet/web',
+      );
+    }
   });
 
   it('waits for the address of a load balancer', async () => {
