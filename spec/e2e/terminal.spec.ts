@@ -19,7 +19,7 @@ describe('at a terminal', () => {
       staysOpen: true,
       env: settings,
     });
-    if (typed) await run.printed('[y/N]');
+    if (typed) await run.shown('[y/N]');
     run.type(typed);
     return run;
   }

@@ -25,14 +25,16 @@ export function start(program: string, args: string[], { env = {}, stdin = '', s
   child.stdin.on('error', () => {}).write(stdin);
   if (!staysOpen) child.stdin.end();
   const result = once(child, 'close').then(([code]): Result => ({ code, ...output }));
+  const awaiting = (stream: keyof typeof output) => (text: string) =>
+    eventually(async () => {
+      if (!output[stream].includes(text)) throw new Error(`"${text}" was not printed:\n${output[stream]}`);
+    });
   return Object.assign(result, {
     kill: (signal: NodeJS.Signals) => child.kill(signal),
     type: (text: string) => child.stdin.end(text),
-    printed: (text: string) =>
-      eventually(async () => {
-        if (!(output.stderr + output.stdout).includes(text))
-          throw new Error(`"${text}" was not printed:\n${output.stderr}`);
-      }),
+    printed: awaiting('stderr'),
+    /** For a pseudo-terminal, whose screen is stdout. */
+    shown: awaiting('stdout'),
   });
 }
 
