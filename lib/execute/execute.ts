@@ -46,15 +46,12 @@ export async function execute(
       : plan.steps.map(notStarted);
     const isDeployed = isPrepared && objects.every(hasPassed);
     if (isDeployed && !run.signal.aborted) await pruner.prune();
-    const removals = pruner.results();
-    const outcome = outcomeOf({ objects, removals, problems: plan.blindSpots }, run.signal);
+    const parts = { objects, removals: pruner.results(), problems: plan.blindSpots };
     // Whoever stops a run wants no more writes.
-    if (isDeployed || !plan.policy.rollsBack || run.signal.aborted) return { outcome, journal };
+    if (isDeployed || !plan.policy.rollsBack || run.signal.aborted)
+      return { outcome: outcomeOf(parts, run.signal), journal };
     const { rollback, standing } = await new Rollback(run, plan).undo(journal, objects);
-    return {
-      outcome: outcomeOf({ objects, removals, problems: plan.blindSpots, rollback }, run.signal),
-      journal: standing,
-    };
+    return { outcome: outcomeOf({ ...parts, rollback }, run.signal), journal: standing };
   } finally {
     run.feeds.stop();
   }

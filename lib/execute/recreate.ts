@@ -28,15 +28,12 @@ export async function recreate(run: Run, { step, old, policy, create }: Replacem
     mayBeDeleted = objection === undefined;
     return objection;
   };
-  const attempt = async (): Promise<StoredObject> => {
+  try {
     // In the foreground, since the successor must not meet the old one's pods.
     const deletion = { timeoutSeconds: step.timeoutSeconds, propagation: 'Foreground', objectTo } as const;
     const objection = await remove(run, { ...step, object: old }, deletion);
     if (objection) throw new ClusterError(`it was not replaced, because ${objection}`);
-    return create();
-  };
-  try {
-    return await attempt();
+    return await create();
   } catch (error) {
     if (!mayBeDeleted) throw error;
     // A lost lock aborts the run too, with a ClusterError. And whoever stops a run wants no task to start.

@@ -3,6 +3,7 @@ import { isCustom, isFinishedTask, rulesOf } from '../kinds/index.ts';
 import { accountOfToken, referencesOf } from '../kinds/references.ts';
 import { kindKey, nameOf, type Identity } from '../resource/identity.ts';
 import { valueAt, type StoredObject } from '../resource/object.ts';
+import type { Live } from '../resource/resource.ts';
 import type { Facts, Question } from '../resource/snapshot.ts';
 import { elderFinder, questionAboutElders } from './elders.ts';
 import { stakesOfDeleting } from './guarded.ts';
@@ -32,8 +33,14 @@ export function isConstraint({ step }: Written): boolean {
   return CONSTRAINTS.test(kindKey(step.id));
 }
 
-export function questionAboutUndoing({ step, before, current }: Written): Question | undefined {
-  return (current && !before && !step.isTask && questionAboutElders({ ...step, object: current })) || undefined;
+export function questionAboutUndoing(write: Written): Question | undefined {
+  const created = createdBy(write);
+  return created && questionAboutElders(created);
+}
+
+/** The new object that undoing this write would delete. A task is never undone. */
+function createdBy({ step, before, current }: Written): Live | undefined {
+  return current && !before && !step.isTask ? { ...step, object: current } : undefined;
 }
 
 /** Why each of these writes must stay as it is, if it must. */
@@ -45,8 +52,8 @@ export function objectionsToUndoing(
   const successors = new Set(removals.flatMap(({ retirement }) => retirement?.successorList?.api ?? []).map(kindKey));
   const elderOf = elderFinder(facts);
   const objectionOfItsOwn = (write: Written): string | undefined => {
-    const { step, before, current } = write;
-    return objectionTo(write, successors) ?? (current && !before ? elderOf({ ...step, object: current }) : undefined);
+    const created = createdBy(write);
+    return objectionTo(write, successors) ?? (created && elderOf(created));
   };
   const objections = new Map(writes.map((write) => [write, objectionOfItsOwn(write)]));
   const byName = new Map(writes.map((write) => [`${write.step.id.namespace} ${nameOf(write.step.id)}`, write]));

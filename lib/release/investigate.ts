@@ -18,10 +18,7 @@ import {
 
 /** Answers the guards' questions. A list that fails is part of the answer, and is never taken for an empty one. */
 export async function investigate(cluster: Cluster, catalog: Catalog, questions: readonly Question[]): Promise<Facts> {
-  const answers = [...byKey(questions)].map(
-    async ([key, question]) => [key, await answer(cluster, catalog, question)] as const,
-  );
-  return new Map(await Promise.all(answers));
+  return new Map(await Promise.all(ask(cluster, catalog, questions)));
 }
 
 /** The same for someone in a hurry. A question that gets no answer in time is left out. */
@@ -32,15 +29,17 @@ export async function investigateWithin(
   questions: readonly Question[],
 ): Promise<Facts> {
   const facts = new Map<string, Finding>();
-  const answers = [...byKey(questions)].map(async ([key, question]) =>
-    facts.set(key, await answer(cluster, catalog, question)),
-  );
+  const answers = ask(cluster, catalog, questions).map(async (entry) => facts.set(...(await entry)));
   await Promise.race([Promise.allSettled(answers), sleep(seconds * 1000, undefined, { ref: false })]);
   return new Map(facts);
 }
 
-function byKey(questions: readonly Question[]): Map<string, Question> {
-  return new Map(questions.map((question) => [questionKey(question), question]));
+function ask(cluster: Cluster, catalog: Catalog, questions: readonly Question[]): Promise<[string, Finding]>[] {
+  const distinct = new Map(questions.map((question) => [questionKey(question), question]));
+  return [...distinct].map(async ([key, question]): Promise<[string, Finding]> => [
+    key,
+    await answer(cluster, catalog, question),
+  ]);
 }
 
 async function answer(cluster: Cluster, catalog: Catalog, question: Question): Promise<Finding> {

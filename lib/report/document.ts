@@ -1,5 +1,6 @@
 import { configure } from 'safe-stable-stringify';
 import type { Outcome, Preview, ReleaseStatus } from '../events.ts';
+import type { Identity } from '../resource/identity.ts';
 import { withEscapes } from '../resource/json.ts';
 import { ambiguousKinds, describerIn, type Describe } from '../resource/naming.ts';
 
@@ -39,5 +40,5 @@ export function formatJson(document: ResultDocument): string {
 
 export function describerFor({ namespace, outcome, plan, release }: ResultDocument): Describe {
   const lists = [outcome?.objects, outcome?.removals, plan?.steps, plan?.removals, release?.members];
-  return describerIn(namespace, ambiguousKinds(lists.flatMap((list) => list?.map(({ id }) => ({ id })) ?? [])));
+  return describerIn(namespace, ambiguousKinds(lists.flatMap<{ id: Identity }>((list) => list ?? [])));
 }

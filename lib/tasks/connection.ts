@@ -33,7 +33,9 @@ export async function connected<Result>(
   const redact: Redact = (text) => current(text);
   let secrets: readonly KubeObject[] = [];
   const keepSecret = (objects: readonly KubeObject[]): void => {
-    secrets = [...secrets, ...objects.filter(isSecret)];
+    const added = objects.filter(isSecret);
+    if (added.length === 0) return;
+    secrets = [...secrets, ...added];
     current = redactorFor(secrets);
   };
   const emit = withoutRepeatedWarnings((event) => onEvent?.(redacted(event, redact)));
