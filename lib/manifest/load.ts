@@ -86,7 +86,9 @@ async function manifestsIn(
 ): Promise<LoadedManifest[]> {
   const parts = await mapInTurns(parseInParts(yaml, warn, budget), (documents) => {
     const objects = mapReportingAll(documents, (document) => objectsOf(document, budget)).flat();
-    return mapReportingAll(objects, (object) => Object.assign(prepare(object), { rendered: object.body }));
+    return mapReportingAll(objects, (object) =>
+      Object.assign(prepare(object), { rendered: object.body, isPlain: format !== 'template' }),
+    );
   });
   const manifests = parts.flat();
   if (manifests.length === 0) {

@@ -73,6 +73,7 @@ export function placeAt(manifest: Manifest, api: ApiResource, policy: Policy): R
     source: manifest.source,
     settings: manifest.settings,
     sealed: manifest.sealed,
+    isPlain: manifest.isPlain,
     isGenerated: metadata.name === undefined,
   };
 }

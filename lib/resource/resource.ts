@@ -13,6 +13,8 @@ export interface Manifest {
   /** `file:line` */
   readonly source: string;
   readonly settings: Settings;
+  /** True if it was read as plain YAML or JSON, which another program, such as `helm template`, may have written. */
+  readonly isPlain?: boolean;
   /** Present if the object is a Retirement. */
   readonly retirement?: RetirementSpec;
   /** Present if the object is a Secret that lacks these entries of `data` until they are decrypted. */
