@@ -10,6 +10,7 @@ export { deploy, globalDeploy, planGlobalDeploy } from './tasks/deploy.ts';
 export type {
   DeployOptions,
   GlobalDeployOptions,
+  InitOptions,
   PruneOptions,
   RenderOptions,
   RestartOptions,

@@ -56,7 +56,10 @@ export function withNamespace(command: Command): Command {
     .usage('NAMESPACE CONTEXT -f PATH... [options]')
     .argument('<NAMESPACE>', "the release's namespace")
     .option('--cluster-wide', 'allow cluster-scoped objects and other namespaces')
-    .option('--protected-namespaces <names...>', 'where pruning is refused (default: default kube-system kube-public)');
+    .option(
+      '--protected-namespaces <names...>',
+      'where writing and pruning are refused (default: default kube-system kube-public)',
+    );
 }
 
 export function withContext(command: Command): Command {
@@ -85,6 +88,7 @@ export function withReleaseFlags(command: Command): Command {
     .option('--selector-as-filter', 'leave out objects that lack those labels')
     .option('--skip-crds', 'neither write nor prune CRDs')
     .option('--allow-delete <objects...>', 'consent to delete guarded objects: KIND or KIND/NAME')
+    .option('--record-labels <labels...>', "k=v labels for the release's record, where a policy demands them")
     .option('--lock-timeout <duration>', 'how long to queue behind another run (default: 5m)', seconds);
 }
 

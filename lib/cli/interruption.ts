@@ -14,18 +14,22 @@ interface Interruption {
 export function listenForSignals(): Interruption {
   const controller = new AbortController();
   let isWriting = false;
+  let isQueued = false;
   const early = new Promise<never>((_resolve, reject) => {
     const stop = (name: string): void => {
       process.off('SIGINT', stop).off('SIGTERM', stop);
       controller.abort(
         new DavitError(`Stopped by ${name}${isWriting ? '' : ', with no write under way'}. Run it again to finish.`),
       );
-      if (!isWriting) reject(controller.signal.reason);
+      // A run that is waiting for the lock gives up its place first.
+      if (!isWriting && !isQueued) reject(controller.signal.reason);
     };
     process.on('SIGINT', stop).on('SIGTERM', stop);
   });
   const onEvent: Emit = (event) => {
-    if (event.type === 'stage') isWriting = WRITING_STAGES.includes(event.stage);
+    if (event.type !== 'stage') return;
+    isWriting = WRITING_STAGES.includes(event.stage);
+    isQueued = event.stage === 'queue';
   };
   return { signal: controller.signal, onEvent, early };
 }

@@ -16,12 +16,12 @@ export function statusCommand(program: Command): void {
     .option('--exit-code', 'exit with 2 if a member is unwell, missing or has drifted')
     .addHelpText('after', EXAMPLES)
     .action((namespace: string, context: string, flags: Flags, command: Command) =>
-      runTask(command, async (hooks) => {
+      runTask(command, async ({ onEvent, signal }) => {
         const [{ status }, { needsAttention }] = await Promise.all([
           import('../tasks/status.ts'),
           import('../report/status.ts'),
         ]);
-        const release = await status({ ...optionsFrom(flags), namespace, context, ...hooks });
+        const release = await status({ ...optionsFrom(flags), namespace, context, onEvent, signal });
         return { release, hasChanges: release.members.some(needsAttention) };
       }),
     );

@@ -48,15 +48,17 @@ async function dryRunUpdate(
 }
 
 /** The old object is deleted on the strength of this, so it has to pass both as a new object and as an apply. */
-async function dryRunSuccessor(cluster: Cluster, step: Step, live: StoredObject): Promise<undefined> {
+async function dryRunSuccessor(cluster: Cluster, step: Step, live: StoredObject): Promise<StoredObject | undefined> {
   // Only an apply needs the right to patch, or objects to two variables of one name. Its other refusals are about the
   // old object.
-  const asApply = cluster.apply(step, step.body, DRY).catch((error: unknown) => {
-    if (!(error instanceof ApiError) || isMalformed(error) || lacksRights(error)) throw error;
-  });
+  const asApply = cluster
+    .apply(step, step.body, { dryRun: true, metadataOnly: !step.mayBeUnchanged })
+    .catch((error: unknown): undefined => {
+      if (!(error instanceof ApiError) || isMalformed(error) || lacksRights(error)) throw error;
+    });
   const outcomes = await Promise.allSettled([asApply, dryRunCreation(cluster, step, live)]);
   for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
-  return undefined;
+  return step.mayBeUnchanged ? asApply : undefined;
 }
 
 /** The server validates a new object first, and only then finds its name taken. */

@@ -1,11 +1,14 @@
 import { setMaxListeners } from 'node:events';
 import type { Outcome } from '../events.ts';
-import type { Plan, World } from '../plan/plan.ts';
+import type { Plan, Removal, World } from '../plan/plan.ts';
 import { unprepared } from '../plan/retirements.ts';
+import { exposedSecrets } from '../plan/secrets.ts';
 import type { Lock } from '../release/lock.ts';
 import { releaseLabels } from '../resource/marks.ts';
 import { Feeds } from '../rollout/feeds.ts';
 import { podLabelsOf } from '../rollout/pod-labels.ts';
+import { cascadeCheckFor } from './cascade-check.ts';
+import { replaceExposingDigests } from './exposing-digests.ts';
 import { journalled, type JournalEntry } from './journal.ts';
 import { hasPassed, outcomeOf } from './outcome.ts';
 import { runPhases } from './phases.ts';
@@ -23,16 +26,22 @@ export interface Execution {
   readonly failureGraceSeconds: number;
 }
 
-export function writesAnything({ steps, removals }: Plan): boolean {
+export interface Executed {
+  readonly outcome: Outcome;
+  readonly journal: readonly JournalEntry[];
+  /** What is left to delete once the record is settled, because the run needs it until then. */
+  readonly ownAccess: readonly Removal[];
+}
+
+export function writesAnything(plan: Plan): boolean {
+  const { steps, removals } = plan;
   const removes = removals.some(({ fate }) => fate === 'prune' || fate === 'let-go');
-  return removes || steps.some(({ action }) => action !== 'none') || unprepared(removals).length > 0;
+  const patches = unprepared(removals).length + exposedSecrets(plan).length;
+  return removes || patches > 0 || steps.some(({ action }) => action !== 'none');
 }
 
 /** Carries out a plan: its Retirements' patches, its phases, and then its removals, or else its rollback. */
-export async function execute(
-  connection: Connection,
-  execution: Execution,
-): Promise<{ outcome: Outcome; journal: readonly JournalEntry[] }> {
+export async function execute(connection: Connection, execution: Execution): Promise<Executed> {
   const { plan } = execution;
   const run = startRun(connection, execution);
   try {
@@ -40,18 +49,19 @@ export async function execute(
     const { write, entries: journal } = journalled(run.cluster, writer(run, plan), {
       isForRollback: plan.policy.rollsBack,
     });
+    await replaceExposingDigests(run, plan);
     const isPrepared = await pruner.prepare();
     const objects = isPrepared
       ? await runPhases(run, plan, { before: (step) => pruner.clearTasksBefore(step), write })
       : plan.steps.map(notStarted);
     const isDeployed = isPrepared && objects.every(hasPassed);
-    if (isDeployed && !run.signal.aborted) await pruner.prune();
+    const ownAccess = isDeployed && !run.signal.aborted ? await pruner.pruneAllButOwnAccess() : [];
     const parts = { objects, removals: pruner.results(), problems: plan.blindSpots };
     // Whoever stops a run wants no more writes.
     if (isDeployed || !plan.policy.rollsBack || run.signal.aborted)
-      return { outcome: outcomeOf(parts, run.signal), journal };
+      return { outcome: outcomeOf(parts, run.signal), journal, ownAccess: run.signal.aborted ? [] : ownAccess };
     const { rollback, standing } = await new Rollback(run, plan).undo(journal, objects);
-    return { outcome: outcomeOf({ ...parts, rollback }, run.signal), journal: standing };
+    return { outcome: outcomeOf({ ...parts, rollback }, run.signal), journal: standing, ownAccess: [] };
   } finally {
     run.feeds.stop();
   }
@@ -66,13 +76,21 @@ function startRun(connection: Connection, { plan, world, lock, failureGraceSecon
   const { cluster } = connection;
   const shared = releaseLabels(plan.policy.release);
   const feeds = new Feeds({ cluster, catalog, shared, listings: snapshot.listings, expected });
-  const checkMayWrite = (): void => {
-    signal.throwIfAborted();
-    lock?.check();
-  };
+  const checkMayWrite = (): void => signal.throwIfAborted();
+  const checkCascade = cascadeCheckFor(cluster, catalog, plan);
   const letLockLapse = async (): Promise<void> => lock?.letLapse();
   const changed = plan.steps.flatMap(({ action, live }) => (action !== 'none' && live ? [live] : []));
   const pruned = plan.removals.filter(({ fate }) => fate === 'prune').map(({ object }) => object);
   const podLabelsIn = podLabelsOf(bodies, [...changed, ...pruned]);
-  return { ...connection, signal, catalog, feeds, failureGraceSeconds, checkMayWrite, letLockLapse, podLabelsIn };
+  return {
+    ...connection,
+    signal,
+    catalog,
+    feeds,
+    failureGraceSeconds,
+    checkMayWrite,
+    checkCascade,
+    letLockLapse,
+    podLabelsIn,
+  };
 }

@@ -1,5 +1,6 @@
 import { messageOf } from '../errors.ts';
 import type { ObjectResult, Outcome, RemovalResult } from '../events.ts';
+import { identityKey } from '../resource/identity.ts';
 
 export function hasPassed({ verdict }: Pick<ObjectResult, 'verdict'>): boolean {
   return verdict === 'ready' || verdict === 'unverified';
@@ -9,13 +10,27 @@ export function isSettled({ fate }: RemovalResult): boolean {
   return ['pruned', 'retained', 'let-go', 'waiting'].includes(fate);
 }
 
-/** How a run ended. A timeout is the status only if nothing else went wrong. */
+/** How a run ended. */
 export function outcomeOf(parts: Omit<Outcome, 'status'>, signal: AbortSignal): Outcome {
-  const { objects, removals } = parts;
-  const isComplete = objects.every(hasPassed) && removals.every(isSettled);
-  const problems = [...(signal.aborted && !isComplete ? [messageOf(signal.reason)] : []), ...parts.problems];
+  const isCutShort = signal.aborted && !isComplete(parts);
+  return withStatus({ ...parts, problems: [...(isCutShort ? [messageOf(signal.reason)] : []), ...parts.problems] });
+}
+
+/** The outcome with these results in place of those that it has for the same objects. */
+export function withRemovals({ status: _status, ...parts }: Outcome, results: readonly RemovalResult[]): Outcome {
+  const byKey = new Map(results.map((result) => [identityKey(result.id), result]));
+  return withStatus({ ...parts, removals: parts.removals.map((old) => byKey.get(identityKey(old.id)) ?? old) });
+}
+
+function isComplete({ objects, removals }: Omit<Outcome, 'status'>): boolean {
+  return objects.every(hasPassed) && removals.every(isSettled);
+}
+
+/** A timeout is the status only if nothing else went wrong. */
+function withStatus(parts: Omit<Outcome, 'status'>): Outcome {
+  const { objects, removals, problems } = parts;
+  if (problems.length > 0) return { status: 'failed', ...parts };
+  if (isComplete(parts)) return { status: 'succeeded', ...parts };
   const states = [...objects.map(({ verdict }) => verdict), ...removals.map(({ fate }) => fate)];
-  const hasOnlyTimeouts = problems.length === 0 && states.includes('timed-out') && !states.includes('failed');
-  const status = isComplete && problems.length === 0 ? 'succeeded' : hasOnlyTimeouts ? 'timed-out' : 'failed';
-  return { status, ...parts, problems };
+  return { status: states.includes('timed-out') && !states.includes('failed') ? 'timed-out' : 'failed', ...parts };
 }

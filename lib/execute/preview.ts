@@ -9,7 +9,6 @@ import { handoverPatch } from '../plan/handover.ts';
 import type { Plan, Removal, Step } from '../plan/plan.ts';
 import { unprepared } from '../plan/retirements.ts';
 import { surveyForDiffs } from '../plan/survey.ts';
-import { liveRedactor } from '../release/live-secrets.ts';
 import { observe } from '../release/observe.ts';
 import { identityKey, sample } from '../resource/identity.ts';
 import {
@@ -24,22 +23,18 @@ import {
 import type { Redact } from '../resource/redaction.ts';
 import type { Catalog } from '../resource/snapshot.ts';
 import { dryRun, withoutAddressesOf } from './dry-run.ts';
-import { writesAnything } from './execute.ts';
 import { mapConcurrently, type Connection } from './run.ts';
 
 /** Describes a validated plan, with the fields that each write would change. It makes only reads and dry runs. */
 export async function preview(connection: Connection, plan: Plan, catalog: Catalog): Promise<Preview> {
-  const { cluster } = connection;
-  const [redact, { members }] = await Promise.all([
-    withLiveSecrets(connection, plan, catalog),
-    observe(cluster, catalog, plan.policy.release, surveyForDiffs(plan.steps)),
-  ]);
+  const { cluster, redact } = connection;
+  const { members } = await observe(cluster, catalog, plan.policy.release, surveyForDiffs(plan.steps));
   const listed = new Map(members.map(({ id, object }) => [identityKey(id), object]));
   const steps = await mapConcurrently(plan.steps, async (step): Promise<PreviewedStep> => {
     const { id, source, phase, note } = step;
     const changes = await diffOf(cluster, step, listed.get(identityKey(id)));
     // Without the right to a dry run, it takes the diff to tell that suspected drift is none.
-    const action = step.isSuspectedDrift && changes.length === 0 ? 'none' : step.action;
+    const action = step.mayBeUnchanged && changes.length === 0 ? 'none' : step.action;
     return { id, source, phase, action, note, diff: changes.map((change) => redacted(change, redact)) };
   });
   const patched = new Set(unprepared(plan.removals));
@@ -63,12 +58,6 @@ export async function preview(connection: Connection, plan: Plan, catalog: Catal
     plan.removals.some(({ isRecurring, fate }) => !isRecurring && (fate === 'prune' || fate === 'let-go'));
   const unchecked = [...plan.unchecked, ...later, ...plan.blindSpots];
   return { namespace: plan.policy.release.namespace, steps, removals, unchecked, hasChanges };
-}
-
-/** The old side of a diff may hold a password that this run rotates, and that so is no longer in the input. */
-async function withLiveSecrets({ cluster, redact }: Connection, plan: Plan, catalog: Catalog): Promise<Redact> {
-  const redactLive = await liveRedactor(cluster, catalog, plan.policy.release, writesAnything(plan) ? plan.scopes : []);
-  return (text) => redactLive(redact(text));
 }
 
 async function diffOf(cluster: Cluster, step: Step, listed: StoredObject | undefined): Promise<FieldChange[]> {

@@ -7,7 +7,7 @@ import { REPLICAS, withCountOf } from '../plan/steps.ts';
 import { surveyForRecheck } from '../plan/survey.ts';
 import { observe } from '../release/observe.ts';
 import { identityKey, scopeKey } from '../resource/identity.ts';
-import { digestOf } from '../resource/marks.ts';
+import { isMember } from '../resource/marks.ts';
 import { isTerminating, valueAt, type StoredObject } from '../resource/object.ts';
 import type { Subject } from '../rollout/observer.ts';
 import { mapConcurrently, type Run } from './run.ts';
@@ -79,10 +79,11 @@ export class Progress {
   /** A verdict can be minutes old, and writes have side effects, so this looks again at all that has passed. */
   async recheck(): Promise<void> {
     const { cluster, catalog, signal } = this.#run;
-    // The namespace of --create-namespace has no marks, so no list of members has it.
-    const lasting = this.#watched.filter(({ step }) => !step.isTask && digestOf(step.body));
+    const { release } = this.#plan.policy;
+    // The namespace of --create-namespace and another release's ejson Secret are in no list of members.
+    const lasting = this.#watched.filter(({ step, subject }) => !step.isTask && isMember(subject, release));
     const survey = surveyForRecheck(lasting.map(({ step }) => step));
-    const snapshot = await observe(cluster, catalog, this.#plan.policy.release, survey).catch((error: unknown) => {
+    const snapshot = await observe(cluster, catalog, release, survey).catch((error: unknown) => {
       if (error !== signal.reason) throw error;
     });
     if (snapshot === undefined) return;

@@ -1,21 +1,26 @@
 import type { RemovalResult } from '../events.ts';
+import { uidOf } from '../plan/cascade.ts';
 import { lettingGoPatch } from '../plan/handover.ts';
-import { judge, questionsAbout } from '../plan/judge.ts';
+import { judgeIn, questionsAbout } from '../plan/judge.ts';
+import { mayGrantAccess } from '../plan/own-access.ts';
 import type { EarlierTask, Judgement, Plan, Removal, Step } from '../plan/plan.ts';
 import { isPrepared, unprepared } from '../plan/retirements.ts';
-import { keepingRecord } from '../plan/teardown.ts';
-import { investigate } from '../release/investigate.ts';
+import { keepingAccess, keepingRecord } from '../plan/teardown.ts';
 import { groupBy } from '../resource/group-by.ts';
 import { identityKey } from '../resource/identity.ts';
 import { isMember } from '../resource/marks.ts';
 import type { Live } from '../resource/resource.ts';
-import type { Facts } from '../resource/snapshot.ts';
 import { untilAtRest } from '../rollout/waits.ts';
 import { retryingConflicts } from './conflicts.ts';
 import { isSettled } from './outcome.ts';
+import { findOwnAccess, prepareOwnAccess } from './own-access.ts';
 import { NOT_PREPARED, prepareTarget } from './prepare.ts';
+import { recentFacts } from './recent-facts.ts';
 import { remove, reread } from './remove.ts';
 import { mapConcurrently, setbackFrom, type Run } from './run.ts';
+
+/** Judges an object that has changed since its phase was judged. */
+type JudgeAgain = (removal: Removal) => Judgement;
 
 const UNDELETED = { retain: 'retained', 'let-go': 'let-go', waiting: 'waiting', unknown: 'failed' } as const;
 
@@ -24,12 +29,14 @@ export class Pruner {
   readonly #run: Run;
   readonly #plan: Plan;
   readonly #candidateKeys: ReadonlySet<string>;
+  readonly #lookUp: ReturnType<typeof recentFacts>;
   readonly #results = new Map<string, RemovalResult>();
   readonly #cleared = new Map<EarlierTask, Promise<void>>();
 
   constructor(run: Run, plan: Plan) {
     this.#run = run;
     this.#plan = plan;
+    this.#lookUp = recentFacts(run.cluster, run.catalog);
     this.#candidateKeys = new Set(plan.removals.map(({ id }) => identityKey(id)));
   }
 
@@ -56,19 +63,41 @@ export class Pruner {
     await Promise.all(tasks.flatMap((task) => this.#cleared.get(task) ?? []));
   }
 
-  /** In reverse phase order. A phase that leaves something stuck is the last: its operator may be in the next. */
-  async prune(): Promise<void> {
-    const remaining = this.#plan.removals.filter(({ id }) => !this.#results.has(identityKey(id)));
+  /** Prunes, but leaves out what this run needs to write the record. That is made ready for deletion, and returned. */
+  async pruneAllButOwnAccess(): Promise<Removal[]> {
+    const pending = this.#pending().filter(({ fate, retirement }) => fate === 'prune' && !retirement);
+    let access: Removal[] = [];
+    try {
+      access = await findOwnAccess(this.#run, pending);
+    } catch (error) {
+      for (const removal of pending.filter(mayGrantAccess)) this.#record(this.#setback(removal, error));
+      return [];
+    }
+    const isComplete = await this.prune(new Set(access));
+    return isComplete && access.length > 0 ? this.#prepareOwnAccess(access) : [];
+  }
+
+  /**
+   * In reverse phase order. A phase that leaves something stuck is the last, since its operator may be in the next.
+   * Gives whether it got through all of them.
+   */
+  async prune(except: ReadonlySet<Removal> = new Set()): Promise<boolean> {
+    const pending = this.#pending();
     this.#run.emit({ type: 'stage', stage: 'prune' });
-    if (remaining.length > 0) this.#run.emit({ type: 'pruning' });
-    for (const [, removals] of [...groupBy(remaining, ({ phase }) => phase)].sort(([a], [b]) => b - a)) {
-      const judged = await this.#judgeAfresh(removals);
-      const results = await mapConcurrently(judged.removals, async (removal) => {
-        const attempt = this.#carryOut(removal, judged.facts);
+    if (pending.length > 0) this.#run.emit({ type: 'pruning' });
+    const phases = groupBy(
+      pending.filter((removal) => !except.has(removal)),
+      ({ phase }) => phase,
+    );
+    for (const [, removals] of [...phases].sort(([a], [b]) => b - a)) {
+      const { judged, judgeAgain } = await this.#judgeAfresh(removals);
+      const results = await mapConcurrently(judged, async (removal) => {
+        const attempt = this.#carryOut(removal, judgeAgain);
         return this.#record(await attempt.catch((error: unknown) => this.#setback(removal, error)));
       });
-      if (!results.every(isSettled)) return;
+      if (!results.every(isSettled)) return false;
     }
+    return true;
   }
 
   results(): RemovalResult[] {
@@ -79,26 +108,68 @@ export class Pruner {
 
   /** A leaving task that never started goes now, or it might start alongside its successor. */
   async #clear(task: EarlierTask): Promise<void> {
-    const { feeds, signal, emit } = this.#run;
+    const { cluster, catalog, feeds, signal, emit } = this.#run;
     const { hasStarted } = await untilAtRest(feeds, task, { timeoutSeconds: task.timeoutSeconds, signal }, emit);
     const removal = this.#plan.removals.find(({ id }) => identityKey(id) === identityKey(task.id));
-    if (!hasStarted && removal?.fate === 'prune') this.#record(await this.#carryOut(removal, new Map()));
+    if (hasStarted || removal?.fate !== 'prune') return;
+    // The prune itself must not get these facts, which are from before the deploy's writes.
+    const { judged, judgeAgain } = await this.#judgeAfresh([removal], recentFacts(cluster, catalog), [removal]);
+    for (const each of judged) this.#record(await this.#carryOut(each, judgeAgain));
   }
 
-  /** A deploy may have brought up the successor that a target was waiting for. */
-  async #judgeAfresh(removals: readonly Removal[]): Promise<{ removals: Removal[]; facts: Facts }> {
-    const hasDeployed = this.#plan.steps.some(({ action }) => action !== 'none');
+  #pending(): Removal[] {
+    return this.#plan.removals.filter(({ id }) => !this.#results.has(identityKey(id)));
+  }
+
+  /** Judges `removals` on current facts, along with the `pending` ones, since they may only be able to go together. */
+  async #judgeAfresh(
+    removals: readonly Removal[],
+    lookUp = this.#lookUp,
+    pending = this.#pending(),
+  ): Promise<{ judged: Removal[]; judgeAgain: JudgeAgain }> {
+    const { policy, wanted, steps, unwrittenMembers: members } = this.#plan;
+    // A deploy may have brought up the successor that a target was waiting for.
+    const hasDeployed = steps.some(({ action }) => action !== 'none');
     const isOpen = ({ fate }: Removal): boolean => fate === 'prune' || (fate === 'waiting' && hasDeployed);
-    const open = removals.filter(isOpen);
-    const facts = await investigate(this.#run.cluster, this.#run.catalog, open.flatMap(questionsAbout));
-    const anyStays = [...this.#results.values()].some(({ fate }) => fate === 'retained');
-    const judged = this.#judge(open, facts).map((removal) => keepingRecord(removal, anyStays, this.#plan));
-    return { removals: [...judged, ...removals.filter((removal) => !isOpen(removal))], facts };
+    const open = removals.some(isOpen) ? pending.filter(isOpen) : [];
+    const facts = await lookUp(open.flatMap(questionsAbout));
+    const judge = judgeIn({ policy, wanted, members, facts, candidateKeys: this.#candidateKeys });
+    const pruned = this.#plan.removals.filter(({ id }) => this.#results.get(identityKey(id))?.fate === 'pruned');
+    const judgements = new Map(judge(open, pruned.map(uidOf)).map((removal) => [uidOf(removal), removal]));
+    const going = [...pruned, ...[...judgements.values()].filter(({ fate }) => fate === 'prune')].map(uidOf);
+    return {
+      judged: removals.map((removal) =>
+        keepingRecord(judgements.get(uidOf(removal)) ?? removal, this.#anyStays(), this.#plan),
+      ),
+      judgeAgain: (removal) => judge([removal], going)[0] ?? removal,
+    };
   }
 
-  #judge(removals: readonly Removal[], facts: Facts): Removal[] {
-    const { policy, wanted } = this.#plan;
-    return judge(removals, { policy, wanted, candidateKeys: this.#candidateKeys, facts });
+  #anyStays(): boolean {
+    return [...this.#results.values()].some(({ fate }) => fate === 'retained');
+  }
+
+  async #prepareOwnAccess(access: readonly Removal[]): Promise<Removal[]> {
+    try {
+      // They are deleted without a last look, so they are judged in their current versions.
+      const found = await mapConcurrently(access, async (removal) => {
+        const live = await reread(this.#run, removal);
+        if (live === undefined) this.#record({ id: removal.id, fate: 'pruned', detail: '' });
+        return live ? [{ ...removal, object: live.object }] : [];
+      });
+      const { judged, judgeAgain } = await this.#judgeAfresh(found.flat(), this.#lookUp, found.flat());
+      const anyStays = this.#anyStays() || judged.some(({ fate }) => fate !== 'prune' && fate !== 'let-go');
+      const final = judged.map((removal) => keepingAccess(removal, anyStays, this.#plan));
+      for (const staying of final.filter(({ fate }) => fate !== 'prune'))
+        this.#record(await this.#carryOut(staying, judgeAgain));
+      const going = final.filter(({ fate }) => fate === 'prune');
+      this.#run.checkMayWrite();
+      await prepareOwnAccess(this.#run, going);
+      return going;
+    } catch (error) {
+      for (const removal of this.#pending()) this.#record(this.#setback(removal, error));
+      return [];
+    }
   }
 
   #setback({ id }: Removal, error: unknown): RemovalResult {
@@ -106,19 +177,20 @@ export class Pruner {
     return { id, fate: state, detail };
   }
 
-  async #carryOut(removal: Removal, facts: Facts): Promise<RemovalResult> {
-    const { fate, reason } = (removal.fate === 'prune' && (await this.#delete(removal, facts))) || removal;
+  async #carryOut(removal: Removal, judgeAgain: JudgeAgain): Promise<RemovalResult> {
+    const { fate, reason } = (removal.fate === 'prune' && (await this.#delete(removal, judgeAgain))) || removal;
     if (fate === 'let-go') await this.#letGo(removal);
     return { id: removal.id, fate: fate === 'prune' ? 'pruned' : UNDELETED[fate], detail: reason };
   }
 
   /** Gives the judgement that stopped it, if the object has changed since it was judged. */
-  async #delete(removal: Removal, facts: Facts): Promise<Judgement | undefined> {
+  async #delete(removal: Removal, judgeAgain: JudgeAgain): Promise<Judgement | undefined> {
     const objectTo = ({ object }: Live): Judgement | undefined => {
       const current = { ...removal, object };
       const isAsJudged = object.metadata.resourceVersion === removal.object.metadata.resourceVersion;
-      const objection = isAsJudged ? undefined : this.#judge([current], facts).find(({ fate }) => fate !== 'prune');
-      return objection ?? (isPrepared(current) ? undefined : { fate: 'unknown', reason: NOT_PREPARED });
+      const judgement = isAsJudged ? removal : judgeAgain(current);
+      if (judgement.fate !== 'prune') return judgement;
+      return isPrepared(current) ? undefined : { fate: 'unknown', reason: NOT_PREPARED };
     };
     const { retirement, timeoutSeconds, endsRelease } = removal;
     const live = retirement ? await reread(this.#run, removal) : removal;

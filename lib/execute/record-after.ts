@@ -3,7 +3,7 @@ import { fingerprintOf } from '../plan/drift.ts';
 import type { Plan, Step, World } from '../plan/plan.ts';
 import { operator, type Members } from '../release/record.ts';
 import { identityKey, scopeKey, type Scope } from '../resource/identity.ts';
-import { digestOf } from '../resource/marks.ts';
+import { digestOf, isMember } from '../resource/marks.ts';
 import type { StoredObject } from '../resource/object.ts';
 import type { JournalEntry } from './journal.ts';
 
@@ -23,14 +23,18 @@ export function membersAfter(
   { plan, world }: { plan: Plan; world: World },
   { outcome, journal }: { outcome: Outcome; journal: readonly JournalEntry[] },
 ): Members {
-  const known = new Set([...plan.wanted, ...world.snapshot.members.map(({ id }) => id)].map(identityKey));
+  const known = new Set([...plan.wanted, ...world.snapshot.members].map(({ id }) => identityKey(id)));
   const members = new Map(Object.entries(recorded).filter(([key]) => known.has(key)));
   const note = (step: Step, object: StoredObject | undefined): void => {
     const key = identityKey(step.id);
     if (object === undefined || step.isTask || step.isGenerated || !digestOf(step.body)) return;
     members.set(key, step.settings.ignoreChanges ? '' : fingerprintOf(object, step));
   };
-  for (const step of plan.steps) if (step.action === 'none') note(step, step.live);
+  for (const step of plan.steps) {
+    const isUnchangedMember =
+      step.action === 'none' && step.live && isMember({ ...step, object: step.live }, plan.policy.release);
+    if (isUnchangedMember) note(step, step.live);
+  }
   for (const { step, after } of journal) note(step, after);
   for (const { id, fate } of outcome.removals)
     if (fate === 'pruned' || fate === 'let-go') members.delete(identityKey(id));

@@ -22,6 +22,8 @@ interface Replacement {
 
 /** Deletes an object, and creates `step.body` in its place. */
 export async function recreate(run: Run, { step, old, policy, create }: Replacement): Promise<StoredObject> {
+  const loss = await run.checkCascade({ ...step, object: old });
+  if (loss) throw new ClusterError(`it was not replaced, because ${loss}`);
   let mayBeDeleted = false;
   const objectTo = (current: Live): string | undefined => {
     const objection = objectionToRecreating(step, current, policy);

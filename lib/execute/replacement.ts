@@ -1,6 +1,6 @@
 import type { Cluster, WriteOptions } from '../kube/cluster.ts';
 import { marksOfOthers } from '../plan/fields.ts';
-import { keepMarksIn } from '../plan/keep-marks.ts';
+import { keepMarksIn } from '../resource/keep-marks.ts';
 import type { Step } from '../plan/plan.ts';
 import {
   mergeDeep,
@@ -13,10 +13,15 @@ import {
 import { retryingConflicts } from './conflicts.ts';
 
 /** The `replace` method: a PUT that keeps what others have attached to the object. */
-export function put(cluster: Cluster, step: Step, options: WriteOptions = {}): Promise<StoredObject> {
+export function put(
+  cluster: Cluster,
+  step: Step,
+  options: WriteOptions & { check?: (live: StoredObject) => void } = {},
+): Promise<StoredObject> {
   return retryingConflicts(async () => {
     const live = await cluster.get(step);
     if (live === undefined) return cluster.apply(step, step.body, options);
+    options.check?.(live);
     return cluster.replace(step, replacementFor(step.body, live), options);
   });
 }
@@ -34,5 +39,6 @@ function replacementFor(body: KubeObject, live: StoredObject): KubeObject {
   };
   // A PUT without a count would reset it, whatever an autoscaler has chosen.
   const replicas = valueAt(body, 'spec', 'replicas') ?? valueAt(live, 'spec', 'replicas');
-  return withValueAt({ ...body, metadata }, ['spec', 'replicas'], replicas);
+  // Where a kind has no status subresource, a PUT without the status would erase it.
+  return withValueAt({ ...body, metadata, status: live.status }, ['spec', 'replicas'], replicas);
 }

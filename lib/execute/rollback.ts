@@ -2,11 +2,12 @@ import type { Emit, ObjectResult, UndoResult } from '../events.ts';
 import type { Plan, Removal, Step } from '../plan/plan.ts';
 import { unrestoredFields, withKeepMarksOf } from '../plan/restoration.ts';
 import { unprepared } from '../plan/retirements.ts';
+import { wasWrittenFrom } from '../plan/secrets.ts';
 import { isConstraint, objectionsToUndoing, questionAboutUndoing, type Written } from '../plan/undo.ts';
 import { investigateWithin } from '../release/investigate.ts';
 import { groupBy } from '../resource/group-by.ts';
 import { identityKey } from '../resource/identity.ts';
-import { digestOf } from '../resource/marks.ts';
+import { digestOf, isMember } from '../resource/marks.ts';
 import { isTerminating, type StoredObject } from '../resource/object.ts';
 import { settingsOf } from '../resource/settings.ts';
 import { podLabelsOf } from '../rollout/pod-labels.ts';
@@ -68,8 +69,14 @@ export class Rollback {
     // An adoption's first patch changes the object even if its apply is refused.
     const wasTouched =
       step.action === 'adopt' && current?.metadata.resourceVersion !== before?.metadata.resourceVersion;
-    const isChanged = isThere ? wasTouched || digestOf(current) === digestOf(step.body) : wasDeleted;
+    const isChanged = isThere ? wasTouched || this.#hasLanded(step, current) : wasDeleted;
     return isChanged ? { step, before, after: current, current } : undefined;
+  }
+
+  /** Another release may have got there first, with the same template. */
+  #hasLanded(step: Step, current: StoredObject): boolean {
+    const isOthers = digestOf(step.body) && !isMember({ ...step, object: current }, this.#plan.policy.release);
+    return !isOthers && wasWrittenFrom(step.body, current);
   }
 
   #formerPodLabels(writes: readonly Written[]): Run['podLabelsIn'] {
@@ -145,7 +152,10 @@ export class Rollback {
   async #removeAll(removals: readonly Removal[]): Promise<void> {
     const policy = { ...this.#plan.policy, prune: true, allowDelete: [], protectedNamespaces: [] };
     const emit: Emit = (event) => (event.type === 'progress' ? this.#run.emit(event) : undefined);
-    const pruner = new Pruner({ ...this.#run, emit }, { ...this.#plan, policy, steps: [], removals, wanted: [] });
+    const pruner = new Pruner(
+      { ...this.#run, emit },
+      { ...this.#plan, policy, steps: [], removals, wanted: [], unwrittenMembers: [] },
+    );
     await pruner.prune();
     for (const result of pruner.results()) {
       if (result.fate === 'pruned') this.#undone.add(identityKey(result.id));

@@ -3,9 +3,11 @@ import { DavitError, TimeoutError } from '../errors.ts';
 import type { Emit } from '../events.ts';
 import { ApiError } from '../kube/api-error.ts';
 import type { Cluster } from '../kube/cluster.ts';
+import type { KubeObject } from '../resource/object.ts';
 import type { Redact } from '../resource/redaction.ts';
 import type { Catalog } from '../resource/snapshot.ts';
 import type { Observer } from '../rollout/observer.ts';
+import type { CascadeCheck } from './cascade-check.ts';
 import { explainRefusal } from './refusals.ts';
 
 /** What it takes to talk to a cluster about one input. */
@@ -13,6 +15,8 @@ export interface Connection {
   readonly cluster: Cluster;
   readonly emit: Emit;
   readonly redact: Redact;
+  /** From here on, `redact` takes out the values of the Secrets among these. */
+  readonly keepSecret: (objects: readonly KubeObject[]) => void;
   readonly signal: AbortSignal;
 }
 
@@ -21,17 +25,21 @@ export interface Run extends Connection, Observer {
   readonly catalog: Catalog;
   /** Throws if the run may write no more. */
   readonly checkMayWrite: () => void;
+  readonly checkCascade: CascadeCheck;
   readonly letLockLapse: () => Promise<void>;
 }
 
 /** Below one connection's limit of 100 streams, with room for the lock's renewals. */
 const CONCURRENCY = 64;
 
+/** Runs the tasks side by side. Once one has thrown, no further one starts. */
 export function mapConcurrently<Item, Result>(
   items: readonly Item[],
   task: (item: Item) => Promise<Result>,
 ): Promise<Result[]> {
-  return new PQueue({ concurrency: CONCURRENCY }).addAll(items.map((item) => () => task(item)));
+  const queue = new PQueue({ concurrency: CONCURRENCY });
+  queue.on('error', () => queue.clear());
+  return queue.addAll(items.map((item) => () => task(item)));
 }
 
 /** How the work on one object ended, given the error that ended it. An error that is a bug of davit's is rethrown. */

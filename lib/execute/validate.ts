@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { InputError } from '../errors.ts';
 import { ApiError, hasStatus, lacksRights } from '../kube/api-error.ts';
 import { UNCHANGED } from '../plan/change.ts';
@@ -6,10 +7,12 @@ import type { Plan, Removal, Step } from '../plan/plan.ts';
 import { installsWebhooks, isWebhookDown, possiblePrerequisites, prerequisitesFor } from '../plan/prerequisites.ts';
 import { unprepared } from '../plan/retirements.ts';
 import { nameOf, sample, type Identity } from '../resource/identity.ts';
+import type { StoredObject } from '../resource/object.ts';
+import { isSecret } from '../resource/redaction.ts';
 import { dryRun } from './dry-run.ts';
 import { prepareTarget } from './prepare.ts';
 import { explainRefusal } from './refusals.ts';
-import { mapConcurrently, setbackFrom, type Connection } from './run.ts';
+import { mapConcurrently, setbackFrom, type Connection, type Run } from './run.ts';
 import { whileSettling } from './settling.ts';
 
 export interface Validated {
@@ -24,7 +27,7 @@ export interface Validated {
  * preview, what the user has no right to write is noted as unchecked.
  */
 export async function validate(
-  connection: Connection,
+  connection: Connection & Pick<Run, 'checkCascade'>,
   plan: Plan,
   { isPreview }: { isPreview: boolean },
 ): Promise<Plan> {
@@ -47,7 +50,7 @@ export async function validate(
 function withoutValidation(plan: Plan): Plan {
   const steps = plan.steps.map((step) => ({
     ...step,
-    isDeferred: step.isSuspectedDrift || step.write.endsWith('recreate'),
+    isDeferred: step.mayBeUnchanged || step.write.endsWith('recreate'),
   }));
   return { ...plan, steps, unchecked: [...plan.unchecked, 'Nothing is validated, because of --skip-plan-validation.'] };
 }
@@ -67,7 +70,7 @@ async function validatePreparation(
 
 /** Validates `steps` at a time when the phases before `nextPhase` have been written. */
 export async function validateSteps(
-  { cluster, redact, signal }: Connection,
+  { cluster, redact, signal, checkCascade }: Connection & Pick<Run, 'checkCascade'>,
   plan: Plan,
   steps: readonly Step[],
   nextPhase: number,
@@ -80,9 +83,10 @@ export async function validateSteps(
 
   const attempt = async (step: Step): Promise<Step> => {
     try {
-      const result = await dryRun(cluster, step, { inFull: isPreview });
-      const isNoDrift = step.isSuspectedDrift && result && step.live && ownsSameFields(result, step.live);
-      if (isNoDrift) return { ...step, ...UNCHANGED, note: undefined, isDeferred: false };
+      const result = await dryRun(cluster, step, { inFull: isPreview || (step.mayBeUnchanged && isSecret(step.body)) });
+      if (step.mayBeUnchanged && result && step.live && changesNothing(result, step.live)) {
+        return { ...step, ...UNCHANGED, note: undefined, isDeferred: false };
+      }
       // What is only in a dry run was never stored, and so has no version.
       const isKnownNew = result !== undefined && !result.metadata.resourceVersion;
       return { isKnownNew, dryRunResult: isPreview ? result : undefined, ...step, isDeferred: false };
@@ -99,7 +103,14 @@ export async function validateSteps(
     signal.throwIfAborted();
     try {
       const excuses = { prerequisites: written, waitsForWebhooks: false, signal };
-      return { step: await whileSettling(step, excuses, () => attempt(step)) };
+      const [validated, loss] = await Promise.all([
+        whileSettling(step, excuses, () => attempt(step)),
+        step.write === 'recreate' && step.live ? checkCascade({ ...step, object: step.live }) : undefined,
+      ]);
+      return {
+        step: validated,
+        refusal: validated.write === 'none' ? undefined : loss && `it can't be replaced: ${loss}.`,
+      };
     } catch (error) {
       if (!(error instanceof ApiError) || hasStatus(error, 401, 429, 502, 503, 504)) throw error;
       return { step, refusal: explainRefusal(error, redact), isForbidden: lacksRights(error) };
@@ -107,4 +118,8 @@ export async function validateSteps(
   });
   const resultOf = new Map(changed.map((step, index) => [step, results[index]]));
   return steps.map((step) => resultOf.get(step) ?? { step });
+}
+
+function changesNothing(dryRunResult: StoredObject, live: StoredObject): boolean {
+  return ownsSameFields(dryRunResult, live) && (!isSecret(live) || isDeepStrictEqual(dryRunResult.data, live.data));
 }

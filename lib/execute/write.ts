@@ -8,6 +8,7 @@ import { withCountOf } from '../plan/steps.ts';
 import { isTerminating, type StoredObject } from '../resource/object.ts';
 import { retryingConflicts } from './conflicts.ts';
 import { dryRun } from './dry-run.ts';
+import { refuseIfTaken, withResourceVersion, writeUnlessTaken } from './first-write.ts';
 import { createOnce, isFleeting } from './fleeting.ts';
 import { recreate } from './recreate.ts';
 import { isAboutImmutableField } from './refusals.ts';
@@ -19,6 +20,7 @@ import { whileSettling } from './settling.ts';
 /** Makes the function that carries out one step of this plan, and gives the object as the server stored it. */
 export function writer(run: Run, plan: Plan): (step: Step) => Promise<StoredObject> {
   const { cluster } = run;
+  const { policy } = plan;
   const excuses = { prerequisites: possiblePrerequisites(plan.steps), waitsForWebhooks: true, signal: run.signal };
 
   const send = <Result>(step: Step, request: () => Promise<Result>): Promise<Result> =>
@@ -27,32 +29,43 @@ export function writer(run: Run, plan: Plan): (step: Step) => Promise<StoredObje
       return request();
     });
 
-  const apply = (step: Step): Promise<StoredObject> => send(step, () => cluster.apply(step, step.body));
+  const apply = (step: Step, resourceVersion?: string): Promise<StoredObject> =>
+    send(step, () => cluster.apply(step, withResourceVersion(step.body, resourceVersion)));
 
   const create = (step: Step): Promise<StoredObject> =>
-    isFleeting(step) ? send(step, () => createOnce(run, step)) : apply(step);
+    writeUnlessTaken(cluster, { step, seen: undefined, policy }, (version) =>
+      isFleeting(step)
+        ? send(step, () => createOnce(run, { ...step, body: withResourceVersion(step.body, version) }))
+        : apply(step, version),
+    );
 
-  const handOver = (step: Step, object: StoredObject): Promise<void> =>
+  /** Gives the object as it is afterwards. */
+  const handOver = (step: Step, object: StoredObject): Promise<StoredObject | undefined> =>
     retryingConflicts(async (isRetry) => {
       const current = isRetry ? (await reread(run, { ...step, object }))?.object : object;
+      if (current) refuseIfTaken(step, current, policy);
       const patch = current && handoverPatch(step, current);
-      if (patch) await send(step, () => cluster.patch(step, { metadata: patch }));
+      return patch ? send(step, () => cluster.patch(step, { metadata: patch })) : current;
     });
 
   const replace = async (step: Step, old: StoredObject): Promise<StoredObject> => {
     if (step.isDeferred) await send(step, () => dryRun(cluster, step));
-    return recreate(run, { step, old, policy: plan.policy, create: () => create(step) });
+    return recreate(run, { step, old, policy, create: () => create(step) });
   };
 
   const write = async (step: Step): Promise<StoredObject> => {
     const { live } = step;
     if (live === undefined) return create(step);
     if (step.write === 'recreate') return replace(step, live);
-    await handOver(step, live);
-    if (step.write === 'put') return send(step, () => put(cluster, step));
-    if (step.write === 'marks')
-      return send(step, () => cluster.patch(step, { metadata: markChanges(step.body, live) }));
-    return apply(step).catch((error: unknown) => {
+    const seen = await handOver(step, live);
+    const check = (current: StoredObject): void => refuseIfTaken(step, current, policy);
+    if (step.write === 'put') return send(step, () => put(cluster, step, { check }));
+    const update = (resourceVersion?: string): Promise<StoredObject> =>
+      step.write === 'marks'
+        ? send(step, () => cluster.patch(step, { metadata: { ...markChanges(step.body, live), resourceVersion } }))
+        : apply(step, resourceVersion);
+    const written = step.action === 'adopt' ? writeUnlessTaken(cluster, { step, seen, policy }, update) : update();
+    return written.catch((error: unknown) => {
       const mustRecreate = step.write === 'apply-or-recreate' && hasStatus(error, 422) && isAboutImmutableField(error);
       if (!mustRecreate) throw error;
       return replace(step.isAutoscaled ? { ...step, body: withCountOf(live, step.body) } : step, live);

@@ -102,6 +102,10 @@ export function isCustom({ group }: GroupKind): boolean {
   return !BUILT_IN_GROUPS.has(group);
 }
 
+export function runsPods(kind: GroupKind): boolean {
+  return rulesOfKind(kind).podTemplatePath !== undefined;
+}
+
 /** The `metadata` and `spec` of the pods that the object runs, if it runs any. */
 export function podTemplateOf(object: KubeObject): Fields | undefined {
   const path = rulesOf(object).podTemplatePath;

@@ -1,34 +1,164 @@
-import { isFields, valueAt, type KubeObject } from '../resource/object.ts';
-import { podTemplateOf } from './index.ts';
+import { kindKey, typeOf, type GroupKind, type Identity } from '../resource/identity.ts';
+import { isFields, type Fields, type KubeObject } from '../resource/object.ts';
+import { isCustom, podTemplateOf, runsPods } from './index.ts';
 
-// Each key under which a pod's spec names a ConfigMap or a Secret, at any depth: in env, envFrom or any volume.
-const REFERRING_KEYS = new Map([
-  ...['configMap', 'configMapRef', 'configMapKeyRef'].map((key) => [key, 'ConfigMap'] as const),
-  ...['secret', 'secretRef', 'secretKeyRef', 'nodePublishSecretRef'].map((key) => [key, 'Secret'] as const),
-  ['imagePullSecrets', 'Secret'],
-]);
-
-/** The ConfigMaps, Secrets and ServiceAccount that an object's pods use, each as `Kind/name`. */
-export function referencesOf(object: KubeObject): string[] {
-  if (object.kind === 'ServiceAccount') return referencesIn(object.imagePullSecrets, 'Secret');
-  const spec = podTemplateOf(object)?.spec;
-  if (!isFields(spec)) return [];
-  const account = spec.serviceAccountName || spec.serviceAccount || 'default';
-  return [`ServiceAccount/${account as string}`, ...referencesIn(spec, undefined)];
+/** An object that another one names, and needs in order to work. */
+export interface ObjectReference {
+  readonly kind: string;
+  readonly name: string;
+  /** Absent if the reference doesn't say. */
+  readonly group?: string;
+  /** Empty if a cluster-scoped object names no namespace, in which case it may mean any. */
+  readonly namespace: string;
+  /** The key under which it stands, such as `imagePullSecrets`. */
+  readonly field: string;
 }
 
-function referencesIn(value: unknown, kind: string | undefined): string[] {
-  if (Array.isArray(value)) return value.flatMap((item) => referencesIn(item, kind));
-  if (!isFields(value)) return [];
-  const [name, secretName] = [valueAt(value, 'name'), valueAt(value, 'secretName')];
+/** The keys that name an object of a known kind, in built-in kinds and, by convention, in custom resources. */
+const KIND_BY_FIELD: readonly (readonly [field: RegExp, kind: string])[] = [
+  [/secrets?[-_]?(name|(key)?(ref|reference|selector))?s?$|^credentialNames?$|^certificateRefs$/i, 'Secret'],
+  [/config[-_]?maps?[-_]?(name|(key)?(ref|reference|selector))?s?$|^paramRef$/i, 'ConfigMap'],
+  [/serviceAccount(Name|Ref)?$/i, 'ServiceAccount'],
+  [/^(services?|serviceName|serviceRef|backendRefs?)$/, 'Service'],
+  [/^(claimName|existingClaim|persistentVolumeClaim(Name)?)$/, 'PersistentVolumeClaim'],
+  [/^volumeName$/, 'PersistentVolume'],
+  [/^storageClass$/, 'StorageClass'],
+  [/^kubernetes\.io\/ingress\.class$/, 'IngressClass'],
+  [/^parentRefs$/, 'Gateway'],
+  [/^resourceClaimName$/, 'ResourceClaim'],
+  [/^resourceClaimTemplateName$/, 'ResourceClaimTemplate'],
+  [/^policyName$/, 'ValidatingAdmissionPolicy'],
+  [/^priorityLevelConfiguration$/, 'PriorityLevelConfiguration'],
+];
+
+/** Under these keys, a map with a `kind` and a `name` is a reference to an object of that kind. */
+const TYPED_FIELD = /(Refs?|References?|From)$|^(parameters|resource)$/;
+
+/**
+ * Nothing below these keys is needed. They hold free text, or name what the object acts on (an autoscaler's target, a
+ * binding's subjects) or what was used once, at its creation.
+ */
+const IGNORED_FIELD =
+  /^(metadata|status|labels|annotations|matchLabels|selector|nodeSelector|schema|subjects|claimRef|dataSource(Ref)?|(scaleT|t)argetRefs?)$/;
+
+/** The built-in kinds that can refer to other objects, apart from those that run pods. */
+const REFERRING_KINDS = new Set([
+  'APIService',
+  'ClusterRoleBinding',
+  'CustomResourceDefinition',
+  'FlowSchema',
+  'Ingress',
+  'IngressClass',
+  'MutatingWebhookConfiguration',
+  'PersistentVolume',
+  'PersistentVolumeClaim',
+  'ResourceClaim',
+  'ResourceClaimTemplate',
+  'RoleBinding',
+  'ServiceAccount',
+  'StorageClass',
+  'ValidatingAdmissionPolicyBinding',
+  'ValidatingWebhookConfiguration',
+]);
+
+/** Whether objects of this kind can have references. To see those, they have to be read in full. */
+export function canRefer(kind: GroupKind): boolean {
+  return isCustom(kind) || runsPods(kind) || REFERRING_KINDS.has(kind.kind);
+}
+
+/** Every object that this one needs. */
+export function referencesOf(object: KubeObject): ObjectReference[] {
+  if (!canRefer(typeOf(object))) return [];
+  const { namespace = '', annotations } = object.metadata;
+  const podSpec = podTemplateOf(object)?.spec;
+  const usesDefaultAccount = isFields(podSpec) && !podSpec.serviceAccountName && !podSpec.serviceAccount;
   return [
-    ...(kind !== undefined && typeof name === 'string' ? [`${kind}/${name}`] : []),
-    ...(typeof secretName === 'string' ? [`Secret/${secretName}`] : []),
-    ...Object.entries(value).flatMap(([key, child]) => referencesIn(child, REFERRING_KEYS.get(key))),
+    ...referencesInMap(object, namespace),
+    ...(usesDefaultAccount ? referencesInMap({ serviceAccountName: 'default' }, namespace) : []),
+    // Ingress controllers take their settings, such as the Secret for basic authentication, from annotations.
+    ...(object.kind === 'Ingress' ? referencesInMap(annotations ?? {}, namespace) : []),
   ];
+}
+
+export function refersTo(reference: ObjectReference, target: Identity): boolean {
+  const isInNamespace = target.namespace === '' || [target.namespace, ''].includes(reference.namespace);
+  const isOfKind = reference.kind === target.kind && (reference.group ?? target.group) === target.group;
+  return isOfKind && reference.name === target.name && isInNamespace;
+}
+
+function referencesInMap(map: Readonly<Fields>, namespace: string): ObjectReference[] {
+  return Object.entries(map).flatMap(([field, value]) => {
+    if (IGNORED_FIELD.test(field)) return [];
+    return [value].flat().flatMap((item) => {
+      if (typeof item === 'string') return referencesByName(field, item, map, namespace);
+      return isFields(item) ? [...referencesByMap(field, item, namespace), ...referencesInMap(item, namespace)] : [];
+    });
+  });
+}
+
+/** `secretName: tls`, `secretName: other-namespace/tls`, or either beside a `secretNamespace`. */
+function referencesByName(field: string, text: string, siblings: Readonly<Fields>, own: string): ObjectReference[] {
+  // A gRPC probe's `service` is no Service.
+  const kind = field === 'service' ? undefined : kindNamedBy(field);
+  if (kind === undefined) return [];
+  const [name = '', prefix] = text.split('/').reverse();
+  const sibling = textAt(siblings, field.replace(/(Name)?$/, 'Namespace')) ?? textAt(siblings, 'namespace');
+  const namespaces = prefix === undefined ? new Set([own, sibling ?? own]) : [prefix];
+  return [...namespaces].map((namespace) => ({ kind, name, namespace, field }));
+}
+
+/** `secretRef: {name: tls}`, `issuerRef: {kind: Issuer, name: ca}`, or `password: {name: db, key: password}`. */
+function referencesByMap(field: string, map: Readonly<Fields>, own: string): ObjectReference[] {
+  const [name, statedKind] = [textAt(map, 'name'), textAt(map, 'kind')];
+  if (name === undefined) return [];
+  const place = { name, namespace: textAt(map, 'namespace') ?? own, field };
+  const impliedKind = kindNamedBy(field);
+  if (statedKind !== undefined) {
+    const isReference = impliedKind || TYPED_FIELD.test(field) || ['Secret', 'ConfigMap'].includes(statedKind);
+    return isReference ? [{ kind: statedKind, group: groupIn(map), ...place }] : [];
+  }
+  const selectsKey = textAt(map, 'key') !== undefined;
+  const kinds = impliedKind ? [impliedKind] : selectsKey ? ['Secret', 'ConfigMap'] : [];
+  return kinds.map((kind) => ({ kind, ...place }));
+}
+
+function kindNamedBy(field: string): string | undefined {
+  // `priorityClassName` names a PriorityClass, `gatewayClassName` a GatewayClass, and so on.
+  if (field.endsWith('ClassName')) return field.charAt(0).toUpperCase() + field.slice(1, -'Name'.length);
+  return KIND_BY_FIELD.find(([pattern]) => pattern.test(field))?.[1];
+}
+
+function groupIn(map: Readonly<Fields>): string | undefined {
+  const apiVersion = textAt(map, 'apiVersion');
+  const group = textAt(map, 'group') ?? textAt(map, 'apiGroup');
+  // Gateway API takes `core` for the group that has no name.
+  return group === 'core' ? '' : (group ?? (apiVersion && typeOf({ apiVersion, kind: '' }).group));
+}
+
+function textAt(map: Readonly<Fields>, key: string): string | undefined {
+  const value = map[key];
+  return typeof value === 'string' && value !== '' ? value : undefined;
 }
 
 /** The ServiceAccount that a Secret is a token of. A controller fills it in, and deletes it along with that account. */
 export function accountOfToken({ kind, metadata }: KubeObject): string | undefined {
   return kind === 'Secret' ? metadata.annotations?.['kubernetes.io/service-account.name'] : undefined;
+}
+
+/** A user, group or ServiceAccount that a binding grants its role to. */
+export interface BindingSubject {
+  readonly kind: string;
+  readonly name: string;
+  readonly namespace: string;
+}
+
+/** The subjects of a RoleBinding or ClusterRoleBinding. Any other object has none. */
+export function subjectsOf(object: KubeObject): BindingSubject[] {
+  const isBinding = kindKey(typeOf(object)).endsWith('RoleBinding.rbac.authorization.k8s.io');
+  const subjects = isBinding && Array.isArray(object.subjects) ? object.subjects.filter(isFields) : [];
+  return subjects.map((subject) => ({
+    kind: textAt(subject, 'kind') ?? '',
+    name: textAt(subject, 'name') ?? '',
+    namespace: textAt(subject, 'namespace') ?? object.metadata.namespace ?? '',
+  }));
 }

@@ -22,6 +22,8 @@ export interface List {
   readonly resourceVersion: string;
 }
 
+export type Lister = (query: Query) => Promise<List>;
+
 export interface WriteOptions {
   readonly dryRun?: boolean;
   readonly fieldManager?: string;
@@ -53,6 +55,7 @@ export function queryFor({ api, id: { namespace, name } }: Reference): Query {
 /** The API's verbs, on raw JSON objects. */
 export class Cluster {
   readonly transport: Transport;
+  readonly #writes = new Set<Promise<unknown>>();
 
   constructor(transport: Transport) {
     this.transport = transport;
@@ -124,11 +127,14 @@ export class Cluster {
   async delete(
     target: Live,
     propagationPolicy: 'Background' | 'Foreground',
-    { anyVersion = false } = {},
+    { anyVersion = false, dryRun = false } = {},
   ): Promise<StoredObject | undefined> {
     const { uid, resourceVersion } = target.object.metadata;
-    const body = toJson({ propagationPolicy, preconditions: anyVersion ? { uid } : { uid, resourceVersion } });
-    const request = { method: 'DELETE', path: objectPath(target), body } as const;
+    const preconditions = anyVersion ? { uid } : { uid, resourceVersion };
+    // The server reads the options from the body. The query has the dry run too, in case a gateway drops the body.
+    const body = toJson({ propagationPolicy, preconditions, dryRun: dryRun ? ['All'] : undefined });
+    const path = withQuery(objectPath(target), { dryRun: dryRun ? 'All' : undefined });
+    const request = { method: 'DELETE', path, body } as const;
     const answer = await this.#send<Partial<StoredObject>>(request).catch((error: unknown) => {
       if (!hasStatus(error, 404) || error.objectName !== target.id.name) throw error;
     });
@@ -139,8 +145,19 @@ export class Cluster {
     return this.transport.lines(withQuery(`${objectPath(pod)}/log`, parameters));
   }
 
+  /** Resolves once each write that is under way has its answer, or has been given up. */
+  async writesSettled(): Promise<void> {
+    await Promise.allSettled(this.#writes);
+  }
+
   async #send<Body>(request: Request): Promise<Body> {
-    return (await this.transport.send<Body>(request)).body;
+    const response = this.transport.send<Body>(request);
+    if (request.method !== 'GET') this.#writes.add(response);
+    try {
+      return (await response).body;
+    } finally {
+      this.#writes.delete(response);
+    }
   }
 }
 

@@ -1,16 +1,14 @@
+import { Redactor } from '../resource/redaction.ts';
 import { untilAborted } from './abortable.ts';
 import type { Credentials, PluginTerms } from './credentials.ts';
 import type { Endpoint } from './endpoint.ts';
 import { basicCredentialsIn, userinfoOf } from './urls.ts';
 
-/** Hiding every "a" would garble a message, and give the password away by where the gaps are. */
-const SHORTEST_SECRET = 4;
-
 /** An endpoint's current credentials. However many requests need new ones, they share one fetch. */
 export class Login {
   readonly #endpoint: Endpoint;
   readonly #terms: PluginTerms;
-  readonly #secrets: Set<string>;
+  readonly #redactor = new Redactor();
   #current: Credentials | undefined;
   #fetching: Promise<Credentials> | undefined;
 
@@ -18,9 +16,12 @@ export class Login {
     this.#endpoint = endpoint;
     this.#terms = terms;
     const urls = [endpoint.server, endpoint.proxy].filter((url) => url !== undefined);
-    this.#secrets = new Set(
-      urls.flatMap((url) => [basicCredentialsIn(url) ?? '', url.password || url.username, userinfoOf(url).password]),
-    );
+    const secrets = urls.flatMap((url) => [
+      basicCredentialsIn(url) ?? '',
+      url.password || url.username,
+      userinfoOf(url).password,
+    ]);
+    for (const secret of secrets) this.#redactor.addText(secret);
   }
 
   async credentials(signal: AbortSignal): Promise<Credentials> {
@@ -34,15 +35,12 @@ export class Login {
   }
 
   /** Takes out every credential used so far, as gateways echo headers in their errors. */
-  readonly redact = (text: string): string =>
-    [...this.#secrets]
-      .filter((secret) => secret.length >= SHORTEST_SECRET)
-      .sort((a, b) => b.length - a.length)
-      .reduce((rest, secret) => rest.replaceAll(secret, '[redacted]'), text);
+  readonly redact = this.#redactor.redact;
 
   async #fetch(): Promise<Credentials> {
     this.#current = await this.#endpoint.credentials(this.#terms);
-    for (const secret of this.#current.secrets) this.#secrets.add(secret).add(encodeURIComponent(secret));
+    const forms = this.#current.secrets.flatMap((secret) => [secret, encodeURIComponent(secret)]);
+    for (const form of forms) this.#redactor.addText(form);
     return this.#current;
   }
 }

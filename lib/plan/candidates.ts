@@ -1,5 +1,6 @@
 import { coreApi, identityKey, isNamespace, scopeKey, type Scope } from '../resource/identity.ts';
 import { isTerminating, matchesLabels, type KubeObject } from '../resource/object.ts';
+import { isSecret } from '../resource/redaction.ts';
 import { liveObject, type Live } from '../resource/resource.ts';
 import { hasConsent } from './guarded.ts';
 import type { Candidate, Intent, Policy, World } from './plan.ts';
@@ -22,6 +23,8 @@ export function candidatesFor(intent: Intent, world: World, policy: Policy): Can
 
 /** Whether `--selector` and `--skip-crds` leave this member to the run. */
 export function isConcerned({ object }: Live, policy: Policy): boolean {
+  // A filtered deploy gives its ejson Secrets no labels. If the release is that selector's own, no other run prunes them.
+  if (policy.isNamedAfterSelector && isSecret(object)) return true;
   return matchesLabels(object.metadata.labels, policy.selector) && !isSkippedCrd(object, policy);
 }
 

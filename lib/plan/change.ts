@@ -1,14 +1,31 @@
 import { rulesOf, taskStateOf } from '../kinds/index.ts';
 import { abridged } from '../resource/abridged.ts';
-import { DIGEST_ANNOTATION, digestOf, PREFIX, releaseKey, releaseOf } from '../resource/marks.ts';
+import {
+  DIGEST_ANNOTATION,
+  hasSameDigest,
+  isMember,
+  PREFIX,
+  releaseKey,
+  releaseOf,
+  type ReleaseId,
+} from '../resource/marks.ts';
 import { isTerminating, type KubeObject, type Marks, type StoredObject } from '../resource/object.ts';
 import { manifestError, type Live, type Resource } from '../resource/resource.ts';
 import type { DeployMethod } from '../resource/settings.ts';
-import { describeField, fieldPath, fieldsOfDavit, hasField, isDavits, lostFields } from './fields.ts';
-import { isKeepKey } from './keep-marks.ts';
+import {
+  describeField,
+  fieldPath,
+  fieldsOfDavit,
+  hasField,
+  isDavits,
+  lostFields,
+  writesConfiguration,
+} from './fields.ts';
+import { isKeepKey } from '../resource/keep-marks.ts';
 import { controllerManaging, toolManaging } from './other-tools.ts';
 import type { Change, Policy } from './plan.ts';
 import { objectionToRecreating } from './recreation.ts';
+import { isSharedEjsonSecret, refuseRegeneratedValues, wasWrittenFrom } from './secrets.ts';
 
 export const UNCHANGED: Change = { action: 'none', write: 'none' };
 
@@ -16,6 +33,8 @@ export const UNCHANGED: Change = { action: 'none', write: 'none' };
 export function changeFor(resource: Resource, live: Live | undefined, policy: Policy): Change {
   if (live === undefined) return { action: 'create', write: 'apply' };
   if (isTerminating(live.object)) return { action: 'create', write: 'recreate', note: 'once the old one had gone' };
+
+  if (isSharedEjsonSecret(resource, live, policy)) return UNCHANGED;
 
   const formerOwner = formerOwnerOf(resource, live, policy);
   const takeover = formerOwner === undefined ? undefined : ({ action: 'adopt', note: `from ${formerOwner}` } as const);
@@ -25,16 +44,27 @@ export function changeFor(resource: Resource, live: Live | undefined, policy: Po
     return isMarked ? UNCHANGED : { ...change, write: 'marks' };
   }
 
+  refuseRegeneratedValues(resource, live.object, policy);
   const method = resource.settings.method ?? rulesOf(resource.body).method;
   if (method === 'replace-force' && mustRunAgain(resource, live.object)) return recreation(resource, live, policy);
-  if (!takeover && digestOf(live.object) === digestOf(resource.body)) return repair(resource, live.object, method);
+  if (!takeover && wasWrittenFrom(resource.body, live.object)) return repair(resource, live.object, method);
+  // If only a Secret's values differ, they may be what a mutating webhook makes of the same template.
+  const mayBeUnchanged = !takeover && hasSameDigest(resource.body, live.object);
+  return { ...changeByMethod(method, change, { resource, live, policy }), ...(mayBeUnchanged && { mayBeUnchanged }) };
+}
+
+function changeByMethod(
+  method: DeployMethod,
+  change: Omit<Change, 'write'>,
+  { resource, live, policy }: { resource: Resource; live: Live; policy: Policy },
+): Change {
   switch (method) {
     case 'apply':
       return { ...change, write: 'apply' };
     case 'replace':
       return { ...change, write: 'put' };
     case 'replace-force':
-      if (!takeover) return recreation(resource, live, policy);
+      if (change.action !== 'adopt') return recreation(resource, live, policy);
       // With no digest to compare, the server has to say whether it changed. A finished Job must not run twice.
       return { ...change, write: objectionToRecreating(resource, live, policy) ? 'apply' : 'apply-or-recreate' };
     case 'create':
@@ -45,17 +75,20 @@ export function changeFor(resource: Resource, live: Live | undefined, policy: Po
   }
 }
 
+/** The other release, the deploy tool or the controller that manages the object, if any does. */
+export function rivalOf(live: Live, release: ReleaseId): string | undefined {
+  const owner = releaseOf(live);
+  // Operators claim the Secrets that they are given, which is no reason to stop deploying a member.
+  if (owner === releaseKey(release)) return toolManaging(live.object);
+  return toolManaging(live.object) ?? (owner ? `the release ${owner}` : controllerManaging(live.object));
+}
+
 /** Whom the object is taken from, or nothing if it is the release's own. */
 function formerOwnerOf(resource: Resource, live: Live, { release, adopt }: Policy): string | undefined {
-  const owner = releaseOf(live);
-  const isOwn = owner === releaseKey(release);
-  const otherRelease = owner && `the release ${owner}`;
-  // Operators claim the Secrets that they are given, which is no reason to stop deploying a member.
-  const claimant = isOwn ? undefined : (otherRelease ?? controllerManaging(live.object));
-  const rival = toolManaging(live.object) ?? claimant;
+  const rival = rivalOf(live, release);
   if (rival && !adopt) throw manifestError(resource, `it is managed by ${rival}. To take it over, pass --adopt.`);
-  if (rival || isOwn) return rival;
-  return live.object.metadata.managedFields?.find(({ subresource }) => !subresource)?.manager ?? 'nobody';
+  if (rival || isMember(live, release)) return rival;
+  return live.object.metadata.managedFields?.find(writesConfiguration)?.manager ?? 'nobody';
 }
 
 function mustRunAgain({ body, settings }: Resource, live: StoredObject): boolean {
@@ -80,7 +113,7 @@ function repair({ body }: Resource, live: StoredObject, method: DeployMethod): C
   const what = abridged([...new Set(lost.map(describeField))], 3);
   const by = editors.length > 0 ? `by ${[...new Set(editors.map(({ manager }) => manager))].join(' and ')} ` : '';
   const write = method === 'replace' ? 'put' : 'apply';
-  return { action: 'update', write, isSuspectedDrift: true, note: `undoing an edit ${by}to ${what}` };
+  return { action: 'update', write, mayBeUnchanged: true, note: `undoing an edit ${by}to ${what}` };
 }
 
 /** The merge patch of `metadata` that updates davit's own labels and annotations, and keep marks, and nothing else. */

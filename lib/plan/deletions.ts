@@ -4,7 +4,7 @@ import type { Plan } from './plan.ts';
 
 /** All that carrying out the plan may delete, each in a phrase. */
 export function deletionsIn({ steps, removals, wanted, policy }: Plan): string[] {
-  const name = describerIn(policy.release.namespace, ambiguousKinds([...wanted.map((id) => ({ id })), ...removals]));
+  const name = describerIn(policy.release.namespace, ambiguousKinds([...wanted, ...removals]));
   // A deploy may bring up the successor that a target is waiting for.
   const mayEndWaiting = steps.some(({ action }) => action !== 'none');
   const going = removals.filter(({ fate }) => fate === 'prune' || (fate === 'waiting' && mayEndWaiting));

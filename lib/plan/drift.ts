@@ -1,7 +1,15 @@
 import { abridged } from '../resource/abridged.ts';
 import { sha256, toJson } from '../resource/json.ts';
 import { withValueAt, type FieldSet, type StoredObject } from '../resource/object.ts';
-import { describeField, fieldPath, fieldsOfDavit, isDavits, unionOf, type FieldPath } from './fields.ts';
+import {
+  describeField,
+  fieldPath,
+  fieldsOfDavit,
+  isDavits,
+  unionOf,
+  writesConfiguration,
+  type FieldPath,
+} from './fields.ts';
 
 const COUNT = fieldPath('spec', 'replicas');
 
@@ -34,7 +42,10 @@ export function driftOf(object: StoredObject, fingerprint: string): string | und
       .sort()
       .at(-1) ?? '';
   const edits = entries.filter(
-    (entry) => !isDavits(entry) && entry.subresource !== 'status' && (entry.time ?? written) >= written,
+    (entry) =>
+      !isDavits(entry) &&
+      (entry.subresource === 'scale' || writesConfiguration(entry)) &&
+      (entry.time ?? written) >= written,
   );
   if (edits.length === 0) return 'a field was removed';
   const editors = [...new Set(edits.map(({ manager }) => manager))].join(' and ');

@@ -20,6 +20,16 @@ export function isDavits({ manager, subresource }: ManagedFieldsEntry): boolean 
   return manager === FIELD_MANAGER && !subresource;
 }
 
+/**
+ * Whether the manager has written more than status. Where a kind has no status subresource, its controller writes the
+ * status, and often a finalizer, to the object itself. Argo CD's also queues its syncs there, under `operation`.
+ */
+export function writesConfiguration({ subresource, fieldsV1 = {} }: ManagedFieldsEntry): boolean {
+  const { 'f:status': _status, 'f:operation': _operation, 'f:metadata': metadata = {}, ...content } = fieldsV1;
+  const { 'f:finalizers': _finalizers, ...marks } = metadata;
+  return !subresource && Object.keys({ ...content, ...marks }).length > 0;
+}
+
 export function unionOf(entries: readonly ManagedFieldsEntry[]): FieldSet {
   const [first = {}, ...others] = entries.map(({ fieldsV1 = {} }) => fieldsV1);
   return others.reduce(mergeDeep, first);

@@ -1,31 +1,44 @@
 import { CRD } from '../kinds/custom-resource-definition.ts';
+import { ownKeepMarkOf } from '../kinds/irreplaceable.ts';
+import { abridged } from '../resource/abridged.ts';
 import { groupBy } from '../resource/group-by.ts';
 import { isNamespace, kindKey, nameOf, type Identity } from '../resource/identity.ts';
 import { isMember, releaseOf } from '../resource/marks.ts';
+import { describerIn } from '../resource/naming.ts';
 import { controllerOf, isTerminating } from '../resource/object.ts';
 import { isRecord, type Live } from '../resource/resource.ts';
+import type { Gap } from '../resource/snapshot.ts';
 import { consentFor, hasConsent, stakesOfDeleting } from './guarded.ts';
-import { keepMarkOf } from './keep-marks.ts';
+import { keepMarkOf } from '../resource/keep-marks.ts';
 import { controllerManaging, toolManaging } from './other-tools.ts';
 import type { Candidate, Judgement, Policy } from './plan.ts';
+import { protectedNamespaceOf } from './reach.ts';
 import { isTarget } from './retirements.ts';
 
 /** One candidate, as the guards see it. */
 export interface Case extends Candidate {
   readonly policy: Policy;
-  /** The objects that would be deleted along with it, other than those that are going anyway. */
+  /** What a Namespace holds, a CRD's instances or a ServiceAccount's tokens, other than those that are going anyway. */
   readonly casualties: readonly Live[];
+  /** What it owns, directly or not, that would be missed if the garbage collector deleted it. */
+  readonly losses: readonly Live[];
+  /** A member that it owns, and that is to stay. */
+  readonly stayingDependent: Live | undefined;
   /** An object of the input that would be deleted along with it. */
   readonly wantedInside: Identity | undefined;
   readonly user: string | undefined;
   /** The condition of its Retirement, while that doesn't hold. */
   readonly awaited: string | undefined;
   readonly unreadable: string | undefined;
+  /** A list that is missing, and that could have shown a loss. */
+  readonly gap: Gap | undefined;
 }
 
 type Guard = (leaving: Case) => Judgement | undefined;
 
 const IN_EVERY_NAMESPACE = ['ServiceAccount/default', 'ConfigMap/kube-root-ca.crt'];
+
+const MAX_LOSSES_NAMED = 50;
 
 const retain = (reason: string): Judgement => ({ fate: 'retain', reason });
 const letGo = (reason: string): Judgement => ({ fate: 'let-go', reason });
@@ -54,7 +67,7 @@ const takenOver: Guard = ({ object }) => {
 };
 
 const isProtected: Guard = ({ id, policy }) => {
-  const name = policy.protectedNamespaces.find((namespace) => id.namespace === namespace || isNamespace(id, namespace));
+  const name = protectedNamespaceOf(id, policy);
   return name ? retain(`the namespace ${name} is among the --protected-namespaces`) : undefined;
 };
 
@@ -78,13 +91,30 @@ const holdsStayingMember: Guard = ({ casualties, policy, endsRelease }) => {
   return member && retain(`${nameOf(member.id)} would go with it, and is staying`);
 };
 
+const ownsStayingMember: Guard = ({ stayingDependent }) =>
+  stayingDependent && retain(`${nameOf(stayingDependent.id)} would go with it, and is staying`);
+
 const needsConsent: Guard = (leaving) => {
   const { id, policy, casualties, unreadable } = leaving;
   const stakes = stakesOfDeleting(leaving);
   const isUnusedDefinition = kindKey(id) === CRD && casualties.length === 0;
   if (stakes === undefined || isUnusedDefinition || hasConsent(id, policy)) return undefined;
-  const known = unreadable === undefined ? inventory(casualties) : '';
+  const known = unreadable === undefined ? alsoDeleted(leaving) : '';
   return retain(`${stakes}${known && ` (${known})`}. ${consentFor(id)}`);
+};
+
+const cascadesToLoss: Guard = ({ id, policy, losses }) => {
+  // Whoever tears a release down, and consents to the loss of its volumes, means those of its operators too.
+  const isGivenUp = (loss: Live): boolean =>
+    policy.mode === 'teardown' && hasConsent(loss.id, policy) && ownKeepMarkOf(loss.object) === undefined;
+  if (losses.every(isGivenUp) || hasConsent(id, policy)) return undefined;
+  return retain(`deleting it would also delete ${describeLosses(id, losses)}. ${consentFor(id)}`);
+};
+
+const cascadeIsUnknown: Guard = ({ id, policy, gap }) => {
+  if (gap === undefined || hasConsent(id, policy)) return undefined;
+  const reason = `davit can't tell what would be deleted with it, because ${gap.reason.replace(/\.$/, '')}`;
+  return gap.isForbidden || !gap.isNeeded ? retain(`${reason}. ${consentFor(id)}`) : { fate: 'unknown', reason };
 };
 
 const inUse: Guard = ({ user }) => (user === undefined ? undefined : retain(`${user} still uses it`));
@@ -100,17 +130,20 @@ const GUARDS: readonly Guard[] = [
   pruningIsOff,
   isGoingAnyway,
   isNoCandidate,
+  isProtected,
   kept,
   takenOver,
-  isProtected,
   holdsEjsonKeys,
   holdsTheRecord,
   holdsWantedObject,
   holdsKeptObject,
   holdsStayingMember,
+  ownsStayingMember,
   needsConsent,
+  cascadesToLoss,
   inUse,
   factsAreMissing,
+  cascadeIsUnknown,
   awaitsSuccessor,
 ];
 
@@ -118,9 +151,27 @@ export function fateOf(leaving: Case): Judgement {
   const objection = GUARDS.reduce<Judgement | undefined>((found, guard) => found ?? guard(leaving), undefined);
   if (objection?.fate === 'let-go' && !isMember(leaving, leaving.policy.release)) return retain(objection.reason);
   if (objection) return objection;
-  const along = inventory(leaving.casualties);
-  const reasons = [leaving.retirement && `retired by ${leaving.retirement.name}`, along && `with it go ${along}`];
+  const along = alsoDeleted(leaving);
+  const reasons = [leaving.retirement && `retired by ${leaving.retirement.name}`, along && `also deletes ${along}`];
   return { fate: 'prune', reason: reasons.filter(Boolean).join('; ') };
+}
+
+/** The guards that apply when replace-force deletes an object, since its successor doesn't bring back what it owned. */
+export function objectionToCascade(replaced: Case): Judgement | undefined {
+  return ownsStayingMember(replaced) ?? cascadesToLoss(replaced) ?? cascadeIsUnknown(replaced);
+}
+
+function alsoDeleted({ id, casualties, losses }: Case): string {
+  return [inventory(casualties), describeLosses(id, losses)].filter(Boolean).join(', ');
+}
+
+function describeLosses(owner: Identity, losses: readonly Live[]): string {
+  const describe = describerIn(owner.namespace);
+  const names = losses.map(({ id, object }) => {
+    const mark = ownKeepMarkOf(object);
+    return mark === undefined ? describe(id) : `${describe(id)} (marked ${mark})`;
+  });
+  return abridged(names.sort(), MAX_LOSSES_NAMED);
 }
 
 /** `2 × Secret, Deployment/web`: what people made, without what controllers made for it. */

@@ -3,8 +3,8 @@ import { rulesOf } from '../kinds/index.ts';
 import { FIELD_MANAGER, WITHOUT_MARKS } from '../resource/marks.ts';
 import { valueAt, withValueAt, type FieldSet, type KubeObject, type Marks } from '../resource/object.ts';
 import type { ManagedFieldsEntry, StoredObject } from '../resource/object.ts';
-import { fieldPath, isDavits, marksOfOthers, unionOf } from './fields.ts';
-import { keepMarksIn } from './keep-marks.ts';
+import { fieldPath, isDavits, marksOfOthers, unionOf, writesConfiguration } from './fields.ts';
+import { keepMarksIn } from '../resource/keep-marks.ts';
 import { toolManaging, TOOLS } from './other-tools.ts';
 import type { Step } from './plan.ts';
 
@@ -29,12 +29,16 @@ export function handoverPatch(step: Step, live: StoredObject): HandoverPatch | u
   const isAdoption = action === 'adopt';
   const entries = live.metadata.managedFields ?? [];
   const inherited = entries.filter(
-    (entry) => isDavits(entry) || (isAdoption && !entry.subresource && PREDECESSORS.includes(entry.manager)),
+    (entry) => isDavits(entry) || (isAdoption && writesConfiguration(entry) && PREDECESSORS.includes(entry.manager)),
   );
   const labels = isAdoption ? removalOfToolMarks(live, 'labels') : {};
   const annotations = isAdoption ? removalOfToolMarks(live, 'annotations') : {};
   const entry = write === 'marks' || write === 'put' ? undefined : mergedEntry(inherited, step, live);
-  const managedFields = entry && [entry, ...entries.filter((other) => !inherited.includes(other))];
+  const managedFields = entry && [
+    entry,
+    ...entries.filter((other) => !inherited.includes(other)),
+    ...inherited.flatMap(statusPartOf),
+  ];
   if (managedFields === undefined && Object.keys({ ...labels, ...annotations }).length === 0) return undefined;
   return { resourceVersion: live.metadata.resourceVersion, labels, annotations, managedFields };
 }
@@ -45,6 +49,12 @@ export function lettingGoPatch(live: StoredObject): HandoverPatch {
   // While davit owns a field, another tool's server-side apply can't change it without force.
   const others = toolManaging(live) ? managedFields?.filter((entry) => !isDavits(entry)) : undefined;
   return { ...WITHOUT_MARKS, resourceVersion, managedFields: others };
+}
+
+/** Where a kind has no status subresource, an apply would erase any status that davit owned. */
+function statusPartOf(entry: ManagedFieldsEntry): ManagedFieldsEntry[] {
+  const status = entry.fieldsV1?.['f:status'];
+  return status && !isDavits(entry) ? [{ ...entry, fieldsV1: { 'f:status': status } }] : [];
 }
 
 function removalOfToolMarks({ metadata }: StoredObject, field: keyof Marks): Record<string, null> {
@@ -62,7 +72,9 @@ function mergedEntry(
   const base = current ?? inherited[0];
   if (base === undefined) return undefined;
   // Paths of one API version mean nothing in another.
-  const union = unionOf(inherited.filter(({ apiVersion }) => apiVersion === base.apiVersion));
+  const { 'f:status': _status, ...union } = unionOf(
+    inherited.filter(({ apiVersion }) => apiVersion === base.apiVersion),
+  );
   const fieldsV1 = withStaleRollingUpdate(
     withoutOmittedReplicas(withoutKeepMarksOfOthers(union, live), step),
     step.body,

@@ -10,8 +10,10 @@ import { placeRetirement } from './retirements.ts';
 /** What the input asks of a cluster that has these kinds. */
 export function intentOf(manifests: readonly Manifest[], catalog: Catalog, policy: Policy): Intent {
   const { selected, spared } = select(manifests, policy);
-  // A Retirement passes any filter, so it doesn't show that the filter matches anything.
-  if (spared.length > 0 && policy.mode !== 'retire' && selected.every(({ retirement }) => retirement)) {
+  // Retirements and ejson Secrets pass any filter, so they don't show that the filter matches anything.
+  const passesAnyFilter = ({ retirement, isFromEjson }: Manifest): unknown =>
+    retirement ?? (policy.selectorAsFilter && isFromEjson);
+  if (spared.length > 0 && policy.mode !== 'retire' && selected.every(passesAnyFilter)) {
     throw new InputError('No object of the input is left after --selector-as-filter and --skip-crds.');
   }
   const resources = placeManifests(

@@ -1,13 +1,13 @@
 import { apisDefinedBy } from '../kinds/custom-resource-definition.ts';
 import { isFinishedTask, rulesOf } from '../kinds/index.ts';
-import { identityKey, isNamespace, kindKey, type ApiResource } from '../resource/identity.ts';
+import { identityKey, isNamespace, kindKey, type ApiResource, type Identity } from '../resource/identity.ts';
 import { isTerminating, type KubeObject } from '../resource/object.ts';
-import type { Live, Resource } from '../resource/resource.ts';
+import type { Live } from '../resource/resource.ts';
 import { settingsOf } from '../resource/settings.ts';
 import type { Snapshot } from '../resource/snapshot.ts';
 import { candidatesFor } from './candidates.ts';
 import { coverage } from './coverage.ts';
-import { holds, judge } from './judge.ts';
+import { holds, judgeIn, type Circumstances } from './judge.ts';
 import { refuseMassPrune, refuseMissing } from './mistakes.ts';
 import type { Candidate, Intent, Plan, Policy, Removal, Step, Timing, World } from './plan.ts';
 import { retirementWarnings } from './retirements.ts';
@@ -23,7 +23,8 @@ export function makePlan(intent: Intent, world: World, policy: Policy): Plan {
   const defined = deploys ? apisDefinedBy(resources) : [];
   const leaving = candidatesFor(intent, world, policy).map((live) => atLastingVersion(live, defined));
   refuseMissing(resources, existing, policy);
-  const autoscalers = lastingAutoscalers(resources, leaving, world, policy);
+  const circumstances = { policy, facts, wanted: resources, members: snapshot.members, candidateKeys: keysOf(leaving) };
+  const autoscalers = lastingAutoscalers(leaving, snapshot, circumstances);
   const steps = deploys ? withNamespace(planSteps(resources, existing, autoscalers, policy), world, policy) : [];
 
   const definitions = definitionsAmong([...resources, ...snapshot.members]);
@@ -32,9 +33,9 @@ export function makePlan(intent: Intent, world: World, policy: Policy): Plan {
     const timing = timingOf({ body: live.object, api: live.api, settings }, definitions, policy);
     return { ...live, ...timing, ...(live.endsRelease && { phase: -Infinity }) };
   };
-  const wanted = resources.map(({ id }) => id);
-  const rewritten = steps.filter(changesContent);
-  const judged = judge(leaving.map(timed), { policy, facts, wanted, rewritten, members: snapshot.members });
+  const rewrittenKeys = keysOf(steps.filter(changesContent));
+  const unwrittenMembers = snapshot.members.filter(({ id }) => !rewrittenKeys.has(identityKey(id)));
+  const judged = judgeIn({ ...circumstances, rewrittenKeys })(leaving.map(timed));
   refuseMassPrune(judged, snapshot, policy);
 
   const covered = coverage(resources, judged, world, policy);
@@ -42,7 +43,21 @@ export function makePlan(intent: Intent, world: World, policy: Policy): Plan {
   const removals = judged.map((removal) => keepingRecord(removal, anyStays, covered));
   const earlierTasks = unfinishedTasks(steps, removals).map(timed);
   const warnings = [...covered.warnings, ...retirementWarnings(intent.retirements, removals)];
-  return { policy, steps, removals, wanted, earlierTasks, ...covered, warnings, unchecked: [] };
+  return {
+    policy,
+    steps,
+    removals,
+    wanted: resources,
+    unwrittenMembers,
+    earlierTasks,
+    ...covered,
+    warnings,
+    unchecked: [],
+  };
+}
+
+function keysOf(objects: readonly { readonly id: Identity }[]): Set<string> {
+  return new Set(objects.map(({ id }) => identityKey(id)));
 }
 
 function withNamespace(steps: readonly Step[], { namespace }: World, policy: Policy): readonly Step[] {
@@ -52,17 +67,14 @@ function withNamespace(steps: readonly Step[], { namespace }: World, policy: Pol
 }
 
 function lastingAutoscalers(
-  resources: readonly Resource[],
   leaving: readonly Candidate[],
-  { snapshot, facts }: World,
-  policy: Policy,
+  snapshot: Snapshot,
+  circumstances: Circumstances,
 ): KubeObject[] {
-  const isAutoscaler = ({ id }: Resource | Live): boolean => kindKey(id) === 'HorizontalPodAutoscaler.autoscaling';
-  const wanted = resources.filter(isAutoscaler);
-  const judged = judge(leaving.filter(isAutoscaler), { policy, facts, wanted: [] });
-  const superseded = new Set(
-    [...wanted, ...judged.filter(({ fate }) => fate === 'prune')].map(({ id }) => identityKey(id)),
-  );
+  const isAutoscaler = ({ id }: { id: Identity }): boolean => kindKey(id) === 'HorizontalPodAutoscaler.autoscaling';
+  const wanted = circumstances.wanted.filter(isAutoscaler);
+  const judged = judgeIn(circumstances)(leaving.filter(isAutoscaler));
+  const superseded = keysOf([...wanted, ...judged.filter(({ fate }) => fate === 'prune')]);
   const others = snapshot.autoscalers.filter(({ id }) => !superseded.has(identityKey(id)));
   return [...wanted.map(({ body }) => body), ...others.map(({ object }) => object)];
 }

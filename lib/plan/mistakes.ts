@@ -1,19 +1,26 @@
-import { GuardError } from '../errors.ts';
-import { rulesOf } from '../kinds/index.ts';
+import { GuardError, mapReportingAll } from '../errors.ts';
+import { isCustom, rulesOf, runsPods } from '../kinds/index.ts';
 import { identityKey, sample } from '../resource/identity.ts';
 import { releaseKey } from '../resource/marks.ts';
-import { isTerminating } from '../resource/object.ts';
-import type { Live, Resource } from '../resource/resource.ts';
+import { isTerminating, valueAt } from '../resource/object.ts';
+import { manifestError, type Live, type Resource } from '../resource/resource.ts';
 import type { Snapshot } from '../resource/snapshot.ts';
 import { isConcerned } from './candidates.ts';
-import type { Policy, Removal } from './plan.ts';
+import type { Plan, Policy, Removal } from './plan.ts';
+import { isWriteProtected, protectedNamespaceOf } from './reach.ts';
 
-/** Up to this many removals are ordinary, however small the release. */
+/** Up to this many removals are ordinary, however small the release, unless a workload is among them. */
 const ORDINARY_REMOVALS = 5;
 
 /** Tasks and generated objects come and go with every deploy, so they say nothing about the input. */
 function isLasting({ object }: Live): boolean {
   return rulesOf(object).task === undefined && object.metadata.generateName === undefined;
+}
+
+/** Operators' workloads, such as an Argo Rollout or a Knative Service, have their pod template in the usual place. */
+function isWorkload({ id, object }: Live): boolean {
+  if (isCustom(id)) return valueAt(object, 'spec', 'template', 'spec', 'containers') !== undefined;
+  return runsPods(id) && id.kind !== 'PodTemplate';
 }
 
 /** Catches the wrong folder, the wrong namespace, and bindings that switch most templates off. */
@@ -31,7 +38,7 @@ export function refuseMassPrune(removals: readonly Removal[], { members }: Snaps
   if (leaving.length === size && leaving.some(({ fate }) => fate !== 'retain')) {
     throw new GuardError(`The input shares no object with ${release}, which holds ${sample(leaving)}.\n${advice}`);
   }
-  if (going.length > ORDINARY_REMOVALS && going.length > size / 2) {
+  if (going.length > size / 2 && (going.length > ORDINARY_REMOVALS || going.some(isWorkload))) {
     const share = `${going.length} of the ${size} objects`;
     throw new GuardError(`This would prune ${share} of ${release}: ${sample(going)}.\n${advice}`);
   }
@@ -55,4 +62,13 @@ export function refuseMissing(
     `The input has objects that are not in the cluster: ${sample(missing)}.\n` +
       'Pruning now could remove what they replace. Deploy first, or pass --allow-missing.',
   );
+}
+
+/** An object that is already as its template says needs no write, and so may be anywhere. */
+export function refuseProtectedWrites({ steps, policy }: Plan): void {
+  mapReportingAll(steps, (step) => {
+    if (step.action === 'none' || !isWriteProtected(step.id, policy)) return;
+    const problem = `davit does not write to the protected namespace ${protectedNamespaceOf(step.id, policy)}`;
+    throw manifestError(step, `${problem}. To allow it, pass --protected-namespaces with a list that leaves it out.`);
+  });
 }

@@ -74,6 +74,7 @@ export function placeAt(manifest: Manifest, api: ApiResource, policy: Policy): R
     settings: manifest.settings,
     sealed: manifest.sealed,
     isPlain: manifest.isPlain,
+    isFromEjson: manifest.isFromEjson,
     isGenerated: metadata.name === undefined,
   };
 }

@@ -17,6 +17,9 @@ export interface Policy {
   readonly protectedNamespaces: readonly string[];
   readonly selector: Labels;
   readonly selectorAsFilter: boolean;
+  /** The release is named after the selector, so no run with another selector shares it. */
+  readonly isNamedAfterSelector: boolean;
+  readonly recordLabels: Labels;
   readonly skipCrds: boolean;
   readonly skipValidation: boolean;
   readonly allKinds: boolean;
@@ -48,6 +51,9 @@ export interface Retirement extends RetirementSpec {
   readonly successorSettings?: Settings;
 }
 
+/** An object of the input. */
+export type Template = Pick<Resource, 'id' | 'body'>;
+
 /** What the input asks for. */
 export interface Intent {
   readonly resources: readonly Resource[];
@@ -72,8 +78,8 @@ export type Write = 'apply' | 'put' | 'recreate' | 'apply-or-recreate' | 'marks'
 export interface Change {
   readonly action: Action;
   readonly write: Write;
-  /** The template is as it was, but someone may have edited the object. A dry run settles it. */
-  readonly isSuspectedDrift?: boolean;
+  /** The digest is as it was, but the object seems to differ from the template. A dry run settles it. */
+  readonly mayBeUnchanged?: boolean;
   /** Whose edit is undone, or whom the object is taken from. */
   readonly note?: string;
 }
@@ -122,8 +128,10 @@ export interface Plan {
   readonly policy: Policy;
   readonly steps: readonly Step[];
   readonly removals: readonly Removal[];
-  /** The identity of every object of the input, in a prune-only run too. */
-  readonly wanted: readonly Identity[];
+  /** Every object of the input, in a prune-only run too. */
+  readonly wanted: readonly Template[];
+  /** The members that the run doesn't write, as it found them. */
+  readonly unwrittenMembers: readonly Live[];
   readonly earlierTasks: readonly EarlierTask[];
   /** What the record must list before the first write. */
   readonly scopes: readonly Scope[];

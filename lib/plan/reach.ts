@@ -1,5 +1,5 @@
 import { CRD } from '../kinds/custom-resource-definition.ts';
-import { kindKey, typeOf, type Identity } from '../resource/identity.ts';
+import { isNamespace, kindKey, typeOf, type Identity } from '../resource/identity.ts';
 import { matchesLabels, mergeDeep, type KubeObject } from '../resource/object.ts';
 import { manifestError, type Manifest } from '../resource/resource.ts';
 import { formatSelector } from '../resource/selector.ts';
@@ -9,6 +9,17 @@ import type { Policy } from './plan.ts';
 /** Whether the run may touch objects of this namespace, which is empty for cluster-scoped ones. */
 export function isInReach(namespace: string, { release, reach }: Policy): boolean {
   return reach === 'everywhere' || namespace === (reach === 'namespace' ? release.namespace : '');
+}
+
+/** The protected namespace that the object is in, or is. */
+export function protectedNamespaceOf(id: Identity, { protectedNamespaces }: Policy): string | undefined {
+  return protectedNamespaces.find((namespace) => id.namespace === namespace || isNamespace(id, namespace));
+}
+
+/** A protected namespace is written to only if it is the release's own. global-deploy has no list of them to change. */
+export function isWriteProtected(id: Identity, policy: Policy): boolean {
+  const namespace = protectedNamespaceOf(id, policy);
+  return namespace !== undefined && namespace !== policy.release.namespace && policy.reach !== 'cluster-scoped';
 }
 
 export function explainReach(namespace: string, { release, reach }: Policy): string {
@@ -28,7 +39,7 @@ export function select(input: readonly Manifest[], policy: Policy): { selected: 
   const spared: Identity[] = [];
   mapReportingAll(input, (manifest) => {
     const { body, retirement } = manifest;
-    const matches = matchesLabels(body.metadata.labels, selector);
+    const matches = manifest.isFromEjson || matchesLabels(body.metadata.labels, selector);
     if (isSkippedCrd(body, policy) || (selectorAsFilter && !matches && !retirement)) {
       const { group, kind } = typeOf(body);
       const { name = '', namespace = release.namespace } = body.metadata;
@@ -51,9 +62,12 @@ export function isAnothersRetirement({ body: { metadata } }: Manifest, { selecto
   return !matchesLabels({ ...selector, ...metadata.labels }, selector);
 }
 
-/** An ejson file has no place for labels, so its Secrets get the selector's. */
-export function withSelectorLabels(manifest: Manifest, { selector }: Policy): Manifest {
+/**
+ * An ejson file has no place for labels, so its Secrets get the selector's. With a filter they get none: they belong to
+ * the whole input, of which each filter picks a different part.
+ */
+export function withSelectorLabels(manifest: Manifest, { selector, selectorAsFilter }: Policy): Manifest {
   if (manifest.sealed === undefined) return manifest;
-  const metadata = mergeDeep({ ...manifest.body.metadata }, { labels: selector });
-  return { ...manifest, body: { ...manifest.body, metadata } };
+  const metadata = mergeDeep({ ...manifest.body.metadata }, { labels: selectorAsFilter ? {} : selector });
+  return { ...manifest, isFromEjson: true, body: { ...manifest.body, metadata } };
 }

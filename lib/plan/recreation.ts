@@ -5,7 +5,7 @@ import type { Live, Resource } from '../resource/resource.ts';
 import { METHOD_ANNOTATION } from '../resource/settings.ts';
 import { marksOfOthers } from './fields.ts';
 import { consentFor, hasConsent, stakesOfDeleting } from './guarded.ts';
-import { keepMarkOf } from './keep-marks.ts';
+import { keepMarkOf } from '../resource/keep-marks.ts';
 import type { Policy } from './plan.ts';
 
 /** Why replace-force must not delete this object. */

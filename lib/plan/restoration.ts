@@ -9,7 +9,7 @@ import {
 } from '../resource/object.ts';
 import type { Fields, FieldSet, KubeObject, ManagedFieldsEntry, StoredObject } from '../resource/object.ts';
 import { fieldPath, fieldsOfDavit, hasField, isDavits } from './fields.ts';
-import { keepMarksIn } from './keep-marks.ts';
+import { keepMarksIn } from '../resource/keep-marks.ts';
 import type { Step } from './plan.ts';
 import { REPLICAS, withCountOf } from './steps.ts';
 

@@ -14,7 +14,7 @@ export function takesOverFromKrane({ steps }: Plan): boolean {
 
 /** krane prunes all that kubectl applied in a namespace, and davit only its members. This names the difference. */
 export function strayWarnings(contents: readonly Live[], { wanted }: Plan): string[] {
-  const known = new Set(wanted.map(identityKey));
+  const known = new Set(wanted.map(({ id }) => identityKey(id)));
   const strays = contents.filter(
     (live) =>
       isAppliedByKubectl(live.object) &&

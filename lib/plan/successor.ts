@@ -1,6 +1,6 @@
 import { healthOf } from '../kinds/index.ts';
 import { identityKey } from '../resource/identity.ts';
-import { isTerminating } from '../resource/object.ts';
+import { isTerminating, valueAt } from '../resource/object.ts';
 import type { Live } from '../resource/resource.ts';
 import { settingsOf, type Settings } from '../resource/settings.ts';
 import type { Candidate } from './plan.ts';
@@ -25,6 +25,9 @@ export function awaitedBy(
 }
 
 function isReady({ api, object }: Live, defaults: Settings = {}): boolean {
+  // A workload that is scaled to zero passes a deploy, but it can't take over anybody's work.
+  const sizes = [valueAt(object, 'spec', 'replicas'), valueAt(object, 'status', 'desiredNumberScheduled')];
+  if (sizes.includes(0)) return false;
   const settings = { ...defaults, ...settingsOf(object.metadata.annotations) };
   const podLabels = { incoming: [], outgoing: [] };
   const alone = { podLabels, related: () => undefined, isHidden: () => true };

@@ -1,4 +1,5 @@
 import { hasHealth } from '../kinds/index.ts';
+import { canRefer } from '../kinds/references.ts';
 import { identityKey, kindKey, scopeKey, uniqueScopes, type Scope } from '../resource/identity.ts';
 import { valueAt } from '../resource/object.ts';
 import type { Resource } from '../resource/resource.ts';
@@ -59,7 +60,9 @@ export function surveyOfRecord(scopes: readonly Scope[], catalog: Catalog): Surv
 /** Every deletable kind, in every namespace that the release is known to use. */
 function everyScope(known: readonly Scope[], catalog: Catalog, { release }: Policy): Scope[] {
   const namespaces = [...new Set([release.namespace, ...known.map(({ namespace }) => namespace)])].filter(Boolean);
-  const apis = preferredApis(catalog).filter(({ verbs }) => verbs.includes('list') && verbs.includes('delete'));
+  const apis = preferredApis(catalog).filter(
+    ({ verbs, group }) => verbs.includes('list') && verbs.includes('delete') && !catalog.staleGroups.has(group),
+  );
   return apis.flatMap((api) => (api.namespaced ? namespaces : ['']).map((namespace) => ({ ...api, namespace })));
 }
 
@@ -70,7 +73,9 @@ function surveyed(scope: Scope, resources: readonly Resource[], catalog: Catalog
   if (api === undefined || api.namespaced !== (scope.namespace !== '')) return [];
   const names = resources.filter(({ isGenerated }) => !isGenerated).map(({ id }) => id.name);
   const isJudged = hasHealth(scope) || resources.some(({ settings }) => hasHealth(scope, settings));
-  return [{ api, namespace: scope.namespace, metadataOnly: !isJudged, names }];
+  // A Secret has no digest of its values, so they are compared one by one.
+  const isReadInFull = isJudged || canRefer(scope) || kindKey(scope) === 'Secret';
+  return [{ api, namespace: scope.namespace, metadataOnly: !isReadInFull, names }];
 }
 
 /** A second look at these steps' objects. Only those that have a health are needed in full. */

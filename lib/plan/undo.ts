@@ -1,22 +1,20 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isCustom, isFinishedTask, rulesOf } from '../kinds/index.ts';
-import { accountOfToken, referencesOf } from '../kinds/references.ts';
-import { kindKey, nameOf, type Identity } from '../resource/identity.ts';
+import { accountOfToken, referencesOf, refersTo, subjectsOf, type ObjectReference } from '../kinds/references.ts';
+import { groupBy } from '../resource/group-by.ts';
+import { kindKey, nameOf } from '../resource/identity.ts';
 import { valueAt, type StoredObject } from '../resource/object.ts';
 import type { Live } from '../resource/resource.ts';
 import type { Facts, Question } from '../resource/snapshot.ts';
 import { elderFinder, questionAboutElders } from './elders.ts';
 import { stakesOfDeleting } from './guarded.ts';
-import { keepMarkOf } from './keep-marks.ts';
+import { keepMarkOf } from '../resource/keep-marks.ts';
 import type { Plan, Step } from './plan.ts';
 import { REPLICAS } from './steps.ts';
 
 /** What can refuse a restore, or keep the restored from becoming healthy. Those are undone first. */
 const CONSTRAINTS =
   /^(ResourceQuota|LimitRange|NetworkPolicy\.networking\.k8s\.io|HorizontalPodAutoscaler\.autoscaling|\w+\.admissionregistration\.k8s\.io)$/;
-
-/** What a binding names. The server has accepted it, so it has this shape. */
-type Subject = Pick<Identity, 'kind' | 'name'> & Partial<Identity>;
 
 /** One write, as a rollback finds it. */
 export interface Written {
@@ -56,17 +54,19 @@ export function objectionsToUndoing(
     return objectionTo(write, successors) ?? (created && elderOf(created));
   };
   const objections = new Map(writes.map((write) => [write, objectionOfItsOwn(write)]));
-  const byName = new Map(writes.map((write) => [`${write.step.id.namespace} ${nameOf(write.step.id)}`, write]));
-  const bindings = writes.filter(
-    ({ step, before }) => !before && kindKey(step.id).endsWith('RoleBinding.rbac.authorization.k8s.io'),
-  );
+  const byName = groupBy(writes, ({ step }) => nameOf(step.id));
+  const newBindings = writes.filter(({ step, before }) => !before && subjectsOf(step.body).length > 0);
+  const neededBy = (reference: ObjectReference): Written[] => [
+    ...(byName.get(nameOf(reference)) ?? []).filter(({ step }) => refersTo(reference, step.id)),
+    ...newBindings.filter(({ step }) =>
+      subjectsOf(step.body).some((subject) => refersTo(reference, { group: '', ...subject })),
+    ),
+  ];
 
   // It grows as it is walked, since what stays for another's sake has needs too.
   const staying = writes.filter((write) => objections.get(write) && write.current && !isFinishedTask(write.current));
   for (const { step } of staying) {
-    const needs = needsOf(step);
-    const grants = bindings.filter((binding) => accountsBoundBy(binding.step).some((key) => needs.includes(key)));
-    for (const used of [...needs.flatMap((key) => byName.get(key) ?? []), ...grants]) {
+    for (const used of referencesOf(step.body).flatMap(neededBy)) {
       // A task has read its configuration by now, and the workloads need the old one back.
       if (objections.get(used) || (step.isTask && used.before)) continue;
       objections.set(used, `${nameOf(step.id)}, which stays as it is, uses it`);
@@ -109,19 +109,5 @@ function isFilledIn({ settings }: Step, after: StoredObject | undefined, current
     after !== undefined &&
     !accountOfToken(current) &&
     fields.some((field) => !isDeepStrictEqual(after[field], current[field]))
-  );
-}
-
-/** Each as `namespace Kind/name`. */
-function needsOf({ id, body }: Step): string[] {
-  const [service, role] = [valueAt(body, 'spec', 'serviceName'), valueAt(body, 'roleRef') as Subject | undefined];
-  const local = [...referencesOf(body), ...(typeof service === 'string' ? [`Service/${service}`] : [])];
-  const roles = role ? [`${role.kind === 'Role' ? id.namespace : ''} ${nameOf(role)}`] : [];
-  return [...local.map((used) => `${id.namespace} ${used}`), ...roles];
-}
-
-function accountsBoundBy({ id, body }: Step): string[] {
-  return ((body.subjects ?? []) as Subject[]).map(
-    (subject) => `${subject.namespace ?? id.namespace} ${nameOf(subject)}`,
   );
 }

@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ClusterError } from '../errors.ts';
-import { hasStatus } from '../kube/api-error.ts';
-import type { Cluster, Query } from '../kube/cluster.ts';
+import { hasStatus, lacksRights } from '../kube/api-error.ts';
+import type { Cluster, List, Lister, Query } from '../kube/cluster.ts';
 import { discover } from '../kube/discovery.ts';
+import { collectionPath } from '../kube/paths.ts';
 import { coreApi, kindKey, type ApiResource } from '../resource/identity.ts';
 import { liveObject, referenceTo } from '../resource/resource.ts';
 import { formatSelector } from '../resource/selector.ts';
@@ -15,6 +16,13 @@ import {
   type Finding,
   type Question,
 } from '../resource/snapshot.ts';
+import { findNeighbours } from './neighbours.ts';
+
+interface Sources {
+  readonly cluster: Cluster;
+  readonly catalog: Catalog;
+  readonly list: Lister;
+}
 
 /** Answers the guards' questions. A list that fails is part of the answer, and is never taken for an empty one. */
 export async function investigate(cluster: Cluster, catalog: Catalog, questions: readonly Question[]): Promise<Facts> {
@@ -36,50 +44,77 @@ export async function investigateWithin(
 
 function ask(cluster: Cluster, catalog: Catalog, questions: readonly Question[]): Promise<[string, Finding]>[] {
   const distinct = new Map(questions.map((question) => [questionKey(question), question]));
+  const sources = { cluster, catalog, list: sharingLists(cluster) };
   return [...distinct].map(async ([key, question]): Promise<[string, Finding]> => [
     key,
-    await answer(cluster, catalog, question),
+    await answer(sources, question),
   ]);
 }
 
-async function answer(cluster: Cluster, catalog: Catalog, question: Question): Promise<Finding> {
+/** Several questions can need the same list. */
+function sharingLists(cluster: Cluster): Lister {
+  const lists = new Map<string, Promise<List>>();
+  return (query) => {
+    const { api, namespace, labelSelector, fieldSelector, metadataOnly = false } = query;
+    const key = [collectionPath(api, namespace), labelSelector, fieldSelector, metadataOnly].join(' ');
+    const list = lists.get(key) ?? cluster.list(query);
+    lists.set(key, list);
+    return list;
+  };
+}
+
+async function answer({ cluster, catalog, list }: Sources, question: Question): Promise<Finding> {
   const apis = preferredApis(catalog);
   switch (question.about) {
     case 'workloads': {
       const kinds = apis.filter((api) => WORKLOAD_KINDS.includes(kindKey(api)));
       return listAll(
-        cluster,
+        list,
         kinds.map((api) => ({ api, namespace: question.namespace })),
       );
     }
+    case 'users': {
+      const kinds = apis.filter((api) => question.kinds.includes(kindKey(api)));
+      return listAll(
+        list,
+        kinds.map((api) => ({ api, namespace: '' })),
+      );
+    }
+    case 'neighbours':
+      return findNeighbours(list, catalog, question);
     case 'contents': {
       // The run may have changed or pruned CRDs by now, and discovery still lists a pruned one for a moment.
       const current = await discover(cluster.transport);
       const kinds = preferredApis(current).filter((api) => isContent(api) && !current.staleGroups.has(api.group));
       const queries = kinds.map((api) => ({ api, namespace: question.namespace, metadataOnly: true }));
-      const { objects, failures } = await listAll(cluster, queries, [404]);
+      const { objects, failures } = await listAll(list, queries, [404]);
       const unanswered = [...current.staleGroups].map((group) => `the API ${group} is not answering`);
       return { objects, failures: [...failures, ...unanswered] };
     }
-    case 'tokens': {
-      const query = { api: coreApi('Secret'), namespace: question.namespace, metadataOnly: true };
-      // Many who deploy may not see Secrets, and then have none in their releases either.
-      return listOne(cluster, { ...query, fieldSelector: 'type=kubernetes.io/service-account-token' }, [403]);
-    }
+    case 'tokens':
+      return listTokens(list, question.namespace);
     case 'objects': {
       const { api, namespace, selector } = question;
       // Its CRD may be in the input, and not be there yet.
-      return listOne(cluster, { api, namespace, labelSelector: formatSelector(selector) || undefined }, [404]);
+      return listOne(list, { api, namespace, labelSelector: formatSelector(selector) || undefined }, [404]);
     }
     case 'instances': {
       const api = apis.find(({ plural, group }) => `${plural}.${group}` === question.definition);
       // Instances outlive the serving of their version.
       if (api === undefined) return { objects: [], failures: ['the server serves no version of its kind'] };
-      return listAll(cluster, [{ api, namespace: '', metadataOnly: true }]);
+      return listAll(list, [{ api, namespace: '', metadataOnly: true }]);
     }
     case 'definition':
       return readDefinition(cluster, catalog, question.definition);
   }
+}
+
+async function listTokens(list: Lister, namespace: string): Promise<Finding> {
+  const fieldSelector = 'type=kubernetes.io/service-account-token';
+  const query = { api: coreApi('Secret'), namespace, metadataOnly: true, fieldSelector };
+  if (!(await list(query).then(() => false, lacksRights))) return listOne(list, query);
+  const reason = `the right to list secrets in ${namespace} is missing`;
+  return { objects: [], failures: [], gaps: [{ reason, isForbidden: true, isNeeded: true }] };
 }
 
 async function readDefinition(cluster: Cluster, { kinds }: Catalog, name: string): Promise<Finding> {
@@ -98,20 +133,20 @@ function isContent({ namespaced, verbs, kind }: ApiResource): boolean {
 }
 
 async function listAll(
-  cluster: Cluster,
+  list: Lister,
   queries: readonly Query[],
   meaningEmpty: readonly number[] = [],
 ): Promise<Finding> {
-  const findings = await Promise.all(queries.map((query) => listOne(cluster, query, meaningEmpty)));
+  const findings = await Promise.all(queries.map((query) => listOne(list, query, meaningEmpty)));
   return {
     objects: findings.flatMap(({ objects }) => objects),
     failures: findings.flatMap(({ failures }) => failures),
   };
 }
 
-async function listOne(cluster: Cluster, query: Query, meaningEmpty: readonly number[] = []): Promise<Finding> {
+async function listOne(list: Lister, query: Query, meaningEmpty: readonly number[] = []): Promise<Finding> {
   try {
-    const { items } = await cluster.list(query);
+    const { items } = await list(query);
     return { objects: items.map((object) => liveObject(query.api, object)), failures: [] };
   } catch (error) {
     if (!(error instanceof ClusterError)) throw error;

@@ -1,81 +1,80 @@
-import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ClusterError, messageOf, TimeoutError } from '../errors.ts';
+import { isDeepStrictEqual } from 'node:util';
+import { ClusterError, messageOf } from '../errors.ts';
 import { hasStatus, ignoring } from '../kube/api-error.ts';
 import type { Cluster } from '../kube/cluster.ts';
 import type { Request } from '../kube/transport.ts';
 import type { Scope } from '../resource/identity.ts';
 import { releaseKey, type ReleaseId } from '../resource/marks.ts';
-import type { StoredObject } from '../resource/object.ts';
+import type { Labels } from '../resource/object.ts';
 import { RECORD_PREFIX } from '../resource/resource.ts';
+import { waitersIn, type QueuePlace } from './queue.ts';
 import {
   deleteRecord,
   operator,
   readRecord,
   writeRecord,
+  type Arrival,
   type Claim,
   type History,
   type ReleaseRecord,
 } from './record.ts';
 
-const STALE_SECONDS = 20;
 const RENEW_MS = 4000;
 /** A holder stops writing well before others may take over, so that the two never write at once. */
 const TRUST_MS = 15_000;
 /** A renewal counts from when it was first sent, so one that outlasted an outage has to be followed by another. */
 const MAX_LATE_RENEWALS = 3;
-const RETRY_MS = 500;
+/** Waiting runs and cluster tools annotate the record, and each such write makes the holder's next one conflict. */
+const MAX_CONFLICTS = 30;
 
-export function isLocked({ lock, ageSeconds }: ReleaseRecord): boolean {
-  return lock !== undefined && ageSeconds <= STALE_SECONDS;
-}
-
-export async function waitUntilFree(
-  cluster: Cluster,
-  release: ReleaseId,
-  deadline: number,
-  signal: AbortSignal,
-): Promise<void> {
-  for (let record; isLocked((record = await readRecord(cluster, release))); await sleep(RETRY_MS)) {
-    signal.throwIfAborted();
-    if (Date.now() < deadline) continue;
-    const holder = `${record.lock?.holder} is still deploying ${releaseKey(release)}`;
-    throw new TimeoutError(`${holder}. Try again later, or raise --lock-timeout.`);
-  }
+export interface LockRequest {
+  readonly release: ReleaseId;
+  /** As it was when the plan was made. */
+  readonly record: ReleaseRecord;
+  readonly place: QueuePlace;
+  readonly scopes: readonly Scope[];
+  readonly labels: Labels;
+  readonly isDeploy: boolean;
 }
 
 /** The right to write a release. It is kept in the record, and renewed until it is given back. */
 export class Lock {
   readonly #cluster: Cluster;
-  readonly #release: ReleaseId;
-  readonly #scopes: readonly Scope[];
+  readonly #request: LockRequest;
   readonly #lost = new AbortController();
-  readonly #released = new AbortController();
-  #claim: Claim = { holder: operator(), runId: randomUUID(), renewals: 0 };
-  #stored: StoredObject | undefined;
+  readonly #lapsed = new AbortController();
+  #claim: Claim;
+  #record: ReleaseRecord;
+  #arrival: Arrival | undefined;
   #confirmedAt = 0;
   #renewal: Promise<void> | undefined;
+  #isGivenBack = false;
 
-  private constructor(cluster: Cluster, release: ReleaseId, record: ReleaseRecord, scopes: readonly Scope[]) {
+  private constructor(cluster: Cluster, request: LockRequest) {
     this.#cluster = cluster;
-    this.#release = release;
-    this.#stored = record.stored;
-    this.#scopes = scopes;
+    this.#request = request;
+    this.#record = request.record;
+    this.#claim = { holder: operator(), runId: request.place.runId, renewals: 0 };
   }
 
-  /** Takes the lock and widens the record to `scopes` in one write. Nothing, if another run has written it since. */
-  static async take(
-    cluster: Cluster,
-    release: ReleaseId,
-    record: ReleaseRecord,
-    scopes: readonly Scope[],
-  ): Promise<Lock | undefined> {
-    const lock = new Lock(cluster, release, record, scopes);
-    if (!(await lock.#write(scopes, lock.#claim))) return undefined;
+  /** Takes the lock and widens the record to `scopes` in one write. Nothing, if another run has got in between. */
+  static async take(cluster: Cluster, request: LockRequest): Promise<Lock | undefined> {
+    const lock = new Lock(cluster, request);
+    cluster.transport.beforeWrite = undefined;
+    if (!(await lock.#write(request.scopes, lock.#claim))) return undefined;
+    const at = new Date(request.place.arrivalBy(lock.#record.readAt)).toISOString();
+    if (request.isDeploy) lock.#arrival = { by: operator(), at };
     // At the transport, since a write may be retried long after it was first allowed.
-    cluster.transport.beforeWrite = (request) => lock.#admit(request);
+    cluster.transport.beforeWrite = (write) => lock.#admit(write);
     void lock.#keepRenewing();
     return lock;
+  }
+
+  /** Throws if the server would refuse the write that takes the lock. */
+  static async validate(cluster: Cluster, request: LockRequest): Promise<void> {
+    const lock = new Lock(cluster, request);
+    await lock.#send(request.scopes, lock.#claim, {}, { dryRun: true }).catch(ignoring(409));
   }
 
   /** Aborts when the lock is lost. */
@@ -83,36 +82,48 @@ export class Lock {
     return this.#lost.signal;
   }
 
-  /** Throws if the lock is lost. */
-  check(): void {
-    this.signal.throwIfAborted();
-  }
-
   /** Stops renewing. For the last write of a teardown, which takes the record's namespace away. */
   async letLapse(): Promise<void> {
-    this.#released.abort();
+    this.#lapsed.abort();
     await this.#renewal?.catch(() => {});
   }
 
-  /** Gives the lock back, and narrows the record to `scopes`. If the release `hasEnded`, the record goes too. */
+  /**
+   * Gives the lock back, and narrows the record to `scopes`. If the release `hasEnded`, the record goes too. Writes that
+   * are under way finish first, and later ones are refused. False if the lock was no longer this run's.
+   */
   async release({
     scopes,
     hasEnded,
     ...history
-  }: { scopes: readonly Scope[]; hasEnded: boolean } & History): Promise<void> {
+  }: { scopes: readonly Scope[]; hasEnded: boolean } & History): Promise<boolean> {
+    this.#isGivenBack = true;
+    await this.#cluster.writesSettled();
     await this.letLapse();
-    this.#cluster.transport.beforeWrite = undefined;
     const wasHeld = await this.#write(scopes, undefined, history);
-    if (!hasEnded) return;
-    const stored = wasHeld ? this.#stored : await this.#recordIfVacant();
-    // A conflict means that the next run has taken the record already.
-    if (stored) await deleteRecord(this.#cluster, this.#release, stored).catch(ignoring(409));
+    if (hasEnded) await this.#deleteRecordIfUnused(wasHeld);
+    return wasHeld;
+  }
+
+  /** Lifts the refusal of writes for the one that has to follow the record's last: deleting the run's own access. */
+  async afterRelease<Result>(work: () => Promise<Result>): Promise<Result> {
+    const { transport } = this.#cluster;
+    const fence = transport.beforeWrite;
+    transport.beforeWrite = undefined;
+    return work().finally(() => (transport.beforeWrite = fence));
   }
 
   /** A release whose answer was lost looks like a lock that was lost. Either way, a record of nothing may go. */
-  async #recordIfVacant(): Promise<StoredObject | undefined> {
-    const { stored, lock, scopes } = await readRecord(this.#cluster, this.#release);
-    return lock === undefined && scopes.length === 0 ? stored : undefined;
+  async #deleteRecordIfUnused(wasHeld: boolean): Promise<void> {
+    const { release } = this.#request;
+    for (let conflicts = 0; conflicts < MAX_CONFLICTS; conflicts++) {
+      const record = wasHeld && conflicts === 0 ? this.#record : await readRecord(this.#cluster, release);
+      const { stored, lock, scopes } = record;
+      // The queue is in the record, so it stays for the runs that are waiting.
+      if (!stored || lock || scopes.length > 0 || waitersIn(record).length > 0) return;
+      const isDeleted = await deleteRecord(this.#cluster, release, stored).then(() => true, ignoring(409));
+      if (isDeleted) return;
+    }
   }
 
   /**
@@ -120,17 +131,18 @@ export class Lock {
    * nobody has taken the lock meanwhile. The record's own writes are guarded by its resourceVersion.
    */
   async #admit({ path }: Request): Promise<void> {
-    if (path.includes(`/configmaps/${RECORD_PREFIX}`)) return;
-    for (let renewals = 0; !this.signal.aborted && Date.now() - this.#confirmedAt > TRUST_MS; renewals++) {
-      if (this.#released.signal.aborted || renewals === MAX_LATE_RENEWALS)
-        this.#lose('it could not be renewed in time');
+    if (path.includes(`/configmaps/${RECORD_PREFIX}`) || (this.#isGivenBack && path.includes('dryRun=All'))) return;
+    const isUnconfirmed = (): boolean => Date.now() - this.#confirmedAt > TRUST_MS;
+    for (let renewals = 0; !this.signal.aborted && !this.#isGivenBack && isUnconfirmed(); renewals++) {
+      if (this.#lapsed.signal.aborted || renewals === MAX_LATE_RENEWALS) this.#lose('it could not be renewed in time');
       else await this.#renew().catch((error: unknown) => this.#lose(`it could not be renewed. ${messageOf(error)}`));
     }
-    this.check();
+    this.signal.throwIfAborted();
+    if (this.#isGivenBack) throw new ClusterError('The run has ended, and has given back its lock.');
   }
 
   async #keepRenewing(): Promise<void> {
-    const isDue = (): Promise<boolean> => sleep(RENEW_MS, true, { signal: this.#released.signal }).catch(() => false);
+    const isDue = (): Promise<boolean> => sleep(RENEW_MS, true, { signal: this.#lapsed.signal }).catch(() => false);
     // A renewal that fails may be made up for by the next. `#admit` knows when it is too late for that.
     while ((await isDue()) && !this.signal.aborted) await this.#renew().catch(() => {});
   }
@@ -139,30 +151,49 @@ export class Lock {
   #renew(): Promise<void> {
     const renew = async (): Promise<void> => {
       this.#claim = { ...this.#claim, renewals: this.#claim.renewals + 1 };
-      if (!(await this.#write(this.#scopes, this.#claim))) this.#lose('another run has taken it');
+      if (!(await this.#write(this.#request.scopes, this.#claim))) this.#lose('another run has taken it');
     };
     return (this.#renewal ??= renew().finally(() => (this.#renewal = undefined)));
   }
 
   /** False if the record is no longer this run's to write. */
   async #write(scopes: readonly Scope[], lock: Claim | undefined, history: History = {}): Promise<boolean> {
-    const sentAt = Date.now();
-    try {
-      this.#stored = await writeRecord(this.#cluster, this.#release, this.#stored, { scopes, lock, ...history });
-      this.#confirmedAt = sentAt;
-      return true;
-    } catch (error) {
-      if (!hasStatus(error, 409) && !(hasStatus(error, 404) && this.#stored)) throw error;
-      // The conflict may be with this run's own write, repeated after its answer was lost, or with a stranger's label.
-      const current = await readRecord(this.#cluster, this.#release);
-      if (current.lock?.runId !== this.#claim.runId) return false;
-      this.#stored = current.stored;
-      return this.#write(scopes, lock, history);
+    const { release } = this.#request;
+    for (let conflicts = 0; conflicts < MAX_CONFLICTS; conflicts++) {
+      const sentAt = Date.now();
+      try {
+        this.#record = await this.#send(scopes, lock, history);
+        this.#confirmedAt = sentAt;
+        return true;
+      } catch (error) {
+        if (!hasStatus(error, 409) && !(hasStatus(error, 404) && this.#record.stored)) throw error;
+      }
+      const current = await readRecord(this.#cluster, release);
+      if (!this.#mayWriteOver(current, lock)) return false;
+      this.#record = current;
     }
+    throw new ClusterError(`Something keeps changing the record of ${releaseKey(release)}, so davit can't write it.`);
+  }
+
+  /** A conflict may be with this run's own write, repeated after its answer was lost, or with a mere annotation. */
+  #mayWriteOver(current: ReleaseRecord, lock: Claim | undefined): boolean {
+    if (current.lock?.runId === this.#claim.runId) return true;
+    const isReleasedAlready = !lock && !current.lock && current.lastRunId === this.#claim.runId;
+    if (this.#confirmedAt > 0) return isReleasedAlready;
+    const [now, planned] = [current.stored, this.#request.record.stored];
+    const isAsPlanned = now !== undefined && now.metadata.uid === planned?.metadata.uid;
+    return isAsPlanned && isDeepStrictEqual(now.data, planned.data) && !this.#request.place.blockerIn(current);
+  }
+
+  #send(scopes: readonly Scope[], lock: Claim | undefined, history: History, options = {}): Promise<ReleaseRecord> {
+    const { release, place, labels } = this.#request;
+    const content = { scopes, lock, lastRunId: place.runId, lastArrival: this.#arrival, ...history };
+    const metadata = { labels, annotations: place.annotationsOnceServed(this.#record) };
+    return writeRecord(this.#cluster, release, { previous: this.#record.stored, content, metadata }, options);
   }
 
   #lose(cause: string): void {
-    const message = `This run lost the lock on ${releaseKey(this.#release)}: ${cause.replace(/\.$/, '')}.`;
+    const message = `This run lost the lock on ${releaseKey(this.#request.release)}: ${cause.replace(/\.$/, '')}.`;
     this.#lost.abort(new ClusterError(message));
   }
 }

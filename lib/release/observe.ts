@@ -1,5 +1,5 @@
 import { ClusterError } from '../errors.ts';
-import type { Cluster, List, Query } from '../kube/cluster.ts';
+import type { Cluster, List, Lister, Query } from '../kube/cluster.ts';
 import { isMember, releaseLabels, type ReleaseId } from '../resource/marks.ts';
 import type { StoredObject } from '../resource/object.ts';
 import { liveObject, referenceTo, type Live } from '../resource/resource.ts';
@@ -13,7 +13,6 @@ import {
 } from '../resource/snapshot.ts';
 
 type Part = Partial<Snapshot>;
-type Lister = (query: Query) => Promise<List>;
 
 /** Reads the members of a release, in a number of requests that grows with its kinds, not its objects. */
 export async function observe(

@@ -2,17 +2,18 @@ import { hostname } from 'node:os';
 import { ClusterError } from '../errors.ts';
 import type { LastDeploy } from '../events.ts';
 import { ignoring } from '../kube/api-error.ts';
-import type { Cluster } from '../kube/cluster.ts';
+import type { Cluster, WriteOptions } from '../kube/cluster.ts';
 import { objectPath } from '../kube/paths.ts';
 import { coreApi, scopeKey, type Scope } from '../resource/identity.ts';
 import { FIELD_MANAGER, type ReleaseId } from '../resource/marks.ts';
-import { isFields, valueAt, type StoredObject } from '../resource/object.ts';
+import { isFields, valueAt, type Marks, type StoredObject } from '../resource/object.ts';
 import { RECORD_PREFIX, referenceTo, type Reference } from '../resource/resource.ts';
 
 /** Every later release of davit must read each format that an earlier one has written. */
 const FORMAT = 1;
 /** A ConfigMap holds 1 MiB. */
 const MAX_MEMBERS_LENGTH = 700_000;
+const LOCK_STALE_SECONDS = 20;
 
 export interface Claim {
   /** Who runs the deploy, for people to read. */
@@ -32,10 +33,26 @@ export interface History {
   readonly members?: Members;
 }
 
+/** Who started the last deploy that took the lock, and when, by the server's clock. */
+export interface Arrival {
+  readonly by: string;
+  readonly at: string;
+}
+
 interface RecordContent extends History {
   /** Every kind and namespace that may hold a member. */
   readonly scopes: readonly Scope[];
   readonly lock: Claim | undefined;
+  /** The last run to take the lock. It shows a run that has come and gone, and left all else as it was. */
+  readonly lastRunId?: string;
+  readonly lastArrival?: Arrival;
+}
+
+interface RecordWrite {
+  readonly previous: StoredObject | undefined;
+  readonly content: RecordContent;
+  /** The labels are added to those that the record has. The annotations replace its own. */
+  readonly metadata: Marks;
 }
 
 /** The ConfigMap that says where a release's members are, and who is deploying it. */
@@ -44,6 +61,12 @@ export interface ReleaseRecord extends RecordContent {
   readonly stored: StoredObject | undefined;
   /** Since davit last wrote it, by the server's clock alone. */
   readonly ageSeconds: number;
+  /** The server's clock when it was read or written, in milliseconds. */
+  readonly readAt: number;
+}
+
+export function isLocked({ lock, ageSeconds }: ReleaseRecord): boolean {
+  return lock !== undefined && ageSeconds <= LOCK_STALE_SECONDS;
 }
 
 /** Who runs davit, for people to read. */
@@ -52,18 +75,21 @@ export function operator(): string {
   return `${GITHUB_ACTOR || GITLAB_USER_LOGIN || SHIPIT_USER || USER || 'davit'}@${hostname()}`;
 }
 
-function recordOf({ namespace, name }: ReleaseId): Reference {
+export function recordOf({ namespace, name }: ReleaseId): Reference {
   return referenceTo(coreApi('ConfigMap'), namespace, RECORD_PREFIX + name);
 }
 
 export async function readRecord(cluster: Cluster, release: ReleaseId): Promise<ReleaseRecord> {
   const request = { method: 'GET', path: objectPath(recordOf(release)) } as const;
   const response = await cluster.transport.send<StoredObject>(request).catch(ignoring(404));
-  if (response === undefined) return { stored: undefined, scopes: [], lock: undefined, ageSeconds: 0 };
-  const stored = response.body;
-  const written = stored.metadata.managedFields?.find(({ manager }) => manager === FIELD_MANAGER)?.time;
-  const ageSeconds = written === undefined ? Infinity : (response.date - Date.parse(written)) / 1000;
-  return { ...parseRecord(stored), stored, ageSeconds };
+  if (response === undefined) return { stored: undefined, scopes: [], lock: undefined, ageSeconds: 0, readAt: NaN };
+  const { body: stored, date: readAt } = response;
+  return { ...parseRecord(stored), stored, readAt, ageSeconds: (readAt - (writtenAt(stored) ?? -Infinity)) / 1000 };
+}
+
+function writtenAt({ metadata }: StoredObject): number | undefined {
+  const time = metadata.managedFields?.find(({ manager }) => manager === FIELD_MANAGER)?.time;
+  return time === undefined ? undefined : Date.parse(time);
 }
 
 function parseRecord(stored: StoredObject): RecordContent {
@@ -88,6 +114,8 @@ function parseRecord(stored: StoredObject): RecordContent {
     lock: map<Claim>('lock'),
     lastDeploy: map<LastDeploy>('lastDeploy'),
     members: map<Members>('members'),
+    lastRunId: field('lastRunId') as string | undefined,
+    lastArrival: map<Arrival>('lastArrival'),
   };
 }
 
@@ -96,23 +124,32 @@ function isScope(value: unknown): value is Scope {
 }
 
 /** Writes over `previous`, and gives 409 if anyone has written since that was read. */
-export function writeRecord(
+export async function writeRecord(
   cluster: Cluster,
   release: ReleaseId,
-  previous: StoredObject | undefined,
-  { scopes, lock, lastDeploy, members }: RecordContent,
-): Promise<StoredObject> {
+  { previous, content, metadata: { labels, annotations } }: RecordWrite,
+  options: WriteOptions = {},
+): Promise<ReleaseRecord> {
   const target = recordOf(release);
-  const sorted = scopes.toSorted((a, b) => (scopeKey(a) < scopeKey(b) ? -1 : 1));
+  const members = JSON.stringify(content.members) as string | undefined;
   const data = {
     format: String(FORMAT),
-    scopes: JSON.stringify(sorted),
-    lock: JSON.stringify(lock),
-    lastDeploy: JSON.stringify(lastDeploy) ?? valueAt(previous, 'data', 'lastDeploy'),
-    members: [JSON.stringify(members)].find((text) => text?.length <= MAX_MEMBERS_LENGTH),
+    scopes: JSON.stringify(content.scopes.toSorted((a, b) => (scopeKey(a) < scopeKey(b) ? -1 : 1))),
+    lock: JSON.stringify(content.lock),
+    lastRunId: JSON.stringify(content.lastRunId),
+    lastArrival: JSON.stringify(content.lastArrival) ?? valueAt(previous, 'data', 'lastArrival'),
+    lastDeploy: JSON.stringify(content.lastDeploy) ?? valueAt(previous, 'data', 'lastDeploy'),
+    members: members !== undefined && members.length <= MAX_MEMBERS_LENGTH ? members : undefined,
   };
-  const body = { apiVersion: 'v1', kind: 'ConfigMap', metadata: previous?.metadata ?? { name: target.id.name }, data };
-  return previous ? cluster.replace(target, body) : cluster.create(target, body);
+  const metadata = {
+    ...previous?.metadata,
+    name: target.id.name,
+    annotations,
+    labels: { ...previous?.metadata.labels, ...labels },
+  };
+  const body = { apiVersion: 'v1', kind: 'ConfigMap', metadata, data };
+  const stored = await (previous ? cluster.replace(target, body, options) : cluster.create(target, body, options));
+  return { ...content, stored, ageSeconds: 0, readAt: writtenAt(stored) ?? Date.now() };
 }
 
 /** Deletes this version of the record, or gives 409. */

@@ -1,6 +1,7 @@
 import { identityKey, type Identity } from './identity.ts';
 import { sha256, toJson } from './json.ts';
 import { marksWhere, type KubeObject, type Labels } from './object.ts';
+import { isSecret } from './redaction.ts';
 import type { Live } from './resource.ts';
 
 // These names and their values are stored in clusters. Every later release must still read them.
@@ -9,6 +10,9 @@ export const PREFIX = 'davit.dev/';
 export const RELEASE_LABEL = `${PREFIX}release`;
 export const MEMBER_ANNOTATION = `${PREFIX}member`;
 export const DIGEST_ANNOTATION = `${PREFIX}digest`;
+const SECRET_DIGEST_PREFIX = 'keys:';
+/** It matches no template. */
+export const UNKNOWN_SECRET_DIGEST = `${SECRET_DIGEST_PREFIX}unknown`;
 
 export interface ReleaseId {
   readonly namespace: string;
@@ -28,9 +32,25 @@ export function withMarks(body: KubeObject, id: Identity, release: ReleaseId): K
   const labels = Object.assign({}, body.metadata.labels, releaseLabels(release));
   const annotations = Object.assign({}, body.metadata.annotations, {
     [MEMBER_ANNOTATION]: `${releaseKey(release)}:${identityKey(id)}`,
-    [DIGEST_ANNOTATION]: sha256(toJson(body)),
+    [DIGEST_ANNOTATION]: digestFor(body),
   });
   return { ...body, metadata: Object.assign({}, body.metadata, { labels, annotations }) };
+}
+
+/** Anyone who may see an annotation could test guesses against a digest of a Secret's values, so only its keys count. */
+function digestFor(body: KubeObject): string {
+  if (!isSecret(body)) return sha256(toJson(body));
+  return SECRET_DIGEST_PREFIX + sha256(toJson({ ...body, data: Object.keys(body.data ?? {}).sort() }));
+}
+
+/** Whether this is a Secret with the digest that davit gave it up to version 0.2, which covers its values. */
+export function exposesValues(object: KubeObject): boolean {
+  return isSecret(object) && digestOf(object)?.startsWith(SECRET_DIGEST_PREFIX) === false;
+}
+
+/** Whether the live object's digest is that of this body, which has its marks. */
+export function hasSameDigest(body: KubeObject, live: KubeObject): boolean {
+  return digestOf(live) === (exposesValues(live) ? sha256(toJson(withoutMarks(body))) : digestOf(body));
 }
 
 export function withoutMarks(body: KubeObject): KubeObject {

@@ -15,6 +15,7 @@ export interface Manifest {
   readonly settings: Settings;
   /** True if it was read as plain YAML or JSON, which another program, such as `helm template`, may have written. */
   readonly isPlain?: boolean;
+  readonly isFromEjson?: boolean;
   /** Present if the object is a Retirement. */
   readonly retirement?: RetirementSpec;
   /** Present if the object is a Secret that lacks these entries of `data` until they are decrypted. */

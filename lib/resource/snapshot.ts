@@ -22,10 +22,19 @@ export interface Listing {
   readonly resourceVersion: string;
 }
 
+/** A kind that could not be listed, in an answer that is of use without it. */
+export interface Gap {
+  readonly reason: string;
+  readonly isForbidden: boolean;
+  /** The kind holds data, or owns an object that does. */
+  readonly isNeeded: boolean;
+}
+
 /** The answer to a question. If any list behind it failed, `objects` is not all there is. */
 export interface Finding {
   readonly objects: readonly Live[];
   readonly failures: readonly string[];
+  readonly gaps?: readonly Gap[];
 }
 
 /**
@@ -34,6 +43,8 @@ export interface Finding {
  */
 export type Question =
   | { readonly about: 'workloads' | 'contents' | 'tokens'; readonly namespace: string }
+  | { readonly about: 'neighbours'; readonly namespace: string; readonly kinds: 'all' | 'data' }
+  | { readonly about: 'users'; readonly kinds: readonly string[] }
   | { readonly about: 'instances' | 'definition'; readonly definition: string }
   | { readonly about: 'objects'; readonly api: ApiResource; readonly namespace: string; readonly selector: Labels };
 
@@ -42,6 +53,8 @@ export type Facts = ReadonlyMap<string, Finding>;
 
 export function questionKey(question: Question): string {
   if ('definition' in question) return `${question.about}/${question.definition}`;
+  if (question.about === 'neighbours') return `${question.about}/${question.namespace}/${question.kinds}`;
+  if (question.about === 'users') return `${question.about}/${question.kinds.join()}`;
   const filter = question.about === 'objects' ? `/${kindKey(question.api)}/${formatSelector(question.selector)}` : '';
   return `${question.about}/${question.namespace}${filter}`;
 }

@@ -82,12 +82,13 @@ async function causeOf(
   const { state, lastState } = containersOf(pod).find(({ name }) => name === container) ?? {};
   const isPrevious = !state?.terminated && !state?.running;
   const hasRun = container !== undefined && (!isPrevious || lastState?.terminated);
-  // A failed probe's event quotes what the probe printed.
-  const redact = await redactorForPod(observer, pod).catch(unlessBug);
-  if (redact === undefined) return { detail: observer.redact(detail), count, pod: pod.metadata.name, events: [] };
+  // A failed probe's event quotes what the probe printed, so the events need the pod's Secrets as much as the logs do.
+  const { redact } = observer;
+  const knowsSecrets = redactorForPod(observer, pod);
   const [events = [], lines] = await Promise.all([
-    fetch('events', () => eventsAbout(observer.cluster, pod)),
-    hasRun ? fetch('logs', () => lastLines({ ...observer, redact }, pod, container, isPrevious)) : undefined,
+    fetch('events', () => knowsSecrets.then(() => eventsAbout(observer.cluster, pod))),
+    hasRun ? fetch('logs', () => knowsSecrets.then(() => lastLines(observer, pod, container, isPrevious))) : undefined,
+    knowsSecrets.catch(unlessBug),
   ]);
   return {
     detail: redact(detail),

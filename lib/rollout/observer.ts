@@ -1,7 +1,7 @@
 import type { Emit } from '../events.ts';
 import type { PodLabels } from '../kinds/kind.ts';
 import type { Cluster } from '../kube/cluster.ts';
-import type { StoredObject } from '../resource/object.ts';
+import type { KubeObject, StoredObject } from '../resource/object.ts';
 import type { Redact } from '../resource/redaction.ts';
 import type { Live } from '../resource/resource.ts';
 import type { Settings } from '../resource/settings.ts';
@@ -13,6 +13,7 @@ export interface Observer {
   readonly feeds: Feeds;
   readonly emit: Emit;
   readonly redact: Redact;
+  readonly keepSecret: (objects: readonly KubeObject[]) => void;
   readonly failureGraceSeconds: number;
   readonly podLabelsIn: (namespace: string) => PodLabels;
 }

@@ -1,4 +1,4 @@
-import { GuardError, InputError } from '../errors.ts';
+import { DavitError, GuardError, InputError } from '../errors.ts';
 import type { DavitEvent, Emit, Outcome } from '../events.ts';
 import type { Connection } from '../execute/run.ts';
 import { untilAborted } from '../kube/abortable.ts';
@@ -8,37 +8,22 @@ import { endpointOf } from '../kube/kubeconfig.ts';
 import { Transport } from '../kube/transport.ts';
 import { STDIN } from '../manifest/files.ts';
 import type { InputOptions } from '../manifest/load.ts';
-import type { KubeObject } from '../resource/object.ts';
-import { isSecret, redactorFor, type Redact } from '../resource/redaction.ts';
-import { checkOptions } from './option-types.ts';
+import { Redactor, type Redact } from '../resource/redaction.ts';
 import type { ClusterOptions } from './options.ts';
 
 const DNS_LABEL = /^[a-z\d]([-a-z\d]{0,61}[a-z\d])?$/;
-
-export interface OpenConnection extends Connection {
-  /** From here on, no event shows a value of the Secrets among these. */
-  readonly keepSecret: (objects: readonly KubeObject[]) => void;
-}
 
 /** Connects, and disconnects after `work`. */
 export async function connected<Result>(
   options: ClusterOptions & Partial<InputOptions>,
   release: string,
-  work: (connection: OpenConnection) => Promise<Result>,
+  work: (connection: Connection) => Promise<Result>,
 ): Promise<Result> {
-  const { namespace, context, kubeconfig, onEvent, signal = new AbortController().signal } = options;
-  checkOptions(options);
+  const { namespace, context, kubeconfig } = options;
   checkName('The namespace', namespace);
-  let current: Redact = (text) => text;
-  const redact: Redact = (text) => current(text);
-  let secrets: readonly KubeObject[] = [];
-  const keepSecret = (objects: readonly KubeObject[]): void => {
-    const added = objects.filter(isSecret);
-    if (added.length === 0) return;
-    secrets = [...secrets, ...added];
-    current = redactorFor(secrets);
-  };
-  const emit = withoutRepeatedWarnings((event) => onEvent?.(redacted(event, redact)));
+  const { redact, addSecrets: keepSecret } = new Redactor();
+  const { signal, onEvent, throwListenerError } = stoppingOnListenerError(options);
+  const emit = withoutRepeatedWarnings((event) => onEvent(redacted(event, redact)));
 
   const endpoint = endpointOf(context, kubeconfig);
   emit({ type: 'connected', context, server: endpoint.server.origin, namespace, release });
@@ -46,12 +31,40 @@ export async function connected<Result>(
   const isStdinTaken = options.filenames?.includes(STDIN);
   const cluster = new Cluster(new Transport(endpoint, warn, { signal, isStdinTaken }));
   try {
-    return await work({ cluster, emit, redact, keepSecret, signal });
+    signal.throwIfAborted();
+    const result = await work({ cluster, emit, redact, keepSecret, signal });
+    throwListenerError();
+    return result;
   } catch (error) {
+    throwListenerError();
     throw error instanceof Error ? withoutSecrets(error, redact) : error;
   } finally {
     cluster.transport.close();
   }
+}
+
+/** A listener that throws stops the run as a signal does, so that it ends in order and not in the middle of a write. */
+function stoppingOnListenerError(options: ClusterOptions): {
+  signal: AbortSignal;
+  onEvent: Emit;
+  throwListenerError: () => void;
+} {
+  const failure = new AbortController();
+  const thrown: unknown[] = [];
+  return {
+    signal: AbortSignal.any(options.signal ? [options.signal, failure.signal] : [failure.signal]),
+    onEvent(event) {
+      try {
+        if (thrown.length === 0) options.onEvent?.(event);
+      } catch (error) {
+        thrown.push(error);
+        failure.abort(new DavitError('The run was stopped, because its onEvent listener threw an error.'));
+      }
+    },
+    throwListenerError() {
+      if (thrown.length > 0) throw thrown[0];
+    },
+  };
 }
 
 /** Times a run, and announces how it ended. */

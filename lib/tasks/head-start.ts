@@ -2,7 +2,7 @@ import { setImmediate } from 'node:timers/promises';
 import type { Cluster } from '../kube/cluster.ts';
 import { forecast, forecastFromRecord } from '../plan/forecast.ts';
 import type { Policy } from '../plan/plan.ts';
-import { isLocked } from '../release/lock.ts';
+import { isLocked } from '../release/record.ts';
 import { Lookahead } from '../release/lookahead.ts';
 import { queriesOf } from '../release/observe.ts';
 import { readStanding, type Standing } from '../release/standing.ts';

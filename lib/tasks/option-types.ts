@@ -1,67 +1,155 @@
 import { InputError } from '../errors.ts';
 import { nearestTo } from '../resource/nearest.ts';
-import type { GlobalDeployOptions, PruneOptions, ReconcileOptions, RestartOptions, RunOptions } from './options.ts';
+import { isFields } from '../resource/object.ts';
+import type * as Options from './options.ts';
 
-type Name = keyof (ReconcileOptions & GlobalDeployOptions & PruneOptions & RestartOptions & RunOptions);
-
-const TYPES: Readonly<Record<Name, 'boolean' | 'number' | 'string' | 'list' | 'object' | 'function'>> = {
-  adopt: 'boolean',
-  all: 'boolean',
-  allKinds: 'boolean',
-  allowMassPrune: 'boolean',
-  allowMissing: 'boolean',
-  clusterWide: 'boolean',
-  createNamespace: 'boolean',
-  isGlobal: 'boolean',
-  prune: 'boolean',
-  rollbackOnFailure: 'boolean',
-  selectorAsFilter: 'boolean',
-  skipCrds: 'boolean',
-  skipPlanValidation: 'boolean',
-  verifyResult: 'boolean',
-  failureGraceSeconds: 'number',
-  globalTimeoutSeconds: 'number',
-  lockTimeoutSeconds: 'number',
-  context: 'string',
-  currentSha: 'string',
-  kubeconfig: 'string',
-  mode: 'string',
-  namespace: 'string',
-  partialsDir: 'string',
-  recordNamespace: 'string',
-  release: 'string',
-  selector: 'string',
-  template: 'string',
-  allowDelete: 'list',
-  arguments: 'list',
-  bindings: 'list',
-  command: 'list',
-  daemonsets: 'list',
-  deployments: 'list',
-  filenames: 'list',
-  protectedNamespaces: 'list',
-  statefulsets: 'list',
-  envVars: 'object',
-  signal: 'object',
-  stdin: 'object',
-  confirm: 'function',
-  onEvent: 'function',
-};
-
-/** No compiler checks a caller in plain JavaScript, and a `dryRun` or a `prune: 'false'` that is passed over deletes. */
-export function checkOptions(options: object): void {
-  for (const [name, value] of Object.entries(options) as [string, unknown][]) {
-    if (value === undefined || value === null) continue;
-    if (!Object.hasOwn(TYPES, name)) throw new InputError(`There is no option ${name}.${adviceFor(name)}`);
-    const type = TYPES[name as Name];
-    const isRight =
-      (Array.isArray(value) && type !== 'object' ? 'list' : typeof value) === type && !Number.isNaN(value);
-    if (!isRight) throw new InputError(`The option ${name} must be of the type ${type}.`);
-  }
+interface OptionType {
+  readonly description: string;
+  readonly accepts: (value: unknown) => boolean;
+  readonly isRequired?: boolean;
 }
 
-function adviceFor(name: string): string {
-  if (name === 'dryRun') return ' Call plan, planPrune or planGlobalDeploy.';
-  const nearest = nearestTo(name, Object.keys(TYPES));
+/** The compiler checks that it names every option of the function, and no other. */
+type OptionTypes<Given> = { readonly [Name in keyof Given]-?: OptionType };
+
+const isText = (value: unknown): boolean => typeof value === 'string';
+const isObject = (value: unknown): value is object => typeof value === 'object' && value !== null;
+const required = (type: OptionType): OptionType => ({ ...type, isRequired: true });
+
+const flag: OptionType = { description: 'true or false', accepts: (value) => typeof value === 'boolean' };
+const text: OptionType = { description: 'a string', accepts: isText };
+const callback: OptionType = { description: 'a function', accepts: (value) => typeof value === 'function' };
+const texts: OptionType = {
+  description: 'a list of strings',
+  accepts: (value) => Array.isArray(value) && [...(value as unknown[])].every(isText),
+};
+const seconds: OptionType = {
+  description: 'a number of seconds, 0 or more',
+  accepts: (value) => typeof value === 'number' && value >= 0,
+};
+
+const render: OptionTypes<Options.RenderOptions> = {
+  filenames: required(texts),
+  bindings: {
+    description: 'a list of strings and plain objects',
+    accepts: (value) =>
+      Array.isArray(value) && [...(value as unknown[])].every((item) => isText(item) || isFields(item)),
+  },
+  currentSha: text,
+  partialsDir: text,
+  stdin: {
+    description: 'a stream, or another iterable of strings or bytes',
+    accepts: (value) => isObject(value) && (Symbol.asyncIterator in value || Symbol.iterator in value),
+  },
+  onEvent: callback,
+};
+
+const reading = {
+  namespace: required(text),
+  context: required(text),
+  kubeconfig: text,
+  signal: { description: 'an AbortSignal', accepts: (value: unknown) => value instanceof AbortSignal },
+  onEvent: callback,
+};
+const writing: OptionTypes<Options.ClusterOptions> = { ...reading, globalTimeoutSeconds: seconds, confirm: callback };
+const verifying: OptionTypes<Options.VerifyOptions> = { verifyResult: flag, failureGraceSeconds: seconds };
+
+const release: OptionTypes<Options.ReleaseOptions> = {
+  ...render,
+  ...writing,
+  release: text,
+  selector: text,
+  selectorAsFilter: flag,
+  skipCrds: flag,
+  allKinds: flag,
+  clusterWide: flag,
+  allowDelete: texts,
+  allowMassPrune: flag,
+  protectedNamespaces: texts,
+  recordLabels: texts,
+  lockTimeoutSeconds: seconds,
+};
+
+const deploy: OptionTypes<Options.DeployOptions> = {
+  ...release,
+  ...verifying,
+  prune: flag,
+  adopt: flag,
+  createNamespace: flag,
+  rollbackOnFailure: flag,
+  skipPlanValidation: flag,
+};
+
+const {
+  namespace: _name,
+  clusterWide: _wide,
+  createNamespace: _create,
+  protectedNamespaces: _protect,
+  ...global
+} = deploy;
+
+interface OptionsByFunction {
+  deploy: Options.DeployOptions;
+  globalDeploy: Options.GlobalDeployOptions;
+  init: Options.InitOptions;
+  prune: Options.PruneOptions;
+  render: Options.RenderOptions;
+  restart: Options.RestartOptions;
+  retire: Options.RetireOptions;
+  run: Options.RunOptions;
+  status: Options.StatusOptions;
+}
+
+export const OPTION_TYPES: { readonly [Name in keyof OptionsByFunction]: OptionTypes<OptionsByFunction[Name]> } = {
+  deploy,
+  globalDeploy: { ...global, selector: required(text), recordNamespace: text },
+  init: { folder: required(text) },
+  prune: { ...release, filenames: texts, all: flag, allowMissing: flag },
+  render,
+  restart: { ...writing, ...verifying, deployments: texts, statefulsets: texts, daemonsets: texts, selector: text },
+  retire: { ...release, everySeconds: seconds },
+  run: {
+    ...writing,
+    ...verifying,
+    template: required(text),
+    command: texts,
+    arguments: texts,
+    envVars: {
+      description: 'a map of strings',
+      accepts: (value) => isObject(value) && !(Symbol.iterator in value) && Object.values(value).every(isText),
+    },
+  },
+  status: { ...reading, release: text, selector: text },
+};
+
+/**
+ * Checks the options of a public function, and gives them without those that are null or undefined. No compiler checks
+ * a caller in plain JavaScript, and a `dryRun` or a `prune: 'false'` that is passed over deletes.
+ */
+export function checkedOptions<Name extends keyof OptionsByFunction>(
+  name: Name,
+  options: OptionsByFunction[Name],
+): OptionsByFunction[Name] {
+  if (!isObject(options) || Array.isArray(options)) throw new InputError('The options must be given as one object.');
+  const types = new Map(Object.entries<OptionType>(OPTION_TYPES[name]));
+  const given = new Map(Object.entries<unknown>({ ...options }).filter(([, value]) => value != null));
+  const missing = [...types].filter(([option, { isRequired }]) => isRequired && !given.has(option));
+  const problems = [
+    ...[...given].flatMap(([option, value]) => {
+      const type = types.get(option);
+      if (type === undefined) return [`There is no option ${option}.${adviceFor(option, [...types.keys()])}`];
+      return type.accepts(value) ? [] : [`The option ${option} must be ${type.description}.`];
+    }),
+    ...missing.map(([option]) => `The option ${option} is required.`),
+  ];
+  if (problems.length > 0) throw new InputError(problems.join('\n'));
+  return Object.fromEntries(given) as unknown as OptionsByFunction[Name];
+}
+
+function adviceFor(option: string, known: readonly string[]): string {
+  if (option === 'dryRun') return ' Call plan, planPrune or planGlobalDeploy.';
+  const takers = Object.entries(OPTION_TYPES).flatMap(([name, types]) => (Object.hasOwn(types, option) ? [name] : []));
+  if (takers.length > 0) return ` It belongs to other functions: ${takers.join(', ')}.`;
+  const nearest = nearestTo(option, known);
   return nearest ? ` Did you mean ${nearest}?` : '';
 }

@@ -13,6 +13,11 @@ interface Reporting {
 
 export interface RenderOptions extends InputOptions, Reporting {}
 
+export interface InitOptions {
+  /** A folder that is new or empty. */
+  readonly folder: string;
+}
+
 export interface ClusterOptions extends Reporting {
   readonly namespace: string;
   /** A context of the kubeconfig, or `in-cluster`. */
@@ -50,7 +55,9 @@ export interface ReleaseOptions extends InputOptions, ClusterOptions {
   /** Consent to delete guarded objects, each as `KIND` or `KIND/NAME`. */
   readonly allowDelete?: readonly string[];
   readonly allowMassPrune?: boolean;
-  /** The namespaces in which pruning is refused. Default: `default`, `kube-system` and `kube-public`. */
+  /** Labels, each as `k=v`, for the release's record, where a policy demands them on every ConfigMap. */
+  readonly recordLabels?: readonly string[];
+  /** The namespaces in which pruning is refused, and writing too unless it is `namespace`. Default: `default`, `kube-system` and `kube-public`. */
   readonly protectedNamespaces?: readonly string[];
   /** How long to queue behind another run. Default 300. */
   readonly lockTimeoutSeconds?: number;

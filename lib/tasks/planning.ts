@@ -1,18 +1,23 @@
 import { ClusterError } from '../errors.ts';
+import { cascadeCheckFor } from '../execute/cascade-check.ts';
 import { validate } from '../execute/validate.ts';
 import { candidatesFor } from '../plan/candidates.ts';
 import { definitionQuestions, definitionWarnings, withDefinitions } from '../plan/definitions.ts';
 import { intentOf } from '../plan/intent.ts';
 import { questionsAbout } from '../plan/judge.ts';
 import { makePlan } from '../plan/make-plan.ts';
+import { refuseProtectedWrites } from '../plan/mistakes.ts';
 import type { Intent, Plan, World } from '../plan/plan.ts';
+import { isInReach } from '../plan/reach.ts';
 import { strayWarnings, takesOverFromKrane } from '../plan/strays.ts';
 import { surveyFor, surveyOfDoubts } from '../plan/survey.ts';
 import { investigate } from '../release/investigate.ts';
 import { observe, withNamesakes } from '../release/observe.ts';
+import { searchForMembers } from '../release/search.ts';
 import type { Standing } from '../release/standing.ts';
 import { groupBy } from '../resource/group-by.ts';
-import { isNamespace, scopeKey, sample } from '../resource/identity.ts';
+import { isNamespace, kindKey, scopeKey, sample } from '../resource/identity.ts';
+import { releaseKey } from '../resource/marks.ts';
 import type { Resource } from '../resource/resource.ts';
 import type { Question } from '../resource/snapshot.ts';
 import type { Opening } from './head-start.ts';
@@ -30,7 +35,12 @@ export async function planRun(
   const placed = intentOf(manifests, catalog, policy);
   requireNamespace(placed, standing, session);
   const definitions = definitionQuestions(placed, policy);
-  const members = await survey(session, placed, definitions, standing);
+  const { world: members, warnings: recordWarnings } = await surveyWithOrWithoutRecord(
+    session,
+    placed,
+    definitions,
+    standing,
+  );
   const intent = withDefinitions(placed, members.facts, policy);
 
   // Most of what is no member is new, and its dry run says so. Only the rest has to be looked up, and planned again.
@@ -41,11 +51,13 @@ export async function planRun(
     members.snapshot,
     surveyOfDoubts(intent.resources, steps, members),
   );
+  session.keepSecret(snapshot.namesakes.map(({ object }) => object));
   const world = { ...members, snapshot };
   const plan = await (snapshot === members.snapshot ? hopeful : validatedPlan(session, intent, world, purpose));
+  refuseProtectedWrites(plan);
 
   const strays = !world.hasRecord && takesOverFromKrane(plan) ? await findStrays(session, world, plan) : [];
-  const warnings = [...plan.warnings, ...definitionWarnings(definitions, world.facts), ...strays];
+  const warnings = [...recordWarnings, ...plan.warnings, ...definitionWarnings(definitions, world.facts), ...strays];
   return { plan: { ...plan, warnings }, world };
 }
 
@@ -59,7 +71,7 @@ async function validatedPlan(
   if (!purpose.isPreview && unchecked.length > 0) throw new ClusterError(unchecked.join('\n'));
   const plan = { ...makePlan(intent, world, session.policy), unchecked };
   session.emit({ type: 'stage', stage: 'validate' });
-  return validate(session, plan, purpose);
+  return validate({ ...session, checkCascade: cascadeCheckFor(session.cluster, world.catalog, plan) }, plan, purpose);
 }
 
 function requireNamespace({ resources }: Intent, { namespace }: Standing, { policy }: Session): void {
@@ -71,9 +83,35 @@ function requireNamespace({ resources }: Intent, { namespace }: Standing, { poli
   throw new ClusterError(`The namespace ${release.namespace} does not exist. Check its name${advice}.`);
 }
 
+/** Without its record, a release may have members of any kind. A teardown has no input to show whether it has any. */
+async function surveyWithOrWithoutRecord(
+  session: Session,
+  intent: Intent,
+  definitions: readonly Question[],
+  standing: Opening,
+): Promise<{ world: World; warnings: string[] }> {
+  const { cluster, policy } = session;
+  const world = await survey(session, intent, definitions, standing);
+  const mayHaveMembers =
+    policy.mode === 'teardown'
+      ? standing.namespace !== 'missing' || policy.reach !== 'namespace'
+      : world.snapshot.members.length > 0;
+  if (world.hasRecord || !mayHaveMembers) return { world, warnings: [] };
+
+  const namespaces = new Set([policy.release.namespace, ...intent.resources.flatMap(({ id }) => id.namespace || [])]);
+  const { scopes, unlisted } = await searchForMembers(cluster, world.catalog, policy.release, [...namespaces]);
+  const unchecked = new Set(unlisted.filter(({ namespace }) => isInReach(namespace, policy)).map(kindKey));
+  const search = `The record of ${releaseKey(policy.release)} is missing, so davit looked for its members in every kind.`;
+  const gap = ` It could not list these, so members among them are not pruned: ${[...unchecked].sort().join(', ')}.`;
+  const warnings = unchecked.size > 0 ? [search + gap] : scopes.length > 0 ? [search] : [];
+  if (scopes.length === 0) return { world, warnings };
+  const found = await survey(session, intent, definitions, { ...standing, record: { ...standing.record, scopes } });
+  return { world: { ...found, hasRecord: true }, warnings };
+}
+
 /** First the members and the Retirements' targets, and then what the guards ask about those that would go. */
 async function survey(
-  { cluster, policy }: Session,
+  { cluster, policy, keepSecret }: Session,
   intent: Intent,
   definitions: readonly Question[],
   { catalog, record, namespace, lookahead }: Opening,
@@ -84,6 +122,10 @@ async function survey(
     ),
     investigate(cluster, catalog, [...definitions, ...intent.retirements.flatMap(({ targetLists }) => targetLists)]),
   ]);
+  // Pods and controllers can go on quoting the values that this run overwrites or removes.
+  keepSecret(
+    [...snapshot.members, ...[...targets.values()].flatMap(({ objects }) => objects)].map(({ object }) => object),
+  );
   const hasRecord = record.stored !== undefined;
   const world = { catalog, namespace, snapshot, hasRecord, recordedScopes: record.scopes, facts: targets };
   const questions = policy.prune ? candidatesFor(intent, world, policy).flatMap(questionsAbout) : [];

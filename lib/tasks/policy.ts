@@ -29,6 +29,8 @@ export function policyFrom(options: ReconcileOptions): Policy {
     reach: isGlobal ? 'cluster-scoped' : options.clusterWide ? 'everywhere' : 'namespace',
     protectedNamespaces,
     selector,
+    isNamedAfterSelector: name === releaseNameFor(selector, isGlobal),
+    recordLabels: recordLabelsFrom(options),
     prune,
     allowDelete,
     selectorAsFilter: options.selectorAsFilter ?? false,
@@ -43,6 +45,12 @@ export function policyFrom(options: ReconcileOptions): Policy {
     allowMissing: options.allowMissing ?? false,
     globalTimeoutSeconds: options.globalTimeoutSeconds ?? DEFAULTS.globalTimeoutSeconds,
   };
+}
+
+function recordLabelsFrom({ recordLabels = [] }: ReconcileOptions): Labels {
+  const labels = recordLabels.length === 0 ? {} : parseSelector(recordLabels.join(','));
+  if (labels === undefined) throw new InputError(`--record-labels must be ${SELECTOR_FORM}, each key once.`);
+  return labels;
 }
 
 function selectorFrom({ selector, selectorAsFilter, isGlobal }: ReconcileOptions): Labels {

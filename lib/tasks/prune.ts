@@ -1,5 +1,6 @@
 import { InputError } from '../errors.ts';
 import type { Outcome, Preview } from '../events.ts';
+import { checkedOptions } from './option-types.ts';
 import type { PruneOptions, ReconcileOptions } from './options.ts';
 import { previewRun } from './plan.ts';
 import { reconcileOnce } from './reconcile.ts';
@@ -14,7 +15,8 @@ export async function planPrune(options: PruneOptions): Promise<Preview> {
   return previewRun(reconcileOptions(options));
 }
 
-function reconcileOptions(options: PruneOptions): ReconcileOptions {
+function reconcileOptions(given: PruneOptions): ReconcileOptions {
+  const options = checkedOptions('prune', given);
   const { filenames = [], all = false } = options;
   if (all === filenames.length > 0) throw new InputError('Give either -f, for what is to stay, or --all.');
   return { ...options, filenames, mode: all ? 'teardown' : 'prune', prune: true };

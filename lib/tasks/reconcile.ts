@@ -1,25 +1,16 @@
 import { messageOf } from '../errors.ts';
 import type { DavitEvent, LastDeploy, Outcome } from '../events.ts';
-import { execute, writesAnything, type Execution } from '../execute/execute.ts';
+import { execute, type Executed } from '../execute/execute.ts';
+import { withRemovals } from '../execute/outcome.ts';
+import { removeOwnAccess } from '../execute/own-access.ts';
 import { deployAfter, membersAfter, scopesAfter } from '../execute/record-after.ts';
-import { deletionsIn } from '../plan/deletions.ts';
 import type { Plan } from '../plan/plan.ts';
-import { isLocked, Lock, waitUntilFree } from '../release/lock.ts';
-import type { ReleaseRecord } from '../release/record.ts';
-import type { Standing } from '../release/standing.ts';
-import { isNamespace } from '../resource/identity.ts';
-import { releaseKey } from '../resource/marks.ts';
+import type { Lock } from '../release/lock.ts';
 import { ambiguousKinds } from '../resource/naming.ts';
-import { isTerminating } from '../resource/object.ts';
-import { announcingEnd, confirmDeletions } from './connection.ts';
+import { announcingEnd } from './connection.ts';
 import { DEFAULTS, type ReconcileOptions } from './options.ts';
-import { planRun } from './planning.ts';
-import { outgoingSecrets } from './secrets.ts';
 import { inSession, type Session } from './session.ts';
-
-interface Prepared extends Omit<Execution, 'failureGraceSeconds'> {
-  readonly record: ReleaseRecord;
-}
+import { planAndLock, type LockedPlan } from './take-lock.ts';
 
 export function reconcileOnce(options: ReconcileOptions): Promise<Outcome> {
   return inSession(options, (session) => reconcile(session, options));
@@ -27,86 +18,60 @@ export function reconcileOnce(options: ReconcileOptions): Promise<Outcome> {
 
 /** Plans, locks, executes and unlocks. Every command that writes comes through here. */
 export function reconcile(session: Session, options: ReconcileOptions): Promise<Outcome> {
-  return announcingEnd(session.emit, async () =>
-    executeAndUnlock(session, await planAndLock(session, options), options),
-  );
-}
-
-/** The lock is taken against the record as it was before observing. If another run got in between, all starts over. */
-async function planAndLock(session: Session, options: ReconcileOptions): Promise<Prepared> {
-  const { cluster, emit, signal } = session;
-  const { release } = session.policy;
-  const deadline = Date.now() + (options.lockTimeoutSeconds ?? DEFAULTS.lockTimeoutSeconds) * 1000;
-  const confirmed = new Set<string>();
-  for (;;) {
-    const standing = await session.open();
-    const { record } = standing;
-    if (isLocked(record)) {
-      const message = `${record.lock?.holder} is deploying ${releaseKey(release)}. Waiting for that run.`;
-      emit({ type: 'warning', message });
-      emit({ type: 'stage', stage: 'queue' });
-      await waitUntilFree(cluster, release, deadline, signal);
-      continue;
+  return announcingEnd(session.emit, async () => {
+    const locked = await planAndLock(session, options);
+    const { failureGraceSeconds = DEFAULTS.failureGraceSeconds, currentSha } = options;
+    let executed: Executed | undefined;
+    let isSettled = true;
+    try {
+      announce(locked.plan).forEach(session.emit);
+      executed = await execute(session, { ...locked, failureGraceSeconds });
+    } finally {
+      if (locked.lock) isSettled = await unlock(session, locked.lock, recordAfter(locked, executed, currentSha));
     }
-    const { plan, world } = await planRun(session, standing, { isPreview: false });
-    const unconfirmed = options.confirm ? deletionsIn(plan).filter((deletion) => !confirmed.has(deletion)) : [];
-    if (unconfirmed.length > 0) {
-      await confirmDeletions(options, unconfirmed);
-      for (const deletion of unconfirmed) confirmed.add(deletion);
-      // The answer may have taken an hour.
-      continue;
-    }
-    session.keepSecret(await outgoingSecrets(cluster, plan));
-    if (!needsLock(plan, standing)) return { plan, world, record, lock: undefined };
-    signal.throwIfAborted();
-    emit({ type: 'stage', stage: 'lock' });
-    await createNamespace(session, plan, standing);
-    const lock = await Lock.take(cluster, release, record, plan.scopes);
-    if (lock) return { plan, world, record, lock };
-  }
+    return isSettled ? withOwnAccessRemoved(session, locked.lock, executed) : executed.outcome;
+  });
 }
 
-function needsLock(plan: Plan, { record, namespace }: Standing): boolean {
-  const { mode } = plan.policy;
-  if (mode !== 'teardown')
-    return writesAnything(plan) || (mode === 'deploy' && plan.scopes.length > record.scopes.length);
-  // A namespace that is on its way out takes no new record, and no deploy can get into it either.
-  const isOnItsWayOut = typeof namespace !== 'string' && isTerminating(namespace);
-  return !isOnItsWayOut && (writesAnything(plan) || record.stored !== undefined);
-}
-
-/** The record lives in the release's namespace, so that is the one object to be written before the record. */
-async function createNamespace({ cluster }: Session, { steps, policy }: Plan, { namespace }: Standing): Promise<void> {
-  const step = steps.find(({ id }) => isNamespace(id, policy.release.namespace));
-  if (step && namespace === 'missing') await cluster.apply(step, step.body);
-}
-
-async function executeAndUnlock(session: Session, prepared: Prepared, options: ReconcileOptions): Promise<Outcome> {
-  const { plan, lock } = prepared;
-  const { failureGraceSeconds = DEFAULTS.failureGraceSeconds, currentSha: sha } = options;
+/** What the record says once the run is over. A run that has no result was ended by a bug. */
+function recordAfter(
+  locked: LockedPlan,
+  executed: Executed | undefined,
+  sha: string | undefined,
+): Parameters<Lock['release']>[0] {
+  const { plan, record } = locked;
   const lastDeployAfter = (outcome: Pick<Outcome, 'status' | 'rollback'>): LastDeploy | undefined =>
-    plan.policy.mode === 'deploy' ? deployAfter(prepared.record.lastDeploy, outcome, sha) : undefined;
-  let record: Parameters<Lock['release']>[0] = {
-    scopes: plan.scopes,
-    hasEnded: false,
-    lastDeploy: lastDeployAfter({ status: 'failed' }),
+    plan.policy.mode === 'deploy' ? deployAfter(record.lastDeploy, outcome, sha) : undefined;
+  if (!executed) return { scopes: plan.scopes, hasEnded: false, lastDeploy: lastDeployAfter({ status: 'failed' }) };
+
+  // The record can't be written after the run's own access has gone, so it is written as if that had.
+  const expected = executed.ownAccess.map(({ id }) => ({ id, fate: 'pruned', detail: '' }) as const);
+  const outcome = withRemovals(executed.outcome, expected);
+  return {
+    // Where a record remains, it goes on listing their kinds, so that a run that is killed now leaves no orphan.
+    ...scopesAfter(plan, plan.policy.mode === 'teardown' ? outcome : executed.outcome),
+    members: membersAfter(record.members ?? {}, locked, { ...executed, outcome }),
+    lastDeploy: lastDeployAfter(outcome),
   };
+}
+
+/** A lock that is left behind goes stale by itself, so failing to release it doesn't change the outcome. */
+async function unlock({ emit }: Session, lock: Lock, record: Parameters<Lock['release']>[0]): Promise<boolean> {
   try {
-    announce(plan).forEach(session.emit);
-    const result = await execute(session, { ...prepared, failureGraceSeconds });
-    const { outcome } = result;
-    record = {
-      ...scopesAfter(plan, outcome),
-      members: lock && membersAfter(prepared.record.members ?? {}, prepared, result),
-      lastDeploy: lastDeployAfter(outcome),
-    };
-    return outcome;
-  } finally {
-    // A lock that is left behind goes stale by itself, so failing to release it doesn't change the outcome.
-    await lock?.release(record).catch((error: unknown) => {
-      session.emit({ type: 'warning', message: `Could not release the lock: ${messageOf(error)}` });
-    });
+    return await lock.release(record);
+  } catch (error) {
+    emit({ type: 'warning', message: `Could not release the lock: ${messageOf(error)}` });
+    return false;
   }
+}
+
+async function withOwnAccessRemoved(session: Session, lock: Lock | undefined, executed: Executed): Promise<Outcome> {
+  const { outcome, ownAccess } = executed;
+  if (ownAccess.length === 0) return outcome;
+  const remove = (): ReturnType<typeof removeOwnAccess> => removeOwnAccess(session, ownAccess);
+  const results = await (lock ? lock.afterRelease(remove) : remove());
+  for (const result of results) session.emit({ type: 'removal', result });
+  return withRemovals(outcome, results);
 }
 
 function announce({ steps, removals, warnings }: Plan): DavitEvent[] {

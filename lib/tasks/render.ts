@@ -4,6 +4,7 @@ import { toYaml } from '../manifest/yaml.ts';
 import { typeOf } from '../resource/identity.ts';
 import type { KubeObject } from '../resource/object.ts';
 import { twinRefuser, type Manifest } from '../resource/resource.ts';
+import { checkedOptions } from './option-types.ts';
 import type { RenderOptions } from './options.ts';
 
 export interface Rendering {
@@ -13,7 +14,8 @@ export interface Rendering {
 }
 
 /** Renders and checks the templates, without a cluster. The result has their Secrets in the clear, but no ejson. */
-export async function render(options: RenderOptions): Promise<Rendering> {
+export async function render(given: RenderOptions): Promise<Rendering> {
+  const options = checkedOptions('render', given);
   const warn = (message: string): void => options.onEvent?.({ type: 'warning', message });
   const loaded = await loadManifests(options, warn);
   refuseTwins(loaded);

@@ -11,11 +11,13 @@ import { formatSelector } from '../resource/selector.ts';
 import { preferredApis, type Catalog, type Listing } from '../resource/snapshot.ts';
 import { announcingEnd, confirmDeletions, connected } from './connection.ts';
 import { catalogFor, watchingFrom } from './errands.ts';
+import { checkedOptions } from './option-types.ts';
 import { DEFAULTS, type RestartOptions } from './options.ts';
 import { labelsOf } from './policy.ts';
 
 /** Replaces the pods of Deployments, StatefulSets and DaemonSets, and waits for the new ones. */
-export async function restart(options: RestartOptions): Promise<Outcome> {
+export async function restart(given: RestartOptions): Promise<Outcome> {
+  const options = checkedOptions('restart', given);
   const { namespace, deployments = [], statefulsets = [], daemonsets = [], selector } = options;
   const names = { Deployment: deployments, StatefulSet: statefulsets, DaemonSet: daemonsets };
   const named = RESTARTABLE_KINDS.flatMap((kind) => names[kind].map((name) => ({ kind, name })));

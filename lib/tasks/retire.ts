@@ -1,12 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { InputError } from '../errors.ts';
 import type { Outcome } from '../events.ts';
+import { checkedOptions } from './option-types.ts';
 import type { RetireOptions, ReconcileOptions } from './options.ts';
 import { reconcile } from './reconcile.ts';
 import { inSession } from './session.ts';
 
 /** Carries out the input's Retirements, and nothing else. Between two tries it holds no lock. */
-export async function retire({ everySeconds, ...rest }: RetireOptions): Promise<Outcome> {
+export async function retire(given: RetireOptions): Promise<Outcome> {
+  const { everySeconds, ...rest } = checkedOptions('retire', given);
   if (everySeconds !== undefined && !(everySeconds >= 1 && everySeconds <= 86_400)) {
     throw new InputError('--every must be from 1s to 24h.');
   }

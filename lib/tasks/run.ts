@@ -9,12 +9,14 @@ import { referenceTo } from '../resource/resource.ts';
 import { settingsOf } from '../resource/settings.ts';
 import { announcingEnd, connected } from './connection.ts';
 import { catalogFor, watchingFrom } from './errands.ts';
+import { checkedOptions } from './option-types.ts';
 import { DEFAULTS, type RunOptions } from './options.ts';
 
 const RESTART_POLICY = ['spec', 'restartPolicy'];
 
 /** Runs a Pod made from a PodTemplate of the cluster, and streams its logs. The Pod is never deleted. */
-export function run(options: RunOptions): Promise<Outcome> {
+export async function run(given: RunOptions): Promise<Outcome> {
+  const options = checkedOptions('run', given);
   const { namespace, template: name, globalTimeoutSeconds = DEFAULTS.globalTimeoutSeconds } = options;
   const watching = watchingFrom(options);
   return connected(options, '', (connection) =>

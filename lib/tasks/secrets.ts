@@ -1,13 +1,11 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { mapConcurrently } from '../execute/run.ts';
 import { ignoring } from '../kube/api-error.ts';
 import type { Cluster } from '../kube/cluster.ts';
 import { unseal } from '../manifest/ejson.ts';
 import { readText } from '../manifest/text.ts';
-import type { Plan } from '../plan/plan.ts';
-import { coreApi, kindKey } from '../resource/identity.ts';
-import { valueAt, type KubeObject } from '../resource/object.ts';
+import { coreApi } from '../resource/identity.ts';
+import { valueAt } from '../resource/object.ts';
 import { referenceTo, type Manifest } from '../resource/resource.ts';
 
 /** Decrypts the ejson Secrets whose key is in the namespace's `ejson-keys`, or else in `$EJSON_KEYDIR`. */
@@ -29,14 +27,4 @@ export async function unsealAll(
     return privateKey === undefined ? manifest : unseal(manifest, privateKey);
   };
   return Promise.all(manifests.map(open));
-}
-
-/** The Secrets that a plan overwrites or removes. Pods and controllers can go on quoting their values. */
-export async function outgoingSecrets(cluster: Cluster, { steps, removals }: Plan): Promise<KubeObject[]> {
-  const outgoing = [...steps.filter(({ action, live }) => live && action !== 'none'), ...removals];
-  const secrets = await mapConcurrently(
-    outgoing.filter(({ id }) => kindKey(id) === 'Secret'),
-    (secret) => cluster.get(secret).catch(ignoring(403)),
-  );
-  return secrets.filter((secret) => secret !== undefined);
 }

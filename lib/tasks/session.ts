@@ -1,15 +1,18 @@
+import type { Connection } from '../execute/run.ts';
 import { loadManifests } from '../manifest/load.ts';
 import type { Policy } from '../plan/plan.ts';
 import { withSelectorLabels } from '../plan/reach.ts';
 import type { Manifest } from '../resource/resource.ts';
-import { connected, type OpenConnection } from './connection.ts';
+import { connected } from './connection.ts';
 import { HeadStart, type Opening } from './head-start.ts';
 import type { ReconcileOptions } from './options.ts';
 import { policyFrom } from './policy.ts';
 import { unsealAll } from './secrets.ts';
 
 /** One input and one cluster. */
-export interface Session extends OpenConnection {
+export interface Session extends Connection {
+  /** By this machine's clock. */
+  readonly startedAt: number;
   readonly policy: Policy;
   /** A Secret among them is still sealed if its key was not found. */
   readonly manifests: readonly Manifest[];
@@ -21,6 +24,7 @@ export async function inSession<Result>(
   options: ReconcileOptions,
   work: (session: Session) => Promise<Result>,
 ): Promise<Result> {
+  const startedAt = Date.now();
   options.onEvent?.({ type: 'stage', stage: 'configure' });
   const policy = policyFrom(options);
   return connected(options, policy.release.name, async (connection) => {
@@ -34,6 +38,6 @@ export async function inSession<Result>(
     const manifests = policy.mode === 'deploy' ? await unsealAll(cluster, options.namespace, labelled) : labelled;
     keepSecret(manifests.map(({ body }) => body));
     emit({ type: 'stage', stage: 'observe', objects: manifests.length });
-    return work({ ...connection, policy, manifests, open: () => headStart.open() });
+    return work({ ...connection, startedAt, policy, manifests, open: () => headStart.open() });
   });
 }

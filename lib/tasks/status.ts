@@ -6,10 +6,8 @@ import { isCustom } from '../kinds/index.ts';
 import { driftOf } from '../plan/drift.ts';
 import { surveyOfRecord } from '../plan/survey.ts';
 import { investigate } from '../release/investigate.ts';
-import { liveRedactor } from '../release/live-secrets.ts';
-import { isLocked } from '../release/lock.ts';
 import { observe } from '../release/observe.ts';
-import { releasesIn, type Members } from '../release/record.ts';
+import { isLocked, releasesIn, type Members } from '../release/record.ts';
 import { readStanding, type Standing } from '../release/standing.ts';
 import { identityKey, kindKey, parseIdentityKey, scopeKey } from '../resource/identity.ts';
 import { releaseKey, releaseLabels, type ReleaseId } from '../resource/marks.ts';
@@ -20,11 +18,13 @@ import { Feeds } from '../rollout/feeds.ts';
 import { podLabelsOf } from '../rollout/pod-labels.ts';
 import { presentHealth } from '../rollout/present-health.ts';
 import { checkName, connected } from './connection.ts';
+import { checkedOptions } from './option-types.ts';
 import type { StatusOptions } from './options.ts';
 import { labelsOf, releaseNameFor } from './policy.ts';
 
 /** A release's members with their health and drift, its last deploy and its lock. It only reads. */
-export async function status(options: StatusOptions): Promise<ReleaseStatus> {
+export async function status(given: StatusOptions): Promise<ReleaseStatus> {
+  const options = checkedOptions('status', given);
   const { namespace, selector } = options;
   const labels = selector ? labelsOf(selector) : {};
   // With a selector, it may be the release of a global-deploy.
@@ -36,12 +36,11 @@ export async function status(options: StatusOptions): Promise<ReleaseStatus> {
     const { cluster } = connection;
     const { catalog, record, release } = await findRelease(connection, { namespace, name }, others);
     const snapshot = await observe(cluster, catalog, release, surveyOfRecord(record.scopes, catalog));
-    const present = await examine(connection, catalog, release, snapshot, record.members ?? {});
     // What a controller says about an unwell object may quote a password.
-    const quoting = present.some(({ health }) => health !== 'ready') ? record.scopes : [];
-    const redact = await liveRedactor(cluster, catalog, release, quoting);
+    connection.keepSecret(snapshot.members.map(({ object }) => object));
+    const present = await examine(connection, catalog, release, snapshot, record.members ?? {});
     const members = [
-      ...present.map((member) => ({ ...member, detail: redact(member.detail) })),
+      ...present.map((member) => ({ ...member, detail: connection.redact(member.detail) })),
       ...missingFrom(snapshot, catalog, record.members ?? {}),
     ];
     const unchecked = [

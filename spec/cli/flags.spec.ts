@@ -1,17 +1,17 @@
 import { expect } from 'chai';
 import { optionsFrom } from '../../lib/cli/flags.ts';
 import { defineProgram } from '../../lib/cli/main.ts';
-import { checkOptions } from '../../lib/tasks/option-types.ts';
+import { OPTION_TYPES } from '../../lib/tasks/option-types.ts';
 
 describe('the flags', () => {
-  it('all become options that the tasks know', () => {
-    const names = defineProgram().commands.flatMap(({ options }) => options.map((option) => option.attributeName()));
-    const { everySeconds: _checkedByRetire, ...options } = optionsFrom(
-      Object.fromEntries(names.map((name) => [name, Symbol()])),
-    );
-    expect(options).to.have.property('allKinds');
-    for (const [name, value] of Object.entries(options)) {
-      expect(() => checkOptions({ [name]: value })).to.throw(`The option ${name} must be`);
-    }
-  });
+  const functions = { plan: 'deploy', 'global-deploy': 'globalDeploy' };
+
+  for (const command of defineProgram().commands.filter(({ options }) => options.length > 0)) {
+    it(`of ${command.name()} all become options of its function`, () => {
+      const flags = Object.fromEntries(command.options.map((option) => [option.attributeName(), true]));
+      const options = Object.entries(optionsFrom(flags)).filter(([, value]) => value !== undefined);
+      const known = Object.keys(OPTION_TYPES[functions[command.name()] ?? command.name()]);
+      expect(known).to.include.members(options.map(([name]) => name));
+    });
+  }
 });

@@ -98,7 +98,7 @@ describe('the prune guards', () => {
       strangers,
       allowDelete: ['Namespace'],
     }).removals;
-    expect([fate, reason]).to.eql(['prune', 'with it go 2 × PersistentVolumeClaim, Secret/c']);
+    expect([fate, reason]).to.eql(['prune', 'also deletes 2 × PersistentVolumeClaim, Secret/c']);
   });
 
   it('retain the owner of an object that is in the templates', () => {
@@ -121,7 +121,7 @@ describe('the prune guards', () => {
   describe('on config in use', () => {
     const mounting = { spec: { volumes: [{ name: 'v', configMap: { name: 'a' } }] } };
     const web = deployment('web');
-    const replicaSet = workload('ReplicaSet', 'web-1', pods(mounting), controlledBy(web));
+    const replicaSet = workload('ReplicaSet', 'web-1', pods(mounting), controlledBy(web), { spec: { replicas: 0 } });
     const pod = (more?) => object('v1', 'Pod', 'web-1-a', container(), mounting, controlledBy(replicaSet), more);
     const fateWith = (world) =>
       fatesIn(planFor({ ...world, members: [configMap('a'), ...(world.members ?? [])] }))['ConfigMap/a'];

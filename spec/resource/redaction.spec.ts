@@ -1,6 +1,13 @@
 import { expect } from 'chai';
+import fc from 'fast-check';
 import type { KubeObject } from '../../lib/resource/object.ts';
-import { redactorFor } from '../../lib/resource/redaction.ts';
+import { Redactor } from '../../lib/resource/redaction.ts';
+
+function redactorFor(secrets) {
+  const { addSecrets, redact } = new Redactor();
+  addSecrets(secrets);
+  return redact;
+}
 
 function secret(...values: string[]): KubeObject {
   const data = Object.fromEntries(values.map((value, index) => [`k${index}`, Buffer.from(value).toString('base64')]));
@@ -44,6 +51,66 @@ describe('redaction', () => {
   it('hides all of a value that holds another', () => {
     expect(redactorFor([secret('pass'), secret('db://u:pass@host')])('db://u:pass@host')).to.equal('[redacted]');
   });
+
+  it('hides all of two values that overlap, whichever was added first', () => {
+    for (const values of [
+      ['abcd-1234', '1234-wxyz'],
+      ['1234-wxyz', 'abcd-1234'],
+    ]) {
+      const { addSecrets, redact } = new Redactor();
+      for (const value of values) {
+        addSecrets([secret(value)]);
+        redact('some text in between');
+      }
+      expect(redact('<abcd-1234-wxyz>')).to.equal('<[redacted]>');
+    }
+  });
+
+  it('leaves no character of any match, and changes nothing else', () => {
+    const word = (minLength, maxLength) => fc.string({ unit: fc.constantFrom('a', 'b'), minLength, maxLength });
+    const property = fc.property(fc.array(word(4, 7), { maxLength: 4 }), word(0, 40), (values, text) => {
+      const redactor = new Redactor();
+      for (const value of values) redactor.addText(value);
+      const isCovered = (index) =>
+        values.some((value) =>
+          value.split('').some((_, back) => back <= index && text.startsWith(value, index - back)),
+        );
+      const uncovered = text.split('').filter((_, index) => !isCovered(index));
+      expect(redactor.redact(text).replaceAll('[redacted]', '')).to.equal(uncovered.join(''));
+    });
+    fc.assert(property, { seed: 1, numRuns: 500 });
+  });
+
+  const login = btoa('robot:w0rd with, spaces');
+  for (const [format, file, password] of [
+    ['nested JSON', '{"db":{"password":"a@b:c d;e","port":5432}}', 'a@b:c d;e'],
+    ['JSON with escapes', String.raw`{"password": "qu\"ote\u00e9s"}`, 'qu"oteés'],
+    ['a JSON list', '["first-token","second token"]', 'second token'],
+    ['a JSON number', '{"pin": 4821}', '4821'],
+    ['JSON inside a JSON string', JSON.stringify({ inner: JSON.stringify({ password: 'a@b "c"' }) }), 'a@b "c"'],
+    ["a registry's login", `{"auths":{"registry.example.com":{"auth":"${login}"}}}`, 'w0rd with, spaces'],
+    ['YAML with a comment', 'db:\n  password: a@b:c/d # rotate in May\n', 'a@b:c/d'],
+    ['YAML in quotes', "password: 'it''s mine'\n", "it's mine"],
+    ['a YAML list', 'tokens:\n  - plainword\n  - otherword\n', 'otherword'],
+    ['a YAML flow map', 'db: {user: app, password: a@bcdef}', 'a@bcdef'],
+    ['an XML element', '<server><id>x</id><password>a&amp;b cdef</password></server>', 'a&b cdef'],
+    ['XML character data', '<password><![CDATA[a<b>cdef]]></password>', 'a<b>cdef'],
+    ['an XML attribute', '<user name="app" password="a@b&lt;c d"/>', 'a@b<c d'],
+    ['key and value lines', 'port 6379\nrequirepass plainword\n', 'plainword'],
+    ['a .netrc', 'machine example.com login app password plainword', 'plainword'],
+    ['a .pgpass', 'db:5432:shop:app:plainword', 'plainword'],
+    ['a list with commas', 'firstword,secondword,thirdword', 'secondword'],
+    ['a list with spaces', 'k3y-first k3y-second', 'k3y-second'],
+    ['TOML', '[db]\npassword = "a@b c" # note\nhosts = ["x"]\n', 'a@b c'],
+    ['a connection string', 'Server=db;User Id=app;Password=a@b:c d;Timeout=5', 'a@b:c d'],
+    ['a URL with an @ in its password', 'postgres://app:a@b!cdef@db/shop', 'a@b!cdef'],
+  ]) {
+    it(`hides a password that stands in ${format}`, () => {
+      expect(redactorFor([secret(file)])(`the password (${password}) failed`)).to.equal(
+        'the password ([redacted]) failed',
+      );
+    });
+  }
 
   it('leaves very short values, and the data of other kinds', () => {
     const others = [

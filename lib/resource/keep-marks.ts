@@ -1,11 +1,13 @@
-import { marksWhere, type Marks } from '../resource/object.ts';
-import { KEEP_ANNOTATION } from '../resource/settings.ts';
+import { marksWhere, type Marks } from './object.ts';
+import { KEEP_ANNOTATION } from './settings.ts';
 
 const KEEP_MARKS = new Map([
   // Anything but "false": a live object's annotation may have been typed by hand, and a doubt must not delete.
   [KEEP_ANNOTATION, /^(?!false$)/],
   ['helm.sh/resource-policy', /^\s*keep\s*$/i],
   ['kustomize.toolkit.fluxcd.io/prune', /^disabled$/i],
+  ['kustomize.toolkit.fluxcd.io/reconcile', /^disabled$/i],
+  ['kustomize.toolkit.fluxcd.io/ssa', /^ignore$/i],
   ['argocd.argoproj.io/sync-options', /(^|,)\s*(Prune|Delete)=(false|confirm)\s*(,|$)/],
   ['kapp.k14s.io/delete-strategy', /^orphan$/],
 ]);

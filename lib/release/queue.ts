@@ -1,0 +1,132 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { GuardError, TimeoutError } from '../errors.ts';
+import type { Cluster } from '../kube/cluster.ts';
+import { FIELD_MANAGER, releaseKey, type ReleaseId } from '../resource/marks.ts';
+import type { Labels } from '../resource/object.ts';
+import { isLocked, operator, readRecord, recordOf, type ReleaseRecord } from './record.ts';
+
+/** Each run that waits for the lock has an annotation on the record, named by this prefix and the run's id. */
+const WAITER_PREFIX = 'queue.davit.dev/';
+/** The lock's age is the time of the last write by davit's own field manager, which a waiter must not change. */
+const AS_WAITER = { fieldManager: `${FIELD_MANAGER}-queue` };
+
+const POLL_MS = 500;
+const HEARTBEAT_MS = 2000;
+const STALE_MS = 8000;
+/** The server's clock has whole seconds, so runs that started closer together than this have no known order. */
+const SIMULTANEOUS_MS = 2000;
+
+interface Waiter {
+  readonly runId: string;
+  readonly holder: string;
+  /** One more than the highest ticket in the queue when the run joined it. */
+  readonly ticket: number;
+  /** The time of its last heartbeat, by the server's clock. */
+  readonly seenAt: number;
+}
+
+/** The runs that are waiting for the lock and are still alive, in the order in which they get it. */
+export function waitersIn({ stored, readAt }: ReleaseRecord): Waiter[] {
+  const entries = Object.entries(stored?.metadata.annotations ?? {}).filter(([key]) => key.startsWith(WAITER_PREFIX));
+  return entries
+    .flatMap(([key, text]) => parseWaiter(key.slice(WAITER_PREFIX.length), text) ?? [])
+    .filter(({ seenAt }) => Math.abs(readAt - seenAt) <= STALE_MS)
+    .sort((a, b) => a.ticket - b.ticket || (a.runId < b.runId ? -1 : 1));
+}
+
+function parseWaiter(runId: string, text: string): Waiter | undefined {
+  try {
+    const { holder, ticket, seenAt } = JSON.parse(text) as Record<string, unknown>;
+    return { runId, holder: String(holder), ticket: Number(ticket), seenAt: Date.parse(String(seenAt)) };
+  } catch {
+    return undefined;
+  }
+}
+
+/** One run's claim to a release: when it arrived, and its place among the runs that wait for the lock. */
+export class QueuePlace {
+  readonly runId = randomUUID();
+  readonly #cluster: Cluster;
+  readonly #release: ReleaseId;
+  readonly #arrivedAt: number;
+  #joined: { readonly ticket: number; readonly stop: AbortController; readonly heartbeats: Promise<void> } | undefined;
+
+  /** `arrivedAt` is by this machine's clock. */
+  constructor(cluster: Cluster, release: ReleaseId, arrivedAt: number) {
+    this.#cluster = cluster;
+    this.#release = release;
+    this.#arrivedAt = arrivedAt;
+  }
+
+  /** When this run arrived by the server's clock, given what that clock says now. */
+  arrivalBy(serverTime: number): number {
+    return serverTime - (Date.now() - this.#arrivedAt);
+  }
+
+  /** Who holds the lock, or is ahead in the queue. If nobody is, it is this run's turn. */
+  blockerIn(record: ReleaseRecord): string | undefined {
+    if (isLocked(record)) return record.lock?.holder;
+    const [first] = waitersIn(record);
+    if (first === undefined || first.runId === this.runId) return undefined;
+    return this.#joined && this.#joined.ticket < first.ticket ? undefined : first.holder;
+  }
+
+  /** A run that was slow to render or plan, was suspended, or stood at a question, has probably the older commit. */
+  refuseIfOvertaken({ lastArrival, readAt }: ReleaseRecord): void {
+    if (!lastArrival || !(Date.parse(lastArrival.at) > this.arrivalBy(readAt) + SIMULTANEOUS_MS)) return;
+    throw new GuardError(
+      `${lastArrival.by} has deployed ${releaseKey(this.#release)} in a run that started after this one. ` +
+        'This run may have older templates, so it has changed nothing. If they are the right ones, run it again.',
+    );
+  }
+
+  /** Joins the queue at its end, unless this run is in it already. */
+  async join(record: ReleaseRecord): Promise<void> {
+    if (this.#joined) return;
+    const ticket = Math.max(0, ...waitersIn(record).map((waiter) => waiter.ticket)) + 1;
+    const clockOffset = record.readAt - Date.now();
+    const beat = (): Promise<void> =>
+      this.#annotate(JSON.stringify({ holder: operator(), ticket, seenAt: new Date(Date.now() + clockOffset) }));
+    await beat();
+    const stop = new AbortController();
+    const keepBeating = async (): Promise<void> => {
+      while (await sleep(HEARTBEAT_MS, true, { signal: stop.signal }).catch(() => false)) await beat();
+    };
+    this.#joined = { ticket, stop, heartbeats: keepBeating() };
+  }
+
+  async waitForTurn(deadline: number, signal: AbortSignal): Promise<void> {
+    for (;;) {
+      const blocker = this.blockerIn(await readRecord(this.#cluster, this.#release));
+      if (blocker === undefined) return;
+      if (Date.now() >= deadline) {
+        const state = `${blocker} is still deploying ${releaseKey(this.#release)}`;
+        throw new TimeoutError(`${state}. Try again later, or raise --lock-timeout.`);
+      }
+      await sleep(POLL_MS, undefined, { signal }).catch(() => signal.throwIfAborted());
+    }
+  }
+
+  /** The record's annotations without this run's place, and without those of waiters that have died. */
+  annotationsOnceServed(record: ReleaseRecord): Labels {
+    const waiting = waitersIn(record).flatMap(({ runId }) => (runId === this.runId ? [] : [WAITER_PREFIX + runId]));
+    const annotations = Object.entries(record.stored?.metadata.annotations ?? {});
+    return Object.fromEntries(annotations.filter(([key]) => !key.startsWith(WAITER_PREFIX) || waiting.includes(key)));
+  }
+
+  async leave(): Promise<void> {
+    if (this.#joined === undefined) return;
+    const { stop, heartbeats } = this.#joined;
+    this.#joined = undefined;
+    stop.abort();
+    await heartbeats;
+    await this.#annotate(null);
+  }
+
+  /** If this fails, the place goes stale. The run still waits for the lock, and is refused if it has been overtaken. */
+  async #annotate(value: string | null): Promise<void> {
+    const patch = { metadata: { annotations: { [WAITER_PREFIX + this.runId]: value } } };
+    await this.#cluster.patch(recordOf(this.#release), patch, AS_WAITER).catch(() => {});
+  }
+}
