@@ -7,7 +7,7 @@ import { isConstraint, objectionsToUndoing, questionAboutUndoing, type Written }
 import { investigateWithin } from '../release/investigate.ts';
 import { groupBy } from '../resource/group-by.ts';
 import { identityKey } from '../resource/identity.ts';
-import { digestOf, isMember } from '../resource/marks.ts';
+import { releaseKey, releaseOf, type ReleaseId } from '../resource/marks.ts';
 import { isTerminating, type StoredObject } from '../resource/object.ts';
 import { settingsOf } from '../resource/settings.ts';
 import { podLabelsOf } from '../rollout/pod-labels.ts';
@@ -66,17 +66,12 @@ export class Rollback {
     if (after) return { step, before, after, current };
     const isThere = current !== undefined && !isTerminating(current);
     const wasDeleted = before !== undefined && step.write.endsWith('recreate');
+    if (isThere && isTakenByOther(step, current, this.#plan.policy.release)) return undefined;
     // An adoption's first patch changes the object even if its apply is refused.
     const wasTouched =
       step.action === 'adopt' && current?.metadata.resourceVersion !== before?.metadata.resourceVersion;
-    const isChanged = isThere ? wasTouched || this.#hasLanded(step, current) : wasDeleted;
+    const isChanged = isThere ? wasTouched || wasWrittenFrom(step.body, current) : wasDeleted;
     return isChanged ? { step, before, after: current, current } : undefined;
-  }
-
-  /** Another release may have got there first, with the same template. */
-  #hasLanded(step: Step, current: StoredObject): boolean {
-    const isOthers = digestOf(step.body) && !isMember({ ...step, object: current }, this.#plan.policy.release);
-    return !isOthers && wasWrittenFrom(step.body, current);
   }
 
   #formerPodLabels(writes: readonly Written[]): Run['podLabelsIn'] {
@@ -179,4 +174,11 @@ export class Rollback {
     this.#results.push(result);
     this.#run.emit({ type: 'undone', result });
   }
+}
+
+/** Another release got there first, perhaps with the same template. Its write is not this run's to undo. */
+function isTakenByOther(step: Step, current: StoredObject, release: ReleaseId): boolean {
+  const owner = releaseOf({ ...step, object: current });
+  const formerOwner = step.live && releaseOf({ ...step, object: step.live });
+  return owner !== undefined && owner !== releaseKey(release) && owner !== formerOwner;
 }

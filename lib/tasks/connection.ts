@@ -55,7 +55,7 @@ function stoppingOnListenerError(options: ClusterOptions): {
     signal: AbortSignal.any(options.signal ? [options.signal, failure.signal] : [failure.signal]),
     onEvent(event) {
       try {
-        if (thrown.length === 0) options.onEvent?.(event);
+        return thrown.length === 0 ? options.onEvent?.(event) : undefined;
       } catch (error) {
         thrown.push(error);
         failure.abort(new DavitError('The run was stopped, because its onEvent listener threw an error.'));

@@ -29,6 +29,9 @@ const seconds: OptionType = {
 };
 
 const render: OptionTypes<Options.RenderOptions> = {
+  namespace: text,
+  context: text,
+  kubeconfig: text,
   filenames: required(texts),
   bindings: {
     description: 'a list of strings and plain objects',

@@ -11,7 +11,9 @@ interface Reporting {
   readonly onEvent?: (event: DavitEvent) => void;
 }
 
-export interface RenderOptions extends InputOptions, Reporting {}
+/** It takes the place of a deploy and does nothing with it, so that one object can serve both functions. */
+export interface RenderOptions
+  extends InputOptions, Reporting, Partial<Pick<ClusterOptions, 'namespace' | 'context' | 'kubeconfig'>> {}
 
 export interface InitOptions {
   /** A folder that is new or empty. */

@@ -1,8 +1,8 @@
 import { expect } from 'chai';
 import nacl from 'tweetnacl';
 import { folderWith } from '../support/files.ts';
-import { configMap, secret } from '../support/objects.ts';
-import { eachOnNewStage, exited, type Stage } from '../support/stage.ts';
+import { configMap, labelled, secret } from '../support/objects.ts';
+import { asYaml, eachOnNewStage, exited, type Stage } from '../support/stage.ts';
 
 describe('secrets.ejson', () => {
   let stage: Stage;
@@ -36,6 +36,35 @@ describe('secrets.ejson', () => {
     expect(plan.stdout).to.include("! Can't check Secret/db").and.not.include('prune');
     exited(0, await run('prune'));
     expect(await stage.exists(secret('db', {}))).to.equal(true);
+  });
+
+  describe('in filtered deploys', () => {
+    const env = { EJSON_KEYDIR: folderWith({ [publicKey]: privateKey }) };
+    const filtered = (tier, kubernetes_secrets, ...flags) => {
+      const folder = folderWith({
+        'secrets.ejson': JSON.stringify({ _public_key: publicKey, kubernetes_secrets }),
+        'app.yaml': asYaml(['web', 'jobs'].map((name) => configMap(name, labelled({ tier: name })))),
+      });
+      return stage.davit('deploy', ['-f', folder, '--selector', `tier=${tier}`, '--selector-as-filter', ...flags], env);
+    };
+    const db = { db: { _type: 'Opaque', data: { password: box } } };
+
+    for (const [sharers, flags] of [
+      ['one release', ['--release', 'shop']],
+      ['two releases', []],
+    ] as const) {
+      it(`is shared by two filters of ${sharers as string}, and gets the labels of neither`, async () => {
+        exited(0, await filtered('web', db, ...flags));
+        expect(exited(0, await filtered('jobs', db, ...flags))).to.include('1 created, 1 unchanged');
+        expect((await stage.get(secret('db', {}))).metadata.labels).to.have.keys('name', 'davit.dev/release');
+      });
+    }
+
+    it("is pruned by the filter's own release, and doesn't hide a filter that matches nothing", async () => {
+      exited(0, await filtered('web', db));
+      expect(exited(1, await filtered('typo', db))).to.include('No object of the input is left');
+      expect(exited(0, await filtered('web', {}))).to.include('Secret/db pruned');
+    });
   });
 
   it('is refused if a value is in plain text, or the key is wrong', async () => {

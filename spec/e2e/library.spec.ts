@@ -67,8 +67,12 @@ describe('the library, called without a compiler', () => {
   for (const [what, call, message] of [
     ['a dry run', () => prune(options({ dryRun: true })), 'Call plan, planPrune'],
     ['an unknown option', () => deploy(options({ noPrune: true })), 'no option noPrune'],
-    ['a switch as text', () => deploy(options({ prune: 'false' })), 'prune must be of the type boolean'],
-    ['a teardown as text', () => prune(options({ all: 'false' })), 'all must be of the type boolean'],
+    ['a switch as text', () => deploy(options({ prune: 'false' })), 'prune must be true or false'],
+    ['a teardown as text', () => prune(options({ all: 'false' })), 'all must be true or false'],
+    ["another function's option", () => prune(options({ prune: false })), 'belongs to other functions: deploy'],
+    ['a list with a wrong item', () => deploy(options({ allowDelete: [5] })), 'allowDelete must be a list of strings'],
+    ['a missing option', () => deploy(options({ namespace: undefined })), 'namespace is required'],
+    ['no options at all', () => status(), 'must be given as one object'],
     ['an answer that is only truthy', () => deploy(options({ confirm: () => 'no' })), 'not confirmed'],
   ] as const) {
     it(`writes nothing for ${what}`, async () => {

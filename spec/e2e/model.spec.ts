@@ -1,9 +1,22 @@
-// Random histories of two releases in one namespace, checked after every step against a model that shares no code with
-// davit. For a longer search: DAVIT_MODEL_ROUNDS=200 DAVIT_MODEL_SEED=1000 npx mocha spec/e2e/model.spec.ts
+// Random histories of two releases in one namespace, with owners, references and queued runs, checked after every step
+// against a model that shares no code with davit.
+// For a longer search: DAVIT_MODEL_ROUNDS=200 DAVIT_MODEL_SEED=1000 npx mocha spec/e2e/model.spec.ts
 import { createHash } from 'node:crypto';
 import { expect } from 'chai';
 import { folderWith } from '../support/files.ts';
-import { annotated, budget, configMap, deployment, secret, service, widget, widgetCrd } from '../support/objects.ts';
+import {
+  annotated,
+  budget,
+  claim,
+  configMap,
+  container,
+  deployment,
+  pods,
+  secret,
+  service,
+  widget,
+  widgetCrd,
+} from '../support/objects.ts';
 import { eachOnNewStage, newStage, type Stage } from '../support/stage.ts';
 
 const FIRST_SEED = Number(process.env.DAVIT_MODEL_SEED || 1);
@@ -26,37 +39,45 @@ const RELEASES = ['blue', 'green'];
 const METHODS = ['apply', 'apply', 'replace', 'replace', 'replace-force', 'replace-force', 'create'];
 const KEEP = { 'davit.dev/keep': 'true' };
 
-type Template = { method: string; keep: boolean; revision: number };
+/** `uses` is the key of a ConfigMap or Secret that the object refers to. */
+type Template = { method: string; keep: boolean; revision: number; uses?: string };
 type Input = Map<string, Template>;
 /** An object that must exist. A new one has no `uid` until it has been seen. */
-type Entry = { release?: string; written?: Template; keptByHand: boolean; uid?: string };
+type Entry = { release?: string; written?: Template; keptByHand: boolean; uid?: string; claim?: string };
+/** `mayDelete`: the run has consent to delete owners of claims. */
+type Consent = { adopt: boolean; mayDelete: boolean };
 
 /** What docs/pruning.md and docs/deploying.md promise. Objects are keyed by `Kind/name`. */
 class Model {
   readonly objects = new Map<string, Entry>();
 
   /** The objects of the input that make a deploy stop before any write. */
-  obstacles(release: string, input: Input, adopt: boolean): string[] {
-    return [...input].filter(([key, template]) => this.#isObstacle(release, key, template, adopt)).map(([key]) => key);
+  obstacles(release: string, input: Input, consent: Consent): string[] {
+    return [...input]
+      .filter(([key, template]) => this.#isObstacle(release, key, template, consent))
+      .map(([key]) => key);
   }
 
   missing(input: Input): string[] {
     return [...input.keys()].filter((key) => !this.objects.has(key));
   }
 
-  deploy(release: string, input: Input): void {
+  deploy(release: string, input: Input, consent: Consent): void {
     for (const [key, template] of input) {
       const old = this.#isReplaced(release, key, template) ? undefined : this.objects.get(key);
       this.objects.set(key, { keptByHand: false, ...old, release, written: template });
     }
-    this.prune(release, input);
+    this.prune(release, input, consent);
   }
 
-  prune(release: string, input: Input): void {
-    for (const [key, entry] of this.objects) {
-      if (entry.release !== release || input.has(key)) continue;
+  prune(release: string, input: Input, { mayDelete }: Consent): void {
+    const leaving = [...this.objects].filter(([key, entry]) => entry.release === release && !input.has(key));
+    // Deployments and Widgets come first, since those that stay hold on to what they use.
+    for (const [key, entry] of [...leaving.filter(([k]) => canUse(k)), ...leaving.filter(([k]) => !canUse(k))]) {
+      const templates = [...input.values(), ...[...this.objects.values()].map(({ written }) => written)];
+      const isUsed = templates.some((template) => template?.uses === key);
       if (this.isKept(key)) entry.release = undefined;
-      else this.objects.delete(key);
+      else if (!isUsed && (mayDelete || !entry.claim)) this.objects.delete(key);
     }
   }
 
@@ -65,12 +86,13 @@ class Model {
     return keptByHand || written?.keep === true;
   }
 
-  #isObstacle(release: string, key: string, template: Template, adopt: boolean): boolean {
+  #isObstacle(release: string, key: string, template: Template, { adopt, mayDelete }: Consent): boolean {
     const entry = this.objects.get(key);
     if (entry === undefined) return false;
     if (entry.release !== undefined && entry.release !== release && !adopt) return true;
     if (template.method === 'create') return entry.release !== release || !isSame(entry.written, template);
-    return this.#isReplaced(release, key, template) && (template.keep || entry.keptByHand);
+    const isGuarded = template.keep || entry.keptByHand || (entry.claim !== undefined && !mayDelete);
+    return this.#isReplaced(release, key, template) && isGuarded;
   }
 
   #isReplaced(release: string, key: string, template: Template): boolean {
@@ -79,6 +101,7 @@ class Model {
   }
 }
 
+const canUse = (key: string) => /^(Deployment|Widget)\//.test(key);
 const isSame = (a: unknown, b: unknown) => JSON.stringify(a) === JSON.stringify(b);
 
 function manifest(key: string, ...more) {
@@ -86,8 +109,16 @@ function manifest(key: string, ...more) {
   return KINDS[kind](name, ...more);
 }
 
-function rendered([key, { method, keep, revision }]: [string, Template]) {
-  return manifest(key, annotated({ 'davit.dev/deploy-method': method, revision: `${revision}`, ...(keep && KEEP) }));
+function rendered([key, { method, keep, revision, uses }]: [string, Template]) {
+  const annotations = annotated({ 'davit.dev/deploy-method': method, revision: `${revision}`, ...(keep && KEEP) });
+  if (uses === undefined) return manifest(key, annotations);
+  const [kind, name] = uses.split('/');
+  const source = { [kind === 'Secret' ? 'secretRef' : 'configMapRef']: { name } };
+  return manifest(
+    key,
+    annotations,
+    key.startsWith('Widget/') ? { spec: source } : pods(container({ envFrom: [source] })),
+  );
 }
 
 function dice(seed: number) {
@@ -113,6 +144,11 @@ async function play(stage: Stage, seed: number, story: string[]): Promise<void> 
   // The garbage collector, which replace-force waits for, can take 30 s to notice a new CRD.
   const methodFor = (key: string) => pick(METHODS.filter((m) => m !== 'replace-force' || !key.startsWith('Widget/')));
 
+  const useFor = (key: string) =>
+    canUse(key) && chance(0.7)
+      ? pick([...model.objects.keys()].filter((other) => /^(ConfigMap|Secret)\//.test(other)))
+      : undefined;
+
   function edit(input: Input): void {
     const key = pick(input.keys());
     const old = input.get(key)!;
@@ -124,7 +160,7 @@ async function play(stage: Stage, seed: number, story: string[]): Promise<void> 
     };
     const add = () => {
       const target = pick(unused) ?? key;
-      set('add', target, { method: methodFor(target), keep: chance(0.15), revision: 1 });
+      set('add', target, { method: methodFor(target), keep: chance(0.15), revision: 1, uses: useFor(target) });
     };
     const remove = () => {
       input.delete(key);
@@ -134,45 +170,81 @@ async function play(stage: Stage, seed: number, story: string[]): Promise<void> 
       remove();
       set('and add it as', pick(unused.filter((other) => other.split('/')[0] === key.split('/')[0])), old);
     };
-    const change = () => set('change', key, { ...old, revision: old.revision + 1 });
+    const change = () => set('change', key, { ...old, revision: old.revision + 1, uses: useFor(key) });
     const changeMethod = () => set('change the method of', key, { ...old, method: methodFor(key) });
     const toggleKeep = () => set('toggle keep on', key, { ...old, keep: !old.keep });
     pick(input.size === 0 ? [add] : [add, add, add, remove, remove, rename, change, changeMethod, toggleKeep])();
   }
 
-  async function run(): Promise<void> {
-    const [release, input] = pick(inputs);
+  /** Edits the input, runs it in the model, and gives the function that runs it on the cluster. */
+  function nextRun([release, input]: [string, Input]) {
     do edit(input);
     while (input.size === 0 || chance(0.65));
 
     const command = chance(0.25) ? 'prune' : 'deploy';
-    const consent = chance(0.5);
-    const flags = command === 'prune' ? { allowMissing: consent } : { adopt: consent };
+    const consent = { adopt: chance(0.5), mayDelete: chance(0.25) };
+    const flags = {
+      ...(command === 'prune' ? { allowMissing: consent.adopt } : { adopt: consent.adopt }),
+      allowDelete: consent.mayDelete ? Object.keys(KINDS) : [],
+    };
     const obstacles = command === 'deploy' ? model.obstacles(release, input, consent) : [];
-    const isRefused = obstacles.length > 0 || (command === 'prune' && !consent && model.missing(input).length > 0);
+    const isRefused =
+      obstacles.length > 0 || (command === 'prune' && !consent.adopt && model.missing(input).length > 0);
     story.push(`${command} ${release} ${JSON.stringify(flags)}${isRefused ? ', which must be refused' : ''}`);
-
     const list = { apiVersion: 'v1', kind: 'List', items: [...input].map(rendered) };
-    const result = await davit[command]({
-      namespace: stage.namespace,
-      context: stage.sandbox.context,
-      kubeconfig: stage.kubeconfig,
-      filenames: [folderWith({ 'app.json': JSON.stringify(list) })],
-      release,
-      allowMassPrune: true,
-      globalTimeoutSeconds: 20,
-      ...flags,
-    }).catch((error) => error);
+    if (!isRefused) model[command](release, input, consent);
+    // Otherwise the same refusal would fill the rest of the history.
+    for (const key of obstacles) input.delete(key);
+    story.push(...obstacles.map((key) => `  remove ${key}`));
 
-    if (isRefused) {
-      expect(result).to.be.instanceOf(command === 'prune' ? davit.GuardError : davit.InputError);
-      // Otherwise the same refusal would fill the rest of the history.
-      for (const key of obstacles) input.delete(key);
-      story.push(...obstacles.map((key) => `  remove ${key}`));
-    } else {
-      expect(result.status, result.stack ?? JSON.stringify(result)).to.equal('succeeded');
-      model[command](release, input);
+    return async (onEvent?) => {
+      const result = await davit[command]({
+        namespace: stage.namespace,
+        context: stage.sandbox.context,
+        kubeconfig: stage.kubeconfig,
+        filenames: [folderWith({ 'app.json': JSON.stringify(list) })],
+        release,
+        allowMassPrune: true,
+        globalTimeoutSeconds: 20,
+        onEvent,
+        ...flags,
+      }).catch((error) => error);
+      if (isRefused) expect(result).to.be.instanceOf(command === 'prune' ? davit.GuardError : davit.InputError);
+      else expect(result.status, result.stack ?? JSON.stringify(result)).to.equal('succeeded');
+    };
+  }
+
+  const run = () => nextRun(pick(inputs))();
+
+  /** Holds a release's lock, as a slow run would, until three runs have queued behind it. */
+  async function queueRuns(): Promise<void> {
+    const chosen = pick(inputs);
+    const record = configMap(`davit.${chosen[0]}`);
+    if (!(await stage.exists(record))) return;
+    story.push(`the next three runs queue for the lock of ${chosen[0]}`);
+    const path = `/api/v1/namespaces/${stage.namespace}/configmaps/${record.metadata.name}?fieldManager=davit`;
+    await stage.sandbox.request('PATCH', path, { data: { lock: '{"holder":"slow","runId":"slow","renewals":0}' } });
+    const runs = [];
+    for (const start of [nextRun(chosen), nextRun(chosen), nextRun(chosen)]) {
+      await new Promise<void>((isQueued, fail) => {
+        const onEvent = ({ message }) => message?.includes('Waiting for that run') && isQueued();
+        runs.push(start(onEvent));
+        runs.at(-1).catch(fail);
+      });
     }
+    await stage.sandbox.request('PATCH', path, { data: { lock: null } });
+    await Promise.all(runs);
+  }
+
+  async function addClaim(): Promise<void> {
+    const key = pick(keysWhere(({ release, claim: name }) => release && !name));
+    if (!key) return;
+    const name = `data-${story.length}`;
+    story.push(`an operator makes ${key} the owner of the claim ${name}`);
+    const { apiVersion, kind, metadata } = await stage.get(manifest(key));
+    const ownerReferences = [{ apiVersion, kind, name: metadata.name, uid: metadata.uid }];
+    await stage.create(claim(name, { metadata: { ownerReferences } }));
+    model.objects.get(key)!.claim = name;
   }
 
   async function copyMarks(): Promise<void> {
@@ -202,7 +274,9 @@ async function play(stage: Stage, seed: number, story: string[]): Promise<void> 
 
   const seenUids = new Set<string>();
   for (let step = 0; step < STEPS; step++) {
-    await (chance(0.75) ? run() : pick([copyMarks, copyMarks, copyMarks, keepByHand, deleteByHand])());
+    await (chance(0.65)
+      ? run()
+      : pick([copyMarks, copyMarks, addClaim, addClaim, addClaim, keepByHand, deleteByHand, queueRuns])());
     await compare(stage, model, seenUids);
   }
 }
@@ -218,6 +292,15 @@ async function compare(stage: Stage, model: Model, seenUids: Set<string>): Promi
   const leftOver = Object.keys(live).filter((key) => !model.objects.has(key));
   expect(lost, `lost ${lost.join(', ')}`).to.eql([]);
   expect(leftOver, `left over ${leftOver.join(', ')}`).to.eql([]);
+
+  const claims = (await stage.list('v1', 'PersistentVolumeClaim')).filter(
+    ({ metadata }) => !metadata.deletionTimestamp,
+  );
+  const owned = [...model.objects.values()].flatMap((entry) => entry.claim ?? []);
+  expect(
+    claims.map(({ metadata }) => metadata.name),
+    'the claims',
+  ).to.include.members(owned);
 
   for (const [key, entry] of model.objects) {
     const { uid, deletionTimestamp, labels, annotations } = live[key];

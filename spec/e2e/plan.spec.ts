@@ -85,8 +85,8 @@ Phase 50: workloads and services${webDiff}  ± Job/once delete and recreate
 
 Pruning
   - PodDisruptionBudget/web prune
-  = PersistentVolumeClaim/data retain: its volume's data may go with it. To consent, pass --allow-delete PersistentVolumeClaim/data
   = ConfigMap/kept let go: it is marked davit.dev/keep
+  = PersistentVolumeClaim/data retain: its volume's data may go with it. To consent, pass --allow-delete PersistentVolumeClaim/data
 
 Plan: 1 to create, 3 to update, 1 to recreate, 1 to prune, 1 to let go, 1 to retain, 1 unchanged
 `);

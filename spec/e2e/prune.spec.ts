@@ -181,12 +181,23 @@ describe('pruning', () => {
     expect(await stage.survivors([stays, ...leaving])).to.eql(['ConfigMap/stays']);
   });
 
-  it('finds members with --all-kinds after the record was lost', async () => {
+  it('finds members of every kind after the record was lost, and names the kinds that it may not list', async () => {
+    const hidden = object('v1', 'PodTemplate', 'hidden', { template: container() });
+    await stage.deployed([base, budget('forgotten'), hidden]);
+    await stage.delete(configMap('davit.default'));
+    const forbid = ({ path }) =>
+      path.includes('/podtemplates') ? { status: 403, body: { message: 'cannot list resource' } } : undefined;
+    expect(await stage.through(forbid, () => stage.deployed([base])))
+      .to.include('PodDisruptionBudget/forgotten pruned')
+      .and.include('members among them are not pruned: PodTemplate.');
+    expect(await stage.deployed([base], '--all-kinds')).to.include('PodTemplate/hidden pruned');
+  });
+
+  it('tears down a release whose record was lost', async () => {
     await stage.deployed([base, budget('forgotten')]);
     await stage.delete(configMap('davit.default'));
-    await stage.deployed([base]);
-    expect(await stage.exists(budget('forgotten'))).to.equal(true);
-    expect(await stage.deployed([base], '--all-kinds')).to.include('PodDisruptionBudget/forgotten pruned');
+    expect(exited(0, await stage.davit('prune', ['--all']))).to.include('2 pruned');
+    expect(await stage.exists(configMap('davit.default'))).to.equal(false);
   });
 
   it('neither writes nor prunes CRDs with --skip-crds', async () => {

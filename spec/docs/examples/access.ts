@@ -35,7 +35,8 @@ const podTemplate = make.object('v1', 'PodTemplate', 'tasks', { template: make.c
 function rightsFor({ verb, uri, code }) {
   const [, resource, subresource = ''] = /\/namespaces\/[^/]+\/(\w+)(?:\/[^/?]+(\/\w+)?)?/.exec(uri) ?? [];
   const verbs = verb === 'patch' && code === 201 ? ['patch', 'create'] : [verb];
-  return resource ? verbs.map((each) => `${each} ${resource}${subresource}`) : [];
+  // Where it may, davit looks at more kinds than it needs.
+  return resource && code !== 403 ? verbs.map((each) => `${each} ${resource}${subresource}`) : [];
 }
 
 const rightsIn = ({ rules }) =>

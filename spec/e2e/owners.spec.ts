@@ -1,0 +1,165 @@
+import { expect } from 'chai';
+import { eventually } from '../sandbox/eventually.ts';
+import * as make from '../support/objects.ts';
+import { eachOnNewStage, exited, type Stage } from '../support/stage.ts';
+
+const { annotated, behaving, claim, configMap, method, object, secret, service, taskPod, widget } = make;
+const RBAC = 'rbac.authorization.k8s.io';
+
+describe('a prune among owners and users', () => {
+  let stage: Stage;
+  eachOnNewStage((fresh) => (stage = fresh));
+  const base = configMap('base');
+  const kept = annotated({ 'davit.dev/keep': 'true' });
+
+  async function ownedBy(owner) {
+    const { apiVersion, kind, metadata } = owner;
+    return { metadata: { ownerReferences: [{ apiVersion, kind, name: metadata.name, uid: await stage.uid(owner) }] } };
+  }
+  async function installWidgets() {
+    await stage.create(make.widgetCrd(stage.group));
+    await eventually(() => stage.kubectl(`get widgets.${stage.group}`));
+  }
+
+  it('retains a custom resource that owns claims through a pod, until consent names it', async () => {
+    await installWidgets();
+    const [database, pod] = [widget(stage.group, 'db'), object('v1', 'Pod', 'db-0', make.container())];
+    await stage.deployed([base, database]);
+    await stage.create({ ...pod, metadata: { ...pod.metadata, ...(await ownedBy(database)).metadata } });
+    await stage.create(claim('data', await ownedBy(pod)));
+
+    expect(await stage.planned([base])).to.include(
+      'Widget/db retain: deleting it would also delete PersistentVolumeClaim/data',
+    );
+    expect(await stage.writesDuring(() => stage.deployed([base]))).to.eql([]);
+    expect(await stage.deployed([base], '--allow-delete', 'Widget/db')).to.include(
+      'pruned: also deletes PersistentVolumeClaim/data',
+    );
+  });
+
+  it('retains an object that comes to own a kept one while the deploy is under way', async () => {
+    const [owner, migration] = [
+      service('owner', annotated({ 'davit.dev/verify': 'false' })),
+      taskPod('migrate', behaving('run')),
+    ];
+    await stage.deployed([base, owner]);
+    const run = stage.deploy([base, migration]);
+    await run.printed('Pod/migrate created');
+    await stage.create(object('v1', 'ServiceAccount', 'precious', kept, await ownedBy(owner)));
+    await stage.patch(migration, behaving('complete'));
+    expect(exited(0, await run)).to.include(
+      'Service/owner retained: deleting it would also delete ServiceAccount/precious',
+    );
+  });
+
+  it('retains a cluster-scoped owner of a claim in another namespace', async () => {
+    const owner = make.clusterRole(stage.namespace);
+    await stage.deployed([base, owner], '--cluster-wide');
+    await stage.create(claim('data', await ownedBy(owner)));
+    expect(await stage.deployed([base], '--cluster-wide')).to.include(
+      `PersistentVolumeClaim/data in ${stage.namespace}`,
+    );
+    expect(await stage.exists(owner)).to.equal(true);
+  });
+
+  it('prunes a Deployment whose ReplicaSets still have the keep mark that it once had', async () => {
+    await stage.deployed([base, make.deployment('web', kept)]);
+    await stage.deployed([base, make.deployment('web')]);
+    expect((await stage.list('apps/v1', 'ReplicaSet'))[0].metadata.annotations).to.have.property('davit.dev/keep');
+    expect(await stage.deployed([base, secret('login', {})])).to.include('Deployment/web pruned');
+  });
+
+  it('refuses to replace-force an owner of a claim without consent', async () => {
+    const version = (key) => configMap('owner', method('replace-force'), { data: { key } });
+    await stage.deployed([version('1')]);
+    await stage.create(claim('data', await ownedBy(version('1'))));
+    expect(await stage.refused([version('2')])).to.include(
+      "it can't be replaced: deleting it would also delete PersistentVolumeClaim/data",
+    );
+    expect(await stage.deployed([version('2')], '--allow-delete', 'ConfigMap/owner')).to.include(
+      'ConfigMap/owner recreated',
+    );
+  });
+
+  it('retains a custom resource, and names the right, where it may not list claims, and prunes built-in kinds', async () => {
+    await installWidgets();
+    await stage.deployed([base, secret('old', {}), widget(stage.group, 'db')], '--allow-mass-prune');
+    const message = 'cannot list resource "persistentvolumeclaims"';
+    const forbid = ({ path }) =>
+      path.includes('/persistentvolumeclaims') ? { status: 403, body: { message } } : undefined;
+    expect(await stage.through(forbid, () => stage.deployed([base])))
+      .to.include(`the right to list persistentvolumeclaims in ${stage.namespace} is missing`)
+      .and.include('1 pruned, 1 retained');
+    expect(await stage.exists(widget(stage.group, 'db'))).to.equal(true);
+  });
+
+  it('retains what an Ingress, a binding and a custom resource refer to, also once those are no members', async () => {
+    await installWidgets();
+    const backend = { service: { name: 'web', port: { number: 80 } } };
+    const users = [
+      object('networking.k8s.io/v1', 'Ingress', 'web', kept, {
+        spec: { tls: [{ secretName: 'tls' }], defaultBackend: backend },
+      }),
+      { ...make.binding('reader', 'Role', 'reader'), metadata: { name: 'reader', ...kept.metadata } },
+      widget(stage.group, 'db', { settings: { configMapRef: { name: 'settings' } } }, kept),
+    ];
+    const used = [
+      secret('tls', {}),
+      object('v1', 'Service', 'web', { spec: { ports: [{ port: 80 }] } }),
+      object(`${RBAC}/v1`, 'Role', 'reader'),
+      configMap('settings'),
+    ];
+    await stage.deployed([base, ...users, ...used]);
+    expect(await stage.deployed([base, ...users]))
+      .to.include('Secret/tls retained: Ingress/web still uses it')
+      .and.include('4 retained');
+    expect(await stage.deployed([base])).to.include('3 let go, 4 retained');
+    expect(await stage.deployed([base])).to.include('4 retained');
+    for (const user of users) await stage.delete(user);
+    expect(await stage.deployed([base])).to.include('4 pruned');
+  });
+
+  it("retains a class that another release's workload uses", async () => {
+    const priority = object('scheduling.k8s.io/v1', 'PriorityClass', stage.namespace, { value: 1 });
+    await stage.deployed([base, priority], '--cluster-wide');
+    const user = make.deployment('web', make.pods({ spec: { priorityClassName: stage.namespace } }));
+    await stage.deployed([user], '--release', 'other');
+    expect(await stage.deployed([base], '--cluster-wide')).to.include(
+      `Deployment/web in ${stage.namespace} still uses it`,
+    );
+  });
+
+  describe("the deployer's own access", () => {
+    const everything = { rules: [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }] };
+    const access = [object(`${RBAC}/v1`, 'Role', 'deployer', everything), make.binding('deployer', 'Role', 'deployer')];
+    async function deployThenSignIn(objects) {
+      await stage.deployed([...access, ...objects]);
+      stage.kubeconfig = stage.sandbox.kubeconfigFor({ user: 'deployer' });
+      await eventually(async () => exited(0, await stage.davit('status', [])));
+    }
+
+    it('goes last in a teardown, after the record, and its Role with it', async () => {
+      await deployThenSignIn([base, make.deployment('web')]);
+      const writes = await stage.writesDuring(async () => exited(0, await stage.davit('prune', ['--all'])));
+      expect(writes.slice(-2)).to.eql(['delete configmaps/davit.default', 'delete rolebindings/deployer']);
+      await eventually(async () => expect(await stage.survivors([...access, base])).to.eql([]));
+    });
+
+    it('stays while a teardown retains anything', async () => {
+      await deployThenSignIn([base, claim('data')]);
+      exited(0, await stage.davit('prune', ['--all']));
+      expect(await stage.survivors([...access, base])).to.eql(['Role/deployer', 'RoleBinding/deployer']);
+      exited(0, await stage.davit('prune', ['--all', '--allow-delete', 'PersistentVolumeClaim']));
+      await eventually(async () => expect(await stage.survivors([...access, claim('data')])).to.eql([]));
+    });
+
+    it('goes in a deploy once the lock is given back', async () => {
+      await deployThenSignIn([base]);
+      expect(await stage.deployed([base]))
+        .to.include('2 pruned')
+        .and.not.include('Could not release');
+      const { data } = await stage.record();
+      expect([data.lock, JSON.parse(data.lastDeploy).status]).to.eql([undefined, 'succeeded']);
+    });
+  });
+});
