@@ -1,20 +1,41 @@
 import { randomBytes } from 'node:crypto';
-import { parse as parseCsv } from 'csv-parse/sync';
 import { InputError, mapReportingAll } from '../errors.ts';
 import type { Warn } from '../events.ts';
 import { isFields, mergeDeep, type Fields } from '../resource/object.ts';
-import { BINDINGS_SCHEMA, readExactNumber } from './scalars.ts';
-import { readText } from './text.ts';
+import { withBooleanWords } from './boolean-words.ts';
+import { refuseAlteredKeys } from './keys.ts';
+import { readPair, splitPairs } from './pairs.ts';
+import { BINDINGS_SCHEMA, BOOLEAN_WORD, SPELLING_SCHEMA } from './scalars.ts';
+import { encryptedError, isEncrypted } from './sops.ts';
+import { readText, refuseBlank } from './text.ts';
 import { fileSource, parseYaml } from './yaml.ts';
 
 /** A map of values, or a word of `--bindings`: `@FILE`, a JSON object, or `key=value,key=value`. */
 export type Bindings = string | Readonly<Record<string, unknown>>;
 
-/** The values that templates see: the built-in ones, then each of `bindings` merged over those before it. */
-export function templateValues(bindings: readonly Bindings[], currentSha: string | undefined, warn: Warn): Fields {
+/** The values of one file, map or pair. */
+export interface Layer {
+  readonly values: Fields;
+  /** The file's path, or the position on the command line. It never quotes a word, since bindings carry passwords. */
+  readonly origin: string;
+  /** Whether it was typed on the command line, as a pair or as JSON. */
+  readonly isTyped?: boolean;
+  /** The pairs before this one in the same word. */
+  readonly earlierPairs?: readonly Layer[];
+}
+
+export function readBindings(bindings: readonly Bindings[], warn: Warn): Layer[] {
+  return mapReportingAll([...bindings.entries()], ([index, word]) =>
+    typeof word === 'string'
+      ? readWord(word, `--bindings, word ${index + 1}`, warn)
+      : [{ values: word, origin: 'bindings' }],
+  ).flat();
+}
+
+/** The values that templates see: the built-in ones, then each layer merged over those before it. */
+export function templateValues(layers: readonly Layer[], currentSha: string | undefined): Fields {
   const builtIn: Fields = { current_sha: currentSha ?? null, deployment_id: deploymentId(currentSha) };
-  const layers = mapReportingAll(bindings, (word) => (typeof word === 'string' ? readWord(word, warn) : word));
-  return layers.reduce(mergeDeep, builtIn);
+  return layers.map(({ values }) => values).reduce(mergeDeep, builtIn);
 }
 
 function deploymentId(sha: string | undefined): string {
@@ -22,13 +43,12 @@ function deploymentId(sha: string | undefined): string {
   return process.env.TASK_ID || (sha === undefined ? random : `${sha.slice(0, 8)}-${random.slice(0, 8)}`);
 }
 
-// No message here quotes the word, since bindings carry passwords.
-function readWord(word: string, warn: Warn): Fields {
-  if (/^\s*[{[]/.test(word)) return readMap('--bindings', word, warn);
-  if (!word.startsWith('@')) return readPairs(word, warn);
+function readWord(word: string, origin: string, warn: Warn): Layer[] {
+  if (/^\s*[{[]/.test(word)) return [{ values: readMap('--bindings', word, warn), origin, isTyped: true }];
+  if (!word.startsWith('@')) return readPairs(word, origin);
   const path = word.slice(1);
   if (!/\.(json|ya?ml)$/i.test(path)) throw new InputError(`${path}: a bindings file must be .json, .yaml or .yml.`);
-  return readMap(path, readText(path), warn);
+  return [{ values: readMap(path, refuseBlank(readText(path), path), warn), origin: path }];
 }
 
 function readMap(path: string, text: string, warn: Warn): Fields {
@@ -37,31 +57,22 @@ function readMap(path: string, text: string, warn: Warn): Fields {
     warn(`${path} holds no bindings.`);
     return {};
   }
-  if (second === undefined && isFields(first.value)) return first.value;
-  throw new InputError(`${(second ?? first).source}: bindings must be one map of names to values.`);
-}
-
-function readPairs(word: string, warn: Warn): Fields {
-  const pairs = splitPairs(word).map((pair): [string, unknown] => {
-    const [, key = '', value] = /^([^=]*)(?:=(.*))?$/s.exec(pair) ?? [];
-    if (key.trim() === '') throw new InputError('--bindings: a pair has no key. Write key=value,key=value.');
-    if (value === undefined) warn('--bindings: a pair has no =, so it is null. Did you mean @FILE, or "key=a,b"?');
-    else if (key.includes('.')) warn('--bindings: a dot in a key does not nest. To nest, write {"a": {"b": 1}}.');
-    return [key.trim(), value === undefined ? null : typed(value)];
-  });
-  return Object.fromEntries(pairs);
-}
-
-function splitPairs(word: string): string[] {
-  try {
-    // No argument can hold a NUL, so a line break stays part of its value.
-    return parseCsv(word, { relax_quotes: true, record_delimiter: '\0' }).flat();
-  } catch {
-    throw new InputError('--bindings: a quote is not closed. Quote a pair that has a comma whole: "key=a,b".');
+  if (second !== undefined || !isFields(first.value)) {
+    throw new InputError(`${(second ?? first).source}: bindings must be one map of names to values.`);
   }
+  refuseAlteredKeys(first.alteredKeys);
+  if (!BOOLEAN_WORD.test(text)) return first.value;
+  const [spelling] = parseYaml({ ...fileSource(path, text), schema: SPELLING_SCHEMA }, () => {});
+  return withBooleanWords(first.value, spelling?.value, path) as Fields;
 }
 
-/** `replicas=3` must give a number, and `debug=false` must be false in an `if`. */
-function typed(text: string): unknown {
-  return text === 'true' || text === 'false' ? text === 'true' : (readExactNumber(text) ?? text);
+function readPairs(word: string, place: string): Layer[] {
+  // The commas in an encrypted value would split it, and the error would then miss the cause.
+  if (isEncrypted(word)) throw encryptedError(`${place}: a value`);
+  const layers: Layer[] = [];
+  for (const [index, pair] of splitPairs(word, place).entries()) {
+    const origin = `${place}, pair ${index + 1}`;
+    layers.push({ values: readPair(pair, origin), origin, isTyped: true, earlierPairs: [...layers] });
+  }
+  return layers;
 }

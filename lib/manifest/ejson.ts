@@ -4,6 +4,7 @@ import { isFields, mergeDeep, valueAt } from '../resource/object.ts';
 import { manifestError, type Manifest } from '../resource/resource.ts';
 import type { Budget } from './limits.ts';
 import { prepare } from './prepare.ts';
+import { refuseEncrypted } from './sops.ts';
 import { fileSource, parseYaml } from './yaml.ts';
 
 const KEY = /^[\da-f]{64}$/i;
@@ -13,6 +14,7 @@ const BOX = /^EJ\[\d:([\w+/=]{44}):([\w+/=]{32}):([\w+/=]+)\]$/;
 /** The Secrets of a `secrets.ejson`, still encrypted. */
 export function readEjson(path: string, text: string, warn: Warn, budget: Budget): Manifest[] {
   const [document] = parseYaml(fileSource(path, text), warn, budget);
+  if (document) refuseEncrypted(document);
   const publicKey = valueAt(document?.value, '_public_key');
   const secrets = valueAt(document?.value, 'kubernetes_secrets') ?? {};
   if (typeof publicKey !== 'string' || !KEY.test(publicKey) || !isFields(secrets)) {

@@ -2,6 +2,7 @@ import { existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
 import { basename, join, relative, sep } from 'node:path';
 import { InputError, mapReportingAll } from '../errors.ts';
 import { Budget } from './limits.ts';
+import { refuseMistypedSuffix } from './suffixes.ts';
 import { accessing } from './text.ts';
 
 export const STDIN = '-';
@@ -51,7 +52,10 @@ export function partialFolders(folder: string, partialsDir: string | undefined):
 /** Their paths by their names. */
 export function partialsIn(folder: string, budget: Budget): Map<string, string> {
   const nameOf = (path: string): string => relative(folder, path).replace(TEMPLATE_SUFFIX, '').replaceAll(sep, '/');
-  const partials = walk(folder, budget).filter(({ path }) => TEMPLATE_SUFFIX.test(path));
+  const entries = walk(folder, budget);
+  // A partial that is passed over could give way to one of the same name in a farther folder.
+  mapReportingAll(entries, ({ path }) => refuseMistypedSuffix(path));
+  const partials = entries.filter(({ path }) => TEMPLATE_SUFFIX.test(path));
   return new Map(partials.map(({ path }) => [nameOf(path), path]));
 }
 
@@ -73,7 +77,9 @@ function formatOf(path: string): InputFile['format'] | undefined {
   const refusal = REFUSED.find(([pattern]) => pattern.test(name));
   if (refusal) throw new InputError(`${path}: ${refusal[1]}`);
   if (TEMPLATE_SUFFIX.test(name)) return 'template';
-  return /\.(ya?ml|json)$/i.test(name) ? 'plain' : undefined;
+  if (/\.(ya?ml|json)$/i.test(name)) return 'plain';
+  refuseMistypedSuffix(path);
+  return undefined;
 }
 
 /** Every file at or below `path`, through links, leaving out hidden entries and those called `skipped`. */

@@ -1,19 +1,30 @@
 import { InputError } from '../errors.ts';
 import { sha256, toJson } from '../resource/json.ts';
 import { isFields } from '../resource/object.ts';
+import { BooleanWord } from './boolean-words.ts';
 import { asText, asValue, Fragment } from './fragment.ts';
+import { encryptedError, isEncrypted } from './sops.ts';
 import { toYaml } from './yaml.ts';
 
 export interface Helper {
   /** How to call it. One word an argument, and `…` for any number more. */
   readonly usage: string;
-  /** How many of the first arguments may be missing values. */
-  readonly tolerates?: number;
+  /** Whether the first argument may be a missing value. */
+  readonly takesOptional?: boolean;
+  /** Whether each argument is a condition. */
+  readonly takesConditions?: boolean;
   readonly call: (args: readonly unknown[], readFile: (name: string) => Buffer) => unknown;
 }
 
 function bytesOf(value: unknown): Buffer {
   return Buffer.isBuffer(value) ? value : Buffer.from(asText(value));
+}
+
+/** Once it is encoded, an encrypted value can't be recognized in the rendered object. */
+function base64([value]: readonly unknown[]): string {
+  const bytes = bytesOf(value);
+  if (isEncrypted(bytes.toString('latin1'))) throw encryptedError('the argument of base64');
+  return bytes.toString('base64');
 }
 
 function isAbsent(value: unknown): boolean {
@@ -28,7 +39,10 @@ function isTruthy(value: unknown): boolean {
 /** Scalars are compared by their text, since `--bindings n=3` and `"3"` in a template mean the same to their author. */
 function areEqual(a: unknown, b: unknown): boolean {
   const comparable = (value: unknown): string => (typeof value === 'object' ? toJson(value) : asText(value));
-  return comparable(asValue(a)) === comparable(asValue(b));
+  // Compared with a string, `country: no` was meant as text, so its text is asked for, which is an error.
+  const operand = (value: unknown, other: unknown): unknown =>
+    value instanceof BooleanWord && typeof other === 'string' ? asText(value) : asValue(value);
+  return comparable(operand(a, b)) === comparable(operand(b, a));
 }
 
 function numberOf(value: unknown): number {
@@ -67,20 +81,23 @@ export const HELPERS = new Map<string, Helper>([
   ['quote', { usage: 'VALUE', call: ([value]) => serialized(asText(value), toJson) }],
   ['toJson', { usage: 'VALUE', call: ([value]) => serialized(asValue(value), toJson) }],
   ['toYaml', { usage: 'VALUE', call: ([value]) => yamlOf(asValue(value)) }],
-  ['base64', { usage: 'VALUE', call: ([value]) => bytesOf(value).toString('base64') }],
+  ['base64', { usage: 'VALUE', call: base64 }],
   ['sha256', { usage: 'VALUE', call: ([value]) => sha256(bytesOf(value)) }],
   ['file', { usage: 'PATH', call: ([name], readFile) => readFile(asText(name)) }],
   ['concat', { usage: 'VALUE …', call: (values) => values.map(asText).join('') }],
   ['truncate', { usage: 'VALUE LENGTH', call: truncate }],
-  ['default', { usage: 'VALUE FALLBACK', tolerates: 1, call: ([value, other]) => (isAbsent(value) ? other : value) }],
-  ['required', { usage: 'VALUE MESSAGE', tolerates: 1, call: required }],
+  [
+    'default',
+    { usage: 'VALUE FALLBACK', takesOptional: true, call: ([value, other]) => (isAbsent(value) ? other : value) },
+  ],
+  ['required', { usage: 'VALUE MESSAGE', takesOptional: true, call: required }],
   ['eq', { usage: 'VALUE VALUE', call: ([a, b]) => areEqual(a, b) }],
   ['ne', { usage: 'VALUE VALUE', call: ([a, b]) => !areEqual(a, b) }],
   ['lt', comparison((a, b) => a < b)],
   ['le', comparison((a, b) => a <= b)],
   ['gt', comparison((a, b) => a > b)],
   ['ge', comparison((a, b) => a >= b)],
-  ['and', { usage: 'VALUE …', tolerates: Infinity, call: (values) => values.every(isTruthy) }],
-  ['or', { usage: 'VALUE …', tolerates: Infinity, call: (values) => values.some(isTruthy) }],
-  ['not', { usage: 'VALUE', tolerates: 1, call: ([value]) => !isTruthy(value) }],
+  ['and', { usage: 'VALUE …', takesConditions: true, call: (values) => values.every(isTruthy) }],
+  ['or', { usage: 'VALUE …', takesConditions: true, call: (values) => values.some(isTruthy) }],
+  ['not', { usage: 'VALUE', takesConditions: true, call: ([value]) => !isTruthy(value) }],
 ]);

@@ -1,18 +1,24 @@
+import { isProxy } from 'node:util/types';
 import Handlebars from 'handlebars';
 import { InputError } from '../errors.ts';
 import type { Warn } from '../events.ts';
 import { isFields, valueAt, type Fields } from '../resource/object.ts';
-import { Fragment } from './fragment.ts';
+import { BooleanWord } from './boolean-words.ts';
+import { checkMissing, refuseBooleanText, type Condition, type Search } from './conditions.ts';
 import type { Helper } from './helpers.ts';
 import type { Budget } from './limits.ts';
 import { Output, type Passage } from './output.ts';
+import { partialAsValue } from './partial-value.ts';
 import { at, type Slots } from './slots.ts';
-import { parseYaml } from './yaml.ts';
+import type { Block } from './syntax.ts';
 
 interface Lookup {
   readonly place: string;
   readonly name: string;
 }
+
+/** `isTested` is false for the map and the key of a `lookup`, which are not themselves taken as true or false. */
+type ConditionNote = Condition & { readonly isTested: boolean };
 
 /** The helpers that instrumented templates call, each with what it is told about its tag. */
 export interface Notes {
@@ -21,9 +27,16 @@ export interface Notes {
   $print: Lookup & { readonly before?: Passage };
   $present: Lookup;
   $optional: Lookup;
+  $condition: ConditionNote & Omit<Search, 'holder'>;
+  $lookup: ConditionNote;
   $collection: { readonly place: string };
   $call: { readonly place: string; readonly helper: Helper };
-  $partial: { readonly place: string; readonly indent: string; readonly isValue: boolean };
+  $partial: {
+    readonly place: string;
+    readonly indent: string;
+    readonly isValue: boolean;
+    readonly hasContext: boolean;
+  };
 }
 
 export type Hook = keyof Notes;
@@ -35,9 +48,12 @@ export interface Run {
   readonly budget: Budget;
   readonly warn: Warn;
   readonly readFile: (name: string) => Buffer;
+  readonly holdsObjects: (block: Block) => boolean;
   /** That of the innermost partial, while there is one. */
   output: Output;
   partialDepth: number;
+  /** Whether the innermost partial was called with no map as its context, so that it has only arguments and bindings. */
+  hasOnlyArguments?: boolean;
 }
 
 interface Call {
@@ -55,6 +71,8 @@ const HOOKS: { readonly [Name in Hook]: (note: Notes[Name], call: Call) => unkno
   $print: print,
   $present: present,
   $optional: optional,
+  $condition: (note, { run, args: [value, holder] }) => condition(note, value, { ...note, holder }, run),
+  $lookup: lookupInCondition,
   $collection: collection,
   $call: callHelper,
   $partial: partial,
@@ -110,6 +128,20 @@ function isHidden(name: string, { context, run: { bindings } }: Call): boolean {
   return isOnlyBound && valueAt(bindings[first], ...rest) !== undefined;
 }
 
+function condition(note: ConditionNote, value: unknown, search: Search, run: Run): unknown {
+  if (value === undefined) checkMissing(note, search, run);
+  else if (note.isTested) refuseBooleanText(note, value);
+  return value instanceof BooleanWord ? value.value() : value;
+}
+
+function lookupInCondition(note: ConditionNote, { run, args: [map, name] }: Call): unknown {
+  // The map's own absence has been checked already.
+  if (map === undefined) return undefined;
+  const key = String(name);
+  const value = map !== null && Object.hasOwn(map, key) ? (map as Fields)[key] : undefined;
+  return condition(note, value, { holder: map, keys: [key] }, run);
+}
+
 function collection({ place }: Notes['$collection'], { args: [value] }: Call): unknown {
   if (Array.isArray(value) || isFields(value)) return value;
   throw new InputError(`${place}: {{#each}} needs a list or a map.`);
@@ -128,30 +160,22 @@ function lengthOf(value: unknown): number {
   return typeof value === 'string' || Buffer.isBuffer(value) ? value.length : 0;
 }
 
-function partial({ place, indent, isValue }: Notes['$partial'], { run, context, options }: Call): void {
-  const { output, partialDepth } = run;
+function partial({ place, indent, isValue, hasContext }: Notes['$partial'], { run, context, options }: Call): void {
+  const { output, partialDepth, hasOnlyArguments } = run;
   if (partialDepth >= MAX_PARTIAL_DEPTH) {
     throw new InputError(`${place}: partials nest more than ${MAX_PARTIAL_DEPTH} deep. Does one include itself?`);
   }
   const rendered = new Output(run.budget);
-  Object.assign(run, { output: rendered, partialDepth: partialDepth + 1 });
+  // A partial's own context is a proxy. One that calls another hands on what it has.
+  const lacksMap = !hasContext && (isProxy(context) ? hasOnlyArguments : !isFields(context));
+  Object.assign(run, { output: rendered, partialDepth: partialDepth + 1, hasOnlyArguments: lacksMap });
   try {
     options.fn(context);
   } catch (error) {
     if (!(error instanceof Handlebars.Exception)) throw error;
     throw new InputError(`${place}: ${error.message}. Partials are NAME.yaml.hbs in partials/ or --partials-dir.`);
   }
-  Object.assign(run, { output, partialDepth });
-  if (isValue) output.text += asValueOfLine(rendered, place, run);
+  Object.assign(run, { output, partialDepth, hasOnlyArguments });
+  if (isValue) output.text += run.slots.add(partialAsValue(rendered, place, run), place);
   else output.include(rendered, indent, place);
-}
-
-/** The slot for a partial that shares its line with something else. */
-function asValueOfLine(rendered: Output, place: string, { slots, warn, budget }: Run): string {
-  const value = (): unknown => {
-    const [first, second] = parseYaml(slots.toSource(rendered, place), warn, budget);
-    if (second) throw new InputError('a partial of several documents must stand on a line of its own.');
-    return first?.value ?? null;
-  };
-  return slots.add(new Fragment(value, () => slots.fill(rendered.text.trim())), place);
 }

@@ -2,13 +2,17 @@ import { InputError, mapReportingAll } from '../errors.ts';
 import type { Warn } from '../events.ts';
 import type { KubeObject } from '../resource/object.ts';
 import type { Manifest } from '../resource/resource.ts';
+import type { BindingUse } from './binding-use.ts';
 import type { Bindings } from './bindings.ts';
 import { readEjson } from './ejson.ts';
 import { findInputFiles, type InputFile } from './files.ts';
+import { isSkippedHook } from './helm-hooks.ts';
+import { checkAlteredKeys } from './keys.ts';
 import { Budget, LimitError } from './limits.ts';
 import { objectsOf, prepare } from './prepare.ts';
+import { refuseEncrypted } from './sops.ts';
 import type { Renderer } from './template.ts';
-import { checkSize, decode, readBytes } from './text.ts';
+import { checkSize, decode, readBytes, refuseBlank } from './text.ts';
 import { mapInTurns } from './turns.ts';
 import { fileSource, parseInParts, type YamlSource } from './yaml.ts';
 
@@ -44,16 +48,17 @@ export async function loadManifests(options: InputOptions, warn: Warn): Promise<
 
 async function loadWithin(budget: Budget, options: InputOptions, warn: Warn): Promise<LoadedManifest[]> {
   const files = findInputFiles(options.filenames, budget);
-  const render = await rendererFor(files, options, warn, budget);
+  const { render, bindingUse } = await templatingFor(files, options, warn, budget);
   // All is read before any is parsed, so that too large an input is refused at once.
   const contents = await mapInTurns(files, async (file) => ({
     file,
     bytes:
       file.format === 'stdin' ? await readAll(options.stdin ?? process.stdin, budget) : readBytes(file.path, budget),
   }));
-  const manifests = await mapInTurns(contents, ({ file, bytes }) => {
+  const perFile = await mapInTurns(contents, ({ file, bytes }) => {
     const { path, format } = file;
     const text = decode(bytes, path);
+    if (format !== 'stdin') refuseBlank(text, path);
     if (format === 'ejson') return readEjson(path, text, warn, budget);
     return manifestsIn(
       file,
@@ -62,20 +67,27 @@ async function loadWithin(budget: Budget, options: InputOptions, warn: Warn): Pr
       budget,
     );
   });
-  return manifests.flat();
+  const manifests = perFile.flat();
+  bindingUse?.warnOfUnread(manifests, warn);
+  return manifests;
 }
 
 /** Plain files have no need of the parsers of bindings and of Handlebars, so those are loaded late. */
-async function rendererFor(
+async function templatingFor(
   files: readonly InputFile[],
   { bindings = [], currentSha, partialsDir }: InputOptions,
   warn: Warn,
   budget: Budget,
-): Promise<Renderer | undefined> {
+): Promise<{ render?: Renderer; bindingUse?: BindingUse }> {
   const hasTemplates = files.some(({ format }) => format === 'template');
-  if (!hasTemplates && bindings.length === 0) return undefined;
-  const values = (await import('./bindings.ts')).templateValues(bindings, currentSha, warn);
-  return hasTemplates ? (await import('./template.ts')).renderer(values, partialsDir, warn, budget) : undefined;
+  if (!hasTemplates && bindings.length === 0) return {};
+  const { readBindings, templateValues } = await import('./bindings.ts');
+  const layers = readBindings(bindings, warn);
+  const values = templateValues(layers, currentSha);
+  const bindingUse = new (await import('./binding-use.ts')).BindingUse(layers, values);
+  if (!hasTemplates) return { bindingUse };
+  const { renderer } = await import('./template.ts');
+  return { bindingUse, render: renderer({ bindings: values, bindingUse, partialsDir, warn, budget }) };
 }
 
 async function manifestsIn(
@@ -84,18 +96,25 @@ async function manifestsIn(
   warn: Warn,
   budget: Budget,
 ): Promise<LoadedManifest[]> {
+  let hasObjects = false;
   const parts = await mapInTurns(parseInParts(yaml, warn, budget), (documents) => {
-    const objects = mapReportingAll(documents, (document) => objectsOf(document, budget)).flat();
+    const objects = mapReportingAll(documents, (document) => {
+      refuseEncrypted(document);
+      checkAlteredKeys(document.value, document.alteredKeys, warn);
+      return objectsOf(document, budget);
+    }).flat();
+    hasObjects ||= objects.length > 0;
     return mapReportingAll(objects, (object) =>
-      Object.assign(prepare(object), { rendered: object.body, isPlain: format !== 'template' }),
-    );
+      isSkippedHook(object, warn)
+        ? []
+        : Object.assign(prepare(object), { rendered: object.body, isPlain: format !== 'template' }),
+    ).flat();
   });
-  const manifests = parts.flat();
-  if (manifests.length === 0) {
+  if (!hasObjects) {
     if (format === 'stdin') throw new InputError('stdin holds no objects. Did the command before the pipe fail?');
     warn(`${path} holds no objects.`);
   }
-  return manifests;
+  return parts.flat();
 }
 
 async function readAll(stream: AsyncIterable<Uint8Array | string>, budget: Budget): Promise<Buffer> {

@@ -32,7 +32,7 @@ const SERVER_SET = {
 };
 
 /** The objects of a document: the items of a List, or else the document itself. */
-export function objectsOf({ value, source }: YamlDocument, budget = new Budget()): Found[] {
+export function objectsOf({ value, source }: Pick<YamlDocument, 'value' | 'source'>, budget = new Budget()): Found[] {
   budget.spend('objects', 1, source);
   const refuse = (problem: string): never => {
     throw new InputError(`${source}: ${problem}.`);

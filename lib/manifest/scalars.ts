@@ -6,6 +6,10 @@ const WORDS = new Map<string, boolean | null>([
   ...['y', 'Y', 'yes', 'Yes', 'YES', 'on', 'On', 'ON', 'true', 'True', 'TRUE'].map((word) => [word, true] as const),
   ...['n', 'N', 'no', 'No', 'NO', 'off', 'Off', 'OFF', 'false', 'False', 'FALSE'].map((word) => [word, false] as const),
 ]);
+/** Finds YAML's other spellings of true and false. */
+export const BOOLEAN_WORD = /\b(y|n|yes|no|on|off)\b/i;
+/** The tag of an unquoted null, boolean or number. */
+export const PLAIN_TAG = 'tag:yaml.org,2002:plain';
 const LONGEST_WORD = 'false'.length;
 const NINE = '9'.charCodeAt(0);
 /** Nearly every number, and one that needs no BigInt. */
@@ -49,9 +53,9 @@ function scalarType(tag: string, read: (text: string) => unknown, writing?: Type
   });
 }
 
-function schemaWith(number: (text: string) => number | bigint | undefined): Schema {
+function schemaWith(number: (text: string) => number | bigint | undefined, words = WORDS): Schema {
   const plain = (text: string): unknown => {
-    const word = text.length <= LONGEST_WORD ? WORDS.get(text) : undefined;
+    const word = text.length <= LONGEST_WORD ? words.get(text) : undefined;
     return word === undefined ? number(text) : word;
   };
   const writing = {
@@ -80,3 +84,9 @@ export const MANIFEST_SCHEMA = schemaWith(readNumber);
 
 /** A binding often ends up inside text, so it must keep its spelling. */
 export const BINDINGS_SCHEMA = schemaWith(readExactNumber);
+
+/** The same, except that `yes`, `no`, `on`, `off`, `y` and `n` stay text. */
+export const SPELLING_SCHEMA = schemaWith(
+  readExactNumber,
+  new Map([...WORDS].filter(([word]) => !BOOLEAN_WORD.test(word))),
+);

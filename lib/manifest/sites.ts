@@ -1,6 +1,6 @@
 import { InputError } from '../errors.ts';
 import type { Hook, Notes } from './hooks.ts';
-import { MAX_NESTING, TOO_DEEP } from './syntax.ts';
+import { MAX_NESTING, TOO_DEEP, type Block } from './syntax.ts';
 
 export interface Template {
   readonly path: string;
@@ -14,6 +14,12 @@ export interface Site {
   readonly template: Template;
   readonly place: string;
   readonly nesting: number;
+  /** The names that the blocks around it define with `as |name|`. */
+  readonly blockParams: readonly string[];
+  /** The block whose condition it is part of. */
+  readonly block?: Block;
+  /** Whether it is inside a raw block. */
+  readonly isRaw?: boolean;
 }
 
 const loc = { source: '', start: { line: 0, column: 0 }, end: { line: 0, column: 0 } };

@@ -1,6 +1,7 @@
 import { Type } from 'js-yaml';
 import { InputError } from '../errors.ts';
 import { asText, asValue, Fragment } from './fragment.ts';
+import type { AlteredKey } from './keys.ts';
 import type { Budget } from './limits.ts';
 import { lastStartingBy, type Output } from './output.ts';
 import { MANIFEST_SCHEMA } from './scalars.ts';
@@ -13,6 +14,7 @@ import type { YamlSource } from './yaml.ts';
 const SLOT = /\uFDD0(\d+)\uFDD1/g;
 const WHOLE_SLOT = /^\uFDD0(\d+)\uFDD1$/;
 const SLOT_ALONE_ON_LINE = /(?<=^|\n)( *)\uFDD0(\d+)\uFDD1[^\S\n]*(?=\n|$)/g;
+const LOOK_AROUND = 80;
 
 /** The lines from `start` to `end` that one line of rendered text, `original`, has become. */
 interface Expansion {
@@ -34,8 +36,17 @@ function isBlock(output: unknown): output is Fragment {
   return output instanceof Fragment && output.isBlock;
 }
 
+/** Whether a slot stands where a value belongs in JSON or YAML that a string holds, as in `{"name": SLOT}`. */
+function isValuePosition(text: string, start: number, end: number): boolean {
+  const isStructured = /^[[{]/.test(text) || text.includes('\n');
+  const [before, after] = [text.slice(Math.max(start - LOOK_AROUND, 0), start), text.slice(end, end + LOOK_AROUND)];
+  return isStructured && /(":|\[|[:,]\s)\s*$/.test(before) && /^ *([,\]}\n]|$)/.test(after);
+}
+
 /** The values that the templates have output. */
 export class Slots {
+  /** The altered keys of partials that were used as values. The document that they end up in takes them over. */
+  readonly alteredKeys: AlteredKey[] = [];
   readonly #outputs: { output: unknown; place: string }[] = [];
   /** Equal scalars share a slot, so that an anchor and its alias, or a repeated key, still match. */
   readonly #scalars = new Map<unknown, string>();
@@ -68,7 +79,9 @@ export class Slots {
 
   fill = (text: string): string => {
     if (!text.includes('\uFDD0')) return text;
-    const filled = text.replace(SLOT, (_, index: string) => this.#textAt(index));
+    const filled = text.replace(SLOT, (slot, index: string, start: number) =>
+      this.#textAt(index, () => isValuePosition(text, start, start + slot.length)),
+    );
     // A file at the end of a `|` block brings its own final newline.
     return text.endsWith('\uFDD1\n') && filled.endsWith('\n\n') ? filled.slice(0, -1) : filled;
   };
@@ -81,7 +94,7 @@ export class Slots {
       const { end = 0, original = 0 } = lastStartingBy(line, expansions) ?? {};
       return output.locate(original + Math.max(line - end, 0)) ?? place;
     };
-    return { text, locate, schema: this.#schema, fill: this.fill };
+    return { text, locate, schema: this.#schema, fill: this.fill, takeNestedKeys: () => this.alteredKeys.splice(0) };
   }
 
   /** `toYaml` on a line of its own may have siblings above and below, so the parser has to see its text. */
@@ -100,9 +113,9 @@ export class Slots {
     });
   }
 
-  #textAt(index: string): string {
+  #textAt(index: string, isValueExpected = (): boolean => false): string {
     const { output, place } = this.#at(index);
-    const text = at(place, () => asText(output));
+    const text = at(place, () => (output instanceof Fragment ? output.text(isValueExpected()) : asText(output)));
     this.#budget.spend('rendered', text.length, place);
     return text;
   }

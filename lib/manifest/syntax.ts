@@ -1,16 +1,51 @@
 import Handlebars from 'handlebars';
 import { InputError } from '../errors.ts';
-import { countOf } from './text.ts';
+import { countOf, withoutReserved } from './text.ts';
 
 export const MAX_NESTING = 100;
 export const TOO_DEEP = `blocks and helpers nest deeper than the limit of ${MAX_NESTING} levels`;
 const MAX_TAGS = 20_000;
 const MAX_TAG_LENGTH = 10_000;
 
-export function parseTemplate(path: string, text: string): hbs.AST.Program {
+type Statement = hbs.AST.Statement;
+export type Program = hbs.AST.Program;
+export type Block = Omit<hbs.AST.BlockStatement, 'type' | 'program' | 'inverse'> &
+  Statement & { program?: Program; inverse?: Program };
+export type PartialCall = Omit<hbs.AST.PartialStatement, 'indent'> & { program?: Program; indent?: string };
+
+export interface ParsedTemplate {
+  readonly path: string;
+  /** The source, with `\n` for every line break. */
+  readonly text: string;
+  readonly program: Program;
+}
+
+export function isContent(node: Statement | undefined): node is hbs.AST.ContentStatement {
+  return node?.type === 'ContentStatement';
+}
+
+export function isBlock(node: Statement): node is Block {
+  return node.type === 'BlockStatement';
+}
+
+export function isPartialCall(node: Statement): node is PartialCall {
+  return node.type.startsWith('Partial');
+}
+
+export function nameOf(path: hbs.AST.Expression): string {
+  return String((path as hbs.AST.PathExpression).original);
+}
+
+/** The parser's types say that there always is a hash. */
+export function namedArguments({ hash }: { hash?: hbs.AST.Hash }): readonly hbs.AST.HashPair[] {
+  return hash?.pairs ?? [];
+}
+
+export function parseTemplate(path: string, source: string): ParsedTemplate {
+  const text = withoutReserved(source, path).replaceAll(/\r\n?/g, '\n');
   checkTags(path, text);
   try {
-    return Handlebars.parse(text);
+    return { path, text, program: Handlebars.parse(text) };
   } catch (error) {
     throw syntaxError(path, error as Error);
   }

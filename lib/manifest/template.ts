@@ -4,17 +4,31 @@ import { InputError } from '../errors.ts';
 import type { Warn } from '../events.ts';
 import { toJson } from '../resource/json.ts';
 import { isFields, type Fields } from '../resource/object.ts';
+import type { BindingUse } from './binding-use.ts';
 import { partialFolders, partialsIn } from './files.ts';
+import { blocksWithObjects } from './guarded-objects.ts';
 import { helpersFor, KNOWN_HELPERS, type Hook, type Notes } from './hooks.ts';
 import { instrument } from './instrument.ts';
 import type { Budget } from './limits.ts';
+import { outlineOf } from './outline.ts';
 import { Output } from './output.ts';
+import type { PartialScope } from './partials.ts';
+import { pathsReadBy } from './reads.ts';
 import { Slots } from './slots.ts';
-import { readBytes, readText, withoutReserved } from './text.ts';
+import { parseTemplate, type Block, type ParsedTemplate } from './syntax.ts';
+import { readBytes, readText, refuseBlank, withoutReserved } from './text.ts';
 import type { YamlSource } from './yaml.ts';
 
 export type Renderer = (path: string, text: string) => YamlSource;
 type Compiled = Handlebars.TemplateDelegate<unknown>;
+
+interface RendererOptions {
+  readonly bindings: Fields;
+  readonly bindingUse: BindingUse;
+  readonly partialsDir?: string;
+  readonly warn: Warn;
+  readonly budget: Budget;
+}
 
 const COMPILE_OPTIONS = {
   noEscape: true,
@@ -28,40 +42,58 @@ const NO_PROTOTYPES = { allowProtoPropertiesByDefault: false, allowProtoMethodsB
 const MAX_SHARED_PROGRAMS = 100;
 
 /** Makes a function that renders a template. Partials and files are found and read once for all its calls. */
-export function renderer(bindings: Fields, partialsDir: string | undefined, warn: Warn, budget: Budget): Renderer {
+export function renderer({ bindings, bindingUse, partialsDir, warn, budget }: RendererOptions): Renderer {
   withoutReserved(toJson(bindings), '--bindings');
   const slots = new Slots(budget);
   const notes = new Map<string, Notes[Hook]>();
   const compile = sharingCompiler();
-  const compiled = (path: string, text: string, keyPrefix: string): Compiled => {
+  const compiled = (template: ParsedTemplate, keyPrefix: string): Compiled => {
     let count = 0;
     const keep = (note: Notes[Hook]): string => {
       const key = `${keyPrefix}:${count++}`;
       notes.set(key, note);
       return key;
     };
-    return compile(instrument(path, withoutReserved(text, path), keep));
+    return compile(instrument(template, keep));
   };
+  const parsedPartial = memoized((path) => parseTemplate(path, refuseBlank(readText(path, budget), path)));
   const partialAt = memoized((path): Compiled => {
     let render: Compiled | undefined;
     return (context, options) =>
-      (render ??= compiled(path, readText(path, budget), path))(withBindings(context, bindings), options);
+      (render ??= compiled(parsedPartial(path), path))(withBindings(context, bindings), options);
   });
   const listed = memoized((folder) => [...partialsIn(folder, budget)]);
   const partialsFor = memoized((folder) => {
     const farthestFirst = partialFolders(folder, partialsDir).map(listed).reverse().flat();
-    return Object.fromEntries(farthestFirst.map(([name, path]) => [name, partialAt(path)]));
+    const partials = Object.fromEntries(farthestFirst.map(([name, path]) => [name, partialAt(path)]));
+    const byName = new Map(farthestFirst.map(([name, path]) => [name, () => parsedPartial(path).program]));
+    return { partials, scope: { byName, callers: [] } };
   });
   const fileAt = memoized((path) => readBytes(path, budget));
   return (path, text) => {
     const folder = dirname(path);
     const readFile = (name: string): Buffer => fileAt(isAbsolute(name) ? name : join(folder, name));
-    const run = { bindings, slots, budget, warn, readFile, output: new Output(budget), partialDepth: 0 };
-    const options = { helpers: helpersFor(run, notes), partials: partialsFor(folder), ...NO_PROTOTYPES };
-    // Top templates render one at a time, so they can all use the same keys, and with them the same code.
-    withinStack(path, () => compiled(path, text, '')(bindings, options));
+    const { partials, scope } = partialsFor(folder);
+    const template = withinStack(path, () => parseTemplate(path, text));
+    const holdsObjects = objectFinder(template, scope, budget);
+    const run = { bindings, slots, budget, warn, readFile, holdsObjects, output: new Output(budget), partialDepth: 0 };
+    withinStack(path, () => {
+      bindingUse.noteReads(path, () => pathsReadBy(template.program, scope));
+      // Top templates render one at a time, so they can all use the same keys, and with them the same code.
+      compiled(template, '')(bindings, { helpers: helpersFor(run, notes), partials, ...NO_PROTOTYPES });
+    });
     return slots.toSource(run.output, `${path}:1`);
   };
+}
+
+/** Makes the test of whether a block holds whole objects. Few templates ask, so the work waits for the first call. */
+function objectFinder(
+  { path, program }: ParsedTemplate,
+  scope: PartialScope,
+  budget: Budget,
+): (block: Block) => boolean {
+  let blocks: Set<Block> | undefined;
+  return (block) => (blocks ??= blocksWithObjects(outlineOf(program, scope, budget, path))).has(block);
 }
 
 /** Compiling costs more than all the rest, and templates that differ only in their notes need it just once. */
@@ -77,9 +109,9 @@ function sharingCompiler(): (program: hbs.AST.Program) => Compiled {
 }
 
 /** Blocks within partials, or the parts of one path, can fill the stack while each limit holds. */
-function withinStack(path: string, render: () => void): void {
+function withinStack<Result>(path: string, render: () => Result): Result {
   try {
-    render();
+    return render();
   } catch (error) {
     if (!(error instanceof RangeError && error.message.includes('call stack'))) throw error;
     throw new InputError(`${path}: its blocks, partials or paths nest too deep to render.`);

@@ -39,6 +39,15 @@ export function decode(bytes: Uint8Array, path: string): string {
   }
 }
 
+/** Refuses a file with nothing in it. A failed redirect leaves one, and what it used to hold would be pruned. */
+export function refuseBlank(text: string, path: string): string {
+  if (/\S/.test(text)) return text;
+  throw new InputError(
+    `${path}: the file is empty. If a command failed to write it, run that again. ` +
+      'If it is meant to be empty, put a comment in it.',
+  );
+}
+
 /** Rendering marks its slots with these noncharacters, so text that held one could pass for a slot. */
 export function withoutReserved(text: string, path: string): string {
   if (/[\uFDD0-\uFDD3]/.test(text)) throw new InputError(`${path}: U+FDD0 to U+FDD3 can't be used in templates.`);

@@ -1,6 +1,7 @@
 import { dump, loadAll, YAMLException, type Schema } from 'js-yaml';
 import { InputError } from '../errors.ts';
 import type { Warn } from '../events.ts';
+import { alteredKeyAt, type AlteredKey } from './keys.ts';
 import { Budget } from './limits.ts';
 import { separatorChecker, sizeChecker, type Listener } from './listeners.ts';
 import { explain, mistakeIn } from './mistakes.ts';
@@ -15,11 +16,14 @@ export interface YamlSource {
   readonly schema?: Schema;
   /** Applied to every key and string once the structure is settled. */
   readonly fill?: (text: string) => string;
+  /** Hands over the altered keys of the values that the schema has parsed since the last call. */
+  readonly takeNestedKeys?: () => AlteredKey[];
 }
 
 export interface YamlDocument {
   readonly value: unknown;
   readonly source: string;
+  readonly alteredKeys: readonly AlteredKey[];
 }
 
 interface Part {
@@ -57,7 +61,7 @@ export function* parseInParts(input: YamlSource, warn: Warn, budget: Budget): Ge
     firstLine += lineBreaksIn(text);
     for (const { value, source } of documents) checkTree(value, source, budget);
     yield fill || hasAnchors
-      ? documents.map(({ value, source }) => ({ value: copyTree(value, fill ?? String), source }))
+      ? documents.map((document) => ({ ...document, value: copyTree(document.value, fill ?? String) }))
       : documents;
   }
 }
@@ -94,6 +98,7 @@ function loadPart(input: YamlSource, budget: Budget, onRepeatedKey?: (place: str
   const checkSize = text.length > budget.left('collections') ? sizeChecker(budget, locate) : undefined;
   const documents: YamlDocument[] = [];
   const openLines: number[] = [];
+  const ownKeys: AlteredKey[] = [];
   let hasAnchors = false;
   const listener: Listener = (event, state) => {
     checkSeparators?.(event, state);
@@ -103,7 +108,11 @@ function loadPart(input: YamlSource, budget: Budget, onRepeatedKey?: (place: str
     const mistake = mistakeIn(state);
     if (mistake) throw new InputError(`${locate(line)}: ${mistake}.`);
     if (state.anchor !== null) hasAnchors = true;
-    if (openLines.length === 0 && state.result !== null) documents.push({ value: state.result, source: locate(line) });
+    const altered = alteredKeyAt(state, locate);
+    if (altered) ownKeys.push(altered);
+    if (openLines.length > 0 || state.result === null) return;
+    const alteredKeys = [...ownKeys.splice(0), ...(input.takeNestedKeys?.() ?? [])];
+    documents.push({ value: state.result, source: locate(line), alteredKeys });
   };
   const limits = { maxDepth: MAX_DEPTH, maxTotalMergeKeys: MAX_MERGED_KEYS };
   try {

@@ -42,7 +42,7 @@ describe('davit render', () => {
   });
 
   it('keeps warnings out of stdout', async () => {
-    const folder = folderWith({ 'a.yaml': HEAD, 'b.yaml': '' });
+    const folder = folderWith({ 'a.yaml': HEAD, 'b.yaml': '# Nothing yet.' });
     const { code, stdout, stderr } = await davit(['render', '-f', folder]);
     expect({ code, stdout }).to.eql({ code: 0, stdout: `---\n# Source: ${folder}/a.yaml:1\n${HEAD}` });
     expect(stderr).to.match(/^\[WARN\].*b.yaml holds no objects.\n$/);
@@ -88,7 +88,7 @@ describe('davit render in 128 MiB of heap', () => {
     ['aliases of aliases', { 'a.yaml': `${HEAD}k0: &k0 {}\n${aliases}` }, '5,000,000 keys and values'],
     ['line breaks', { 'a.yaml': `${HEAD}k: |\n${' a\n'.repeat(4_000_000)}` }, '4,000,000 lines'],
     ['loops that print text', { 'a.yaml.hbs': loops(3, 'x'.repeat(1000)) }, '128 MiB of rendered text'],
-    ['loops that print nothing', { 'a.yaml.hbs': loops(4, '{{#if @root.no}}{{/if}}'.repeat(9)) }, '2,000,000 steps'],
+    ['loops that print nothing', { 'a.yaml.hbs': loops(4, '{{#if @root.list}}{{/if}}'.repeat(9)) }, '2,000,000 steps'],
     ['copies of a value', { 'a.yaml.hbs': `${HEAD}k: [${loops(1, '{{@root.text}},')}]` }, '128 MiB of strings'],
   ] as const) {
     it(`refuses too many ${excess}`, async () => {

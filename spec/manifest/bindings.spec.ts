@@ -1,13 +1,20 @@
 import { join } from 'node:path';
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { type Bindings, templateValues } from '../../lib/manifest/bindings.ts';
+import { type Bindings, readBindings, templateValues } from '../../lib/manifest/bindings.ts';
 import type { Fields } from '../../lib/resource/object.ts';
 import { folderWith } from '../support/files.ts';
 import { load, object, refusal } from './input.ts';
 
 function valuesOf(...bindings: Bindings[]): Fields {
-  const { current_sha: _sha, deployment_id: _id, ...values } = templateValues(bindings, undefined, () => {});
+  const {
+    current_sha: _sha,
+    deployment_id: _id,
+    ...values
+  } = templateValues(
+    readBindings(bindings, () => {}),
+    undefined,
+  );
   return values;
 }
 
@@ -17,7 +24,7 @@ function file(name: string, text: string): string {
 
 function warningsOf(word: string): string {
   const warnings: string[] = [];
-  templateValues([word], undefined, (message) => warnings.push(message));
+  readBindings([word], (message) => warnings.push(message));
   return warnings.join('\n');
 }
 
@@ -56,14 +63,15 @@ describe('bindings', () => {
     expect(merged).to.eql({ m: { a: 1, b: 2, list: [3] }, k: 'v' });
   });
 
-  it('warns of a pair with no =, which may be a file without its @', () => {
-    expect(valuesOf('flag')).to.eql({ flag: null });
-    expect(warningsOf('staging.yaml')).to.include('@FILE');
-    expect(warningsOf('a=1,b=2.5')).to.equal('');
+  it('refuses a binding with no value, and gives its position without quoting it', () => {
+    expect(() => valuesOf('staging.yaml')).to.throw(/^--bindings, word 1, pair 1: the binding has no value.*@FILE/);
+    expect(() => valuesOf('a=1', 'password=tiger,lily')).to.throw(/^--bindings, word 2, pair 2: (?!.*(tiger|lily))/);
   });
 
-  it('warns of an empty file, which a failed export leaves', () => {
-    expect(warningsOf(file('v.yaml', ''))).to.include('v.yaml holds no bindings.');
+  it('refuses an empty file, and warns of one that has only a comment', () => {
+    for (const text of ['', '\n', '\uFEFF'])
+      expect(() => valuesOf(file('v.yaml', text))).to.throw('v.yaml: the file is empty');
+    expect(warningsOf(file('v.yaml', '# None yet.'))).to.include('v.yaml holds no bindings.');
   });
 
   it('gives back any value that is quoted as a pair, or written as JSON', () => {
@@ -91,13 +99,29 @@ describe('bindings', () => {
     fc.assert(property, { seed: 1, numRuns: 3000 });
   });
 
-  it('warns that a dot does not nest', () => {
-    expect(valuesOf('image.tag=v2')).to.eql({ 'image.tag': 'v2' });
-    expect(warningsOf('image.tag=v2')).to.include('does not nest');
+  it('nests at the dots of a key, and merges the pairs of a word', () => {
+    expect(valuesOf({ image: { name: 'web', tag: 'v1' } }, 'image.tag=v1.2,image.pull.always=true')).to.eql({
+      image: { name: 'web', tag: 'v1.2', pull: { always: true } },
+    });
+  });
+
+  it('keeps an escaped dot, and a dot in a JSON key', () => {
+    expect(valuesOf(String.raw`labels.example\.com/team=a`, '{"b.c": 1}')).to.eql({
+      labels: { 'example.com/team': 'a' },
+      'b.c': 1,
+    });
+  });
+
+  it('changes no prototype through a dotted key', () => {
+    const values = valuesOf('__proto__.a=1,__proto__.b=2,constructor.prototype.c=3');
+    expect(JSON.stringify(values)).to.equal('{"__proto__":{"a":1,"b":2},"constructor":{"prototype":{"c":3}}}');
+    expect(Object.keys(Object.prototype)).to.eql([]);
   });
 
   it('refuses what is malformed', () => {
-    expect(() => valuesOf('=1')).to.throw('a pair has no key');
+    expect(() => valuesOf('=1')).to.throw('the pair has no key');
+    expect(() => valuesOf('a..b=1')).to.throw('a dot in the key has no name beside it');
+    expect(() => valuesOf('hosts[0]=a')).to.throw('Give the whole list as JSON');
     expect(() => valuesOf('"a=1')).to.throw('a quote is not closed');
     expect(() => valuesOf('[1]')).to.throw('one map of names to values');
     expect(() => valuesOf(file('v.yaml', 'a: 1\n---\nb: 2'))).to.throw('v.yaml:3: bindings must be one map');
@@ -106,9 +130,94 @@ describe('bindings', () => {
   });
 });
 
+describe('yes, no, on and off in a bindings file', () => {
+  const render = async (value: string): Promise<unknown> => {
+    const bindings = [file('v.yaml', 'country: no\ntls: {enabled: yes}\ncodes: [se, no]\nquoted: "no"\nplain: False')];
+    return (await load({ 't.yaml.hbs': `${object('t')}v: ${value}` }, { bindings })).manifests[0]?.body.v;
+  };
+
+  it('takes them as booleans in conditions and as whole values', async () => {
+    const value = '[{{#if country}}1{{else}}2{{/if}}, {{not country}}, {{eq tls.enabled true}}, {{country}}, {{tls}}]';
+    expect(await render(value)).to.eql([2, true, true, false, { enabled: true }]);
+    expect(await render(`'{{toJson tls}} {{quoted}} {{plain}}'`)).to.equal('{"enabled":true} no false');
+  });
+
+  for (const value of [
+    '"{{country}}"',
+    '{{quote country}}',
+    '{{eq country "no"}}',
+    'a{{#each codes}}{{this}}{{/each}}',
+  ]) {
+    it(`refuses to use one as text in ${value}`, async () => {
+      expect(await refusal(render(value))).to.match(/^t.yaml.hbs:4: (country|codes\[1\]) is used as text.*v.yaml/);
+    });
+  }
+});
+
+describe('bindings that no template reads', () => {
+  async function warningsFor(template: string, ...bindings: Bindings[]): Promise<string[]> {
+    const files = {
+      't.yaml.hbs': `${object('t')}v: ${template}`,
+      'partials/tag.yaml.hbs': '{{image.tag}}',
+      'partials/all.yaml.hbs': '{{toYaml this}}',
+    };
+    return (await load(files, { bindings: [{ list: [1], key: 'image', image: { tag: 'v1' } }, ...bindings] })).warnings;
+  }
+
+  it('warns of a pair or a JSON key, at any depth, and suggests a name', async () => {
+    expect(await warningsFor('{{> tag}}', 'image.tga=v2,surplus=1', '{"region": "eu"}')).to.eql([
+      '--bindings: no template reads image.tga. Did you mean image.tag?',
+      '--bindings: no template reads surplus. Check its spelling, or remove it.',
+      '--bindings: no template reads region. Check its spelling, or remove it.',
+    ]);
+  });
+
+  it('warns although a loop prints its item, and when there is no template', async () => {
+    expect(await warningsFor('{{#each list}}{{this}}{{/each}}', 'surplus=1')).to.have.length(1);
+    expect((await load({ 'a.yaml': object('a') }, { bindings: ['surplus=1'] })).warnings).to.have.length(1);
+  });
+
+  it("doesn't warn of a file's bindings", async () => {
+    expect(await warningsFor('1', file('v.yaml', 'surplus: 1'))).to.eql([]);
+  });
+
+  for (const template of [
+    '{{> tag}}',
+    '{{> all}}',
+    '{{> (concat "t" "ag")}}',
+    '{{image}}',
+    '{{this.image.tag}}',
+    '{{toJson this}}',
+    '{{#with image}}{{tag}}{{/with}}',
+    '{{#each list}}{{@root.image.tag}}{{/each}}',
+    '{{#each list}}{{toJson ..}}{{/each}}',
+    '{{lookup @root "image"}}',
+    '{{lookup this key}}',
+    '{{#if false}}{{> tag}}{{/if}}',
+  ]) {
+    it(`counts image.tag as read by ${template}`, async () => {
+      expect(await warningsFor(template, 'image.tag=v2')).to.eql([]);
+    });
+  }
+
+  it("doesn't name a pair that may be the rest of a password", async () => {
+    const secret = 'apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData: {a: "{{db}}"}';
+    const warnings = [
+      ...(await warningsFor('{{password}}', 'password=tiger,lily==')),
+      ...(await load({ 's.yaml.hbs': secret }, { bindings: ['db=tiger,lily=='] })).warnings,
+    ];
+    expect(warnings).to.have.length(2);
+    for (const warning of warnings) expect(warning).to.include('word').and.include('pair 2').and.not.include('lily');
+  });
+});
+
 describe('built-in values', () => {
   const taskId = process.env.TASK_ID;
-  const builtIn = (sha?: string, ...bindings: Bindings[]): Fields => templateValues(bindings, sha, () => {});
+  const builtIn = (sha?: string, ...bindings: Bindings[]): Fields =>
+    templateValues(
+      readBindings(bindings, () => {}),
+      sha,
+    );
   beforeEach(() => delete process.env.TASK_ID);
   afterEach(() => (taskId === undefined ? delete process.env.TASK_ID : (process.env.TASK_ID = taskId)));
 

@@ -66,6 +66,29 @@ describe('input files', () => {
     });
   }
 
+  for (const suffix of 'ymal YAM yal aml taml yamll ym ylm yaml. yaml.hsb yml.hb yamlhbs yaml-hbs josn'.split(' ')) {
+    it(`refuses .${suffix} as a typo, also among partials`, async () => {
+      for (const path of [`b.${suffix}`, `partials/b.${suffix}`]) {
+        const message = await refusal(load({ 'a.yaml.hbs': object('a'), [path]: object('b') }));
+        expect(message).to.include(`${path}: the suffix looks like a typo`);
+      }
+    });
+  }
+
+  it('passes over editor backups and formats with a similar suffix', async () => {
+    const suffixes = 'yaml~ yml~ yaml.hbs~ yaml.orig xml toml html haml xaml iml ml yang jsonl'.split(' ');
+    const files = Object.fromEntries(suffixes.map((suffix) => [`b.${suffix}`, object('b')]));
+    expect((await load({ ...files, 'a.yaml': object('a'), yaml: '' })).names).to.eql(['a']);
+  });
+
+  for (const name of ['b.yaml', 'b.json', 'b.yaml.hbs', 'secrets.ejson']) {
+    it(`refuses ${name} if it holds nothing but white space or a byte-order mark`, async () => {
+      for (const text of ['', '\n', ' \r\n\t', '\uFEFF']) {
+        expect(await refusal(load({ 'a.yaml': object('a'), [name]: text }))).to.include(`${name}: the file is empty`);
+      }
+    });
+  }
+
   it('refuses each path that is missing or has no manifests', async () => {
     const files = { 'a.yaml': object('a'), 'docs/README.md': '' };
     const message = await refusal(load(files, { filenames: ['a.yaml', 'gone', 'docs'] }));

@@ -18,12 +18,18 @@ const path = fc.constantFrom(
   ),
   '(lookup @root.map.a "v")',
 );
+/** In a condition, an undefined name is an error where plain Handlebars takes it as false. */
+const condition = path.map((value) => `(default ${value} false)`);
 const collection = fc.constantFrom('@root.list', '@root.map', '@root.none');
 
 const { lines } = fc.letrec<{ lines: string; line: string }>((tie) => {
   const block = (name: string, head: fc.Arbitrary<string>): fc.Arbitrary<string> =>
     fc
-      .tuple(head, tie('lines'), fc.constantFrom('', '{{else}}\n- else\n', '{{else unless @first}}\n- chained\n'))
+      .tuple(
+        head,
+        tie('lines'),
+        fc.constantFrom('', '{{else}}\n- else\n', '{{else unless (default @first false)}}\n- chained\n'),
+      )
       .map(([value, body, otherwise]) => `{{#${name} ${value}}}\n${body}${otherwise}{{/${name}}}\n`);
   const suffixed = (value: fc.Arbitrary<string>, ...suffixes: string[]): fc.Arbitrary<string> =>
     fc.tuple(value, fc.constantFrom('', ...suffixes)).map((parts) => parts.join(' '));
@@ -33,9 +39,9 @@ const { lines } = fc.letrec<{ lines: string; line: string }>((tie) => {
       { maxDepth: 3, depthSize: 'max' },
       path.map((value) => `- x{{default ${value} "none"}}\n`),
       fc.constantFrom('{{! note }}\n', '- a {{~@root.zero~}} b\n', '- "\\{{a}}"\n'),
-      block('if', suffixed(fc.oneof(path, collection), 'includeZero=true')),
-      block('unless', path),
-      block('with', suffixed(fc.constantFrom('@root.map.a', 'this.gone', '@root.none'), 'as |item|')),
+      block('if', suffixed(fc.oneof(condition, collection), 'includeZero=true')),
+      block('unless', condition),
+      block('with', suffixed(fc.constantFrom('@root.map.a', '@root.map.gone', '@root.none'), 'as |item|')),
       block('each', suffixed(collection, 'as |item|', 'as |item name|')),
     ),
   };

@@ -27,8 +27,8 @@ describe('helpers', () => {
     ['{{required zero "needed"}}', 0],
     ['[{{eq n "3"}}, {{eq n 4}}, {{eq map map}}, {{ne n 3}}]', [true, false, true, false]],
     ['[{{lt n "10"}}, {{le n 3}}, {{gt n 3}}, {{ge n 4}}]', [true, true, false, false]],
-    ['[{{and n s}}, {{and n gone}}, {{or gone none zero}}, {{or gone s}}]', [true, false, false, true]],
-    ['[{{not gone}}, {{not n}}]', [true, false]],
+    ['[{{and n s}}, {{and n map.gone}}, {{or nil none zero}}, {{or map.gone s}}]', [true, false, false, true]],
+    ['[{{not map.gone}}, {{not n}}]', [true, false]],
     ['[{{lookup map "a"}}, {{default (lookup map "z") 1}}]', ['no', 1]],
   ];
   for (const [template, value] of results) {

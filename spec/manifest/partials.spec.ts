@@ -34,8 +34,24 @@ describe('partials', () => {
     expect(await withPartial('v: {{> p}}-web', 'shop-{{n}}\n', { n: 1 })).to.eql({ v: 'shop-1-web' });
   });
 
-  it('takes an empty partial as no lines, or as null', async () => {
-    expect(await withPartial('a: 1\n{{> p}}\nb: {{> p}}', '')).to.eql({ a: 1, b: null });
+  it('gives JSON for a map or a list inside text, with its keys in their order', async () => {
+    const partial = '# A comment.\n- name: {{s}}\n  big: 9007199254740993\n';
+    const json = '[{"name":"a\\"b","big":9007199254740993}]';
+    const fields = await withPartial('a: |\n  env: {{> p}}\n  end\nb: "{{> p}}"', partial, { s: 'a"b' });
+    expect(fields).to.eql({ a: `env: ${json}\nend\n`, b: json });
+  });
+
+  it('gives JSON for a scalar only where the text around it expects a value', async () => {
+    const template = `a: |\n  {"name": {{> p}}, "url": "https://{{> p}}/"}\nb: '[{{> p}}]'\nc: 'Team: {{> p}}'`;
+    expect(await withPartial(template, 'shop\n')).to.eql({
+      a: '{"name": "shop", "url": "https://shop/"}\n',
+      b: '["shop"]',
+      c: 'Team: shop',
+    });
+  });
+
+  it('takes a partial that renders nothing as no lines, or as null', async () => {
+    expect(await withPartial('a: 1\n{{> p}}\nb: {{> p}}', '{{! Nothing yet. }}')).to.eql({ a: 1, b: null });
   });
 
   it('shows a partial its arguments over the item over the bindings', async () => {
@@ -91,6 +107,7 @@ describe('partials', () => {
     ['bad YAML in a partial', 'v:\n  {{> p}}', 'a: 1\n\nb: c: d', 'partials/p.yaml.hbs:3: invalid YAML'],
     ['bad YAML in an inline partial', 'v: {{> p}}', '\nb: c: d', 'partials/p.yaml.hbs:2: invalid YAML'],
     ['bad YAML after a partial', '{{> p}}\nb: c: d', 'a: 1\nc: 2\nd: 3', 't.yaml.hbs:2: invalid YAML'],
+    ['an empty partial', '{{> p}}', '\n', 'partials/p.yaml.hbs: the file is empty'],
     ['a missing partial', '\n{{> gone}}', '', 't.yaml.hbs:2: The partial gone could not be found'],
     ['a missing argument', '\n{{> p a=gone}}', '', 't.yaml.hbs:2: gone is not defined'],
     ['unnamed arguments', '\n{{> p "a" "b"}}', '', "t.yaml.hbs:2: name a partial's arguments"],

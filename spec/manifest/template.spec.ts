@@ -50,12 +50,6 @@ describe('template blocks', () => {
     expect(await fieldsOf(template, { l: ['a'], m: { k: 'x' }, n: 1 })).to.eql({ v: [[0, 'a', 1]], k: 'x1' });
   });
 
-  it('takes a missing value as false in a condition', async () => {
-    const template =
-      'a: {{#if x.y}}1{{else if n}}2{{/if}}\nb: {{#unless x}}3{{/unless}}\nc: {{#with x}}4{{else}}5{{/with}}';
-    expect(await fieldsOf(template, { n: 1 })).to.eql({ a: 2, b: 3, c: 5 });
-  });
-
   it('makes an object for each turn of a loop, and refuses a loop that lacks its ---', async () => {
     const loop = (separator: string): ReturnType<typeof load> =>
       load(
@@ -110,7 +104,7 @@ describe('template errors', () => {
     ['three closing braces', 'a: {b: {{text}}}', '1: a {{ }} is malformed, or a block is not closed. Put a space'],
     ['bad YAML after a long value', 'a: {{text}}\nb: c: d', '2: invalid YAML'],
     ['bad YAML after toYaml', 'a:\n  {{toYaml list}}\nb: c: d', '3: invalid YAML'],
-    ['bad YAML after skipped lines', '{{#if gone}}\na: 1\n{{/if}}\n{{! a\nnote }}\nb: c: d', '6: invalid YAML'],
+    ['bad YAML after skipped lines', '{{#if nil}}\na: 1\n{{/if}}\n{{! a\nnote }}\nb: c: d', '6: invalid YAML'],
     ['bad YAML in a loop', 'a:\n{{#each list}}\n  k: 1\n  b: c: d\n{{/each}}', '4: invalid YAML'],
   ];
   for (const [mistake, template, message] of mistakes) {
@@ -118,4 +112,36 @@ describe('template errors', () => {
       expect(await refusal(fieldsOf(template, values))).to.include(`t.yaml.hbs:${message}`);
     });
   }
+});
+
+describe('ERB tags', () => {
+  for (const [where, template] of Object.entries({
+    'a value': 'a: 1\nb: "<%= sha %>"',
+    'a line of its own': 'a: 1\n<% if big %>\nb: 1\n<%end%>',
+    'a tag of several lines': 'a: 1\nb: <%=\n  sha %>',
+    'a branch that is not taken': '{{#if false}}\nb: <%= sha %>\n{{/if}}',
+    'a YAML comment, where ERB runs a condition': 'a: 1\n# <% if big %>',
+    "a script's comment": 'a: |\n  # <%= sha %>',
+    'a string with a #': 'a: 1\nb: "x # <%= sha %>"',
+  })) {
+    it(`refuses one in ${where}`, async () => {
+      expect(await refusal(fieldsOf(template))).to.include("t.yaml.hbs:2: davit doesn't render ERB tags");
+    });
+  }
+
+  it('refuses one in a partial', async () => {
+    const attempt = fieldsOf('{{> p}}', {}, { 'partials/p.yaml.hbs': 'a: <%= sha %>' });
+    expect(await refusal(attempt)).to.include("partials/p.yaml.hbs:1: davit doesn't render ERB tags");
+  });
+
+  it('allows one in a raw block, a comment, a value or a plain manifest', async () => {
+    const tag = '<%= sha %>';
+    const template = `a: "{{{{raw}}}}${tag}{{{{/raw}}}}"\n{{! ${tag} }}\nb: {{tag}} # It was ${tag}.`;
+    expect(await fieldsOf(template, { tag })).to.eql({ a: tag, b: tag });
+    expect((await load({ 'a.yaml': `${object('a')}v: ${tag}` })).manifests[0]?.body.v).to.equal(tag);
+  });
+
+  it('allows text that only resembles one', async () => {
+    expect(await fieldsOf('a: <%PRI%>%msg%\nb: 1 <% 2')).to.eql({ a: '<%PRI%>%msg%', b: '1 <% 2' });
+  });
 });
