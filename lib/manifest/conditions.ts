@@ -46,7 +46,10 @@ export function checkMissing(condition: Condition, search: Search, surroundings:
   const isUndefinedName = holder === search.holder && startsAtRoot(search, surroundings);
   if (!isUndefinedName && (block === undefined || !surroundings.holdsObjects(block))) return;
   const known = { ...(isUndefinedName && surroundings.bindings), ...(isFields(holder) && holder) };
-  const nearest = nearestTo(key, Object.keys(known));
+  const nearest = nearestTo(
+    key,
+    Object.keys(known).filter((other) => other !== key),
+  );
   const problem = isUndefinedName ? 'is not defined' : 'is not defined, and whole objects depend on this condition';
   const suggestion = nearest === undefined ? '' : ` Did you mean ${nearest}?`;
   const advice = isUndefinedName ? 'Set it with --bindings' : 'Set it to true or false';
@@ -59,7 +62,7 @@ export function checkMissing(condition: Condition, search: Search, surroundings:
 function deadEnd(search: Search): { holder: unknown; key: string } {
   let { holder } = search;
   for (const key of search.keys) {
-    if (!isFields(holder) || !Object.hasOwn(holder, key)) return { holder, key };
+    if (!isFields(holder) || !Object.hasOwn(holder, key) || holder[key] === undefined) return { holder, key };
     holder = holder[key];
   }
   return { holder, key: '' };
@@ -68,12 +71,13 @@ function deadEnd(search: Search): { holder: unknown; key: string } {
 /** Whether the search began among the bindings and arguments, and not in a map or item that may lack a key. */
 function startsAtRoot({ holder, isBareName }: Search, { bindings, hasOnlyArguments }: Surroundings): boolean {
   // In a loop over strings, a bare name can't be a field of the item.
-  if (!isFields(holder)) return holder === undefined || isBareName === true;
+  if (!isFields(holder)) return holder === undefined || (isBareName === true && typeof holder !== 'object');
   return isTopContext(holder, bindings) || (hasOnlyArguments === true && isProxy(holder));
 }
 
 /** Whether this is the map of bindings, or the copy of it that Handlebars gives a partial with its arguments added. */
 function isTopContext(holder: Fields, bindings: Fields): boolean {
+  if (holder === bindings) return true;
   const keys = new Set(Object.keys(holder));
   return Object.keys(bindings).every((name) => keys.has(name));
 }

@@ -33,28 +33,23 @@ export function checked(node: Expression, site: Site, use: Use = 'required'): Ex
   if (node.type !== 'PathExpression') return node;
   const note = { place: site.place, name: nameOf(node) };
   if (use === 'required') return hook('$present', site, note, node);
-  const value = EXPLICIT_PATH.test(note.name) ? node : hook('$optional', site, note, node);
-  if (use === 'optional') return value;
-  const { holder, ...search } = startOf(node as Path, site);
-  return hook(
-    '$condition',
-    site,
-    { ...note, block: site.block, ...search, isTested: use === 'condition' },
-    value,
-    ...holder,
-  );
+  if (use === 'optional') return EXPLICIT_PATH.test(note.name) ? node : hook('$optional', site, note, node);
+  const { holder, keys, isBareName } = startOf(node as Path, site);
+  const condition = { ...note, block: site.block, keys, isBareName, isTested: use === 'condition' };
+  return hook('$condition', site, condition, node, ...holder);
 }
 
-/** Splits a path into the value that it starts from and the keys that it follows. `@index` starts from no value. */
+/**
+ * Splits a path into the value that it starts from and the keys that it follows. `@index` starts from no value, and a
+ * bare name starts from the context, which the hook has already.
+ */
 function startOf(path: Path, { blockParams }: Site): Omit<Search, 'holder'> & { holder: Path[] } {
   const [first = '', ...rest] = path.parts;
-  const isNamedStart = path.data ? first === 'root' : !EXPLICIT_PATH.test(path.original) && blockParams.includes(first);
+  const isBareName = !EXPLICIT_PATH.test(path.original);
+  const isNamedStart = path.data ? first === 'root' : isBareName && blockParams.includes(first);
   if (isNamedStart) return { holder: [{ ...path, parts: [first], original: first }], keys: rest };
-  return {
-    holder: path.data ? [] : [{ ...path, parts: [], original: 'this' }],
-    keys: path.parts,
-    isBareName: !EXPLICIT_PATH.test(path.original),
-  };
+  if (isBareName) return { holder: [], keys: path.parts, isBareName };
+  return { holder: path.data ? [] : [{ ...path, parts: [], original: 'this' }], keys: path.parts };
 }
 
 function checkedCall(node: Call, site: Site, use: Use): Expression {

@@ -5,6 +5,7 @@ import type { Block } from './syntax.ts';
 type Landmarks = Record<'start' | 'kind' | 'metadata', number[]>;
 
 const KEY = /^["']?(\w+)["']?\s*:/;
+const VALUE_START = new RegExp(`[{${ANY_VALUE}]`);
 /** The keys and dashes above an item of a List, which may itself be in a List. */
 const IN_LIST = /^(items - )*items$/;
 const FLOW_LIST = /\bkind["']?:\s*["']?\w*List\b(?:(?!items)[^]){0,500}items["']?:\s*\[/g;
@@ -29,24 +30,31 @@ function landmarksIn(text: string): Landmarks {
   for (const { 0: line, 1: spaces = '', 2: content = '', index } of text.matchAll(/^( *)([^\s#].*)/gm)) {
     const offset = index + spaces.length;
     if (/^---(\s|$)/.test(line)) {
-      landmarks.start.push(offset);
+      // The document may start on the separator's own line.
+      landmarks.start.push(offset, ...valueOffset(line, offset));
       parents = [];
       continue;
     }
     const isFirstLine = parents.length === 0;
-    const isItem = /^-(\s|$)/.test(content);
-    // A list's dashes may stand in the same column as the key that they belong to.
+    const isItem = /^-(\s|$)/.test(content) || content.trim() === ANY_VALUE;
+    // A list's dashes, or a printed list, may stand in the same column as the key that they belong to.
     const indent = spaces.length + (isItem ? 0.5 : 0);
     parents = parents.filter((parent) => parent.indent < indent);
+    const path = parents.map((parent) => parent.key).join(' ');
     const key = isItem ? '-' : (KEY.exec(content)?.[1] ?? '');
-    const isValue = content.trim() === ANY_VALUE;
-    if (isFirstLine && (isValue || content.startsWith('{'))) landmarks.start.push(offset);
-    if ((isItem || isValue) && IN_LIST.test(parents.map((parent) => parent.key).join(' ')))
-      landmarks.start.push(offset);
+    if (isItem && (isFirstLine || IN_LIST.test(path))) landmarks.start.push(offset);
+    if (isFirstLine && content.startsWith('{')) landmarks.start.push(offset);
+    if (parents.length === 0 && key === 'items') landmarks.start.push(...valueOffset(content, offset));
     if (parents.length === 0 && (key === 'kind' || key === 'metadata')) landmarks[key].push(offset);
     parents.push({ indent, key });
   }
   return landmarks;
+}
+
+/** Where the line's first printed value or flow map starts, if it has one. */
+function valueOffset(line: string, lineOffset: number): number[] {
+  const column = line.search(VALUE_START);
+  return column < 0 ? [] : [lineOffset + column];
 }
 
 /** Where the items start in each List that is written as `items: [ … ]`. */

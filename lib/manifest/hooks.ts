@@ -71,7 +71,7 @@ const HOOKS: { readonly [Name in Hook]: (note: Notes[Name], call: Call) => unkno
   $print: print,
   $present: present,
   $optional: optional,
-  $condition: (note, { run, args: [value, holder] }) => condition(note, value, { ...note, holder }, run),
+  $condition: pathInCondition,
   $lookup: lookupInCondition,
   $collection: collection,
   $call: callHelper,
@@ -132,6 +132,12 @@ function condition(note: ConditionNote, value: unknown, search: Search, run: Run
   if (value === undefined) checkMissing(note, search, run);
   else if (note.isTested) refuseBooleanText(note, value);
   return value instanceof BooleanWord ? value.value() : value;
+}
+
+function pathInCondition(note: Notes['$condition'], call: Call): unknown {
+  const { keys, isBareName } = note;
+  const [value, holder] = isBareName ? [optional(note, call), call.context] : call.args;
+  return condition(note, value, { holder, keys, isBareName }, call.run);
 }
 
 function lookupInCondition(note: ConditionNote, { run, args: [map, name] }: Call): unknown {

@@ -18,11 +18,11 @@ const BLOCK_HELPERS = ['if', 'unless', 'each', 'with', 'raw'];
 export function instrument({ path, text, program }: ParsedTemplate, keep: Template['keep']): Program {
   let lines: string[] | undefined;
   const template = { path, keep, lines: () => (lines ??= text.split('\n')) };
-  return body(program, { template, place: path, nesting: 0, blockParams: [] });
+  return body(program, { template, place: path, nesting: 0, blockParams: [], block: undefined, isRaw: false });
 }
 
 function body({ body: all, blockParams, loc }: Program, around: Site): Program {
-  const site = { ...inside(around), blockParams: [...around.blockParams, ...(blockParams ?? [])] };
+  const site = inside(blockParams ? { ...around, blockParams: [...around.blockParams, ...blockParams] } : around);
   const nodes = all.filter(({ type }) => type !== 'CommentStatement');
   const { path } = site.template;
   const statements = [mustache(hook('$enter', site, { place: site.place, steps: nodes.length + 1 }))];

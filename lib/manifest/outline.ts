@@ -19,12 +19,12 @@ export function outlineOf(template: Program, partials: PartialScope, budget: Bud
   let line = '';
 
   function write(passage: string, indent: string): void {
-    for (const piece of passage.split(/(?<=\n)/)) {
-      const added = line === '' && piece !== '' ? indent + piece : piece;
-      budget.check('rendered', text.length + added.length, path);
-      text += added;
-      line = added.endsWith('\n') ? '' : line + added;
-    }
+    if (passage === '') return;
+    const added =
+      (line === '' ? indent : '') + (indent === '' ? passage : passage.replaceAll(/\n(?!$)/g, `\n${indent}`));
+    budget.check('rendered', text.length + added.length, path);
+    text += added;
+    line = added.includes('\n') ? added.slice(added.lastIndexOf('\n') + 1) : line + added;
   }
 
   function writeProgram(program: Program | undefined, outer: PartialScope, indent: string): void {

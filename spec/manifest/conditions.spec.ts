@@ -30,6 +30,12 @@ describe('a name that nothing defines, in a condition', () => {
       );
     });
   }
+
+  it('is an error if the library passes it as undefined', async () => {
+    expect(await refusal(fieldsOf('{{#if debug}}{{/if}}', { debug: undefined }))).to.include(
+      'debug is not defined. Set',
+    );
+  });
 });
 
 describe('a missing value that a condition takes as false', () => {
@@ -89,6 +95,8 @@ describe('an absent key in a condition', () => {
     'an item of a List': `${list}\n${when(`- ${flow}`)}`,
     'an item of a List from a partial': `${list}\n${when('  - {{> object}}')}`,
     'an item of a List in flow style': `${list} [\n${when(`  ${flow},`)}  ]`,
+    'the items of a List from a value': `${list}\n${when('{{toYaml apps}}')}`,
+    'the items of a List on one line': `${list} {{#if app.enabeld}}{{apps}}{{else}}[]{{/if}}`,
     'an object, through not': `{{#unless (not app.enabeld)}}\n${object('b')}{{/unless}}`,
     'an object, through lookup': `{{#with (lookup app "enabeld")}}\n${object('b')}{{/with}}`,
   })) {
