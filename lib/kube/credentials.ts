@@ -77,7 +77,8 @@ async function writtenCredentials({ cluster, user }: Access): Promise<Written> {
   const { ca, cert, key, servername, rejectUnauthorized = true, auth, headers } = options;
   const bearer = (headers as { Authorization?: string } | undefined)?.Authorization;
   return {
-    tls: { ca, cert, key, rejectUnauthorized, ...(servername && { servername }) },
+    // Like kubectl, trust each certificate of the kubeconfig's authority, even one that is not a root.
+    tls: { ca, allowPartialTrustChain: Boolean(ca), cert, key, rejectUnauthorized, ...(servername && { servername }) },
     authorization: auth ? `Basic ${Buffer.from(auth).toString('base64')}` : bearer,
   };
 }

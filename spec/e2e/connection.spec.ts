@@ -241,6 +241,24 @@ case $(grep -c . calls) in ${cases.join(' ')} esac`;
       expect(await failureOf(configOf(pair))).to.include("don't belong together");
     });
 
+    it('trusts an intermediate certificate as the authority, and only for what it has signed', async () => {
+      const [root, stranger] = await Promise.all([makeCertificate('root'), makeCertificate('stranger')]);
+      const [issuer, sibling] = await Promise.all([makeCertificate('issuer', root), makeCertificate('sibling', root)]);
+      const leaf = await makeCertificate('server', issuer);
+      const trusting = ({ cert }, more) =>
+        configOf({ token: admin }, { 'certificate-authority-data': btoa(cert), ...more });
+      for (const chain of [[leaf], [leaf, issuer], [leaf, issuer, root]]) {
+        const presented = { key: leaf.key, cert: chain.map(({ cert }) => cert).join('\n') };
+        const { server } = await running(startFaultProxy(sandbox, () => undefined, presented));
+        expect((await agreedUser(trusting(issuer, { server }))).username).to.equal('admin');
+        for (const other of [sibling, stranger]) {
+          expect(await failureOf(trusting(other, { server }))).to.include('signed by an unknown authority');
+        }
+        const misnamed = trusting(issuer, { server, 'tls-server-name': 'other.test' });
+        expect(await failureOf(misnamed)).to.include('is for another name');
+      }
+    });
+
     it('verifies unless the kubeconfig says otherwise', async () => {
       const noAuthority = { 'certificate-authority-data': undefined };
       expect(await failureOf(configOf({ token: admin }, noAuthority))).to.include('unknown authority');

@@ -13,8 +13,10 @@ export const CONTEXT = 'sandbox';
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 
-export async function makeCertificate(): Promise<Tls> {
-  const pems = await generate([{ name: 'commonName', value: 'davit-sandbox' }], {
+/** A certificate for loopback that can also sign others. Without an `issuer`, it is self-signed. */
+export async function makeCertificate(name = 'davit-sandbox', issuer?: Tls): Promise<Tls> {
+  const pems = await generate([{ name: 'commonName', value: name }], {
+    ca: issuer,
     // The key also signs service account tokens, for which a PKCS#8 EC key is refused.
     keyType: 'rsa',
     keySize: 2048,

@@ -1,13 +1,15 @@
 import http2, { type ClientHttp2Session, type IncomingHttpHeaders, type ServerHttp2Stream } from 'node:http2';
 import type { Socket } from 'node:net';
-import { Duplex, PassThrough } from 'node:stream';
+import { Duplex, PassThrough, Readable } from 'node:stream';
 import { createServer } from 'node:tls';
 import type { Tls } from '../credentials.ts';
 import { type Proxy, serve } from './serve.ts';
 
 type Answer = { status: number; headers?: Record<string, string | number>; body?: unknown };
 type Mishap = 'reset' | 'reset-after' | 'cut' | 'goaway' | 'hang' | 'mute' | 'freeze';
-export type Fault = Answer | Mishap | { path: string } | undefined;
+/** Passes on what it makes of the server's body. If it throws, the stream is cancelled. */
+export type Reshape = (body: AsyncIterable<string>) => AsyncIterable<string>;
+export type Fault = Answer | Mishap | { path: string } | { reshape: Reshape } | undefined;
 export type Intercept = (request: {
   method: string;
   path: string;
@@ -19,8 +21,8 @@ type Server = { server: string; tls: Tls };
 // The API server's own limit, so that a client queues here as it would there.
 const MAX_CONCURRENT_STREAMS = 100;
 
-export function startFaultProxy(sandbox: Server, intercept: Intercept): Promise<Proxy> {
-  const options = { ...sandbox.tls, ALPNProtocols: ['h2'], noDelay: true };
+export function startFaultProxy(sandbox: Server, intercept: Intercept, presented: Tls = sandbox.tls): Promise<Proxy> {
+  const options = { ...presented, ALPNProtocols: ['h2'], noDelay: true };
   return serve(createServer(options, (socket) => serveConnection(socket, sandbox, intercept)));
 }
 
@@ -48,6 +50,7 @@ function serveConnection(socket: Socket, sandbox: Server, intercept: Intercept):
     else if (fault === 'reset-after') forward(stream, headers, upstream).on('response', drop);
     else if (fault === 'cut') cut(stream, headers, upstream);
     else if (typeof fault === 'object' && 'status' in fault) answer(stream, fault);
+    else if (typeof fault === 'object' && 'reshape' in fault) reshape(stream, headers, upstream, fault.reshape);
     else {
       if (fault === 'goaway') stream.session?.goaway();
       relay(stream, typeof fault === 'object' ? { ...headers, ':path': fault.path } : headers, upstream);
@@ -79,6 +82,22 @@ function relay(stream: ServerHttp2Stream, headers: IncomingHttpHeaders, upstream
     if (stream.closed || stream.destroyed) return;
     stream.respond(responseHeaders);
     relayed.pipe(stream);
+  });
+}
+
+function reshape(
+  stream: ServerHttp2Stream,
+  headers: IncomingHttpHeaders,
+  upstream: ClientHttp2Session,
+  change: Reshape,
+): void {
+  const relayed = forward(stream, { ...headers, 'accept-encoding': 'identity' }, upstream);
+  relayed.on('response', ({ 'content-length': _length, ...responseHeaders }) => {
+    if (stream.closed || stream.destroyed) return;
+    stream.respond(responseHeaders);
+    const body = Readable.from(change(relayed.setEncoding('utf8')), { highWaterMark: 1 });
+    body.on('error', (error) => stream.write('', () => stream.destroy(error))).pipe(stream);
+    stream.on('close', () => body.destroy());
   });
 }
 

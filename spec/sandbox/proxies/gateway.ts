@@ -15,6 +15,6 @@ export async function startGateway(sandbox: { server: string; tls: Tls }, prefix
     });
     incoming.pipe(relayed.on('error', () => outgoing.destroy()));
   });
-  const { server, stop } = await serve(listener.on('close', () => agent.destroy()));
-  return { server: server + prefix, stop };
+  const proxy = await serve(listener.on('close', () => agent.destroy()));
+  return { ...proxy, server: proxy.server + prefix };
 }

@@ -1,7 +1,8 @@
 import type { Server, Socket } from 'node:net';
 import { listenOnLoopback } from '../loopback.ts';
 
-export type Proxy = { server: string; stop: () => Promise<void> };
+/** `disconnect` drops the current connections, and leaves the proxy listening. */
+export type Proxy = { server: string; disconnect: () => void; stop: () => Promise<void> };
 
 export async function serve(listener: Server): Promise<Proxy> {
   const sockets = new Set<Socket>();
@@ -9,12 +10,14 @@ export async function serve(listener: Server): Promise<Proxy> {
     sockets.add(socket);
     socket.on('close', () => sockets.delete(socket));
   });
+  const disconnect = () => sockets.forEach((socket) => socket.destroy());
   return {
     server: `https://127.0.0.1:${await listenOnLoopback(listener)}`,
+    disconnect,
     stop: () =>
       new Promise((resolve) => {
         listener.close(() => resolve());
-        for (const socket of sockets) socket.destroy();
+        disconnect();
       }),
   };
 }
