@@ -1,3 +1,4 @@
+import { constants } from 'node:buffer';
 import type { Readable } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import { gunzipSync } from 'node:zlib';
@@ -19,23 +20,10 @@ export async function jsonIn(answer: Answer): Promise<unknown> {
   }
 }
 
-/** Not readline, which waits for ever on a stream that is destroyed without an error. */
-export async function* linesOf(body: Readable): AsyncGenerator<string> {
-  let rest = '';
-  for await (const chunk of body.setEncoding('utf8') as AsyncIterable<string>) {
-    const lines = chunk.split('\n');
-    lines[0] = rest + lines[0];
-    rest = lines.pop() ?? '';
-    for (const line of lines) yield* partsOf(line);
-  }
-  // Half a line may end in half a secret, which no redaction would recognise.
+/** Yields a body's text as it arrives, and throws if it breaks off. */
+export async function* chunksOf(body: Readable): AsyncGenerator<string> {
+  yield* body.setEncoding('utf8') as AsyncIterable<string>;
   checkWhole(body);
-  if (rest !== '') yield* partsOf(rest);
-}
-
-/** A carriage return ends a line too, as in a progress bar. */
-function partsOf(line: string): string[] {
-  return line.replace(/\r$/, '').split('\r');
 }
 
 export async function refusalIn(answer: Answer, redact: Redact): Promise<ApiError> {
@@ -76,11 +64,14 @@ function statusIn(text: string, redact: Redact): Status {
 
 async function textIn({ headers, body }: Answer): Promise<string> {
   const chunks: Buffer[] = [];
+  let size = 0;
   // Iterating costs several times as much, and that shows over a thousand requests.
-  await finished(
-    body.on('data', (chunk: Buffer) => chunks.push(chunk)),
-    { writable: false },
-  );
+  body.on('data', (chunk: Buffer) => {
+    chunks.push(chunk);
+    size += chunk.length;
+    if (size > constants.MAX_STRING_LENGTH) body.destroy(new ClusterError("The server's answer is too large to read."));
+  });
+  await finished(body, { writable: false });
   const bytes = Buffer.concat(chunks);
   checkWhole(body);
   return (headers['content-encoding'] === 'gzip' ? gunzipSync(bytes) : bytes).toString();

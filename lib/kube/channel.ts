@@ -1,13 +1,13 @@
 import type { IncomingHttpHeaders, OutgoingHttpHeaders } from 'node:http';
-import type { Readable } from 'node:stream';
+import type { Readable, Writable } from 'node:stream';
 
 export interface Message {
   readonly method: string;
   readonly path: string;
   readonly headers: OutgoingHttpHeaders;
   readonly body: string | undefined;
-  /** The longest gap that the answer may have, before or after its start. 0 is no limit. */
-  readonly idleMs: number;
+  /** How long the whole exchange may take, so that an answer can't trickle for ever. */
+  readonly timeoutMs: number | undefined;
   readonly signal: AbortSignal;
 }
 
@@ -26,6 +26,10 @@ export interface Channel {
   readonly close: () => void;
 }
 
-export function silence(ms: number): Error {
-  return new Error(`no answer for ${ms / 1000}s`);
+/** Destroys a request that is still open after `timeoutMs`. */
+export function limitDuration(request: Writable, timeoutMs: number | undefined): void {
+  if (timeoutMs === undefined) return;
+  const giveUp = (): unknown => request.destroy(new Error(`no complete answer within ${timeoutMs / 1000}s`));
+  const timer = setTimeout(giveUp, timeoutMs).unref();
+  request.once('close', () => clearTimeout(timer));
 }

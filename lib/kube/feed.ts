@@ -18,6 +18,8 @@ type Listener = (uid: string | undefined) => void;
 
 /** A watch that ends sooner than this is not started again at once. */
 const HEALTHY_MS = 1000;
+/** After this many watches in a row that broke without an event, the feed lists, so that it can't stay out of date. */
+const MAX_FRUITLESS_WATCHES = 3;
 
 /** Resource versions of the API server are increasing integers. Those of any other form never count as older. */
 function isOlder(resourceVersion: string, other: string): boolean {
@@ -65,22 +67,32 @@ export class Feed {
     this.#listeners.delete(listener);
   }
 
+  /** Runs until `signal` aborts. It outlasts any outage, because whoever waits on the feed has a deadline. */
   async #follow(cluster: Cluster, query: Query, signal: AbortSignal): Promise<void> {
     let mustList = this.#resourceVersion === undefined;
+    let fruitlessWatches = 0;
     for (let setbacks = 0; !signal.aborted;) {
       const start = Date.now();
+      let since = this.#resourceVersion;
+      let hasFailed = false;
       try {
         if (mustList) this.#load(await cluster.list(query));
         mustList = false;
+        since = this.#resourceVersion;
         await this.#watch(cluster, query, signal);
       } catch (error) {
-        // An outage may pass, and those who wait have their own deadlines. A refusal won't.
+        // An outage may pass, but a refusal won't.
         if (!(error instanceof ClusterError) || hasStatus(error, 400, 401, 403, 404, 405)) throw error;
         // After a broken connection the position still holds. The server may have forgotten it, as a 410 says.
         mustList ||= error instanceof ApiError;
+        hasFailed = true;
       }
-      if (Date.now() - start >= HEALTHY_MS) setbacks = 0;
-      else await sleep(backoffMs(setbacks++), undefined, { signal });
+      const wasBrief = Date.now() - start < HEALTHY_MS;
+      const wasFruitless = (hasFailed || wasBrief) && since === this.#resourceVersion;
+      fruitlessWatches = wasFruitless ? fruitlessWatches + 1 : 0;
+      mustList ||= fruitlessWatches >= MAX_FRUITLESS_WATCHES;
+      if (wasBrief) await sleep(backoffMs(setbacks++), undefined, { signal });
+      else setbacks = 0;
     }
   }
 

@@ -1,7 +1,7 @@
 import { Agent, request } from 'node:https';
 import type { Duplex } from 'node:stream';
 import type { TLSSocket } from 'node:tls';
-import { silence, type Answer, type Channel, type Message } from './channel.ts';
+import { limitDuration, type Answer, type Channel, type Message } from './channel.ts';
 import { addressOf } from './urls.ts';
 
 /** For gateways that lack HTTP/2: a connection for each request in flight, starting with `first`, kept for the next. */
@@ -26,12 +26,12 @@ export function http1Channel(server: URL, first: TLSSocket, dial: () => Promise<
   };
 }
 
-function send(server: URL, agent: Agent, { method, path, headers, body, idleMs, signal }: Message): Promise<Answer> {
+function send(server: URL, agent: Agent, { method, path, headers, body, timeoutMs, signal }: Message): Promise<Answer> {
   const bytes = Buffer.from(body ?? '');
   // Without a length, Node sends a DELETE's body in a way that the server reads as the next request.
   const length = body === undefined ? {} : { 'content-length': bytes.length };
   const outgoing = request({ ...addressOf(server), agent, method, path, headers: { ...headers, ...length }, signal });
-  outgoing.setTimeout(idleMs, () => outgoing.destroy(silence(idleMs))).end(bytes);
+  limitDuration(outgoing.end(bytes), timeoutMs);
   return new Promise((resolve, reject) => {
     outgoing.on('error', reject).once('response', (incoming) => {
       resolve({ status: incoming.statusCode ?? 0, headers: incoming.headers, body: incoming });

@@ -1,6 +1,6 @@
 import { connect, type ClientHttp2Session, type ClientHttp2Stream, type Settings } from 'node:http2';
 import type { TLSSocket } from 'node:tls';
-import { silence, type Answer, type Channel, type Message } from './channel.ts';
+import { limitDuration, type Answer, type Channel, type Message } from './channel.ts';
 
 /** The API server's limit. A stream beyond it would wait in silence. */
 const MAX_STREAMS = 100;
@@ -25,7 +25,7 @@ export function http2Channel(origin: string, socket: TLSSocket, silenceMs: numbe
     // A session says goodbye first, which takes for ever if nobody listens.
     socket.destroy();
   };
-  whenSilent(session, socket, silenceMs, () => close(silence(silenceMs)));
+  whenSilent(session, socket, silenceMs, () => close(new Error(`no answer for ${silenceMs / 1000}s`)));
 
   return {
     // After a GOAWAY the session is closed to new streams, and those that the server has accepted go on.
@@ -54,12 +54,12 @@ function whenSilent(session: ClientHttp2Session, socket: TLSSocket, silenceMs: n
 }
 
 function start(session: ClientHttp2Session, message: Message): ClientHttp2Stream {
-  const { method, path, headers, body, idleMs, signal } = message;
+  const { method, path, headers, body, timeoutMs, signal } = message;
   // Left to itself, Node ends a DELETE at once, and its preconditions are never sent.
   const options = { endStream: body === undefined, signal };
   const stream = session.request({ ':method': method, ':path': path, ...headers }, options);
   if (body !== undefined) stream.end(body);
-  stream.setTimeout(idleMs, () => stream.destroy(silence(idleMs)));
+  limitDuration(stream, timeoutMs);
   return stream;
 }
 

@@ -13,6 +13,11 @@ export function objectPath({ api, id }: Reference): string {
   return `${collectionPath(api, id.namespace)}/${encodeURIComponent(id.name)}`;
 }
 
+/** The start of a request's path, up to the name of the resource. Requests about one kind in one namespace share it. */
+export function kindPathOf(path: string): string {
+  return /^\/(api|apis\/[^/]+)\/[^/]+(\/namespaces\/[^/?]+)?\/[^/?]+/.exec(path)?.[0] ?? path;
+}
+
 export function withQuery(path: string, parameters: Parameters): string {
   const given = Object.entries(parameters).filter(([, value]) => value !== undefined);
   const query = new URLSearchParams(given.map(([key, value]): [string, string] => [key, String(value)]));

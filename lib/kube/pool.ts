@@ -23,7 +23,8 @@ export class Pool {
 
   /** `whenConnected` has the last word before the message leaves, however long connecting took. */
   async send(tls: ConnectionOptions, message: Message, whenConnected?: () => Promise<void>): Promise<Answer> {
-    for (;;) {
+    const deadline = Date.now() + this.#dialling.silenceMs;
+    do {
       if (!this.#withRoom(tls)) {
         this.#opening ??= this.#open(tls).finally(() => (this.#opening = undefined));
         await untilAborted(this.#opening, message.signal);
@@ -32,7 +33,8 @@ export class Pool {
       message.signal.throwIfAborted();
       const channel = this.#withRoom(tls);
       if (channel) return channel.send(message);
-    }
+    } while (Date.now() < deadline);
+    throw new Error('each new connection was closed before it could be used');
   }
 
   #withRoom(tls: ConnectionOptions): Channel | undefined {

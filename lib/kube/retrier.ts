@@ -14,6 +14,13 @@ const WARM_UP_MS = 10_000;
 /** What a request gets once the run is stopped: time to learn whether a write landed, or to give the lock back. */
 const GRACE_MS = 3000;
 
+export interface Attempt {
+  readonly signal: AbortSignal;
+  readonly isRetry: boolean;
+  /** Extends the retry deadline by time that the request has spent in davit's own queue. */
+  readonly excuse: (ms: number) => void;
+}
+
 /** Doubles with each failure, and is spread so that requests that failed together don't return together. */
 export function backoffMs(failures: number): number {
   return Math.min(FIRST_DELAY_MS * 2 ** failures, MAX_DELAY_MS) * (0.5 + Math.random());
@@ -40,9 +47,11 @@ export class Retrier {
     closed.addEventListener('abort', () => this.#ordinary.abort(closed.reason));
   }
 
-  async run<Result>(attempt: (signal: AbortSignal) => Promise<Result>): Promise<Result> {
+  /** `cancelled` ends this request alone, and at once. */
+  async run<Result>(attempt: (attempt: Attempt) => Promise<Result>, cancelled?: AbortSignal): Promise<Result> {
     this.#closed.throwIfAborted();
-    const { signal } = this.#stopped.aborted ? this.#late() : this.#ordinary;
+    const { signal: ended } = this.#stopped.aborted ? this.#late() : this.#ordinary;
+    const signal = cancelled ? AbortSignal.any([ended, cancelled]) : ended;
     try {
       return await this.#repeat(attempt, signal);
     } catch (error) {
@@ -55,13 +64,16 @@ export class Retrier {
     this.#lastOutage = Date.now();
   }
 
-  async #repeat<Result>(attempt: (signal: AbortSignal) => Promise<Result>, signal: AbortSignal): Promise<Result> {
+  async #repeat<Result>(attempt: (attempt: Attempt) => Promise<Result>, signal: AbortSignal): Promise<Result> {
     // What starts after the stop is the tidying up, and may be retried within its grace.
     const isTidying = this.#stopped.aborted;
     let failingSince: number | undefined;
+    const excuse = (ms: number): void => {
+      if (failingSince !== undefined) failingSince += ms;
+    };
     for (let failures = 0; ; failures++) {
       try {
-        const result = await attempt(signal);
+        const result = await attempt({ signal, isRetry: failures > 0, excuse });
         this.#hasAnswered = true;
         return result;
       } catch (error) {

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
 import { Cluster } from '../../lib/kube/cluster.ts';
 import { Feed } from '../../lib/kube/feed.ts';
@@ -124,6 +125,27 @@ describe('a faulty network', () => {
       expect(requests.length).to.be.above(1);
     });
 
+    it('fails when every answer trickles without end', async () => {
+      async function* trickle() {
+        for (;;) yield await sleep(20, ' ');
+      }
+      const { cluster } = await behind(() => ({ reshape: trickle }), { patienceSeconds: 0.1, answerSeconds: 0.3 });
+      expect(await cluster.list(query()).catch(String)).to.include('no complete answer within 0.3s');
+    });
+
+    it('fails when every connection is closed before it can be used', async () => {
+      const proxy = await startFaultProxy(stage.sandbox, () => undefined);
+      const endpoint = endpointOf('sandbox', stage.sandbox.kubeconfigFor({ server: proxy.server }));
+      const transport = new Transport(endpoint, () => {}, { patienceSeconds: 0.1, silenceSeconds: 1 });
+      cleanups.push(proxy.stop, () => transport.close());
+      transport.beforeWrite = () => {
+        proxy.disconnect();
+        return sleep(200);
+      };
+      const failure = await new Cluster(transport).apply(target('a'), ours('a')).catch(String);
+      expect(failure).to.include('closed before it could be used');
+    });
+
     it("does not quote a page that isn't JSON", async () => {
       const { cluster } = await behind(({ headers }) => ({ status: 200, body: `${headers.authorization}` }));
       expect(await cluster.list(query()).catch(String))
@@ -186,6 +208,22 @@ describe('a faulty network', () => {
         const feed = new Feed(cluster, query(), stop.signal, seed);
         await eventually(() => expect(namesOf(feed.objects())).to.eql(['new']));
         expect(requests.filter((request) => !request.includes('watch=true'))).to.have.length(lists);
+      });
+    }
+
+    for (const [name, fault] of [
+      ['is reset', 'reset'],
+      ['ends at once', { status: 200, body: '' }],
+      ['goes silent', 'mute'],
+    ] as const) {
+      it(`falls back on lists when every watch ${name}`, async () => {
+        const options = { patienceSeconds: 0.1, silenceSeconds: 0.3 };
+        const { cluster } = await behind(({ path }) => (path.includes('watch=true') ? fault : undefined), options);
+        const stop = new AbortController();
+        cleanups.push(() => stop.abort());
+        const feed = new Feed(cluster, query(), stop.signal, await cluster.list(query()));
+        await stage.create(ours('new'));
+        await eventually(() => expect(namesOf(feed.objects())).to.eql(['new']));
       });
     }
   });

@@ -1,0 +1,57 @@
+export interface Line {
+  readonly text: string;
+  /** How many characters were dropped from the end of a line that was too long to keep. */
+  readonly omitted: number;
+}
+
+/** The most of one log line that is kept in memory. It is more than a Secret's largest value, even percent-encoded. */
+export const MAX_LOG_LINE_LENGTH = 4 * 2 ** 20;
+
+/** Splits a stream of text into lines, in bounded memory. Node's readline has no limit on a line's length. */
+export class LineSplitter {
+  readonly #maxLength: number;
+  #text = '';
+  #omitted = 0;
+
+  constructor(maxLength: number) {
+    this.#maxLength = maxLength;
+  }
+
+  /** What has arrived since the last newline, if anything. */
+  get rest(): Line | undefined {
+    return this.#text === '' ? undefined : { text: this.#text, omitted: this.#omitted };
+  }
+
+  /** Yields the lines that this chunk completes. */
+  *split(chunk: string): Generator<Line> {
+    let start = 0;
+    for (let end; (end = chunk.indexOf('\n', start)) !== -1; start = end + 1) {
+      this.#append(chunk.slice(start, end));
+      const line = { text: this.#text, omitted: this.#omitted };
+      this.#text = '';
+      this.#omitted = 0;
+      yield line;
+    }
+    this.#append(chunk.slice(start));
+  }
+
+  #append(text: string): void {
+    const kept = text.slice(0, this.#maxLength - this.#text.length);
+    this.#text += kept;
+    this.#omitted += text.length - kept.length;
+  }
+}
+
+/** Yields each line of the chunks, without whatever exceeds `maxLength`. */
+export async function* linesOf(chunks: AsyncIterable<string>, maxLength: number): AsyncGenerator<string> {
+  const splitter = new LineSplitter(maxLength);
+  for await (const chunk of chunks) {
+    for (const { text } of splitter.split(chunk)) yield* splitAtReturns(text);
+  }
+  if (splitter.rest) yield* splitAtReturns(splitter.rest.text);
+}
+
+/** A carriage return ends a line too, as in a progress bar. */
+export function splitAtReturns(line: string): string[] {
+  return line.replace(/\r$/, '').split('\r');
+}

@@ -1,0 +1,152 @@
+import { setMaxListeners } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import PQueue from 'p-queue';
+import { ClusterError } from '../errors.ts';
+import { untilAborted } from './abortable.ts';
+import { hasStatus, type ApiError } from './api-error.ts';
+import { isTransient } from './failures.ts';
+import { kindPathOf } from './paths.ts';
+import type { Attempt } from './retrier.ts';
+
+/**
+ * How long concurrency stays down after a 429. API Priority and Fairness doubles its Retry-After when it rejects three
+ * requests a second, so the limit must not be tested more often than this.
+ */
+const HOLD_MS = 1000;
+/** How long an urgent request waits for a slot before it is sent without one. */
+const URGENT_WAIT_MS = 1000;
+/** A retry has waited its turn once already. */
+const PRIORITY = { first: 0, retry: 1, urgent: 2 } as const;
+
+interface Slot {
+  readonly granted: Promise<void>;
+  readonly release: () => void;
+}
+
+/** Limits the requests in flight. There is no limit until a 429, which lowers it. Successes raise it again. */
+export class Throttle {
+  readonly #queue = new PQueue();
+  readonly #patienceMs: number;
+  /** For each kind whose last answer was a 429, how many requests had been served by then. */
+  readonly #throttledKinds = new Map<string, number>();
+  #waiting = newWaitingRoom();
+  #served = 0;
+  #servedSinceChange = 0;
+  #loweredAt = -Infinity;
+  #failingSince: number | undefined;
+
+  constructor(patienceSeconds: number) {
+    this.#patienceMs = patienceSeconds * 1000;
+  }
+
+  /** Makes one attempt at a request, once there is room for it. */
+  async run<Result>(path: string, { signal, isRetry, excuse }: Attempt, send: () => Promise<Result>): Promise<Result> {
+    const queuedAt = Date.now();
+    const mustWait = this.#isFull();
+    const { granted, release } = this.#requestSlot(isRetry ? PRIORITY.retry : PRIORITY.first);
+    try {
+      if (mustWait) await untilAborted(granted, signal);
+      excuse(Date.now() - queuedAt);
+      return await this.#observe(path, send);
+    } finally {
+      release();
+    }
+  }
+
+  /**
+   * Runs a request and all its retries ahead of the queue. It keeps its slot between attempts, so that other requests
+   * can't use up the server's capacity meanwhile. It waits only briefly, as the slots' holders may be waiting for it.
+   */
+  async runUrgently<Result>(sendWithRetries: () => Promise<Result>): Promise<Result> {
+    const mustWait = this.#isFull();
+    const { granted, release } = this.#requestSlot(PRIORITY.urgent);
+    try {
+      if (mustWait) await Promise.race([granted.catch(() => {}), sleep(URGENT_WAIT_MS)]);
+      return await sendWithRetries();
+    } finally {
+      release();
+    }
+  }
+
+  /** Fails the requests that are waiting for a slot. Later ones queue as usual. */
+  rejectWaiting(reason: unknown): void {
+    const waiting = this.#waiting;
+    this.#waiting = newWaitingRoom();
+    waiting.abort(reason);
+  }
+
+  #isFull(): boolean {
+    return this.#queue.size + this.#queue.pending >= this.#queue.concurrency;
+  }
+
+  #requestSlot(priority: number): Slot {
+    let release = (): void => {};
+    const released = new Promise<void>((resolve) => (release = resolve));
+    const granted = new Promise<void>((resolve, reject) => {
+      const hold = (): Promise<void> => {
+        resolve();
+        return released;
+      };
+      this.#queue.add(hold, { priority, signal: this.#waiting.signal }).catch(reject);
+    });
+    granted.catch(() => {}); // A request that found room at once doesn't await it.
+    return { granted, release };
+  }
+
+  async #observe<Result>(path: string, send: () => Promise<Result>): Promise<Result> {
+    const sentAt = performance.now();
+    try {
+      const result = await send();
+      this.#onServed(path);
+      return result;
+    } catch (error) {
+      if (hasStatus(error, 429) && this.#isAboutLoad(path, error)) this.#lower(sentAt);
+      if (isTransient(error)) this.#onFailed();
+      else this.#onServed(path);
+      throw error;
+    }
+  }
+
+  /** False if the 429 concerns one kind: its watch cache is starting, or it alone keeps being refused. */
+  #isAboutLoad(path: string, { message }: ApiError): boolean {
+    if (message.includes('initializing')) return false;
+    const kind = kindPathOf(path);
+    const servedBefore = this.#throttledKinds.get(kind) ?? this.#served;
+    this.#throttledKinds.set(kind, servedBefore);
+    return servedBefore === this.#served;
+  }
+
+  /** Halves the limit once for each burst of 429s. The rest of the burst takes it down to what the server accepted. */
+  #lower(sentAt: number): void {
+    const { pending, concurrency } = this.#queue;
+    const bearable = sentAt > this.#loweredAt ? Math.floor(pending / 2) : pending - 1;
+    this.#queue.concurrency = Math.max(1, Math.min(concurrency, bearable));
+    this.#loweredAt = performance.now();
+    this.#servedSinceChange = 0;
+  }
+
+  /** Adds a slot after each full round of answers, as long as requests are waiting for one. */
+  #onServed(path: string): void {
+    this.#served++;
+    this.#failingSince = undefined;
+    if (this.#throttledKinds.size > 0) this.#throttledKinds.delete(kindPathOf(path));
+    if (this.#queue.size === 0 || performance.now() - this.#loweredAt < HOLD_MS) return;
+    if (++this.#servedSinceChange < this.#queue.concurrency) return;
+    this.#servedSinceChange = 0;
+    this.#queue.concurrency++;
+  }
+
+  /** Time in the queue doesn't count against a request's retry deadline, so the queue needs a deadline of its own. */
+  #onFailed(): void {
+    this.#failingSince ??= Date.now();
+    if (this.#queue.size === 0 || Date.now() - this.#failingSince < this.#patienceMs) return;
+    const problem = `The API server has throttled davit with status 429, and served no request for ${this.#patienceMs / 1000}s.`;
+    this.rejectWaiting(new ClusterError(`${problem} Check its load, and this user's API Priority and Fairness share.`));
+  }
+}
+
+function newWaitingRoom(): AbortController {
+  const controller = new AbortController();
+  setMaxListeners(0, controller.signal);
+  return controller;
+}
