@@ -99,7 +99,8 @@ function withoutRepeatedWarnings(emit: Emit): Emit {
   return (event) => {
     if (event.type === 'warning' && seen.has(event.message)) return;
     if (event.type === 'warning') seen.add(event.message);
-    emit(event);
+    // The listener may answer a log line with backpressure.
+    return emit(event);
   };
 }
 
