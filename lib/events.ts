@@ -168,4 +168,13 @@ export type DavitEvent =
   | { type: 'finished'; outcome: Outcome; seconds: number };
 
 export type Emit = (event: DavitEvent) => void;
+
+/** What the CLI's listener returns for a `log` event, to pause that log until the reader of stderr has caught up. */
+export interface Backpressure {
+  readonly resumeAfter: Promise<void>;
+}
+
+/** An `Emit` whose result matters, because it may be `Backpressure`. */
+export type Listener = (event: DavitEvent) => unknown;
+
 export type Warn = (message: string) => void;

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { ClusterError, DavitError } from '../errors.ts';
-import type { Emit } from '../events.ts';
+import type { Listener } from '../events.ts';
 import type { Invocation, Result, ResultDocument } from '../report/document.ts';
 import type { Confirm } from '../tasks/options.ts';
 import type { Flags } from './flags.ts';
@@ -9,7 +9,7 @@ import { listenForSignals } from './interruption.ts';
 const EXIT_CODES = { succeeded: 0, failed: 1, 'has-changes': 2, 'timed-out': 70 } as const;
 
 interface Hooks {
-  readonly onEvent: Emit;
+  readonly onEvent: Listener;
   readonly signal: AbortSignal;
   readonly confirm: Confirm | undefined;
 }
@@ -27,10 +27,11 @@ export async function runTask(command: Command, task: Task): Promise<void> {
   const { reporters, confirm } = await openReporters(invocation, flags);
   const { signal, early, ...interruption } = listenForSignals();
   const warnings: string[] = [];
-  const onEvent: Emit = (event) => {
+  const onEvent: Listener = (event) => {
     interruption.onEvent(event);
     if (event.type === 'warning') warnings.push(event.message);
-    for (const reporter of reporters) reporter.onEvent?.(event);
+    const answers = reporters.map((reporter) => reporter.onEvent?.(event));
+    return answers.find((backpressure) => backpressure !== undefined);
   };
 
   const { hasChanges, ...result } = await Promise.race([task({ onEvent, signal, confirm }), early]).catch(

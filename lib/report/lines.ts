@@ -68,7 +68,7 @@ export function lineFor(event: Exclude<DavitEvent, { type: 'finished' }>, descri
     case 'bad-sign':
       return { level: 'warn', text: `  ${describe(event.id)}: ${event.detail}` };
     case 'log':
-      return { level: 'info', tone: 'faint', text: `    ${event.container} | ${event.line}` };
+      return logLine(event);
     case 'verdict':
       return verdictLine(event.result, describe);
     case 'prepared':
@@ -82,6 +82,10 @@ export function lineFor(event: Exclude<DavitEvent, { type: 'finished' }>, descri
     case 'warning':
       return { level: 'warn', text: event.message };
   }
+}
+
+export function logLine({ container, line }: DavitEvent & { type: 'log' }): Line {
+  return { level: 'info', tone: 'faint', text: `    ${container} | ${line}` };
 }
 
 function verdictLine({ id, verdict, detail, written }: ObjectResult, describe: Describe): Line {

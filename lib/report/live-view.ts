@@ -18,6 +18,8 @@ export interface LiveView {
 const FRAME_MS = 100;
 const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
 const MAX_ROWS = 10;
+/** Wrapping a longer line would block the process for too long, so the terminal is left to do it. */
+const MAX_WRAPPED_LENGTH = 4000;
 
 /** Keeps what is still going on at the bottom of a terminal. */
 export function openLiveView(stream: NodeJS.WriteStream, activity: Activity, describe: Describe): LiveView {
@@ -27,6 +29,8 @@ export function openLiveView(stream: NodeJS.WriteStream, activity: Activity, des
   const start = Date.now();
   let isHidden = false;
   const timer = setInterval(() => {
+    // Frames would pile up in memory while the terminal isn't reading.
+    if (stream.writableLength > 0) return;
     const [width, height] = [stream.columns || 80, Math.min(MAX_ROWS, (stream.rows || 24) - 3)];
     const rows =
       isHidden || !activity.isSignedIn ? [] : frameOf(activity, describe, { start, now: Date.now(), width, height });
@@ -38,9 +42,10 @@ export function openLiveView(stream: NodeJS.WriteStream, activity: Activity, des
       const indent = ' '.repeat(Math.min(stripVTControlCharacters(line).search(/\S|$/), 8) + 2);
       const width = stream.columns || 80;
       const fits = stripVTControlCharacters(line).length <= width;
-      const wrapped = fits
-        ? line
-        : wrapAnsi(line, width - indent.length, { trim: false }).replaceAll(/ *\n */g, `\n${indent}`);
+      const wrapped =
+        fits || line.length > MAX_WRAPPED_LENGTH
+          ? line
+          : wrapAnsi(line, width - indent.length, { trim: false }).replaceAll(/ *\n */g, `\n${indent}`);
       update.clear();
       stream.write(`${wrapped}\n`);
     },

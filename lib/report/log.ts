@@ -55,6 +55,7 @@ export function openLog(
   return {
     print(line) {
       if (!logger.isLevelEnabled(line.level)) return;
+      setBlocking(stream, false);
       for (const text of line.text.split(/\r\n?|\n/)) logger.log({ ...line, text, message: text });
     },
     async end() {
@@ -62,6 +63,20 @@ export function openLog(
       const finished = once(output, 'finish');
       logger.end();
       await finished;
+      if (!stream.isTTY) return;
+      // What follows on stdout goes to the same screen, and must not overtake these lines.
+      await new Promise((resolve) => stream.write('', resolve));
+      setBlocking(stream, true);
     },
   };
+}
+
+/**
+ * A blocking write to a reader that has stalled would stop the whole process, and with it the lock's renewals. Node
+ * blocks on a terminal, and on a pipe once a child, such as a login plugin, has inherited it. It has no public switch.
+ */
+function setBlocking(stream: NodeJS.WriteStream, isBlocking: boolean): void {
+  if (process.platform === 'win32') return;
+  const { _handle: handle } = stream as { _handle?: { setBlocking?: (isBlocking: boolean) => void } };
+  handle?.setBlocking?.(isBlocking);
 }

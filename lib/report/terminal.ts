@@ -2,9 +2,10 @@ import type { DavitEvent } from '../events.ts';
 import { describerIn, type Describe } from '../resource/naming.ts';
 import { Activity } from './activity.ts';
 import type { Invocation } from './document.ts';
-import { elapsed, lineFor, type Line } from './lines.ts';
+import { elapsed, lineFor, logLine, type Line } from './lines.ts';
 import type { LiveView } from './live-view.ts';
 import { levelFrom, openLog } from './log.ts';
+import { LogPacer } from './log-pacer.ts';
 import type { Reporter } from './reporter.ts';
 import { summaryOf } from './summary.ts';
 
@@ -37,6 +38,7 @@ export async function openTerminal(
   const isLive = isAttended(stream) && process.env.TERM !== 'dumb' && level === 'info' && !verboseLogPrefix;
   const view = isLive ? (await import('./live-view.ts')).openLiveView(stream, activity, describe) : undefined;
   const { print, end } = openLog(stream, { level, view, place: verboseLogPrefix ? [context, namespace] : [] });
+  const pacer = new LogPacer(stream, print);
   const reminder = view
     ? undefined
     : setInterval(() => reminderOf(activity, describe).forEach(print), REMINDER_MS).unref();
@@ -54,12 +56,16 @@ export async function openTerminal(
     print,
     pausing: view?.hiding ?? ((work) => work()),
     onEvent(event) {
+      if (event.type === 'log') return pacer.print(logLine(event));
+      if (event.type === 'verdict' || event.type === 'finished') pacer.flush();
       if (event.type === 'planned') ambiguous = event.ambiguousKinds;
       activity.follow(event);
       linesFor(event).forEach(print);
+      return undefined;
     },
     close({ error }) {
       clearInterval(reminder);
+      pacer.flush();
       view?.stop();
       if (error) print({ level: 'error', text: error.message });
       return end();

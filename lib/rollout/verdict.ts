@@ -31,12 +31,17 @@ export async function awaitVerdict(observer: Observer, subject: Subject, signal:
   // A workload is ready by its own status. A late look at its pods only delays a bad sign, until the watch catches up.
   const mayLag = rulesOf(object).pods !== undefined;
   const live = { id: subject.id, api: subject.api, object: subject.current ?? object };
-  const conclusion = await until(observer.feeds, live, { timeoutSeconds, signal, mayLag }, (view) => {
-    if (!view.isGone) logs?.follow(view.object);
-    return weigh((latest = healthIn(view, subject, observer)), view);
-  });
-  if (conclusion) await logs?.drain();
-  logs?.stop();
+  const deadline = Date.now() + timeoutSeconds * 1000;
+  let conclusion: Conclusion | undefined;
+  try {
+    conclusion = await until(observer.feeds, live, { timeoutSeconds, signal, mayLag }, (view) => {
+      if (!view.isGone) logs?.follow(view.object);
+      return weigh((latest = healthIn(view, subject, observer)), view);
+    });
+    if (conclusion) await logs?.drain(deadline, signal);
+  } finally {
+    logs?.stop();
+  }
   if (conclusion) return { ...conclusion, isTroubled: ['failed', 'timed-out'].includes(conclusion.verdict) };
   if (signal.aborted) return { verdict: 'unfinished', detail: gistOf(latest), isTroubled: !!latest?.badSigns?.length };
   return { ...timedOut(timeoutSeconds, latest), isTroubled: true };
