@@ -15,11 +15,14 @@ import type { Attempt } from './retrier.ts';
 const HOLD_MS = 1000;
 /** How long an urgent request waits for a slot before it is sent without one. */
 const URGENT_WAIT_MS = 1000;
+/** The lock's renewals wait in the server's queue like any request, so that queue must stay about this short. */
+const SERVER_QUEUE_MS = 2000;
 /** A retry has waited its turn once already. */
 const PRIORITY = { first: 0, retry: 1, urgent: 2 } as const;
 
 interface Slot {
-  readonly granted: Promise<void>;
+  /** Undefined if there was room at once. */
+  readonly granted: Promise<void> | undefined;
   readonly release: () => void;
 }
 
@@ -42,10 +45,9 @@ export class Throttle {
   /** Makes one attempt at a request, once there is room for it. */
   async run<Result>(path: string, { signal, isRetry, excuse }: Attempt, send: () => Promise<Result>): Promise<Result> {
     const queuedAt = Date.now();
-    const mustWait = this.#isFull();
     const { granted, release } = this.#requestSlot(isRetry ? PRIORITY.retry : PRIORITY.first);
     try {
-      if (mustWait) await untilAborted(granted, signal);
+      if (granted) await untilAborted(granted, signal);
       excuse(Date.now() - queuedAt);
       return await this.#observe(path, send);
     } finally {
@@ -58,10 +60,9 @@ export class Throttle {
    * can't use up the server's capacity meanwhile. It waits only briefly, as the slots' holders may be waiting for it.
    */
   async runUrgently<Result>(sendWithRetries: () => Promise<Result>): Promise<Result> {
-    const mustWait = this.#isFull();
     const { granted, release } = this.#requestSlot(PRIORITY.urgent);
     try {
-      if (mustWait) await Promise.race([granted.catch(() => {}), sleep(URGENT_WAIT_MS)]);
+      if (granted) await Promise.race([granted.catch(() => {}), sleep(URGENT_WAIT_MS)]);
       return await sendWithRetries();
     } finally {
       release();
@@ -75,13 +76,13 @@ export class Throttle {
     waiting.abort(reason);
   }
 
-  #isFull(): boolean {
-    return this.#queue.size + this.#queue.pending >= this.#queue.concurrency;
-  }
-
   #requestSlot(priority: number): Slot {
     let release = (): void => {};
     const released = new Promise<void>((resolve) => (release = resolve));
+    if (this.#queue.size + this.#queue.pending < this.#queue.concurrency) {
+      void this.#queue.add(() => released);
+      return { granted: undefined, release };
+    }
     const granted = new Promise<void>((resolve, reject) => {
       const hold = (): Promise<void> => {
         resolve();
@@ -89,7 +90,6 @@ export class Throttle {
       };
       this.#queue.add(hold, { priority, signal: this.#waiting.signal }).catch(reject);
     });
-    granted.catch(() => {}); // A request that found room at once doesn't await it.
     return { granted, release };
   }
 
@@ -119,7 +119,9 @@ export class Throttle {
   /** Halves the limit once for each burst of 429s. The rest of the burst takes it down to what the server accepted. */
   #lower(sentAt: number): void {
     const { pending, concurrency } = this.#queue;
-    const bearable = sentAt > this.#loweredAt ? Math.floor(pending / 2) : pending - 1;
+    // A late 429 means that the request timed out in the server's queue, which halving would leave too long.
+    const divisor = Math.max(2, (performance.now() - sentAt) / SERVER_QUEUE_MS);
+    const bearable = sentAt > this.#loweredAt ? Math.floor(pending / divisor) : pending - 1;
     this.#queue.concurrency = Math.max(1, Math.min(concurrency, bearable));
     this.#loweredAt = performance.now();
     this.#servedSinceChange = 0;
