@@ -23,12 +23,14 @@ const PRIORITY = { first: 0, retry: 1, urgent: 2 } as const;
 interface Slot {
   /** Undefined if there was room at once. */
   readonly granted: Promise<void> | undefined;
-  readonly release: () => void;
+  release: () => void;
 }
 
 /** Limits the requests in flight. There is no limit until a 429, which lowers it. Successes raise it again. */
 export class Throttle {
   readonly #queue = new PQueue();
+  /** The requests in flight while there is no limit. They join the queue at the first 429, so most runs never pay for it. */
+  readonly #unqueued = new Set<Slot>();
   readonly #patienceMs: number;
   /** For each kind whose last answer was a 429, how many requests had been served by then. */
   readonly #throttledKinds = new Map<string, number>();
@@ -45,13 +47,13 @@ export class Throttle {
   /** Makes one attempt at a request, once there is room for it. */
   async run<Result>(path: string, { signal, isRetry, excuse }: Attempt, send: () => Promise<Result>): Promise<Result> {
     const queuedAt = Date.now();
-    const { granted, release } = this.#requestSlot(isRetry ? PRIORITY.retry : PRIORITY.first);
+    const slot = this.#requestSlot(isRetry ? PRIORITY.retry : PRIORITY.first);
     try {
-      if (granted) await untilAborted(granted, signal);
+      if (slot.granted) await untilAborted(slot.granted, signal);
       excuse(Date.now() - queuedAt);
       return await this.#observe(path, send);
     } finally {
-      release();
+      slot.release();
     }
   }
 
@@ -60,12 +62,12 @@ export class Throttle {
    * can't use up the server's capacity meanwhile. It waits only briefly, as the slots' holders may be waiting for it.
    */
   async runUrgently<Result>(sendWithRetries: () => Promise<Result>): Promise<Result> {
-    const { granted, release } = this.#requestSlot(PRIORITY.urgent);
+    const slot = this.#requestSlot(PRIORITY.urgent);
     try {
-      if (granted) await Promise.race([granted.catch(() => {}), sleep(URGENT_WAIT_MS)]);
+      if (slot.granted) await Promise.race([slot.granted.catch(() => {}), sleep(URGENT_WAIT_MS)]);
       return await sendWithRetries();
     } finally {
-      release();
+      slot.release();
     }
   }
 
@@ -77,6 +79,13 @@ export class Throttle {
   }
 
   #requestSlot(priority: number): Slot {
+    if (this.#queue.concurrency !== Infinity) return this.#enqueue(priority);
+    const slot: Slot = { granted: undefined, release: () => this.#unqueued.delete(slot) };
+    this.#unqueued.add(slot);
+    return slot;
+  }
+
+  #enqueue(priority: number): Slot {
     let release = (): void => {};
     const released = new Promise<void>((resolve) => (release = resolve));
     if (this.#queue.size + this.#queue.pending < this.#queue.concurrency) {
@@ -118,6 +127,8 @@ export class Throttle {
 
   /** Halves the limit once for each burst of 429s. The rest of the burst takes it down to what the server accepted. */
   #lower(sentAt: number): void {
+    for (const slot of this.#unqueued) slot.release = this.#enqueue(PRIORITY.first).release;
+    this.#unqueued.clear();
     const { pending, concurrency } = this.#queue;
     // A late 429 means that the request timed out in the server's queue, which halving would leave too long.
     const divisor = Math.max(2, (performance.now() - sentAt) / SERVER_QUEUE_MS);
