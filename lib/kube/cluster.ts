@@ -1,3 +1,4 @@
+import { ClusterError } from '../errors.ts';
 import { apiVersionOf, type ApiResource } from '../resource/identity.ts';
 import { toJson, withEscapes } from '../resource/json.ts';
 import { FIELD_MANAGER } from '../resource/marks.ts';
@@ -37,6 +38,7 @@ interface Page {
 }
 
 const PAGE_SIZE = 5000;
+const MAX_PAGES = 1000;
 
 /** Aggregated servers may not offer the metadata-only form, hence the plain alternative. */
 function acceptMetadata(form: 'PartialObjectMetadata' | 'PartialObjectMetadataList'): string {
@@ -76,10 +78,16 @@ export class Cluster {
       const path = withQuery(collectionPath(api, namespace), { labelSelector, fieldSelector, ...paging });
       return this.#send<Page>({ method: 'GET', path, accept });
     };
+    const tokens = new Set<string>();
     for (let page = await read(mayLag ? { resourceVersion: 0 } : { limit: PAGE_SIZE }); ;) {
       for (const item of page.items ?? []) items.push(withType(api, item));
-      if (!page.metadata.continue) return { items, resourceVersion: page.metadata.resourceVersion };
-      const next = await read({ limit: PAGE_SIZE, continue: page.metadata.continue }).catch(ignoring(410));
+      const token = page.metadata.continue;
+      if (!token) return { items, resourceVersion: page.metadata.resourceVersion };
+      if (tokens.has(token) || tokens.size >= MAX_PAGES) {
+        throw new ClusterError(`The server's list of ${api.kind} objects does not end: every page points to another`);
+      }
+      tokens.add(token);
+      const next = await read({ limit: PAGE_SIZE, continue: token }).catch(ignoring(410));
       // The pages so far are of a version that the server has forgotten. A list in one piece can't expire.
       if (next === undefined) items.length = 0;
       page = next ?? (await read({}));

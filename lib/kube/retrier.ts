@@ -11,8 +11,10 @@ const FIRST_CONTACT_MS = 5000;
 const QUIET_MS = 5000;
 /** How long after an outage the server's refusals are doubted. */
 const WARM_UP_MS = 10_000;
-/** What a request gets once the run is stopped: time to learn whether a write landed, or to give the lock back. */
+/** What a request under way gets once the run is stopped: time to learn whether a write landed. */
 const GRACE_MS = 3000;
+/** What a request that starts after the stop gets. It gives the lock back, which others would otherwise wait out. */
+const TIDYING_GRACE_MS = 8000;
 
 export interface Attempt {
   readonly signal: AbortSignal;
@@ -43,7 +45,7 @@ export class Retrier {
     this.#closed = closed;
     this.#onLasting = onLasting;
     setMaxListeners(0, this.#ordinary.signal);
-    stopped.addEventListener('abort', () => this.#endAfterGrace(this.#ordinary), { signal: closed });
+    stopped.addEventListener('abort', () => this.#endAfter(GRACE_MS, this.#ordinary), { signal: closed });
     closed.addEventListener('abort', () => this.#ordinary.abort(closed.reason));
   }
 
@@ -101,11 +103,11 @@ export class Retrier {
   #late(): AbortController {
     const request = new AbortController();
     this.#closed.addEventListener('abort', () => request.abort(this.#closed.reason));
-    this.#endAfterGrace(request);
+    this.#endAfter(TIDYING_GRACE_MS, request);
     return request;
   }
 
-  #endAfterGrace(requests: AbortController): void {
-    setTimeout(() => requests.abort(this.#stopped.reason), GRACE_MS).unref();
+  #endAfter(graceMs: number, requests: AbortController): void {
+    setTimeout(() => requests.abort(this.#stopped.reason), graceMs).unref();
   }
 }

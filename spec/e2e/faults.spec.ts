@@ -5,6 +5,7 @@ import { Feed } from '../../lib/kube/feed.ts';
 import { endpointOf } from '../../lib/kube/kubeconfig.ts';
 import { Transport } from '../../lib/kube/transport.ts';
 import { Lock } from '../../lib/release/lock.ts';
+import { QueuePlace } from '../../lib/release/queue.ts';
 import { readRecord } from '../../lib/release/record.ts';
 import { coreApi } from '../../lib/resource/identity.ts';
 import { referenceTo } from '../../lib/resource/resource.ts';
@@ -187,6 +188,20 @@ describe('a faulty network', () => {
       });
       expect(namesOf((await cluster.list(query())).items)).to.eql(names.slice(1));
     });
+
+    for (const [name, tokenOf] of [
+      ['repeat', () => 'same'],
+      ['never end', (count) => `page-${count}`],
+    ] as const) {
+      it(`fails when its pages ${name}`, async () => {
+        let count = 0;
+        const { cluster } = await behind(() => ({
+          status: 200,
+          body: { items: [], metadata: { continue: tokenOf(count++) } },
+        }));
+        expect(await cluster.list(query()).catch(String)).to.include('list of ConfigMap objects does not end');
+      });
+    }
   });
 
   describe('for a watch', () => {
@@ -232,7 +247,14 @@ describe('a faulty network', () => {
     const release = () => ({ namespace: stage.namespace, name: 'default' });
     const record = object('v1', 'ConfigMap', 'davit.default');
     async function lockOn(cluster) {
-      const lock = (await Lock.take(cluster, release(), await readRecord(cluster, release()), []))!;
+      const lock = (await Lock.take(cluster, {
+        release: release(),
+        record: await readRecord(cluster, release()),
+        place: new QueuePlace(cluster, release(), Date.now()),
+        scopes: [],
+        labels: {},
+        isDeploy: true,
+      }))!;
       cleanups.push(() => lock.letLapse());
       return lock;
     }
