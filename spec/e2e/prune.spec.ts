@@ -1,4 +1,5 @@
 import { expect } from 'chai';
+import { folderWith } from '../support/files.ts';
 import {
   annotated,
   behaving,
@@ -100,7 +101,10 @@ describe('pruning', () => {
   describe('refuses', () => {
     it('empty input', async () => {
       await stage.deployed([base]);
-      expect(await stage.refused([])).to.include('The input holds no objects.');
+      expect(await stage.refused([])).to.match(/app\.yaml.* empty/);
+      const commentOnly = folderWith({ 'app.yaml': '# Nothing yet.\n' });
+      expect(exited(1, await stage.davit('deploy', ['-f', commentOnly]))).to.include('The input holds no objects.');
+      expect(await stage.exists(base)).to.equal(true);
     });
 
     it('input that shares nothing with the release, tasks aside', async () => {
