@@ -103,6 +103,7 @@ export function withDeployFlags(command: Command): Command {
     .option('--adopt', 'take over objects that another release or tool manages')
     .option('--skip-plan-validation', 'no dry run first; wait for kinds that an operator installs')
     .option('--rollback-on-failure', 'put back what this run changed, if it fails')
+    .option('--prune-first <objects...>', 'KIND/NAME of leaving objects that are in the way of their successors')
     .option('--no-prune', 'keep what has left the templates');
 }
 

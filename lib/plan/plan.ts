@@ -30,6 +30,8 @@ export interface Policy {
   readonly adopt: boolean;
   /** `KIND` or `KIND/NAME` */
   readonly allowDelete: readonly string[];
+  /** `KIND/NAME` */
+  readonly pruneFirst: readonly string[];
   readonly allowMassPrune: boolean;
   readonly allowMissing: boolean;
   readonly globalTimeoutSeconds: number;

@@ -80,6 +80,7 @@ const deploy: OptionTypes<Options.DeployOptions> = {
   adopt: flag,
   createNamespace: flag,
   rollbackOnFailure: flag,
+  pruneFirst: texts,
   skipPlanValidation: flag,
 };
 

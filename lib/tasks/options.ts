@@ -73,6 +73,8 @@ export interface DeployOptions extends ReleaseOptions, VerifyOptions {
   readonly createNamespace?: boolean;
   /** If an object fails or times out, puts back what this run changed, and removes what it created. */
   readonly rollbackOnFailure?: boolean;
+  /** Leaving members, each as `KIND/NAME`, that are deleted just before the write that they are in the way of. */
+  readonly pruneFirst?: readonly string[];
   /** No dry run before the first write. A kind that the server doesn't have yet is waited for. */
   readonly skipPlanValidation?: boolean;
 }

@@ -10,13 +10,16 @@ const PROTECTED_NAMESPACES = ['default', 'kube-system', 'kube-public'];
 
 /** Checks the options, and fills in their defaults. */
 export function policyFrom(options: ReconcileOptions): Policy {
-  const { namespace, mode, isGlobal = false, prune = true, allowDelete = [] } = options;
+  const { namespace, mode, isGlobal = false, prune = true, allowDelete = [], pruneFirst = [] } = options;
   const protectedNamespaces = (options.protectedNamespaces ?? PROTECTED_NAMESPACES).filter(Boolean);
   const selector = selectorFrom(options);
   const name = options.release ?? releaseNameFor(selector, isGlobal);
   checkName('The release', name);
   const malformed = allowDelete.find((consent) => !/^[\w.-]+(\/[^/]+)?$/.test(consent));
   if (malformed !== undefined) throw new InputError(`--allow-delete takes KIND or KIND/NAME, not "${malformed}".`);
+  const vague = pruneFirst.find((blocker) => !/^[\w.-]+\/[^/]+$/.test(blocker));
+  if (vague !== undefined) throw new InputError(`--prune-first takes KIND/NAME, not "${vague}".`);
+  if (!prune && pruneFirst.length > 0) throw new InputError('--prune-first and --no-prune contradict each other.');
   if (prune && !isGlobal && protectedNamespaces.includes(namespace)) {
     const advice = mode === 'deploy' ? 'Pass --no-prune, or change' : 'Change';
     throw new InputError(
@@ -33,6 +36,7 @@ export function policyFrom(options: ReconcileOptions): Policy {
     recordLabels: recordLabelsFrom(options),
     prune,
     allowDelete,
+    pruneFirst,
     selectorAsFilter: options.selectorAsFilter ?? false,
     skipCrds: options.skipCrds ?? false,
     skipValidation: options.skipPlanValidation ?? false,
