@@ -1,10 +1,10 @@
 import { ApiError, hasStatus, ignoring, lacksRights } from '../kube/api-error.ts';
 import type { Cluster } from '../kube/cluster.ts';
 import { markChanges } from '../plan/change.ts';
-import { handoverPatch } from '../plan/handover.ts';
 import type { Step } from '../plan/plan.ts';
 import { valueAt, withValueAt, type Fields, type KubeObject, type StoredObject } from '../resource/object.ts';
-import { isAboutImmutableField, isMalformed } from './refusals.ts';
+import { applyStep } from './apply.ts';
+import { mistakesIn } from './refusals.ts';
 import { put } from './replacement.ts';
 
 const DRY = { dryRun: true, metadataOnly: true };
@@ -15,10 +15,10 @@ const DRY = { dryRun: true, metadataOnly: true };
  */
 export async function dryRun(cluster: Cluster, step: Step, { inFull = false } = {}): Promise<StoredObject | undefined> {
   const { write, body, live } = step;
-  if (live === undefined) return cluster.apply(step, body, DRY);
+  if (live === undefined) return applyStep(cluster, step, DRY);
   switch (write) {
     case 'apply':
-      return dryRunUpdate(cluster, step, live, inFull);
+      return applyStep(cluster, step, { dryRun: true, metadataOnly: !inFull, seen: live });
     case 'put':
       return put(cluster, step, DRY);
     case 'marks':
@@ -31,30 +31,13 @@ export async function dryRun(cluster: Cluster, step: Step, { inFull = false } = 
   }
 }
 
-async function dryRunUpdate(
-  cluster: Cluster,
-  step: Step,
-  live: StoredObject,
-  inFull: boolean,
-): Promise<StoredObject | undefined> {
-  try {
-    return await cluster.apply(step, step.body, { dryRun: true, metadataOnly: !inFull });
-  } catch (error) {
-    // Until the handover, an apply keeps fields that the real one will remove, and they may clash with the new ones.
-    const mayBeFalse = hasStatus(error, 422) && !isAboutImmutableField(error) && handoverPatch(step, live);
-    if (!mayBeFalse) throw error;
-    return dryRunCreation(cluster, step, live);
-  }
-}
-
 /** The old object is deleted on the strength of this, so it has to pass both as a new object and as an apply. */
 async function dryRunSuccessor(cluster: Cluster, step: Step, live: StoredObject): Promise<StoredObject | undefined> {
-  // Only an apply needs the right to patch, or objects to two variables of one name. Its other refusals are about the
-  // old object.
+  // Only an apply needs the right to patch, and it names mistyped fields best. Its other refusals are about the old object.
   const asApply = cluster
     .apply(step, step.body, { dryRun: true, metadataOnly: !step.mayBeUnchanged })
     .catch((error: unknown): undefined => {
-      if (!(error instanceof ApiError) || isMalformed(error) || lacksRights(error)) throw error;
+      if (!(error instanceof ApiError) || mistakesIn(error).length > 0 || lacksRights(error)) throw error;
     });
   const outcomes = await Promise.allSettled([asApply, dryRunCreation(cluster, step, live)]);
   for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;

@@ -7,7 +7,7 @@ import { withValueAt, type KubeObject, type StoredObject } from '../resource/obj
 import { retryingConflicts } from './conflicts.ts';
 
 /** No object has this resourceVersion, so an apply with it conflicts if the object exists, and creates it if not. */
-const ONLY_IF_ABSENT = '1';
+export const ONLY_IF_ABSENT = '1';
 
 /**
  * Makes the write by which an object joins the release, on condition that it is still absent, or still `seen`. Each

@@ -4,6 +4,7 @@ import { queryFor } from '../kube/cluster.ts';
 import { watch } from '../kube/watch.ts';
 import type { Step } from '../plan/plan.ts';
 import { valueAt, type StoredObject } from '../resource/object.ts';
+import { applyStep } from './apply.ts';
 import type { Connection } from './run.ts';
 
 /** Longer than any request is retried. */
@@ -18,7 +19,11 @@ export function isFleeting({ isTask, body }: Step): boolean {
 }
 
 /** Creates it, and retries only if the server's history shows that no earlier attempt has landed. */
-export async function createOnce({ cluster, signal }: Connection, step: Step): Promise<StoredObject> {
+export async function createOnce(
+  { cluster, signal }: Connection,
+  step: Step,
+  resourceVersion: string | undefined,
+): Promise<StoredObject> {
   const query = queryFor(step);
   const { resourceVersion: since } = await cluster.list(query);
   const replay = async (): Promise<StoredObject | 'none'> => {
@@ -34,5 +39,5 @@ export async function createOnce({ cluster, signal }: Connection, step: Step): P
       "it may have run and been cleaned up while the server was out of reach, so it isn't run again",
     );
   };
-  return cluster.apply(step, step.body, { findLanded });
+  return applyStep(cluster, step, { resourceVersion, findLanded });
 }

@@ -4,7 +4,8 @@ import { ApiError } from '../kube/api-error.ts';
 import type { Cluster } from '../kube/cluster.ts';
 import { markChanges } from '../plan/change.ts';
 import { diff } from '../plan/diff.ts';
-import { fieldPath, fieldsOfDavit, isDavits, unionOf } from '../plan/fields.ts';
+import { exactObject } from '../plan/exact-object.ts';
+import { fieldPath, unionOf } from '../plan/fields.ts';
 import { handoverPatch } from '../plan/handover.ts';
 import type { Plan, Removal, Step } from '../plan/plan.ts';
 import { unprepared } from '../plan/retirements.ts';
@@ -22,6 +23,7 @@ import {
 } from '../resource/object.ts';
 import type { Redact } from '../resource/redaction.ts';
 import type { Catalog } from '../resource/snapshot.ts';
+import { applyStep } from './apply.ts';
 import { dryRun, withoutAddressesOf } from './dry-run.ts';
 import { mapConcurrently, type Connection } from './run.ts';
 
@@ -67,28 +69,33 @@ async function diffOf(cluster: Cluster, step: Step, listed: StoredObject | undef
   const result = await resultOf(cluster, step, live).catch((error: unknown) => {
     if (!(error instanceof ApiError)) throw error;
   });
-  return diff(live, { live, wanted: step.body, result: result ?? step.body, owned: removable(step, live) });
+  const expected = step.write === 'apply' ? exactObject(step, live) : step.body;
+  return diff(live, { live, wanted: step.body, result: result ?? expected, owned: removable(step, live) });
 }
 
 /** What the server makes of the body. Where no dry run of the write itself shows that, one under a free name does. */
 async function resultOf(cluster: Cluster, step: Step, live: StoredObject): Promise<KubeObject | undefined> {
-  const isExact = step.write === 'put' || (step.write === 'apply' && !handoverPatch(step, live)?.managedFields);
-  if (isExact) return step.dryRunResult ?? dryRun(cluster, step, { inFull: true });
+  if (step.write === 'apply' && handoverPatch(step, live)?.managedFields)
+    return applyStep(cluster, step, { dryRun: true, merges: true });
+  if (step.write === 'put' || step.write === 'apply')
+    return step.dryRunResult ?? dryRun(cluster, step, { inFull: true });
   const name = `davit-${live.metadata.uid.slice(0, 8)}`;
   const body = withValueAt(withoutAddressesOf(live, step.body), ['metadata', 'name'], name);
-  const result = await cluster.apply({ api: step.api, id: { ...step.id, name } }, body, { dryRun: true });
+  const result = await applyStep(cluster, { ...step, id: { ...step.id, name }, body }, { dryRun: true });
   return withValueAt(result, ['metadata', 'name'], step.id.name);
 }
 
-/** The fields that go if the template lacks them. */
+/** The fields that may go if the template lacks them. The result of the write shows which do. */
 function removable(step: Step, live: StoredObject): FieldSet {
-  const entries = live.metadata.managedFields ?? [];
+  const entries = live.metadata.managedFields?.filter(({ subresource }) => !subresource) ?? [];
   // The revision is put back by the Deployment's controller.
   const revision = fieldPath('metadata', 'annotations', 'deployment.kubernetes.io/revision');
-  const everyones = withValueAt(unionOf(entries.filter(({ subresource }) => !subresource)), revision, undefined);
-  if (step.write === 'put' || step.write === 'recreate') return everyones;
-  const handedOver = handoverPatch(step, live)?.managedFields;
-  return handedOver ? unionOf(handedOver.filter(isDavits)) : fieldsOfDavit(live);
+  if (entries.length > 0) return withValueAt(unionOf(entries), revision, undefined);
+  const content = Object.keys(live).map((key) => [`f:${key}`, {}] as const);
+  return {
+    ...Object.fromEntries(content),
+    'f:metadata': step.write === 'apply' ? { 'f:labels': {}, 'f:annotations': {} } : { '.': {} },
+  };
 }
 
 function preparationOf({ object, retirement }: Removal): FieldChange[] {

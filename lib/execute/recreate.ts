@@ -5,6 +5,7 @@ import { objectionToRecreating } from '../plan/recreation.ts';
 import { nameOf } from '../resource/identity.ts';
 import { isTerminating, type StoredObject } from '../resource/object.ts';
 import type { Live } from '../resource/resource.ts';
+import { applyStep } from './apply.ts';
 import { remove, reread } from './remove.ts';
 import type { Run } from './run.ts';
 
@@ -54,7 +55,7 @@ async function finish(run: Run, step: Step, old: StoredObject): Promise<StoredOb
   const deadline = Date.now() + Math.min(step.timeoutSeconds, FINISHING_SECONDS) * 1000;
   for (; Date.now() < deadline; await sleep(POLL_MS)) {
     const live = await reread(run, { ...step, object: old });
-    if (live === undefined) return run.cluster.apply(step, step.body);
+    if (live === undefined) return applyStep(run.cluster, step);
     if (!isTerminating(live.object)) return 'untouched';
     run.emit({ type: 'warning', message: `${nameOf(step.id)} is being deleted, so its successor is still created.` });
   }

@@ -5,9 +5,14 @@ import { METHOD_ANNOTATION } from '../resource/settings.ts';
 const IMMUTABLE = /immutable|may not (be )?change|cannot change|updates to \w+ spec for fields other than/;
 const MALFORMED = /^failed to create typed patch object \([^)]*\): (errors:\s+)?/;
 
-/** The body doesn't fit the schema. The server answers that with 500, but it is the user's to fix. */
-export function isMalformed(error: ApiError): boolean {
-  return MALFORMED.test(error.message);
+/** These say that server-side apply can't key a list. The server stores such a list all the same. */
+const UNKEYED_LIST = /duplicate entries|associative list|element \d+: /;
+
+/** The ways in which the body doesn't fit the schema. The server answers those with 500, but they are the user's to fix. */
+export function mistakesIn({ message }: ApiError): string[] {
+  if (!MALFORMED.test(message)) return [];
+  const problems = message.replace(MALFORMED, '').split(/\n\s*/);
+  return problems.filter((problem) => !UNKEYED_LIST.test(problem));
 }
 
 export function isAboutImmutableField(error: ApiError): boolean {
@@ -16,7 +21,7 @@ export function isAboutImmutableField(error: ApiError): boolean {
 
 /** The server's refusal, cut down to the fields at fault. */
 export function explainRefusal(error: ApiError, redact: Redact): string {
-  if (isMalformed(error)) return redact(explainMalformed(error.message));
+  if (mistakesIn(error).length > 0) return redact(explainMistakes(mistakesIn(error)));
   const causes = error.status === 422 ? error.causes.filter(({ message }) => message) : [];
   if (causes.length === 0) return redact(error.message);
   const advice = `\nTo delete and recreate it, annotate it with ${METHOD_ANNOTATION}: replace-force.`;
@@ -30,8 +35,7 @@ function explainCause({ field, message = '' }: Cause, redact: Redact): string {
   return `${field && field !== '<nil>' ? `${field}: ` : ''}${redact(message).replace(/\.$/, '')}.`;
 }
 
-function explainMalformed(message: string): string {
-  const problems = message.replace(MALFORMED, '').split(/\n\s*/);
+function explainMistakes(problems: readonly string[]): string {
   const explain = (problem: string): string =>
     problem
       .replace(/^\./, '')

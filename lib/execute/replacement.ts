@@ -1,4 +1,5 @@
 import type { Cluster, WriteOptions } from '../kube/cluster.ts';
+import { withLiveValuesAt } from '../plan/exact-object.ts';
 import { marksOfOthers } from '../plan/fields.ts';
 import { keepMarksIn } from '../resource/keep-marks.ts';
 import type { Step } from '../plan/plan.ts';
@@ -10,6 +11,7 @@ import {
   type KubeObject,
   type StoredObject,
 } from '../resource/object.ts';
+import { applyStep } from './apply.ts';
 import { retryingConflicts } from './conflicts.ts';
 
 /** The `replace` method: a PUT that keeps what others have attached to the object. */
@@ -20,9 +22,10 @@ export function put(
 ): Promise<StoredObject> {
   return retryingConflicts(async () => {
     const live = await cluster.get(step);
-    if (live === undefined) return cluster.apply(step, step.body, options);
+    if (live === undefined) return applyStep(cluster, step, options);
     options.check?.(live);
-    return cluster.replace(step, replacementFor(step.body, live), options);
+    const body = withLiveValuesAt(step.settings.ignoredFields ?? [], step.body, live);
+    return cluster.replace(step, replacementFor(body, live), options);
   });
 }
 

@@ -7,6 +7,7 @@ import { DIGEST_ANNOTATION } from '../resource/marks.ts';
 import { isTerminating, mergeDeep, valueAt, type StoredObject } from '../resource/object.ts';
 import type { Live } from '../resource/resource.ts';
 import { stuckPods } from '../rollout/outdated-pods.ts';
+import { applyStep } from './apply.ts';
 import { retryingConflicts } from './conflicts.ts';
 import { recreate } from './recreate.ts';
 import { removePods } from './remove.ts';
@@ -56,7 +57,7 @@ function createAgain(run: Run, { step, before, after }: Restoration, policy: Pol
   const body = configurationOf(before);
   const create = async (): Promise<StoredObject> => {
     run.checkMayWrite();
-    return run.cluster.apply(step, body);
+    return applyStep(run.cluster, { ...step, body });
   };
   return after ? recreate(run, { step: { ...step, body }, old: after, policy, create }) : create();
 }

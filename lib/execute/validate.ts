@@ -2,13 +2,12 @@ import { isDeepStrictEqual } from 'node:util';
 import { InputError } from '../errors.ts';
 import { ApiError, hasStatus, lacksRights } from '../kube/api-error.ts';
 import { UNCHANGED } from '../plan/change.ts';
-import { ownsSameFields } from '../plan/fields.ts';
+import { hasSameOwners } from '../plan/fields.ts';
 import type { Plan, Removal, Step } from '../plan/plan.ts';
 import { installsWebhooks, isWebhookDown, possiblePrerequisites, prerequisitesFor } from '../plan/prerequisites.ts';
 import { unprepared } from '../plan/retirements.ts';
 import { nameOf, sample, type Identity } from '../resource/identity.ts';
 import type { StoredObject } from '../resource/object.ts';
-import { isSecret } from '../resource/redaction.ts';
 import { dryRun } from './dry-run.ts';
 import { prepareTarget } from './prepare.ts';
 import { explainRefusal } from './refusals.ts';
@@ -83,7 +82,7 @@ export async function validateSteps(
 
   const attempt = async (step: Step): Promise<Step> => {
     try {
-      const result = await dryRun(cluster, step, { inFull: isPreview || (step.mayBeUnchanged && isSecret(step.body)) });
+      const result = await dryRun(cluster, step, { inFull: isPreview || step.mayBeUnchanged });
       if (step.mayBeUnchanged && result && step.live && changesNothing(result, step.live)) {
         return { ...step, ...UNCHANGED, note: undefined, isDeferred: false };
       }
@@ -120,6 +119,9 @@ export async function validateSteps(
   return steps.map((step) => resultOf.get(step) ?? { step });
 }
 
+/** Of an object that was listed without its content, the owners have to tell: a change would make davit one. */
 function changesNothing(dryRunResult: StoredObject, live: StoredObject): boolean {
-  return ownsSameFields(dryRunResult, live) && (!isSecret(live) || isDeepStrictEqual(dryRunResult.data, live.data));
+  const { metadata: _metadata, status: _status, ...content } = live;
+  const isSame = Object.keys(content).every((key) => isDeepStrictEqual(dryRunResult[key], content[key]));
+  return isSame && hasSameOwners(dryRunResult, live);
 }

@@ -6,9 +6,10 @@ import type { Plan, Step } from '../plan/plan.ts';
 import { possiblePrerequisites } from '../plan/prerequisites.ts';
 import { withCountOf } from '../plan/steps.ts';
 import { isTerminating, type StoredObject } from '../resource/object.ts';
+import { applyStep } from './apply.ts';
 import { retryingConflicts } from './conflicts.ts';
 import { dryRun } from './dry-run.ts';
-import { refuseIfTaken, withResourceVersion, writeUnlessTaken } from './first-write.ts';
+import { refuseIfTaken, writeUnlessTaken } from './first-write.ts';
 import { createOnce, isFleeting } from './fleeting.ts';
 import { recreate } from './recreate.ts';
 import { isAboutImmutableField } from './refusals.ts';
@@ -29,15 +30,14 @@ export function writer(run: Run, plan: Plan): (step: Step) => Promise<StoredObje
       return request();
     });
 
-  const apply = (step: Step, resourceVersion?: string): Promise<StoredObject> =>
-    send(step, () => cluster.apply(step, withResourceVersion(step.body, resourceVersion)));
-
-  const create = (step: Step): Promise<StoredObject> =>
-    writeUnlessTaken(cluster, { step, seen: undefined, policy }, (version) =>
-      isFleeting(step)
-        ? send(step, () => createOnce(run, { ...step, body: withResourceVersion(step.body, version) }))
-        : apply(step, version),
+  const create = async (step: Step): Promise<StoredObject> => {
+    const stored = await writeUnlessTaken(cluster, { step, seen: undefined, policy }, (resourceVersion) =>
+      send(step, () =>
+        isFleeting(step) ? createOnce(run, step, resourceVersion) : applyStep(cluster, step, { resourceVersion }),
+      ),
     );
+    return (step.settings.ignoredFields && (await handOver(step, stored))) ?? stored;
+  };
 
   /** Gives the object as it is afterwards. */
   const handOver = (step: Step, object: StoredObject): Promise<StoredObject | undefined> =>
@@ -63,7 +63,7 @@ export function writer(run: Run, plan: Plan): (step: Step) => Promise<StoredObje
     const update = (resourceVersion?: string): Promise<StoredObject> =>
       step.write === 'marks'
         ? send(step, () => cluster.patch(step, { metadata: { ...markChanges(step.body, live), resourceVersion } }))
-        : apply(step, resourceVersion);
+        : send(step, () => applyStep(cluster, step, { seen, resourceVersion }));
     const written = step.action === 'adopt' ? writeUnlessTaken(cluster, { step, seen, policy }, update) : update();
     return written.catch((error: unknown) => {
       const mustRecreate = step.write === 'apply-or-recreate' && hasStatus(error, 422) && isAboutImmutableField(error);

@@ -25,7 +25,7 @@ export interface List {
 
 export type Lister = (query: Query) => Promise<List>;
 
-export interface WriteOptions {
+export interface WriteOptions extends Pick<Request, 'findLanded'> {
   readonly dryRun?: boolean;
   readonly fieldManager?: string;
   /** Of an apply's answer. */
@@ -95,11 +95,7 @@ export class Cluster {
   }
 
   /** Server-side apply, forced. */
-  apply(
-    target: Reference,
-    body: KubeObject,
-    options: WriteOptions & Pick<Request, 'findLanded'> = {},
-  ): Promise<StoredObject> {
+  apply(target: Reference, body: KubeObject, options: WriteOptions = {}): Promise<StoredObject> {
     const path = writePath(objectPath(target), options, { force: true });
     return this.#send({
       method: 'PATCH',
@@ -113,7 +109,7 @@ export class Cluster {
 
   create({ api, id }: Reference, body: KubeObject, options: WriteOptions = {}): Promise<StoredObject> {
     const path = writePath(collectionPath(api, id.namespace), options);
-    return this.#send({ method: 'POST', path, body: toJson(body) });
+    return this.#send({ method: 'POST', path, body: toJson(body), findLanded: options.findLanded });
   }
 
   replace(target: Reference, body: KubeObject, options: WriteOptions = {}): Promise<StoredObject> {
@@ -126,6 +122,13 @@ export class Cluster {
     const path = writePath(objectPath(target), options, { fieldValidation: undefined });
     const contentType = 'application/merge-patch+json';
     return this.#send({ method: 'PATCH', path, body: toJson(patch), contentType });
+  }
+
+  /** Like `replace`, with only the right to patch. A merge patch can't hold a null, so this is a JSON patch. */
+  overwrite(target: Reference, object: KubeObject, options: WriteOptions = {}): Promise<StoredObject> {
+    const body = toJson([{ op: 'replace', path: '', value: object }]);
+    const path = writePath(objectPath(target), options);
+    return this.#send({ method: 'PATCH', path, body, contentType: 'application/json-patch+json' });
   }
 
   /**

@@ -1,5 +1,5 @@
 import { InputError, mapReportingAll } from '../errors.ts';
-import { DIGEST_ANNOTATION, MEMBER_ANNOTATION, PREFIX, RELEASE_LABEL } from '../resource/marks.ts';
+import { OWN_ANNOTATIONS, PREFIX, RELEASE_LABEL } from '../resource/marks.ts';
 import { isFields, valueAt, withValueAt, type Fields, type KubeObject, type Labels } from '../resource/object.ts';
 import { isSecret } from '../resource/redaction.ts';
 import { manifestError, type Manifest } from '../resource/resource.ts';
@@ -24,8 +24,7 @@ const SERVER_SET = {
   ]),
   labels: new Set([RELEASE_LABEL]),
   annotations: new Set([
-    MEMBER_ANNOTATION,
-    DIGEST_ANNOTATION,
+    ...OWN_ANNOTATIONS,
     'kubectl.kubernetes.io/last-applied-configuration',
     'deployment.kubernetes.io/revision',
   ]),

@@ -1,9 +1,12 @@
 import { rulesOf, taskStateOf } from '../kinds/index.ts';
 import { abridged } from '../resource/abridged.ts';
+import { withoutPaths } from '../resource/field-paths.ts';
 import {
   DIGEST_ANNOTATION,
   hasSameDigest,
   isMember,
+  MEMBER_ANNOTATION,
+  OWN_ANNOTATIONS,
   PREFIX,
   releaseKey,
   releaseOf,
@@ -21,6 +24,7 @@ import {
   lostFields,
   writesConfiguration,
 } from './fields.ts';
+import { additionsByHand, reorderedLists } from './hand-edits.ts';
 import { isKeepKey } from '../resource/keep-marks.ts';
 import { controllerManaging, toolManaging } from './other-tools.ts';
 import type { Change, Policy } from './plan.ts';
@@ -47,7 +51,8 @@ export function changeFor(resource: Resource, live: Live | undefined, policy: Po
   refuseRegeneratedValues(resource, live.object, policy);
   const method = resource.settings.method ?? rulesOf(resource.body).method;
   if (method === 'replace-force' && mustRunAgain(resource, live.object)) return recreation(resource, live, policy);
-  if (!takeover && wasWrittenFrom(resource.body, live.object)) return repair(resource, live.object, method);
+  if (!takeover && wasWrittenFrom(withoutPaths(resource.body, resource.settings.ignoredFields), live.object))
+    return repair(resource, live.object, method);
   // If only a Secret's values differ, they may be what a mutating webhook makes of the same template.
   const mayBeUnchanged = !takeover && hasSameDigest(resource.body, live.object);
   return { ...changeByMethod(method, change, { resource, live, policy }), ...(mayBeUnchanged && { mayBeUnchanged }) };
@@ -105,12 +110,14 @@ function recreation(resource: Resource, live: Live, policy: Policy): Change {
 }
 
 /** The template is the one last deployed. Immutable fields can't have drifted, so no repair needs a delete. */
-function repair({ body }: Resource, live: StoredObject, method: DeployMethod): Change {
-  const lost = lostFields(body, live);
-  if (lost.length === 0) return UNCHANGED;
+function repair({ body, settings: { ignoredFields } }: Resource, live: StoredObject, method: DeployMethod): Change {
+  const wanted = withoutPaths(body, ignoredFields);
+  const lost = [...lostFields(wanted, live), ...additionsByHand(live, 'pod-template', ignoredFields).fields];
+  const reordered = reorderedLists(wanted, live).map((path) => `the order of ${path}`);
+  if (lost.length + reordered.length === 0) return UNCHANGED;
   const others = live.metadata.managedFields?.filter((entry) => !isDavits(entry)) ?? [];
   const editors = others.filter(({ fieldsV1 }) => lost.some((path) => hasField(fieldsV1, path)));
-  const what = abridged([...new Set(lost.map(describeField))], 3);
+  const what = abridged([...new Set(lost.map(describeField)), ...reordered], 3);
   const by = editors.length > 0 ? `by ${[...new Set(editors.map(({ manager }) => manager))].join(' and ')} ` : '';
   const write = method === 'replace' ? 'put' : 'apply';
   return { action: 'update', write, mayBeUnchanged: true, note: `undoing an edit ${by}to ${what}` };
@@ -123,7 +130,8 @@ export function markChanges(body: KubeObject, live: StoredObject): Record<keyof 
     const [wanted = {}, present = {}] = [body.metadata[field], live.metadata[field]];
     const isOutdated = (key: string): boolean =>
       key in wanted ? wanted[key] !== present[key] : hasField(owned, fieldPath('metadata', field, key));
-    const isWritten = (key: string): boolean => (key.startsWith(PREFIX) && key !== DIGEST_ANNOTATION) || isKeepKey(key);
+    const isWritten = (key: string): boolean =>
+      key === MEMBER_ANNOTATION || (key.startsWith(PREFIX) && !OWN_ANNOTATIONS.includes(key)) || isKeepKey(key);
     const keys = Object.keys({ ...present, ...wanted }).filter((key) => isWritten(key) && isOutdated(key));
     return Object.fromEntries(keys.map((key) => [key, wanted[key] ?? null]));
   };

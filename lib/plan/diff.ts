@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { FieldChange } from '../events.ts';
-import { DIGEST_ANNOTATION, MEMBER_ANNOTATION, RELEASE_LABEL } from '../resource/marks.ts';
+import { OWN_ANNOTATIONS, RELEASE_LABEL } from '../resource/marks.ts';
 import { isFields, valueAt, type FieldSet, type KubeObject } from '../resource/object.ts';
 import { isSecret } from '../resource/redaction.ts';
-import { identifies } from './fields.ts';
+import { identifies, isLeaf } from './fields.ts';
 
 /** One place in an object, before and after a write. */
 interface Sides {
@@ -16,12 +16,7 @@ interface Sides {
   readonly owned: FieldSet | undefined;
 }
 
-const UNSHOWN = [
-  RELEASE_LABEL,
-  MEMBER_ANNOTATION,
-  DIGEST_ANNOTATION,
-  'kubectl.kubernetes.io/last-applied-configuration',
-];
+const UNSHOWN = [RELEASE_LABEL, ...OWN_ANNOTATIONS, 'kubectl.kubernetes.io/last-applied-configuration'];
 const HIDDEN = '(hidden)';
 
 /** The fields that a write changes, in the template's own words. A Secret's values are left out. */
@@ -79,7 +74,11 @@ function changesInList(path: readonly string[], sides: Sides): FieldChange[] {
     const [item, index] = [live[before.indexOf(key)], after.indexOf(key)];
     const step = Object.keys(sides.owned ?? {}).find((candidate) => identifies(candidate, item)) ?? '';
     // The result also has the items that others own, so an item with a name is found by that.
-    const outcome = result.find((other) => valueAt(other, 'name') === key) ?? result[index];
+    const outcome =
+      result.find((other) => valueAt(other, 'name') === key) ??
+      (index < 0 && result.length > wanted.length
+        ? result.find((other) => isDeepStrictEqual(other, item))
+        : result[index]);
     return changesAt([...path, `[${key}]`], {
       live: item,
       wanted: wanted[index],
@@ -115,10 +114,6 @@ function positionsOf(
   );
   let next = live.length;
   return [[...live.keys()].map(String), same.map((position) => String(position ?? pair(0) ?? next++))];
-}
-
-function isLeaf(owned: FieldSet | undefined): boolean {
-  return owned !== undefined && Object.keys(owned).length === 0;
 }
 
 function below(owned: FieldSet | undefined, step: string): FieldSet | undefined {

@@ -1,8 +1,18 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isCustom } from '../kinds/index.ts';
+import { endsHere, pathsBelowItem, pathsBelowKey, type PrintedPath } from '../resource/field-paths.ts';
+import { groupBy } from '../resource/group-by.ts';
 import { typeOf } from '../resource/identity.ts';
 import { FIELD_MANAGER } from '../resource/marks.ts';
-import { isFields, marksWhere, mergeDeep, type FieldSet, type Fields, type KubeObject } from '../resource/object.ts';
+import {
+  isFields,
+  marksWhere,
+  mergeDeep,
+  valueAt,
+  type FieldSet,
+  type Fields,
+  type KubeObject,
+} from '../resource/object.ts';
 import type { ManagedFieldsEntry, Marks, StoredObject } from '../resource/object.ts';
 
 /** The steps to a field in a `FieldSet`. */
@@ -45,8 +55,40 @@ export function marksOfOthers(object: StoredObject): Marks {
   return marksWhere(object.metadata, (key, _value, field) => !hasField(owned, fieldPath('metadata', field, key)));
 }
 
-export function ownsSameFields(a: StoredObject, b: StoredObject): boolean {
-  return isDeepStrictEqual(fieldsOfDavit(a), fieldsOfDavit(b));
+/** A set with nothing below it stands for a whole value: a scalar, or a list or map that has one owner as a whole. */
+export function isLeaf(set: FieldSet | undefined): boolean {
+  return set !== undefined && Object.keys(set).length === 0;
+}
+
+export function leavesOf(set: FieldSet, path: FieldPath = []): FieldPath[] {
+  const children = Object.entries(set).filter(([step]) => /^[fk]:/.test(step));
+  if (children.length === 0) return '.' in set && !path.at(-1)?.startsWith('k:') ? [] : [path];
+  return children.flatMap(([step, child]) => leavesOf(child, [...path, step]));
+}
+
+/** The set without these paths of `live`, and without any whole value that one of them leads into. */
+export function withoutFields(set: FieldSet, paths: readonly PrintedPath[], live: unknown): FieldSet {
+  if (paths.length === 0) return set;
+  const items: unknown[] = Array.isArray(live) ? live : [];
+  const entries = Object.entries(set).flatMap(([step, child]): [string, FieldSet][] => {
+    const index = items.findIndex((item) => identifies(step, item));
+    const isKey = step.startsWith('f:');
+    const below = isKey ? pathsBelowKey(paths, step.slice(2)) : pathsBelowItem(paths, items[index], index);
+    if (below.length === 0) return [[step, child]];
+    const rest = endsHere(below)
+      ? {}
+      : withoutFields(child, below, isKey ? valueAt(live, step.slice(2)) : items[index]);
+    return isLeaf(rest) ? [] : [[step, rest]];
+  });
+  return Object.fromEntries(entries);
+}
+
+export function hasSameOwners(a: StoredObject, b: StoredObject): boolean {
+  const ownersOf = ({ metadata: { managedFields = [] } }: StoredObject): Record<string, FieldSet> => {
+    const managers = groupBy(managedFields.filter(writesConfiguration), ({ manager }) => manager);
+    return Object.fromEntries([...managers].map(([manager, entries]) => [manager, unionOf(entries)]));
+  };
+  return isDeepStrictEqual(ownersOf(a), ownersOf(b));
 }
 
 /**

@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { rulesOf } from '../kinds/index.ts';
+import type { PrintedPath } from '../resource/field-paths.ts';
 import { FIELD_MANAGER, WITHOUT_MARKS } from '../resource/marks.ts';
-import { valueAt, withValueAt, type FieldSet, type KubeObject, type Marks } from '../resource/object.ts';
+import { valueAt, withValueAt, type FieldSet, type Marks } from '../resource/object.ts';
 import type { ManagedFieldsEntry, StoredObject } from '../resource/object.ts';
-import { fieldPath, isDavits, marksOfOthers, unionOf, writesConfiguration } from './fields.ts';
+import { fieldPath, isDavits, marksOfOthers, unionOf, withoutFields, writesConfiguration } from './fields.ts';
 import { keepMarksIn } from '../resource/keep-marks.ts';
 import { toolManaging, TOOLS } from './other-tools.ts';
 import type { Step } from './plan.ts';
@@ -75,11 +76,7 @@ function mergedEntry(
   const { 'f:status': _status, ...union } = unionOf(
     inherited.filter(({ apiVersion }) => apiVersion === base.apiVersion),
   );
-  const fieldsV1 = withStaleRollingUpdate(
-    withoutOmittedReplicas(withoutKeepMarksOfOthers(union, live), step),
-    step.body,
-    live,
-  );
+  const fieldsV1 = withoutFields(withoutKeepMarksOfOthers(union, live), fieldsLeftToOthers(step), live);
   if (inherited.length === 1 && isDeepStrictEqual(fieldsV1, current?.fieldsV1)) return undefined;
   return { ...base, manager: FIELD_MANAGER, operation: 'Apply', fieldsV1 };
 }
@@ -91,20 +88,13 @@ function withoutKeepMarksOfOthers(owned: FieldSet, live: StoredObject): FieldSet
   return paths.reduce((rest, path) => withValueAt(rest, path, undefined), owned);
 }
 
-/** If its last owner dropped `replicas`, the server would reset them to 1. Unowned, they stay as they are. */
-function withoutOmittedReplicas(owned: FieldSet, { body, isAutoscaled }: Step): FieldSet {
+/** The fields that keep their live values. That includes dropped `replicas`, which the server would reset to 1. */
+export function fieldsLeftToOthers({
+  body,
+  isAutoscaled,
+  settings: { ignoredFields = [] },
+}: Step): readonly PrintedPath[] {
   const isScalable = isAutoscaled || rulesOf(body).podTemplatePath !== undefined;
   const isOmitted = valueAt(body, 'spec', 'replicas') === undefined;
-  return isScalable && isOmitted ? withValueAt(owned, fieldPath('spec', 'replicas'), undefined) : owned;
-}
-
-/** The server refuses another strategy while its default `rollingUpdate` lingers. Owned, that goes with the apply. */
-function withStaleRollingUpdate(owned: FieldSet, body: KubeObject, live: StoredObject): FieldSet {
-  const path = rulesOf(body).strategyPath;
-  if (path === undefined) return owned;
-  const isRolling = (valueAt(body, ...path, 'type') ?? 'RollingUpdate') === 'RollingUpdate';
-  const lingering = valueAt(live, ...path, 'rollingUpdate');
-  if (isRolling || !lingering) return owned;
-  const fields = Object.fromEntries(fieldPath(...Object.keys(lingering)).map((step) => [step, {}]));
-  return withValueAt(owned, fieldPath(...path, 'rollingUpdate'), { '.': {}, ...fields });
+  return isScalable && isOmitted ? [...ignoredFields, ['spec', 'replicas']] : ignoredFields;
 }

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { abridged } from '../resource/abridged.ts';
+import { withoutPaths } from '../resource/field-paths.ts';
 import {
   digestOf,
   exposesValues,
@@ -50,7 +51,9 @@ export function refuseRegeneratedValues(resource: Resource, live: StoredObject, 
   const isHelms =
     [labels['app.kubernetes.io/managed-by'], labels.heritage].includes('Helm') || 'helm.sh/chart' in labels;
   if (!isPlain || !isHelms || hasConsent(id, policy)) return;
-  const keys = keysWithOtherValues(body, live).filter((key) => valueAt(live, 'data', key) !== '');
+  const keys = keysWithOtherValues(withoutPaths(body, resource.settings.ignoredFields), live).filter(
+    (key) => valueAt(live, 'data', key) !== '',
+  );
   if (keys.length === 0) return;
   throw manifestError(
     resource,

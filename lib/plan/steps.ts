@@ -2,12 +2,15 @@ import { mapReportingAll } from '../errors.ts';
 import { CRD, definitionName } from '../kinds/custom-resource-definition.ts';
 import { isCustom, rulesOf, timeoutOf } from '../kinds/index.ts';
 import { PHASE } from '../kinds/kind.ts';
+import { withoutPaths } from '../resource/field-paths.ts';
 import { coreApi, identityKey, kindKey, typeOf, type ApiResource, type Identity } from '../resource/identity.ts';
 import { withMarks, withoutMarks } from '../resource/marks.ts';
 import { valueAt, withValueAt, type KubeObject } from '../resource/object.ts';
 import { manifestError, referenceTo, type Live, type Resource } from '../resource/resource.ts';
 import type { Settings } from '../resource/settings.ts';
 import { changeFor } from './change.ts';
+import { withoutNulls } from './nulls.ts';
+import { withOutline } from './outline.ts';
 import { isAwaited, placeAt } from './place.ts';
 import type { Policy, Step, Timing } from './plan.ts';
 
@@ -58,11 +61,15 @@ export function planSteps(
     const key = identityKey(resource.id);
     const [live, isAutoscaled] = [existing.get(key), autoscaled.has(key)];
     const full = withServiceAccountAlias(resource.body);
-    const body = withMarks(isAutoscaled ? withValueAt(full, REPLICAS, undefined) : full, resource.id, policy.release);
+    const own = isAutoscaled ? withValueAt(full, REPLICAS, undefined) : full;
+    const body = withoutNulls(
+      withMarks(own, resource.id, policy.release, withoutPaths(own, resource.settings.ignoredFields)),
+    );
     const change = changeFor({ ...resource, body }, live, policy);
     // The count is not in the digest, as it is sent only to a new workload.
     const count = change.action === 'recreate' ? live?.object : change.action === 'create' ? full : undefined;
-    const sent = isAutoscaled && count ? withCountOf(count, body) : body;
+    const counted = isAutoscaled && count ? withCountOf(count, body) : body;
+    const sent = change.write === 'none' || change.write === 'marks' ? counted : withOutline(counted);
     const when = awaited(resource, timing.phase, { lastPhase, lastBarrier }, policy);
     // V8 is many times slower if a literal starts with a spread, and then gains more fields.
     return { live: live?.object, isAutoscaled, awaited: when, ...resource, ...change, ...timing, body: sent };
@@ -72,7 +79,13 @@ export function planSteps(
 /** The step of an awaited kind, now that the server has that kind. */
 export function stepOnceServed(step: Step, api: ApiResource, policy: Policy): Step {
   const resource = placeAt({ ...step, body: withoutMarks(step.body) }, api, policy);
-  return { ...step, id: resource.id, api, body: withMarks(resource.body, resource.id, policy.release) };
+  const digested = withoutPaths(resource.body, step.settings.ignoredFields);
+  return {
+    ...step,
+    id: resource.id,
+    api,
+    body: withOutline(withMarks(resource.body, resource.id, policy.release, digested)),
+  };
 }
 
 /** `--create-namespace` makes a namespace that is no member, so that no later deploy finds it missing from the input. */

@@ -1,6 +1,6 @@
 import { identityKey, type Identity } from './identity.ts';
 import { sha256, toJson } from './json.ts';
-import { marksWhere, type KubeObject, type Labels } from './object.ts';
+import { marksWhere, withValueAt, type KubeObject, type Labels } from './object.ts';
 import { isSecret } from './redaction.ts';
 import type { Live } from './resource.ts';
 
@@ -10,6 +10,20 @@ export const PREFIX = 'davit.dev/';
 export const RELEASE_LABEL = `${PREFIX}release`;
 export const MEMBER_ANNOTATION = `${PREFIX}member`;
 export const DIGEST_ANNOTATION = `${PREFIX}digest`;
+/** Which fields the template had, without their values. */
+export const OUTLINE_ANNOTATION = `${PREFIX}fields`;
+/** On a Job, the digest of its `spec` alone. */
+export const SPEC_DIGEST_ANNOTATION = `${PREFIX}spec-digest`;
+/** On a ConfigMap or Secret, when each workload last had to restart for it. */
+export const RESTARTS_ANNOTATION = `${PREFIX}restarts`;
+/** The annotations in which davit keeps notes for itself. No template sets them. */
+export const OWN_ANNOTATIONS: readonly string[] = [
+  MEMBER_ANNOTATION,
+  DIGEST_ANNOTATION,
+  OUTLINE_ANNOTATION,
+  SPEC_DIGEST_ANNOTATION,
+  RESTARTS_ANNOTATION,
+];
 const SECRET_DIGEST_PREFIX = 'keys:';
 /** It matches no template. */
 export const UNKNOWN_SECRET_DIGEST = `${SECRET_DIGEST_PREFIX}unknown`;
@@ -28,11 +42,11 @@ export function releaseLabels(release: ReleaseId): Labels {
 }
 
 /** The body with both ownership marks, and a digest by which a later run can tell that the template is the same. */
-export function withMarks(body: KubeObject, id: Identity, release: ReleaseId): KubeObject {
+export function withMarks(body: KubeObject, id: Identity, release: ReleaseId, digested = body): KubeObject {
   const labels = Object.assign({}, body.metadata.labels, releaseLabels(release));
   const annotations = Object.assign({}, body.metadata.annotations, {
     [MEMBER_ANNOTATION]: `${releaseKey(release)}:${identityKey(id)}`,
-    [DIGEST_ANNOTATION]: digestFor(body),
+    [DIGEST_ANNOTATION]: digestFor(digested),
   });
   return { ...body, metadata: Object.assign({}, body.metadata, { labels, annotations }) };
 }
@@ -60,6 +74,10 @@ export function withoutMarks(body: KubeObject): KubeObject {
   return { ...body, metadata };
 }
 
+export function withAnnotation(body: KubeObject, key: string, value: string | undefined): KubeObject {
+  return withValueAt(body, ['metadata', 'annotations', key], value);
+}
+
 export function digestOf({ metadata }: KubeObject): string | undefined {
   return metadata.annotations?.[DIGEST_ANNOTATION];
 }
@@ -82,5 +100,5 @@ export function isMember(live: Live, release: ReleaseId): boolean {
 /** Every mark, in the form in which a merge patch removes it. */
 export const WITHOUT_MARKS = {
   labels: { [RELEASE_LABEL]: null },
-  annotations: { [MEMBER_ANNOTATION]: null, [DIGEST_ANNOTATION]: null },
+  annotations: Object.fromEntries(OWN_ANNOTATIONS.map((key) => [key, null])),
 } as const;

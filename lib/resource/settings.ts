@@ -1,5 +1,6 @@
 import { InputError } from '../errors.ts';
 import { DURATION_EXAMPLES, parseDuration } from './duration.ts';
+import { parsePaths, type PrintedPath } from './field-paths.ts';
 import { PREFIX } from './marks.ts';
 import { nearestTo } from './nearest.ts';
 import type { Labels } from './object.ts';
@@ -14,6 +15,10 @@ export interface Settings {
   readonly phase?: number;
   readonly keep?: boolean;
   readonly ignoreChanges?: boolean;
+  /** Fields that are someone else's once the object exists. */
+  readonly ignoredFields?: readonly PrintedPath[];
+  /** If absent, a workload restarts for the values that a running pod can't see change. If true, for mounted ones too. */
+  readonly restartsOnConfig?: boolean;
   readonly verify?: boolean;
   readonly timeoutSeconds?: number;
   /** `full`, `none`, `maxUnavailable` or a percentage. */
@@ -68,6 +73,21 @@ const rolloutConditions: Annotation = {
   },
 };
 
+const ignoreFields: Annotation = {
+  expected:
+    'a comma-separated list of paths as plan prints them, such as spec.template.spec.containers[web].image. ' +
+    'To ignore all of metadata or of its labels or annotations, name the keys',
+  read: (value) => {
+    const ignoredFields = parsePaths(value);
+    return ignoredFields !== undefined && !ignoredFields.some(coversOwnershipMarks) && { ignoredFields };
+  },
+};
+
+function coversOwnershipMarks([field, map, key]: PrintedPath): boolean {
+  if (field !== 'metadata') return field === 'apiVersion' || field === 'kind';
+  return key === undefined ? map !== 'finalizers' && map !== 'ownerReferences' : key.startsWith(PREFIX);
+}
+
 /** Any value will do, as it does for krane. */
 function lenient(read: (value: string) => Settings | false): Annotation {
   return { expected: 'text', read: (value) => read(value) || {} };
@@ -75,6 +95,7 @@ function lenient(read: (value: string) => Settings | false): Annotation {
 
 export const KEEP_ANNOTATION = `${PREFIX}keep`;
 export const METHOD_ANNOTATION = `${PREFIX}deploy-method`;
+export const IGNORE_FIELDS_ANNOTATION = `${PREFIX}ignore-fields`;
 const CONDITIONS_ANNOTATION = `${PREFIX}rollout-conditions`;
 const KRANE = 'krane.shopify.io/';
 
@@ -90,6 +111,8 @@ const ANNOTATIONS: Annotations = new Map([
   [`${PREFIX}phase`, { expected: 'an integer', read: (value) => /^-?\d{1,9}$/.test(value) && { phase: +value } }],
   [KEEP_ANNOTATION, flag('keep')],
   [`${PREFIX}ignore-changes`, flag('ignoreChanges')],
+  [IGNORE_FIELDS_ANNOTATION, ignoreFields],
+  [`${PREFIX}restart-on-config`, flag('restartsOnConfig')],
   [`${PREFIX}verify`, flag('verify')],
   [`${PREFIX}timeout`, timeout],
   [`${PREFIX}required-rollout`, requiredRollout],

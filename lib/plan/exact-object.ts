@@ -1,0 +1,127 @@
+import { isDeepStrictEqual } from 'node:util';
+import { withoutPaths, type PrintedPath } from '../resource/field-paths.ts';
+import { MEMBER_ANNOTATION } from '../resource/marks.ts';
+import { isFields, valueAt, withValueAt, type FieldSet, type KubeObject } from '../resource/object.ts';
+import type { ManagedFieldsEntry, StoredObject } from '../resource/object.ts';
+import { fieldPath, hasField, identifies, isDavits, isLeaf, unionOf, writesConfiguration } from './fields.ts';
+import { additionsByHand, editablePodTemplatePath, isByHand, withoutHandEditsOfPodTemplate } from './hand-edits.ts';
+import { fieldsLeftToOthers, handoverPatch } from './handover.ts';
+import { merged } from './merge.ts';
+import { hasDroppedFields, outlineOf } from './outline.ts';
+import type { Step } from './plan.ts';
+
+/**
+ * Whether a server-side apply could leave the object other than the template says. It removes only what davit alone
+ * owns, and it replaces a selector as a whole. The live object's metadata is enough to tell.
+ */
+export function needsMerge(step: Step, live: StoredObject): boolean {
+  const { body, settings } = step;
+  const [outline, entries] = [outlineOf(live), live.metadata.managedFields ?? []];
+  if (settings.ignoredFields || additionsByHand(live, 'pod-template').fields.length > 0) return true;
+  if (isUntracked(step, entries)) return true;
+  if (outline === undefined)
+    return entriesAfterHandover(step, live).some((entry) => !isDavits(entry) && writesConfiguration(entry));
+  const others = entries.filter((entry) => !isDavits(entry) && writesConfiguration(entry));
+  return (
+    hasDroppedFields(withoutPaths(outline, fieldsLeftToOthers(step)), body) ||
+    sharesWholeMap(body, live, unionOf(entries.filter(isDavits)), unionOf(others))
+  );
+}
+
+/** Whether someone else has written a map that has one owner as a whole, or has left a key in it. */
+function sharesWholeMap(
+  wanted: unknown,
+  live: unknown,
+  own: FieldSet | undefined,
+  others: FieldSet | undefined,
+): boolean {
+  if (!isFields(wanted) || Object.keys(wanted).length === 0) return false;
+  return Object.keys(wanted).some((key) => {
+    const [value, present, ownBelow, othersBelow] = [
+      wanted[key],
+      valueAt(live, key),
+      own?.[`f:${key}`],
+      others?.[`f:${key}`],
+    ];
+    if (!isFields(value)) return false;
+    const hasMoreKeys = isFields(present) && Object.keys(present).some((name) => !(name in value));
+    const isShared = isLeaf(othersBelow) || (isLeaf(ownBelow) && hasMoreKeys && Object.keys(value).length > 0);
+    return isShared || sharesWholeMap(value, present, ownBelow, othersBelow);
+  });
+}
+
+/**
+ * The whole object as it is to be: the template's fields, and what is to stay of the others. At `exactPaths`, nothing of
+ * the others stays.
+ */
+export function exactObject(step: Step, live: StoredObject, exactPaths: readonly string[] = []): StoredObject {
+  const entries = entriesAfterHandover(step, live).filter(({ subresource }) => !subresource);
+  const setOf = (isOwner: (entry: ManagedFieldsEntry) => boolean): FieldSet => unionOf(entries.filter(isOwner));
+  const outline = outlineOf(live);
+  const object = merged(step.body, {
+    rules: {
+      podTemplatePath: editablePodTemplatePath(live)?.join('.'),
+      exactPaths,
+      hasOutline: outline !== undefined,
+      isUntracked: isUntracked(step, entries),
+    },
+    path: '',
+    live,
+    outline,
+    owners: {
+      davit: withValueAt(setOf(isDavits), ['f:status'], undefined),
+      people: setOf(isByHand),
+      controllers: setOf(isController),
+    },
+    ignored: fieldsLeftToOthers(step),
+    isExact: false,
+  }) as StoredObject;
+  return withValueAt(object, ['metadata', 'managedFields'], withoutHandEditsOfPodTemplate(live));
+}
+
+/** `body`, with the live values of these fields. */
+export function withLiveValuesAt(ignored: readonly PrintedPath[], body: KubeObject, live: StoredObject): KubeObject {
+  const rules = { podTemplatePath: undefined, exactPaths: [], hasOutline: false, isUntracked: false };
+  const owners = { davit: undefined, people: undefined, controllers: undefined };
+  return merged(body, { rules, path: '', live, outline: undefined, owners, ignored, isExact: true }) as KubeObject;
+}
+
+/** What to apply so that davit owns the template's fields, and changes no value of the object that it has just merged. */
+export function claimFor({ body, settings: { ignoredFields = [] } }: Step, stored: StoredObject): KubeObject {
+  const everyones = unionOf(stored.metadata.managedFields?.filter(({ subresource }) => !subresource) ?? []);
+  const claimed = withoutPaths(body, ignoredFields);
+  return withStoredWholes(claimed, stored, isLeaf(everyones) ? undefined : everyones) as KubeObject;
+}
+
+function withStoredWholes(wanted: unknown, stored: unknown, set: FieldSet | undefined): unknown {
+  if (set === undefined || typeof wanted !== 'object' || isDeepStrictEqual(wanted, stored)) return wanted;
+  if (Array.isArray(wanted) && Array.isArray(stored) && !isLeaf(set)) {
+    return wanted.map((item: unknown) => {
+      const step = Object.keys(set).find((candidate) => identifies(candidate, item)) ?? '';
+      return withStoredWholes(
+        item,
+        stored.find((other) => identifies(step, other)),
+        set[step],
+      );
+    });
+  }
+  if (isLeaf(set) && stored !== undefined) return stored;
+  if (!isFields(wanted)) return wanted;
+  return Object.fromEntries(
+    Object.entries(wanted).map(([key, value]) => [key, withStoredWholes(value, valueAt(stored, key), set[`f:${key}`])]),
+  );
+}
+
+function entriesAfterHandover(step: Step, live: StoredObject): readonly ManagedFieldsEntry[] {
+  return handoverPatch(step, live)?.managedFields ?? live.metadata.managedFields ?? [];
+}
+
+function isUntracked({ action }: Step, entries: readonly ManagedFieldsEntry[]): boolean {
+  return action === 'update' && !entries.some(isDavits);
+}
+
+/** Whoever has written davit's own mark has copied the whole object, as a restore does, and has added nothing. */
+function isController(entry: ManagedFieldsEntry): boolean {
+  const isCopy = hasField(entry.fieldsV1, fieldPath('metadata', 'annotations', MEMBER_ANNOTATION));
+  return !isDavits(entry) && !isByHand(entry) && !isCopy;
+}
