@@ -17,12 +17,11 @@ export interface ObjectReference {
 /** The keys that name an object of a known kind, in built-in kinds and, by convention, in custom resources. */
 const KIND_BY_FIELD: readonly (readonly [field: RegExp, kind: string])[] = [
   [/secrets?[-_]?(name|(key)?(ref|reference|selector))?s?$|^credentialNames?$|^certificateRefs$/i, 'Secret'],
-  [/config[-_]?maps?[-_]?(name|(key)?(ref|reference|selector))?s?$|^paramRef$/i, 'ConfigMap'],
+  [/config[-_]?maps?[-_]?(name|(key)?(ref|reference|selector))?s?$|^paramRef$|\/[\w-]+-headers$/i, 'ConfigMap'],
   [/serviceAccount(Name|Ref)?$/i, 'ServiceAccount'],
   [/^(services?|serviceName|serviceRef|backendRefs?)$/, 'Service'],
   [/^(claimName|existingClaim|persistentVolumeClaim(Name)?)$/, 'PersistentVolumeClaim'],
   [/^volumeName$/, 'PersistentVolume'],
-  [/^storageClass$/, 'StorageClass'],
   [/^kubernetes\.io\/ingress\.class$/, 'IngressClass'],
   [/^parentRefs$/, 'Gateway'],
   [/^resourceClaimName$/, 'ResourceClaim'],
@@ -118,14 +117,20 @@ function referencesByMap(field: string, map: Readonly<Fields>, own: string): Obj
     return isReference ? [{ kind: statedKind, group: groupIn(map), ...place }] : [];
   }
   const selectsKey = textAt(map, 'key') !== undefined;
-  const kinds = impliedKind ? [impliedKind] : selectsKey ? ['Secret', 'ConfigMap'] : [];
+  // `issuerRef: {name: ca}` names an Issuer.
+  const kindByField = /.Refs?$/.test(field) ? [capitalized(field.replace(/Refs?$/, ''))] : [];
+  const kinds = impliedKind ? [impliedKind] : [...(selectsKey ? ['Secret', 'ConfigMap'] : []), ...kindByField];
   return kinds.map((kind) => ({ kind, ...place }));
 }
 
 function kindNamedBy(field: string): string | undefined {
-  // `priorityClassName` names a PriorityClass, `gatewayClassName` a GatewayClass, and so on.
-  if (field.endsWith('ClassName')) return field.charAt(0).toUpperCase() + field.slice(1, -'Name'.length);
+  // `priorityClassName` names a PriorityClass, `secretProviderClass` a SecretProviderClass, and so on.
+  if (/Class(Name)?$/.test(field)) return capitalized(field.replace(/Name$/, ''));
   return KIND_BY_FIELD.find(([pattern]) => pattern.test(field))?.[1];
+}
+
+function capitalized(word: string): string {
+  return word.charAt(0).toUpperCase() + word.slice(1);
 }
 
 function groupIn(map: Readonly<Fields>): string | undefined {

@@ -27,14 +27,14 @@ interface Surroundings {
   readonly holdsObjects: (block: Block) => boolean;
 }
 
-const BOOLEAN_WORD = /^\s*(true|false|yes|no|y|n|on|off)\s*$/i;
+export const BOOLEAN_WORD = /^\s*(true|false|yes|no|y|n|on|off)\s*$/i;
 
 /** Refuses text such as `no`. Any text is true in a condition, whatever it says. */
 export function refuseBooleanText({ place, name }: Condition, value: unknown): void {
   const text = Buffer.isBuffer(value) ? value.toString() : value;
-  if (typeof text !== 'string' || !BOOLEAN_WORD.test(text)) return;
+  if (typeof text !== 'string' || !(BOOLEAN_WORD.test(text) || text === 'null')) return;
   throw new InputError(
-    `${place}: ${name} is a string that spells a boolean, and a condition takes every such string as true. ` +
+    `${place}: ${name} is a string that spells ${text === 'null' ? 'null' : 'a boolean'}, and a condition takes every such string as true. ` +
       'Set it to true or false without quotes, or compare it with eq.',
   );
 }

@@ -2,6 +2,7 @@ import { InputError } from '../errors.ts';
 import { sha256, toJson } from '../resource/json.ts';
 import { isFields } from '../resource/object.ts';
 import { BooleanWord } from './boolean-words.ts';
+import { BOOLEAN_WORD } from './conditions.ts';
 import { asText, asValue, Fragment } from './fragment.ts';
 import { encryptedError, isEncrypted } from './sops.ts';
 import { toYaml } from './yaml.ts';
@@ -42,7 +43,16 @@ function areEqual(a: unknown, b: unknown): boolean {
   // Compared with a string, `country: no` was meant as text, so its text is asked for, which is an error.
   const operand = (value: unknown, other: unknown): unknown =>
     value instanceof BooleanWord && typeof other === 'string' ? asText(value) : asValue(value);
+  if (isMisspeltBoolean(a, b) || isMisspeltBoolean(b, a)) {
+    throw new InputError('a string that spells a boolean is compared with true or false. Set it to true or false.');
+  }
   return comparable(operand(a, b)) === comparable(operand(b, a));
+}
+
+function isMisspeltBoolean(text: unknown, other: unknown): boolean {
+  return (
+    typeof other === 'boolean' && typeof text === 'string' && BOOLEAN_WORD.test(text) && !/^(true|false)$/.test(text)
+  );
 }
 
 function numberOf(value: unknown): number {

@@ -6,7 +6,7 @@ const SUFFIXES = ['yaml', 'yml', 'yaml.hbs', 'yml.hbs'];
 const OTHER_FORMAT = /^([b-su-x]?ml|[bcdhmrsx]aml|eyaml)(\.|$)/;
 const EDITOR_BACKUP = /[~#]$/;
 /** Many real suffixes are one letter away from .json, so its typos are listed. */
-const JSON_TYPO = /\.(jsn|jso|josn|jsno|sjon)$/;
+const JSON_TYPO = /\.(jsn|jso|josn|jsno|sjon|jon|jsom|jsonn|jsson|jjson)$/;
 
 /** Refuses a file that davit would pass over only because its suffix has a typo. */
 export function refuseMistypedSuffix(path: string): void {
@@ -20,6 +20,9 @@ export function refuseMistypedSuffix(path: string): void {
 function intendedSuffix(name: string): string | undefined {
   if (EDITOR_BACKUP.test(name)) return undefined;
   if (JSON_TYPO.test(name)) return 'json';
+  // The dot is missing, or is the key beside it.
+  const undotted = SUFFIXES.find((suffix) => name.endsWith(suffix) && !name.slice(0, -suffix.length).includes('.'));
+  if (undotted !== undefined && name !== undotted) return undotted;
   // A comma is the usual typo of the dot itself.
   const [, ...parts] = name.split(/[.,]/);
   const endings = parts.map((_, index) => parts.slice(index).join('.')).filter((ending) => !OTHER_FORMAT.test(ending));

@@ -1,4 +1,4 @@
-import { isCustom, rulesOf } from '../kinds/index.ts';
+import { rulesOf } from '../kinds/index.ts';
 import { groupBy } from '../resource/group-by.ts';
 import { isTerminating } from '../resource/object.ts';
 import type { Live } from '../resource/resource.ts';
@@ -9,9 +9,8 @@ export type FindDependents = (deleted: readonly Live[], going: ReadonlySet<strin
 
 /** Where to look for the objects that this one owns, and for those that refer to it. */
 export function neighboursQuestion({ id, object }: Live): Question {
-  // Tasks are deleted by every deploy, and a cluster-scoped object's dependents may be in any namespace. Listing every
-  // kind is too slow for both, and is only worth it for a custom resource, whose operator may have made anything.
-  const isNarrow = !isCustom(id) && (id.namespace === '' || rulesOf(object).task !== undefined);
+  // Tasks are deleted by every deploy, and listing every kind would slow each one down.
+  const isNarrow = rulesOf(object).task !== undefined;
   return { about: 'neighbours', namespace: id.namespace, kinds: isNarrow ? 'data' : 'all' };
 }
 

@@ -1,7 +1,7 @@
 import { CRD, definedKind } from '../kinds/custom-resource-definition.ts';
-import { isCustom } from '../kinds/index.ts';
+import { isCustom, rulesOf } from '../kinds/index.ts';
 import { isIrreplaceable } from '../kinds/irreplaceable.ts';
-import { accountOfToken } from '../kinds/references.ts';
+import { accountOfToken, referencesOf } from '../kinds/references.ts';
 import { identityKey, kindKey, type Identity } from '../resource/identity.ts';
 import { isMember, releaseOf } from '../resource/marks.ts';
 import type { Live } from '../resource/resource.ts';
@@ -9,6 +9,7 @@ import { questionKey, type Facts, type Finding, type Gap, type Question } from '
 import { dependentsFinder, neighboursQuestion, uidOf } from './cascade.ts';
 import { fateOf, objectionToCascade, type Case } from './guards.ts';
 import type { Candidate, Judgement, Policy, Template } from './plan.ts';
+import { protectedNamespaceOf } from './reach.ts';
 import { awaitedBy } from './successor.ts';
 import { userFinder } from './usage.ts';
 
@@ -97,9 +98,14 @@ export function judgeIn(circumstances: Circumstances): Judge {
 }
 
 /** Makes the function that says why replace-force must not delete an object, because of what it owns. */
-export function cascadeChecker(circumstances: Circumstances): (live: Live) => string | undefined {
+export function cascadeChecker(
+  circumstances: Circumstances,
+  replacedUids: readonly string[],
+): (live: Live) => string | undefined {
   const caseOf = caseMaker(circumstances);
-  return (live) => objectionToCascade(caseOf(live, new Set([uidOf(live)])))?.reason;
+  // An object with two owners goes if the run replaces both.
+  const going = new Set(replacedUids);
+  return (live) => objectionToCascade(caseOf(live, going.add(uidOf(live))))?.reason;
 }
 
 function caseMaker(circumstances: Circumstances): (live: Candidate, going: ReadonlySet<string>) => Case {
@@ -125,7 +131,9 @@ function caseMaker(circumstances: Circumstances): (live: Candidate, going: Reado
     const dependents = findDependents([live, ...casualties], going);
     // An operator often makes the Secret or Service that a staying workload needs. It makes them again for a successor.
     const isNeeded = (other: Live): boolean =>
-      isCustom(id) && candidateKeys.has(identityKey(id)) && findUser(other, going) !== undefined;
+      candidateKeys.has(identityKey(id)) && findUser(other, going) !== undefined;
+    const isProtected = (other: Live): boolean =>
+      id.namespace === '' && protectedNamespaceOf(other.id, policy) !== undefined;
     const isOfOtherRelease = (other: Live): boolean =>
       releaseOf(other) !== undefined && !isMember(other, policy.release);
     // A leaving member that an operator has taken over is let go, and is then the operator's to delete.
@@ -136,23 +144,29 @@ function caseMaker(circumstances: Circumstances): (live: Candidate, going: Reado
       ...live,
       policy,
       casualties,
-      losses: dependents.filter((other) => isIrreplaceable(other) || isOfOtherRelease(other) || isNeeded(other)),
+      losses: dependents.filter((other) =>
+        [isIrreplaceable, isOfOtherRelease, isProtected, isNeeded].some((test) => test(other)),
+      ),
       stayingDependent: dependents.find(isStayingMember),
       wantedInside: contentsQuestion(id) && wanted.find((template) => holds(live, template.id))?.id,
       user: findUser(live, going),
       awaited: awaitedBy(live, successors.objects, candidateKeys),
       unreadable: [contents, workloads, successors, tokens, neighbours].flatMap(({ failures }) => failures)[0],
-      gap: tokens.gaps?.[0] ?? neighbours.gaps?.find((gap) => mattersTo(id, gap)),
+      gap: tokens.gaps?.[0] ?? neighbours.gaps?.find((gap) => mattersTo(live, gap)),
     };
   };
 }
 
 /**
  * Operators make custom resources the owners of their data, so for those every kind that may hold data has to be
- * listed. A Role that can only list the app's own kinds must still be able to prune the built-in ones.
+ * listed. The same goes for a workload that mounts a claim. A Role that can only list the app's own kinds must still be
+ * able to prune the other built-in objects.
  */
-function mattersTo(id: Identity, { isNeeded, isForbidden }: Gap): boolean {
-  return isCustom(id) ? isNeeded || !isForbidden : isNeeded && !isForbidden;
+function mattersTo({ id, object }: Live, { isNeeded, isForbidden }: Gap): boolean {
+  if (isCustom(id)) return isNeeded || !isForbidden;
+  const mountsClaim = (): boolean =>
+    rulesOf(object).task === undefined && referencesOf(object).some(({ kind }) => kind === 'PersistentVolumeClaim');
+  return isNeeded && (!isForbidden || mountsClaim());
 }
 
 /** Whether `other` lives in this Namespace, or is an instance of this CRD. */

@@ -1,12 +1,31 @@
 import { accountOfToken, referencesOf, refersTo, subjectsOf, type BindingSubject } from '../kinds/references.ts';
 import { groupBy } from '../resource/group-by.ts';
 import { isNamespace, kindKey } from '../resource/identity.ts';
+import type { KubeObject } from '../resource/object.ts';
 import type { Removal } from './plan.ts';
 
 /** Who the server takes this run for. */
 export interface UserInfo {
   readonly username: string;
   readonly groups?: readonly string[];
+}
+
+export function isUser({ kind, name, namespace }: BindingSubject, user: UserInfo | undefined): boolean {
+  if (kind === 'Group') return user?.groups?.includes(name) ?? false;
+  return user?.username === (kind === 'ServiceAccount' ? `system:serviceaccount:${namespace}:${name}` : name);
+}
+
+/** The user that a ServiceAccount's pods sign in as. */
+export function userOfAccount(namespace: string, name: string): UserInfo {
+  return {
+    username: `system:serviceaccount:${namespace}:${name}`,
+    groups: ['system:serviceaccounts', `system:serviceaccounts:${namespace}`],
+  };
+}
+
+/** A binding's subjects other than groups, which may well be ones that every user is in. */
+export function usersNamedBy(binding: KubeObject): BindingSubject[] {
+  return subjectsOf(binding).filter(({ kind }) => kind !== 'Group');
 }
 
 /** Whether it is worth asking the server who the user is. */
@@ -19,15 +38,13 @@ export function mayGrantAccess({ id, object }: Removal): boolean {
  * user is unknown, that may be any binding.
  */
 export function ownAccessAmong(removals: readonly Removal[], user: UserInfo | undefined): Removal[] {
-  const isUser = ({ kind, name, namespace }: BindingSubject): boolean => {
-    if (kind === 'Group') return user?.groups?.includes(name) ?? false;
-    return user?.username === (kind === 'ServiceAccount' ? `system:serviceaccount:${namespace}:${name}` : name);
-  };
-  const bindings = removals.filter(({ object }) => subjectsOf(object).some((subject) => !user || isUser(subject)));
+  const bindings = removals.filter(({ object }) =>
+    subjectsOf(object).some((subject) => !user || isUser(subject, user)),
+  );
   const roles = bindings.flatMap(({ object }) => referencesOf(object));
   const others = removals.filter(({ id, object }) => {
     const account = kindKey(id) === 'ServiceAccount' ? id.name : accountOfToken(object);
-    if (account !== undefined) return isUser({ kind: 'ServiceAccount', name: account, namespace: id.namespace });
+    if (account !== undefined) return isUser({ kind: 'ServiceAccount', name: account, namespace: id.namespace }, user);
     return roles.some((role) => refersTo(role, id));
   });
   const access = [...bindings, ...others];

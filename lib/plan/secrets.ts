@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { abridged } from '../resource/abridged.ts';
+import { nameOf } from '../resource/identity.ts';
 import {
   digestOf,
   exposesValues,
@@ -12,7 +13,7 @@ import { valueAt, type KubeObject, type Labels, type StoredObject } from '../res
 import { isSecret } from '../resource/redaction.ts';
 import { manifestError, type Live, type Resource } from '../resource/resource.ts';
 import { fieldPath, fieldsOfDavit, hasField } from './fields.ts';
-import { consentFor, hasConsent } from './guarded.ts';
+import { hasConsent } from './guarded.ts';
 import type { Plan, Policy } from './plan.ts';
 import { isWriteProtected } from './reach.ts';
 
@@ -56,8 +57,8 @@ export function refuseRegeneratedValues(resource: Resource, live: StoredObject, 
     resource,
     `this would overwrite the value of ${abridged(keys, 8)}. The Secret comes from a Helm chart, and \`helm template\` ` +
       "generates new passwords every time, because it can't look up the live ones.\n" +
-      "davit can't run a chart with -f CHART yet, so set the value in the chart's values, or use a Secret of your own. " +
-      `${consentFor(id)}.`,
+      "davit can't run a chart with -f CHART yet. If the value is generated, set it in the chart's values, or use a Secret of your own. " +
+      `If you have changed it on purpose, pass --allow-delete ${nameOf(id)}.`,
   );
 }
 

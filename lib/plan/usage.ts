@@ -1,12 +1,13 @@
 import { hasEnded } from '../kinds/containers.ts';
-import { isFinishedTask } from '../kinds/index.ts';
+import { isFinishedTask, podTemplateOf } from '../kinds/index.ts';
 import { referencesOf, refersTo, subjectsOf, type ObjectReference } from '../kinds/references.ts';
 import { groupBy } from '../resource/group-by.ts';
 import { identityKey, kindKey, nameOf, typeOf, type Identity } from '../resource/identity.ts';
 import { keepMarkOf } from '../resource/keep-marks.ts';
-import { controllerOf, isTerminating, valueAt } from '../resource/object.ts';
+import { controllerOf, isTerminating, matchesLabels, valueAt, type Labels } from '../resource/object.ts';
 import type { Live } from '../resource/resource.ts';
 import { WORKLOAD_KINDS } from '../resource/snapshot.ts';
+import { isUser, userOfAccount } from './own-access.ts';
 import type { Template } from './plan.ts';
 
 /** Names an object that needs `target`, and that is not among the uids in `going`. */
@@ -28,6 +29,8 @@ interface Use {
   readonly uids: readonly string[];
   /** The user has left the templates, but may stay in the cluster. */
   readonly hasLeft: boolean;
+  /** Absent if the user runs no pods. */
+  readonly podLabels?: Labels;
 }
 
 /** Indexes the references of live objects and templates, to find out what still needs a leaving object. */
@@ -40,27 +43,38 @@ export function userFinder({ objects, templates, rewrittenKeys, candidateKeys }:
     const key = identityKey(root.id);
     const hasLeft =
       candidateKeys.has(key) || (!templateKeys.has(key) && keepMarkOf(root.object.metadata) !== undefined);
-    return referencesOf(live.object).map((reference) => ({ reference, user: root.id, uids, hasLeft }));
+    const template = podTemplateOf(live.object);
+    const podLabels = template && ((valueAt(template, 'metadata', 'labels') ?? {}) as Labels);
+    return referencesOf(live.object).map((reference) => ({ reference, user: root.id, uids, hasLeft, podLabels }));
   });
   const templateUses = templates.flatMap(({ id, body }) =>
     referencesOf(body).map((reference): Use => ({ reference, user: id, uids: [], hasLeft: false })),
   );
   const uses = groupBy([...templateUses, ...liveUses], ({ reference }) => nameOf(reference));
+  const leftWorkloads = liveUses.filter(
+    ({ hasLeft, podLabels, reference }) => hasLeft && podLabels && reference.kind === 'ServiceAccount',
+  );
 
   return ({ id, object }, going) => {
-    const lastingUsesOf = (target: Identity): Use[] =>
-      (uses.get(nameOf(target)) ?? []).filter(
-        ({ reference, uids }) => refersTo(reference, target) && !uids.some((uid) => going.has(uid)),
-      );
-    // A workload that is retained or kept needs the rights of its ServiceAccount. For one that is still in the
-    // templates, dropping a binding is how a right is taken away.
-    const accounts = subjectsOf(object).filter(({ kind }) => kind === 'ServiceAccount');
-    const grants = accounts.flatMap((account) => lastingUsesOf({ group: '', ...account }));
-    const use = lastingUsesOf(id)[0] ?? grants.find(({ hasLeft }) => hasLeft);
+    const lasts = ({ uids }: Use): boolean => !uids.some((uid) => going.has(uid));
+    // A workload that is retained or kept needs its ServiceAccount's rights and its network policies. For one that is
+    // still in the templates, dropping a binding or a policy is how a right is taken away.
+    const use =
+      uses.get(nameOf(id))?.find((each) => refersTo(each.reference, id) && lasts(each)) ??
+      leftWorkloads.find((each) => lasts(each) && appliesTo({ id, object }, each));
     if (use === undefined) return undefined;
     const isElsewhere = use.user.namespace !== '' && use.user.namespace !== id.namespace;
     return isElsewhere ? `${nameOf(use.user)} in ${use.user.namespace}` : nameOf(use.user);
   };
+}
+
+/** Whether this is a binding for a workload's ServiceAccount, or a NetworkPolicy that may select its pods. */
+function appliesTo({ id, object }: Omit<Live, 'api'>, { reference: { namespace, name }, podLabels }: Use): boolean {
+  if (kindKey(id) !== 'NetworkPolicy.networking.k8s.io') {
+    return subjectsOf(object).some((subject) => isUser(subject, userOfAccount(namespace, name)));
+  }
+  const selector = (valueAt(object, 'spec', 'podSelector', 'matchLabels') ?? {}) as Labels;
+  return id.namespace === namespace && matchesLabels(podLabels, selector);
 }
 
 /** A Deployment keeps its old ReplicaSets, and a finished task its spec, but neither will start another pod. */

@@ -33,6 +33,8 @@ const BULK_KINDS = [
   'CSIStorageCapacity.storage.k8s.io',
 ];
 
+const MAX_OWNED_OBJECTS = 200;
+
 /** An aggregated API that is down must not hold up every prune in the cluster for a minute. */
 const CUSTOM_KIND_SECONDS = 10;
 
@@ -95,11 +97,12 @@ async function listKind(list: Lister, api: ApiResource, { namespace, kinds }: Ne
   }
 }
 
-/** Scanners and other operators make thousands of large reports, so only kinds that people write are read in full. */
+/** Scanners and other operators make thousands of large reports. A kind that has only such objects is not read in full. */
 async function listCustomKind(list: Lister, query: Query, needsReferences: boolean): Promise<List> {
   const brief = await list({ ...query, metadataOnly: true });
-  const hasOwnerless = brief.items.some(({ metadata }) => metadata.ownerReferences === undefined);
-  return needsReferences && hasOwnerless ? list(query) : brief;
+  const isBulk =
+    brief.items.length > MAX_OWNED_OBJECTS && brief.items.every(({ metadata }) => metadata.ownerReferences);
+  return needsReferences && brief.items.length > 0 && !isBulk ? list(query) : brief;
 }
 
 async function giveUpOn(api: ApiResource): Promise<never> {

@@ -72,6 +72,13 @@ export class QueuePlace {
     return this.#joined && this.#joined.ticket < first.ticket ? undefined : first.holder;
   }
 
+  /** Whether a run that came earlier has gone silent in the queue. It may only be suspended, and go on later. */
+  hasPassedSilentWaiter(record: ReleaseRecord): boolean {
+    const annotations = Object.keys(record.stored?.metadata.annotations ?? {});
+    const others = annotations.filter((key) => key.startsWith(WAITER_PREFIX) && key !== WAITER_PREFIX + this.runId);
+    return others.length > waitersIn(record).filter(({ runId }) => runId !== this.runId).length;
+  }
+
   /** A run that was slow to render or plan, was suspended, or stood at a question, has probably the older commit. */
   refuseIfOvertaken({ lastArrival, readAt }: ReleaseRecord): void {
     if (!lastArrival || !(Date.parse(lastArrival.at) > this.arrivalBy(readAt) + SIMULTANEOUS_MS)) return;

@@ -3,7 +3,7 @@ import { hasStatus } from '../kube/api-error.ts';
 import type { Cluster } from '../kube/cluster.ts';
 import { uniqueScopes, type ApiResource, type Scope } from '../resource/identity.ts';
 import { isMember, releaseLabels, type ReleaseId } from '../resource/marks.ts';
-import { liveObject } from '../resource/resource.ts';
+import { liveObject, type Live } from '../resource/resource.ts';
 import { formatSelector } from '../resource/selector.ts';
 import { preferredApis, type Catalog } from '../resource/snapshot.ts';
 
@@ -12,6 +12,35 @@ export interface SearchResult {
   readonly scopes: readonly Scope[];
   /** Where the search could not look. An empty namespace stands for a cluster-scoped kind. */
   readonly unlisted: readonly Scope[];
+}
+
+/** Nearly every release has one of these. To list every kind for each first deploy would be too slow. */
+const COMMON_KINDS = [
+  'ConfigMap',
+  'Secret',
+  'Service',
+  'PersistentVolumeClaim',
+  'Deployment.apps',
+  'StatefulSet.apps',
+  'CronJob.batch',
+];
+
+/** Whether the release's namespace has a member of a common kind that is not among `known`. */
+export async function hasMemberOfCommonKind(
+  cluster: Cluster,
+  { kinds }: Catalog,
+  release: ReleaseId,
+  known: ReadonlySet<string>,
+): Promise<boolean> {
+  const apis = COMMON_KINDS.filter((kind) => !known.has(kind)).flatMap((kind) => kinds.get(kind)?.[0] ?? []);
+  const lists = await Promise.allSettled(apis.map((api) => listMembers(cluster, release, api, release.namespace)));
+  return lists.some((list) => list.status === 'fulfilled' && list.value.length > 0);
+}
+
+async function listMembers(cluster: Cluster, release: ReleaseId, api: ApiResource, namespace: string): Promise<Live[]> {
+  const labelSelector = formatSelector(releaseLabels(release));
+  const { items } = await cluster.list({ api, namespace, labelSelector, metadataOnly: true });
+  return items.map((object) => liveObject(api, object)).filter((live) => isMember(live, release));
 }
 
 /**
@@ -24,11 +53,9 @@ export async function searchForMembers(
   release: ReleaseId,
   namespaces: readonly string[],
 ): Promise<SearchResult> {
-  const labelSelector = formatSelector(releaseLabels(release));
   const search = async (api: ApiResource, namespace: string): Promise<SearchResult[]> => {
     try {
-      const { items } = await cluster.list({ api, namespace, labelSelector, metadataOnly: true });
-      const members = items.map((object) => liveObject(api, object)).filter((live) => isMember(live, release));
+      const members = await listMembers(cluster, release, api, namespace);
       return [{ scopes: members.map(({ id }) => id), unlisted: [] }];
     } catch (error) {
       if (!(error instanceof ClusterError)) throw error;

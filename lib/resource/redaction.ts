@@ -22,15 +22,18 @@ export class Redactor {
   readonly #hasPrefix = new Uint8Array(PREFIX_HASHES);
   readonly #encodedValues = new Set<string>();
   /** Taking values apart is costly, so it waits until there is text to redact. */
-  #unindexed: string[] = [];
+  #unindexed: { value: string; name: string }[] = [];
 
   /** From here on, the values of the Secrets among these objects are hidden, and so is what stands inside them. */
   readonly addSecrets = (objects: readonly KubeObject[]): void => {
-    for (const { data } of objects.filter(isSecret)) {
+    for (const {
+      data,
+      metadata: { name = '' },
+    } of objects.filter(isSecret)) {
       for (const value of Object.values(isFields(data) ? data : {})) {
         if (typeof value !== 'string' || this.#encodedValues.has(value)) continue;
         this.#encodedValues.add(value);
-        this.#unindexed.push(value);
+        this.#unindexed.push({ value, name });
       }
     }
   };
@@ -46,7 +49,8 @@ export class Redactor {
 
   readonly redact: Redact = (original) => {
     if (original.length < SHORTEST_VALUE) return original;
-    for (const value of this.#unindexed.splice(0)) for (const form of formsOf(value)) this.addText(form);
+    for (const { value, name } of this.#unindexed.splice(0))
+      for (const form of formsOf(value, name)) this.addText(form);
     if (this.#texts.size === 0) return original;
     // A colour code in the middle of a value would hide it here, and be taken out on the way to the terminal.
     const text = stripVTControlCharacters(original);
@@ -81,22 +85,38 @@ function prefixHash(text: string, start: number): number {
 }
 
 /** The ways in which a value, or a part of it, may be printed. */
-function formsOf(base64: string): string[] {
+function formsOf(base64: string, secretName: string): string[] {
   const plain = Buffer.from(base64, 'base64').toString().trim();
   if (plain.length < SHORTEST_VALUE) return [];
-  const texts = new Set([plain, ...partsOf(plain)].map(stripVTControlCharacters));
+  // A word of the Secret's own name, such as its user's, is known to all who see that name.
+  const parts = partsOf(plain).filter((part) => !secretName.includes(part));
+  const texts = new Set([plain, ...parts].map(stripVTControlCharacters));
   const long = [...texts].filter((text) => text.length >= SHORTEST_VALUE);
   return [base64, base64.replace(/=+$/, ''), ...long.flatMap(spellingsOf)];
 }
 
 function spellingsOf(text: string): string[] {
   const inBase64 = Buffer.from(text).toString('base64');
-  const forms = [text, inBase64, inBase64.replace(/=+$/, '')];
+  const forms = [text, inBase64, inBase64.replace(/=+$/, ''), ...insideBase64(text)];
   if (/^[\w.-]*$/.test(text)) return forms;
   const inJson = JSON.stringify(text).slice(1, -1);
   // Go's JSON escapes the first three too, and Python's everything beyond ASCII.
   const escaped = [/[<>&]/g, /[^ -~]/g].map((characters) => withEscapes(inJson, characters));
-  return [...forms, inJson, ...escaped, ...(text.includes('\n') ? [] : inUrls(text))];
+  const inHtml = text.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
+  const quoted = [
+    inJson.replaceAll('/', '\\/'),
+    text.replaceAll(/['\\]/g, '\\$&'),
+    inHtml,
+    inHtml.replaceAll('"', '&quot;'),
+  ];
+  return [...forms, inJson, ...escaped, ...quoted, ...(text.includes('\n') ? [] : inUrls(text))];
+}
+
+/** The characters that stand for a password in the base64 of a longer text, as in `Basic` authentication. */
+function insideBase64(text: string): string[] {
+  if (text.length < 8 || text.length > 100 || /\s/.test(text)) return [];
+  const bytes = Buffer.from(text);
+  return [0, 1, 2].map((start) => bytes.toString('base64', start, bytes.length - ((bytes.length - start) % 3)));
 }
 
 /** Languages differ in what they escape, and in how they write a space. */

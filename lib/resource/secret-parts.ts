@@ -7,6 +7,8 @@ import { isFields } from './object.ts';
 
 /** Shorter parts of a value are mostly ports, user names and words such as `true`, unless their key says otherwise. */
 const SHORTEST_PART = 6;
+/** Shorter segments of a URL's path are mostly names and versions. */
+const SHORTEST_TOKEN = 16;
 const SENSITIVE_KEY = /pass|pwd|pin\b|secret|token|key|auth|credential/i;
 /** A file inside a JSON string, or in base64, is taken apart too. */
 const MAX_NESTING = 3;
@@ -21,6 +23,12 @@ const XML_TEXT = /<([\w:.-]+)[^<>]*>(?:<!\[CDATA\[(.{0,2000}?)\]\]>|([^<>]+))(?=
 /** As in a .netrc, or on a command line. */
 const WORD_AFTER_KEY = /\b(pass(?:word|wd)?|secret|token)[ \t]+(\S+)/gi;
 const URL_PASSWORD = /:\/\/[^\s:/@]*:(\S{1,500})@/g;
+/** `user:password@host` or `user/password@host` without a scheme, as in a Go or an Oracle connection string. */
+const LOGIN = /(?<!\S)[\w.-]{1,100}[:/](?!\/)(\S{1,500})@/g;
+/** The rest of a word after `=`, after the last `:` of a .pgpass line, or after the `>` of a Redis ACL. */
+const REST_OF_WORD = /(?<!\S)(?:([\w.-]{1,100})=|(?:[^\s:]{1,200}:){4}|>)(\S{1,500})/g;
+/** These stand beside a password far more often than they are one. To hide them would garble every message. */
+const KEY_WORD = /^(password|secret|token)$/i;
 const XML_ENTITIES: Readonly<Record<string, string>> = { amp: '&', lt: '<', gt: '>', quot: '"', apos: "'" };
 
 type Part = readonly [key: string, value: string];
@@ -30,11 +38,16 @@ export function partsOf(text: string, nesting = 0): string[] {
   const leaves = leavesOfDocument(text);
   const found = [...leaves, ...partsOfLines(text), ...partsByPattern(text)]
     .map(([key, value]): Part => [key, value.trim()])
-    .filter(([key, value]) => value.length >= SHORTEST_PART || SENSITIVE_KEY.test(key));
+    .filter(([key, value]) => (value.length >= SHORTEST_PART || SENSITIVE_KEY.test(key)) && !KEY_WORD.test(value));
   const decoded = found.flatMap(([, value]) => fromBase64(value) ?? []);
   const inner = nesting < MAX_NESTING ? [...new Set([...leaves.map(([, value]) => value), ...decoded])] : [];
   return [
-    ...found.flatMap(([, value]) => [value, unescape(value), withoutXmlEntities(value)]),
+    ...found.flatMap(([, value]) => [
+      value,
+      unescape(value),
+      withoutXmlEntities(value),
+      value.replaceAll(/\\(\W)/g, '$1'),
+    ]),
     ...decoded,
     ...inner.filter((value) => value !== text && /[\s=:,]/.test(value)).flatMap((value) => partsOf(value, nesting + 1)),
   ];
@@ -62,14 +75,21 @@ function leavesOfDocument(text: string): Part[] {
 }
 
 function partsOfLines(text: string): Part[] {
+  const isOnlyWords = /^[\w\s]+$/.test(text);
   return text.split(/[\r\n]+/).flatMap((untrimmed): Part[] => {
     const line = untrimmed.trim();
-    const settings = [...new Set([line, ...line.split(';')])].flatMap((item): Part[] => {
+    const settings = [...new Set([line, line.split(/\s#/, 1)[0] ?? '', ...line.split(';')])].flatMap((item): Part[] => {
       const [, key = '', value] = SETTING.exec(item.trim()) ?? [];
       return value === undefined ? [] : [[key, value]];
     });
     // The items of a list have no key. Ordinary words are left out, or a script in a Secret would garble every log.
-    const items = [line.split(/[\s,;|]+/), line.split(/[\s,;|:=@&"'<>()[\]{}]+/)].flat().filter(looksRandom);
+    const items = [
+      line.split(/[\s,;|]+/),
+      line.split(/[\s,;|:=@&"'<>()[\]{}]+/),
+      line.includes('://') ? line.split(/[\s/?#]+/).filter((word) => word.length >= SHORTEST_TOKEN) : [],
+    ]
+      .flat()
+      .filter((word) => isOnlyWords || looksRandom(word));
     const isPlainList = !/[\s=:]/.test(line.replaceAll(/[,;|] /g, ','));
     const all = [line, ...items, ...(isPlainList ? line.split(/[,;|]/) : [])];
     return [...settings, ...all.map((value): Part => ['', value])];
@@ -83,12 +103,15 @@ function looksRandom(word: string): boolean {
 function partsByPattern(text: string): Part[] {
   const all = (pattern: RegExp): RegExpExecArray[] => [...text.matchAll(pattern)];
   return [
-    ...[...all(ASSIGNED_WORD), ...all(WORD_AFTER_KEY)].map(([, key = '', value = '']): Part => [key, value]),
+    ...[...all(ASSIGNED_WORD), ...all(REST_OF_WORD), ...all(WORD_AFTER_KEY)].map(([, key = '', value = '']): Part => [
+      key,
+      value,
+    ]),
     ...all(QUOTED).flatMap(([, key = '', double, single = '', colon]): Part[] =>
       colon ? [] : [[key, double ?? single]],
     ),
     ...all(XML_TEXT).map(([, tag = '', data, plain = '']): Part => [tag, data ?? plain]),
-    ...all(URL_PASSWORD).map(([, password = '']): Part => ['password', password]),
+    ...[...all(URL_PASSWORD), ...all(LOGIN)].map(([, password = '']): Part => ['password', password]),
   ];
 }
 
@@ -100,5 +123,7 @@ function fromBase64(value: string): string | undefined {
 }
 
 function withoutXmlEntities(value: string): string {
-  return value.replaceAll(/&(\w{2,4});/g, (entity, name: string) => XML_ENTITIES[name] ?? entity);
+  return value
+    .replaceAll(/&#(\d{1,4}|x[\da-f]{1,4});/gi, (_entity, code: string) => String.fromCodePoint(Number(`0${code}`)))
+    .replaceAll(/&(\w{2,4});/g, (entity, name: string) => XML_ENTITIES[name] ?? entity);
 }

@@ -13,7 +13,7 @@ import { strayWarnings, takesOverFromKrane } from '../plan/strays.ts';
 import { surveyFor, surveyOfDoubts } from '../plan/survey.ts';
 import { investigate } from '../release/investigate.ts';
 import { observe, withNamesakes } from '../release/observe.ts';
-import { searchForMembers } from '../release/search.ts';
+import { hasMemberOfCommonKind, searchForMembers } from '../release/search.ts';
 import type { Standing } from '../release/standing.ts';
 import { groupBy } from '../resource/group-by.ts';
 import { isNamespace, kindKey, scopeKey, sample } from '../resource/identity.ts';
@@ -91,11 +91,19 @@ async function surveyWithOrWithoutRecord(
   standing: Opening,
 ): Promise<{ world: World; warnings: string[] }> {
   const { cluster, policy } = session;
-  const world = await survey(session, intent, definitions, standing);
+  const mayHaveLostRecord =
+    standing.record.stored === undefined && standing.namespace !== 'missing' && policy.reach !== 'cluster-scoped';
+  const inputKinds = new Set(intent.resources.map(({ id }) => kindKey(id)));
+  const [world, hasOtherMembers] = await Promise.all([
+    survey(session, intent, definitions, standing),
+    mayHaveLostRecord &&
+      policy.mode !== 'teardown' &&
+      hasMemberOfCommonKind(cluster, standing.catalog, policy.release, inputKinds),
+  ]);
   const mayHaveMembers =
     policy.mode === 'teardown'
       ? standing.namespace !== 'missing' || policy.reach !== 'namespace'
-      : world.snapshot.members.length > 0;
+      : hasOtherMembers || world.snapshot.members.length > 0;
   if (world.hasRecord || !mayHaveMembers) return { world, warnings: [] };
 
   const namespaces = new Set([policy.release.namespace, ...intent.resources.flatMap(({ id }) => id.namespace || [])]);

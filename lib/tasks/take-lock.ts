@@ -54,7 +54,9 @@ async function planInTurn(session: Session, options: ReconcileOptions, place: Qu
     }
     const { plan, world } = await planRun(session, standing, { isPreview: false });
     signal.throwIfAborted();
-    if (!needsLock(plan, standing)) return { plan, world, record, lock: undefined };
+    // Even with nothing to change, the record has to show the silent run that it has been overtaken.
+    const overtakes = policy.mode === 'deploy' && place.hasPassedSilentWaiter(record);
+    if (!needsLock(plan, standing) && !overtakes) return { plan, world, record, lock: undefined };
     // A Retirement says what is to go whichever commit it comes from.
     if (policy.mode !== 'retire') place.refuseIfOvertaken(record);
 

@@ -52,6 +52,70 @@ describe('a prune among owners and users', () => {
     );
   });
 
+  it('refuses to replace both owners of a claim in one run', async () => {
+    const owners = (value) => ['a', 'b'].map((name) => configMap(name, method('replace-force'), { data: { value } }));
+    await stage.deployed(owners('1'));
+    const references = await Promise.all(owners('1').map(ownedBy));
+    const ownerReferences = references.flatMap(({ metadata }) => metadata.ownerReferences);
+    await stage.create(claim('data', { metadata: { ownerReferences } }));
+    expect(await stage.refused(owners('2'))).to.include('would also delete PersistentVolumeClaim/data');
+  });
+
+  it('retains a cluster-scoped owner of a kept object of any kind, or of one in a protected namespace', async () => {
+    const owner = make.clusterRole(stage.namespace);
+    await stage.deployed([base, owner], '--cluster-wide');
+    await stage.create(object('v1', 'ServiceAccount', 'precious', kept, await ownedBy(owner)));
+    await stage.create(configMap(stage.namespace, { metadata: { namespace: 'kube-public' } }, await ownedBy(owner)));
+    const output = await stage.deployed([base], '--cluster-wide');
+    expect(output).to.include('ServiceAccount/precious').and.include(`ConfigMap/${stage.namespace} in kube-public`);
+  });
+
+  it('retains a built-in owner of a Secret that a staying workload mounts', async () => {
+    const owner = configMap('owner');
+    const web = make.deployment(
+      'web',
+      make.pods({ spec: { volumes: [{ name: 'v', secret: { secretName: 'cert' } }] } }),
+    );
+    await stage.deployed([base, owner]);
+    await stage.create(secret('cert', {}, await ownedBy(owner)));
+    expect(await stage.deployed([base, web], '--no-verify-result')).to.include('would also delete Secret/cert');
+  });
+
+  it("keeps a kept workload's network policy, and the bindings of its user and group, in a teardown", async () => {
+    const account = `system:serviceaccount:${stage.namespace}:default`;
+    const bound = (name, kind, subject) => ({
+      ...make.binding(name, 'ClusterRole', 'view'),
+      subjects: [{ kind, name: subject }],
+    });
+    const policy = (name) =>
+      object('networking.k8s.io/v1', 'NetworkPolicy', name, { spec: { podSelector: { matchLabels: { app: name } } } });
+    const others = [bound('user', 'User', account), bound('group', 'Group', 'system:serviceaccounts'), policy('web')];
+    const unrelated = [bound('unrelated', 'User', 'someone'), policy('unrelated')];
+    await stage.deployed([make.deployment('web', kept), ...others, ...unrelated], '--no-verify-result');
+    exited(0, await stage.davit('prune', ['--all']));
+    expect(await stage.survivors([...others, ...unrelated])).to.eql([
+      'RoleBinding/user',
+      'RoleBinding/group',
+      'NetworkPolicy/web',
+    ]);
+  });
+
+  it("refuses to replace the deployer's own binding by force", async () => {
+    const own = (role) => ({
+      ...make.binding('deployer', 'ClusterRole', role),
+      metadata: { name: 'deployer', ...method('replace-force').metadata },
+    });
+    await stage.deployed([own('admin')]);
+    stage.kubeconfig = stage.sandbox.kubeconfigFor({ user: 'deployer' });
+    expect(await stage.refused([own('edit')])).to.include('this run has its rights through it');
+  });
+
+  it('finds the members of a release without a record, although the input has none of their kinds', async () => {
+    await stage.deployed([base]);
+    await stage.delete(await stage.record());
+    expect(await stage.refused([object('v1', 'ServiceAccount', 'app')])).to.include('shares no object');
+  });
+
   it('retains a cluster-scoped owner of a claim in another namespace', async () => {
     const owner = make.clusterRole(stage.namespace);
     await stage.deployed([base, owner], '--cluster-wide');

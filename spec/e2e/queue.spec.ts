@@ -57,6 +57,17 @@ describe('runs at the same time', () => {
     expect([(await stage.get(version(''))).data.key, await waiters()]).to.eql(['last', []]);
   });
 
+  it('leave their arrival on the record when they pass a silent waiter, even with nothing to change', async () => {
+    await stage.deployed([version('first')]);
+    const silent = JSON.stringify({ holder: 'suspended', ticket: 1, seenAt: '2020-01-01T00:00:00Z' });
+    await stage.patch(record, {
+      metadata: { annotations: { 'queue.davit.dev/1': silent } },
+      data: { lastArrival: null },
+    });
+    await stage.deployed([version('first')]);
+    expect((await stage.record()).data).to.have.property('lastArrival');
+  });
+
   it('refuse the one that a later deploy has overtaken while it stood at a question', async () => {
     await stage.deployed([version('first'), secret('old', {})]);
     const confirm = async () => {

@@ -91,6 +91,10 @@ describe('references', () => {
       }),
       ['ConfigMap/a', 'ConfigMap/b', 'Secret/c', 'ConfigMap/c', 'Issuer/ca'],
     ],
+    'those whose name gives the kind': [
+      custom({ issuerRef: { name: 'ca' }, secretProviderClass: 'vault' }),
+      ['Issuer/ca', 'SecretProviderClass/vault'],
+    ],
     'nothing in keys, labels, targets or other names of a custom resource': [
       custom({
         secretKey: 'a',

@@ -129,6 +129,11 @@ describe('an absent key in a condition', () => {
 });
 
 describe('a string that spells a boolean, in a condition', () => {
+  it('is an error where eq compares it with a boolean, as is the string null in a condition', async () => {
+    expect(await refusal(fieldsOf('{{#if (eq m true)}}{{/if}}', { m: 'True' }))).to.include('spells a boolean');
+    expect(await refusal(fieldsOf('{{#if m}}{{/if}}', { m: 'null' }))).to.include('spells null');
+  });
+
   it('is an error in any spelling', async () => {
     for (const paused of ['no', 'False', 'off', 'false', 'true', 'yes', 'ON', 'n', 'Y', 'no\n']) {
       expect(await refusal(fieldsOf('{{#if paused}}{{/if}}', { paused }))).to.include(

@@ -66,7 +66,9 @@ describe('input files', () => {
     });
   }
 
-  for (const suffix of 'ymal YAM yal aml taml yamll ym ylm yaml. yaml.hsb yml.hb yamlhbs yaml-hbs josn'.split(' ')) {
+  for (const suffix of 'ymal YAM yal aml taml yamll ym ylm yaml. yaml.hsb yml.hb yamlhbs yaml-hbs josn jsonn'.split(
+    ' ',
+  )) {
     it(`refuses .${suffix} as a typo, also among partials`, async () => {
       for (const path of [`b.${suffix}`, `partials/b.${suffix}`]) {
         const message = await refusal(load({ 'a.yaml.hbs': object('a'), [path]: object('b') }));

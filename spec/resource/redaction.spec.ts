@@ -37,6 +37,8 @@ describe('redaction', () => {
   });
 
   for (const [how, value, printed] of [
+    ['in HTML', 'Aa1&Bb2<Cc3', 'Aa1&amp;Bb2&lt;Cc3'],
+    ['in JSON with escaped slashes', 'wJalr/K7MDENG', String.raw`wJalr\/K7MDENG`],
     ['with a colour code inside it', 'hunter2hunter2', 'hunter2\u001b[0mhunter2'],
     ['escaped in full', 'p@ss w/rd!', 'p%40ss%20w%2Frd%21'],
     ['escaped for a path', 'p@ss w/rd!', 'p%40ss%20w/rd%21'],
@@ -82,7 +84,24 @@ describe('redaction', () => {
   });
 
   const login = btoa('robot:w0rd with, spaces');
+  it('hides a password in the base64 of a longer text, wherever it starts', () => {
+    for (const user of ['a', 'ab', 'abc']) {
+      const header = Buffer.from(`${user}:Sup3rS3cretPassw0rd`).toString('base64');
+      expect(redactorFor([secret('Sup3rS3cretPassw0rd')])(header)).to.match(/^\w{0,8}\[redacted\][\w=]{0,4}$/);
+    }
+  });
+
   for (const [format, file, password] of [
+    ['a setting with a comment', 'password = correct horse battery # prod', 'correct horse battery'],
+    ['a Redis ACL', 'user app on >opensesame ~* +@all', 'opensesame'],
+    ['a Go connection string', 'app:tr@ub&dour@tcp(db:3306)/shop', 'tr@ub&dour'],
+    ['an Oracle connection string', 'scott/tigertiger@db:1521/orcl', 'tigertiger'],
+    ['a libpq connection string', 'host=db password=Yt@4;k,Pw sslmode=require', 'Yt@4;k,Pw'],
+    ['a .pgpass line', 'db:5432:shop:app:Zq@7,w&Lm', 'Zq@7,w&Lm'],
+    ['a list of words', 'applesauce bananabread cherrypie', 'cherrypie'],
+    ["a URL's path", 'https://hooks.example.com/T1/Xy7Kq9Lm2Np4Rs6Tu8Vw', 'Xy7Kq9Lm2Np4Rs6Tu8Vw'],
+    ['XML with numbered entities', '<password>fo&#38;obar&#x21;x</password>', 'fo&obar!x'],
+    ['Java properties with escapes', String.raw`db.password=ab\:cd\=ef9`, 'ab:cd=ef9'],
     ['nested JSON', '{"db":{"password":"a@b:c d;e","port":5432}}', 'a@b:c d;e'],
     ['JSON with escapes', String.raw`{"password": "qu\"ote\u00e9s"}`, 'qu"oteés'],
     ['a JSON list', '["first-token","second token"]', 'second token'],
