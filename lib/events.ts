@@ -114,11 +114,13 @@ export interface LastDeploy {
 
 export interface MemberStatus {
   readonly id: Identity;
-  /** `missing`: it was deployed, and is gone. */
-  readonly health: 'ready' | 'unverified' | 'progressing' | 'failing' | 'missing';
+  /** `missing`: it was deployed, and is gone. `unknown`: its kind could not be listed. */
+  readonly health: 'ready' | 'unverified' | 'progressing' | 'failing' | 'missing' | 'unknown';
   readonly detail: string;
-  /** Present if someone has changed or removed a field that its template sets. */
+  /** Present if someone has changed or removed a field that its template sets, or added to its pod template. */
   readonly drift?: string;
+  /** What people have added elsewhere. A deploy leaves that alone. */
+  readonly additions?: string;
 }
 
 export interface ReleaseStatus {

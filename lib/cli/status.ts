@@ -13,7 +13,7 @@ export function statusCommand(program: Command): void {
     .description("show a release's members, their health and drift, and who deployed it")
     .option('--release <name>', 'which release (default: default, or derived from --selector)')
     .option('--selector <labels>', 'the k=v,k2=v2 that it is deployed with')
-    .option('--exit-code', 'exit with 2 if a member is unwell, missing or has drifted')
+    .option('--exit-code', 'exit with 2 if a member is unwell, missing, unreadable or has drifted')
     .addHelpText('after', EXAMPLES)
     .action((namespace: string, context: string, flags: Flags, command: Command) =>
       runTask(command, async ({ onEvent, signal }) => {

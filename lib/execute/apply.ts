@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { ApiError, hasStatus } from '../kube/api-error.ts';
 import type { Cluster, WriteOptions } from '../kube/cluster.ts';
-import { claimFor, exactObject, needsMerge } from '../plan/exact-object.ts';
+import { claimFor, exactObject } from '../plan/exact-object.ts';
 import type { Step } from '../plan/plan.ts';
 import { isWebhookDown } from '../plan/prerequisites.ts';
 import { withValueAt, type StoredObject } from '../resource/object.ts';
@@ -10,11 +10,9 @@ import { ONLY_IF_ABSENT, withResourceVersion } from './first-write.ts';
 import { isAboutImmutableField, mistakesIn } from './refusals.ts';
 
 interface ApplyOptions extends WriteOptions {
-  /** The object as it was last seen. Its metadata is enough. */
-  readonly seen?: StoredObject;
   /** The write gives 409 unless the object has this version. */
   readonly resourceVersion?: string;
-  /** Whether to merge even where an apply would do. A dry run of that is exact before the handover too. */
+  /** Whether an apply is known not to do, so that it isn't tried first. */
   readonly merges?: boolean;
 }
 
@@ -26,7 +24,7 @@ const MAX_CLEARINGS = 4;
  * too much or take too much, or the server can't express the body, davit merges the object itself, as kubectl does.
  */
 export async function applyStep(cluster: Cluster, step: Step, options: ApplyOptions = {}): Promise<StoredObject> {
-  const { seen, resourceVersion, merges = seen !== undefined && needsMerge(step, seen) } = options;
+  const { resourceVersion, merges = false } = options;
   if (!merges) {
     try {
       return await cluster.apply(step, withResourceVersion(step.body, resourceVersion), options);
@@ -47,7 +45,7 @@ export async function applyStep(cluster: Cluster, step: Step, options: ApplyOpti
 }
 
 /** Apply can't key a list with repeats, stumbles over nulls and over older versions, and keeps defaults that clash. */
-export function mayBeLimitOfApply(error: unknown): boolean {
+function mayBeLimitOfApply(error: unknown): boolean {
   if (!hasStatus(error, 422, 500)) return false;
   return mistakesIn(error).length === 0 && !isWebhookDown(error) && !isAboutImmutableField(error);
 }

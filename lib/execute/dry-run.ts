@@ -1,6 +1,8 @@
 import { ApiError, hasStatus, ignoring, lacksRights } from '../kube/api-error.ts';
 import type { Cluster } from '../kube/cluster.ts';
 import { markChanges } from '../plan/change.ts';
+import { needsMerge } from '../plan/exact-object.ts';
+import { handoverPatch } from '../plan/handover.ts';
 import type { Step } from '../plan/plan.ts';
 import { valueAt, withValueAt, type Fields, type KubeObject, type StoredObject } from '../resource/object.ts';
 import { applyStep } from './apply.ts';
@@ -17,8 +19,11 @@ export async function dryRun(cluster: Cluster, step: Step, { inFull = false } = 
   const { write, body, live } = step;
   if (live === undefined) return applyStep(cluster, step, DRY);
   switch (write) {
-    case 'apply':
-      return applyStep(cluster, step, { dryRun: true, metadataOnly: !inFull, seen: live });
+    case 'apply': {
+      // Until the handover, an apply keeps fields that the real one will remove.
+      const merges = needsMerge(step, live) || (inFull && handoverPatch(step, live)?.managedFields !== undefined);
+      return applyStep(cluster, step, { dryRun: true, metadataOnly: !inFull, merges });
+    }
     case 'put':
       return put(cluster, step, DRY);
     case 'marks':

@@ -52,7 +52,11 @@ export async function execute(connection: Connection, execution: Execution): Pro
     await replaceExposingDigests(run, plan);
     const isPrepared = await pruner.prepare();
     const objects = isPrepared
-      ? await runPhases(run, plan, { before: (step) => pruner.clearTasksBefore(step), write })
+      ? await runPhases(run, plan, {
+          makeRoom: (phase) => pruner.pruneBefore(phase),
+          before: (step) => pruner.clearTasksBefore(step),
+          write,
+        })
       : plan.steps.map(notStarted);
     const isDeployed = isPrepared && objects.every(hasPassed);
     const ownAccess = isDeployed && !run.signal.aborted ? await pruner.pruneAllButOwnAccess() : [];

@@ -33,6 +33,7 @@ async function writePhases({ emit }: Run, progress: Progress, all: readonly Step
     if (writes > 0) emit({ type: 'phase', phase, writes });
     const opened = await progress.open(phase);
     await progress.start(opened);
-    await progress.verdictsOf(opened.filter(({ awaited }) => awaited === 'before-next-phase'));
+    const postponed = await progress.startPostponed(phase);
+    await progress.verdictsOf([...opened, ...postponed].filter(({ awaited }) => awaited === 'before-next-phase'));
   }
 }

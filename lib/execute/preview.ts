@@ -6,7 +6,6 @@ import { markChanges } from '../plan/change.ts';
 import { diff } from '../plan/diff.ts';
 import { exactObject } from '../plan/exact-object.ts';
 import { fieldPath, unionOf } from '../plan/fields.ts';
-import { handoverPatch } from '../plan/handover.ts';
 import type { Plan, Removal, Step } from '../plan/plan.ts';
 import { unprepared } from '../plan/retirements.ts';
 import { surveyForDiffs } from '../plan/survey.ts';
@@ -75,8 +74,6 @@ async function diffOf(cluster: Cluster, step: Step, listed: StoredObject | undef
 
 /** What the server makes of the body. Where no dry run of the write itself shows that, one under a free name does. */
 async function resultOf(cluster: Cluster, step: Step, live: StoredObject): Promise<KubeObject | undefined> {
-  if (step.write === 'apply' && handoverPatch(step, live)?.managedFields)
-    return applyStep(cluster, step, { dryRun: true, merges: true });
   if (step.write === 'put' || step.write === 'apply')
     return step.dryRunResult ?? dryRun(cluster, step, { inFull: true });
   const name = `davit-${live.metadata.uid.slice(0, 8)}`;

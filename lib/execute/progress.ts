@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { ObjectResult } from '../events.ts';
+import { ApiError } from '../kube/api-error.ts';
 import { isAwaited } from '../plan/place.ts';
 import type { Plan, Step } from '../plan/plan.ts';
-import { providersFor } from '../plan/prerequisites.ts';
+import { laterPrerequisitesFor, providersFor } from '../plan/prerequisites.ts';
 import { REPLICAS, withCountOf } from '../plan/steps.ts';
 import { surveyForRecheck } from '../plan/survey.ts';
 import { observe } from '../release/observe.ts';
@@ -10,6 +11,7 @@ import { identityKey, scopeKey } from '../resource/identity.ts';
 import { isMember } from '../resource/marks.ts';
 import { isTerminating, valueAt, type StoredObject } from '../resource/object.ts';
 import type { Subject } from '../rollout/observer.ts';
+import { explainRefusedWrite } from './refused-write.ts';
 import { mapConcurrently, type Run } from './run.ts';
 import { onceServed } from './serving.ts';
 import { validateSteps, type Validated } from './validate.ts';
@@ -17,6 +19,8 @@ import { NOT_WAITED_FOR, Verdicts, type Entry } from './verdicts.ts';
 
 /** How a step gets written. `before` may wait long, so the run can have ended by the time that it is done. */
 export interface Writing {
+  /** Removes what is in the way of a phase's writes. Gives whether all of that has gone. */
+  readonly makeRoom: (phase: number) => Promise<boolean>;
   readonly before: (step: Step) => Promise<void>;
   readonly write: (step: Step) => Promise<StoredObject>;
 }
@@ -28,6 +32,7 @@ export class Progress {
   readonly #writing: Writing;
   readonly #verdicts: Verdicts;
   readonly #watched: { step: Step; entry: Entry; subject: Subject }[] = [];
+  readonly #postponed: Step[] = [];
   /** The plan's steps, as far as they have been revised since. */
   #steps: readonly Step[];
 
@@ -47,6 +52,12 @@ export class Progress {
   async open(phase: number): Promise<Step[]> {
     const { signal } = this.#verdicts;
     const ofPhase = (): Step[] => this.#steps.filter((step) => step.phase === phase);
+    if (!(await this.#writing.makeRoom(phase))) {
+      const detail = 'what had to be pruned before it is still there';
+      for (const step of ofPhase())
+        if (step.action !== 'none') this.#verdicts.conclude({ ...step, written: false }, { verdict: 'failed', detail });
+      await this.verdictsOf(ofPhase());
+    }
     const awaited = ofPhase().filter(({ api }) => isAwaited(api));
     await this.#revise(awaited, () => onceServed({ ...this.#run, signal }, awaited, this.#plan.policy));
     const deferred = this.hasSetback ? [] : ofPhase().filter(({ isDeferred }) => isDeferred);
@@ -58,8 +69,26 @@ export class Progress {
   async start(steps: readonly Step[]): Promise<void> {
     const changed = steps.filter(({ action }) => action !== 'none');
     const written = mapConcurrently(changed, (step) => this.#write(step));
-    for (const step of steps) if (step.action === 'none' && step.live) this.#verify(step, step.live);
+    for (const step of steps) if (step.action === 'none') this.#verifyUnchanged(step);
     await written;
+  }
+
+  /** Writes the steps of earlier phases that admission has refused until this phase's objects exist. */
+  async startPostponed(phase: number): Promise<Step[]> {
+    const due = this.#postponed.filter((step) => step.phase === phase);
+    await this.start(due);
+    return due;
+  }
+
+  #verifyUnchanged(step: Step): void {
+    const { live, earlierRun } = step;
+    if (live) return this.#verify(step, live);
+    const verdict = earlierRun?.hasSucceeded ? 'ready' : 'unverified';
+    const run = earlierRun?.hasSucceeded ? 'completed' : 'was started';
+    this.#verdicts.conclude(
+      { ...step, written: false },
+      { verdict, detail: `it ${run} in an earlier deploy, and its TTL has removed it` },
+    );
   }
 
   async #write(step: Step): Promise<void> {
@@ -72,7 +101,12 @@ export class Progress {
       this.#run.emit({ type: 'written', id, action, note });
       this.#verify(step, stored);
     } catch (error) {
-      await this.#verdicts.fail({ ...step, written: false }, error);
+      if (!(error instanceof ApiError)) return this.#verdicts.fail({ ...step, written: false }, error);
+      const later = laterPrerequisitesFor(step, error, this.#steps).at(-1);
+      if (later) return void this.#postponed.push({ ...step, phase: later.phase });
+      const detail = await explainRefusedWrite(this.#run, this.#plan, step, error);
+      this.#verdicts.conclude({ ...step, written: false }, { verdict: 'failed', detail });
+      await this.verdictsOf([step]);
     }
   }
 

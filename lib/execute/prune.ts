@@ -63,6 +63,19 @@ export class Pruner {
     await Promise.all(tasks.flatMap((task) => this.#cleared.get(task) ?? []));
   }
 
+  /** Prunes what is in the way of this phase's writes. Gives whether all of it has gone. */
+  async pruneBefore(phase: number): Promise<boolean> {
+    const { cluster, catalog } = this.#run;
+    const blockers = this.#pending().filter(({ earlyPhase }) => earlyPhase === phase);
+    if (blockers.length === 0) return true;
+    const unwritten = this.#plan.steps.filter((step) => step.phase >= phase && step.action !== 'none');
+    // The prune itself must not get these facts, which are from before the deploy's writes.
+    const lookUp = recentFacts(cluster, catalog);
+    const { judged, judgeAgain } = await this.#judgeAfresh(blockers, lookUp, this.#pending(), unwritten);
+    const results = await this.#carryOutAll(judged, judgeAgain);
+    return results.every(({ fate }) => fate === 'pruned');
+  }
+
   /** Prunes, but leaves out what this run needs to write the record. That is made ready for deletion, and returned. */
   async pruneAllButOwnAccess(): Promise<Removal[]> {
     const pending = this.#pending().filter(({ fate, retirement }) => fate === 'prune' && !retirement);
@@ -91,10 +104,7 @@ export class Pruner {
     );
     for (const [, removals] of [...phases].sort(([a], [b]) => b - a)) {
       const { judged, judgeAgain } = await this.#judgeAfresh(removals);
-      const results = await mapConcurrently(judged, async (removal) => {
-        const attempt = this.#carryOut(removal, judgeAgain);
-        return this.#record(await attempt.catch((error: unknown) => this.#setback(removal, error)));
-      });
+      const results = await this.#carryOutAll(judged, judgeAgain);
       if (!results.every(isSettled)) return false;
     }
     return true;
@@ -126,6 +136,7 @@ export class Pruner {
     removals: readonly Removal[],
     lookUp = this.#lookUp,
     pending = this.#pending(),
+    unwritten: readonly Step[] = [],
   ): Promise<{ judged: Removal[]; judgeAgain: JudgeAgain }> {
     const { policy, wanted, steps, unwrittenMembers: members } = this.#plan;
     // A deploy may have brought up the successor that a target was waiting for.
@@ -133,7 +144,8 @@ export class Pruner {
     const isOpen = ({ fate }: Removal): boolean => fate === 'prune' || (fate === 'waiting' && hasDeployed);
     const open = removals.some(isOpen) ? pending.filter(isOpen) : [];
     const facts = await lookUp(open.flatMap(questionsAbout));
-    const judge = judgeIn({ policy, wanted, members, facts, candidateKeys: this.#candidateKeys });
+    const rewrittenKeys = new Set(unwritten.map(({ id }) => identityKey(id)));
+    const judge = judgeIn({ policy, wanted, members, facts, candidateKeys: this.#candidateKeys, rewrittenKeys });
     const pruned = this.#plan.removals.filter(({ id }) => this.#results.get(identityKey(id))?.fate === 'pruned');
     const judgements = new Map(judge(open, pruned.map(uidOf)).map((removal) => [uidOf(removal), removal]));
     const going = [...pruned, ...[...judgements.values()].filter(({ fate }) => fate === 'prune')].map(uidOf);
@@ -175,6 +187,13 @@ export class Pruner {
   #setback({ id }: Removal, error: unknown): RemovalResult {
     const { state, detail } = setbackFrom(error, this.#run);
     return { id, fate: state, detail };
+  }
+
+  #carryOutAll(removals: readonly Removal[], judgeAgain: JudgeAgain): Promise<RemovalResult[]> {
+    return mapConcurrently(removals, async (removal) => {
+      const attempt = this.#carryOut(removal, judgeAgain);
+      return this.#record(await attempt.catch((error: unknown) => this.#setback(removal, error)));
+    });
   }
 
   async #carryOut(removal: Removal, judgeAgain: JudgeAgain): Promise<RemovalResult> {

@@ -1,6 +1,5 @@
 import type { ApiError, Cause } from '../kube/api-error.ts';
 import type { Redact } from '../resource/redaction.ts';
-import { METHOD_ANNOTATION } from '../resource/settings.ts';
 
 const IMMUTABLE = /immutable|may not (be )?change|cannot change|updates to \w+ spec for fields other than/;
 const MALFORMED = /^failed to create typed patch object \([^)]*\): (errors:\s+)?/;
@@ -24,9 +23,16 @@ export function explainRefusal(error: ApiError, redact: Redact): string {
   if (mistakesIn(error).length > 0) return redact(explainMistakes(mistakesIn(error)));
   const causes = error.status === 422 ? error.causes.filter(({ message }) => message) : [];
   if (causes.length === 0) return redact(error.message);
-  const advice = `\nTo delete and recreate it, annotate it with ${METHOD_ANNOTATION}: replace-force.`;
-  const explanations = [...new Set(causes.map((cause) => explainCause(cause, redact)))];
-  return explanations.join(' ') + (isAboutImmutableField(error) ? advice : '');
+  return explainCauses(causes, redact);
+}
+
+export function explainCauses(causes: readonly Cause[], redact: Redact): string {
+  return [...new Set(causes.map((cause) => explainCause(cause, redact)))].join(' ');
+}
+
+/** Whether the value would do for a new object, and is refused only as a change to the live one. */
+export function isAboutChange({ message = '' }: Cause): boolean {
+  return IMMUTABLE.test(message) || /can not be less than (previous|status)/.test(message);
 }
 
 function explainCause({ field, message = '' }: Cause, redact: Redact): string {

@@ -1,6 +1,7 @@
 import type { Cluster, WriteOptions } from '../kube/cluster.ts';
 import { withLiveValuesAt } from '../plan/exact-object.ts';
 import { marksOfOthers } from '../plan/fields.ts';
+import { withoutHandEditsOfPodTemplate } from '../plan/hand-edits.ts';
 import { keepMarksIn } from '../resource/keep-marks.ts';
 import type { Step } from '../plan/plan.ts';
 import {
@@ -39,6 +40,7 @@ function replacementFor(body: KubeObject, live: StoredObject): KubeObject {
     resourceVersion: live.metadata.resourceVersion,
     finalizers: [...new Set(both.flatMap(({ finalizers = [] }) => finalizers))],
     ownerReferences: [...owners.values()],
+    managedFields: withoutHandEditsOfPodTemplate(live),
   };
   // A PUT without a count would reset it, whatever an autoscaler has chosen.
   const replicas = valueAt(body, 'spec', 'replicas') ?? valueAt(live, 'spec', 'replicas');

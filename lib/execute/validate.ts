@@ -1,16 +1,24 @@
 import { isDeepStrictEqual } from 'node:util';
 import { InputError } from '../errors.ts';
 import { ApiError, hasStatus, lacksRights } from '../kube/api-error.ts';
+import { possibleBlockersOf } from '../plan/blockers.ts';
 import { UNCHANGED } from '../plan/change.ts';
 import { hasSameOwners } from '../plan/fields.ts';
 import type { Plan, Removal, Step } from '../plan/plan.ts';
-import { installsWebhooks, isWebhookDown, possiblePrerequisites, prerequisitesFor } from '../plan/prerequisites.ts';
+import {
+  installsWebhooks,
+  isWebhookDown,
+  laterPrerequisitesFor,
+  possiblePrerequisites,
+  prerequisitesFor,
+} from '../plan/prerequisites.ts';
 import { unprepared } from '../plan/retirements.ts';
 import { nameOf, sample, type Identity } from '../resource/identity.ts';
 import type { StoredObject } from '../resource/object.ts';
+import { stepsWithRestarts } from './config-changes.ts';
 import { dryRun } from './dry-run.ts';
 import { prepareTarget } from './prepare.ts';
-import { explainRefusal } from './refusals.ts';
+import { explainRefusedWrite } from './refused-write.ts';
 import { mapConcurrently, setbackFrom, type Connection, type Run } from './run.ts';
 import { whileSettling } from './settling.ts';
 
@@ -30,8 +38,14 @@ export async function validate(
   plan: Plan,
   { isPreview }: { isPreview: boolean },
 ): Promise<Plan> {
-  if (plan.policy.skipValidation) return withoutValidation(plan);
-  const results = await validateSteps(connection, plan, plan.steps, -Infinity, { isPreview });
+  const { cluster } = connection;
+  if (plan.policy.skipValidation) return withoutValidation({ ...plan, steps: await stepsWithRestarts(cluster, plan) });
+  const results = await withValidatedRestarts(
+    connection,
+    plan,
+    await validateSteps(connection, plan, plan.steps, -Infinity, { isPreview }),
+    { isPreview },
+  );
   const refusals = [
     ...results.map(({ step: { id, source }, refusal, isForbidden }) => ({ id, source, refusal, isForbidden })),
     ...(await mapConcurrently(unprepared(plan.removals), (target) => validatePreparation(connection, target))),
@@ -43,6 +57,21 @@ export async function validate(
   const unchecked =
     forbidden.length > 0 ? [`Not validated, for lack of the right to write them: ${sample(forbidden)}.`] : [];
   return { ...plan, steps: results.map(({ step }) => step), unchecked: [...plan.unchecked, ...unchecked] };
+}
+
+/** Only the dry runs have shown which values change. The restarts that follow from those are validated in turn. */
+async function withValidatedRestarts(
+  connection: Connection & Pick<Run, 'checkCascade'>,
+  plan: Plan,
+  results: readonly Validated[],
+  purpose: { isPreview: boolean },
+): Promise<readonly Validated[]> {
+  if (results.some(({ refusal, isForbidden }) => refusal !== undefined && !isForbidden)) return results;
+  const steps = await stepsWithRestarts(connection.cluster, { ...plan, steps: results.map(({ step }) => step) });
+  const revised = steps.filter((step, index) => step !== results[index]?.step);
+  const again = await validateSteps(connection, { ...plan, steps }, revised, -Infinity, purpose);
+  const resultOf = new Map(revised.map((step, index) => [step, again[index]]));
+  return steps.map((step, index) => resultOf.get(step) ?? results[index] ?? { step });
 }
 
 /** A dry run is still what tells drift from none, and what must come before a delete. Those wait for their phase. */
@@ -88,10 +117,17 @@ export async function validateSteps(
       }
       // What is only in a dry run was never stored, and so has no version.
       const isKnownNew = result !== undefined && !result.metadata.resourceVersion;
-      return { isKnownNew, dryRunResult: isPreview ? result : undefined, ...step, isDeferred: false };
+      return { ...step, isKnownNew, dryRunResult: isPreview ? result : undefined, isDeferred: false };
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
-      const isTooEarly = isWebhookDown(error) ? mayStartWebhook : prerequisitesFor(step, error, pending).length > 0;
+      const causes = [
+        ...prerequisitesFor(step, error, pending),
+        ...laterPrerequisitesFor(step, error, pending),
+        ...possibleBlockersOf(step, error, plan.removals).filter(
+          ({ earlyPhase = -Infinity }) => earlyPhase > nextPhase,
+        ),
+      ];
+      const isTooEarly = isWebhookDown(error) ? mayStartWebhook : causes.length > 0;
       if (isTooEarly) return { ...step, isDeferred: true };
       throw error;
     }
@@ -112,7 +148,11 @@ export async function validateSteps(
       };
     } catch (error) {
       if (!(error instanceof ApiError) || hasStatus(error, 401, 429, 502, 503, 504)) throw error;
-      return { step, refusal: explainRefusal(error, redact), isForbidden: lacksRights(error) };
+      return {
+        step,
+        refusal: await explainRefusedWrite({ cluster, redact }, plan, step, error),
+        isForbidden: lacksRights(error),
+      };
     }
   });
   const resultOf = new Map(changed.map((step, index) => [step, results[index]]));

@@ -1,6 +1,7 @@
 import { ClusterError } from '../errors.ts';
 import { hasStatus } from '../kube/api-error.ts';
 import { markChanges } from '../plan/change.ts';
+import { needsMerge } from '../plan/exact-object.ts';
 import { handoverPatch } from '../plan/handover.ts';
 import type { Plan, Step } from '../plan/plan.ts';
 import { possiblePrerequisites } from '../plan/prerequisites.ts';
@@ -63,7 +64,9 @@ export function writer(run: Run, plan: Plan): (step: Step) => Promise<StoredObje
     const update = (resourceVersion?: string): Promise<StoredObject> =>
       step.write === 'marks'
         ? send(step, () => cluster.patch(step, { metadata: { ...markChanges(step.body, live), resourceVersion } }))
-        : send(step, () => applyStep(cluster, step, { seen, resourceVersion }));
+        : send(step, () =>
+            applyStep(cluster, step, { resourceVersion, merges: seen !== undefined && needsMerge(step, seen) }),
+          );
     const written = step.action === 'adopt' ? writeUnlessTaken(cluster, { step, seen, policy }, update) : update();
     return written.catch((error: unknown) => {
       const mustRecreate = step.write === 'apply-or-recreate' && hasStatus(error, 422) && isAboutImmutableField(error);

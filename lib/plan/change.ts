@@ -26,6 +26,7 @@ import {
 } from './fields.ts';
 import { additionsByHand, reorderedLists } from './hand-edits.ts';
 import { isKeepKey } from '../resource/keep-marks.ts';
+import { isJobWithSameSpec } from './job-runs.ts';
 import { controllerManaging, toolManaging } from './other-tools.ts';
 import type { Change, Policy } from './plan.ts';
 import { objectionToRecreating } from './recreation.ts';
@@ -53,6 +54,7 @@ export function changeFor(resource: Resource, live: Live | undefined, policy: Po
   if (method === 'replace-force' && mustRunAgain(resource, live.object)) return recreation(resource, live, policy);
   if (!takeover && wasWrittenFrom(withoutPaths(resource.body, resource.settings.ignoredFields), live.object))
     return repair(resource, live.object, method);
+  if (!takeover && isJobWithSameSpec(resource, live.object)) return { ...change, write: 'apply' };
   // If only a Secret's values differ, they may be what a mutating webhook makes of the same template.
   const mayBeUnchanged = !takeover && hasSameDigest(resource.body, live.object);
   return { ...changeByMethod(method, change, { resource, live, policy }), ...(mayBeUnchanged && { mayBeUnchanged }) };

@@ -24,9 +24,14 @@ export function stakesOfDeleting({ id, object }: Live): string | undefined {
 }
 
 export function hasConsent(id: Identity, { allowDelete }: Policy): boolean {
+  return isNamedBy(allowDelete, id);
+}
+
+/** Whether one of these, each `KIND` or `KIND/NAME`, stands for the object. */
+export function isNamedBy(names: readonly string[], id: Identity): boolean {
   const kinds = [id.kind, kindKey(id)].map((kind) => kind.toLowerCase());
-  return allowDelete.some((consent) => {
-    const [kind = '', name = id.name] = consent.split('/');
+  return names.some((each) => {
+    const [kind = '', name = id.name] = each.split('/');
     return kinds.includes(kind.toLowerCase()) && name === id.name;
   });
 }

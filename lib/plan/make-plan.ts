@@ -5,13 +5,15 @@ import { isTerminating, type KubeObject } from '../resource/object.ts';
 import type { Live } from '../resource/resource.ts';
 import { settingsOf } from '../resource/settings.ts';
 import type { Snapshot } from '../resource/snapshot.ts';
+import { unusedPruneFirstWarnings, withEarlyRemovals, withoutHopelessWaits } from './blockers.ts';
 import { candidatesFor } from './candidates.ts';
+import { withDueRestarts } from './config-restarts.ts';
 import { coverage } from './coverage.ts';
 import { holds, judgeIn, type Circumstances } from './judge.ts';
 import { refuseMassPrune, refuseMissing } from './mistakes.ts';
 import type { Candidate, Intent, Plan, Policy, Removal, Step, Timing, World } from './plan.ts';
 import { retirementWarnings } from './retirements.ts';
-import { definitionsAmong, namespaceStep, planSteps, timingOf } from './steps.ts';
+import { AUTOSCALER, definitionsAmong, namespaceStep, planSteps, timingOf } from './steps.ts';
 import { keepingRecord } from './teardown.ts';
 
 /** All that a run will do, from its input and what the cluster holds. Throws if it must do nothing at all. */
@@ -25,7 +27,10 @@ export function makePlan(intent: Intent, world: World, policy: Policy): Plan {
   refuseMissing(resources, existing, policy);
   const circumstances = { policy, facts, wanted: resources, members: snapshot.members, candidateKeys: keysOf(leaving) };
   const autoscalers = lastingAutoscalers(leaving, snapshot, circumstances);
-  const steps = deploys ? withNamespace(planSteps(resources, existing, autoscalers, policy), world, policy) : [];
+  const writes = deploys
+    ? planSteps(resources, existing, { autoscalers, finishedJobs: world.finishedJobs }, policy)
+    : [];
+  const steps = deploys ? withNamespace(withDueRestarts(writes, snapshot.members), world, policy) : [];
 
   const definitions = definitionsAmong([...resources, ...snapshot.members]);
   const timed = <Found extends Candidate>(live: Found): Found & Timing => {
@@ -40,12 +45,20 @@ export function makePlan(intent: Intent, world: World, policy: Policy): Plan {
 
   const covered = coverage(resources, judged, world, policy);
   const anyStays = judged.some(({ fate }) => fate !== 'prune' && fate !== 'let-go');
-  const removals = judged.map((removal) => keepingRecord(removal, anyStays, covered));
+  const removals = withEarlyRemovals(
+    judged.map((removal) => keepingRecord(removal, anyStays, covered)),
+    steps,
+    policy,
+  );
   const earlierTasks = unfinishedTasks(steps, removals).map(timed);
-  const warnings = [...covered.warnings, ...retirementWarnings(intent.retirements, removals)];
+  const warnings = [
+    ...covered.warnings,
+    ...retirementWarnings(intent.retirements, removals),
+    ...unusedPruneFirstWarnings(removals, policy),
+  ];
   return {
     policy,
-    steps,
+    steps: withoutHopelessWaits(steps, removals, world.catalog),
     removals,
     wanted: resources,
     unwrittenMembers,
@@ -71,7 +84,7 @@ function lastingAutoscalers(
   snapshot: Snapshot,
   circumstances: Circumstances,
 ): KubeObject[] {
-  const isAutoscaler = ({ id }: { id: Identity }): boolean => kindKey(id) === 'HorizontalPodAutoscaler.autoscaling';
+  const isAutoscaler = ({ id }: { id: Identity }): boolean => kindKey(id) === AUTOSCALER;
   const wanted = circumstances.wanted.filter(isAutoscaler);
   const judged = judgeIn(circumstances)(leaving.filter(isAutoscaler));
   const superseded = keysOf([...wanted, ...judged.filter(({ fate }) => fate === 'prune')]);

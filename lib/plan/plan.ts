@@ -1,4 +1,5 @@
 import type { Action } from '../events.ts';
+import type { FinishedJob, FinishedJobs } from '../resource/finished-jobs.ts';
 import type { Identity, Scope } from '../resource/identity.ts';
 import type { ReleaseId } from '../resource/marks.ts';
 import type { Labels, StoredObject } from '../resource/object.ts';
@@ -69,6 +70,7 @@ export interface World {
   readonly catalog: Catalog;
   readonly recordedScopes: readonly Scope[];
   readonly hasRecord: boolean;
+  readonly finishedJobs: FinishedJobs;
   readonly namespace: StoredObject | 'missing' | 'unreadable';
   readonly snapshot: Snapshot;
   readonly facts: Facts;
@@ -82,6 +84,8 @@ export interface Change {
   readonly write: Write;
   /** The digest is as it was, but the object seems to differ from the template. A dry run settles it. */
   readonly mayBeUnchanged?: boolean;
+  /** Present if it is a Job that has run with this spec, and that its TTL has removed. */
+  readonly earlierRun?: FinishedJob;
   /** Whose edit is undone, or whom the object is taken from. */
   readonly note?: string;
 }
@@ -121,7 +125,10 @@ export interface Candidate extends Live {
   readonly endsRelease?: boolean;
 }
 
-export interface Removal extends Candidate, Judgement, Timing {}
+export interface Removal extends Candidate, Judgement, Timing {
+  /** Present if it is in its successor's way, and so is deleted at the start of this phase. */
+  readonly earlyPhase?: number;
+}
 
 /** A task of an earlier run that may not have ended. While it runs, no new task starts, and no later phase. */
 export interface EarlierTask extends Live, Timing {}

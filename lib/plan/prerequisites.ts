@@ -1,10 +1,11 @@
 import { CRD, definitionName } from '../kinds/custom-resource-definition.ts';
 import { isCustom } from '../kinds/index.ts';
-import { kindKey } from '../resource/identity.ts';
+import { identityKey, kindKey } from '../resource/identity.ts';
+import { toJson } from '../resource/json.ts';
 import { valueAt } from '../resource/object.ts';
 import type { Step } from './plan.ts';
 
-interface Refusal {
+export interface Refusal {
   readonly status: number;
   readonly message: string;
 }
@@ -51,13 +52,48 @@ const EXPLANATIONS = new Map<string, Explains>([
 
 /** The steps that other steps may have to wait for. */
 export function possiblePrerequisites(steps: readonly Step[]): Step[] {
-  return steps.filter(({ id, action }) => action !== 'none' && EXPLANATIONS.has(kindKey(id)));
+  return steps.filter(({ id, action }) => action === 'create' || (action !== 'none' && EXPLANATIONS.has(kindKey(id))));
 }
 
 /** Those of `candidates` that could change the server's mind about `step`, and are not written after it. */
 export function prerequisitesFor(step: Step, refusal: Refusal, candidates: readonly Step[]): Step[] {
   const precedes = (other: Step): boolean => other.phase <= step.phase && other.body !== step.body;
-  return candidates.filter((other) => precedes(other) && EXPLANATIONS.get(kindKey(other.id))?.(other, step, refusal));
+  const isMissed = missedByAdmission(step, refusal);
+  return candidates.filter(
+    (other) => precedes(other) && (isMissed(other) || EXPLANATIONS.get(kindKey(other.id))?.(other, step, refusal)),
+  );
+}
+
+/** Those of `candidates` that admission wants to exist before `step`, although their phases come after its own. */
+export function laterPrerequisitesFor(step: Step, refusal: Refusal, candidates: readonly Step[]): Step[] {
+  const isMissed = missedByAdmission(step, refusal);
+  return candidates.filter((other) => other.phase > step.phase && isMissed(other));
+}
+
+/** What a webhook or a policy gave as its reason, if the refusal is theirs. */
+export function reasonOfAdmission({ message }: Refusal): string | undefined {
+  return /(?:admission webhook "[^"]*"|AdmissionPolicy '.*?') denied (?:the )?request:?(.*)/s.exec(message)?.[1];
+}
+
+/** A webhook's reason is free text, so this goes by whether it names a new object, or says that a referent is missing. */
+function missedByAdmission(step: Step, refusal: Refusal): (other: Step) => boolean {
+  const reason = reasonOfAdmission(refusal)?.toLowerCase();
+  if (reason === undefined) return () => false;
+  const isAboutAbsence = /not found|n[o']t exist|missing|no such|(n[o']t|unable to|failed to) (find|get)/.test(reason);
+  const referents = [...toJson(step.body).matchAll(/Ref":\{[^{}]*"name":"([^"]+)"/g)].map(([, name]) => name);
+  return ({ id, action }) => {
+    if (action !== 'create' || identityKey(id) === identityKey(step.id)) return false;
+    const isNamed = mentions(reason, id.name);
+    const isTyped = reason.includes(id.kind.toLowerCase()) && id.kind !== step.id.kind;
+    return (
+      (isNamed && isTyped) || (isAboutAbsence && (referents.includes(id.name) || (isNamed && id.name !== step.id.name)))
+    );
+  };
+}
+
+/** Whether the text has this name as a whole word. */
+export function mentions(text: string, name: string): boolean {
+  return text.split(/[^\w.-]+/).some((word) => word.replace(/\.$/, '') === name);
 }
 
 export function isWebhookDown({ message }: Refusal): boolean {

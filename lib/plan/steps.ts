@@ -3,12 +3,14 @@ import { CRD, definitionName } from '../kinds/custom-resource-definition.ts';
 import { isCustom, rulesOf, timeoutOf } from '../kinds/index.ts';
 import { PHASE } from '../kinds/kind.ts';
 import { withoutPaths } from '../resource/field-paths.ts';
+import type { FinishedJobs } from '../resource/finished-jobs.ts';
 import { coreApi, identityKey, kindKey, typeOf, type ApiResource, type Identity } from '../resource/identity.ts';
 import { withMarks, withoutMarks } from '../resource/marks.ts';
 import { valueAt, withValueAt, type KubeObject } from '../resource/object.ts';
 import { manifestError, referenceTo, type Live, type Resource } from '../resource/resource.ts';
 import type { Settings } from '../resource/settings.ts';
-import { changeFor } from './change.ts';
+import { changeFor, UNCHANGED } from './change.ts';
+import { earlierRunOf, withSpecDigest } from './job-runs.ts';
 import { withoutNulls } from './nulls.ts';
 import { withOutline } from './outline.ts';
 import { isAwaited, placeAt } from './place.ts';
@@ -45,11 +47,11 @@ export function isEarly({ phase }: Timing): boolean {
 export function planSteps(
   resources: readonly Resource[],
   existing: ReadonlyMap<string, Live>,
-  autoscalers: readonly KubeObject[],
+  { autoscalers, finishedJobs }: { autoscalers: readonly KubeObject[]; finishedJobs: FinishedJobs },
   policy: Policy,
 ): Step[] {
   const definitions = definitionsAmong(resources);
-  const autoscaled = new Set(autoscalers.map(targetOf));
+  const autoscaled = new Set(autoscalers.map(targetOfAutoscaler));
   const timed = resources.map((resource) => ({ resource, timing: timingOf(resource, definitions, policy) }));
   timed.sort((a, b) => a.timing.phase - b.timing.phase);
   const lastPhase = timed.at(-1)?.timing.phase ?? 0;
@@ -65,11 +67,15 @@ export function planSteps(
     const body = withoutNulls(
       withMarks(own, resource.id, policy.release, withoutPaths(own, resource.settings.ignoredFields)),
     );
-    const change = changeFor({ ...resource, body }, live, policy);
+    const earlierRun = live ? undefined : earlierRunOf({ ...resource, body }, finishedJobs);
+    const change = earlierRun ? { ...UNCHANGED, earlierRun } : changeFor({ ...resource, body }, live, policy);
     // The count is not in the digest, as it is sent only to a new workload.
     const count = change.action === 'recreate' ? live?.object : change.action === 'create' ? full : undefined;
     const counted = isAutoscaled && count ? withCountOf(count, body) : body;
-    const sent = change.write === 'none' || change.write === 'marks' ? counted : withOutline(counted);
+    const sent =
+      change.write === 'none' || change.write === 'marks'
+        ? counted
+        : withOutline(withSpecDigest({ ...resource, body: counted }));
     const when = awaited(resource, timing.phase, { lastPhase, lastBarrier }, policy);
     // V8 is many times slower if a literal starts with a spread, and then gains more fields.
     return { live: live?.object, isAutoscaled, awaited: when, ...resource, ...change, ...timing, body: sent };
@@ -135,7 +141,9 @@ function refuseUnmeetableRollout(resource: Resource): void {
   }
 }
 
-function targetOf(autoscaler: KubeObject): string {
+export const AUTOSCALER = 'HorizontalPodAutoscaler.autoscaling';
+
+export function targetOfAutoscaler(autoscaler: KubeObject): string {
   const target = (field: string, fallback = ''): string => {
     const value = valueAt(autoscaler, 'spec', 'scaleTargetRef', field);
     return typeof value === 'string' ? value : fallback;

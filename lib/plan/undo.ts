@@ -51,6 +51,9 @@ export function objectionsToUndoing(
   const elderOf = elderFinder(facts);
   const objectionOfItsOwn = (write: Written): string | undefined => {
     const created = createdBy(write);
+    const predecessor =
+      created && removals.find(({ id, earlyPhase }) => earlyPhase !== undefined && kindKey(id) === kindKey(created.id));
+    if (predecessor) return `it has taken the place of ${nameOf(predecessor.id)}, which is pruned`;
     return objectionTo(write, successors) ?? (created && elderOf(created));
   };
   const objections = new Map(writes.map((write) => [write, objectionOfItsOwn(write)]));

@@ -4,6 +4,7 @@ import type { LastDeploy } from '../events.ts';
 import { ignoring } from '../kube/api-error.ts';
 import type { Cluster, WriteOptions } from '../kube/cluster.ts';
 import { objectPath } from '../kube/paths.ts';
+import type { FinishedJobs } from '../resource/finished-jobs.ts';
 import { coreApi, scopeKey, type Scope } from '../resource/identity.ts';
 import { FIELD_MANAGER, type ReleaseId } from '../resource/marks.ts';
 import { isFields, valueAt, type Marks, type StoredObject } from '../resource/object.ts';
@@ -26,11 +27,12 @@ export interface Claim {
 /** By `identityKey`, the fingerprint of each lasting member. It is empty for one whose changes are ignored. */
 export type Members = Readonly<Record<string, string>>;
 
-/** What only `status` reads. No prune depends on it, and a record without it is whole. */
+/** What earlier runs did. No prune depends on it, and a record without it is whole. */
 export interface History {
   readonly lastDeploy?: LastDeploy;
   /** Absent from the moment a run takes the lock, so that a killed run leaves nothing that is untrue. */
   readonly members?: Members;
+  readonly finishedJobs?: FinishedJobs;
 }
 
 /** Who started the last deploy that took the lock, and when, by the server's clock. */
@@ -114,6 +116,7 @@ function parseRecord(stored: StoredObject): RecordContent {
     lock: map<Claim>('lock'),
     lastDeploy: map<LastDeploy>('lastDeploy'),
     members: map<Members>('members'),
+    finishedJobs: map<FinishedJobs>('finishedJobs'),
     lastRunId: field('lastRunId') as string | undefined,
     lastArrival: map<Arrival>('lastArrival'),
   };
@@ -132,6 +135,7 @@ export async function writeRecord(
 ): Promise<ReleaseRecord> {
   const target = recordOf(release);
   const members = JSON.stringify(content.members) as string | undefined;
+  const finishedJobs = JSON.stringify(content.finishedJobs) ?? valueAt(previous, 'data', 'finishedJobs');
   const data = {
     format: String(FORMAT),
     scopes: JSON.stringify(content.scopes.toSorted((a, b) => (scopeKey(a) < scopeKey(b) ? -1 : 1))),
@@ -139,6 +143,7 @@ export async function writeRecord(
     lastRunId: JSON.stringify(content.lastRunId),
     lastArrival: JSON.stringify(content.lastArrival) ?? valueAt(previous, 'data', 'lastArrival'),
     lastDeploy: JSON.stringify(content.lastDeploy) ?? valueAt(previous, 'data', 'lastDeploy'),
+    finishedJobs: finishedJobs === '{}' ? undefined : finishedJobs,
     members: members !== undefined && members.length <= MAX_MEMBERS_LENGTH ? members : undefined,
   };
   const metadata = {

@@ -10,6 +10,7 @@ const STYLES: Readonly<Record<MemberStatus['health'], Style | undefined>> = {
   progressing: 'yellow',
   failing: 'red',
   missing: 'red',
+  unknown: 'yellow',
 };
 
 const ROLLBACKS = { complete: ', and was rolled back', incomplete: ', and its rollback did not undo all of it' };
@@ -22,9 +23,10 @@ export function needsAttention({ health, drift }: MemberStatus): boolean {
 export function statusRows(status: ReleaseStatus): Row[] {
   const describe = describerIn(status.namespace, ambiguousKinds(status.members));
   const members = status.members.toSorted((a, b) => Number(needsAttention(a)) - Number(needsAttention(b)));
-  const memberRows = ({ id, health, detail, drift }: MemberStatus): Row[] => [
+  const memberRows = ({ id, health, detail, drift, additions }: MemberStatus): Row[] => [
     [`${health.padEnd(11)} ${describe(id)}${detail && `: ${detail}`}`, STYLES[health]],
     ...(drift ? [[`${'  drifted'.padEnd(11)} ${drift}`, 'yellow'] as const] : []),
+    ...(additions ? [[`${'  extra'.padEnd(11)} ${additions}`, 'dim'] as const] : []),
   ];
   return [
     ...members.flatMap(memberRows),

@@ -135,7 +135,15 @@ async function survey(
     [...snapshot.members, ...[...targets.values()].flatMap(({ objects }) => objects)].map(({ object }) => object),
   );
   const hasRecord = record.stored !== undefined;
-  const world = { catalog, namespace, snapshot, hasRecord, recordedScopes: record.scopes, facts: targets };
+  const world = {
+    catalog,
+    namespace,
+    snapshot,
+    hasRecord,
+    recordedScopes: record.scopes,
+    finishedJobs: record.finishedJobs ?? {},
+    facts: targets,
+  };
   const questions = policy.prune ? candidatesFor(intent, world, policy).flatMap(questionsAbout) : [];
   return { ...world, facts: new Map([...(await investigate(cluster, catalog, questions)), ...targets]) };
 }

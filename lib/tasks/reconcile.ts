@@ -4,6 +4,7 @@ import { execute, type Executed } from '../execute/execute.ts';
 import { withRemovals } from '../execute/outcome.ts';
 import { removeOwnAccess } from '../execute/own-access.ts';
 import { deployAfter, membersAfter, scopesAfter } from '../execute/record-after.ts';
+import { finishedJobsAfter } from '../plan/job-runs.ts';
 import type { Plan } from '../plan/plan.ts';
 import type { Lock } from '../release/lock.ts';
 import { ambiguousKinds } from '../resource/naming.ts';
@@ -51,6 +52,7 @@ function recordAfter(
     // Where a record remains, it goes on listing their kinds, so that a run that is killed now leaves no orphan.
     ...scopesAfter(plan, plan.policy.mode === 'teardown' ? outcome : executed.outcome),
     members: membersAfter(record.members ?? {}, locked, { ...executed, outcome }),
+    finishedJobs: finishedJobsAfter(record.finishedJobs ?? {}, plan, outcome.objects),
     lastDeploy: lastDeployAfter(outcome),
   };
 }

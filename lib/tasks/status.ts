@@ -3,14 +3,15 @@ import type { MemberStatus, ReleaseStatus } from '../events.ts';
 import { mapConcurrently, type Connection } from '../execute/run.ts';
 import { definitionName } from '../kinds/custom-resource-definition.ts';
 import { isCustom } from '../kinds/index.ts';
-import { driftOf } from '../plan/drift.ts';
+import { ignoring } from '../kube/api-error.ts';
+import { additionsTo, driftOf } from '../plan/drift.ts';
 import { surveyOfRecord } from '../plan/survey.ts';
 import { investigate } from '../release/investigate.ts';
 import { observe } from '../release/observe.ts';
-import { isLocked, releasesIn, type Members } from '../release/record.ts';
+import { isLocked, releasesIn, type Members, type ReleaseRecord } from '../release/record.ts';
 import { readStanding, type Standing } from '../release/standing.ts';
 import { identityKey, kindKey, parseIdentityKey, scopeKey } from '../resource/identity.ts';
-import { releaseKey, releaseLabels, type ReleaseId } from '../resource/marks.ts';
+import { releaseKey, releaseLabels, releaseOf, type ReleaseId } from '../resource/marks.ts';
 import type { Live } from '../resource/resource.ts';
 import { settingsOf, settingsOfInstances } from '../resource/settings.ts';
 import { questionKey, type Catalog, type Question, type Snapshot } from '../resource/snapshot.ts';
@@ -41,7 +42,7 @@ export async function status(given: StatusOptions): Promise<ReleaseStatus> {
     const present = await examine(connection, catalog, release, snapshot, record.members ?? {});
     const members = [
       ...present.map((member) => ({ ...member, detail: connection.redact(member.detail) })),
-      ...missingFrom(snapshot, catalog, record.members ?? {}),
+      ...(await absentFrom(connection, snapshot, catalog, record)),
     ];
     const unchecked = [
       ...snapshot.unreadable.map(({ scope, reason }) => `Can't list ${kindKey(scope)}: ${reason}`),
@@ -95,20 +96,45 @@ async function examine(
       };
       const fingerprint = fingerprints[identityKey(id)];
       const drift = fingerprint ? driftOf(object, fingerprint) : undefined;
-      return { id, ...(await presentHealth(observer, live, settings, signal)), ...(drift && { drift }) };
+      const additions = fingerprint ? additionsTo(object) : undefined;
+      return {
+        id,
+        ...(await presentHealth(observer, live, settings, signal)),
+        ...(drift && { drift }),
+        ...(additions && { additions }),
+      };
     });
   } finally {
     feeds.stop();
   }
 }
 
-function missingFrom({ members, unreadable }: Snapshot, { staleGroups }: Catalog, recorded: Members): MemberStatus[] {
+/** The recorded members that the lists don't show, other than those that have moved to another release. */
+async function absentFrom(
+  { cluster }: Connection,
+  { members, unreadable }: Snapshot,
+  { kinds, staleGroups }: Catalog,
+  { members: recorded = {}, scopes }: ReleaseRecord,
+): Promise<MemberStatus[]> {
   const present = new Set(members.map(({ id }) => identityKey(id)));
-  const unseen = new Set(unreadable.map(({ scope }) => scopeKey(scope)));
   const absent = Object.keys(recorded)
     .filter((key) => !present.has(key))
     .map(parseIdentityKey);
-  return absent
-    .filter((id) => !unseen.has(scopeKey(id)) && !staleGroups.has(id.group))
-    .map((id) => ({ id, health: 'missing', detail: 'it was deleted, or taken out of the release' }));
+  const unseen = new Set(
+    [...unreadable.map(({ scope }) => scope), ...scopes.filter(({ group }) => staleGroups.has(group))].map(scopeKey),
+  );
+  // Where the record names none of a kind's members, as for tasks or after a killed run, one row stands for them all.
+  const named = new Set(absent.map(scopeKey));
+  const unnamed = scopes.filter((scope) => unseen.has(scopeKey(scope)) && !named.has(scopeKey(scope)));
+  const rows = await mapConcurrently(
+    [...absent, ...unnamed.map((scope) => ({ ...scope, name: '*' }))],
+    async (id): Promise<MemberStatus[]> => {
+      if (unseen.has(scopeKey(id))) return [{ id, health: 'unknown', detail: 'its kind could not be listed' }];
+      const [api] = kinds.get(kindKey(id)) ?? [];
+      const object = api && (await cluster.get({ id, api }, { metadataOnly: true }).catch(ignoring(403)));
+      const hasMoved = api && object && releaseOf({ id, api, object }) !== undefined;
+      return hasMoved ? [] : [{ id, health: 'missing', detail: 'it was deleted, or taken out of the release' }];
+    },
+  );
+  return rows.flat();
 }

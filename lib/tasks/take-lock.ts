@@ -1,9 +1,11 @@
+import { isDeepStrictEqual } from 'node:util';
 import { ClusterError, TimeoutError } from '../errors.ts';
 import { writesAnything, type Execution } from '../execute/execute.ts';
 import { withResourceVersion, writeUnlessTaken } from '../execute/first-write.ts';
 import { explainRefusal } from '../execute/refusals.ts';
 import { ApiError, hasStatus, lacksRights } from '../kube/api-error.ts';
 import { deletionsIn } from '../plan/deletions.ts';
+import { finishedJobsAfter } from '../plan/job-runs.ts';
 import type { Plan } from '../plan/plan.ts';
 import { Lock, type LockRequest } from '../release/lock.ts';
 import { QueuePlace } from '../release/queue.ts';
@@ -116,8 +118,11 @@ function needsLock(plan: Plan, { record, namespace }: Standing): boolean {
     const isBeingDeleted = typeof namespace !== 'string' && isTerminating(namespace);
     return !isBeingDeleted && (writesAnything(plan) || record.stored !== undefined);
   }
+  const { finishedJobs = {} } = record;
   const isRecordOutdated =
-    plan.scopes.length > record.scopes.length || !matchesLabels(record.stored?.metadata.labels, recordLabels);
+    plan.scopes.length > record.scopes.length ||
+    !matchesLabels(record.stored?.metadata.labels, recordLabels) ||
+    !isDeepStrictEqual(finishedJobsAfter(finishedJobs, plan), finishedJobs);
   return writesAnything(plan) || (mode === 'deploy' && isRecordOutdated);
 }
 
