@@ -3,7 +3,7 @@ import { toJson } from '../resource/json.ts';
 import { valueAt, type StoredObject } from '../resource/object.ts';
 import { firstMatch, type RolloutCondition, type RolloutConditions } from '../resource/rollout-conditions.ts';
 import { failed, progressing, ready, type Health, type HealthContext } from './kind.ts';
-import { discountingStaleStatus, NOT_OBSERVED, type Condition } from './status.ts';
+import { discountingStaleStatus, newestGeneration, NOT_OBSERVED } from './status.ts';
 
 /** The health of an object that has rollout conditions. Someone asked for these, so it never goes unverified. */
 export function healthByConditions(
@@ -11,7 +11,10 @@ export function healthByConditions(
   conditions: RolloutConditions,
   context: HealthContext,
 ): Health {
-  const health = discountingStaleStatus(said(object, conditions), object, context, newestCondition(object));
+  const published = valueAt(object, 'status', 'conditions');
+  // An operator that never sets the field may still write it as 0.
+  const observedGeneration = (Array.isArray(published) && newestGeneration(published)) || undefined;
+  const health = discountingStaleStatus(said(object, conditions), object, context, { observedGeneration });
   return health.state === 'silent' ? NOT_OBSERVED : health;
 }
 
@@ -25,11 +28,4 @@ function said(object: StoredObject, { success, failure }: RolloutConditions): He
   }
   const message = met.message ?? (met.messagePath && firstMatch(object, met.messagePath));
   return failed(typeof message === 'string' ? message : `${met.path} is ${toJson(met.value)}`);
-}
-
-/** Many operators stamp each condition with a generation, and not the status as a whole. */
-function newestCondition(object: StoredObject): Condition | undefined {
-  const all = valueAt(object, 'status', 'conditions');
-  const stamped = (Array.isArray(all) ? (all as Condition[]) : []).filter((each) => each?.observedGeneration);
-  return stamped.sort((a, b) => (b.observedGeneration ?? 0) - (a.observedGeneration ?? 0))[0];
 }

@@ -1,5 +1,4 @@
 import { isDeepStrictEqual } from 'node:util';
-import { toJson } from '../resource/json.ts';
 import { valueAt, type StoredObject } from '../resource/object.ts';
 import { progressing, type Health, type HealthContext } from './kind.ts';
 
@@ -26,7 +25,26 @@ export function trueCondition(object: StoredObject, type: string): Condition | u
 }
 
 export function explanationOf({ type, status, reason, message }: Condition): string {
-  return [reason, message].filter(Boolean).join(': ') || `${type} is ${status}`;
+  return [reason, message].filter(textIn).join(': ') || `${type} is ${status}`;
+}
+
+/** The value, if it is text and not empty. A custom resource's status can hold anything anywhere. */
+export function textIn(value: unknown): string | undefined {
+  return typeof value === 'string' && value !== '' ? value : undefined;
+}
+
+/** The value as a generation. Some operators write it as text, and some start it at -1. */
+export function generationIn(value: unknown): number | undefined {
+  if (typeof value === 'number') return value;
+  return typeof value === 'string' && /^-?\d+$/.test(value) ? Number(value) : undefined;
+}
+
+/** The newest generation that any of these conditions names. Many operators name none for the status as a whole. */
+export function newestGeneration(conditions: readonly unknown[]): number | undefined {
+  return conditions
+    .map((condition) => generationIn(valueAt(condition, 'observedGeneration')))
+    .filter((generation) => generation !== undefined)
+    .sort((a, b) => b - a)[0];
 }
 
 /** Until this holds, the status describes an earlier spec. */
@@ -38,12 +56,10 @@ export function isObserved(object: StoredObject): boolean {
 function statusAge(
   object: StoredObject,
   { initial, previous = initial }: HealthContext,
-  condition: Condition | undefined,
+  source: Pick<Condition, 'observedGeneration'> | undefined,
 ): 'current' | 'outdated' | 'unmoved' {
-  const observed = condition?.observedGeneration ?? valueAt(object, 'status', 'observedGeneration');
-  // Some operators write it as text.
-  if (/^\d+$/.test(toJson(observed).replaceAll('"', '')))
-    return Number(observed) < (object.metadata.generation ?? 0) ? 'outdated' : 'current';
+  const observed = generationIn(source?.observedGeneration ?? valueAt(object, 'status', 'observedGeneration'));
+  if (observed !== undefined) return observed < (object.metadata.generation ?? 0) ? 'outdated' : 'current';
   const isRespecified =
     previous.metadata.generation !== initial.metadata.generation || !isDeepStrictEqual(previous.spec, initial.spec);
   // With no generation in it, a status that hasn't moved since the write may well describe the spec before.
@@ -55,9 +71,9 @@ export function discountingStaleStatus(
   health: Health,
   object: StoredObject,
   context: HealthContext,
-  condition: Condition | undefined,
+  source: Pick<Condition, 'observedGeneration'> | undefined,
 ): Health {
-  const age = statusAge(object, context, condition);
+  const age = statusAge(object, context, source);
   if (age === 'outdated') return NOT_OBSERVED;
   if (age === 'current') return health;
   const { state, detail } = health;
