@@ -79,15 +79,10 @@ function stepMetrics({ events, seconds, status }: History, base: Tags): Metric[]
       ...(name === 'apply_all' && { dry_run: 'false' }),
       ...(failedIn && own.includes(failedIn) && { error: 'true' }),
     };
-    return own.length > 0
-      ? [
-          duration(
-            name,
-            own.reduce((sum, { length }) => sum + length, 0),
-            tags,
-          ),
-        ]
-      : [];
+    // krane applies everything in one step, so dashboards count deploys by it, also those that have only early phases.
+    if (own.length === 0 && name !== 'apply_all') return [];
+    const total = own.reduce((sum, { length }) => sum + length, 0);
+    return [duration(name, total, tags)];
   });
   const gauges = stages.flatMap(({ stage, objects = 0 }): Metric[] =>
     COUNTS[stage] ? [{ type: 'gauge', name: `${COUNTS[stage]}.count`, value: objects, tags: base }] : [],

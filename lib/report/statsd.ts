@@ -48,7 +48,7 @@ function record(client: StatsD, invocation: Invocation, history: History): void 
   for (const { type, name, value, tags } of metricsOf(invocation, history)) client[type](name, value, tags);
   const { command, namespace, context } = invocation;
   if (!command.endsWith('deploy')) return;
-  const title = `Deploy of ${namespace || 'cluster-scoped objects'} ${history.status.replace('-', ' ')}`;
+  const title = `Deployment of ${namespace || 'cluster-scoped objects'} ${history.status.replace('-', ' ')}`;
   const alert_type = history.status === 'succeeded' ? 'success' : 'error';
   client.event(
     title,

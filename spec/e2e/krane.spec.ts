@@ -68,7 +68,7 @@ describe("in krane's place", () => {
       const env = { STATSD_ADDR: `127.0.0.1:${socket.address().port}` };
       const input = inputOf([configMap('a'), taskPod('migrate'), deployment('web', pods(behaving('crash')))]);
       exited(1, await stage.davit('deploy', [...input, '--failure-grace', '0s'], env));
-      await eventually(async () => expect(lines.at(-1)).to.match(/^_e.*Deploy of .* failed.*\|t:error/));
+      await eventually(async () => expect(lines.at(-1)).to.match(/^_e.*Deployment of .* failed.*\|t:error/));
     } finally {
       socket.close();
     }
@@ -92,6 +92,14 @@ describe("in krane's place", () => {
       'Krane.resource.duration BASE,type:Deployment,status:failure',
       'Krane.all_resources.duration BASE,status:failed',
     ]);
+  });
+
+  it('sends apply_all.duration for a deploy with no workload, changed or not', async () => {
+    const deploy = () => stage.davit('deploy', inputOf([configMap('a')]), { STATSD_ENV: 'development' });
+    for (const output of [exited(0, await deploy()), exited(0, await deploy())]) {
+      expect(output).to.match(/Krane\.apply_all\.duration:[\d.]+\|d\|.*dry_run:false/);
+      expect(output).to.include(`Deployment of ${stage.namespace} succeeded`);
+    }
   });
 
   it('prints metrics in development, under any prefix, and only warns of a bad address', async () => {
