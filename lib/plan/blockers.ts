@@ -36,10 +36,16 @@ export function unusedPruneFirstWarnings(removals: readonly Removal[], { pruneFi
  * In a cluster without a metrics API, no autoscaler becomes active. One that only takes another's place is no worse than
  * that one was, so it isn't waited for.
  */
-export function withoutHopelessWaits(steps: readonly Step[], removals: readonly Removal[], { kinds }: Catalog): readonly Step[] {
+export function withoutHopelessWaits(
+  steps: readonly Step[],
+  removals: readonly Removal[],
+  { kinds }: Catalog,
+): readonly Step[] {
   const swapped = removals.filter(({ earlyPhase }) => earlyPhase !== undefined);
   if (swapped.length === 0 || [...kinds.keys()].some((kind) => kind.endsWith('metrics.k8s.io'))) return steps;
-  return steps.map((step) => (swapped.some((old) => scalesSameWorkload(step, old)) ? { ...step, awaited: 'never' } : step));
+  return steps.map((step) =>
+    swapped.some((old) => scalesSameWorkload(step, old)) ? { ...step, awaited: 'never' } : step,
+  );
 }
 
 /** Two autoscalers of one workload disable each other. */

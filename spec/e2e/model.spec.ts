@@ -1,8 +1,8 @@
 // Random histories of two releases in one namespace, with owners, references and queued runs, checked after every step
 // against a model that shares no code with davit.
 // For a longer search: DAVIT_MODEL_ROUNDS=200 DAVIT_MODEL_SEED=1000 npx mocha spec/e2e/model.spec.ts
-import { createHash } from 'node:crypto';
 import { expect } from 'chai';
+import { dice } from '../support/dice.ts';
 import { folderWith } from '../support/files.ts';
 import {
   annotated,
@@ -119,18 +119,6 @@ function rendered([key, { method, keep, revision, uses }]: [string, Template]) {
     annotations,
     key.startsWith('Widget/') ? { spec: source } : pods(container({ envFrom: [source] })),
   );
-}
-
-function dice(seed: number) {
-  let throws = 0;
-  const next = () => createHash('sha256').update(`${seed}/${throws++}`).digest().readUInt32BE() / 2 ** 32;
-  return {
-    chance: (probability: number) => next() < probability,
-    pick: <Item>(items: Iterable<Item>): Item => {
-      const all = [...items];
-      return all[Math.floor(next() * all.length)];
-    },
-  };
 }
 
 /** Plays one history on the cluster and on the model, and tells it in `story`. */

@@ -18,6 +18,12 @@ describe('davit status', () => {
   let stage: Stage;
   eachOnNewStage((fresh) => (stage = fresh));
 
+  it('forgets a member that has moved to another release', async () => {
+    await stage.deployed([configMap('a'), configMap('moving')]);
+    await stage.deployed([configMap('moving')], '--release', 'other', '--adopt');
+    expect(await status(0)).to.not.include('moving');
+  });
+
   async function status(code, ...flags) {
     let result;
     expect(

@@ -71,6 +71,7 @@ export async function newStage({ createNamespace = true } = {}) {
       exited(0, await start(sandbox.kubectl, all, { stdin: asYaml(objects) }));
     },
 
+    pathOf,
     get: (manifest) => send('GET', pathOf(manifest)),
     uid: async (manifest) => (await stage.get(manifest)).metadata.uid,
     exists: async (manifest) => (await sandbox.request('GET', pathOf(manifest))).status === 200,

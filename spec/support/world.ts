@@ -65,6 +65,7 @@ export function planFor({ input = [], members = [], strangers = [], failures = [
   const world = {
     catalog: { kinds: new Map(), staleGroups: new Set() },
     recordedScopes: [],
+    finishedJobs: {},
     namespace: 'unreadable',
     snapshot,
     facts,

@@ -1,0 +1,67 @@
+import { expect } from 'chai';
+import { eventually } from '../sandbox/eventually.ts';
+import * as make from '../support/objects.ts';
+import { eachOnNewStage, type Stage } from '../support/stage.ts';
+import { withWebhook } from '../support/webhooks.ts';
+
+const { annotated, autoscaler, configMap, deployment, object, service, widget } = make;
+
+describe('a write that depends on another object of the run', () => {
+  let stage: Stage;
+  eachOnNewStage((fresh) => (stage = fresh));
+  const base = [configMap('a'), configMap('b')];
+  const web = deployment('web', { spec: { replicas: 0 } });
+
+  for (const passesDryRuns of [true, false]) {
+    it(`waits for the Deployment that a webhook asks for${passesDryRuns ? '' : ', in dry runs too'}`, async () => {
+      await stage.create(make.widgetCrd(stage.group));
+      await eventually(() => stage.kubectl(`get widgets.${stage.group}`));
+      const scaler = widget(stage.group, 'web', { scaleTargetRef: { name: 'web' } });
+      const refuse = async ({ dryRun }) =>
+        !(dryRun && passesDryRuns) && !(await stage.exists(web)) && 'Deployment.apps "web" not found';
+      await withWebhook(stage, { sample: scaler, plural: 'widgets', refuse }, async () =>
+        expect(await stage.deployed([scaler, web])).to.match(/Deployment\/web created[^]*Widget\/web created/),
+      );
+    });
+  }
+
+  it('is refused before any write if the webhook objects to something else', () =>
+    withWebhook(
+      stage,
+      { sample: web, plural: 'deployments', refuse: () => 'Deployment web is missing a label' },
+      async () => expect(await stage.refused([web, service('web')])).to.include('is missing a label'),
+    ));
+
+  it('gets the node port of a leaving Service only with --prune-first', async () => {
+    const door = (name, ...more) =>
+      service(
+        name,
+        annotated({ 'davit.dev/verify': 'false' }),
+        { spec: { type: 'NodePort', ports: [{ port: 80, nodePort: 30_017 }] } },
+        ...more,
+      );
+    await stage.deployed([...base, door('old')]);
+    const { stderr } = await stage.deploy([...base, door('new')]);
+    expect([stderr.includes('--prune-first Service/old'), await stage.exists(door('old'))]).to.eql([true, true]);
+    await stage.deployed([...base, door('new')], '--prune-first', 'Service/old');
+    expect(await stage.survivors([door('old'), door('new')])).to.eql(['Service/new']);
+  });
+
+  it("is offered a leaving object's place in a quota, but never that of a kept one", async () => {
+    const account = (name) => object('v1', 'ServiceAccount', name);
+    const quota = object('v1', 'ResourceQuota', 'q', { spec: { hard: { 'count/serviceaccounts': 2 } } });
+    await stage.deployed([...base, quota, account('old')]);
+    await eventually(async () => expect((await stage.get(quota)).status.used).to.eql({ 'count/serviceaccounts': '2' }));
+    expect(await stage.refused([...base, quota, account('new')])).to.include('--prune-first ServiceAccount/old');
+    await stage.patch(account('old'), annotated({ 'davit.dev/keep': 'true' }));
+    expect(await stage.refused([...base, quota, account('new')], '--prune-first', 'ServiceAccount/old')).to.include(
+      'it is marked davit.dev/keep',
+    );
+  });
+
+  it('replaces a renamed autoscaler before the new one is written', async () => {
+    await stage.deployed([...base, web, autoscaler('web')]);
+    const renamed = { ...autoscaler('web'), metadata: { name: 'new' } };
+    expect(await stage.deployed([...base, web, renamed])).to.match(/Autoscaler\/web pruned[^]*Autoscaler\/new created/);
+  });
+});
