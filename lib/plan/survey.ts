@@ -73,8 +73,9 @@ function surveyed(scope: Scope, resources: readonly Resource[], catalog: Catalog
   if (api === undefined || api.namespaced !== (scope.namespace !== '')) return [];
   const names = resources.filter(({ isGenerated }) => !isGenerated).map(({ id }) => id.name);
   const isJudged = hasHealth(scope) || resources.some(({ settings }) => hasHealth(scope, settings));
-  // A Secret has no digest of its values, so they are compared one by one.
-  const isReadInFull = isJudged || canRefer(scope) || kindKey(scope) === 'Secret';
+  // A Secret has no digest of its values, so they are compared one by one. The guards read a NetworkPolicy's selector.
+  const isReadInFull =
+    isJudged || canRefer(scope) || ['Secret', 'NetworkPolicy.networking.k8s.io'].includes(kindKey(scope));
   return [{ api, namespace: scope.namespace, metadataOnly: !isReadInFull, names }];
 }
 

@@ -116,7 +116,8 @@ export async function newStage({ createNamespace = true } = {}) {
       return (await sandbox.auditLog()).slice(before).filter(({ userAgent }) => userAgent === 'davit');
     },
     async writesDuring(action) {
-      const isWrite = ({ verb, dryRun }) => !dryRun && !['get', 'list', 'watch'].includes(verb);
+      const isWrite = ({ verb, dryRun, uri }) =>
+        !dryRun && !uri.includes('selfsubjectreviews') && !['get', 'list', 'watch'].includes(verb);
       return (await stage.requestsDuring(action))
         .filter(isWrite)
         .map(({ verb, uri }) => `${verb} ${uri.split('?')[0].split('/').slice(-2).join('/')}`);
