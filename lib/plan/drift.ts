@@ -74,6 +74,8 @@ function editsSince(fingerprint: string, object: StoredObject): string | undefin
   const owned = unignoredFieldsOfDavit(object);
   const readings = [owned, withValueAt(owned, COUNT, undefined), ...(isScaled ? [withValueAt(owned, COUNT, {})] : [])];
   if (readings.some((reading) => hashOf(reading) === fingerprint)) return undefined;
+  if (!entries.some(isDavits))
+    return 'its managedFields were lost, as in a restore. The next deploy compares it afresh';
   const written =
     entries
       .filter(isDavits)

@@ -3,7 +3,7 @@ import { withoutPaths, type PrintedPath } from '../resource/field-paths.ts';
 import { MEMBER_ANNOTATION } from '../resource/marks.ts';
 import { isFields, valueAt, withValueAt, type FieldSet, type KubeObject } from '../resource/object.ts';
 import type { ManagedFieldsEntry, StoredObject } from '../resource/object.ts';
-import { fieldPath, hasField, identifies, isDavits, isLeaf, unionOf, writesConfiguration } from './fields.ts';
+import { fieldPath, hasField, identifies, isDavits, isLeaf, leavesOf, unionOf, writesConfiguration } from './fields.ts';
 import { additionsByHand, editablePodTemplatePath, isByHand, withoutHandEditsOfPodTemplate } from './hand-edits.ts';
 import { fieldsLeftToOthers, handoverPatch } from './handover.ts';
 import { merged } from './merge.ts';
@@ -21,10 +21,14 @@ export function needsMerge(step: Step, live: StoredObject): boolean {
   if (isUntracked(step, entries)) return true;
   if (outline === undefined)
     return entriesAfterHandover(step, live).some((entry) => !isDavits(entry) && writesConfiguration(entry));
-  const others = entries.filter((entry) => !isDavits(entry) && writesConfiguration(entry));
+  const own = unionOf(entries.filter(isDavits));
+  const others = unionOf(entries.filter((entry) => !isDavits(entry) && writesConfiguration(entry)));
+  // `kubectl rollout undo` puts back an older outline, which may lack a field that davit shares with someone.
+  const sharesField = !isLeaf(others) && leavesOf(own).some((path) => hasField(others, path));
   return (
+    sharesField ||
     hasDroppedFields(withoutPaths(outline, fieldsLeftToOthers(step)), body) ||
-    sharesWholeMap(body, live, unionOf(entries.filter(isDavits)), unionOf(others))
+    sharesWholeMap(body, live, own, others)
   );
 }
 
