@@ -2,7 +2,6 @@ import { isDeepStrictEqual } from 'node:util';
 import { ApiError, hasStatus } from '../kube/api-error.ts';
 import type { Cluster, WriteOptions } from '../kube/cluster.ts';
 import { claimFor, exactObject } from '../plan/exact-object.ts';
-import { isDavits } from '../plan/fields.ts';
 import type { Step } from '../plan/plan.ts';
 import { isWebhookDown } from '../plan/prerequisites.ts';
 import { withValueAt, type StoredObject } from '../resource/object.ts';
@@ -37,11 +36,7 @@ export async function applyStep(cluster: Cluster, step: Step, options: ApplyOpti
     const live = resourceVersion === ONLY_IF_ABSENT ? undefined : await cluster.get(step);
     if (live === undefined) return cluster.create(step, step.body, options);
     const stored = await overwrite(cluster, step, live, options);
-    if (!options.dryRun) return claim(cluster, step, stored, {});
-    // Where managedFields were lost, a patch doesn't bring them back, and so doesn't show that the write has work to do.
-    if (stored.metadata.managedFields?.some(isDavits)) return stored;
-    const { metadata } = await claim(cluster, step, stored, { dryRun: true, metadataOnly: true });
-    return withValueAt(stored, ['metadata', 'managedFields'], metadata.managedFields);
+    return options.dryRun ? stored : claim(cluster, step, stored);
   };
   return (resourceVersion === undefined ? retryingConflicts(attempt) : attempt()).catch(async (error: unknown) => {
     if (merges && hasStatus(error, 400, 422)) await throwMistakesOf(cluster, step);
@@ -98,9 +93,9 @@ function isInner(path: string): boolean {
 }
 
 /** A patch makes davit the owner of only what it changed, and the next run tells drift by what davit owns. */
-async function claim(cluster: Cluster, step: Step, stored: StoredObject, options: WriteOptions): Promise<StoredObject> {
+async function claim(cluster: Cluster, step: Step, stored: StoredObject): Promise<StoredObject> {
   const body = withValueAt(claimFor(step, stored), ['metadata', 'uid'], stored.metadata.uid);
-  return cluster.apply(step, body, options).catch((error: unknown) => {
+  return cluster.apply(step, body).catch((error: unknown) => {
     if (!mayBeLimitOfApply(error)) throw error;
     return stored;
   });

@@ -5,7 +5,7 @@ import type { Cluster } from '../kube/cluster.ts';
 import { markChanges } from '../plan/change.ts';
 import { diff } from '../plan/diff.ts';
 import { exactObject } from '../plan/exact-object.ts';
-import { fieldPath, unionOf } from '../plan/fields.ts';
+import { fieldPath, fieldSetOf, unionOf } from '../plan/fields.ts';
 import type { Plan, Removal, Step } from '../plan/plan.ts';
 import { unprepared } from '../plan/retirements.ts';
 import { surveyForDiffs } from '../plan/survey.ts';
@@ -100,11 +100,7 @@ function preparationOf({ object, retirement }: Removal): FieldChange[] {
 }
 
 function diffOfPatch(live: StoredObject, patch: Fields): FieldChange[] {
-  const fieldsOf = (value: unknown): FieldSet =>
-    isFields(value)
-      ? Object.fromEntries(Object.entries(value).map(([key, child]) => [`f:${key}`, fieldsOf(child)]))
-      : {};
-  return diff(live, { live, wanted: patch, result: mergeDeep<Fields>(live, patch), owned: fieldsOf(patch) });
+  return diff(live, { live, wanted: patch, result: mergeDeep<Fields>(live, patch), owned: fieldSetOf(patch) });
 }
 
 /** A Secret's value may have been pasted into other objects too. */

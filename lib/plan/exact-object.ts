@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { withoutPaths, type PrintedPath } from '../resource/field-paths.ts';
-import { MEMBER_ANNOTATION } from '../resource/marks.ts';
+import { FIELD_MANAGER, MEMBER_ANNOTATION } from '../resource/marks.ts';
 import { isFields, valueAt, withValueAt, type FieldSet, type KubeObject } from '../resource/object.ts';
 import type { ManagedFieldsEntry, StoredObject } from '../resource/object.ts';
-import { fieldPath, hasField, identifies, isDavits, isLeaf, leavesOf, unionOf, writesConfiguration } from './fields.ts';
+import { fieldPath, fieldSetOf, hasField, identifies, isDavits, isLeaf, leavesOf, unionOf, writesConfiguration } from './fields.ts';
 import { additionsByHand, editablePodTemplatePath, isByHand, withoutHandEditsOfPodTemplate } from './hand-edits.ts';
 import { fieldsLeftToOthers, handoverPatch } from './handover.ts';
 import { merged } from './merge.ts';
@@ -80,7 +80,21 @@ export function exactObject(step: Step, live: StoredObject, exactPaths: readonly
     ignored: fieldsLeftToOthers(step),
     isExact: false,
   }) as StoredObject;
-  return withValueAt(object, ['metadata', 'managedFields'], withoutHandEditsOfPodTemplate(live));
+  const tracked = withoutHandEditsOfPodTemplate(live) ?? [];
+  return withValueAt(object, ['metadata', 'managedFields'], tracked.some(isDavits) ? tracked : [...tracked, firstEntryFor(step)]);
+}
+
+/** The server tracks no owners for an object without managedFields until the next apply, and that may never come. */
+function firstEntryFor({ body, settings }: Step): ManagedFieldsEntry {
+  const { apiVersion, kind: _kind, metadata: { labels, annotations }, ...content } = withoutPaths(body, settings.ignoredFields);
+  // Only the server knows how a list's items are keyed.
+  const fieldsV1 = fieldSetOf({ ...content, metadata: { labels, annotations } }, holdsMoreThanLists);
+  return { manager: FIELD_MANAGER, operation: 'Update', apiVersion, fieldsType: 'FieldsV1', fieldsV1 };
+}
+
+/** A map that holds only lists is left out too, since with nothing below it, it would read as one whole value. */
+function holdsMoreThanLists(value: unknown): boolean {
+  return isFields(value) ? Object.values(value).some(holdsMoreThanLists) : value != null && !Array.isArray(value);
 }
 
 /** `body`, with the live values of these fields. */

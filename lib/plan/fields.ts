@@ -60,6 +60,12 @@ export function isLeaf(set: FieldSet | undefined): boolean {
   return set !== undefined && Object.keys(set).length === 0;
 }
 
+/** The set of a tree's keys, other than those whose values `counts` rejects. */
+export function fieldSetOf(tree: unknown, counts: (value: unknown) => boolean = () => true): FieldSet {
+  const entries = isFields(tree) ? Object.entries(tree).filter(([, child]) => counts(child)) : [];
+  return Object.fromEntries(entries.map(([key, child]) => [`f:${key}`, fieldSetOf(child, counts)]));
+}
+
 export function leavesOf(set: FieldSet, path: FieldPath = []): FieldPath[] {
   const children = Object.entries(set).filter(([step]) => /^[fk]:/.test(step));
   if (children.length === 0) return '.' in set && !path.at(-1)?.startsWith('k:') ? [] : [path];
