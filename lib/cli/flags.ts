@@ -5,7 +5,7 @@ import type { ReleaseOptions } from '../tasks/options.ts';
 
 /** Flags are named as the tasks' options are, except that a duration's option says its unit. */
 export type Flags = Omit<ReleaseOptions, 'namespace' | 'context'> &
-  Readonly<Partial<Record<'globalTimeout' | 'lockTimeout' | 'failureGrace' | 'every', number>>> &
+  Readonly<Partial<Record<'globalTimeout' | 'lockTimeout' | 'failureGrace' | 'settle' | 'every', number>>> &
   Readonly<Partial<Record<'dryRun' | 'exitCode' | 'verboseLogPrefix' | 'yes', boolean>>> & {
     readonly output?: OutputFormat;
   };
@@ -24,6 +24,7 @@ export function optionsFrom<Given extends Flags>(
     globalTimeout,
     lockTimeout,
     failureGrace,
+    settle,
     every,
     dryRun: _dryRun,
     exitCode: _exitCode,
@@ -37,6 +38,7 @@ export function optionsFrom<Given extends Flags>(
     globalTimeoutSeconds: globalTimeout,
     lockTimeoutSeconds: lockTimeout,
     failureGraceSeconds: failureGrace,
+    settleSeconds: settle,
     everySeconds: every,
   };
 }
@@ -71,14 +73,27 @@ export function withContext(command: Command): Command {
 
 export function withWriteFlags(command: Command): Command {
   return withContext(command)
-    .option('--global-timeout <duration>', 'the longest that any one wait may take (default: 300s)', seconds)
+    .option(
+      '--global-timeout <duration>',
+      'the longest that any one wait may take (default: 300s, or davit.dev/timeout)',
+      seconds,
+    )
     .option('--yes', "don't ask before deleting");
 }
 
 export function withVerifyFlags(command: Command): Command {
   return command
-    .option('--failure-grace <duration>', 'how long a pod may crash or fail to pull (default: 30s)', seconds)
+    .option(
+      '--failure-grace <duration>',
+      'how long a pod may crash or fail to pull (default: 30s, and 3 restarts)',
+      seconds,
+    )
     .option('--no-verify-result', "don't wait for rollouts, only for what later phases need");
+}
+
+export function withRolloutFlags(command: Command): Command {
+  const description = 'how long new pods must stay up (default: 10s if they have no probe, else 0s)';
+  return withVerifyFlags(command).option('--settle <duration>', description, seconds);
 }
 
 export function withReleaseFlags(command: Command): Command {
@@ -99,7 +114,7 @@ export function withPruneFlags(command: Command): Command {
 }
 
 export function withDeployFlags(command: Command): Command {
-  return withVerifyFlags(withPruneFlags(command))
+  return withRolloutFlags(withPruneFlags(command))
     .option('--adopt', 'take over objects that another release or tool manages')
     .option('--skip-plan-validation', 'no dry run first; wait for kinds that an operator installs')
     .option('--rollback-on-failure', 'put back what this run changed, if it fails')

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { optionsFrom, withWriteFlags, withVerifyFlags, type Flags } from './flags.ts';
+import { optionsFrom, withWriteFlags, withRolloutFlags, type Flags } from './flags.ts';
 import { runTask } from './run-task.ts';
 
 const EXAMPLES = `
@@ -10,7 +10,7 @@ Examples:
   davit restart shop production --selector tier=backend`;
 
 export function restartCommand(program: Command): void {
-  withVerifyFlags(withWriteFlags(program.command('restart').argument('<NAMESPACE>', "the workloads' namespace")))
+  withRolloutFlags(withWriteFlags(program.command('restart').argument('<NAMESPACE>', "the workloads' namespace")))
     .usage('NAMESPACE CONTEXT [options]')
     .description("replace workloads' pods, and wait for the new ones")
     .option('--deployments <names...>', 'Deployments to restart')

@@ -3,7 +3,8 @@ import type { StoredObject } from '../resource/object.ts';
 import type { Reference } from '../resource/resource.ts';
 import type { Settings } from '../resource/settings.ts';
 import { Feeds, type FeedSources } from '../rollout/feeds.ts';
-import type { Observer } from '../rollout/observer.ts';
+import type { Observer, Strictness } from '../rollout/observer.ts';
+import { blockerRemover } from './blockers.ts';
 import { outcomeOf } from './outcome.ts';
 import { mapConcurrently, type Connection } from './run.ts';
 import { NOT_WAITED_FOR, Verdicts } from './verdicts.ts';
@@ -12,12 +13,13 @@ import { NOT_WAITED_FOR, Verdicts } from './verdicts.ts';
 export interface Errand extends Reference, Pick<ObjectResult, 'action'> {
   readonly settings: Settings;
   readonly timeoutSeconds: number;
+  /** The object before the write, unless it is new. */
+  readonly found?: StoredObject;
   readonly write: (run: Connection & Observer) => Promise<StoredObject>;
 }
 
-interface Watching extends Omit<FeedSources, 'cluster'> {
+interface Watching extends Omit<FeedSources, 'cluster'>, Strictness {
   readonly verifyResult: boolean;
-  readonly failureGraceSeconds: number;
 }
 
 /** Makes the writes side by side, and gives their verdicts. */
@@ -28,7 +30,8 @@ export async function runErrands(
 ): Promise<Outcome> {
   const { cluster, emit, signal } = connection;
   const feeds = new Feeds({ ...watching, cluster });
-  const run = { ...connection, ...watching, feeds, podLabelsIn: () => ({ incoming: [], outgoing: [] }) };
+  const removeBlocker = blockerRemover(connection);
+  const run = { ...connection, ...watching, feeds, removeBlocker, podLabelsIn: () => ({ incoming: [], outgoing: [] }) };
   const verdicts = new Verdicts(run);
   const entries = errands.map((errand) => ({ ...errand, source: '' }));
   emit({ type: 'stage', stage: 'main-phases', objects: errands.length });

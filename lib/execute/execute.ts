@@ -1,14 +1,18 @@
 import { setMaxListeners } from 'node:events';
-import type { Outcome } from '../events.ts';
+import type { ObjectResult, Outcome } from '../events.ts';
 import type { Plan, Removal, World } from '../plan/plan.ts';
 import { unprepared } from '../plan/retirements.ts';
 import { exposedSecrets } from '../plan/secrets.ts';
 import type { Lock } from '../release/lock.ts';
+import { sample } from '../resource/identity.ts';
 import { releaseLabels } from '../resource/marks.ts';
 import { Feeds } from '../rollout/feeds.ts';
+import type { Strictness } from '../rollout/observer.ts';
 import { podLabelsOf } from '../rollout/pod-labels.ts';
+import { blockerRemover } from './blockers.ts';
 import { cascadeCheckFor } from './cascade-check.ts';
 import { replaceExposingDigests } from './exposing-digests.ts';
+import { findFailingWorkloads, type WasFailingBefore } from './failing-before.ts';
 import { journalled, type JournalEntry } from './journal.ts';
 import { hasPassed, outcomeOf } from './outcome.ts';
 import { runPhases } from './phases.ts';
@@ -18,12 +22,11 @@ import type { Connection, Run } from './run.ts';
 import { notStarted } from './verdicts.ts';
 import { writer } from './write.ts';
 
-export interface Execution {
+export interface Execution extends Strictness {
   readonly plan: Plan;
   readonly world: World;
   /** Absent if the plan writes nothing. */
   readonly lock: Lock | undefined;
-  readonly failureGraceSeconds: number;
 }
 
 export interface Executed {
@@ -43,8 +46,11 @@ export function writesAnything(plan: Plan): boolean {
 /** Carries out a plan: its Retirements' patches, its phases, and then its removals, or else its rollback. */
 export async function execute(connection: Connection, execution: Execution): Promise<Executed> {
   const { plan } = execution;
-  const run = startRun(connection, execution);
+  const started = startRun(connection, execution);
   try {
+    const mayRollBack = plan.policy.rollsBack && writesAnything(plan);
+    const wasFailingBefore: WasFailingBefore = mayRollBack ? await findFailingWorkloads(started, plan) : () => false;
+    const run = { ...started, wasFailingBefore };
     const pruner = new Pruner(run, plan);
     const { write, entries: journal } = journalled(run.cluster, writer(run, plan), {
       isForRollback: plan.policy.rollsBack,
@@ -58,16 +64,26 @@ export async function execute(connection: Connection, execution: Execution): Pro
     const ownAccess = isDeployed && !run.signal.aborted ? await pruner.pruneAllButOwnAccess() : [];
     const parts = { objects, removals: pruner.results(), problems: plan.blindSpots };
     // Whoever stops a run wants no more writes.
-    if (isDeployed || !plan.policy.rollsBack || run.signal.aborted)
+    if (isDeployed || !plan.policy.rollsBack || run.signal.aborted || failedOnlyAsBefore(run, objects))
       return { outcome: outcomeOf(parts, run.signal), journal, ownAccess: run.signal.aborted ? [] : ownAccess };
     const { rollback, standing } = await new Rollback(run, plan).undo(journal, objects);
     return { outcome: outcomeOf({ ...parts, rollback }, run.signal), journal: standing, ownAccess: [] };
   } finally {
-    run.feeds.stop();
+    started.feeds.stop();
   }
 }
 
-function startRun(connection: Connection, { plan, world, lock, failureGraceSeconds }: Execution): Run {
+/** Whether all that went wrong had gone wrong before the run. If so, says why there is no rollback. */
+function failedOnlyAsBefore({ wasFailingBefore, emit }: Run, objects: readonly ObjectResult[]): boolean {
+  const setbacks = objects.filter(({ verdict }) => verdict === 'failed' || verdict === 'timed-out');
+  if (setbacks.length === 0 || !setbacks.every((result) => wasFailingBefore?.(result))) return false;
+  const message = `Nothing is rolled back: this run did not change ${sample(setbacks)}, which had been failing before it.`;
+  emit({ type: 'warning', message });
+  return true;
+}
+
+function startRun(connection: Connection, execution: Execution): Run {
+  const { plan, world, lock, failureGraceSeconds, settleSeconds } = execution;
   const signal = AbortSignal.any(lock ? [connection.signal, lock.signal] : [connection.signal]);
   setMaxListeners(0, signal);
   const { catalog, snapshot } = world;
@@ -88,6 +104,9 @@ function startRun(connection: Connection, { plan, world, lock, failureGraceSecon
     catalog,
     feeds,
     failureGraceSeconds,
+    settleSeconds,
+    removeBlocker: blockerRemover({ ...connection, signal }),
+    awaitsUnverifiedTasks: plan.policy.mode !== 'deploy',
     checkMayWrite,
     checkCascade,
     letLockLapse,

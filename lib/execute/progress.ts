@@ -138,6 +138,8 @@ export class Progress {
       timeoutSeconds,
       wasWritten: entry.written,
       previous: entry.written && live?.metadata.uid === object.metadata.uid ? live : undefined,
+      found: entry.written ? live : undefined,
+      wanted: step.body,
       mayBeProvidedFor: () => providersFor(step, this.#steps).some((other) => !this.#verdicts.isConcluded(other.id)),
     };
     this.#watched.push({ step, entry, subject });

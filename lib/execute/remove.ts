@@ -1,3 +1,4 @@
+import { isUnverifiedTask } from '../kinds/index.ts';
 import { ignoring } from '../kube/api-error.ts';
 import { coreApi } from '../resource/identity.ts';
 import { isTerminating, type StoredObject } from '../resource/object.ts';
@@ -28,7 +29,8 @@ export function remove<Objection>(
   return retryingConflicts(async (isRetry) => {
     const live = isRetry ? await reread(run, target) : target;
     if (live === undefined) return undefined;
-    const resting = await untilAtRest(run.feeds, live, patience, run.emit);
+    const isAwaited = run.awaitsUnverifiedTasks || !isUnverifiedTask(live.object);
+    const resting = isAwaited ? await untilAtRest(run.feeds, live, patience, run.emit) : live;
     const objection = deletion.objectTo(resting);
     if (objection !== undefined) return objection;
     const current = await withoutFinalizers(run, resting, deletion.finalizers ?? []);

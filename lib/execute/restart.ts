@@ -16,6 +16,7 @@ export function restartErrand(restart: Restart): Errand {
   return {
     ...restart,
     action: 'restart',
+    found: restart.object,
     async write(run) {
       const object = await run.cluster.patch(restart, patch, RESTARTER);
       const patience = { timeoutSeconds, signal: run.signal };

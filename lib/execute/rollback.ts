@@ -54,8 +54,7 @@ export class Rollback {
     this.#run = { ...this.#run, podLabelsIn: this.#formerPodLabels(writes) };
     await this.#undoAll(writes.filter(isConstraint));
     await this.#undoAll(writes.filter((write) => !isConstraint(write)));
-    if (writes.length > 0)
-      await this.#judgeAgain(objects.filter(({ diagnosis, action }) => diagnosis && action === 'none'));
+    if (writes.length > 0) await this.#judgeAgain(objects.filter((result) => this.#mayBeCured(result)));
     return { rollback: this.#results, standing: journal.filter(({ step }) => !this.#undone.has(identityKey(step.id))) };
   }
 
@@ -123,6 +122,10 @@ export class Rollback {
     else if (edited.length > 0)
       this.#report(step, 'failed', `it is restored but for ${edited.join(', ')}, which someone else has changed`);
     else this.#report(step, 'restored', verdict === 'ready' ? detail : `unverified: ${detail}`);
+  }
+
+  #mayBeCured({ id, diagnosis, action }: ObjectResult): boolean {
+    return diagnosis !== undefined && action === 'none' && !this.#run.wasFailingBefore?.({ id, verdict: 'failed' });
   }
 
   /** What failed may be an unchanged object, broken by a change to its configuration or by nothing in this run. */

@@ -8,6 +8,7 @@ import type { Redact } from '../resource/redaction.ts';
 import type { Catalog } from '../resource/snapshot.ts';
 import type { Observer } from '../rollout/observer.ts';
 import type { CascadeCheck } from './cascade-check.ts';
+import type { WasFailingBefore } from './failing-before.ts';
 import { explainRefusal } from './refusals.ts';
 
 /** What it takes to talk to a cluster about one input. */
@@ -27,6 +28,10 @@ export interface Run extends Connection, Observer {
   readonly checkMayWrite: () => void;
   readonly checkCascade: CascadeCheck;
   readonly letLockLapse: () => Promise<void>;
+  /** A deploy never waits for a running task that has `verify: "false"`, but a command that only removes does. */
+  readonly awaitsUnverifiedTasks: boolean;
+  /** Present if the run may be rolled back. */
+  readonly wasFailingBefore?: WasFailingBefore;
 }
 
 /** Below one connection's limit of 100 streams, with room for the lock's renewals. */

@@ -1,12 +1,12 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Emit, ObjectResult } from '../events.ts';
+import type { Diagnosis, Emit, ObjectResult } from '../events.ts';
 import { identityKey, type Identity } from '../resource/identity.ts';
-import { diagnose } from '../rollout/diagnosis.ts';
+import { diagnose, hasLogs } from '../rollout/diagnosis.ts';
 import type { Observer, Subject } from '../rollout/observer.ts';
 import { awaitVerdict, type Conclusion } from '../rollout/verdict.ts';
 import { hasPassed } from './outcome.ts';
-import { setbackFrom, type Connection } from './run.ts';
+import { setbackFrom, type Connection, type Run } from './run.ts';
 
 /** An object whose verdict is wanted. */
 export type Entry = Pick<ObjectResult, 'id' | 'source' | 'action' | 'written'>;
@@ -20,24 +20,26 @@ export function notStarted({ id, source, action }: Omit<Entry, 'written'>): Obje
   return { id, source, action, written: false, verdict: 'unfinished', detail: 'not started' };
 }
 
+type Judging = Connection & Observer & Pick<Run, 'wasFailingBefore'>;
+
 /** The verdicts of a run, as they come in. The first failure ends all waiting. */
 export class Verdicts {
   /** Ends the waits. It lets a write finish, so that no replaced object is left deleted. */
   readonly signal: AbortSignal;
-  readonly #run: Connection & Observer;
+  readonly #run: Judging;
   readonly #results = new Map<string, Promise<ObjectResult>>();
   readonly #concluded = new Set<string>();
   readonly #stop = new AbortController();
-  #hasTimeout = false;
+  #hasSetback = false;
 
-  constructor(run: Connection & Observer) {
+  constructor(run: Judging) {
     this.#run = run;
     this.signal = AbortSignal.any([run.signal, this.#stop.signal]);
     setMaxListeners(0, this.signal);
   }
 
   get hasSetback(): boolean {
-    return this.#hasTimeout || this.signal.aborted;
+    return this.#hasSetback || this.signal.aborted;
   }
 
   isConcluded(id: Identity): boolean {
@@ -100,18 +102,29 @@ export class Verdicts {
     subject?: Subject,
   ): Promise<ObjectResult> {
     const { emit, redact, signal } = this.#run;
-    const { verdict, detail, isTroubled } = await conclusion.catch((error: unknown): Conclusion => {
+    const { verdict, detail, isTroubled, witnessed } = await conclusion.catch((error: unknown): Conclusion => {
       const setback = setbackFrom(error, this.#run);
       return { verdict: setback.state, detail: setback.detail };
     });
     const result = { id, source, action, written, verdict, detail: redact(detail) };
-    if (verdict === 'failed') this.#stop.abort();
-    if (verdict === 'timed-out') this.#hasTimeout = true;
+    // After an old failure, the other verdicts are still needed, since they decide whether to roll back.
+    if (verdict === 'failed' && !this.#run.wasFailingBefore?.(result)) this.#stop.abort();
+    if (verdict === 'failed' || verdict === 'timed-out') this.#hasSetback = true;
     this.#concluded.add(identityKey(id));
     emit({ type: 'verdict', result });
     if (!isTroubled || !subject || signal.aborted) return result;
     const tooLate = sleep(DIAGNOSIS_MS, undefined, { ref: false, signal }).catch(() => undefined);
-    const diagnosis = await Promise.race([diagnose(this.#run, subject, signal), tooLate]);
-    return diagnosis ? { ...result, diagnosis } : result;
+    const diagnoses = Promise.all([diagnose(this.#run, subject, signal), witnessed]);
+    const [present, earlier] = (await Promise.race([diagnoses, tooLate])) ?? [];
+    if (present === undefined) return result;
+    const diagnosis = earlier && !hasLogs(present) ? { ...earlier, events: present.events } : present;
+    return { ...result, detail: withCause(result, diagnosis), diagnosis };
   }
+}
+
+/** A timeout says how far the rollout got. Why it got no further often shows only in its pods' events. */
+function withCause({ verdict, detail }: ObjectResult, { causes }: Diagnosis): string {
+  const [cause] = causes;
+  const isTold = cause === undefined || causes.some((each) => detail.includes(each.detail));
+  return verdict === 'timed-out' && !isTold ? `${detail}; ${cause.detail}` : detail;
 }

@@ -1,7 +1,7 @@
 import type { V1DaemonSet, V1Node } from '@kubernetes/client-node';
-import { isTerminating, type StoredObject } from '../resource/object.ts';
+import { isTerminating, valueAt, type StoredObject } from '../resource/object.ts';
 import { hasEnded, isReady, type Pod } from './containers.ts';
-import { ready, unverified, type Health, type HealthContext, type Surroundings } from './kind.ts';
+import { failed, ready, unverified, type Health, type HealthContext, type Surroundings } from './kind.ts';
 import { trueCondition } from './status.ts';
 import { waitingOn } from './troubles.ts';
 import { defineWorkload, podsOf } from './workload.ts';
@@ -14,6 +14,7 @@ function rollout(object: DaemonSet, context: HealthContext): Health {
   const { desiredNumberScheduled: desired = 0, currentNumberScheduled: scheduled = 0 } = object.status ?? {};
   const { updatedNumberScheduled: updated = 0, numberAvailable: available = 0 } = object.status ?? {};
   const progress = `${updated} of ${desired} pods updated, ${available} available`;
+  if (desired === 0) return withoutNodes(context);
   if (updated === desired && available === desired) return ready(progress);
   if (object.spec?.updateStrategy?.type === 'OnDelete' && updated < scheduled) {
     return unverified('its pods are updated only when they are deleted');
@@ -25,8 +26,16 @@ function rollout(object: DaemonSet, context: HealthContext): Health {
   // A tainted node keeps its pod, but is no longer among the desired ones.
   const excused = nodesOut.size - (object.status?.numberMisscheduled ?? 0);
   const isUpElsewhere = excused > 0 && up > 0 && Math.min(up, available) >= desired - excused;
-  if (!isUpElsewhere) return waitingOn(judged, progress);
+  if (!isUpElsewhere) return waitingOn(judged, progress, context);
   return ready(`${progress}; the rest are on nodes that are not ready or are cordoned`);
+}
+
+/** With no node to run on, all of its pods are updated and available. A mistyped nodeSelector looks like that. */
+function withoutNodes({ found, previous = found }: HealthContext): Health {
+  const before = Number(valueAt(previous, 'status', 'desiredNumberScheduled'));
+  if (!(before > 0)) return unverified('it matches no node, so no pod runs its template');
+  const advice = 'Check its nodeSelector, affinity and tolerations. If that is intended, deploy again';
+  return failed(`it had pods on ${before} ${before === 1 ? 'node' : 'nodes'}, and now matches none. ${advice}`);
 }
 
 function pods(object: DaemonSet, surroundings: Surroundings): Pod[] | undefined {

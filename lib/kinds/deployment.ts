@@ -1,8 +1,8 @@
 import type { V1Deployment, V1ReplicaSet } from '@kubernetes/client-node';
-import type { StoredObject } from '../resource/object.ts';
-import type { Pod } from './containers.ts';
+import { controllerOf, type StoredObject } from '../resource/object.ts';
+import { POD, type Pod } from './containers.ts';
 import { failed, ready, unverified, type Health, type HealthContext, type Surroundings } from './kind.ts';
-import { conditionOf, explanationOf, trueCondition } from './status.ts';
+import { conditionOf, explanationOf, isObserved, trueCondition } from './status.ts';
 import { waitingOn } from './troubles.ts';
 import { defineWorkload, isOwnedBy, podsOf, selectorOf } from './workload.ts';
 
@@ -21,20 +21,19 @@ export const deployment = defineWorkload<V1Deployment>(
 
 function rollout(object: Deployment, context: HealthContext): Health {
   const desired = object.spec?.replicas ?? 1;
-  const { replicas = 0, updatedReplicas = 0, availableReplicas = 0 } = object.status ?? {};
-  if (updatedReplicas === desired && replicas === desired && availableReplicas === desired) {
-    return ready(`${desired} of ${desired} replicas available`);
-  }
+  if (isRolledOut(object)) return ready(`${desired} of ${desired} replicas available`);
   if (object.spec?.paused) return unverified('it is paused');
 
   const current = currentReplicaSet(object, context);
   const available = current?.status?.availableReplicas ?? 0;
   const progress = `${available} of ${desired} new replicas available`;
   const needed = neededReplicas(object, desired, context.settings.requiredRollout);
-  if (current && needed !== undefined && available >= needed) return ready(progress);
+  if (current && needed !== undefined && available >= needed)
+    return available > 0 ? ready(progress) : unverified('its required-rollout asks for no new replica');
 
   const refusal = trueCondition(object, 'ReplicaFailure');
-  const health = waitingOn(pods(object, context) ?? [], refusal ? `${progress}; ${explanationOf(refusal)}` : progress);
+  const detail = refusal ? `${progress}; ${explanationOf(refusal)}` : progress;
+  const health = waitingOn(pods(object, context) ?? [], detail, context);
   if (!hasRunOutOfTime(object, context)) return { ...health, limitSeconds: limitOf(object) };
   const [sign] = health.badSigns ?? [];
   return sign
@@ -42,7 +41,18 @@ function rollout(object: Deployment, context: HealthContext): Health {
     : { state: 'timed-out', detail: `progressDeadlineSeconds passed: ${health.detail}` };
 }
 
+function isRolledOut({ spec, status }: Deployment): boolean {
+  const { replicas = 0, updatedReplicas = 0, availableReplicas = 0 } = status ?? {};
+  return [replicas, updatedReplicas, availableReplicas].every((count) => count === (spec?.replicas ?? 1));
+}
+
 function pods(object: Deployment, surroundings: Surroundings): Pod[] | undefined {
+  // All of its pods are then of the current revision, which saves listing its ReplicaSets.
+  if (isObserved(object) && isRolledOut(object)) {
+    const isOwn = (pod: Pod): boolean =>
+      controllerOf(pod)?.name === `${object.metadata.name}-${pod.metadata.labels?.['pod-template-hash']}`;
+    return surroundings.related<Pod>(POD, selectorOf(object))?.filter(isOwn);
+  }
   const current = currentReplicaSet(object, surroundings);
   return current && podsOf(current, surroundings, selectorOf(object));
 }

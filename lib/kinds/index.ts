@@ -1,6 +1,6 @@
 import { kindKey, typeOf, type GroupKind } from '../resource/identity.ts';
 import { isFields, valueAt, type Fields, type KubeObject, type StoredObject } from '../resource/object.ts';
-import type { Settings } from '../resource/settings.ts';
+import { settingsOf, type Settings } from '../resource/settings.ts';
 import { apiService } from './api-service.ts';
 import { healthByConditions } from './by-conditions.ts';
 import { CRD, customResourceDefinition } from './custom-resource-definition.ts';
@@ -93,9 +93,12 @@ export function healthOf(object: StoredObject, context: HealthContext): Health {
   return rules.health?.(object, context) ?? ready('');
 }
 
-/** The shorter of the object's own timeout and the run's. */
-export function timeoutOf(object: KubeObject, settings: Settings, globalTimeoutSeconds: number): number {
-  return Math.min(settings.timeoutSeconds ?? rulesOf(object).timeoutSeconds, globalTimeoutSeconds);
+export const DEFAULT_GLOBAL_TIMEOUT_SECONDS = 300;
+
+/** An object's own timeout beats its kind's and the default global one. A global timeout that was given caps all. */
+export function timeoutOf(object: KubeObject, settings: Settings, globalTimeoutSeconds: number | undefined): number {
+  if (settings.timeoutSeconds !== undefined) return Math.min(settings.timeoutSeconds, globalTimeoutSeconds ?? Infinity);
+  return Math.min(rulesOf(object).timeoutSeconds, globalTimeoutSeconds ?? DEFAULT_GLOBAL_TIMEOUT_SECONDS);
 }
 
 export function isCustom({ group }: GroupKind): boolean {
@@ -116,6 +119,18 @@ export function podTemplateOf(object: KubeObject): Fields | undefined {
 /** A task's state as far as the object alone tells. Undefined for what is no task, too. */
 export function taskStateOf(object: StoredObject): TaskState | undefined {
   return rulesOf(object).task?.state(object, { related: () => undefined });
+}
+
+/** A task with `verify: "false"` may run for days, so no later deploy waits for it. */
+export function isUnverifiedTask(object: StoredObject): boolean {
+  return rulesOf(object).task !== undefined && settingsOf(object.metadata.annotations).verify === false;
+}
+
+/** Whether a task is running, as far as the object alone tells. A Job counts its running pods as ready. */
+export function isTaskRunning(object: StoredObject): boolean {
+  const state = taskStateOf(object);
+  const hasProgress = ['ready', 'succeeded'].some((count) => Number(valueAt(object, 'status', count)) > 0);
+  return state === undefined ? hasProgress : state === 'running';
 }
 
 export function isFinishedTask(object: StoredObject): boolean {

@@ -1,12 +1,25 @@
 import type { V1Job } from '@kubernetes/client-node';
-import type { KubeObject, Labels, StoredObject } from '../resource/object.ts';
-import { hasEnded, isRunning, type Pod } from './containers.ts';
-import { defineKind, failed, ready, unverified, type Surroundings, type TaskState } from './kind.ts';
+import { FIELD_MANAGER } from '../resource/marks.ts';
+import { valueAt, type KubeObject, type Labels, type StoredObject } from '../resource/object.ts';
+import { hasEnded, isAtWork, type Pod } from './containers.ts';
+import {
+  defineKind,
+  failed,
+  progressing,
+  ready,
+  unverified,
+  type BadSign,
+  type HealthContext,
+  type Surroundings,
+  type TaskState,
+} from './kind.ts';
 import { explanationOf, trueCondition, type Condition } from './status.ts';
-import { isCrash, waitingOn } from './troubles.ts';
+import { troublesOf, waitingOn } from './troubles.ts';
 import { podsOf, selectorOf } from './workload.ts';
 
 type Job = V1Job & StoredObject;
+
+const SUSPENDED_BY_OTHER = 'someone else, such as a queue, has suspended it';
 
 export const job = defineKind<V1Job>({
   method: 'replace-force',
@@ -20,14 +33,35 @@ export const job = defineKind<V1Job>({
     const failure = failureOf(object);
     if (failure) return failed(explanationOf(failure));
     if (trueCondition(object, 'Complete')) return ready('completed');
-    if (object.spec?.suspend) return unverified('it is suspended');
+    if (object.spec?.suspend)
+      return asksToBeSuspended(object, context) ? unverified('it is suspended') : progressing(SUSPENDED_BY_OTHER);
     const { active = 0, succeeded = 0, failed: failures = 0 } = object.status ?? {};
-    const unended = pods(object, context)?.filter((pod) => !hasEnded(pod)) ?? [];
-    const health = waitingOn(unended, `${active} pods active, ${succeeded} succeeded, ${failures} failed`);
+    const own = pods(object, context) ?? [];
+    const progress = `${active} pods active, ${succeeded} succeeded, ${failures} failed`;
+    const health = waitingOn(
+      own.filter((pod) => !hasEnded(pod)),
+      progress,
+      context,
+    );
     // How often its containers may fail is for the Job's own backoffLimit to say.
-    return { ...health, badSigns: health.badSigns?.filter((sign) => !isCrash(sign)) };
+    const badSigns = health.badSigns?.filter(({ crashes }) => crashes === undefined) ?? [];
+    return { ...health, badSigns: [...badSigns, ...startErrorsOf(own)] };
   },
 });
+
+/** Without the template, the field's owner tells. What a webhook sets has no owner. */
+function asksToBeSuspended({ metadata }: Job, { wanted }: HealthContext): boolean {
+  if (wanted) return valueAt(wanted, 'spec', 'suspend') === true;
+  const own = metadata.managedFields?.filter(({ manager }) => manager === FIELD_MANAGER) ?? [];
+  return own.length === 0 || own.some(({ fieldsV1 }) => fieldsV1?.['f:spec']?.['f:suspend']);
+}
+
+/** Under `restartPolicy: Never`, a missing executable fails one pod after another, and none is ever seen waiting. */
+function startErrorsOf(own: readonly Pod[]): BadSign[] {
+  const errors = own.filter(hasEnded).map((pod) => troublesOf(pod).find(({ type }) => type === 'start'));
+  if (own.some(isAtWork) || errors.includes(undefined)) return [];
+  return errors.slice(0, 1).flatMap((error) => (error ? [{ key: 'start', detail: error.detail }] : []));
+}
 
 function podSelector(object: V1Job & KubeObject): Labels {
   return object.spec?.manualSelector ? selectorOf(object) : { 'job-name': object.metadata.name ?? '' };
@@ -47,5 +81,5 @@ function state(object: Job, surroundings: Surroundings): TaskState | undefined {
   if (object.spec?.suspend) return 'idle';
   const own = pods(object, surroundings);
   // Between two completions no pod runs, but the Job is under way.
-  return own && (own.some((pod) => isRunning(pod) || pod.status?.phase === 'Succeeded') ? 'running' : 'idle');
+  return own && (own.some((pod) => isAtWork(pod) || pod.status?.phase === 'Succeeded') ? 'running' : 'idle');
 }

@@ -12,6 +12,13 @@ export const PHASE = {
   ownCustomResources: 70,
 } as const;
 
+export interface Crashes {
+  /** How often the container has crashed. Absent if the kubelet will not restart it. */
+  readonly count: number | undefined;
+  /** Present while it is up again: the time by which it has stayed up for long enough to have recovered. */
+  readonly provenAt?: number;
+}
+
 /** Something wrong that may yet pass, such as an image that isn't pushed yet. It is fatal once it has lasted. */
 export interface BadSign {
   /** The same for as long as the trouble is, however its wording changes. */
@@ -21,6 +28,8 @@ export interface BadSign {
   readonly isFinal?: boolean;
   /** A ConfigMap or Secret is missing, which something else in the run may be about to make. */
   readonly lacksConfiguration?: boolean;
+  /** Present if the trouble is a crash. */
+  readonly crashes?: Crashes;
 }
 
 export interface Health {
@@ -30,6 +39,8 @@ export interface Health {
   readonly badSigns?: readonly BadSign[];
   /** How long after the write this state is a timeout, unless the object has a timeout of its own. */
   readonly limitSeconds?: number;
+  /** A pod of an earlier revision that the rollout can't get past until it is deleted. */
+  readonly blocker?: StoredObject;
 }
 
 export interface Surroundings {
@@ -52,13 +63,17 @@ export interface HealthContext extends Surroundings {
   readonly wasWritten: boolean;
   /** The object before this run wrote it, unless it is new. */
   readonly previous?: StoredObject;
+  /** What had its name before this run's write. Unlike `previous`, that may be an object that the run replaced. */
+  readonly found?: StoredObject;
+  /** What its template asks for, if the run has one. */
+  readonly wanted?: KubeObject;
   /** The pod labels of the release's workloads in the same namespace. */
   readonly podLabels: PodLabels;
   /** Whether `related` gave nothing because the user may not list that kind. */
   readonly isHidden: (kind: GroupKind) => boolean;
 }
 
-/** A task runs to its end. `idle`: none of it has started, so nothing is lost if it is replaced. */
+/** A task runs to its end. `idle`: its main containers have not started, so it may be replaced. */
 export type TaskState = 'idle' | 'running' | 'succeeded' | 'failed';
 
 /** All that davit knows about one kind. */

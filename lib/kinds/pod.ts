@@ -1,7 +1,17 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import type { StoredObject } from '../resource/object.ts';
-import { containersOf, isReady, isRunning, type Pod } from './containers.ts';
-import { defineKind, failed, PHASE, ready, type Health, type Kind, type TaskState } from './kind.ts';
+import { containersOf, isAtWork, isReady, specOf, type Pod } from './containers.ts';
+import {
+  defineKind,
+  failed,
+  PHASE,
+  ready,
+  type Health,
+  type HealthContext,
+  type Kind,
+  type Surroundings,
+  type TaskState,
+} from './kind.ts';
 import { troublesOf, waitingOn } from './troubles.ts';
 
 const shared = { timeoutSeconds: 600, podTemplatePath: [], pods: (object: StoredObject) => [object] };
@@ -13,33 +23,32 @@ export const taskPod: Kind<V1Pod> = defineKind<V1Pod>({
   method: 'replace-force',
   holdsUpLaterPhases: true,
   task: { runsEveryDeploy: true, state },
-  health: (object) => (object.status?.phase === 'Succeeded' ? ready('completed') : unready(object)),
+  health: (object, context) => (object.status?.phase === 'Succeeded' ? ready('completed') : unready(object, context)),
 });
 
 /** A bare Pod that restarts `Always`. */
 export const servicePod = defineKind<V1Pod>({
   ...shared,
-  health(object, { initial, wasWritten }) {
-    const isOutdated = wasWritten && runsOldImage(object, initial);
-    return isReady(object) && !isOutdated ? ready('ready') : unready(object);
-  },
+  health: (object, context) =>
+    isReady(object) && !runsOldImage(object, context) ? ready('ready') : unready(object, context),
 });
 
-/** A Pod's image can be changed in place, and the Pod stays Ready until the kubelet acts. */
-function runsOldImage(object: Pod, written: Pod): boolean {
-  const imageIn = (pod: Pod, container: string): string | undefined =>
-    containersOf(pod).find(({ name }) => name === container)?.image;
-  return (object.spec?.containers ?? []).some(({ name, image = '' }) => {
-    const running = imageIn(object, name);
-    // A status spells the image in full, and may name one that has a digest in any way.
-    const isWanted = image.includes('@') || [image, `${image}:latest`].some((tag) => `/${running}`.endsWith(`/${tag}`));
-    return running === imageIn(written, name) && !isWanted;
-  });
+/** A Pod's image can be changed in place, and the Pod stays Ready until the kubelet has restarted the container. */
+function runsOldImage(object: Pod, { initial, previous }: HealthContext): boolean {
+  // The status may name any tag of an image, so it can't be compared with the spec.
+  const runOf = (pod: Pod, container: string): string => {
+    const { containerID, restartCount, image } = containersOf(pod).find(({ name }) => name === container) ?? {};
+    return [containerID, restartCount, image].join(' ');
+  };
+  return (object.spec?.containers ?? []).some(
+    ({ name, image }) =>
+      previous && specOf(previous, name)?.image !== image && runOf(object, name) === runOf(initial, name),
+  );
 }
 
-function unready(object: Pod): Health {
+function unready(object: Pod, surroundings: Surroundings): Health {
   const { phase = 'Pending' } = object.status ?? {};
-  if (phase !== 'Failed') return waitingOn([object], phase.toLowerCase());
+  if (phase !== 'Failed') return waitingOn([object], phase.toLowerCase(), surroundings);
   return failed(
     troublesOf(object)
       .map(({ detail }) => detail)
@@ -50,7 +59,5 @@ function unready(object: Pod): Health {
 function state(object: V1Pod & StoredObject): TaskState {
   if (object.status?.phase === 'Succeeded') return 'succeeded';
   if (object.status?.phase === 'Failed') return 'failed';
-  // Between an init container's end and the next one's start, none is running.
-  const isBetweenContainers = containersOf(object).some((container) => container.state?.terminated?.exitCode === 0);
-  return isRunning(object) || isBetweenContainers ? 'running' : 'idle';
+  return isAtWork(object) ? 'running' : 'idle';
 }

@@ -16,7 +16,7 @@ export const replicaSet = defineWorkload<V1ReplicaSet>({}, (object, context) => 
     return unverified('its pods are updated only when they are deleted');
   }
   const isKnown = pods !== undefined || context.isHidden(POD);
-  return available === desired && isKnown ? ready(progress) : waitingOn(pods ?? [], progress);
+  return available === desired && isKnown ? ready(progress) : waitingOn(pods ?? [], progress, context);
 });
 
 /** Its pods name no revision, so this is what shows a change that an earlier run made. */

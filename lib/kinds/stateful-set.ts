@@ -2,7 +2,8 @@ import type { V1StatefulSet } from '@kubernetes/client-node';
 import { isTerminating, valueAt, type StoredObject } from '../resource/object.ts';
 import { isReady, type Pod } from './containers.ts';
 import { ready, unverified, type Health, type HealthContext, type Surroundings } from './kind.ts';
-import { waitingOn } from './troubles.ts';
+import { conditionOf } from './status.ts';
+import { badSignsOf, waitingOn } from './troubles.ts';
 import { defineWorkload, podsOf } from './workload.ts';
 
 type StatefulSet = V1StatefulSet & StoredObject;
@@ -25,7 +26,10 @@ function rollout(object: StatefulSet, context: HealthContext): Health {
   const { replicas = 0, availableReplicas = 0, updatedReplicas = 0 } = object.status ?? {};
   const toUpdate = Math.max(desired - (updateStrategy?.rollingUpdate?.partition ?? 0), 0);
   const progress = `${updatedReplicas} of ${desired} replicas updated, ${availableReplicas} available`;
-  if (updatedReplicas >= toUpdate && replicas === desired && availableReplicas === desired) return ready(progress);
+  if (updatedReplicas >= toUpdate && replicas === desired && availableReplicas === desired) {
+    const isHeldBack = desired > 0 && updatedReplicas === 0;
+    return isHeldBack ? unverified('its partition keeps all pods on an earlier revision') : ready(progress);
+  }
 
   const hasOldPods = updatedReplicas < replicas;
   if (updateStrategy?.type === 'OnDelete' && hasOldPods && context.settings.requiredRollout !== 'full') {
@@ -37,7 +41,27 @@ function rollout(object: StatefulSet, context: HealthContext): Health {
   const obstacle = stuck
     ? `; Pod/${stuck.metadata.name} of an earlier revision is not ready, and may have to be deleted`
     : '';
-  return waitingOn(pods(object, context) ?? [], progress + obstacle);
+  const health = waitingOn(pods(object, context) ?? [], progress + obstacle, context);
+  // A new revision that is failing too is not spread to further pods.
+  return stuck && !health.badSigns?.length ? { ...health, blocker: blockerOf(object, context) } : health;
+}
+
+/** The pod that the controller is waiting for, if it is due for the update and has little hope of becoming ready. */
+function blockerOf(object: StatefulSet, context: Surroundings): Pod | undefined {
+  const { updateStrategy, ordinals } = object.spec ?? {};
+  const unready = (podsOf(object, context) ?? []).filter((pod) => !isReady(pod) || isTerminating(pod));
+  const [pod] = unready.sort((a, b) => ordinalOf(a) - ordinalOf(b));
+  if (!pod || isTerminating(pod) || !isOutdated(pod, object) || updateStrategy?.type === 'OnDelete') return undefined;
+  if (ordinalOf(pod) - (ordinals?.start ?? 0) < (updateStrategy?.rollingUpdate?.partition ?? 0)) return undefined;
+  // A pod that runs a revision which once rolled out may be recovering its data, and is left to do so.
+  const isOfFailedRollout = revisionOf(pod) !== object.status?.currentRevision;
+  const isDown = badSignsOf(pod, context).some(({ crashes }) => crashes?.provenAt === undefined);
+  const isUnschedulable = conditionOf(pod, 'PodScheduled')?.status === 'False';
+  return isOfFailedRollout || isDown || isUnschedulable ? pod : undefined;
+}
+
+function ordinalOf({ metadata }: Pod): number {
+  return Number(metadata.name.split('-').at(-1));
 }
 
 function pods(object: StatefulSet, surroundings: Surroundings): Pod[] | undefined {

@@ -1,109 +1,67 @@
-import type { V1ContainerStateTerminated, V1ContainerStatus, V1Probe } from '@kubernetes/client-node';
 import { isTerminating } from '../resource/object.ts';
-import { containersOf, hasEnded, isReady, type Pod } from './containers.ts';
-import type { BadSign, Health } from './kind.ts';
-import { conditionOf } from './status.ts';
-
-/** Why a pod is not ready, or has failed. Pods with one cause have the same `detail`. */
-export interface Trouble {
-  readonly type:
-    | 'pull'
-    | 'image-name'
-    | 'configuration'
-    | 'start'
-    | 'crash'
-    | 'memory'
-    | 'rejected'
-    | 'unschedulable'
-    | 'probe'
-    | 'pending'
-    | 'running';
-  readonly detail: string;
-  readonly container?: string;
-}
-
-const WAITING_REASONS = new Map<string, Trouble['type']>([
-  ['ErrImagePull', 'pull'],
-  ['ImagePullBackOff', 'pull'],
-  ['InvalidImageName', 'image-name'],
-  ['ErrImageNeverPull', 'pull'],
-  ['CreateContainerConfigError', 'configuration'],
-  ['CreateContainerError', 'start'],
-  ['RunContainerError', 'start'],
-]);
+import { containerTrouble, probeTrouble, type Trouble } from './container-troubles.ts';
+import { containersOf, hasEnded, isReady, isSidecar, type Pod } from './containers.ts';
+import type { BadSign, Health, Surroundings } from './kind.ts';
+import { eventsOf, type Event } from './pod-events.ts';
+import { conditionOf, trueCondition } from './status.ts';
 
 /** A pod that ends so says something about its node, and nothing about its template. */
 const DISRUPTIONS = /^(Evicted|Preempting|Terminated|(Node)?Shutdown|NodeAffinity|NodeLost|OutOf\w+)$/;
 
+/** What keeps a pod from being set up shows only as an event. */
+const SETUP_FAILURES = new Map<string | undefined, { type: Trouble['type']; what: string }>([
+  ['FailedMount', { type: 'volume', what: "a volume can't be mounted" }],
+  ['FailedAttachVolume', { type: 'volume', what: "a volume can't be attached" }],
+  ['FailedCreatePodSandBox', { type: 'sandbox', what: "its node can't set up the pod" }],
+]);
+
 /** An unfinished rollout, with what these pods show of the reason. */
-export function waitingOn(pods: readonly Pod[], progress: string): Health {
+export function waitingOn(pods: readonly Pod[], progress: string, surroundings: Surroundings): Health {
   const present = pods.filter((pod) => !isTerminating(pod));
   const staying = present.filter((pod) => !hasEnded(pod));
   const unschedulable = staying.map(schedulingTrouble).find(Boolean);
   // A failed pod lingers after it is replaced, so it counts only while no other has got to run.
   const failed = staying.some(({ status }) => status?.phase === 'Running') ? [] : present.filter(hasFailedByItself);
-  const failures = failed.flatMap(troublesOf).map(({ detail }) => ({ key: 'failed', detail }));
+  const failures = failed.flatMap((pod) => troublesOf(pod)).map(({ detail }) => ({ key: 'failed', detail }));
   const detail = unschedulable ? `${progress}; ${unschedulable.detail}` : progress;
-  return { state: 'progressing', detail, badSigns: [...staying.flatMap(badSignsOf), ...failures] };
+  const badSigns = [...staying.flatMap((pod) => badSignsOf(pod, surroundings)), ...failures];
+  return { state: 'progressing', detail, badSigns };
 }
 
-/** The most telling of what is wrong with a pod. Nothing, if it has succeeded, or is ready and is no task. */
-export function troublesOf(pod: Pod): Trouble[] {
+/** The most telling of what is wrong with a pod. Nothing, if it has succeeded, or is well and is no task. */
+export function troublesOf(pod: Pod, events: readonly Event[] = []): Trouble[] {
   const { phase, reason, message } = pod.status ?? {};
-  if (phase === 'Succeeded' || (isReady(pod) && pod.spec?.restartPolicy === 'Always')) return [];
-  const ofContainers = containerTroubles(pod);
+  if (phase === 'Succeeded') return [];
+  const ofContainers = containerTroubles(pod, events);
   const ending = phase === 'Failed' ? [reason, message].filter(Boolean).join(': ') : '';
   if (ending !== '') return [{ type: 'rejected', detail: ending }, ...ofContainers];
-  if (ofContainers.length > 0 || phase === 'Failed') return ofContainers;
+  const isServing = isReady(pod) && pod.spec?.restartPolicy === 'Always';
+  if (ofContainers.length > 0 || phase === 'Failed' || isServing) return ofContainers;
   const probes = containersOf(pod).flatMap((container) => probeTrouble(pod, container) ?? []);
-  return probes.length > 0 ? probes : [schedulingTrouble(pod) ?? slowness(pod)];
+  if (probes.length > 0) return probes;
+  return [schedulingTrouble(pod) ?? setupTrouble(pod, events) ?? gateTrouble(pod) ?? slowness(pod)];
+}
+
+/** Other troubles are often just slowness: an autoscaler may take minutes to add a node, for one. */
+export function badSignsOf(pod: Pod, surroundings: Surroundings): BadSign[] {
+  // Events cost a watch, so they are asked for only once the status shows that something is wrong.
+  if (containerTroubles(pod, []).length === 0) return [];
+  const troubles = containerTroubles(pod, eventsOf(pod, surroundings)).filter(({ type }) => type !== 'pulling');
+  return troubles.map(({ type, detail, container, crashes }) => ({
+    key: `${pod.metadata.uid}/${container}/${crashes && type !== 'start' ? 'crash' : type}`,
+    detail,
+    isFinal: type === 'image-name',
+    lacksConfiguration: type === 'configuration',
+    crashes: type === 'start' ? undefined : crashes,
+  }));
 }
 
 function hasFailedByItself({ status }: Pod): boolean {
   return status?.phase === 'Failed' && !DISRUPTIONS.test(status.reason ?? '');
 }
 
-/** Other troubles are often just slowness: an autoscaler may take minutes to add a node, for one. */
-function badSignsOf(pod: Pod): BadSign[] {
-  return containerTroubles(pod).map(({ type, detail, container }) => ({
-    key: `${pod.metadata.uid}/${container}/${type === 'memory' ? 'crash' : type}`,
-    detail,
-    isFinal: type === 'image-name',
-    lacksConfiguration: type === 'configuration',
-  }));
-}
-
-export function isCrash({ key }: BadSign): boolean {
-  return key.endsWith('/crash');
-}
-
-function containerTroubles(pod: Pod): Trouble[] {
-  return containersOf(pod).flatMap((container) => containerTrouble(container) ?? []);
-}
-
-function containerTrouble({ name, image, state, lastState }: V1ContainerStatus): Trouble | undefined {
-  const trouble = (type: Trouble['type'], what: string): Trouble => ({
-    type,
-    detail: `container ${name} ${what}`,
-    container: name,
-  });
-  const { reason = '', message = reason } = state?.waiting ?? {};
-  const type = WAITING_REASONS.get(reason);
-  if (type === 'pull' || type === 'image-name') return trouble(type, `can't pull ${image}: ${message}`);
-  if (type) return trouble(type, `can't start: ${message}`);
-
-  const isLooping = reason === 'CrashLoopBackOff';
-  const exit = isLooping ? lastState?.terminated : state?.terminated;
-  if (!isLooping && !exit?.exitCode) return undefined;
-  const what = [exit && describeExit(exit), isLooping && 'keeps crashing'].filter(Boolean).join(', and ');
-  return trouble(exit?.reason === 'OOMKilled' ? 'memory' : 'crash', what);
-}
-
-function describeExit({ exitCode, reason = 'Error', message }: V1ContainerStateTerminated): string {
-  // Any other message is the program's own text, which belongs with its logs.
-  const isRuntimes = ['StartError', 'ContainerCannotRun'].includes(reason) && message;
-  const cause = reason === 'Error' || reason === 'Completed' ? '' : ` (${isRuntimes ? message.trim() : reason})`;
-  return `exited with code ${exitCode}${cause}`;
+function containerTroubles(pod: Pod, events: readonly Event[]): Trouble[] {
+  return containersOf(pod).flatMap((container) => containerTrouble(pod, container, events) ?? []);
 }
 
 function schedulingTrouble(pod: Pod): Trouble | undefined {
@@ -111,24 +69,24 @@ function schedulingTrouble(pod: Pod): Trouble | undefined {
   return status === 'False' ? { type: 'unschedulable', detail: `a pod can't be scheduled: ${message}` } : undefined;
 }
 
-function probeTrouble({ spec }: Pod, { name, state, ready, started }: V1ContainerStatus): Trouble | undefined {
-  const container = spec?.containers.find((each) => each.name === name);
-  if (container === undefined || !state?.running || ready) return undefined;
-  const { startupProbe, readinessProbe } = container;
-  const [kind, probe] = startupProbe && !started ? ['startup', startupProbe] : ['readiness', readinessProbe];
-  const what = probe ? `fails its ${kind} probe (${describeProbe(probe)})` : 'runs, but is not ready';
-  return { type: 'probe', detail: `container ${name} ${what}`, container: name };
+function setupTrouble(pod: Pod, events: readonly Event[]): Trouble | undefined {
+  const last = events.at(-1);
+  const failure = SETUP_FAILURES.get(last?.reason);
+  if (failure === undefined || containersOf(pod).some(({ state }) => !state?.waiting)) return undefined;
+  // After two minutes the kubelet adds an event that only lists the volumes.
+  const named = events.findLast(({ message }) => message?.startsWith('MountVolume.'));
+  const { message = '' } = (last?.reason === 'FailedMount' ? named : undefined) ?? last ?? {};
+  return { type: failure.type, detail: `${failure.what}: ${message.trim()}` };
 }
 
-function describeProbe({ httpGet, tcpSocket, grpc, exec }: V1Probe): string {
-  if (httpGet) return `GET ${httpGet.path ?? '/'} on port ${httpGet.port}`;
-  if (tcpSocket) return `TCP port ${tcpSocket.port}`;
-  // A probe's arguments often hold a password.
-  return grpc ? `gRPC port ${grpc.port}` : `the command ${exec?.command?.[0]}`;
+function gateTrouble(pod: Pod): Trouble | undefined {
+  const gate = pod.spec?.readinessGates?.find(({ conditionType }) => !trueCondition(pod, conditionType));
+  if (gate === undefined || !trueCondition(pod, 'ContainersReady')) return undefined;
+  return { type: 'gate', detail: `a pod waits for its readiness gate ${gate.conditionType}` };
 }
 
 function slowness(pod: Pod): Trouble {
-  const running = containersOf(pod).find(({ state }) => state?.running)?.name;
+  const running = containersOf(pod).find(({ name, state }) => state?.running && !isSidecar(pod, name))?.name;
   if (running === undefined) return { type: 'pending', detail: 'its containers have not started' };
   return { type: 'running', detail: `container ${running} is still running`, container: running };
 }

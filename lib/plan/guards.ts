@@ -1,4 +1,5 @@
 import { CRD } from '../kinds/custom-resource-definition.ts';
+import { isTaskRunning, isUnverifiedTask } from '../kinds/index.ts';
 import { ownKeepMarkOf } from '../kinds/irreplaceable.ts';
 import { abridged } from '../resource/abridged.ts';
 import { groupBy } from '../resource/group-by.ts';
@@ -119,6 +120,11 @@ const cascadeIsUnknown: Guard = ({ id, policy, gap }) => {
 
 const inUse: Guard = ({ user }) => (user === undefined ? undefined : retain(`${user} still uses it`));
 
+const runsUnverified: Guard = ({ object, policy }) =>
+  policy.mode === 'deploy' && isUnverifiedTask(object) && isTaskRunning(object)
+    ? retain('it is still running, and is not waited for')
+    : undefined;
+
 const factsAreMissing: Guard = ({ unreadable }) =>
   unreadable === undefined ? undefined : { fate: 'unknown', reason: `can't tell whether it may go: ${unreadable}` };
 
@@ -142,6 +148,7 @@ const GUARDS: readonly Guard[] = [
   needsConsent,
   cascadesToLoss,
   inUse,
+  runsUnverified,
   factsAreMissing,
   cascadeIsUnknown,
   awaitsSuccessor,

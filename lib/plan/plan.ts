@@ -34,7 +34,8 @@ export interface Policy {
   readonly pruneFirst: readonly string[];
   readonly allowMassPrune: boolean;
   readonly allowMissing: boolean;
-  readonly globalTimeoutSeconds: number;
+  /** Absent unless it was given. */
+  readonly globalTimeoutSeconds: number | undefined;
 }
 
 /** A Retirement with its place in a cluster. */

@@ -20,7 +20,7 @@ export interface Restart extends Live {
 export function planRestarts(
   workloads: readonly Live[],
   named: readonly { readonly kind: string; readonly name: string }[],
-  globalTimeoutSeconds: number,
+  globalTimeoutSeconds: number | undefined,
 ): Restart[] {
   const present = workloads.filter(({ object }) => !isTerminating(object));
   const chosen =
@@ -50,7 +50,7 @@ function findNamed(workloads: readonly Live[], { kind, name }: { kind: string; n
   throw new InputError(`There is no ${nameOf({ kind, name })}.${advice}`);
 }
 
-function restartOf(live: Live, globalTimeoutSeconds: number): Restart {
+function restartOf(live: Live, globalTimeoutSeconds: number | undefined): Restart {
   const { id, object } = live;
   const deletesPods = valueAt(object, 'spec', 'updateStrategy', 'type') === 'OnDelete';
   if (valueAt(object, 'spec', 'paused'))

@@ -1,6 +1,6 @@
 import { mapReportingAll } from '../errors.ts';
 import { CRD, definitionName } from '../kinds/custom-resource-definition.ts';
-import { isCustom, rulesOf, timeoutOf } from '../kinds/index.ts';
+import { DEFAULT_GLOBAL_TIMEOUT_SECONDS, isCustom, rulesOf, timeoutOf } from '../kinds/index.ts';
 import { PHASE } from '../kinds/kind.ts';
 import { coreApi, identityKey, kindKey, typeOf, type ApiResource, type Identity } from '../resource/identity.ts';
 import { withMarks, withoutMarks } from '../resource/marks.ts';
@@ -89,7 +89,7 @@ export function namespaceStep({ release: { namespace: name }, globalTimeoutSecon
     isGenerated: false,
     isAutoscaled: false,
     phase: PHASE.definitions,
-    timeoutSeconds: globalTimeoutSeconds,
+    timeoutSeconds: globalTimeoutSeconds ?? DEFAULT_GLOBAL_TIMEOUT_SECONDS,
     isTask: false,
     isRecurring: false,
   };

@@ -1,8 +1,10 @@
 import { ClusterError } from '../errors.ts';
 import type { Diagnosis, PodCause } from '../events.ts';
+import type { Trouble } from '../kinds/container-troubles.ts';
 import { containersOf, type Pod } from '../kinds/containers.ts';
 import { rulesOf } from '../kinds/index.ts';
-import { troublesOf, type Trouble } from '../kinds/troubles.ts';
+import { eventsOf, type Event } from '../kinds/pod-events.ts';
+import { troublesOf } from '../kinds/troubles.ts';
 import { groupBy } from '../resource/group-by.ts';
 import { coreApi } from '../resource/identity.ts';
 import { FIELD_MANAGER } from '../resource/marks.ts';
@@ -10,7 +12,7 @@ import { isTerminating, type StoredObject } from '../resource/object.ts';
 import { liveObject, type Live } from '../resource/resource.ts';
 import { ADVICE } from './advice.ts';
 import { eventsAbout } from './events.ts';
-import { asFarAsVisible } from './health.ts';
+import { asFarAsVisible, SWITCHES } from './health.ts';
 import type { Observer } from './observer.ts';
 import { redactorForPod } from './pod-secrets.ts';
 import { lookAround } from './until.ts';
@@ -19,14 +21,19 @@ const MAX_CAUSES = 3;
 const LOG_LINES = 25;
 const MAX_LINE_LENGTH = 2000;
 
-/** The environment variables that leave a part out, when they are set to anything. */
-const SWITCHES = { logs: 'DISABLE_FETCHING_LOG_INFO', events: 'DISABLE_FETCHING_EVENT_INFO' } as const;
-
 type Fetch = <Part>(what: keyof typeof SWITCHES, request: () => Promise<Part>) => Promise<Part | undefined>;
 type Case = Trouble & { readonly pod: Pod };
 
-/** Gathers what explains an object's trouble. What can't be had is left out, and changes no verdict. */
-export async function diagnose(observer: Observer, live: Live, signal: AbortSignal): Promise<Diagnosis> {
+/**
+ * Gathers what explains an object's trouble. What can't be had is left out, and changes no verdict. Given `pods`, it
+ * explains those at once, since they may be about to go.
+ */
+export async function diagnose(
+  observer: Observer,
+  live: Live,
+  signal: AbortSignal,
+  pods?: readonly Pod[],
+): Promise<Diagnosis> {
   const omissions = new Set<string>();
   const fetch: Fetch = async (what, request) => {
     try {
@@ -39,7 +46,7 @@ export async function diagnose(observer: Observer, live: Live, signal: AbortSign
     return undefined;
   };
 
-  const cases = await casesOf(observer, live, signal);
+  const cases = byCause(pods?.flatMap((pod) => casesIn(pod, [])) ?? (await casesOf(observer, live, signal)));
   const [events = [], causes] = await Promise.all([
     // A bare Pod's events are with its cause.
     live.id.kind === 'Pod'
@@ -52,17 +59,27 @@ export async function diagnose(observer: Observer, live: Live, signal: AbortSign
   return { events: events.map(observer.redact), causes, advice: [...new Set(advice)], omissions: [...omissions] };
 }
 
-/** This revision's troubled pods, by cause. */
-async function casesOf(observer: Observer, live: Live, signal: AbortSignal): Promise<[Case, ...Case[]][]> {
+export function hasLogs({ causes }: Diagnosis): boolean {
+  return causes.some(({ logs }) => logs?.lines.length);
+}
+
+/** The troubles of this revision's pods. */
+async function casesOf(observer: Observer, live: Live, signal: AbortSignal): Promise<Case[]> {
   const rules = rulesOf(live.object);
   const look = lookAround(observer.feeds, live, signal, (view) => {
     const { object, isGone } = observer.feeds.of(live).latest(live.object);
-    return isGone ? [] : rules.pods?.(object, asFarAsVisible(view, observer));
+    const surroundings = asFarAsVisible(view, observer);
+    const pods: Pod[] = (isGone ? [] : rules.pods?.(object, surroundings)) ?? [];
+    return pods.filter((pod) => troublesOf(pod).length > 0).flatMap((pod) => casesIn(pod, eventsOf(pod, surroundings)));
   });
-  const pods = (await look.catch(unlessBug)) ?? [];
-  const all = pods
-    .filter((pod) => !isTerminating(pod))
-    .flatMap((pod) => troublesOf(pod).map((each) => ({ ...each, pod })));
+  return (await look.catch(unlessBug)) ?? [];
+}
+
+function casesIn(pod: Pod, events: readonly Event[]): Case[] {
+  return isTerminating(pod) ? [] : troublesOf(pod, events).map((trouble) => ({ ...trouble, pod }));
+}
+
+function byCause(all: readonly Case[]): [Case, ...Case[]][] {
   // Pods that have yet to get as far as the others explain nothing.
   const telling = all.filter(({ type }) => type !== 'pending' && type !== 'running');
   const alike = groupBy(telling.length > 0 ? telling : all, ({ type, container }) => `${type}/${container}`);
@@ -75,12 +92,12 @@ function unlessBug(error: unknown): undefined {
 
 async function causeOf(
   observer: Observer,
-  { pod, detail, container }: Case,
+  { pod, detail, container, crashes }: Case,
   count: number,
   fetch: Fetch,
 ): Promise<PodCause> {
   const { state, lastState } = containersOf(pod).find(({ name }) => name === container) ?? {};
-  const isPrevious = !state?.terminated && !state?.running;
+  const isPrevious = !state?.terminated && (!state?.running || crashes !== undefined);
   const hasRun = container !== undefined && (!isPrevious || lastState?.terminated);
   // A failed probe's event quotes what the probe printed, so the events need the pod's Secrets as much as the logs do.
   const { redact } = observer;

@@ -1,9 +1,7 @@
-import type { CoreV1Event } from '@kubernetes/client-node';
+import { lastSeen, type Event } from '../kinds/pod-events.ts';
 import type { Cluster } from '../kube/cluster.ts';
 import { coreApi } from '../resource/identity.ts';
 import type { StoredObject } from '../resource/object.ts';
-
-type Event = CoreV1Event & StoredObject;
 
 const MAX_EVENTS = 5;
 const ROUTINE = /^(Started|Created|Scheduled|Pulling|Pulled|Successful\w+|ScalingReplicaSet|AddedInterface)$/;
@@ -16,14 +14,10 @@ export async function eventsAbout(cluster: Cluster, { metadata }: StoredObject, 
   const query = { api: coreApi('Event'), namespace: metadata.namespace ?? 'default' };
   const { items } = await cluster.list({ ...query, fieldSelector: `involvedObject.uid=${metadata.uid}` });
   const telling = (items as Event[]).filter(
-    (event) => !ROUTINE.test(event.reason ?? '') && timeOf(event) >= since - LEEWAY_MS,
+    (event) => !ROUTINE.test(event.reason ?? '') && lastSeen(event) >= since - LEEWAY_MS,
   );
   const texts = telling
-    .sort((a, b) => timeOf(a) - timeOf(b))
+    .sort((a, b) => lastSeen(a) - lastSeen(b))
     .map(({ reason, message = '' }) => `${reason}: ${message.trim()}`);
   return [...new Set(texts)].slice(-MAX_EVENTS);
-}
-
-function timeOf({ series, lastTimestamp, eventTime }: Event): number {
-  return new Date(series?.lastObservedTime ?? lastTimestamp ?? eventTime ?? Date.now()).getTime();
 }

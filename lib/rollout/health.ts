@@ -1,24 +1,70 @@
+import { messageOf } from '../errors.ts';
+import { hasEnded, isReady, POD, type Pod } from '../kinds/containers.ts';
+import { MAX_PROBATION_SECONDS } from '../kinds/crashes.ts';
 import { healthOf, rulesOf } from '../kinds/index.ts';
-import { failed, type Health, type Surroundings } from '../kinds/kind.ts';
+import { failed, progressing, type Health, type HealthContext, type Surroundings } from '../kinds/kind.ts';
+import { EVENT } from '../kinds/pod-events.ts';
+import { badSignsOf } from '../kinds/troubles.ts';
 import { lacksRights } from '../kube/api-error.ts';
 import { kindKey, type GroupKind } from '../resource/identity.ts';
-import { isTerminating, type Labels } from '../resource/object.ts';
+import { isTerminating, type Labels, type StoredObject } from '../resource/object.ts';
 import type { Observer, Subject } from './observer.ts';
+import { keepsPodsRunning, startsContainers } from './settle.ts';
 import type { View } from './until.ts';
 
-/** No built-in role of a namespace can read these, so that is nothing to warn about. */
-const CLUSTER_KINDS = ['Node', 'StorageClass'];
+export interface Assessment extends Health {
+  /** A workload's own status says that it is ready, though its pods may have yet to prove it. */
+  readonly isUp?: boolean;
+  /** It is up, and the list of its pods has not arrived. */
+  readonly awaitsPods?: boolean;
+  /** The pods of a workload that is up, if they were looked at. */
+  readonly pods?: readonly Pod[];
+}
+
+/** Events only explain, and no built-in role of a namespace can read the others, so that is nothing to warn about. */
+const OPTIONAL_KINDS = ['Event', 'Node', 'StorageClass'];
+
+/** The environment variables that leave out logs or events, when they are set to anything. */
+export const SWITCHES = { logs: 'DISABLE_FETCHING_LOG_INFO', events: 'DISABLE_FETCHING_EVENT_INFO' } as const;
 
 /** The health of an object at one moment. */
-export function healthIn(view: View, subject: Subject, observer: Observer): Health {
-  const { id, api, object: initial, previous, settings, wasWritten } = subject;
+export function healthIn(view: View, subject: Subject, observer: Observer): Assessment {
+  const { id, api, object: initial, previous, found, wanted, settings, wasWritten } = subject;
   const podLabels = observer.podLabelsIn(id.namespace);
-  const context = { api, settings, initial, previous, wasWritten, podLabels, ...asFarAsVisible(view, observer) };
+  const surroundings = asFarAsVisible(view, observer);
+  const context = { api, settings, initial, previous, found, wanted, wasWritten, podLabels, ...surroundings };
   const health = healthOf(view.object, context);
   const isDeleted = view.isGone || isTerminating(view.object);
   // A task may be cleaned up the moment it ends, and has then had its verdict.
-  const hasEnded = rulesOf(initial).task !== undefined && (health.state === 'ready' || health.state === 'failed');
-  return isDeleted && !hasEnded ? failed('someone deleted it during the deploy') : health;
+  const isOver = rulesOf(initial).task !== undefined && (health.state === 'ready' || health.state === 'failed');
+  if (isDeleted && !isOver) return failed('someone deleted it during the deploy');
+  const isUp = health.state === 'ready' && keepsPodsRunning(initial);
+  if (!isUp || hasBeenQuiet(view.object, observer)) return { ...health, isUp };
+  return checkedAgainstPods(health, view, subject, context);
+}
+
+/** A workload's status counts a pod as available between two crashes. */
+function checkedAgainstPods(health: Health, view: View, subject: Subject, context: HealthContext): Assessment {
+  const all: Pod[] | undefined = rulesOf(view.object).pods?.(view.object, context);
+  // Pods that this run has just started have no past to wait for.
+  const isKnown = all !== undefined || context.isHidden(POD) || startsContainers(subject);
+  if (!isKnown && context.related(POD, rulesOf(view.object).podSelector?.(view.object) ?? {}) === undefined)
+    return { ...progressing('its pods have not been listed'), awaitsPods: true };
+  const pods = (all ?? []).filter((pod) => !isTerminating(pod) && !hasEnded(pod));
+  const badSigns = pods
+    .filter(isReady)
+    .flatMap((pod) => badSignsOf(pod, context))
+    .filter(({ crashes }) => crashes?.provenAt !== undefined && !view.hasCome(crashes.provenAt));
+  const judged = badSigns.length > 0 ? { ...progressing('up again after repeated crashes'), badSigns } : health;
+  return { ...judged, isUp: true, pods };
+}
+
+/** Each start and crash of a pod changes its workload's status, so there is no need to list the pods of a quiet one. */
+function hasBeenQuiet({ metadata }: StoredObject, { settleSeconds = 0 }: Observer): boolean {
+  const entries = metadata.managedFields ?? [];
+  const since = Date.now() - Math.max(MAX_PROBATION_SECONDS, settleSeconds) * 1000;
+  const isTracked = entries.some(({ subresource }) => subresource === 'status');
+  return isTracked && entries.every(({ time = '' }) => Date.parse(time) < since);
 }
 
 /** An object's own status can show that it is ready. Its neighbours only show sooner, or why, that it isn't. */
@@ -30,13 +76,14 @@ export function asFarAsVisible(
   return {
     isHidden: (kind) => hidden.has(kindKey(kind)),
     related<Related>(kind: GroupKind, labels: Labels) {
+      if (kind === EVENT && process.env[SWITCHES.events] !== undefined) return undefined;
       try {
         return related<Related>(kind, labels);
       } catch (error) {
-        if (!lacksRights(error)) throw error;
+        if (!lacksRights(error) && kind !== EVENT) throw error;
         hidden.add(kindKey(kind));
-        const message = `A failing rollout may show only as a timeout: ${error.message}`;
-        if (!CLUSTER_KINDS.includes(kind.kind)) emit({ type: 'warning', message });
+        const message = `A crash may go unnoticed, or show only as a timeout: ${messageOf(error)}`;
+        if (!OPTIONAL_KINDS.includes(kind.kind)) emit({ type: 'warning', message });
         return undefined;
       }
     },

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { containersOf, type Pod } from '../kinds/containers.ts';
+import { containersOf, isSidecar, type Pod } from '../kinds/containers.ts';
 import type { Redact } from '../resource/redaction.ts';
 import type { Live } from '../resource/resource.ts';
 import { ContainerLog } from './container-log.ts';
@@ -49,7 +49,7 @@ export class PodLogs {
     const grace = this.#wait(GRACE_MS);
     const timeout = Promise.all([grace, this.#wait(deadline - Date.now(), signal)]);
     await Promise.all(
-      this.#runs.map(({ log, isSidecar, done }) => Promise.race([done, log.hasEnded && !isSidecar ? timeout : grace])),
+      this.#runs.map((run) => Promise.race([run.done, run.log.hasEnded && !run.isSidecar ? timeout : grace])),
     );
   }
 
@@ -63,10 +63,9 @@ export class PodLogs {
   }
 
   #start(pod: Pod, container: string, restartCount: number): void {
-    const isSidecar = pod.spec?.initContainers?.find(({ name }) => name === container)?.restartPolicy === 'Always';
     const log = new ContainerLog(this.#observer, this.#pod, container);
     const done = log.stream((this.#redactor ??= redactorForPod(this.#observer, this.#pod.object)));
-    this.#runs.push({ container, restartCount, isSidecar, log, done });
+    this.#runs.push({ container, restartCount, isSidecar: isSidecar(pod, container), log, done });
   }
 
   /** Resolves after `ms`, or sooner if the signal aborts or the logs are stopped. */

@@ -1,25 +1,33 @@
 import type { Emit } from '../events.ts';
-import type { PodLabels } from '../kinds/kind.ts';
+import type { HealthContext, PodLabels } from '../kinds/kind.ts';
 import type { Cluster } from '../kube/cluster.ts';
+import type { Identity } from '../resource/identity.ts';
 import type { KubeObject, StoredObject } from '../resource/object.ts';
 import type { Redact } from '../resource/redaction.ts';
 import type { Live } from '../resource/resource.ts';
 import type { Settings } from '../resource/settings.ts';
 import type { Feeds } from './feeds.ts';
 
+/** What the user asks of pods. Each is absent unless it was given, since its default is more than a number. */
+export interface Strictness {
+  readonly failureGraceSeconds?: number;
+  readonly settleSeconds?: number;
+}
+
 /** What it takes to follow rollouts. */
-export interface Observer {
+export interface Observer extends Strictness {
   readonly cluster: Cluster;
   readonly feeds: Feeds;
   readonly emit: Emit;
   readonly redact: Redact;
   readonly keepSecret: (objects: readonly KubeObject[]) => void;
-  readonly failureGraceSeconds: number;
   readonly podLabelsIn: (namespace: string) => PodLabels;
+  /** Deletes a pod that holds up a StatefulSet's rollout. Absent for a command that only reads. */
+  readonly removeBlocker?: (set: Identity, pod: StoredObject) => void;
 }
 
 /** An object to be judged, as the run wrote or found it. */
-export interface Subject extends Live {
+export interface Subject extends Live, Pick<HealthContext, 'found' | 'wanted'> {
   readonly settings: Settings;
   readonly timeoutSeconds: number;
   readonly wasWritten: boolean;

@@ -38,8 +38,9 @@ export async function until<Result>(
     const result = decide({
       ...sighting,
       hasCome(time) {
-        nextLook = Math.min(nextLook, time);
-        return Date.now() >= time;
+        const hasCome = Date.now() >= time;
+        if (!hasCome) nextLook = Math.min(nextLook, time);
+        return hasCome;
       },
       related: <Related>(...[kind, labels]: Parameters<Surroundings['related']>) => {
         const feed = feeds.matching(kind, live.id.namespace, labels, mayLag);

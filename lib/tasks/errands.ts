@@ -3,7 +3,8 @@ import type { Connection } from '../execute/run.ts';
 import { discover } from '../kube/discovery.ts';
 import { readNamespace } from '../release/standing.ts';
 import type { Catalog } from '../resource/snapshot.ts';
-import { DEFAULTS, type VerifyOptions } from './options.ts';
+import type { Strictness } from '../rollout/observer.ts';
+import type { SettleOptions, VerifyOptions } from './options.ts';
 
 /** The server's kinds, for a command that needs the namespace to exist. */
 export async function catalogFor({ cluster }: Connection, name: string): Promise<Catalog> {
@@ -12,9 +13,7 @@ export async function catalogFor({ cluster }: Connection, name: string): Promise
   return catalog;
 }
 
-export function watchingFrom({ verifyResult, failureGraceSeconds }: VerifyOptions): Required<VerifyOptions> {
-  return {
-    verifyResult: verifyResult ?? true,
-    failureGraceSeconds: failureGraceSeconds ?? DEFAULTS.failureGraceSeconds,
-  };
+export function watchingFrom(options: VerifyOptions & SettleOptions): Strictness & { verifyResult: boolean } {
+  const { verifyResult = true, failureGraceSeconds, settleSeconds } = options;
+  return { verifyResult, failureGraceSeconds, settleSeconds };
 }

@@ -76,6 +76,7 @@ const release: OptionTypes<Options.ReleaseOptions> = {
 const deploy: OptionTypes<Options.DeployOptions> = {
   ...release,
   ...verifying,
+  settleSeconds: seconds,
   prune: flag,
   adopt: flag,
   createNamespace: flag,
@@ -110,7 +111,15 @@ export const OPTION_TYPES: { readonly [Name in keyof OptionsByFunction]: OptionT
   init: { folder: required(text) },
   prune: { ...release, filenames: texts, all: flag, allowMissing: flag },
   render,
-  restart: { ...writing, ...verifying, deployments: texts, statefulsets: texts, daemonsets: texts, selector: text },
+  restart: {
+    ...writing,
+    ...verifying,
+    settleSeconds: seconds,
+    deployments: texts,
+    statefulsets: texts,
+    daemonsets: texts,
+    selector: text,
+  },
   retire: { ...release, everySeconds: seconds },
   run: {
     ...writing,

@@ -26,7 +26,7 @@ export interface ClusterOptions extends Reporting {
   readonly context: string;
   /** In the format of `$KUBECONFIG`, which is the default. */
   readonly kubeconfig?: string;
-  /** The longest that any one wait may take. Default 300. */
+  /** The longest that any one wait may take. By default 300, or an object's own `davit.dev/timeout`. */
   readonly globalTimeoutSeconds?: number;
   /** Stops the run: no new write starts, and the lock is given back. */
   readonly signal?: AbortSignal;
@@ -37,8 +37,13 @@ export interface ClusterOptions extends Reporting {
 export interface VerifyOptions {
   /** If false, only what later phases depend on is waited for. Default true. */
   readonly verifyResult?: boolean;
-  /** How long a pod may crash or fail to pull before the run fails. Default 30. */
+  /** How long a pod may crash or fail to pull before the run fails. By default 30, and three restarts. */
   readonly failureGraceSeconds?: number;
+}
+
+export interface SettleOptions {
+  /** How long the new pods of every workload must stay up. By default 10 for a workload with no probe, and else 0. */
+  readonly settleSeconds?: number;
 }
 
 export interface ReleaseOptions extends InputOptions, ClusterOptions {
@@ -65,7 +70,7 @@ export interface ReleaseOptions extends InputOptions, ClusterOptions {
   readonly lockTimeoutSeconds?: number;
 }
 
-export interface DeployOptions extends ReleaseOptions, VerifyOptions {
+export interface DeployOptions extends ReleaseOptions, VerifyOptions, SettleOptions {
   /** Default true. */
   readonly prune?: boolean;
   /** Takes over objects that another release, another deploy tool or a controller manages. */
@@ -103,7 +108,7 @@ export interface RetireOptions extends ReleaseOptions {
 }
 
 /** Without names, it restarts the workloads that have the annotation `shipit.shopify.io/restart`. */
-export interface RestartOptions extends ClusterOptions, VerifyOptions {
+export interface RestartOptions extends ClusterOptions, VerifyOptions, SettleOptions {
   readonly deployments?: readonly string[];
   readonly statefulsets?: readonly string[];
   readonly daemonsets?: readonly string[];
@@ -125,4 +130,4 @@ export interface ReconcileOptions extends DeployOptions, Pick<PruneOptions, 'all
   readonly isGlobal?: boolean;
 }
 
-export const DEFAULTS = { globalTimeoutSeconds: 300, lockTimeoutSeconds: 300, failureGraceSeconds: 30 } as const;
+export const DEFAULTS = { lockTimeoutSeconds: 300 } as const;

@@ -4,7 +4,7 @@ import { sha256 } from '../resource/json.ts';
 import type { Labels } from '../resource/object.ts';
 import { formatSelector, parseSelector, SELECTOR_FORM } from '../resource/selector.ts';
 import { checkName } from './connection.ts';
-import { DEFAULTS, type ReconcileOptions } from './options.ts';
+import type { ReconcileOptions } from './options.ts';
 
 const PROTECTED_NAMESPACES = ['default', 'kube-system', 'kube-public'];
 
@@ -47,7 +47,7 @@ export function policyFrom(options: ReconcileOptions): Policy {
     adopt: options.adopt ?? false,
     allowMassPrune: options.allowMassPrune ?? false,
     allowMissing: options.allowMissing ?? false,
-    globalTimeoutSeconds: options.globalTimeoutSeconds ?? DEFAULTS.globalTimeoutSeconds,
+    globalTimeoutSeconds: options.globalTimeoutSeconds,
   };
 }
 

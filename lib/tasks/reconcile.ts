@@ -8,7 +8,7 @@ import type { Plan } from '../plan/plan.ts';
 import type { Lock } from '../release/lock.ts';
 import { ambiguousKinds } from '../resource/naming.ts';
 import { announcingEnd } from './connection.ts';
-import { DEFAULTS, type ReconcileOptions } from './options.ts';
+import type { ReconcileOptions } from './options.ts';
 import { inSession, type Session } from './session.ts';
 import { planAndLock, type LockedPlan } from './take-lock.ts';
 
@@ -20,12 +20,12 @@ export function reconcileOnce(options: ReconcileOptions): Promise<Outcome> {
 export function reconcile(session: Session, options: ReconcileOptions): Promise<Outcome> {
   return announcingEnd(session.emit, async () => {
     const locked = await planAndLock(session, options);
-    const { failureGraceSeconds = DEFAULTS.failureGraceSeconds, currentSha } = options;
+    const { failureGraceSeconds, settleSeconds, currentSha } = options;
     let executed: Executed | undefined;
     let isSettled = true;
     try {
       announce(locked.plan).forEach(session.emit);
-      executed = await execute(session, { ...locked, failureGraceSeconds });
+      executed = await execute(session, { ...locked, failureGraceSeconds, settleSeconds });
     } finally {
       if (locked.lock) isSettled = await unlock(session, locked.lock, recordAfter(locked, executed, currentSha));
     }

@@ -12,7 +12,7 @@ import { preferredApis, type Catalog, type Listing } from '../resource/snapshot.
 import { announcingEnd, confirmDeletions, connected } from './connection.ts';
 import { catalogFor, watchingFrom } from './errands.ts';
 import { checkedOptions } from './option-types.ts';
-import { DEFAULTS, type RestartOptions } from './options.ts';
+import type { RestartOptions } from './options.ts';
 import { labelsOf } from './policy.ts';
 
 /** Replaces the pods of Deployments, StatefulSets and DaemonSets, and waits for the new ones. */
@@ -30,7 +30,7 @@ export async function restart(given: RestartOptions): Promise<Outcome> {
       const catalog = await catalogFor(connection, namespace);
       const listings = await listWorkloads(connection.cluster, catalog, { kinds, namespace, labels });
       const workloads = listings.flatMap(({ api, items }) => items.map((object) => liveObject(api, object)));
-      const restarts = planRestarts(workloads, named, options.globalTimeoutSeconds ?? DEFAULTS.globalTimeoutSeconds);
+      const restarts = planRestarts(workloads, named, options.globalTimeoutSeconds);
       const emptied = restarts.filter(({ deletesPods }) => deletesPods);
       await confirmDeletions(
         options,

@@ -10,14 +10,14 @@ import { settingsOf } from '../resource/settings.ts';
 import { announcingEnd, connected } from './connection.ts';
 import { catalogFor, watchingFrom } from './errands.ts';
 import { checkedOptions } from './option-types.ts';
-import { DEFAULTS, type RunOptions } from './options.ts';
+import type { RunOptions } from './options.ts';
 
 const RESTART_POLICY = ['spec', 'restartPolicy'];
 
 /** Runs a Pod made from a PodTemplate of the cluster, and streams its logs. The Pod is never deleted. */
 export async function run(given: RunOptions): Promise<Outcome> {
   const options = checkedOptions('run', given);
-  const { namespace, template: name, globalTimeoutSeconds = DEFAULTS.globalTimeoutSeconds } = options;
+  const { namespace, template: name, globalTimeoutSeconds } = options;
   const watching = watchingFrom(options);
   return connected(options, '', (connection) =>
     announcingEnd(connection.emit, async () => {

@@ -17,7 +17,7 @@ import { DEFAULTS, type ReconcileOptions } from './options.ts';
 import { planRun } from './planning.ts';
 import type { Session } from './session.ts';
 
-export interface LockedPlan extends Omit<Execution, 'failureGraceSeconds'> {
+export interface LockedPlan extends Execution {
   /** As it was before the lock was taken. */
   readonly record: ReleaseRecord;
 }

@@ -22,7 +22,7 @@ describe("a pod's trouble", () => {
       running(false),
       pod({}),
     ];
-    expect(pods.flatMap(troublesOf).map(({ type, detail }) => `${type}: ${detail}`)).to.eql([
+    expect(pods.flatMap((each) => troublesOf(each)).map(({ type, detail }) => `${type}: ${detail}`)).to.eql([
       'memory: container app exited with code 137 (OOMKilled), and keeps crashing',
       'crash: container app exited with code 128 (no such file)',
       'probe: container app fails its readiness probe (GET /up on port 80)',

@@ -16,7 +16,11 @@ export const behaving = (behaviour, settings = {}) =>
 
 /** Puts `more` into a workload's pod template. */
 export const pods = (more) => ({ spec: { template: more } });
-export const container = (more = {}) => ({ spec: { containers: [{ name: 'app', image: 'app:1', ...more }] } });
+/** It has a probe, so that a deploy doesn't wait for its pods to settle. */
+export const container = (more = {}) => ({
+  spec: { containers: [{ name: 'app', image: 'app:1', readinessProbe: { tcpSocket: { port: 80 } }, ...more }] },
+});
+export const unprobed = (more = {}) => ({ spec: { containers: [{ name: 'app', image: 'app:1', ...more }] } });
 
 export const configMap = (name, ...more) => object('v1', 'ConfigMap', name, { data: { key: 'value' } }, ...more);
 export const secret = (name, stringData, ...more) => object('v1', 'Secret', name, { stringData }, ...more);

@@ -1,33 +1,48 @@
 import type { Life, Pod } from './life.ts';
 import { timestamp } from './status.ts';
 
-/** The Warning that a real kubelet records for a pod in this stage, if any. */
-export function warningEvent(pod: Pod, life: Life): object | undefined {
-  const warning = describeTrouble(pod, life);
-  if (!warning) return undefined;
+type Notice = { type?: 'Normal'; reason: string; message: string };
+
+/** The event that a real kubelet records when a pod goes from `before` to `life`, if any. */
+export function eventFor(pod: Pod, before: Life, life: Life, now: number): object | undefined {
+  const notice = describeKill(pod, before, life) ?? describeStage(pod, before, life);
+  if (!notice) return undefined;
   const { name, namespace, uid } = pod.metadata;
+  const fieldPath = notice.reason === 'FailedMount' ? undefined : `spec.containers{${pod.spec.containers[0]!.name}}`;
   return {
     metadata: { generateName: `${name}-` },
-    involvedObject: { apiVersion: 'v1', kind: 'Pod', name, namespace, uid },
+    involvedObject: { apiVersion: 'v1', kind: 'Pod', name, namespace, uid, fieldPath },
     type: 'Warning',
-    ...warning,
+    ...notice,
     source: { component: 'kubelet', host: pod.spec.nodeName },
     count: 1,
-    firstTimestamp: timestamp(life.changedAt),
-    lastTimestamp: timestamp(life.changedAt),
+    firstTimestamp: timestamp(now),
+    lastTimestamp: timestamp(now),
   };
 }
 
-function describeTrouble(pod: Pod, { stage }: Life): { reason: string; message: string } | undefined {
+function describeKill(pod: Pod, before: Life, { restarts, lastRun }: Life): Notice | undefined {
+  if (restarts === before.restarts || lastRun?.cause !== 'liveness') return undefined;
+  const message = `Container ${pod.spec.containers[0]!.name} failed liveness probe, will be restarted`;
+  return { type: 'Normal', reason: 'Killing', message };
+}
+
+function describeStage(pod: Pod, before: Life, { stage, restarts }: Life): Notice | undefined {
+  if (stage.name === before.stage.name) return undefined;
   const { name, image } = pod.spec.containers[0]!;
   switch (stage.name) {
     case 'missing-volume':
       return { reason: 'FailedMount', message: stage.message };
     case 'missing-env':
       return { reason: 'Failed', message: `Error: ${stage.message}` };
+    case 'pulling':
+      return { type: 'Normal', reason: 'Pulling', message: `Pulling image "${image}"` };
     case 'pull-failed':
       return { reason: 'Failed', message: `Failed to pull image "${image}": not found` };
-    case 'crash-loop':
+    case 'exited':
+      if (stage.run.cause === 'hook') return { reason: 'FailedPostStartHook', message: 'PostStartHook failed' };
+      // A real kubelet only raises the count of this event after that.
+      if (restarts !== 1) return undefined;
       return { reason: 'BackOff', message: `Back-off restarting failed container ${name} in pod ${pod.metadata.name}` };
     case 'unready':
       return { reason: 'Unhealthy', message: 'Readiness probe failed: connection refused' };

@@ -1,4 +1,5 @@
 import type { V1PodSpec } from '@kubernetes/client-node';
+import { annotation, behaviourOf, BEHAVIOURS, scriptOf } from './behaviours.ts';
 
 export type Pod = {
   metadata: {
@@ -15,76 +16,88 @@ export type Pod = {
 
 export type Obstacle = { name: 'missing-volume' | 'missing-env'; message: string };
 
-/** What all of a pod's regular containers are doing. */
+/** How a run ends. `cause` is present unless the program ended by itself. */
+export type Exit = { exitCode: number; cause?: 'liveness' | 'start' | 'hook'; message?: string };
+export type PastRun = Exit & { startedAt: number; finishedAt: number };
+
+/** What all of a pod's regular containers are doing. `exited` and `crash-loop` are the two halves of a back-off. */
 export type Stage =
   | Obstacle
-  | { name: 'creating' | 'pull-failed' | 'pull-backoff' | 'ready' | 'unready' }
-  | { name: 'crash-loop' | 'ended'; exitCode: number };
+  | { name: 'creating' | 'pull-failed' | 'pull-backoff' | 'ready' | 'starting' | 'unready' }
+  | { name: 'pulling'; hasFailedBefore: boolean }
+  | { name: 'exited' | 'crash-loop' | 'stopping-sidecars' | 'ended'; run: PastRun };
 
 export type Life = {
   stage: Stage;
   scheduledAt: number;
   changedAt: number;
-  startedAt?: number;
+  /** When the present run began, and what the pod asked for then. */
+  started?: { at: number; images: string; behaviour: string };
   restarts: number;
-  lastExit?: { exitCode: number; at: number };
+  /** The run before the present one. */
+  lastRun?: PastRun;
 };
 
 /** `recheckAt` is when the stage may change with no change to the pod. */
 export type Step = { life: Life; recheckAt?: number };
 
-const BEHAVIOURS = ['run', 'complete', 'fail', 'crash', 'pull-error', 'never-ready'];
-const DEFAULT_RUN_MS = 100;
 const PULL_BACKOFF_MS = 200;
-const FIRST_RESTART_MS = 250;
-
-export function annotation(pod: Pod, name: string): string | undefined {
-  return pod.metadata.annotations?.[`sandbox.test/${name}`];
-}
+const SIDECAR_STOP_MS = 100;
+/** A real kubelet restarts after about 1 s, and then after 10 s, 20 s and so on. Time here runs 40 times as fast. */
+const FIRST_RESTART_MS = 25;
+const SECOND_RESTART_MS = 250;
 
 export function newLife(now: number): Life {
   return { stage: { name: 'creating' }, scheduledAt: now, changedAt: now, restarts: 0 };
 }
 
 export function isRunning({ stage }: Life): boolean {
-  return stage.name === 'ready' || stage.name === 'unready';
+  return stage.name === 'ready' || stage.name === 'starting' || stage.name === 'unready';
 }
 
 export function advance(pod: Pod, life: Life, obstacle: Obstacle | undefined, now: number): Step {
-  if (life.stage.name === 'ended') return { life };
-  if (pod.metadata.deletionTimestamp) {
-    return { life: enter(life, { name: 'ended', exitCode: isRunning(life) ? 143 : 137 }, now) };
+  const { stage, started } = life;
+  if (stage.name === 'ended') return { life };
+  if (stage.name === 'stopping-sidecars') {
+    const stoppedAt = life.changedAt + SIDECAR_STOP_MS;
+    return now < stoppedAt ? { life, recheckAt: stoppedAt } : { life: enter(life, { ...stage, name: 'ended' }, now) };
   }
-
-  const behaviour = annotation(pod, 'behaviour') ?? (pod.spec.restartPolicy === 'Always' ? 'run' : 'complete');
-  const waiting = life.startedAt === undefined ? waitToStart(pod, life, behaviour, obstacle, now) : undefined;
+  if (pod.metadata.deletionTimestamp) {
+    const run = pastRun(life, { exitCode: isRunning(life) ? 143 : 137 }, now);
+    return { life: enter(life, { name: 'ended', run }, now) };
+  }
+  const waiting = started ? pull(behaviourOf(pod), life, now) : waitToStart(pod, life, obstacle, now);
   if (waiting) return waiting;
-
-  const started = { ...life, startedAt: life.startedAt ?? now };
-  if (behaviour === 'crash') return crashLoop(started, 1, now);
-  if (behaviour === 'complete') return runToEnd(pod, started, 0, now);
-  if (behaviour === 'fail') return runToEnd(pod, started, 1, now);
-  if (behaviour === 'pull-error') return failToPull(started, now);
-  return { life: enter(started, { name: behaviour === 'run' ? 'ready' : 'unready' }, now) };
+  if (stage.name === 'exited' || stage.name === 'crash-loop') return backOff(pod, life, stage.run, now);
+  if (!started || !isRunning(life)) return keepRunning(pod, start(pod, life, now), now);
+  const hasNewImage = started.images !== imagesOf(pod);
+  return hasNewImage ? restart(pod, life, pastRun(life, { exitCode: 143 }, now), now) : keepRunning(pod, life, now);
 }
 
-function waitToStart(pod: Pod, life: Life, behaviour: string, obstacle: Obstacle | undefined, now: number) {
+function waitToStart(pod: Pod, life: Life, obstacle: Obstacle | undefined, now: number): Step | undefined {
+  const behaviour = behaviourOf(pod);
   const createdAt = life.scheduledAt + (Number(annotation(pod, 'start-ms')) || 0);
   // Looks again soon at first and then more rarely, so that forgotten pods cost little.
   const recheckAt = now + Math.min(100 + (now - life.scheduledAt) / 4, 2000);
+  const refuse = (message: string): Step => ({ life: enter(life, { name: 'missing-env', message }, now) });
 
-  if (!BEHAVIOURS.includes(behaviour)) {
-    const message = `sandbox.test/behaviour is "${behaviour}", not one of ${BEHAVIOURS.join(', ')}`;
-    return { life: enter(life, { name: 'missing-env', message }, now) };
-  }
+  if (!BEHAVIOURS.includes(behaviour))
+    return refuse(`sandbox.test/behaviour is "${behaviour}", not one of ${BEHAVIOURS.join(', ')}`);
   if (obstacle?.name === 'missing-volume') return { life: enter(life, obstacle, now), recheckAt };
   if (now < createdAt) return { life: enter(life, { name: 'creating' }, now), recheckAt: createdAt };
-  if (behaviour === 'pull-error') return failToPull(life, now);
-  return obstacle && { life: enter(life, obstacle, now), recheckAt };
+  if (behaviour === 'non-root') return refuse('container has runAsNonRoot and image will run as root');
+  return pull(behaviour, life, now) ?? (obstacle && { life: enter(life, obstacle, now), recheckAt });
 }
 
-function failToPull(life: Life, now: number): Step {
-  if (life.stage.name === 'pull-backoff') return { life };
+/** Gives nothing once the image is there. */
+function pull(behaviour: string, life: Life, now: number): Step | undefined {
+  const { name } = life.stage;
+  if (behaviour === 'pull-hang') {
+    const hasFailedBefore = name === 'pull-failed' || name === 'pull-backoff';
+    return { life: name === 'pulling' ? life : enter(life, { name: 'pulling', hasFailedBefore }, now) };
+  }
+  if (behaviour !== 'pull-error') return undefined;
+  if (name === 'pull-backoff') return { life };
   const failed = enter(life, { name: 'pull-failed' }, now);
   const backoffAt = failed.changedAt + PULL_BACKOFF_MS;
   return now < backoffAt
@@ -92,21 +105,52 @@ function failToPull(life: Life, now: number): Step {
     : { life: enter(life, { name: 'pull-backoff' }, now) };
 }
 
-function runToEnd(pod: Pod, life: Life & { startedAt: number }, exitCode: number, now: number): Step {
-  const endsAt = life.startedAt + Number(annotation(pod, 'run-ms') ?? DEFAULT_RUN_MS);
-  if (now < endsAt) return { life: enter(life, { name: 'ready' }, now), recheckAt: endsAt };
-  const { restartPolicy } = pod.spec;
-  const restarts = restartPolicy === 'Always' || (restartPolicy === 'OnFailure' && exitCode !== 0);
-  return restarts ? crashLoop(life, exitCode, now) : { life: enter(life, { name: 'ended', exitCode }, now) };
+function start(pod: Pod, life: Life, now: number): Life {
+  return { ...life, started: { at: now, images: imagesOf(pod), behaviour: behaviourOf(pod) } };
 }
 
-// The count keeps rising, as a Job's backoffLimit needs under restartPolicy OnFailure.
-function crashLoop(life: Life, exitCode: number, now: number): Step {
-  const nextRestart = ({ lastExit, restarts }: Life) => (lastExit?.at ?? 0) + FIRST_RESTART_MS * 2 ** (restarts - 1);
-  if (life.stage.name === 'crash-loop' && now < nextRestart(life)) return { life, recheckAt: nextRestart(life) };
-  const looping = enter(life, { name: 'crash-loop', exitCode }, now);
-  const restarted = { ...looping, restarts: life.restarts + 1, lastExit: { exitCode, at: now } };
-  return { life: restarted, recheckAt: nextRestart(restarted) };
+function restart(pod: Pod, life: Life, lastRun: PastRun, now: number): Step {
+  return keepRunning(pod, start(pod, { ...life, lastRun, restarts: life.restarts + 1 }, now), now);
+}
+
+function keepRunning(pod: Pod, life: Life, now: number): Step {
+  const { isReady, ending } = scriptOf(pod, life);
+  if (!ending) return { life: enter(life, { name: isReady ? 'ready' : 'unready' }, now) };
+  const { restartPolicy, initContainers = [] } = pod.spec;
+  const isRestarted = restartPolicy === 'Always' || (restartPolicy === 'OnFailure' && ending.exit.exitCode !== 0);
+  // A probe's kill goes from running to running, so there the back-off is part of the run.
+  const isKilledInPlace = isRestarted && ending.exit.cause === 'liveness';
+  const endsAt = life.started!.at + ending.afterMs + (isKilledInPlace ? backOffMs(life) : 0);
+  if (now < endsAt) return { life: enter(life, { name: isReady ? 'ready' : 'starting' }, now), recheckAt: endsAt };
+
+  const run = pastRun(life, ending.exit, now);
+  if (isKilledInPlace) return restart(pod, life, run, now);
+  if (isRestarted) return backOff(pod, start(pod, life, run.startedAt), run, now);
+  const hasSidecars = initContainers.some((container) => container.restartPolicy === 'Always');
+  return { life: enter(life, { name: hasSidecars ? 'stopping-sidecars' : 'ended', run }, now), recheckAt: now };
+}
+
+/** A pod that is healed by a change of its behaviour restarts at once. */
+function backOff(pod: Pod, life: Life, run: PastRun, now: number): Step {
+  const restartAt = run.finishedAt + backOffMs(life);
+  if (now >= restartAt || life.started?.behaviour !== behaviourOf(pod)) return restart(pod, life, run, now);
+  const waitingAt = life.restarts === 0 ? restartAt : (run.finishedAt + restartAt) / 2;
+  return now < waitingAt
+    ? { life: enter(life, { name: 'exited', run }, now), recheckAt: waitingAt }
+    : { life: enter(life, { name: 'crash-loop', run }, now), recheckAt: restartAt };
+}
+
+/** Unlike a real kubelet's, it has no upper limit, so that forgotten pods cost little. */
+function backOffMs({ restarts }: Life): number {
+  return restarts === 0 ? FIRST_RESTART_MS : SECOND_RESTART_MS * 2 ** (restarts - 1);
+}
+
+function pastRun({ started }: Life, exit: Exit, now: number): PastRun {
+  return { ...exit, startedAt: started?.at ?? now, finishedAt: now };
+}
+
+function imagesOf({ spec }: Pod): string {
+  return spec.containers.map(({ image }) => image).join(' ');
 }
 
 function enter(life: Life, stage: Stage, now: number): Life {

@@ -1,5 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { annotation, type Life, type Pod } from './life.ts';
+import { annotation } from './behaviours.ts';
+import type { Life, Pod } from './life.ts';
 import type { PodStatus } from './status.ts';
 
 type Line = { at: number; text: string };
@@ -19,8 +20,8 @@ export function writeLog(log: Log, pod: Pod, life: Life, now: number): void {
   log.source = source;
 }
 
-function defaultText({ stage, lastExit }: Life): string {
-  const exitCode = 'exitCode' in stage ? stage.exitCode : lastExit?.exitCode;
+function defaultText({ stage, lastRun }: Life): string {
+  const exitCode = ('run' in stage ? stage.run : lastRun)?.exitCode;
   if (exitCode === undefined) return 'Starting\n';
   return exitCode === 0 ? 'Starting\nDone\n' : `Starting\nFailed with exit code ${exitCode}\n`;
 }

@@ -1,5 +1,5 @@
 import type { Request } from '../api.ts';
-import { warningEvent } from './events.ts';
+import { eventFor } from './events.ts';
 import { advance, type Life, newLife, type Pod } from './life.ts';
 import { type LoggedPod, writeLog } from './logs.ts';
 import { findObstacle } from './obstacles.ts';
@@ -77,7 +77,7 @@ function syncSoon(request: Request, kept: KeptPod): void {
 async function sync(request: Request, kept: KeptPod): Promise<number | undefined> {
   const { pod, life: before } = kept;
   const { uid, namespace, deletionTimestamp, deletionGracePeriodSeconds, finalizers } = pod.metadata;
-  const mayStart = before.startedAt === undefined && !deletionTimestamp;
+  const mayStart = before.started === undefined && !deletionTimestamp;
   const obstacle = mayStart ? await findObstacle(request, pod) : undefined;
 
   const now = Date.now();
@@ -88,7 +88,7 @@ async function sync(request: Request, kept: KeptPod): Promise<number | undefined
   for (const follower of kept.log.followers) follower();
 
   // The event goes first, so that whoever reacts to the status finds it.
-  const event = life.stage.name !== before.stage.name && warningEvent(pod, life);
+  const event = eventFor(pod, before, life, now);
   if (event) await request('POST', `/api/v1/namespaces/${namespace}/events`, event);
   // A deleted pod's last status matters only while a finalizer keeps it.
   if (!deletionTimestamp || finalizers?.length) await reportStatus(request, kept);

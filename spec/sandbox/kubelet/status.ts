@@ -1,10 +1,11 @@
 import type { V1Container } from '@kubernetes/client-node';
-import { isRunning, type Life, type Pod } from './life.ts';
+import { annotation } from './behaviours.ts';
+import { isRunning, type Life, type PastRun, type Pod } from './life.ts';
 
 export type ContainerState = {
   waiting?: { reason: string; message?: string };
   running?: { startedAt: string };
-  terminated?: { exitCode: number; reason: string; startedAt: string; finishedAt: string };
+  terminated?: { exitCode: number; reason: string; message?: string; startedAt: string; finishedAt: string };
 };
 
 export function podStatus(pod: Pod, life: Life, podIP: string) {
@@ -44,9 +45,9 @@ export function podStatus(pod: Pod, life: Life, podIP: string) {
 
 export type PodStatus = ReturnType<typeof podStatus>;
 
-function phaseOf({ stage, startedAt }: Life): string {
-  if (stage.name === 'ended') return stage.exitCode === 0 ? 'Succeeded' : 'Failed';
-  return startedAt === undefined ? 'Pending' : 'Running';
+function phaseOf({ stage, started }: Life): string {
+  if (stage.name === 'ended') return stage.run.exitCode === 0 ? 'Succeeded' : 'Failed';
+  return started === undefined ? 'Pending' : 'Running';
 }
 
 function isCreated({ stage }: Life): boolean {
@@ -54,21 +55,30 @@ function isCreated({ stage }: Life): boolean {
 }
 
 function regularContainerStatus(pod: Pod, container: V1Container, life: Life) {
-  const { lastExit } = life;
+  const { stage } = life;
+  // The run that has just ended is the `state` for the first half of a back-off, and the `lastState` for the second.
+  const lastRun = stage.name === 'crash-loop' ? stage.run : life.lastRun;
   return {
     ...containerStatus(container, regularState(pod, container, life)),
-    ready: life.stage.name === 'ready',
+    image: annotation(pod, 'status-image') ?? container.image,
+    ready: stage.name === 'ready',
     started: isRunning(life),
     restartCount: life.restarts,
-    lastState: lastExit ? terminated(lastExit.exitCode, lastExit.at, lastExit.at) : {},
+    lastState: lastRun ? terminated(lastRun) : {},
   };
 }
 
 function initContainerStatus(container: V1Container, life: Life) {
   if (!isCreated(life)) return containerStatus(container, { waiting: { reason: 'PodInitializing' } });
-  const isLiveSidecar = container.restartPolicy === 'Always' && life.stage.name !== 'ended';
-  const state = isLiveSidecar ? running(life.scheduledAt) : terminated(0, life.scheduledAt, life.scheduledAt);
-  return { ...containerStatus(container, state), ready: true, started: isLiveSidecar };
+  const { stage, scheduledAt: startedAt } = life;
+  if (container.restartPolicy !== 'Always')
+    return {
+      ...containerStatus(container, terminated({ exitCode: 0, startedAt, finishedAt: startedAt })),
+      ready: true,
+    };
+  if (stage.name === 'stopping-sidecars' || stage.name === 'ended')
+    return containerStatus(container, terminated({ exitCode: 143, startedAt, finishedAt: stage.run.finishedAt }));
+  return { ...containerStatus(container, running(startedAt)), ready: true, started: true };
 }
 
 function containerStatus({ name, image }: V1Container, state: ContainerState) {
@@ -77,25 +87,32 @@ function containerStatus({ name, image }: V1Container, state: ContainerState) {
 }
 
 function regularState(pod: Pod, { name, image }: V1Container, life: Life): ContainerState {
-  const { stage, startedAt = life.changedAt } = life;
+  const { stage, started } = life;
+  const creating = { waiting: { reason: pod.spec.initContainers?.length ? 'PodInitializing' : 'ContainerCreating' } };
+  const pullBackOff = { waiting: { reason: 'ImagePullBackOff', message: `Back-off pulling image "${image}"` } };
   switch (stage.name) {
     case 'creating':
     case 'missing-volume':
-      return { waiting: { reason: pod.spec.initContainers?.length ? 'PodInitializing' : 'ContainerCreating' } };
+      return creating;
+    case 'pulling':
+      return stage.hasFailedBefore ? pullBackOff : creating;
     case 'missing-env':
       return { waiting: { reason: 'CreateContainerConfigError', message: stage.message } };
     case 'pull-failed':
       return { waiting: { reason: 'ErrImagePull', message: `failed to pull and unpack image "${image}": not found` } };
     case 'pull-backoff':
-      return { waiting: { reason: 'ImagePullBackOff', message: `Back-off pulling image "${image}"` } };
+      return pullBackOff;
     case 'crash-loop': {
       const message = `back-off 10s restarting failed container=${name} pod=${pod.metadata.name}`;
       return { waiting: { reason: 'CrashLoopBackOff', message } };
     }
+    case 'exited':
+      return stage.run.cause === 'hook' ? { waiting: { reason: 'PostStartHookError' } } : terminated(stage.run);
+    case 'stopping-sidecars':
     case 'ended':
-      return terminated(stage.exitCode, startedAt, life.changedAt);
+      return terminated(stage.run);
     default:
-      return running(startedAt);
+      return running(started?.at ?? life.changedAt);
   }
 }
 
@@ -103,9 +120,10 @@ function running(since: number): ContainerState {
   return { running: { startedAt: timestamp(since) } };
 }
 
-function terminated(exitCode: number, from: number, to: number): ContainerState {
-  const reason = exitCode === 0 ? 'Completed' : 'Error';
-  return { terminated: { exitCode, reason, startedAt: timestamp(from), finishedAt: timestamp(to) } };
+function terminated({ exitCode, cause, message, startedAt, finishedAt }: PastRun): ContainerState {
+  const reason = cause === 'start' ? 'StartError' : exitCode === 0 ? 'Completed' : 'Error';
+  const times = { startedAt: timestamp(cause === 'start' ? 0 : startedAt), finishedAt: timestamp(finishedAt) };
+  return { terminated: { exitCode, reason, message, ...times } };
 }
 
 function names(containers: V1Container[]): string {

@@ -1,0 +1,75 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { V1PodSpec } from '@kubernetes/client-node';
+import { containersOf, type Pod } from '../kinds/containers.ts';
+import { restartsOf, STEADY_SECONDS, timeOf } from '../kinds/crashes.ts';
+import { podTemplateOf, rulesOf } from '../kinds/index.ts';
+import { progressing } from '../kinds/kind.ts';
+import { valueAt, type StoredObject } from '../resource/object.ts';
+import type { Assessment } from './health.ts';
+import type { Observer, Subject } from './observer.ts';
+import type { View } from './until.ts';
+
+/** How long an object's new pods must stay up. A container with no probe is ready the instant that it starts. */
+export function settleSecondsOf(object: StoredObject, { settleSeconds }: Pick<Observer, 'settleSeconds'>): number {
+  if (!keepsPodsRunning(object)) return 0;
+  const { containers = [] } = (podTemplateOf(object)?.spec ?? {}) as Partial<V1PodSpec>;
+  const isProbed = containers.some(({ readinessProbe, startupProbe }) => readinessProbe ?? startupProbe);
+  return settleSeconds ?? (isProbed || valueAt(object, 'spec', 'minReadySeconds') ? 0 : STEADY_SECONDS);
+}
+
+export function keepsPodsRunning(object: StoredObject): boolean {
+  const { pods, task } = rulesOf(object);
+  return pods !== undefined && task === undefined;
+}
+
+/** Whether the run's write of this object starts containers. */
+export function startsContainers({ object, previous, wasWritten }: Subject): boolean {
+  if (!wasWritten || previous === undefined) return wasWritten;
+  const count = (version: StoredObject): number => Number(valueAt(version, 'spec', 'replicas'));
+  const started = (version: StoredObject): unknown => (version.kind === 'Pod' ? version.spec : podTemplateOf(version));
+  return count(object) > count(previous) || !isDeepStrictEqual(started(object), started(previous));
+}
+
+/** Makes the function that holds back `ready` until the pods have stayed up: after their start, and after a crash. */
+export function settler(observer: Observer, subject: Subject): (assessment: Assessment, view: View) => Assessment {
+  if (!keepsPodsRunning(subject.object)) return (assessment) => assessment;
+  const settleSeconds = settleSecondsOf(subject.object, observer);
+  const secondsAfterCrash = Math.max(settleSeconds, Math.min(STEADY_SECONDS, observer.failureGraceSeconds ?? Infinity));
+  const isNew = startsContainers(subject);
+  const hasRestarted = restartCounter(isNew && subject.previous === undefined);
+  let hasCrashed = false;
+  let settledAt: number | undefined;
+  return (assessment, { hasCome }) => {
+    const { state, badSigns = [], pods = [], isUp } = assessment;
+    const hasJustRestarted = hasRestarted(pods);
+    hasCrashed ||= hasJustRestarted || badSigns.some(({ crashes }) => crashes && crashes.provenAt === undefined);
+    if (hasJustRestarted || !isUp) settledAt = undefined;
+    if (!isUp) return assessment;
+    // What starts in this run is timed by this machine's clock, which a node's clock may not match.
+    const upSince = isNew || hasCrashed ? Date.now() : Math.min(lastStartAmong(pods), Date.now());
+    settledAt ??= upSince + (hasCrashed ? secondsAfterCrash : settleSeconds) * 1000;
+    if (state !== 'ready' || hasCome(settledAt)) return assessment;
+    const detail = hasCrashed ? 'up again after a crash' : `its new pods must stay up for ${settleSeconds}s`;
+    return { ...progressing(detail), isUp };
+  };
+}
+
+/** Makes the function that says whether a container has restarted since the last call. */
+function restartCounter(countsFromZero: boolean): (pods: readonly Pod[]) => boolean {
+  const known = new Map<string, number>();
+  return (pods) => {
+    let hasRestarted = false;
+    for (const pod of pods) {
+      for (const container of containersOf(pod).filter(({ state }) => state?.running)) {
+        const [key, count] = [`${pod.metadata.uid}/${container.name}`, restartsOf(pod, container)];
+        hasRestarted ||= count > (known.get(key) ?? (countsFromZero ? 0 : count));
+        known.set(key, count);
+      }
+    }
+    return hasRestarted;
+  };
+}
+
+function lastStartAmong(pods: readonly Pod[]): number {
+  return pods.flatMap(containersOf).reduce((last, { state }) => Math.max(last, timeOf(state?.running?.startedAt)), 0);
+}
