@@ -28,6 +28,8 @@ export interface BadSign {
   readonly isFinal?: boolean;
   /** A ConfigMap or Secret is missing, which something else in the run may be about to make. */
   readonly lacksConfiguration?: boolean;
+  /** The pod's events have not arrived, and may show another cause, or a pull in progress. */
+  readonly awaitsEvents?: boolean;
   /** Present if the trouble is a crash. */
   readonly crashes?: Crashes;
 }
@@ -46,6 +48,8 @@ export interface Health {
 export interface Surroundings {
   /** The objects that have these labels, in the same namespace if the kind has any. Undefined until they have been fetched. */
   readonly related: <Related>(kind: GroupKind, labels: Labels) => (Related & StoredObject)[] | undefined;
+  /** Whether `related` gave nothing because the user may not list that kind. */
+  readonly isHidden?: (kind: GroupKind) => boolean;
 }
 
 export interface PodLabels {
@@ -69,7 +73,6 @@ export interface HealthContext extends Surroundings {
   readonly wanted?: KubeObject;
   /** The pod labels of the release's workloads in the same namespace. */
   readonly podLabels: PodLabels;
-  /** Whether `related` gave nothing because the user may not list that kind. */
   readonly isHidden: (kind: GroupKind) => boolean;
 }
 

@@ -2,7 +2,7 @@ import { isTerminating } from '../resource/object.ts';
 import { containerTrouble, probeTrouble, type Trouble } from './container-troubles.ts';
 import { containersOf, hasEnded, isReady, isSidecar, type Pod } from './containers.ts';
 import type { BadSign, Health, Surroundings } from './kind.ts';
-import { eventsOf, type Event } from './pod-events.ts';
+import { EVENT, eventsOf, type Event } from './pod-events.ts';
 import { conditionOf, trueCondition } from './status.ts';
 
 /** A pod that ends so says something about its node, and nothing about its template. */
@@ -47,11 +47,13 @@ export function badSignsOf(pod: Pod, surroundings: Surroundings): BadSign[] {
   // Events cost a watch, so they are asked for only once the status shows that something is wrong.
   if (containerTroubles(pod, []).length === 0) return [];
   const troubles = containerTroubles(pod, eventsOf(pod, surroundings)).filter(({ type }) => type !== 'pulling');
+  const awaitsEvents = surroundings.related(EVENT, {}) === undefined && !surroundings.isHidden?.(EVENT);
   return troubles.map(({ type, detail, container, crashes }) => ({
     key: `${pod.metadata.uid}/${container}/${crashes && type !== 'start' ? 'crash' : type}`,
     detail,
     isFinal: type === 'image-name',
     lacksConfiguration: type === 'configuration',
+    awaitsEvents,
     crashes: type === 'start' ? undefined : crashes,
   }));
 }

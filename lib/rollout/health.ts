@@ -72,11 +72,11 @@ export function asFarAsVisible(
   { related }: Surroundings,
   { emit }: Observer,
 ): Surroundings & { isHidden: (kind: GroupKind) => boolean } {
-  const hidden = new Set<string>();
+  const hidden = new Set(process.env[SWITCHES.events] === undefined ? [] : [kindKey(EVENT)]);
   return {
     isHidden: (kind) => hidden.has(kindKey(kind)),
     related<Related>(kind: GroupKind, labels: Labels) {
-      if (kind === EVENT && process.env[SWITCHES.events] !== undefined) return undefined;
+      if (hidden.has(kindKey(kind))) return undefined;
       try {
         return related<Related>(kind, labels);
       } catch (error) {

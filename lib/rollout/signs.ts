@@ -6,6 +6,7 @@ export const DEFAULT_GRACE_SECONDS = 30;
 /** The first crash, and the kubelet's restarts about 1, 14 and 41 s after it. */
 const FATAL_CRASHES = 4;
 const EXCUSE_MS = 500;
+const EVENTS_WAIT_MS = 3000;
 
 /** Makes the function that reports a bad sign when it is new, and says whether it has outlasted its grace. */
 export function signKeeper(
@@ -16,7 +17,9 @@ export function signKeeper(
   const fatalAt = new Map<string, number>();
   const counts = new Map<string, number | undefined>();
   const reported = new Set<string>();
-  return ({ key, detail, isFinal, lacksConfiguration, crashes }, { hasCome }) => {
+  let eventsDueAt: number | undefined;
+  return ({ key, detail, isFinal, lacksConfiguration, crashes, awaitsEvents }, { hasCome }) => {
+    if (awaitsEvents && !hasCome((eventsDueAt ??= Date.now() + EVENTS_WAIT_MS))) return false;
     if (!reported.has(detail)) emit({ type: 'bad-sign', id, detail });
     reported.add(detail);
     if (lacksConfiguration && mayBeProvidedFor?.()) return hasCome(Date.now() + EXCUSE_MS);

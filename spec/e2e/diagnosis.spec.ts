@@ -49,6 +49,33 @@ describe('the closing summary', () => {
       .and.include('there is no storage class absent');
   });
 
+  it('names the cause that only events show, with advice that fits it', async () => {
+    const livenessProbe = { httpGet: { path: '/alive', port: 80 } };
+    const objects = [
+      deployment('killed', pods(behaving('liveness-kill')), pods(container({ livenessProbe }))),
+      deployment('hooked', pods(behaving('hook-error'))),
+      deployment('pulling', pods(behaving('pull-hang'))),
+      deployment('root', pods(behaving('non-root'))),
+    ];
+    expect(summaryIn(exited(70, await stage.deploy(objects, '--global-timeout', '4s'))))
+      .to.match(/killed timed out: .*was killed for failing its liveness probe \(GET \/alive on port 80\)/)
+      .and.match(/hooked timed out: .*its postStart hook failed/)
+      .and.match(/pulling timed out: .*container app is still pulling app:1/)
+      .and.include('To try: Set runAsUser');
+  });
+
+  it("fails a Job whose pods can't start, without waiting for its backoffLimit", async () => {
+    const unstartable = job('seed', { spec: { backoffLimit: 6 } }, pods(behaving('start-error')));
+    expect(exited(1, await stage.deploy([unstartable], ...brief))).to.match(/seed failed: .*executable file not found/);
+  });
+
+  it('shows the log of a Job that deletes its pod when it gives up', async () => {
+    const failing = pods({ ...behaving('fail', { logs: 'no database' }), spec: { restartPolicy: 'OnFailure' } });
+    expect(exited(1, await stage.deploy([job('seed', failing, { spec: { backoffLimit: 4 } })])))
+      .to.include('BackoffLimitExceeded')
+      .and.include('| no database');
+  });
+
   it('shows the log of a Job that fails late, without the Secrets that its pod uses', async () => {
     await stage.create(secret('outside', { password: 'not-in-the-input' }));
     const failing = pods(behaving('fail', { 'run-ms': 500, logs: 'bad login: not-in-the-input' }));

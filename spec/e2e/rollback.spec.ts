@@ -281,12 +281,16 @@ describe('--rollback-on-failure', () => {
       .and.not.include('not healthy');
   });
 
-  it('says when an unchanged object that failed is still unwell', async () => {
-    await stage.deployed([configMap('a'), deployment('web', crashing)], '--no-verify-result');
-    expect(
-      exited(1, await stage.deploy([configMap('a', { data: { key: 'new' } }), deployment('web', crashing)], ...flags)),
-    )
-      .to.include('The rollback is incomplete: 1 restored, 1 failed')
+  it('says when an unchanged object that failed during the run is still unwell', async () => {
+    await stage.deployed([configMap('a'), deployment('web')]);
+    const migration = taskPod('migrate', behaving('run'));
+    const run = stage.deploy([configMap('a', { data: { key: 'new' } }), migration, deployment('web')], ...flags);
+    await run.printed('Pod/migrate created');
+    await stage.kubectl('annotate pods -l app=web sandbox.test/behaviour=crash');
+    await eventually(async () => expect((await stage.get(deployment('web'))).status.unavailableReplicas).to.equal(1));
+    await stage.patch(migration, behaving('complete'));
+    expect(exited(1, await run))
+      .to.include('The rollback is incomplete: 1 restored, 1 left, 1 failed')
       .and.include('it is unchanged, and still not healthy');
   });
 

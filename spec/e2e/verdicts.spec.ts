@@ -104,6 +104,34 @@ describe('verdicts', () => {
     expect(await interrupted('app:3', () => stage.delete(stuck('')))).to.include('someone deleted it');
   });
 
+  const undoable = {
+    'an annotation': [annotated({ checksum: '1' }), annotated({ checksum: '2' })],
+    'only a removal': [container({ env: [{ name: 'A', value: '1' }] }), {}],
+  };
+  for (const [change, [before, after]] of Object.entries(undoable)) {
+    it(`fails a workload whose change is undone in mid-rollout: ${change}`, async () => {
+      await stage.deployed([deployment('web', pods(before))]);
+      const run = stage.deploy([deployment('web', pods(after))], '--settle', '1m');
+      await eventually(async () => expect(await stage.list('apps/v1', 'ReplicaSet')).to.have.length(2));
+      await stage.kubectl('rollout undo deployment/web');
+      expect(exited(1, await run)).to.include('someone else changed its pod template');
+    });
+  }
+
+  it('fails a DaemonSet that goes from some pods to none', async () => {
+    await stage.deployed([workload('DaemonSet', 'agent')]);
+    const mistyped = workload('DaemonSet', 'agent', pods({ spec: { nodeSelector: { 'kubernetes.io/os': 'Linux' } } }));
+    expect(exited(1, await stage.deploy([mistyped]))).to.include('and now matches none');
+  });
+
+  it('passes a bare Pod that is moved to another tag of its image', async () => {
+    const pod = (image) =>
+      object('v1', 'Pod', 'server', container({ image }), behaving('run', { 'status-image': 'app:1' }));
+    await stage.deployed([pod('app:1')]);
+    await stage.deployed([pod('app:same')]);
+    expect((await stage.get(pod(''))).status.containerStatuses[0].restartCount).to.equal(1);
+  });
+
   it('ends promptly, and truly, for workloads that will not roll out in full', async () => {
     const db = (name, updateStrategy, image) =>
       workload('StatefulSet', name, { spec: { replicas: 2, updateStrategy } }, pods(container({ image })));
@@ -117,7 +145,7 @@ describe('verdicts', () => {
     ];
     expect(await stage.deployed(objects('app:1', false))).to.include('data ready: it binds on first use');
     expect(await stage.deployed(objects('app:2', true)))
-      .to.include('Deployment/none ready: 0 of 0')
+      .to.include('Unverified (it has 0 replicas, so no pod runs its template): Deployment/none')
       .and.include('StatefulSet/split ready: 1 of 2 replicas updated')
       .and.include('Unverified (it is paused): Deployment/held')
       .and.include('only when they are deleted): StatefulSet/manual')

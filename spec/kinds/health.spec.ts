@@ -101,14 +101,31 @@ describe('the health of the workload', () => {
     expect(healthOf(evicted)).to.eql({ state: 'failed', detail: 'Evicted: low on memory' });
   });
 
-  it('a bare Pod is not ready while it still runs its old image', () => {
-    const running = (image) => ({
-      status: { conditions: [{ type: 'Ready', status: 'True' }], containerStatuses: [{ name: 'app', image }] },
-    });
-    const states = ['docker.io/library/app:0', 'docker.io/library/app:10', 'docker.io/library/app:1'].map((image) =>
-      stateOf(object('v1', 'Pod', 'a', container(), running(image)), { wasWritten: true }),
-    );
-    expect(states).to.eql(['progressing', 'progressing', 'ready']);
+  it('a bare Pod with a new image is not ready until its container has restarted, whatever tag its status names', () => {
+    const pod = (image, restartCount) =>
+      object('v1', 'Pod', 'a', container({ image }), {
+        status: {
+          conditions: [{ type: 'Ready', status: 'True' }],
+          containerStatuses: [{ name: 'app', image: 'app:other', restartCount }],
+        },
+      });
+    const context = { wasWritten: true, previous: pod('app:1', 0), initial: pod('app:2', 0) };
+    expect([0, 1].map((restarts) => stateOf(pod('app:2', restarts), context))).to.eql(['progressing', 'ready']);
+  });
+
+  it('a Job that someone else has suspended is waited for', () => {
+    const suspended = job('a', { spec: { suspend: true } });
+    expect([job('a'), suspended].map((wanted) => stateOf(suspended, { wanted }))).to.eql(['progressing', 'unverified']);
+  });
+
+  it('none is ready if a partition or a required-rollout keeps its new template from running', () => {
+    const partitioned = { spec: { replicas: 1, updateStrategy: { rollingUpdate: { partition: 1 } } } };
+    expect(
+      stateOf(workload('StatefulSet', 'db', partitioned, observed({ replicas: 1, availableReplicas: 1 }))),
+    ).to.equal('unverified');
+    const web = deployment('web', observed({ replicas: 2 }));
+    const related = [workload('ReplicaSet', 'web-1', controlledBy(web))];
+    expect(stateOf(web, { settings: { requiredRollout: 'none' }, related })).to.equal('unverified');
   });
 
   it('a StatefulSet takes no bad sign from an old pod, but names it as an obstacle', () => {
@@ -124,11 +141,11 @@ describe('the health of the workload', () => {
     expect(withPodOf('new').badSigns).to.have.length(1);
   });
 
-  it('any of them is ready at 0 replicas', () => {
+  it('any of them is unverified at 0 replicas', () => {
     const none = (kind) => workload(kind, 'a', { spec: { replicas: 0 } }, observed({}));
     const controller = object('v1', 'ReplicationController', 'a', { spec: { replicas: 0 } }, observed({}));
     const all = [...['Deployment', 'StatefulSet', 'ReplicaSet', 'DaemonSet'].map(none), controller];
-    expect(new Set(all.map((body) => stateOf(body)))).to.eql(new Set(['ready']));
+    expect(new Set(all.map((body) => stateOf(body)))).to.eql(new Set(['unverified']));
   });
 
   describe('a DaemonSet', () => {

@@ -6,6 +6,9 @@ const pod = (status, more?) => object('v1', 'Pod', 'a', container(more), { statu
 const withContainer = (state, more?) => pod({ containerStatuses: [{ name: 'app', image: 'app:1', ...state }] }, more);
 const waiting = (reason, more?) => withContainer({ state: { waiting: { reason, message: 'why' } }, ...more });
 
+const alone = { related: () => undefined };
+const secondsAgo = (seconds) => new Date(Date.now() - seconds * 1000).toISOString();
+
 describe("a pod's trouble", () => {
   it('is named in a sentence', () => {
     const killed = { lastState: { terminated: { exitCode: 137, reason: 'OOMKilled' } } };
@@ -24,22 +27,61 @@ describe("a pod's trouble", () => {
     ];
     expect(pods.flatMap((each) => troublesOf(each)).map(({ type, detail }) => `${type}: ${detail}`)).to.eql([
       'memory: container app exited with code 137 (OOMKilled), and keeps crashing',
-      'crash: container app exited with code 128 (no such file)',
+      "start: container app can't start: no such file",
       'probe: container app fails its readiness probe (GET /up on port 80)',
       'probe: container app fails its startup probe (the command check)',
       'pending: its containers have not started',
     ]);
   });
 
+  it("has a type, and so advice, that fits the kubelet's reason", () => {
+    const typeOf = (reason, message?) => troublesOf(withContainer({ state: { waiting: { reason, message } } }))[0].type;
+    expect([
+      typeOf('RegistryUnavailable'),
+      typeOf('SignatureValidationFailed'),
+      typeOf('PreStartHookError'),
+      typeOf('PostStartHookError'),
+      typeOf('CreateContainerConfigError', 'secret "db" not found'),
+      typeOf('CreateContainerConfigError', 'container has runAsNonRoot and image will run as root'),
+    ]).to.eql(['pull', 'signature', 'start', 'hook', 'configuration', 'user']);
+  });
+
+  it('is a crash between two runs only if they are repeated, short, and not yet outlasted', () => {
+    const isCrashing = ({ restartCount = 2, lastRun = 15, up = 20 }) => {
+      const terminated = { exitCode: 1, startedAt: secondsAgo(up + lastRun), finishedAt: secondsAgo(up) };
+      const state = { running: { startedAt: secondsAgo(up) } };
+      return (
+        troublesOf(withContainer({ restartCount, ready: true, state, lastState: { terminated } }))[0].type === 'crash'
+      );
+    };
+    expect([{}, { restartCount: 1 }, { lastRun: 3600 }, { up: 50 }].map(isCrashing)).to.eql([
+      true,
+      false,
+      false,
+      false,
+    ]);
+  });
+
+  it("is not a sidecar's end after its task's, but is its end before", () => {
+    const signsWith = (state) => {
+      const spec = { restartPolicy: 'Never', initContainers: [{ name: 'proxy', restartPolicy: 'Always' }] };
+      const initContainerStatuses = [{ name: 'proxy', state: { terminated: { exitCode: 137 } } }];
+      const status = { containerStatuses: [{ name: 'app', state }], initContainerStatuses };
+      return waitingOn([object('v1', 'Pod', 'a', container(), { spec, status })], '', alone).badSigns.length;
+    };
+    expect([{ terminated: { exitCode: 0 } }, { running: {} }].map(signsWith)).to.eql([0, 1]);
+  });
+
   it('is final only if waiting cannot help', () => {
     const signs = ['InvalidImageName', 'ErrImagePull', 'ContainerCreating'].map(
-      (reason) => waitingOn([waiting(reason)], '').badSigns,
+      (reason) => waitingOn([waiting(reason)], '', alone).badSigns,
     );
     expect(signs.map((all) => all.map(({ isFinal }) => isFinal))).to.eql([[true], [false], []]);
   });
 
   it('is a bad sign if the pod failed by itself, and no other runs', () => {
-    const count = (reason, ...others) => waitingOn([pod({ phase: 'Failed', reason }), ...others], '').badSigns.length;
+    const count = (reason, ...others) =>
+      waitingOn([pod({ phase: 'Failed', reason }), ...others], '', alone).badSigns.length;
     expect([count('SysctlForbidden'), count('Evicted'), count('SysctlForbidden', pod({ phase: 'Running' }))]).to.eql([
       1, 0, 0,
     ]);

@@ -74,5 +74,10 @@ describe('the steps of a plan', () => {
       'short 60',
       'long 900',
     ]);
+    expect(column(planFor({ input }), 'timeoutSeconds'), 'with no global timeout').to.eql([
+      'default 300',
+      'short 60',
+      'long 7200',
+    ]);
   });
 });

@@ -95,6 +95,33 @@ describe("the sandbox's kubelet", () => {
     expect((await pod.reaches('Running Ready')).restartCount).to.be.above(0);
   });
 
+  it('has a container with no probe ready before each crash, and recovers when it is told to', async () => {
+    const pod = await createPod('flapping', { behaviour: 'crash', 'run-ms': '600000', crashes: '2' });
+    expect((await pod.reaches('Running Ready')).restartCount).to.equal(0);
+    await pod.annotate({ 'run-ms': '0' });
+    await eventually(async () => expect((await pod.reaches('Running Ready')).restartCount).to.equal(2));
+  });
+
+  it("shows a probe's kill only as a restart, an exit code of 0 and an event", async () => {
+    const pod = await createPod('killed', { behaviour: 'liveness-kill' });
+    await eventually(async () =>
+      expect((await pod.reaches('Running Ready')).lastState?.terminated?.exitCode).to.equal(0),
+    );
+    const events = `${namespace}/events?fieldSelector=involvedObject.name=killed,reason=Killing`;
+    expect((await sandbox.request<CoreV1EventList>('GET', events)).body.items[0]?.message).to.include('liveness');
+  });
+
+  it('ends a task with a missing executable as StartError, and its sidecar with 143', async () => {
+    const initContainers = [{ name: 'sidecar', image: 'sidecar', restartPolicy: 'Always' }];
+    const pod = await createPod(
+      'unstartable',
+      { behaviour: 'start-error' },
+      { restartPolicy: 'Never', initContainers },
+    );
+    expect((await pod.reaches('Failed StartError')).state?.terminated?.exitCode).to.equal(128);
+    expect((await pod.status()).initContainerStatuses![0]!.state?.terminated?.exitCode).to.equal(143);
+  });
+
   it('fails to pull, with an event and no log', async () => {
     const pod = await createPod('unpullable', { behaviour: 'pull-error' });
     await pod.reaches('Pending ImagePullBackOff');

@@ -1,0 +1,84 @@
+import { expect } from 'chai';
+import { eventually } from '../sandbox/eventually.ts';
+import { behaving, configMap, container, deployment, object, pods, unprobed, workload } from '../support/objects.ts';
+import { eachOnNewStage, exited, type Stage } from '../support/stage.ts';
+
+describe('a pod that has yet to prove itself', () => {
+  let stage: Stage;
+  eachOnNewStage((fresh) => (stage = fresh));
+  const impatient = ['--failure-grace', '0s'];
+  const crashingSoon = behaving('fail', { 'run-ms': 1500 });
+  const onlyPod = () =>
+    eventually(async () => {
+      const [pod] = await stage.list('v1', 'Pod');
+      expect(pod.status.containerStatuses).to.have.length(1);
+      return pod;
+    });
+  const healthOf = async () =>
+    JSON.parse((await stage.davit('status', ['--output', 'json'])).stdout).release.members[0];
+
+  it('fails the deploy if it has no probe and crashes after its start, so that it is rolled back and nothing is pruned', async () => {
+    await stage.deployed([configMap('a'), configMap('old'), deployment('web')]);
+    const broken = [configMap('a'), deployment('web', pods(unprobed()), pods(crashingSoon))];
+    expect(exited(1, await stage.deploy(broken, ...impatient, '--rollback-on-failure')))
+      .to.include('Deployment/web failed: container app exited with code 1')
+      .and.include('Deployment/web restored: 1 of 1');
+    expect(await stage.exists(configMap('old'))).to.equal(true);
+  });
+
+  it('settles as a bare Pod, and when the run that started it did not wait', async () => {
+    const bare = object('v1', 'Pod', 'bare', unprobed(), crashingSoon);
+    expect(exited(1, await stage.deploy([bare], ...impatient))).to.include('Pod/bare failed');
+    const set = workload('StatefulSet', 'db', pods(unprobed()), pods(behaving('fail', { 'run-ms': 3000 })));
+    await stage.deployed([set], '--no-verify-result', '--release', 'db');
+    expect(exited(1, await stage.deploy([set], ...impatient, '--release', 'db'))).to.include('StatefulSet/db failed');
+  });
+
+  it('settles for as long as --settle says, probed or not, and beyond the timeout', async () => {
+    const lasting = behaving('fail', { 'run-ms': 8000 });
+    await stage.deployed([deployment('web', pods(unprobed()), pods(lasting))], '--settle', '0s');
+    const probed = deployment('web', pods(container()), pods(crashingSoon));
+    exited(1, await stage.deploy([probed], '--settle', '30s', ...impatient));
+    await stage.deployed([deployment('web')], '--settle', '4s', '--global-timeout', '3s');
+  });
+
+  it('settles after a restart', async () => {
+    await stage.deployed([deployment('web', pods(unprobed()), pods(crashingSoon))], '--no-verify-result');
+    const output = exited(1, await stage.davit('restart', ['--deployments', 'web', '--settle', '30s', ...impatient]));
+    expect(output).to.include('Deployment/web failed');
+  });
+
+  it('is not ready between repeated crashes, for status or for a redeploy', async () => {
+    const web = [deployment('web')];
+    await stage.deployed(web);
+    const pod = await onlyPod();
+    await stage.patch(pod, behaving('crash', { crashes: 2 }));
+    await eventually(async () => {
+      expect((await onlyPod()).status.containerStatuses[0]).to.include({ restartCount: 2, ready: true });
+      expect((await stage.get(web[0])).status.availableReplicas).to.equal(1);
+    });
+    expect(await healthOf()).to.include({ health: 'failing' });
+    const run = stage.deploy(web, ...impatient);
+    await run.printed('keeps crashing');
+    await stage.patch(pod, behaving('crash', { crashes: 99 }));
+    expect(exited(1, await run)).not.to.include('Deployment/web ready');
+  });
+
+  it('passes if it recovers at the third restart, and is then ready for status too', async () => {
+    expect(await stage.deployed([deployment('web', pods(behaving('crash', { crashes: 3 })))])).to.include('web ready');
+    expect(await healthOf()).to.include({ health: 'ready' });
+  });
+
+  it('outlasts its grace while a pull is in progress', async () => {
+    await stage.deployed([deployment('web', pods(behaving('pull-error')))], '--no-verify-result');
+    const pod = await onlyPod();
+    await stage.patch(pod, behaving('pull-hang'));
+    await eventually(async () =>
+      expect((await stage.list('v1', 'Event')).map(({ reason }) => reason)).to.include('Pulling'),
+    );
+    const flags = [...impatient, '--global-timeout', '2s'];
+    expect(exited(70, await stage.deploy([deployment('web', pods(behaving('pull-error')))], ...flags))).to.include(
+      'container app is still pulling app:1',
+    );
+  });
+});
