@@ -15,13 +15,14 @@ export interface Crash extends Crashes {
   readonly exit: V1ContainerStateTerminated | undefined;
 }
 
-/** Describes a container that is down after a crash, or is up again after several and may be about to crash again. */
+/** Describes a container that is down after a crash, or that runs again and has yet to show that it has recovered. */
 export function crashOf(pod: Pod, container: V1ContainerStatus): Crash | undefined {
   const { name, state, lastState } = container;
   const count = restartsOf(pod, container);
   if (state?.waiting?.reason === 'CrashLoopBackOff') return { count: count + 1, exit: lastState?.terminated };
   if (state?.running) {
-    const provenAt = count > 1 ? endOfProbation(container) : 0;
+    const isSuspect = count > 1 || (count > 0 && !container.ready);
+    const provenAt = isSuspect ? endOfProbation(container) : 0;
     return provenAt > Date.now() ? { count, exit: lastState?.terminated, provenAt } : undefined;
   }
   // For much of a back-off, the kubelet reports `terminated`, and not `CrashLoopBackOff`.

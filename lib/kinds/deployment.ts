@@ -1,9 +1,9 @@
 import type { V1Deployment, V1ReplicaSet } from '@kubernetes/client-node';
-import { controllerOf, type StoredObject } from '../resource/object.ts';
+import { controllerOf, isTerminating, type StoredObject } from '../resource/object.ts';
 import { POD, type Pod } from './containers.ts';
 import { failed, ready, unverified, type Health, type HealthContext, type Surroundings } from './kind.ts';
 import { conditionOf, explanationOf, isObserved, trueCondition } from './status.ts';
-import { waitingOn } from './troubles.ts';
+import { troublesOf, waitingOn } from './troubles.ts';
 import { defineWorkload, isOwnedBy, podsOf, selectorOf } from './workload.ts';
 
 type Deployment = V1Deployment & StoredObject;
@@ -47,11 +47,12 @@ function isRolledOut({ spec, status }: Deployment): boolean {
 }
 
 function pods(object: Deployment, surroundings: Surroundings): Pod[] | undefined {
-  // All of its pods are then of the current revision, which saves listing its ReplicaSets.
+  // While all is well, the pods' revision doesn't matter, which saves listing the ReplicaSets.
   if (isObserved(object) && isRolledOut(object)) {
     const isOwn = (pod: Pod): boolean =>
       controllerOf(pod)?.name === `${object.metadata.name}-${pod.metadata.labels?.['pod-template-hash']}`;
-    return surroundings.related<Pod>(POD, selectorOf(object))?.filter(isOwn);
+    const own = surroundings.related<Pod>(POD, selectorOf(object))?.filter(isOwn);
+    if (own === undefined || own.every((pod) => isTerminating(pod) || troublesOf(pod).length === 0)) return own;
   }
   const current = currentReplicaSet(object, surroundings);
   return current && podsOf(current, surroundings, selectorOf(object));

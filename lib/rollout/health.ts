@@ -1,5 +1,5 @@
 import { messageOf } from '../errors.ts';
-import { hasEnded, isReady, POD, type Pod } from '../kinds/containers.ts';
+import { hasEnded, isReady, type Pod } from '../kinds/containers.ts';
 import { MAX_PROBATION_SECONDS } from '../kinds/crashes.ts';
 import { healthOf, rulesOf } from '../kinds/index.ts';
 import { failed, progressing, type Health, type HealthContext, type Surroundings } from '../kinds/kind.ts';
@@ -7,7 +7,7 @@ import { EVENT } from '../kinds/pod-events.ts';
 import { badSignsOf } from '../kinds/troubles.ts';
 import { lacksRights } from '../kube/api-error.ts';
 import { kindKey, type GroupKind } from '../resource/identity.ts';
-import { isTerminating, type Labels, type StoredObject } from '../resource/object.ts';
+import { isTerminating, valueAt, type Labels, type StoredObject } from '../resource/object.ts';
 import type { Observer, Subject } from './observer.ts';
 import { keepsPodsRunning, startsContainers } from './settle.ts';
 import type { View } from './until.ts';
@@ -23,6 +23,8 @@ export interface Assessment extends Health {
 
 /** Events only explain, and no built-in role of a namespace can read the others, so that is nothing to warn about. */
 const OPTIONAL_KINDS = ['Event', 'Node', 'StorageClass'];
+
+const UNAVAILABLE_COUNTS = ['unavailableReplicas', 'numberUnavailable'];
 
 /** The environment variables that leave out logs or events, when they are set to anything. */
 export const SWITCHES = { logs: 'DISABLE_FETCHING_LOG_INFO', events: 'DISABLE_FETCHING_EVENT_INFO' } as const;
@@ -43,19 +45,26 @@ export function healthIn(view: View, subject: Subject, observer: Observer): Asse
   return checkedAgainstPods(health, view, subject, context);
 }
 
-/** A workload's status counts a pod as available between two crashes. */
+/** A workload's status counts a pod as available between two crashes, and for a moment after each. */
 function checkedAgainstPods(health: Health, view: View, subject: Subject, context: HealthContext): Assessment {
-  const all: Pod[] | undefined = rulesOf(view.object).pods?.(view.object, context);
+  let isComplete = true;
+  const related = <Related>(kind: GroupKind, labels: Labels): (Related & StoredObject)[] | undefined => {
+    const answer = context.related<Related>(kind, labels);
+    isComplete &&= answer !== undefined || context.isHidden(kind);
+    return answer;
+  };
+  const all: Pod[] = rulesOf(view.object).pods?.(view.object, { related }) ?? [];
   // Pods that this run has just started have no past to wait for.
-  const isKnown = all !== undefined || context.isHidden(POD) || startsContainers(subject);
-  if (!isKnown && context.related(POD, rulesOf(view.object).podSelector?.(view.object) ?? {}) === undefined)
+  if (!isComplete && !startsContainers(subject))
     return { ...progressing('its pods have not been listed'), awaitsPods: true };
-  const pods = (all ?? []).filter((pod) => !isTerminating(pod) && !hasEnded(pod));
-  const badSigns = pods
-    .filter(isReady)
+
+  const pods = all.filter((pod) => !isTerminating(pod) && !hasEnded(pod));
+  // A partial rollout, or a DaemonSet with a node down, is ready in spite of pods that are known to be unavailable.
+  const hasUnavailable = UNAVAILABLE_COUNTS.some((count) => valueAt(view.object, 'status', count));
+  const badSigns = (hasUnavailable ? pods.filter(isReady) : pods)
     .flatMap((pod) => badSignsOf(pod, context))
-    .filter(({ crashes }) => crashes?.provenAt !== undefined && !view.hasCome(crashes.provenAt));
-  const judged = badSigns.length > 0 ? { ...progressing('up again after repeated crashes'), badSigns } : health;
+    .filter(({ crashes }) => crashes && !view.hasCome(crashes.provenAt ?? Infinity));
+  const judged = badSigns.length > 0 ? { ...progressing('its pods keep crashing'), badSigns } : health;
   return { ...judged, isUp: true, pods };
 }
 

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { V1PodSpec } from '@kubernetes/client-node';
 import { containersOf, type Pod } from '../kinds/containers.ts';
-import { restartsOf, STEADY_SECONDS, timeOf } from '../kinds/crashes.ts';
+import { crashOf, restartsOf, STEADY_SECONDS, timeOf } from '../kinds/crashes.ts';
 import { podTemplateOf, rulesOf } from '../kinds/index.ts';
 import { progressing } from '../kinds/kind.ts';
 import { valueAt, type StoredObject } from '../resource/object.ts';
@@ -36,14 +36,14 @@ export function settler(observer: Observer, subject: Subject): (assessment: Asse
   const settleSeconds = settleSecondsOf(subject.object, observer);
   const secondsAfterCrash = Math.max(settleSeconds, Math.min(STEADY_SECONDS, observer.failureGraceSeconds ?? Infinity));
   const isNew = startsContainers(subject);
-  const hasRestarted = restartCounter(isNew && subject.previous === undefined);
+  const hasNewCrash = crashCounter(isNew && subject.previous === undefined);
   let hasCrashed = false;
   let settledAt: number | undefined;
   return (assessment, { hasCome }) => {
     const { state, badSigns = [], pods = [], isUp } = assessment;
-    const hasJustRestarted = hasRestarted(pods);
-    hasCrashed ||= hasJustRestarted || badSigns.some(({ crashes }) => crashes && crashes.provenAt === undefined);
-    if (hasJustRestarted || !isUp) settledAt = undefined;
+    const hasJustCrashed = hasNewCrash(pods);
+    hasCrashed ||= hasJustCrashed || badSigns.some(({ crashes }) => crashes && crashes.provenAt === undefined);
+    if (hasJustCrashed || !isUp) settledAt = undefined;
     if (!isUp) return assessment;
     // What starts in this run is timed by this machine's clock, which a node's clock may not match.
     const upSince = isNew || hasCrashed ? Date.now() : Math.min(lastStartAmong(pods), Date.now());
@@ -54,19 +54,20 @@ export function settler(observer: Observer, subject: Subject): (assessment: Asse
   };
 }
 
-/** Makes the function that says whether a container has restarted since the last call. */
-function restartCounter(countsFromZero: boolean): (pods: readonly Pod[]) => boolean {
+/** Makes the function that says whether a container has crashed since the last call. */
+function crashCounter(countsFromZero: boolean): (pods: readonly Pod[]) => boolean {
   const known = new Map<string, number>();
   return (pods) => {
-    let hasRestarted = false;
+    let hasRisen = false;
     for (const pod of pods) {
-      for (const container of containersOf(pod).filter(({ state }) => state?.running)) {
-        const [key, count] = [`${pod.metadata.uid}/${container.name}`, restartsOf(pod, container)];
-        hasRestarted ||= count > (known.get(key) ?? (countsFromZero ? 0 : count));
+      for (const container of containersOf(pod)) {
+        const key = `${pod.metadata.uid}/${container.name}`;
+        const count = crashOf(pod, container)?.count ?? restartsOf(pod, container);
+        hasRisen ||= count > (known.get(key) ?? (countsFromZero ? 0 : count));
         known.set(key, count);
       }
     }
-    return hasRestarted;
+    return hasRisen;
   };
 }
 

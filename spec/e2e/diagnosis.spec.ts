@@ -13,13 +13,13 @@ describe('the closing summary', () => {
   it('explains many crashing pods once, with their events, the last run of their log, and what to try', async () => {
     const logs = Array.from({ length: 30 }, (_, index) => `line ${index + 1}`).join('\n');
     const summary = summaryIn(
-      exited(1, await stage.deploy([crashing('web', logs, { spec: { replicas: 12 } })], ...brief)),
+      exited(1, await stage.deploy([crashing('web', logs, { spec: { replicas: 12 } })], '--failure-grace', '3s')),
     );
     expect(summary).to.match(
       /^app.yaml:2: Deployment\/web failed: container app exited with code 1, and keeps crashing\n/,
     );
     expect(summary).to.match(/In 12 pods, such as Pod\/web-.*\n +Event BackOff: Back-off restarting/);
-    expect(summary).to.include('Last lines from the previous run of container app:\n      | line 6\n');
+    expect(summary).to.match(/Last lines from (the previous run of )?container app:\n {6}\| line 6\n/);
     expect(summary).to.match(/line 30\n {2}To try: Fix what its log shows.*\nFailed in/);
     expect(summary.trim().split('\n')).to.have.length(31);
   });

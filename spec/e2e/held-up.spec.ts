@@ -69,7 +69,7 @@ describe('what an earlier deploy has left behind', () => {
     expect(await stage.deployed([configMap('a'), taskPod('migrate')], ...hurried)).to.include('it is still running');
 
     const pod = (await stage.list('v1', 'Pod')).find(({ metadata }) => metadata.name.startsWith('backfill'));
-    await stage.patch(pod, behaving('complete'));
+    await stage.patch(object('v1', 'Pod', pod.metadata.name), behaving('complete'));
     await stage.kubectl('wait --for condition=Complete job/backfill');
     expect(await stage.deployed([configMap('a'), taskPod('migrate')])).to.include('Job/backfill pruned');
   });

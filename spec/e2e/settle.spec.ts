@@ -52,7 +52,7 @@ describe('a pod that has yet to prove itself', () => {
     const web = [deployment('web')];
     await stage.deployed(web);
     const pod = await onlyPod();
-    await stage.patch(pod, behaving('crash', { crashes: 2 }));
+    await stage.patch(object('v1', 'Pod', pod.metadata.name), behaving('crash', { crashes: 2 }));
     await eventually(async () => {
       expect((await onlyPod()).status.containerStatuses[0]).to.include({ restartCount: 2, ready: true });
       expect((await stage.get(web[0])).status.availableReplicas).to.equal(1);
@@ -60,7 +60,7 @@ describe('a pod that has yet to prove itself', () => {
     expect(await healthOf()).to.include({ health: 'failing' });
     const run = stage.deploy(web, ...impatient);
     await run.printed('keeps crashing');
-    await stage.patch(pod, behaving('crash', { crashes: 99 }));
+    await stage.patch(object('v1', 'Pod', pod.metadata.name), behaving('crash', { crashes: 99 }));
     expect(exited(1, await run)).not.to.include('Deployment/web ready');
   });
 
@@ -72,7 +72,7 @@ describe('a pod that has yet to prove itself', () => {
   it('outlasts its grace while a pull is in progress', async () => {
     await stage.deployed([deployment('web', pods(behaving('pull-error')))], '--no-verify-result');
     const pod = await onlyPod();
-    await stage.patch(pod, behaving('pull-hang'));
+    await stage.patch(object('v1', 'Pod', pod.metadata.name), behaving('pull-hang'));
     await eventually(async () =>
       expect((await stage.list('v1', 'Event')).map(({ reason }) => reason)).to.include('Pulling'),
     );
