@@ -83,7 +83,9 @@ function byCause(all: readonly Case[]): [Case, ...Case[]][] {
   // Pods that have yet to get as far as the others explain nothing.
   const telling = all.filter(({ type }) => type !== 'pending' && type !== 'running');
   // The pod that has crashed most often has the most to show.
-  const ranked = (telling.length > 0 ? telling : all).toSorted((a, b) => (b.crashes?.count ?? 0) - (a.crashes?.count ?? 0));
+  const ranked = (telling.length > 0 ? telling : all).toSorted(
+    (a, b) => (b.crashes?.count ?? 0) - (a.crashes?.count ?? 0),
+  );
   const alike = groupBy(ranked, ({ type, container }) => `${type}/${container}`);
   return [...alike.values()].sort((a, b) => b.length - a.length).slice(0, MAX_CAUSES);
 }
