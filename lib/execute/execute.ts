@@ -19,6 +19,7 @@ import { runPhases } from './phases.ts';
 import { Pruner } from './prune.ts';
 import { Rollback } from './rollback.ts';
 import type { Connection, Run } from './run.ts';
+import { listPodsOnce } from './unchanged.ts';
 import { notStarted } from './verdicts.ts';
 import { writer } from './write.ts';
 
@@ -48,6 +49,7 @@ export async function execute(connection: Connection, execution: Execution): Pro
   const { plan } = execution;
   const started = startRun(connection, execution);
   try {
+    if (!writesAnything(plan)) await listPodsOnce(started, plan);
     const mayRollBack = plan.policy.rollsBack && writesAnything(plan);
     const wasFailingBefore: WasFailingBefore = mayRollBack ? await findFailingWorkloads(started, plan) : () => false;
     const run = { ...started, wasFailingBefore };

@@ -2,20 +2,15 @@ import type { ObjectResult } from '../events.ts';
 import type { Plan } from '../plan/plan.ts';
 import { identityKey } from '../resource/identity.ts';
 import { presentHealth } from '../rollout/present-health.ts';
-import { keepsPodsRunning } from '../rollout/settle.ts';
 import { mapConcurrently, setbackFrom, type Run } from './run.ts';
+import { unchangedWorkloads } from './unchanged.ts';
 
 /** Whether a result is a setback that the run did not cause, and that a rollback therefore can't cure. */
 export type WasFailingBefore = (result: Pick<ObjectResult, 'id' | 'verdict'>) => boolean;
 
 /** Looks at the workloads that the run leaves unchanged. Call it before the first write, which may be what breaks one. */
-export async function findFailingWorkloads(run: Run, { steps }: Plan): Promise<WasFailingBefore> {
-  const unchanged = steps.flatMap(({ id, api, settings, live, action, awaited }) =>
-    action === 'none' && awaited !== 'never' && live && keepsPodsRunning(live)
-      ? [{ id, api, settings, object: live }]
-      : [],
-  );
-  const healths = await mapConcurrently(unchanged, async (live) => {
+export async function findFailingWorkloads(run: Run, plan: Plan): Promise<WasFailingBefore> {
+  const healths = await mapConcurrently(unchangedWorkloads(plan), async (live) => {
     const health = await presentHealth(run, live, live.settings, run.signal).then(
       (present) => present.health,
       (error: unknown) => setbackFrom(error, run).state,

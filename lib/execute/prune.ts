@@ -108,8 +108,8 @@ export class Pruner {
 
   /** A leaving task that never started goes now, or it might start alongside its successor. */
   async #clear(task: EarlierTask): Promise<void> {
-    const { cluster, catalog, feeds, signal, emit } = this.#run;
-    const { hasStarted } = await untilAtRest(feeds, task, { timeoutSeconds: task.timeoutSeconds, signal }, emit);
+    const { cluster, catalog, signal } = this.#run;
+    const { hasStarted } = await untilAtRest(this.#run, task, { timeoutSeconds: task.timeoutSeconds, signal });
     const removal = this.#plan.removals.find(({ id }) => identityKey(id) === identityKey(task.id));
     if (hasStarted || removal?.fate !== 'prune') return;
     // The prune itself must not get these facts, which are from before the deploy's writes.

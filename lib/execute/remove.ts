@@ -1,4 +1,3 @@
-import { isUnverifiedTask } from '../kinds/index.ts';
 import { ignoring } from '../kube/api-error.ts';
 import { coreApi } from '../resource/identity.ts';
 import { isTerminating, type StoredObject } from '../resource/object.ts';
@@ -29,8 +28,7 @@ export function remove<Objection>(
   return retryingConflicts(async (isRetry) => {
     const live = isRetry ? await reread(run, target) : target;
     if (live === undefined) return undefined;
-    const isAwaited = run.awaitsUnverifiedTasks || !isUnverifiedTask(live.object);
-    const resting = isAwaited ? await untilAtRest(run.feeds, live, patience, run.emit) : live;
+    const resting = await untilAtRest(run, live, patience);
     const objection = deletion.objectTo(resting);
     if (objection !== undefined) return objection;
     const current = await withoutFinalizers(run, resting, deletion.finalizers ?? []);

@@ -7,6 +7,7 @@ import type { KubeObject } from '../resource/object.ts';
 import type { Redact } from '../resource/redaction.ts';
 import type { Catalog } from '../resource/snapshot.ts';
 import type { Observer } from '../rollout/observer.ts';
+import type { Waiter } from '../rollout/waits.ts';
 import type { CascadeCheck } from './cascade-check.ts';
 import type { WasFailingBefore } from './failing-before.ts';
 import { explainRefusal } from './refusals.ts';
@@ -22,14 +23,12 @@ export interface Connection {
 }
 
 /** What it takes to carry out a plan. Its signal also aborts when the lock is lost. */
-export interface Run extends Connection, Observer {
+export interface Run extends Connection, Observer, Waiter {
   readonly catalog: Catalog;
   /** Throws if the run may write no more. */
   readonly checkMayWrite: () => void;
   readonly checkCascade: CascadeCheck;
   readonly letLockLapse: () => Promise<void>;
-  /** A deploy never waits for a running task that has `verify: "false"`, but a command that only removes does. */
-  readonly awaitsUnverifiedTasks: boolean;
   /** Present if the run may be rolled back. */
   readonly wasFailingBefore?: WasFailingBefore;
 }

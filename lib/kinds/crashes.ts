@@ -34,9 +34,9 @@ export function crashOf(pod: Pod, container: V1ContainerStatus): Crash | undefin
 }
 
 /** How often a container was restarted, other than for a change of a bare Pod's image. */
-export function restartsOf({ metadata }: Pod, { restartCount = 0 }: V1ContainerStatus): number {
+export function restartsOf({ metadata }: Pod, { restartCount }: V1ContainerStatus): number {
   const edits = metadata.ownerReferences?.length ? 0 : (metadata.generation ?? 1) - 1;
-  return Math.max(restartCount - edits, 0);
+  return restartCount > edits ? restartCount - edits : 0;
 }
 
 /** Parses one of the kubelet's timestamps. It gives a container that never ran a start in 1970. */

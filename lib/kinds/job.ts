@@ -50,10 +50,10 @@ export const job = defineKind<V1Job>({
 });
 
 /** Without the template, the field's owner tells. What a webhook sets has no owner. */
-function asksToBeSuspended({ metadata }: Job, { wanted }: HealthContext): boolean {
+function asksToBeSuspended({ metadata }: StoredObject, { wanted }: HealthContext): boolean {
   if (wanted) return valueAt(wanted, 'spec', 'suspend') === true;
   const own = metadata.managedFields?.filter(({ manager }) => manager === FIELD_MANAGER) ?? [];
-  return own.length === 0 || own.some(({ fieldsV1 }) => fieldsV1?.['f:spec']?.['f:suspend']);
+  return own.length === 0 || own.some(({ fieldsV1 }) => valueAt(fieldsV1, 'f:spec', 'f:suspend'));
 }
 
 /** Under `restartPolicy: Never`, a missing executable fails one pod after another, and none is ever seen waiting. */

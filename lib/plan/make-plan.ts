@@ -1,5 +1,5 @@
 import { apisDefinedBy } from '../kinds/custom-resource-definition.ts';
-import { isFinishedTask, isUnverifiedTask, rulesOf } from '../kinds/index.ts';
+import { isFinishedTask, rulesOf } from '../kinds/index.ts';
 import { identityKey, isNamespace, kindKey, type ApiResource, type Identity } from '../resource/identity.ts';
 import { isTerminating, type KubeObject } from '../resource/object.ts';
 import type { Live } from '../resource/resource.ts';
@@ -88,7 +88,7 @@ function unfinishedTasks(steps: readonly Step[], removals: readonly Removal[]): 
   const awaited = steps.filter(({ write, settings }) => write === 'recreate' || settings.verify !== false);
   const staying = awaited.flatMap(({ id, api, live }) => (live ? [{ id, api, object: live }] : []));
   return [...staying, ...removals.filter(({ retirement }) => !retirement)].filter(
-    ({ object }) => rulesOf(object).task && !isFinishedTask(object) && !isUnverifiedTask(object),
+    ({ object }) => rulesOf(object).task && !isFinishedTask(object),
   );
 }
 

@@ -1,8 +1,10 @@
+import { ClusterError } from '../errors.ts';
+import { POD } from '../kinds/containers.ts';
 import { rulesOf } from '../kinds/index.ts';
 import { queryFor, type Cluster, type List, type Query } from '../kube/cluster.ts';
 import { Feed } from '../kube/feed.ts';
-import { kindKey, type ApiResource, type GroupKind } from '../resource/identity.ts';
-import { matchesLabels, type KubeObject, type Labels } from '../resource/object.ts';
+import { coreApi, kindKey, type ApiResource, type GroupKind } from '../resource/identity.ts';
+import { matchesLabels, type KubeObject, type Labels, type StoredObject } from '../resource/object.ts';
 import type { Live } from '../resource/resource.ts';
 import { formatSelector } from '../resource/selector.ts';
 import type { Catalog, Listing } from '../resource/snapshot.ts';
@@ -23,6 +25,7 @@ export class Feeds {
   readonly #sources: FeedSources;
   readonly #feeds = new Map<string, Feed>();
   readonly #answers = new Map<string, Feed | undefined>();
+  readonly #listedPods = new Map<string, readonly StoredObject[]>();
   readonly #selectors: readonly Labels[];
   readonly #stopped = new AbortController();
 
@@ -49,7 +52,7 @@ export class Feeds {
 
   /** A feed that has at least the objects with these labels. `app=a` and `app=b` share one of `app in (a,b)`. */
   matching(kind: GroupKind, namespace: string, labels: Labels, mayLag = false): Feed | undefined {
-    const question = `${kindKey(kind)} ${namespace} ${Object.entries(labels)[0]?.join('=')} ${mayLag}`;
+    const question = `${questionAbout(kind, namespace, labels)} ${mayLag}`;
     const [api] = this.#sources.catalog.kinds.get(kindKey(kind)) ?? [];
     const feed =
       this.#answers.get(question) ?? (api && this.#feed({ mayLag, ...this.#queryFor(api, namespace, labels) }));
@@ -57,8 +60,39 @@ export class Feeds {
     return feed;
   }
 
+  /** Lists the pods of these workloads once, so that a first look which finds them well starts no watch. */
+  async listPodsOf(workloads: readonly KubeObject[]): Promise<void> {
+    const lists = new Map<string, Promise<List | undefined>>();
+    const listFor = async (workload: KubeObject): Promise<void> => {
+      const { namespace = '' } = workload.metadata;
+      const labels = rulesOf(workload).podSelector?.(workload);
+      if (labels === undefined) return;
+      const key = `${namespace} ${Object.keys(labels)[0]}`;
+      const pending = lists.get(key) ?? this.#listPods(namespace, labels);
+      lists.set(key, pending);
+      const list = await pending;
+      if (list) this.#listedPods.set(questionAbout(POD, namespace, labels), list.items);
+    };
+    await Promise.all(workloads.map(listFor));
+  }
+
+  /** What `listPodsOf` found. It has at least the objects with these labels. */
+  listed(kind: GroupKind, namespace: string, labels: Labels): readonly StoredObject[] | undefined {
+    return this.#listedPods.get(questionAbout(kind, namespace, labels));
+  }
+
   stop(): void {
     this.#stopped.abort();
+  }
+
+  /** A list that fails is left to a feed, which knows what each failure means. */
+  async #listPods(namespace: string, labels: Labels): Promise<List | undefined> {
+    try {
+      return await this.#sources.cluster.list({ mayLag: true, ...this.#queryFor(coreApi('Pod'), namespace, labels) });
+    } catch (error) {
+      if (error instanceof ClusterError) return undefined;
+      throw error;
+    }
   }
 
   #queryFor(api: ApiResource, namespace: string, labels: Labels): Query {
@@ -75,4 +109,8 @@ export class Feeds {
     this.#feeds.set(key, feed);
     return feed;
   }
+}
+
+function questionAbout(kind: GroupKind, namespace: string, labels: Labels): string {
+  return `${kindKey(kind)} ${namespace} ${Object.entries(labels)[0]?.join('=')}`;
 }

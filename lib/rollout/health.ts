@@ -69,7 +69,7 @@ function checkedAgainstPods(health: Health, view: View, subject: Subject, contex
 }
 
 /** Each start and crash of a pod changes its workload's status, so there is no need to list the pods of a quiet one. */
-function hasBeenQuiet({ metadata }: StoredObject, { settleSeconds = 0 }: Observer): boolean {
+export function hasBeenQuiet({ metadata }: StoredObject, { settleSeconds = 0 }: Observer): boolean {
   const entries = metadata.managedFields ?? [];
   const since = Date.now() - Math.max(MAX_PROBATION_SECONDS, settleSeconds) * 1000;
   const isTracked = entries.some(({ subresource }) => subresource === 'status');

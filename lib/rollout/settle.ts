@@ -18,8 +18,8 @@ export function settleSecondsOf(object: StoredObject, { settleSeconds }: Pick<Ob
 }
 
 export function keepsPodsRunning(object: StoredObject): boolean {
-  const { pods, task } = rulesOf(object);
-  return pods !== undefined && task === undefined;
+  const rules = rulesOf(object);
+  return rules.pods !== undefined && rules.task === undefined;
 }
 
 /** Whether the run's write of this object starts containers. */

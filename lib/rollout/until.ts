@@ -43,9 +43,10 @@ export async function until<Result>(
         return hasCome;
       },
       related: <Related>(...[kind, labels]: Parameters<Surroundings['related']>) => {
-        const feed = feeds.matching(kind, live.id.namespace, labels, mayLag);
+        const listed = isFirstLook && mayLag ? feeds.listed(kind, live.id.namespace, labels) : undefined;
+        const feed = listed ? undefined : feeds.matching(kind, live.id.namespace, labels, mayLag);
         if (feed) consulted.add(feed);
-        const matching = feed?.objects()?.filter(({ metadata }) => matchesLabels(metadata.labels, labels));
+        const matching = (listed ?? feed?.objects())?.filter(({ metadata }) => matchesLabels(metadata.labels, labels));
         return matching as (Related & StoredObject)[] | undefined;
       },
     });

@@ -1,23 +1,33 @@
 import { TimeoutError } from '../errors.ts';
 import type { Emit } from '../events.ts';
-import { rulesOf } from '../kinds/index.ts';
+import { isUnverifiedTask, rulesOf } from '../kinds/index.ts';
 import { nameOf } from '../resource/identity.ts';
 import type { KubeObject } from '../resource/object.ts';
 import type { Live } from '../resource/resource.ts';
 import type { Feeds } from './feeds.ts';
 import { until, type Patience } from './until.ts';
 
+export interface Waiter {
+  readonly feeds: Feeds;
+  readonly emit: Emit;
+  /** A deploy never waits for a running task that has `verify: "false"`, but a command that only removes does. */
+  readonly awaitsUnverifiedTasks: boolean;
+}
+
 interface RestingTask extends Live {
   readonly hasStarted: boolean;
 }
 
 /** Waits while a task is running, and gives it as it is then. Anything that is no task is at rest already. */
-export async function untilAtRest(feeds: Feeds, live: Live, patience: Patience, emit: Emit): Promise<RestingTask> {
+export async function untilAtRest(waiter: Waiter, live: Live, patience: Patience): Promise<RestingTask> {
+  const { feeds, emit, awaitsUnverifiedTasks } = waiter;
   const { task } = rulesOf(live.object);
+  const isAwaited = awaitsUnverifiedTasks || !isUnverifiedTask(live.object);
   let isAnnounced = false;
   const resting = await until(feeds, live, patience, (view) => {
     const state = task && !view.isGone ? task.state(view.object, view) : 'succeeded';
-    if (state !== 'running') return state && { ...live, object: view.object, hasStarted: state !== 'idle' };
+    if (state !== 'running' || !isAwaited)
+      return state && { ...live, object: view.object, hasStarted: state !== 'idle' };
     if (!isAnnounced) {
       emit({ type: 'warning', message: `${nameOf(live.id)} is still running from an earlier deploy. Waiting for it.` });
       emit({ type: 'progress', id: live.id, detail: 'running from an earlier deploy' });

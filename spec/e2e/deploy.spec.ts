@@ -71,7 +71,7 @@ describe('davit deploy', () => {
     await stage.deployed(objects);
     const requests = await stage.requestsDuring(() => stage.deployed(objects));
     expect(requests.filter(({ verb }) => verb !== 'get' && verb !== 'list')).to.eql([]);
-    expect(requests.filter(({ verb }) => verb === 'list')).to.have.length(7); // The six kinds, and autoscalers.
+    expect(requests.filter(({ verb }) => verb === 'list')).to.have.length(8); // The six kinds, autoscalers and pods.
   });
 
   it('writes only what changed', async () => {

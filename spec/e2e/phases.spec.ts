@@ -94,6 +94,8 @@ describe('tasks', () => {
   let stage: Stage;
   eachOnNewStage((fresh) => (stage = fresh));
   const unverified = annotated({ 'davit.dev/verify': 'false' });
+  const leaveRunning = async (task, ...flags) =>
+    exited(70, await stage.deploy([task], '--global-timeout', '1s', ...flags));
   const isRunning = (pod) => eventually(async () => expect((await stage.get(pod)).status.phase).to.equal('Running'));
 
   it("streams a migration's logs while it runs, as plain text without secrets", async () => {
@@ -143,8 +145,8 @@ describe('tasks', () => {
 
   for (const name of ['migrate-1', 'migrate-2']) {
     it(`waits for migrate-1 to end before it starts ${name}`, async () => {
-      const earlier = taskPod('migrate-1', behaving('run'), unverified);
-      await stage.deployed([earlier]);
+      const earlier = taskPod('migrate-1', behaving('run'));
+      await leaveRunning(earlier);
       await isRunning(earlier);
       const uid = await stage.uid(earlier);
 
@@ -168,15 +170,15 @@ describe('tasks', () => {
     exited(70, await stage.deploy([backfill, taskPod('new')], '--global-timeout', '1s'));
     expect(await stage.exists(taskPod('new'))).to.equal(false);
 
-    const earlier = taskPod('migrate', behaving('run'), unverified);
-    await stage.deployed([earlier], '--release', 'other');
+    const earlier = taskPod('migrate', behaving('run'));
+    await leaveRunning(earlier, '--release', 'other');
     await isRunning(earlier);
     exited(70, await stage.deploy([deployment('web')], '--release', 'other', '--global-timeout', '1s'));
     expect(await stage.exists(deployment('web'))).to.equal(false);
   });
 
   it('never prunes a running Job', async () => {
-    await stage.deployed([configMap('a'), job('backfill', pods(behaving('run')), unverified)]);
+    await stage.deployed([configMap('a'), job('backfill', pods(behaving('run')))], '--no-verify-result');
     await eventually(async () => expect((await stage.get(job('backfill'))).status.ready).to.equal(1));
     exited(70, await stage.deploy([configMap('a')], '--global-timeout', '1s'));
     expect((await stage.get(job('backfill'))).metadata).not.to.have.property('deletionTimestamp');

@@ -42,8 +42,10 @@ describe('davit status', () => {
     await stage.patch(web, { spec: { replicas: 0 } }, '/scale');
     await stage.kubectl('rollout status deployment/web');
     expect(await status(0))
-      .to.include('ready ConfigMap/tuned\nready Deployment/web: 0 of 0 replicas available\nready Service/web')
-      .and.match(/Last deploy, of abc, by .+@.+ at 20[-\dT:]+Z: succeeded\n.*: 3 ready\n$/);
+      .to.include(
+        'ready ConfigMap/tuned\nunverified Deployment/web: it has 0 replicas, so no pod runs its template\nready Service/web',
+      )
+      .and.match(/Last deploy, of abc, by .+@.+ at 20[-\dT:]+Z: succeeded\n.*: 2 ready, 1 unverified\n$/);
   });
 
   it('shows edits, removals, missing members and failing ones, and no secret', async () => {
