@@ -22,7 +22,7 @@ export function notStarted({ id, source, action }: Omit<Entry, 'written'>): Obje
 
 type Judging = Connection & Observer & Pick<Run, 'wasFailingBefore'>;
 
-/** The verdicts of a run, as they come in. The first failure ends all waiting. */
+/** The verdicts of a run, as they come in. The first new failure ends all waiting. */
 export class Verdicts {
   /** Ends the waits. It lets a write finish, so that no replaced object is left deleted. */
   readonly signal: AbortSignal;
@@ -30,7 +30,9 @@ export class Verdicts {
   readonly #results = new Map<string, Promise<ObjectResult>>();
   readonly #concluded = new Set<string>();
   readonly #stop = new AbortController();
-  #hasSetback = false;
+  #hasTimeout = false;
+  /** A workload has failed or timed out that was failing before the run. */
+  #hasOldSetback = false;
 
   constructor(run: Judging) {
     this.#run = run;
@@ -39,7 +41,7 @@ export class Verdicts {
   }
 
   get hasSetback(): boolean {
-    return this.#hasSetback || this.signal.aborted;
+    return this.#hasTimeout || this.#hasOldSetback || this.signal.aborted;
   }
 
   isConcluded(id: Identity): boolean {
@@ -85,8 +87,10 @@ export class Verdicts {
 
   /** The results of all of the run's objects. */
   collect(objects: readonly Omit<Entry, 'written'>[]): Promise<ObjectResult[]> {
+    // After an old failure, the other verdicts are still needed, since they decide whether to roll back.
+    const needsVerdicts = this.#hasOldSetback && !this.#hasTimeout;
     // What is being watched may depend on a write that will now never come.
-    if (this.#results.size < objects.length) this.#stop.abort();
+    if (this.#results.size < objects.length && !needsVerdicts) this.#stop.abort();
     return Promise.all(objects.map(async (each) => this.#results.get(identityKey(each.id)) ?? notStarted(each)));
   }
 
@@ -107,9 +111,9 @@ export class Verdicts {
       return { verdict: setback.state, detail: setback.detail };
     });
     const result = { id, source, action, written, verdict, detail: redact(detail) };
-    // After an old failure, the other verdicts are still needed, since they decide whether to roll back.
-    if (verdict === 'failed' && !this.#run.wasFailingBefore?.(result)) this.#stop.abort();
-    if (verdict === 'failed' || verdict === 'timed-out') this.#hasSetback = true;
+    if (this.#run.wasFailingBefore?.(result)) this.#hasOldSetback = true;
+    else if (verdict === 'failed') this.#stop.abort();
+    else if (verdict === 'timed-out') this.#hasTimeout = true;
     this.#concluded.add(identityKey(id));
     emit({ type: 'verdict', result });
     if (!isTroubled || !subject || signal.aborted) return result;
