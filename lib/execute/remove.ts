@@ -28,7 +28,7 @@ export function remove<Objection>(
   return retryingConflicts(async (isRetry) => {
     const live = isRetry ? await reread(run, target) : target;
     if (live === undefined) return undefined;
-    const resting = await untilAtRest(run.feeds, live, patience, run.emit);
+    const resting = await untilAtRest(run, live, patience);
     const objection = deletion.objectTo(resting);
     if (objection !== undefined) return objection;
     const current = await withoutFinalizers(run, resting, deletion.finalizers ?? []);

@@ -7,7 +7,9 @@ import type { KubeObject } from '../resource/object.ts';
 import type { Redact } from '../resource/redaction.ts';
 import type { Catalog } from '../resource/snapshot.ts';
 import type { Observer } from '../rollout/observer.ts';
+import type { Waiter } from '../rollout/waits.ts';
 import type { CascadeCheck } from './cascade-check.ts';
+import type { WasFailingBefore } from './failing-before.ts';
 import { explainRefusal } from './refusals.ts';
 
 /** What it takes to talk to a cluster about one input. */
@@ -21,12 +23,14 @@ export interface Connection {
 }
 
 /** What it takes to carry out a plan. Its signal also aborts when the lock is lost. */
-export interface Run extends Connection, Observer {
+export interface Run extends Connection, Observer, Waiter {
   readonly catalog: Catalog;
   /** Throws if the run may write no more. */
   readonly checkMayWrite: () => void;
   readonly checkCascade: CascadeCheck;
   readonly letLockLapse: () => Promise<void>;
+  /** Present if the run may be rolled back. */
+  readonly wasFailingBefore?: WasFailingBefore;
 }
 
 /** Below one connection's limit of 100 streams, with room for the lock's renewals. */

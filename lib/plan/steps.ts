@@ -1,6 +1,6 @@
 import { mapReportingAll } from '../errors.ts';
 import { CRD, definitionName } from '../kinds/custom-resource-definition.ts';
-import { isCustom, rulesOf, timeoutOf } from '../kinds/index.ts';
+import { DEFAULT_GLOBAL_TIMEOUT_SECONDS, isCustom, rulesOf, timeoutOf } from '../kinds/index.ts';
 import { PHASE } from '../kinds/kind.ts';
 import { withoutPaths } from '../resource/field-paths.ts';
 import type { FinishedJobs } from '../resource/finished-jobs.ts';
@@ -108,7 +108,7 @@ export function namespaceStep({ release: { namespace: name }, globalTimeoutSecon
     isGenerated: false,
     isAutoscaled: false,
     phase: PHASE.definitions,
-    timeoutSeconds: globalTimeoutSeconds,
+    timeoutSeconds: globalTimeoutSeconds ?? DEFAULT_GLOBAL_TIMEOUT_SECONDS,
     isTask: false,
     isRecurring: false,
   };

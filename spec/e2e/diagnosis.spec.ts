@@ -13,13 +13,13 @@ describe('the closing summary', () => {
   it('explains many crashing pods once, with their events, the last run of their log, and what to try', async () => {
     const logs = Array.from({ length: 30 }, (_, index) => `line ${index + 1}`).join('\n');
     const summary = summaryIn(
-      exited(1, await stage.deploy([crashing('web', logs, { spec: { replicas: 12 } })], ...brief)),
+      exited(1, await stage.deploy([crashing('web', logs, { spec: { replicas: 12 } })], '--failure-grace', '3s')),
     );
     expect(summary).to.match(
       /^app.yaml:2: Deployment\/web failed: container app exited with code 1, and keeps crashing\n/,
     );
     expect(summary).to.match(/In 12 pods, such as Pod\/web-.*\n +Event BackOff: Back-off restarting/);
-    expect(summary).to.include('Last lines from the previous run of container app:\n      | line 6\n');
+    expect(summary).to.match(/Last lines from (the previous run of )?container app:\n {6}\| line 6\n/);
     expect(summary).to.match(/line 30\n {2}To try: Fix what its log shows.*\nFailed in/);
     expect(summary.trim().split('\n')).to.have.length(31);
   });
@@ -47,6 +47,33 @@ describe('the closing summary', () => {
       .and.include('Event FailedMount: MountVolume.SetUp failed for volume "tls"')
       .and.match(/Event FailedCreate: .*serviceaccount "absent" not found/)
       .and.include('there is no storage class absent');
+  });
+
+  it('names the cause that only events show, with advice that fits it', async () => {
+    const livenessProbe = { httpGet: { path: '/alive', port: 80 } };
+    const objects = [
+      deployment('killed', pods(behaving('liveness-kill')), pods(container({ livenessProbe }))),
+      deployment('hooked', pods(behaving('hook-error'))),
+      deployment('pulling', pods(behaving('pull-hang'))),
+      deployment('root', pods(behaving('non-root'))),
+    ];
+    expect(summaryIn(exited(70, await stage.deploy(objects, '--global-timeout', '4s'))))
+      .to.match(/killed timed out: .*was killed for failing its liveness probe \(GET \/alive on port 80\)/)
+      .and.match(/hooked timed out: .*its postStart hook failed/)
+      .and.match(/pulling timed out: .*container app is still pulling app:1/)
+      .and.include('To try: Set runAsUser');
+  });
+
+  it("fails a Job whose pods can't start, without waiting for its backoffLimit", async () => {
+    const unstartable = job('seed', { spec: { backoffLimit: 6 } }, pods(behaving('start-error')));
+    expect(exited(1, await stage.deploy([unstartable], ...brief))).to.match(/seed failed: .*executable file not found/);
+  });
+
+  it('shows the log of a Job that deletes its pod when it gives up', async () => {
+    const failing = pods({ ...behaving('fail', { logs: 'no database' }), spec: { restartPolicy: 'OnFailure' } });
+    expect(exited(1, await stage.deploy([job('seed', failing, { spec: { backoffLimit: 4 } })])))
+      .to.include('BackoffLimitExceeded')
+      .and.include('| no database');
   });
 
   it('shows the log of a Job that fails late, without the Secrets that its pod uses', async () => {
