@@ -3,7 +3,17 @@ import { withoutPaths, type PrintedPath } from '../resource/field-paths.ts';
 import { FIELD_MANAGER, MEMBER_ANNOTATION } from '../resource/marks.ts';
 import { isFields, valueAt, withValueAt, type FieldSet, type KubeObject } from '../resource/object.ts';
 import type { ManagedFieldsEntry, StoredObject } from '../resource/object.ts';
-import { fieldPath, fieldSetOf, hasField, identifies, isDavits, isLeaf, leavesOf, unionOf, writesConfiguration } from './fields.ts';
+import {
+  fieldPath,
+  fieldSetOf,
+  hasField,
+  identifies,
+  isDavits,
+  isLeaf,
+  leavesOf,
+  unionOf,
+  writesConfiguration,
+} from './fields.ts';
 import { additionsByHand, editablePodTemplatePath, isByHand, withoutHandEditsOfPodTemplate } from './hand-edits.ts';
 import { fieldsLeftToOthers, handoverPatch } from './handover.ts';
 import { merged } from './merge.ts';
@@ -81,12 +91,21 @@ export function exactObject(step: Step, live: StoredObject, exactPaths: readonly
     isExact: false,
   }) as StoredObject;
   const tracked = withoutHandEditsOfPodTemplate(live) ?? [];
-  return withValueAt(object, ['metadata', 'managedFields'], tracked.some(isDavits) ? tracked : [...tracked, firstEntryFor(step)]);
+  return withValueAt(
+    object,
+    ['metadata', 'managedFields'],
+    tracked.some(isDavits) ? tracked : [...tracked, firstEntryFor(step)],
+  );
 }
 
 /** The server tracks no owners for an object without managedFields until the next apply, and that may never come. */
 function firstEntryFor({ body, settings }: Step): ManagedFieldsEntry {
-  const { apiVersion, kind: _kind, metadata: { labels, annotations }, ...content } = withoutPaths(body, settings.ignoredFields);
+  const {
+    apiVersion,
+    kind: _kind,
+    metadata: { labels, annotations },
+    ...content
+  } = withoutPaths(body, settings.ignoredFields);
   // Only the server knows how a list's items are keyed.
   const fieldsV1 = fieldSetOf({ ...content, metadata: { labels, annotations } }, holdsMoreThanLists);
   return { manager: FIELD_MANAGER, operation: 'Update', apiVersion, fieldsType: 'FieldsV1', fieldsV1 };
