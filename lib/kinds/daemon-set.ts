@@ -8,7 +8,7 @@ import { defineWorkload, podsOf } from './workload.ts';
 
 type DaemonSet = V1DaemonSet & StoredObject;
 
-export const daemonSet = defineWorkload<V1DaemonSet>({ strategyPath: ['spec', 'updateStrategy'], pods }, rollout);
+export const daemonSet = defineWorkload<V1DaemonSet>({ pods }, rollout);
 
 function rollout(object: DaemonSet, context: HealthContext): Health {
   const { desiredNumberScheduled: desired = 0, currentNumberScheduled: scheduled = 0 } = object.status ?? {};

@@ -15,7 +15,7 @@ const WITHOUT_DEADLINE_SECONDS = 420;
 
 export const deployment = defineWorkload<V1Deployment>(
   // A rollout may take as long as it keeps making progress.
-  { timeoutSeconds: Infinity, strategyPath: ['spec', 'strategy'], pods },
+  { timeoutSeconds: Infinity, pods },
   rollout,
 );
 

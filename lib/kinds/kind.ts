@@ -94,8 +94,6 @@ export interface Kind<Shape = unknown> {
   pods?(object: Shape & StoredObject, surroundings: Surroundings): StoredObject[] | undefined;
   /** Where its pod template is. The path is empty for a Pod. */
   readonly podTemplatePath?: readonly string[];
-  /** Where its update strategy is, if that has a `rollingUpdate` which the server fills in. */
-  readonly strategyPath?: readonly string[];
   /** The labels that its health looks for on pods. Knowing them beforehand lets many objects share one watch. */
   podSelector?(object: Shape & KubeObject): Labels;
   readonly task?: {

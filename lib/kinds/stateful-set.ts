@@ -8,10 +8,7 @@ import { defineWorkload, podsOf } from './workload.ts';
 
 type StatefulSet = V1StatefulSet & StoredObject;
 
-export const statefulSet = defineWorkload<V1StatefulSet>(
-  { timeoutSeconds: 600, strategyPath: ['spec', 'updateStrategy'], pods },
-  rollout,
-);
+export const statefulSet = defineWorkload<V1StatefulSet>({ timeoutSeconds: 600, pods }, rollout);
 
 export function revisionOf({ metadata }: Pod): string | undefined {
   return metadata.labels?.['controller-revision-hash'];

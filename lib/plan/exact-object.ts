@@ -76,7 +76,6 @@ export function exactObject(step: Step, live: StoredObject, exactPaths: readonly
     rules: {
       podTemplatePath: editablePodTemplatePath(live)?.join('.'),
       exactPaths,
-      hasOutline: outline !== undefined,
       isUntracked: isUntracked(step, entries),
     },
     path: '',
@@ -118,7 +117,7 @@ function holdsMoreThanLists(value: unknown): boolean {
 
 /** `body`, with the live values of these fields. */
 export function withLiveValuesAt(ignored: readonly PrintedPath[], body: KubeObject, live: StoredObject): KubeObject {
-  const rules = { podTemplatePath: undefined, exactPaths: [], hasOutline: false, isUntracked: false };
+  const rules = { podTemplatePath: undefined, exactPaths: [], isUntracked: false };
   const owners = { davit: undefined, people: undefined, controllers: undefined };
   return merged(body, { rules, path: '', live, outline: undefined, owners, ignored, isExact: true }) as KubeObject;
 }

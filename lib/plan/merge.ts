@@ -14,7 +14,6 @@ export interface MergeRules {
   readonly podTemplatePath: string | undefined;
   /** Where nothing but what the template says may remain. */
   readonly exactPaths: readonly string[];
-  readonly hasOutline: boolean;
   /** Its managedFields were lost, so a hand edit can't be told from a default or from a webhook's work. */
   readonly isUntracked: boolean;
 }
@@ -98,13 +97,13 @@ function mergedMap(wanted: Fields, place: Place): Fields {
  * A map such as a selector has one owner as a whole. If that is a person, they have edited the template's value. A
  * controller's keys stay, also once davit has written the map and so has become its owner.
  */
-function isReplacedWhole(wanted: Fields, { rules, path, owners, outline }: Place): boolean {
+function isReplacedWhole(wanted: Fields, { path, owners, outline }: Place): boolean {
   const sets = Object.values(owners).filter((set) => set !== undefined);
   if (path === '' || sets.length === 0 || !sets.every(isLeaf)) return false;
-  // A template's `{}` is recorded in the same way.
-  if (Object.keys(wanted).length === 0 && isFields(outline)) return owners.people !== undefined;
+  // A template's `{}` is recorded in the same way. As a selector it means everything, which any key would undo.
+  if (Object.keys(wanted).length === 0 && isFields(outline)) return (owners.people ?? owners.controllers) !== undefined;
   if (owners.people) return true;
-  return owners.controllers === undefined && (!rules.hasOutline || path.includes('['));
+  return owners.controllers === undefined && (!isFields(outline) || path.includes('['));
 }
 
 function mergedList(wanted: readonly unknown[], live: readonly unknown[], place: Place): unknown[] {

@@ -27,6 +27,7 @@ describe('adoption', () => {
       expect((await stage.get(secret('db', {}))).metadata.annotations).to.have.all.keys(
         'davit.dev/member',
         'davit.dev/digest',
+        'davit.dev/fields',
       );
       expect(await stage.writesDuring(() => stage.deployed(objects))).to.eql([]);
     });

@@ -313,6 +313,10 @@ describe('davit deploy', () => {
 
     await stage.deployed([configMap('seed')]);
     expect((await stage.get(changed)).data).to.eql({ key: 'value' });
-    expect((await stage.get(changed)).metadata.annotations).to.have.all.keys('davit.dev/member', 'davit.dev/digest');
+    expect((await stage.get(changed)).metadata.annotations).to.have.all.keys(
+      'davit.dev/member',
+      'davit.dev/digest',
+      'davit.dev/fields',
+    );
   });
 });

@@ -99,8 +99,8 @@ describe('deploy methods', () => {
     it('keeps the old object if the server would refuse the new one', async () => {
       await stage.deployed([deployment('web', force)]);
       expect(await stage.refused([deployment('web', force, { spec: { replicas: -1 } })])).to.include('spec.replicas');
-      const twice = pods(container({ env: [{ name: 'A' }, { name: 'A' }] }));
-      expect(await stage.refused([deployment('web', force, twice)])).to.include('duplicate entries');
+      const mistyped = pods(container({ imagee: 'app:2' }));
+      expect(await stage.refused([deployment('web', force, mistyped)])).to.include('is no field of this kind');
     });
 
     it('lets the successor have the node port and the quota of the old one', async () => {

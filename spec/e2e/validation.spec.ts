@@ -20,7 +20,7 @@ describe('validation', () => {
   eachOnNewStage((fresh) => (stage = fresh));
 
   it("reports all the server's refusals together, with file and line, before any write", async () => {
-    const twice = [{ name: 'A' }, { name: 'A' }];
+    const twice = [{ name: 'A' }, { name: 'A', valeu: '1' }];
     const output = await stage.refused([
       configMap('fine'),
       deployment('typo', { spec: { replica: 2 } }),
@@ -30,7 +30,7 @@ describe('validation', () => {
     ]);
     expect(output).to.include('app.yaml:4: Deployment/typo: spec.replica is no field of this kind.');
     expect(output).to.match(/app.yaml:6: Deployment\/number: .*env\[name="PORT"\]\.value must be a string/);
-    expect(output).to.match(/app.yaml:8: Deployment\/twice: .*duplicate entries/);
+    expect(output).to.match(/app.yaml:8: Deployment\/twice: .*valeu/);
     expect(output).to.match(/app.yaml:10: Service\/range: spec.ports\[0\].port: .*between 1 and 65535/);
   });
 
@@ -40,7 +40,7 @@ describe('validation', () => {
     const output = await stage.refused([
       deployment('web', { spec: { selector: { matchLabels: labels } } }, pods({ metadata: { labels } })),
     ]);
-    expect(output).to.include("Deployment/web: spec.selector can't be changed on a live object.");
+    expect(output).to.include("Deployment/web: spec.selector.matchLabels.tier can't be changed on a live object.");
     expect(output).to.include('davit.dev/deploy-method: replace-force');
   });
 
