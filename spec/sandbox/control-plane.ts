@@ -51,7 +51,11 @@ export function etcd(programs: Programs, ports: { etcd: number; etcdPeer: number
   };
 }
 
-export function apiServer(programs: Programs, ports: { etcd: number; api: number }): Command {
+export function apiServer(
+  programs: Programs,
+  ports: { etcd: number; api: number },
+  kubeletAddressType: 'InternalIP' | 'Hostname' = 'InternalIP',
+): Command {
   return {
     name: 'kube-apiserver',
     program: programs['kube-apiserver'],
@@ -73,7 +77,7 @@ export function apiServer(programs: Programs, ports: { etcd: number; api: number
       `--client-ca-file=${CERT}`,
       '--authorization-mode=RBAC',
       '--allow-privileged',
-      '--kubelet-preferred-address-types=InternalIP',
+      `--kubelet-preferred-address-types=${kubeletAddressType}`,
       // Only the node lifecycle controller would lift the taint.
       '--disable-admission-plugins=TaintNodesByCondition',
       // Keeps calls to a webhook's Service on this machine.

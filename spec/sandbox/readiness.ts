@@ -43,11 +43,17 @@ async function runProbePod(supervisor: Supervisor, request: Request): Promise<vo
   await request('DELETE', `${PROBE_PODS}/probe?gracePeriodSeconds=0`);
 }
 
-async function waitFor(supervisor: Supervisor, program: string, goal: string, check: () => Promise<boolean>) {
+export async function waitFor(
+  supervisor: Supervisor,
+  program: string,
+  goal: string,
+  check: () => Promise<boolean>,
+  patienceMs = PATIENCE_MS,
+) {
   const { failure, logTail } = supervisor;
-  const deadline = Date.now() + PATIENCE_MS;
+  const deadline = Date.now() + patienceMs;
   // The API server accepts connections long before it answers them, and never answers without etcd.
-  const givenUp = sleep(PATIENCE_MS, false, { signal: failure, ref: false }).catch(() => false);
+  const givenUp = sleep(patienceMs, false, { signal: failure, ref: false }).catch(() => false);
   while (Date.now() < deadline) {
     const isDone = await Promise.race([check(), givenUp]).catch(() => false);
     failure.throwIfAborted();

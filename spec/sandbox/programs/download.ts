@@ -22,18 +22,24 @@ export async function downloadReleases(sites: ReleaseSites, version: string, fol
   if (process.platform !== 'linux') {
     throw new Error('Kubernetes releases its servers for Linux only. Install micromamba, or put the programs on PATH.');
   }
-  await downloadKubernetes(sites.kubernetes, version, folder);
+  await downloadKubernetes(sites.kubernetes, version, KUBERNETES_PROGRAMS, folder);
   await downloadEtcd(sites.etcd, folder);
   return folder;
 }
 
-async function downloadKubernetes(site: string, version: string, folder: string): Promise<void> {
+export async function downloadKubernetes(
+  site: string,
+  version: string,
+  names: readonly string[],
+  folder: string,
+): Promise<string> {
   const isExact = version.split('.').length === 3;
   const release = isExact ? `v${version}` : await fetchText(`${site}/stable-${version}.txt`);
-  for (const name of KUBERNETES_PROGRAMS) {
+  for (const name of names) {
     const url = `${site}/${release}/bin/linux/${ARCHITECTURE}/${name}`;
     await downloadVerified(url, await fetchText(`${url}.sha256`), join(folder, name));
   }
+  return folder;
 }
 
 async function downloadEtcd(site: string, folder: string): Promise<void> {

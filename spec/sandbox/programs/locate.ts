@@ -5,7 +5,13 @@ import { delimiter, dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { fillOnce } from './cache.ts';
 import { CONDA_TOOLS, installWithConda } from './conda.ts';
-import { downloadHelm, downloadReleases, OFFICIAL_RELEASES, type ReleaseSites } from './download.ts';
+import {
+  downloadHelm,
+  downloadKubernetes,
+  downloadReleases,
+  OFFICIAL_RELEASES,
+  type ReleaseSites,
+} from './download.ts';
 import { PROGRAM_NAMES } from './names.ts';
 
 export type Programs = Record<(typeof PROGRAM_NAMES)[number], string>;
@@ -61,7 +67,24 @@ export async function locateHelm(search: Omit<Search, 'version'>): Promise<strin
   return join(folder, 'helm');
 }
 
-function searchPathOf(env: NodeJS.ProcessEnv): string[] {
+/** Finds or installs the kubelet of the API server's release, for the real node's guest. It is never run here. */
+export async function locateKubelet(programs: Programs, search: Omit<Search, 'version'>): Promise<string> {
+  const { env, sites = OFFICIAL_RELEASES, announce = console.error } = search;
+  const version = await reportedVersion(programs['kube-apiserver'], ['--version']);
+  if (!version) throw new Error(`${programs['kube-apiserver']} did not report its version.`);
+
+  const folder = join(cacheFolder(env), `kubelet-${version}-${process.platform}-${process.arch}`);
+  const conda = condaOn(searchPathOf(env));
+  await fillOnce(folder, ['kubelet'], (scratch) => {
+    announce(`Installing the kubelet ${version} into ${folder}, with ${conda ?? 'its official release'}.`);
+    return conda
+      ? installWithConda(conda, [`kubernetes-node=${version}`], scratch, env)
+      : downloadKubernetes(sites.kubernetes, version, ['kubelet'], scratch);
+  });
+  return join(folder, 'kubelet');
+}
+
+export function searchPathOf(env: NodeJS.ProcessEnv): string[] {
   return (env.PATH ?? '').split(delimiter).filter(Boolean);
 }
 
@@ -75,7 +98,7 @@ function parseVersion(version: string | undefined): string | undefined {
   throw new Error(`"${version}" is not a Kubernetes version. Name one like 1.34 or 1.34.3.`);
 }
 
-function cacheFolder(env: NodeJS.ProcessEnv): string {
+export function cacheFolder(env: NodeJS.ProcessEnv): string {
   return resolve(env.DAVIT_SANDBOX_CACHE || join(env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'davit'));
 }
 
@@ -104,7 +127,7 @@ async function reportedVersion(program: string, args: string[]): Promise<string 
   return output?.stdout.match(/v(\d+\.\d+\.\d+)/)?.[1];
 }
 
-function which(name: string, folders: string[]): string | undefined {
+export function which(name: string, folders: string[]): string | undefined {
   return folders.map((folder) => resolve(folder, name)).find(isExecutable);
 }
 

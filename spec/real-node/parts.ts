@@ -1,0 +1,11 @@
+import { locateKubelet, locatePrograms, type Programs } from '../sandbox/programs/locate.ts';
+import { type GuestSystem, locateGuestSystem } from './guest/system.ts';
+
+export type Parts = { programs: Programs; kubelet: string; system: GuestSystem };
+
+/** Finds all that the real node is made of, and installs into the sandbox's cache whatever is missing. */
+export async function locateParts(): Promise<Parts> {
+  const { env } = process;
+  const programs = await locatePrograms({ env });
+  return { programs, kubelet: await locateKubelet(programs, { env }), system: await locateGuestSystem(env) };
+}
