@@ -20,6 +20,7 @@ const NOT_RUN = [
   ['docs/commands.md', 'Plan: ', TRANSCRIPT],
   ['docs/commands.md', 'Last deploy', TRANSCRIPT],
   ['docs/performance.md', 'npm run -s bench', DEVELOPMENT],
+  ['docs/real-node.md', 'npm run ', DEVELOPMENT],
   ['docs/sandbox.md', 'npm run ', DEVELOPMENT],
   ['docs/sandbox.md', 'npx mocha', DEVELOPMENT],
   ['docs/sandbox.md', 'startFaultProxy', 'a fragment of a spec'],
