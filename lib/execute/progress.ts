@@ -160,6 +160,15 @@ export class Progress {
     }
   }
 
+  #tasksRunningAfter({ phase, awaited }: Step): Promise<void> | undefined {
+    const holdsUp = (other: Step): boolean =>
+      other.isTask && other.phase > phase && other.awaited === 'before-next-phase';
+    const tasks = this.#watched
+      .map(({ step }) => step)
+      .filter((step) => holdsUp(step) && !this.#verdicts.isConcluded(step.id));
+    return awaited === 'at-end' && tasks.length > 0 ? this.verdictsOf(tasks) : undefined;
+  }
+
   #verify(step: Step, object: StoredObject): void {
     const { id, api, source, settings, timeoutSeconds, awaited, action, live } = step;
     const entry = { id, source, action, written: action !== 'none' };
@@ -174,6 +183,7 @@ export class Progress {
       previous: entry.written && live?.metadata.uid === object.metadata.uid ? live : undefined,
       found: entry.written ? live : undefined,
       wanted: step.body,
+      runningTasks: () => this.#tasksRunningAfter(step),
       mayBeProvidedFor: () => providersFor(step, this.#steps).some((other) => !this.#verdicts.isConcluded(other.id)),
     };
     this.#watched.push({ step, entry, subject });

@@ -49,7 +49,16 @@ export class Verdicts {
   }
 
   watch(entry: Entry, subject: Subject): void {
-    this.#track(entry, this.#resultOf(entry, awaitVerdict(this.#run, subject, this.signal), subject));
+    this.#track(entry, this.#resultOf(entry, this.#verdictOn(subject), subject));
+  }
+
+  /** A route may wait for a Service that is only written after a long migration. Its time then starts again. */
+  async #verdictOn(subject: Subject): Promise<Conclusion> {
+    const conclusion = await awaitVerdict(this.#run, subject, this.signal);
+    const tasks = conclusion.verdict === 'timed-out' ? subject.runningTasks?.() : undefined;
+    if (tasks === undefined) return conclusion;
+    await tasks;
+    return awaitVerdict(this.#run, subject, this.signal);
   }
 
   /** Judges an object that has passed once more. Unless it has gone wrong since, its result stands. */

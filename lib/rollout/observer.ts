@@ -35,6 +35,8 @@ export interface Subject extends Live, Pick<HealthContext, 'found' | 'wanted'> {
   readonly previous?: StoredObject;
   /** As it is by now, if that is known. */
   readonly current?: StoredObject;
+  /** If a task is holding up the later phases, which it may need, this resolves when that has ended. */
+  readonly runningTasks?: () => Promise<void> | undefined;
   /** Whether something in the run may still make a ConfigMap or Secret that its pods lack. */
   readonly mayBeProvidedFor?: () => boolean;
 }

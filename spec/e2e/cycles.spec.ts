@@ -2,8 +2,20 @@ import { createServer } from 'node:https';
 import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
+import { eventually } from '../sandbox/eventually.ts';
 import { listenOnLoopback } from '../sandbox/loopback.ts';
-import { behaving, container, deployment, object, pods, secret, widget, widgetCrd } from '../support/objects.ts';
+import {
+  annotated,
+  taskPod,
+  behaving,
+  container,
+  deployment,
+  object,
+  pods,
+  secret,
+  widget,
+  widgetCrd,
+} from '../support/objects.ts';
 import { eachOnNewStage, exited, type Stage } from '../support/stage.ts';
 
 describe('an install with a cycle', () => {
@@ -41,6 +53,19 @@ describe('an install with a cycle', () => {
     } finally {
       server.close().closeAllConnections();
     }
+  });
+
+  it("starts a custom resource's time again if a task has held up what it waits for", async () => {
+    await stage.create(widgetCrd(stage.group, { hasStatus: true }));
+    await eventually(() => stage.kubectl(`get widgets.${stage.group}`));
+    const route = widget(stage.group, 'route', {}, annotated({ 'davit.dev/timeout': '2s' }));
+    const report = (status) => stage.patch(route, { status: { conditions: [{ type: 'Ready', status }] } }, '/status');
+    const run = stage.deploy([route, taskPod('migrate', behaving('complete', { 'run-ms': 4500 })), deployment('web')]);
+    await run.printed('Widget/route created');
+    await report('False');
+    await run.printed('Deployment/web created');
+    await report('True');
+    expect(exited(0, await run)).to.include('Widget/route ready');
   });
 
   it('lets a pod wait, beyond the grace period, for the Secret that a custom resource is to make', async () => {
