@@ -1,6 +1,6 @@
-import { isDeepStrictEqual } from 'node:util';
 import { ApiError, hasStatus } from '../kube/api-error.ts';
 import type { Cluster, WriteOptions } from '../kube/cluster.ts';
+import { nextClearing, NO_CLEARING, type Clearing } from '../plan/clashes.ts';
 import { claimFor, exactObject } from '../plan/exact-object.ts';
 import type { Step } from '../plan/plan.ts';
 import { isWebhookDown } from '../plan/prerequisites.ts';
@@ -17,7 +17,7 @@ interface ApplyOptions extends WriteOptions {
 }
 
 /** Each round can show the server's objection to other leftovers. */
-const MAX_CLEARINGS = 4;
+const MAX_CLEARINGS = 8;
 
 /**
  * Makes the object what the step's body says. That is one server-side apply where it can be. Where that would leave
@@ -65,31 +65,22 @@ async function overwrite(
   options: ApplyOptions,
 ): Promise<StoredObject> {
   const { resourceVersion = live.metadata.resourceVersion } = options;
-  const exactPaths: string[] = [];
-  let object = exactObject(step, live);
+  let clearing: Clearing | undefined = NO_CLEARING;
   for (let round = 0; ; round++) {
     try {
+      const object = exactObject(step, live, clearing.exactPaths);
       return await cluster.overwrite(step, withResourceVersion(object, resourceVersion), options);
     } catch (error) {
       if (!hasStatus(error, 422) || isAboutImmutableField(error) || round === MAX_CLEARINGS) throw error;
-      const fields = error.causes.flatMap(({ field }) => field ?? []);
-      const clears = (paths: readonly string[]): boolean =>
-        !isDeepStrictEqual(exactObject(step, live, [...exactPaths, ...paths]), object);
-      // First the fields that the server names, and then their neighbours, but never all of `spec` or `data`.
-      const paths = [fields, fields.map(parentOf)].map((each) => each.filter(isInner)).find(clears);
-      if (paths === undefined) throw error;
-      exactPaths.push(...paths);
-      object = exactObject(step, live, exactPaths);
+      clearing = nextClearing(
+        step,
+        live,
+        clearing,
+        error.causes.flatMap(({ field }) => field ?? []),
+      );
+      if (clearing === undefined) throw error;
     }
   }
-}
-
-function parentOf(path: string): string {
-  return path.replace(/\.[^.]*$/, '');
-}
-
-function isInner(path: string): boolean {
-  return path.includes('.') && !path.startsWith('metadata');
 }
 
 /** A patch makes davit the owner of only what it changed, and the next run tells drift by what davit owns. */

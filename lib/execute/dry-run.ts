@@ -5,6 +5,7 @@ import { needsMerge } from '../plan/exact-object.ts';
 import { handoverPatch } from '../plan/handover.ts';
 import type { Step } from '../plan/plan.ts';
 import { valueAt, withValueAt, type Fields, type KubeObject, type StoredObject } from '../resource/object.ts';
+import type { Live } from '../resource/resource.ts';
 import { applyStep } from './apply.ts';
 import { mistakesIn } from './refusals.ts';
 import { put } from './replacement.ts';
@@ -34,6 +35,15 @@ export async function dryRun(cluster: Cluster, step: Step, { inFull = false } = 
     case 'none':
       return live;
   }
+}
+
+/** The server takes a Service's ports before it validates the rest, so a refusal for a port can hide a mistake. */
+export async function dryRunBeside(cluster: Cluster, step: Step, blockers: readonly Live[]): Promise<void> {
+  const body = blockers.reduce((rest, { object }) => withoutAddressesOf(object, rest), step.body);
+  if (body === step.body) return;
+  await dryRun(cluster, { ...step, body }).catch((error: unknown) => {
+    if (!(error instanceof ApiError) || error.causes.some(({ field }) => field)) throw error;
+  });
 }
 
 /** The old object is deleted on the strength of this, so it has to pass both as a new object and as an apply. */

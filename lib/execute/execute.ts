@@ -72,7 +72,7 @@ export async function execute(connection: Connection, execution: Execution): Pro
     // Whoever stops a run wants no more writes.
     if (isDeployed || !plan.policy.rollsBack || run.signal.aborted || failedOnlyAsBefore(run, objects))
       return { outcome: outcomeOf(parts, run.signal), journal, ownAccess: run.signal.aborted ? [] : ownAccess };
-    const { rollback, standing } = await new Rollback(run, plan).undo(journal, objects);
+    const { rollback, standing } = await new Rollback(run, plan).undo(journal, parts);
     return { outcome: outcomeOf({ ...parts, rollback }, run.signal), journal: standing, ownAccess: [] };
   } finally {
     started.feeds.stop();

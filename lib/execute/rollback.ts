@@ -1,4 +1,4 @@
-import type { Emit, ObjectResult, UndoResult } from '../events.ts';
+import type { Emit, ObjectResult, Outcome, UndoResult } from '../events.ts';
 import type { Plan, Removal, Step } from '../plan/plan.ts';
 import { unrestoredFields, withKeepMarksOf } from '../plan/restoration.ts';
 import { unprepared } from '../plan/retirements.ts';
@@ -38,11 +38,13 @@ export class Rollback {
   /** Also gives the writes that still stand. */
   async undo(
     journal: readonly JournalEntry[],
-    objects: readonly ObjectResult[],
+    { objects, removals }: Pick<Outcome, 'objects' | 'removals'>,
   ): Promise<{ rollback: UndoResult[]; standing: JournalEntry[] }> {
     this.#run.emit({ type: 'stage', stage: 'rollback' });
     for (const target of unprepared(this.#plan.removals))
       this.#report(target, 'left', "it keeps its Retirement's patch");
+    for (const removal of removals.filter(({ fate }) => fate === 'pruned'))
+      this.#report(removal, 'left', 'it was pruned before its successor, and is not brought back');
     const found = await mapConcurrently(journal, (entry) => this.#attempt(entry.step, () => this.#inspect(entry)));
     const landed = found.filter((write) => write !== undefined);
     const questions = landed.flatMap((write) => questionAboutUndoing(write) ?? []);

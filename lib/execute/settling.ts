@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { TimeoutError } from '../errors.ts';
 import { ApiError } from '../kube/api-error.ts';
-import type { Step } from '../plan/plan.ts';
+import { possibleBlockersOf } from '../plan/blockers.ts';
+import type { Removal, Step } from '../plan/plan.ts';
 import { isWebhookDown, prerequisitesFor } from '../plan/prerequisites.ts';
 
 /** The server's own caches lag: a CRD is Established before its new schema is in force, for one. */
@@ -11,6 +12,8 @@ const MAX_DELAY_MS = 1000;
 interface Excuses {
   /** Steps that have been written, or are being written. */
   readonly prerequisites: readonly Step[];
+  /** What has been pruned to make room. A quota, a port or a webhook's cache is a moment behind. */
+  readonly prunedFirst: readonly Removal[];
   readonly waitsForWebhooks: boolean;
   readonly signal: AbortSignal;
 }
@@ -18,7 +21,7 @@ interface Excuses {
 /** Repeats a request while the server refuses it for a reason that is about to pass. */
 export async function whileSettling<Result>(
   step: Step,
-  { prerequisites, waitsForWebhooks, signal }: Excuses,
+  { prerequisites, prunedFirst, waitsForWebhooks, signal }: Excuses,
   request: () => Promise<Result>,
 ): Promise<Result> {
   const start = Date.now();
@@ -30,6 +33,9 @@ export async function whileSettling<Result>(
       const seconds = (Date.now() - start) / 1000;
       if (waitsForWebhooks && isWebhookDown(error)) {
         if (seconds >= step.timeoutSeconds) throw new TimeoutError(`after ${step.timeoutSeconds}s: ${error.message}`);
+      } else if (possibleBlockersOf(step, error, prunedFirst).length > 0) {
+        // The old object is gone, so giving up means an outage.
+        if (seconds >= step.timeoutSeconds) throw error;
       } else if (seconds >= SETTLE_SECONDS || prerequisitesFor(step, error, prerequisites).length === 0) {
         throw error;
       }

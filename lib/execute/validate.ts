@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { InputError } from '../errors.ts';
 import { ApiError, hasStatus, lacksRights } from '../kube/api-error.ts';
-import { possibleBlockersOf } from '../plan/blockers.ts';
+import { possibleBlockersOf, prunedBy } from '../plan/blockers.ts';
 import { UNCHANGED } from '../plan/change.ts';
 import { hasSameOwners } from '../plan/fields.ts';
 import type { Plan, Removal, Step } from '../plan/plan.ts';
@@ -16,7 +16,7 @@ import { unprepared } from '../plan/retirements.ts';
 import { nameOf, sample, type Identity } from '../resource/identity.ts';
 import type { StoredObject } from '../resource/object.ts';
 import { stepsWithRestarts } from './config-changes.ts';
-import { dryRun } from './dry-run.ts';
+import { dryRun, dryRunBeside } from './dry-run.ts';
 import { prepareTarget } from './prepare.ts';
 import { explainRefusedWrite } from './refused-write.ts';
 import { mapConcurrently, setbackFrom, type Connection, type Run } from './run.ts';
@@ -107,6 +107,7 @@ export async function validateSteps(
   const prerequisites = possiblePrerequisites(plan.steps);
   const written = prerequisites.filter(({ phase }) => phase < nextPhase);
   const pending = prerequisites.filter(({ phase }) => phase >= nextPhase);
+  const prunedFirst = prunedBy(nextPhase, plan.removals);
   const mayStartWebhook = nextPhase > -Infinity || installsWebhooks(plan.steps);
 
   const attempt = async (step: Step): Promise<Step> => {
@@ -120,12 +121,14 @@ export async function validateSteps(
       return { ...step, isKnownNew, dryRunResult: isPreview ? result : undefined, isDeferred: false };
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
+      const blockers = possibleBlockersOf(step, error, plan.removals).filter(
+        ({ earlyPhase = -Infinity }) => earlyPhase > nextPhase,
+      );
+      await dryRunBeside(cluster, step, blockers);
       const causes = [
         ...prerequisitesFor(step, error, pending),
         ...laterPrerequisitesFor(step, error, pending),
-        ...possibleBlockersOf(step, error, plan.removals).filter(
-          ({ earlyPhase = -Infinity }) => earlyPhase > nextPhase,
-        ),
+        ...blockers,
       ];
       const isTooEarly = isWebhookDown(error) ? mayStartWebhook : causes.length > 0;
       if (isTooEarly) return { ...step, isDeferred: true };
@@ -137,7 +140,7 @@ export async function validateSteps(
   const results = await mapConcurrently(changed, async (step): Promise<Validated> => {
     signal.throwIfAborted();
     try {
-      const excuses = { prerequisites: written, waitsForWebhooks: false, signal };
+      const excuses = { prerequisites: written, prunedFirst, waitsForWebhooks: false, signal };
       const [validated, loss] = await Promise.all([
         whileSettling(step, excuses, () => attempt(step)),
         step.write === 'recreate' && step.live ? checkCascade({ ...step, object: step.live }) : undefined,

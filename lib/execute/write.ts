@@ -1,5 +1,6 @@
 import { ClusterError } from '../errors.ts';
 import { hasStatus } from '../kube/api-error.ts';
+import { prunedBy } from '../plan/blockers.ts';
 import { markChanges } from '../plan/change.ts';
 import { needsMerge } from '../plan/exact-object.ts';
 import { handoverPatch } from '../plan/handover.ts';
@@ -23,10 +24,11 @@ import { whileSettling } from './settling.ts';
 export function writer(run: Run, plan: Plan): (step: Step) => Promise<StoredObject> {
   const { cluster } = run;
   const { policy } = plan;
+  const early = prunedBy(Infinity, plan.removals);
   const excuses = { prerequisites: possiblePrerequisites(plan.steps), waitsForWebhooks: true, signal: run.signal };
 
   const send = <Result>(step: Step, request: () => Promise<Result>): Promise<Result> =>
-    whileSettling(step, excuses, () => {
+    whileSettling(step, { ...excuses, prunedFirst: prunedBy(step.phase, early) }, () => {
       run.checkMayWrite();
       return request();
     });

@@ -27,6 +27,11 @@ export function withEarlyRemovals(removals: readonly Removal[], steps: readonly 
   });
 }
 
+/** The removals that are done once this phase has been opened. */
+export function prunedBy(phase: number, removals: readonly Removal[]): Removal[] {
+  return removals.filter(({ earlyPhase }) => earlyPhase !== undefined && earlyPhase <= phase);
+}
+
 export function unusedPruneFirstWarnings(removals: readonly Removal[], { pruneFirst }: Policy): string[] {
   const unused = pruneFirst.filter((blocker) => !removals.some(({ id }) => isNamedBy([blocker], id)));
   return unused.map((blocker) => `--prune-first ${blocker} has no effect, since no such member is leaving.`);

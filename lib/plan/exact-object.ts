@@ -14,7 +14,14 @@ import {
   unionOf,
   writesConfiguration,
 } from './fields.ts';
-import { additionsByHand, editablePodTemplatePath, isByHand, withoutHandEditsOfPodTemplate } from './hand-edits.ts';
+import {
+  additionsByHand,
+  CONFIG_CHANGED_AT,
+  withStampsOf,
+  editablePodTemplatePath,
+  isByHand,
+  withoutHandEditsOfPodTemplate,
+} from './hand-edits.ts';
 import { fieldsLeftToOthers, handoverPatch } from './handover.ts';
 import { merged } from './merge.ts';
 import { hasDroppedFields, outlineOf } from './outline.ts';
@@ -28,7 +35,7 @@ export function needsMerge(step: Step, live: StoredObject): boolean {
   const { body, settings } = step;
   const [outline, entries] = [outlineOf(live), live.metadata.managedFields ?? []];
   if (settings.ignoredFields || additionsByHand(live, 'pod-template').fields.length > 0) return true;
-  if (isUntracked(step, entries)) return true;
+  if (isUntracked(step, entries) || (body.imagePullSecrets && live.imagePullSecrets)) return true;
   if (outline === undefined)
     return entriesAfterHandover(step, live).some((entry) => !isDavits(entry) && writesConfiguration(entry));
   const own = unionOf(entries.filter(isDavits));
@@ -91,7 +98,7 @@ export function exactObject(step: Step, live: StoredObject, exactPaths: readonly
   }) as StoredObject;
   const tracked = withoutHandEditsOfPodTemplate(live) ?? [];
   return withValueAt(
-    object,
+    withStampsOf(step.body, object, [CONFIG_CHANGED_AT]),
     ['metadata', 'managedFields'],
     tracked.some(isDavits) ? tracked : [...tracked, firstEntryFor(step)],
   );
@@ -115,11 +122,20 @@ function holdsMoreThanLists(value: unknown): boolean {
   return isFields(value) ? Object.values(value).some(holdsMoreThanLists) : value != null && !Array.isArray(value);
 }
 
-/** `body`, with the live values of these fields. */
+/** `body`, with the live values of these fields, and with the live restart stamps where it has none. */
 export function withLiveValuesAt(ignored: readonly PrintedPath[], body: KubeObject, live: StoredObject): KubeObject {
   const rules = { podTemplatePath: undefined, exactPaths: [], isUntracked: false };
   const owners = { davit: undefined, people: undefined, controllers: undefined };
-  return merged(body, { rules, path: '', live, outline: undefined, owners, ignored, isExact: true }) as KubeObject;
+  const object = merged(body, {
+    rules,
+    path: '',
+    live,
+    outline: undefined,
+    owners,
+    ignored,
+    isExact: true,
+  }) as KubeObject;
+  return withStampsOf(body, withStampsOf(live, object));
 }
 
 /** What to apply so that davit owns the template's fields, and changes no value of the object that it has just merged. */

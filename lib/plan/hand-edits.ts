@@ -8,7 +8,7 @@ import { fieldPath, fieldsOfDavit, hasField, leavesOf, unionOf, withoutFields, t
 import { itemKey, keyFieldsOf } from './outline.ts';
 
 /** The field managers of the tools that people use by hand. Web consoles go by their browser or their HTTP library. */
-const HAND_TOOLS = /^(kubectl|oc|k9s|Mozilla|dashboard|headlamp|(free|open)?lens|node-fetch|curl)(-|$)/i;
+const HAND_TOOLS = /^kubectl|^(oc|k9s|Mozilla|dashboard|headlamp|(free|open)?lens|node-fetch|curl)([-.]|$)/i;
 
 /** In a pod template's annotations. To remove one of them would restart the pods again. */
 export const RESTARTED_AT = 'kubectl.kubernetes.io/restartedAt';
@@ -35,6 +35,20 @@ export function editablePodTemplatePath(object: KubeObject): readonly string[] |
   }
   const { podTemplatePath, task } = rulesOf(object);
   return task === undefined && podTemplatePath?.length ? podTemplatePath : undefined;
+}
+
+/** `object` with those of the restart stamps that `source` has. */
+export function withStampsOf<Target extends KubeObject>(
+  source: KubeObject,
+  object: Target,
+  stamps = RESTART_STAMPS,
+): Target {
+  const template = editablePodTemplatePath(source);
+  const paths = template ? stamps.map((stamp) => [...template, 'metadata', 'annotations', stamp]) : [];
+  return paths.reduce(
+    (rest, path) => withValueAt(rest, path, valueAt(source, ...path) ?? valueAt(rest, ...path)),
+    object,
+  );
 }
 
 /** What people have put into the pod template, or elsewhere, that davit doesn't own. */

@@ -1,12 +1,12 @@
 import type { ObjectResult } from '../events.ts';
 import { taskStateOf } from '../kinds/index.ts';
-import { withoutPaths } from '../resource/field-paths.ts';
 import type { FinishedJob, FinishedJobs } from '../resource/finished-jobs.ts';
 import { identityKey, kindKey } from '../resource/identity.ts';
 import { sha256, toJson } from '../resource/json.ts';
-import { SPEC_DIGEST_ANNOTATION, withAnnotation } from '../resource/marks.ts';
-import { valueAt, type KubeObject, type StoredObject } from '../resource/object.ts';
+import { digestOf, SPEC_DIGEST_ANNOTATION, withAnnotation, withoutMarks } from '../resource/marks.ts';
+import { marksWhere, valueAt, type KubeObject, type StoredObject } from '../resource/object.ts';
 import type { Resource } from '../resource/resource.ts';
+import { fieldPath, fieldsOfDavit, hasField } from './fields.ts';
 import type { Plan, Step } from './plan.ts';
 
 // A Job runs once for each version of its spec, unless it fails or is annotated replace-force.
@@ -15,8 +15,8 @@ function runsOncePerSpec({ id, settings, isGenerated }: Resource): boolean {
   return kindKey(id) === 'Job.batch' && settings.method !== 'replace-force' && !isGenerated;
 }
 
-function specDigestOf({ body, settings }: Resource): string {
-  return sha256(toJson(withoutPaths(body, settings.ignoredFields).spec)).slice(0, 32);
+function specDigestOf({ body }: Resource): string {
+  return sha256(toJson(body.spec)).slice(0, 32);
 }
 
 export function withSpecDigest(resource: Resource): KubeObject {
@@ -25,7 +25,14 @@ export function withSpecDigest(resource: Resource): KubeObject {
 }
 
 export function isJobWithSameSpec(resource: Resource, live: StoredObject): boolean {
-  return runsOncePerSpec(resource) && live.metadata.annotations?.[SPEC_DIGEST_ANNOTATION] === specDigestOf(resource);
+  if (!runsOncePerSpec(resource)) return false;
+  const digest = live.metadata.annotations?.[SPEC_DIGEST_ANNOTATION];
+  if (digest !== undefined) return digest === specDigestOf(resource);
+  // Without that annotation, the whole template's digest tells: the last template had this spec and the live marks.
+  const owned = fieldsOfDavit(live);
+  const marks = marksWhere(live.metadata, (key, _value, field) => hasField(owned, fieldPath('metadata', field, key)));
+  const last = withoutMarks({ ...resource.body, metadata: { ...resource.body.metadata, ...marks } });
+  return sha256(toJson(last)) === digestOf(live);
 }
 
 /** Without a TTL, a Job that is gone was deleted by someone who wants it to run again. */

@@ -106,7 +106,8 @@ function isReplacedWhole(wanted: Fields, { path, owners, outline }: Place): bool
   return owners.controllers === undefined && (!isFields(outline) || path.includes('['));
 }
 
-function mergedList(wanted: readonly unknown[], live: readonly unknown[], place: Place): unknown[] {
+function mergedList(items: readonly unknown[], live: readonly unknown[], place: Place): unknown[] {
+  const wanted = items.map((item) => withIgnoredKeys(item, live, place.ignored));
   const keyOf = keyFunctionFor(place);
   // A list whose items have no keys is one value. Its items are paired only to find the ignored fields in them.
   const keyAt = keyOf ?? ((item: unknown, index: number): string => JSON.stringify(valueAt(item, 'name') ?? index));
@@ -137,11 +138,27 @@ function mergedList(wanted: readonly unknown[], live: readonly unknown[], place:
     (followers.get(index) ?? [])
       .filter((other) => !paired.has(other) && !wantedKeys.has(keyAt(live[other], other)))
       .filter((other) => staysInList(placeOf(other, other)))
-      .map((other) => ({ item: live[other], index: -1 }));
+      .map((other) => ({ item: withoutKeyedLists(live[other]), index: other }));
   return [
     ...stayingAfter(-1),
     ...rows.flatMap((row) => (row.index < 0 ? [row] : [row, ...stayingAfter(row.index)])),
   ].map(({ item, index }, position) => (index < 0 ? item : merged(item, placeOf(index, position))));
+}
+
+/** An ignored field may be the item's key, as a named port's number is. The item must still be paired with its own. */
+function withIgnoredKeys(item: unknown, live: readonly unknown[], ignored: readonly PrintedPath[]): unknown {
+  if (ignored.length === 0 || !isFields(item) || item.name === undefined) return item;
+  const namesake = live.find((other) => valueAt(other, 'name') === item.name);
+  const below = pathsBelowItem(ignored, item, -1);
+  const keys = keyFieldsOf(item).filter((key) => endsHere(pathsBelowKey(below, key)));
+  return { ...item, ...Object.fromEntries(keys.map((key) => [key, valueAt(namesake, key) ?? item[key]])) };
+}
+
+/** What is wanted of someone else's item. Its lists are left to the merge, which takes out what people added to them. */
+function withoutKeyedLists(item: unknown): unknown {
+  const isKeyed = (value: unknown): boolean =>
+    Array.isArray(value) && value.some((each) => keyFieldsOf(each).length > 0);
+  return isFields(item) ? Object.fromEntries(Object.entries(item).filter(([, value]) => !isKeyed(value))) : item;
 }
 
 /** An item goes or stays as a whole, by who added it. */
@@ -155,6 +172,9 @@ function staysInList(place: Place): boolean {
 /** How the items of a list are told apart. Undefined if the server treats the list as one value. */
 function keyFunctionFor(place: Place): ((item: unknown) => string) | undefined {
   const sets = Object.values(place.owners).filter((set) => set !== undefined);
+  // OpenShift and other controllers add to a ServiceAccount's pull secrets, which are one value to the server.
+  if (place.path === 'imagePullSecrets' && Array.isArray(place.outline) && !place.owners.people)
+    return (item) => itemKey(item);
   const step = sets.flatMap((set) => Object.keys(set)).find((each) => /^[kv]:/.test(each));
   if (step !== undefined) {
     const fields = Object.keys(Object(JSON.parse(step.slice(2))) as object);

@@ -15,12 +15,17 @@ export function withoutNulls(body: KubeObject): KubeObject {
 
 function hasNull(value: unknown): boolean {
   if (Array.isArray(value)) return value.some(hasNull);
-  return isFields(value) ? Object.keys(value).some((key) => hasNull(value[key])) : value === null;
+  return isFields(value) ? Object.keys(value).some((key) => isUnset(key, value[key]) || hasNull(value[key])) : false;
+}
+
+/** An empty protocol means TCP, but an apply takes it for another port's key. */
+function isUnset(key: string, value: unknown): boolean {
+  return value === null || (key === 'protocol' && value === '');
 }
 
 function pruned(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(pruned);
   if (!isFields(value)) return value;
-  const entries = Object.entries(value).filter(([, child]) => child !== null);
+  const entries = Object.entries(value).filter(([key, child]) => !isUnset(key, child));
   return Object.fromEntries(entries.map(([key, child]) => [key, FREE_FORM.has(key) ? child : pruned(child)]));
 }

@@ -78,7 +78,8 @@ const ignoreFields: Annotation = {
     'a comma-separated list of paths as plan prints them, such as spec.template.spec.containers[web].image. ' +
     'To ignore all of metadata or of its labels or annotations, name the keys',
   read: (value) => {
-    const ignoredFields = parsePaths(value);
+    // The server stores a Secret's stringData under data.
+    const ignoredFields = parsePaths(value.replaceAll(/(^|,)\s*stringData\b/g, '$1data'));
     return ignoredFields !== undefined && !ignoredFields.some(coversOwnershipMarks) && { ignoredFields };
   },
 };

@@ -5,13 +5,14 @@ import { withResourceVersion, writeUnlessTaken } from '../execute/first-write.ts
 import { explainRefusal } from '../execute/refusals.ts';
 import { ApiError, hasStatus, lacksRights } from '../kube/api-error.ts';
 import { deletionsIn } from '../plan/deletions.ts';
+import { fingerprintOf } from '../plan/drift.ts';
 import { finishedJobsAfter } from '../plan/job-runs.ts';
-import type { Plan } from '../plan/plan.ts';
+import type { Plan, Step } from '../plan/plan.ts';
 import { Lock, type LockRequest } from '../release/lock.ts';
 import { QueuePlace } from '../release/queue.ts';
 import { recordOf, type ReleaseRecord } from '../release/record.ts';
 import type { Standing } from '../release/standing.ts';
-import { isNamespace, nameOf } from '../resource/identity.ts';
+import { identityKey, isNamespace, nameOf } from '../resource/identity.ts';
 import { releaseKey } from '../resource/marks.ts';
 import { isTerminating, matchesLabels } from '../resource/object.ts';
 import { confirmDeletions } from './connection.ts';
@@ -118,10 +119,16 @@ function needsLock(plan: Plan, { record, namespace }: Standing): boolean {
     const isBeingDeleted = typeof namespace !== 'string' && isTerminating(namespace);
     return !isBeingDeleted && (writesAnything(plan) || record.stored !== undefined);
   }
-  const { finishedJobs = {} } = record;
+  const { finishedJobs = {}, members = {} } = record;
+  // A controller that adds a key to a selector takes the field from davit. Only a deploy can tell that this is no drift.
+  const showsFalseDrift = (step: Step): boolean => {
+    const fingerprint = step.action === 'none' && step.mayBeUnchanged ? members[identityKey(step.id)] : undefined;
+    return !!fingerprint && step.live !== undefined && fingerprint !== fingerprintOf(step.live, step);
+  };
   const isRecordOutdated =
     plan.scopes.length > record.scopes.length ||
     !matchesLabels(record.stored?.metadata.labels, recordLabels) ||
+    plan.steps.some(showsFalseDrift) ||
     !isDeepStrictEqual(finishedJobsAfter(finishedJobs, plan), finishedJobs);
   return writesAnything(plan) || (mode === 'deploy' && isRecordOutdated);
 }

@@ -43,6 +43,8 @@ describe('a write that depends on another object of the run', () => {
     await stage.deployed([...base, door('old')]);
     const { stderr } = await stage.deploy([...base, door('new')]);
     expect([stderr.includes('--prune-first Service/old'), await stage.exists(door('old'))]).to.eql([true, true]);
+    const invalid = door('new', { spec: { ports: [{ port: 80, nodePort: 30_017, targetPort: 99_999 }] } });
+    expect(await stage.refused([...base, invalid], '--prune-first', 'Service/old')).to.include('targetPort');
     await stage.deployed([...base, door('new')], '--prune-first', 'Service/old');
     expect(await stage.survivors([door('old'), door('new')])).to.eql(['Service/new']);
   });

@@ -26,6 +26,11 @@ describe('a change of configuration', () => {
     const rolling = [
       reader('env', keyOf('value')),
       reader('all', { envFrom: [{ configMapRef: { name: 'conf' } }] }),
+      reader(
+        'ignoring',
+        keyOf('value'),
+        annotated({ 'davit.dev/ignore-fields': 'spec.template.metadata.annotations' }),
+      ),
       mounter('sub-path', { subPath: 'value' }),
       mounter('asked', {}, restarting('true')),
     ];

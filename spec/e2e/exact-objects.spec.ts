@@ -34,6 +34,9 @@ describe('the objects that a deploy leaves', () => {
         web({ ports: [{ containerPort: 80 }] }),
         web({ ports: ['a', 'b'].map((name) => ({ name, containerPort: 80 })) }),
       ],
+      'an empty protocol': ['1', '2'].map((value) =>
+        web({ args: [value], ports: [{ containerPort: 80, protocol: '' }] }),
+      ),
       'a null limit': [web({ resources: { requests: { cpu: '10m' }, limits: { cpu: null, memory: '1Gi' } } })],
       'a volume that gets a source': [{}, { configMap: { name: 'c' } }].map((source) =>
         web({}, pods({ spec: { volumes: [{ name: 'v', ...source }] } })),
@@ -101,13 +104,13 @@ describe('the objects that a deploy leaves', () => {
       }),
     );
     await stage.kubectl('rollout restart deployment/web');
-    await stage.kubectl('set env deployment/web -c app DEBUG=1');
+    await stage.kubectl('set env deployment/web DEBUG=1');
     expect(await statusOf(2))
       .to.include('edited by kubectl-set')
       .and.include('DEBUG');
     expect(await stage.planned([web(env('A1'))]))
-      .to.match(/- .*env\[DEBUG\]/)
-      .and.not.include('mesh');
+      .to.match(/- .*\[app\]\.env\[DEBUG\]/)
+      .and.not.include('mesh:1');
     await stage.deployed([web(env('A1'))]);
     const { metadata, spec } = (await stage.get(web())).spec.template;
     expect(spec.containers.map(({ name, env: variables = [] }) => [name, variables.length])).to.eql([
@@ -168,6 +171,38 @@ describe('the objects that a deploy leaves', () => {
     });
   }
 
+  it('lose a hand edit that the server refuses beside the template, and no other', async () => {
+    const input = [make.budget('b'), service('s', unselected, { spec: { ports: [{ name: 'http', port: 80 }] } })];
+    await stage.deployed(input);
+    await stage.kubectl(
+      'patch pdb b --type merge -p {"spec":{"maxUnavailable":null,"minAvailable":1,"unhealthyPodEvictionPolicy":"AlwaysAllow"}}',
+    );
+    await stage.kubectl('patch service s --type merge -p {"spec":{"ports":[{"name":"http","port":81}]}}');
+    await stage.deployed(input);
+    expect((await stage.get(input[0])).spec).to.have.keys('maxUnavailable', 'selector', 'unhealthyPodEvictionPolicy');
+    expect((await stage.get(input[1])).spec.ports.map(({ port }) => port)).to.eql([80]);
+  });
+
+  it("keep an ignored port number, an ignored key of stringData, and a controller's pull secret", async () => {
+    const version = (value) => [
+      service('s', unselected, annotated({ 'davit.dev/ignore-fields': 'spec.ports[http].port', value }), {
+        spec: { ports: [{ name: 'http', port: 80 }] },
+      }),
+      secret('s', { pw: `password-${value}` }, annotated({ 'davit.dev/ignore-fields': 'stringData.pw' })),
+      make.object('v1', 'ServiceAccount', 's', { imagePullSecrets: [{ name: `own-${value}` }] }),
+    ];
+    const [door, login, account] = version('1');
+    await stage.deployed(version('1'));
+    await stage.patch(door, { spec: { ports: [{ name: 'http', port: 81 }] } });
+    await stage.patch(account, { imagePullSecrets: [{ name: 'own-1' }, { name: 'injected' }] });
+    await stage.deployed(version('1'));
+    await statusOf(0);
+    for (const value of ['2', '3']) await stage.deployed(version(value));
+    expect((await stage.get(door)).spec.ports.map(({ port }) => port)).to.eql([81]);
+    expect((await stage.get(login)).data).to.eql({ pw: btoa('password-1') });
+    expect((await stage.get(account)).imagePullSecrets.map(({ name }) => name)).to.have.members(['own-3', 'injected']);
+  });
+
   it('refuse a malformed list of ignored fields, and one that covers the ownership marks', async () => {
     for (const paths of ['spec..a', 'metadata.labels']) {
       expect(await stage.refused([configMap('a', annotated({ 'davit.dev/ignore-fields': paths }))])).to.include(
@@ -188,6 +223,8 @@ describe('the objects that a deploy leaves', () => {
     it('stays the same when only its labels change', async () => {
       await stage.deployed([job('seed', make.labelled({ v: '1' }))]);
       const uid = await stage.uid(job('seed'));
+      await stage.deployed([job('seed', make.labelled({ v: '3' }))]);
+      await stage.patch(job('seed'), annotated({ 'davit.dev/spec-digest': null }));
       await stage.deployed([job('seed', make.labelled({ v: '2' }))]);
       expect((await stage.get(job('seed'))).metadata)
         .to.include({ uid })
