@@ -34,7 +34,9 @@ function changesAt(path: readonly string[], sides: Sides): FieldChange[] {
   if (isSameValue(live, result) || (wanted == null && (live == null || owned === undefined))) return [];
   const shapes = [live, wanted].filter((value) => value != null);
   // An added or removed map is shown key by key, unless it is empty or a list's item.
-  const isWhole = shapes.length === 1 && (path.at(-1)?.startsWith('[') || isDeepStrictEqual(shapes[0], {}));
+  const staysInPart = wanted == null && isFields(result);
+  const isWhole =
+    shapes.length === 1 && !staysInPart && (path.at(-1)?.startsWith('[') || isDeepStrictEqual(shapes[0], {}));
   if (shapes.every(isFields) && !isWhole) return changesInMap(path, sides);
   if (shapes.every(Array.isArray) && shapes.flat().some(isFields)) return changesInList(path, sides);
   if (live == null && isDeepStrictEqual(wanted, [])) return [];

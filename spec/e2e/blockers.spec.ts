@@ -52,11 +52,13 @@ describe('a write that depends on another object of the run', () => {
   it("is offered a leaving object's place in a quota, but never that of a kept one", async () => {
     const account = (name) => object('v1', 'ServiceAccount', name);
     const quota = object('v1', 'ResourceQuota', 'q', { spec: { hard: { 'count/serviceaccounts': 2 } } });
+    await stage.deployed([...base, quota]);
     await stage.deployed([...base, quota, account('old')]);
     await eventually(async () => expect((await stage.get(quota)).status.used).to.eql({ 'count/serviceaccounts': '2' }));
     expect(await stage.refused([...base, quota, account('new')])).to.include('--prune-first ServiceAccount/old');
-    await stage.patch(account('old'), annotated({ 'davit.dev/keep': 'true' }));
-    expect(await stage.refused([...base, quota, account('new')], '--prune-first', 'ServiceAccount/old')).to.include(
+    await stage.deployed([...base, quota, account('new')], '--prune-first', 'ServiceAccount/old');
+    await stage.patch(account('new'), annotated({ 'davit.dev/keep': 'true' }));
+    expect(await stage.refused([...base, quota, account('next')], '--prune-first', 'ServiceAccount/new')).to.include(
       'it is marked davit.dev/keep',
     );
   });
