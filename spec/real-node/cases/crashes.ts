@@ -35,7 +35,9 @@ describe('a container that crashes', () => {
   });
 
   it('is the one blamed, when another container of its pod is healthy', async () => {
-    const web = deployment('web', [serving(), running(CRASH, { name: 'exporter' })]);
+    // Without a probe of its own it would be ready for an instant, and a probed workload does not settle.
+    const exporter = running(CRASH, { name: 'exporter', readinessProbe: { tcpSocket: { port: 9090 } } });
+    const web = deployment('web', [serving(), exporter]);
     const output = await stage.failed([web], ...SHORT_GRACE);
     expect(verdictOn(web, output)).to.include('container exporter').and.not.include('container app');
     expect(output).to.include('no database');
