@@ -92,7 +92,7 @@ export function withVerifyFlags(command: Command): Command {
 }
 
 export function withRolloutFlags(command: Command): Command {
-  const description = 'how long new pods must stay up (default: 10s if they have no probe, else 0s)';
+  const description = 'how long new pods must stay up (default: 10s if a container has no probe, else 0s)';
   return withVerifyFlags(command).option('--settle <duration>', description, seconds);
 }
 

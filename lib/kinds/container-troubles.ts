@@ -2,7 +2,7 @@ import type { V1ContainerStateTerminated, V1ContainerStatus, V1Probe } from '@ku
 import { specOf, type Pod } from './containers.ts';
 import { crashOf, type Crash } from './crashes.ts';
 import type { Crashes } from './kind.ts';
-import { isPulling, killerOf, type Event } from './pod-events.ts';
+import { lastPullStep, killerOf, type Event } from './pod-events.ts';
 
 /** Why a pod is not ready, or has failed. Pods with one cause have the same `detail`. */
 export interface Trouble {
@@ -85,7 +85,9 @@ function obstacleTo(pod: Pod, status: V1ContainerStatus, events: readonly Event[
   const image = specOf(pod, status.name)?.image ?? status.image;
   const type = WAITING_REASONS.get(reason);
   const mayBePulling = type === 'pull' || (type === undefined && reason !== 'CrashLoopBackOff');
-  if (mayBePulling && isPulling(events, status.name)) return { type: 'pulling', what: `is still pulling ${image}` };
+  const step = lastPullStep(events, status.name);
+  if (type === 'pull' && step === 'Pulled') return { type: 'pulling', what: `has just pulled ${image}` };
+  if (mayBePulling && step === 'Pulling') return { type: 'pulling', what: `is still pulling ${image}` };
   if (type === 'pull' || type === 'image-name' || type === 'signature')
     return { type, what: `can't pull ${image}: ${message}` };
   if (type === 'hook') return FAILED_HOOK;

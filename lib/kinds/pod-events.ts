@@ -23,10 +23,10 @@ export function lastSeen({ series, lastTimestamp, eventTime }: Event): number {
   return timeOf(series?.lastObservedTime ?? lastTimestamp ?? eventTime ?? new Date());
 }
 
-/** A pull in progress shows only as an event. The status keeps the error of an earlier pull meanwhile. */
-export function isPulling(events: readonly Event[], container: string): boolean {
-  const steps = about(container, events).filter(({ reason = '' }) => /^(Pulling|Pulled|Failed|BackOff)$/.test(reason));
-  return steps.at(-1)?.reason === 'Pulling';
+/** How far the latest pull has got. That shows only in events: the status keeps an earlier pull's error meanwhile. */
+export function lastPullStep(events: readonly Event[], container: string): string | undefined {
+  return about(container, events).findLast(({ reason = '' }) => /^(Pulling|Pulled|Failed|BackOff)$/.test(reason))
+    ?.reason;
 }
 
 /** Why the kubelet itself ended a container's run, if it did. The status shows no more than an exit code. */

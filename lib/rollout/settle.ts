@@ -13,7 +13,7 @@ import type { View } from './until.ts';
 export function settleSecondsOf(object: StoredObject, { settleSeconds }: Pick<Observer, 'settleSeconds'>): number {
   if (!keepsPodsRunning(object)) return 0;
   const { containers = [] } = (podTemplateOf(object)?.spec ?? {}) as Partial<V1PodSpec>;
-  const isProbed = containers.some(({ readinessProbe, startupProbe }) => readinessProbe ?? startupProbe);
+  const isProbed = containers.every(({ readinessProbe, startupProbe }) => readinessProbe ?? startupProbe);
   return settleSeconds ?? (isProbed || valueAt(object, 'spec', 'minReadySeconds') ? 0 : STEADY_SECONDS);
 }
 

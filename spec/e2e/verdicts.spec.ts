@@ -233,17 +233,17 @@ describe('verdicts', () => {
     expect(await stage.deployed([first, db('app:2')], '--global-timeout', '10s')).to.include('1 updated, 1 unchanged');
   });
 
-  it('takes a last look at objects whose verdict has grown old', async () => {
-    const migration = taskPod('migrate', behaving('run'));
-    await stage.deployed([configMap('early'), deployment('web')]);
-    const run = stage.deploy([configMap('early'), deployment('web'), migration]);
-    await run.printed('Pod/migrate created');
-    await Promise.all([configMap('early'), deployment('web')].map(stage.delete));
-    await stage.patch(migration, behaving('complete'));
-    const output = exited(1, await run);
-    for (const name of ['ConfigMap/early', 'Deployment/web'])
-      expect(output).to.include(`${name} failed: it was deleted`);
-  });
+  for (const early of [configMap('early'), deployment('web')]) {
+    it(`takes a last look at a ${early.kind} whose verdict has grown old`, async () => {
+      const migration = taskPod('migrate', behaving('run'));
+      await stage.deployed([early]);
+      const run = stage.deploy([early, migration]);
+      await run.printed('Pod/migrate created');
+      await stage.delete(early);
+      await stage.patch(migration, behaving('complete'));
+      expect(exited(1, await run)).to.include(`${early.kind}/${early.metadata.name} failed: it was deleted`);
+    });
+  }
 
   describe('a workload that was ready', () => {
     const slow = job('slow', pods(behaving('run')));
