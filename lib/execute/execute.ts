@@ -6,7 +6,7 @@ import { exposedSecrets } from '../plan/secrets.ts';
 import type { Lock } from '../release/lock.ts';
 import { sample } from '../resource/identity.ts';
 import { releaseLabels } from '../resource/marks.ts';
-import { Feeds } from '../rollout/feeds.ts';
+import { Feeds, type FeedSources } from '../rollout/feeds.ts';
 import type { Strictness } from '../rollout/observer.ts';
 import { podLabelsOf } from '../rollout/pod-labels.ts';
 import { blockerRemover } from './blockers.ts';
@@ -28,6 +28,7 @@ export interface Execution extends Strictness {
   readonly world: World;
   /** Absent if the plan writes nothing. */
   readonly lock: Lock | undefined;
+  readonly listedAhead?: FeedSources['listedAhead'];
 }
 
 export interface Executed {
@@ -89,7 +90,7 @@ function failedOnlyAsBefore({ wasFailingBefore, emit }: Run, objects: readonly O
 }
 
 function startRun(connection: Connection, execution: Execution): Run {
-  const { plan, world, lock, failureGraceSeconds, settleSeconds } = execution;
+  const { plan, world, lock, listedAhead, failureGraceSeconds, settleSeconds } = execution;
   const signal = AbortSignal.any(lock ? [connection.signal, lock.signal] : [connection.signal]);
   setMaxListeners(0, signal);
   const { catalog, snapshot } = world;
@@ -97,7 +98,7 @@ function startRun(connection: Connection, execution: Execution): Run {
   const expected = [...bodies, ...plan.earlierTasks.map(({ object }) => object)];
   const { cluster } = connection;
   const shared = releaseLabels(plan.policy.release);
-  const feeds = new Feeds({ cluster, catalog, shared, listings: snapshot.listings, expected });
+  const feeds = new Feeds({ cluster, catalog, shared, listings: snapshot.listings, expected, listedAhead });
   const checkMayWrite = (): void => signal.throwIfAborted();
   const checkCascade = cascadeCheckFor(cluster, catalog, plan);
   const letLockLapse = async (): Promise<void> => lock?.letLapse();

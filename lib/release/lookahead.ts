@@ -21,8 +21,11 @@ export class Lookahead {
       );
   }
 
+  /** The list as it was asked for early, however old that is by now. */
+  readonly early = (query: Query): Promise<List | undefined> | undefined => this.#lists.get(keyOf(query));
+
   async list(query: Query, record: StoredObject | undefined): Promise<List> {
-    const early = await this.#lists.get(keyOf(query));
+    const early = await this.early(query);
     return early && isAsRecentAs(early, record) ? early : this.#cluster.list(query);
   }
 }

@@ -4,10 +4,12 @@ import { rulesOf } from '../kinds/index.ts';
 import { queryFor, type Cluster, type List, type Query } from '../kube/cluster.ts';
 import { Feed } from '../kube/feed.ts';
 import { coreApi, kindKey, type ApiResource, type GroupKind } from '../resource/identity.ts';
-import { matchesLabels, type KubeObject, type Labels, type StoredObject } from '../resource/object.ts';
+import { matchesLabels, valueAt, type KubeObject, type Labels, type StoredObject } from '../resource/object.ts';
 import type { Live } from '../resource/resource.ts';
 import { formatSelector } from '../resource/selector.ts';
 import type { Catalog, Listing } from '../resource/snapshot.ts';
+
+const MAX_PODS_LISTED_AHEAD = 50;
 
 export interface FeedSources {
   readonly cluster: Cluster;
@@ -18,6 +20,30 @@ export interface FeedSources {
   readonly listings: readonly Listing[];
   /** The objects whose pods may be asked for. */
   readonly expected: readonly KubeObject[];
+  /** A list that was asked for ahead of the plan, if this one was. */
+  readonly listedAhead?: (query: Query) => Promise<List | undefined> | undefined;
+}
+
+/** The list of a small input's pods, to be asked for ahead of the plan. For a large one, a wrong guess costs too much. */
+export function podQueryFor(input: readonly KubeObject[], namespace: string): Query | undefined {
+  const workloads = input.filter((object) => rulesOf(object).pods && !rulesOf(object).task);
+  const count = (object: KubeObject): number =>
+    object.kind === 'DaemonSet' ? Infinity : Number(valueAt(object, 'spec', 'replicas') ?? 1);
+  const [labels] = selectorsOf(workloads);
+  const isSmall = workloads.reduce((sum, object) => sum + count(object), 0) <= MAX_PODS_LISTED_AHEAD;
+  if (labels === undefined || Object.keys(labels).length === 0 || !isSmall) return undefined;
+  return { mayLag: true, ...sharedQuery(coreApi('Pod'), namespace, labels, selectorsOf(input)) };
+}
+
+function selectorsOf(objects: readonly KubeObject[]): Labels[] {
+  return objects.map((object) => rulesOf(object).podSelector?.(object)).filter((labels) => labels !== undefined);
+}
+
+function sharedQuery(api: ApiResource, namespace: string, labels: Labels, selectors: readonly Labels[]): Query {
+  const [key] = Object.keys(labels);
+  if (key === undefined) return { api, namespace: api.namespaced ? namespace : '' };
+  const values = new Set([labels, ...selectors].flatMap((selector) => selector[key] ?? []));
+  return { api, namespace, labelSelector: `${key} in (${[...values].sort().join(',')})` };
 }
 
 /** A run's watches, started on first use and shared: about one for each kind and namespace. */
@@ -31,9 +57,7 @@ export class Feeds {
 
   constructor(sources: FeedSources) {
     this.#sources = sources;
-    this.#selectors = sources.expected
-      .map((object) => rulesOf(object).podSelector?.(object))
-      .filter((labels) => labels !== undefined);
+    this.#selectors = selectorsOf(sources.expected);
   }
 
   /** The feed that has this object. */
@@ -55,7 +79,8 @@ export class Feeds {
     const question = `${questionAbout(kind, namespace, labels)} ${mayLag}`;
     const [api] = this.#sources.catalog.kinds.get(kindKey(kind)) ?? [];
     const feed =
-      this.#answers.get(question) ?? (api && this.#feed({ mayLag, ...this.#queryFor(api, namespace, labels) }));
+      this.#answers.get(question) ??
+      (api && this.#feed({ mayLag, ...sharedQuery(api, namespace, labels, this.#selectors) }));
     this.#answers.set(question, feed);
     return feed;
   }
@@ -88,18 +113,12 @@ export class Feeds {
   /** A list that fails is left to a feed, which knows what each failure means. */
   async #listPods(namespace: string, labels: Labels): Promise<List | undefined> {
     try {
-      return await this.#sources.cluster.list({ mayLag: true, ...this.#queryFor(coreApi('Pod'), namespace, labels) });
+      const query = { mayLag: true, ...sharedQuery(coreApi('Pod'), namespace, labels, this.#selectors) };
+      return (await this.#sources.listedAhead?.(query)) ?? (await this.#sources.cluster.list(query));
     } catch (error) {
       if (error instanceof ClusterError) return undefined;
       throw error;
     }
-  }
-
-  #queryFor(api: ApiResource, namespace: string, labels: Labels): Query {
-    const [key] = Object.keys(labels);
-    if (key === undefined) return { api, namespace: api.namespaced ? namespace : '' };
-    const values = new Set([labels, ...this.#selectors].flatMap((selector) => selector[key] ?? []));
-    return { api, namespace, labelSelector: `${key} in (${[...values].sort().join(',')})` };
   }
 
   #feed(query: Query, seed?: List): Feed {

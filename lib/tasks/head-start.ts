@@ -8,6 +8,7 @@ import { queriesOf } from '../release/observe.ts';
 import { readStanding, type Standing } from '../release/standing.ts';
 import type { Manifest } from '../resource/resource.ts';
 import type { Catalog, Survey } from '../resource/snapshot.ts';
+import { podQueryFor } from '../rollout/feeds.ts';
 
 /** A release's standing, and the lists that were asked for along with it. */
 export interface Opening extends Standing {
@@ -37,7 +38,17 @@ export class HeadStart {
   }
 
   expect(manifests: readonly Manifest[]): void {
+    const { mode, verifyResult, release } = this.#policy;
     if (!this.#hasAnswer) this.#expect(forecast(manifests, this.#policy));
+    // A deploy that changes nothing still looks for pods that are between two crashes.
+    const pods =
+      mode === 'deploy' &&
+      verifyResult &&
+      podQueryFor(
+        manifests.map(({ body }) => body),
+        release.namespace,
+      );
+    if (pods) this.#lookahead.expect(pods);
   }
 
   /** Each call but the first reads afresh. */

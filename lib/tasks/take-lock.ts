@@ -59,7 +59,8 @@ async function planInTurn(session: Session, options: ReconcileOptions, place: Qu
     signal.throwIfAborted();
     // Even with nothing to change, the record has to show the silent run that it has been overtaken.
     const overtakes = policy.mode === 'deploy' && place.hasPassedSilentWaiter(record);
-    if (!needsLock(plan, standing) && !overtakes) return { plan, world, record, lock: undefined };
+    if (!needsLock(plan, standing) && !overtakes)
+      return { plan, world, record, lock: undefined, listedAhead: standing.lookahead.early };
     // A Retirement says what is to go whichever commit it comes from.
     if (policy.mode !== 'retire') place.refuseIfOvertaken(record);
 

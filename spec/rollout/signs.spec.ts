@@ -37,6 +37,11 @@ describe('the time to settle', () => {
     expect(workloads.map((each) => settleSecondsOf(each, {}))).to.eql([10, 10, 0, 0, 0, 0]);
   });
 
+  it('is 10 s if only some of the containers have a probe', () => {
+    const containers = [{ readinessProbe: {} }, {}];
+    expect(settleSecondsOf(deployment('a', pods({ spec: { containers } })), {})).to.equal(10);
+  });
+
   it('is as given for every workload, but never for a task', () => {
     expect(workloads.map((each) => settleSecondsOf(each, { settleSeconds: 3 }))).to.eql([3, 3, 3, 3, 3, 0]);
   });
