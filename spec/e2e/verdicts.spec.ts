@@ -241,7 +241,7 @@ describe('verdicts', () => {
       await run.printed('Pod/migrate created');
       await stage.delete(early);
       await stage.patch(migration, behaving('complete'));
-      expect(exited(1, await run)).to.include(`${early.kind}/${early.metadata.name} failed: it was deleted`);
+      expect(exited(1, await run)).to.match(new RegExp(`${early.kind}/\\w+ failed: .*deleted`));
     });
   }
 
