@@ -63,6 +63,7 @@ export async function execute(connection: Connection, execution: Execution): Pro
     const objects = isPrepared
       ? await runPhases(run, plan, {
           makeRoom: (phase) => pruner.pruneBefore(phase),
+          onPassed: () => pruner.lookAhead(),
           before: (step) => pruner.clearTasksBefore(step),
           write,
         })

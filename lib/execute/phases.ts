@@ -18,6 +18,7 @@ export async function runPhases(run: Run, plan: Plan, writing: Writing): Promise
   if (!progress.hasSetback) run.emit({ type: 'stage', stage: 'verify' });
   const results = await progress.finish();
   if (!results.every(hasPassed) || !results.some(({ written }) => written)) return results;
+  writing.onPassed();
   await progress.recheck();
   return progress.finish();
 }

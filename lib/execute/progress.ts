@@ -21,6 +21,8 @@ import { NOT_WAITED_FOR, Verdicts, type Entry } from './verdicts.ts';
 export interface Writing {
   /** Removes what is in the way of a phase's writes. Gives whether all of that has gone. */
   readonly makeRoom: (phase: number) => Promise<boolean>;
+  /** Called when all verdicts have passed, and only the last look at them is left. */
+  readonly onPassed: () => void;
   readonly before: (step: Step) => Promise<void>;
   readonly write: (step: Step) => Promise<StoredObject>;
 }

@@ -76,6 +76,12 @@ export class Pruner {
     return results.every(({ fate }) => fate === 'pruned');
   }
 
+  /** Starts the lists that the prune is judged on. They are used only if it follows within a moment. */
+  lookAhead(): void {
+    const going = this.#pending().filter(({ fate }) => fate === 'prune');
+    if (going.length > 0) this.#lookUp(going.flatMap(questionsAbout)).catch(() => {});
+  }
+
   /** Prunes, but leaves out what this run needs to write the record. That is made ready for deletion, and returned. */
   async pruneAllButOwnAccess(): Promise<Removal[]> {
     const pending = this.#pending().filter(({ fate, retirement }) => fate === 'prune' && !retirement);

@@ -34,12 +34,41 @@ export async function planRun(
   if (typeof namespace !== 'string') emit({ type: 'namespace', labels: namespace.metadata.labels ?? {} });
   const placed = intentOf(manifests, catalog, policy);
   requireNamespace(placed, standing, session);
+  // A first deploy can't be told from one whose record was lost. That is rare, so the plan doesn't wait to find out.
+  const hasOtherMembers = hasMembersOutsideInput(session, placed, standing);
+  const [first] = await Promise.allSettled([
+    planFrom(session, placed, standing, { ...purpose, hasOtherMembers: false }),
+  ]);
+  if (await hasOtherMembers) return planFrom(session, placed, standing, { ...purpose, hasOtherMembers: true });
+  if (first.status === 'rejected') throw first.reason;
+  return first.value;
+}
+
+async function hasMembersOutsideInput(
+  { cluster, policy }: Session,
+  { resources }: Intent,
+  standing: Standing,
+): Promise<boolean> {
+  const { record, namespace, catalog } = standing;
+  if (record.stored || namespace === 'missing' || policy.reach === 'cluster-scoped' || policy.mode === 'teardown')
+    return false;
+  return hasMemberOfCommonKind(cluster, catalog, policy.release, new Set(resources.map(({ id }) => kindKey(id))));
+}
+
+async function planFrom(
+  session: Session,
+  placed: Intent,
+  standing: Opening,
+  purpose: { isPreview: boolean; hasOtherMembers: boolean },
+): Promise<{ plan: Plan; world: World }> {
+  const { policy } = session;
   const definitions = definitionQuestions(placed, policy);
   const { world: members, warnings: recordWarnings } = await surveyWithOrWithoutRecord(
     session,
     placed,
     definitions,
     standing,
+    purpose.hasOtherMembers,
   );
   const intent = withDefinitions(placed, members.facts, policy);
 
@@ -89,17 +118,10 @@ async function surveyWithOrWithoutRecord(
   intent: Intent,
   definitions: readonly Question[],
   standing: Opening,
+  hasOtherMembers: boolean,
 ): Promise<{ world: World; warnings: string[] }> {
   const { cluster, policy } = session;
-  const mayHaveLostRecord =
-    standing.record.stored === undefined && standing.namespace !== 'missing' && policy.reach !== 'cluster-scoped';
-  const inputKinds = new Set(intent.resources.map(({ id }) => kindKey(id)));
-  const [world, hasOtherMembers] = await Promise.all([
-    survey(session, intent, definitions, standing),
-    mayHaveLostRecord &&
-      policy.mode !== 'teardown' &&
-      hasMemberOfCommonKind(cluster, standing.catalog, policy.release, inputKinds),
-  ]);
+  const world = await survey(session, intent, definitions, standing);
   const mayHaveMembers =
     policy.mode === 'teardown'
       ? standing.namespace !== 'missing' || policy.reach !== 'namespace'
