@@ -1,7 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
+import { isCustom } from '../kinds/index.ts';
 import { withoutPaths, type PrintedPath } from '../resource/field-paths.ts';
+import { typeOf } from '../resource/identity.ts';
 import { FIELD_MANAGER, MEMBER_ANNOTATION } from '../resource/marks.ts';
-import { isFields, valueAt, withValueAt, type FieldSet, type KubeObject } from '../resource/object.ts';
+import { isFields, mergeDeep, valueAt, withValueAt, type FieldSet, type KubeObject } from '../resource/object.ts';
 import type { ManagedFieldsEntry, StoredObject } from '../resource/object.ts';
 import {
   fieldPath,
@@ -112,9 +114,32 @@ function firstEntryFor({ body, settings }: Step): ManagedFieldsEntry {
     metadata: { labels, annotations },
     ...content
   } = withoutPaths(body, settings.ignoredFields);
-  // Only the server knows how a list's items are keyed.
-  const fieldsV1 = fieldSetOf({ ...content, metadata: { labels, annotations } }, holdsMoreThanLists);
-  return { manager: FIELD_MANAGER, operation: 'Update', apiVersion, fieldsType: 'FieldsV1', fieldsV1 };
+  // Only the server knows how a list's items are keyed, other than in a built-in pod template.
+  const template = isCustom(typeOf(body)) ? undefined : editablePodTemplatePath(body);
+  const items = template
+    ? withValueAt<FieldSet>({}, fieldPath(...template, 'spec'), namedItemsIn(valueAt(content, ...template, 'spec')))
+    : {};
+  const maps = fieldSetOf({ ...content, metadata: { labels, annotations } }, holdsMoreThanLists);
+  return {
+    manager: FIELD_MANAGER,
+    operation: 'Update',
+    apiVersion,
+    fieldsType: 'FieldsV1',
+    fieldsV1: mergeDeep(maps, items),
+  };
+}
+
+/** The set of the items that are keyed by their names, in a pod's spec or in a container. */
+function namedItemsIn(holder: unknown): FieldSet {
+  const lists = ['containers', 'initContainers', 'volumes', 'env'].flatMap((field): [string, FieldSet][] => {
+    const items = [valueAt(holder, field)].flat().filter(isFields);
+    const steps = items.map((item): [string, FieldSet] => [
+      `k:${JSON.stringify({ name: item.name })}`,
+      { '.': {}, ...namedItemsIn(item) },
+    ]);
+    return items.length > 0 ? [[`f:${field}`, Object.fromEntries(steps)]] : [];
+  });
+  return Object.fromEntries(lists);
 }
 
 /** A map that holds only lists is left out too, since with nothing below it, it would read as one whole value. */
