@@ -2,11 +2,11 @@ export { ClusterError, DavitError, GuardError, InputError, TimeoutError } from '
 export type { Action, DavitEvent, ObjectResult, Outcome, RemovalResult, Verdict } from './events.ts';
 export type { Diagnosis, LastDeploy, MemberStatus, PodCause, ReleaseStatus, Stage, UndoResult } from './events.ts';
 export type { FieldChange, Preview, PreviewedRemoval, PreviewedStep } from './events.ts';
-export type { Bindings } from './manifest/bindings.ts';
+export type { Bindings } from './input/bindings/bindings.ts';
 export type { ResultDocument } from './report/document.ts';
 export type { Identity } from './resource/identity.ts';
 export type { KubeObject } from './resource/object.ts';
-export { deploy, globalDeploy, planGlobalDeploy } from './tasks/deploy.ts';
+export { deploy, globalDeploy, planGlobalDeploy } from './commands/deploy.ts';
 export type {
   DeployOptions,
   GlobalDeployOptions,
@@ -17,13 +17,13 @@ export type {
   RetireOptions,
   RunOptions,
   StatusOptions,
-} from './tasks/options.ts';
-export { init } from './tasks/init.ts';
-export { plan } from './tasks/plan.ts';
-export { planPrune, prune } from './tasks/prune.ts';
-export { render, type Rendering } from './tasks/render.ts';
-export { restart } from './tasks/restart.ts';
-export { retire } from './tasks/retire.ts';
-export { run } from './tasks/run.ts';
-export { status } from './tasks/status.ts';
-export { version } from './tasks/version.ts';
+} from './commands/options.ts';
+export { init } from './commands/init.ts';
+export { plan } from './commands/plan.ts';
+export { planPrune, prune } from './commands/prune.ts';
+export { render, type Rendering } from './commands/render.ts';
+export { restart } from './commands/restart.ts';
+export { retire } from './commands/retire.ts';
+export { run } from './commands/run.ts';
+export { status } from './commands/status.ts';
+export { version } from './commands/version.ts';

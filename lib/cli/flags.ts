@@ -1,7 +1,7 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import type { OutputFormat } from '../report/output.ts';
-import { DURATION_EXAMPLES, parseDuration } from '../resource/duration.ts';
-import type { ReleaseOptions } from '../tasks/options.ts';
+import { DURATION_EXAMPLES, parseDuration } from '../util/duration.ts';
+import type { ReleaseOptions } from '../commands/options.ts';
 
 /** Flags are named as the tasks' options are, except that a duration's option says its unit. */
 export type Flags = Omit<ReleaseOptions, 'namespace' | 'context'> &

@@ -1,18 +1,18 @@
 import { Command, CommanderError } from 'commander';
 import type { OutputFormat } from '../report/output.ts';
-import { version } from '../tasks/version.ts';
-import { deployCommand } from './deploy.ts';
-import { globalDeployCommand } from './global-deploy.ts';
-import { initCommand } from './init.ts';
-import { planCommand } from './plan.ts';
-import { pruneCommand } from './prune.ts';
-import { renderCommand } from './render.ts';
-import { restartCommand } from './restart.ts';
-import { retireCommand } from './retire.ts';
-import { runCommand } from './run.ts';
-import { respell } from './spelling.ts';
-import { statusCommand } from './status.ts';
-import { versionCommand } from './version.ts';
+import { version } from '../commands/version.ts';
+import { deployCommand } from './commands/deploy.ts';
+import { globalDeployCommand } from './commands/global-deploy.ts';
+import { initCommand } from './commands/init.ts';
+import { planCommand } from './commands/plan.ts';
+import { pruneCommand } from './commands/prune.ts';
+import { renderCommand } from './commands/render.ts';
+import { restartCommand } from './commands/restart.ts';
+import { retireCommand } from './commands/retire.ts';
+import { runCommand } from './commands/run.ts';
+import { respell } from './krane-flags.ts';
+import { statusCommand } from './commands/status.ts';
+import { versionCommand } from './commands/version.ts';
 
 const COMMANDS = [
   deployCommand,
@@ -61,7 +61,7 @@ async function printUsageError(command: string, words: readonly string[], { mess
   const failure = { status: 'failed', exitCode: 1, seconds: 0, error: { type: 'InputError', message } } as const;
   const document = { version: 1, command, namespace: '', context: '', ...failure, warnings: [] } as const;
   if (process.env.GITHUB_ACTIONS === 'true') {
-    const { openGithub } = await import('../report/github.ts');
+    const { openGithub } = await import('../report/ci/github.ts');
     await openGithub(({ text }) => process.stderr.write(`${text}\n`)).close(document);
   }
   await printOutput(document, format, process.stdout);

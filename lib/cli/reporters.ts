@@ -1,8 +1,8 @@
 import type { Invocation } from '../report/document.ts';
 import { printOutput } from '../report/output.ts';
 import type { Reporter } from '../report/reporter.ts';
-import { isAttended, openTerminal } from '../report/terminal.ts';
-import type { Confirm } from '../tasks/options.ts';
+import { isAttended, openTerminal } from '../report/terminal/terminal.ts';
+import type { Confirm } from '../commands/options.ts';
 import type { Flags } from './flags.ts';
 
 const MEASURED = ['deploy', 'global-deploy', 'restart', 'run'];
@@ -17,13 +17,13 @@ export async function openReporters(
   const isMeasured =
     (STATSD_ADDR || STATSD_ENV === 'development') && MEASURED.includes(invocation.command) && !flags.dryRun;
   const reporters: Reporter[] = [
-    ...(isMeasured ? [(await import('../report/statsd.ts')).openStatsd(terminal.print)] : []),
-    ...(GITHUB_ACTIONS === 'true' ? [(await import('../report/github.ts')).openGithub(terminal.print)] : []),
+    ...(isMeasured ? [(await import('../report/metrics/statsd.ts')).openStatsd(terminal.print)] : []),
+    ...(GITHUB_ACTIONS === 'true' ? [(await import('../report/ci/github.ts')).openGithub(terminal.print)] : []),
     terminal,
     { close: (document) => printOutput(document, flags.output, process.stdout) },
   ];
   const canAnswer = isAttended(process.stderr) && (process.stdin.isTTY || flags.filenames?.includes('-'));
   const confirm: Confirm = (deletions) =>
-    terminal.pausing(async () => (await import('../report/question.ts')).askToDelete(deletions, invocation));
+    terminal.pausing(async () => (await import('../report/terminal/confirm.ts')).askToDelete(deletions, invocation));
   return { reporters, confirm: canAnswer && !flags.yes ? confirm : undefined };
 }

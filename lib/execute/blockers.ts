@@ -1,8 +1,8 @@
 import { messageOf } from '../errors.ts';
 import { identityKey, nameOf } from '../resource/identity.ts';
 import type { Observer } from '../rollout/observer.ts';
-import { removePods } from './remove.ts';
-import type { Connection } from './run.ts';
+import { removePods } from './prune/delete.ts';
+import type { Connection } from './context.ts';
 
 /** Makes the function that deletes a pod which holds up its StatefulSet's rollout. */
 export function blockerRemover(connection: Connection): Observer['removeBlocker'] {

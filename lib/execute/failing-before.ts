@@ -1,9 +1,9 @@
 import type { ObjectResult } from '../events.ts';
-import type { Plan } from '../plan/plan.ts';
+import type { Plan } from '../plan/types.ts';
 import { identityKey } from '../resource/identity.ts';
-import { presentHealth } from '../rollout/present-health.ts';
-import { mapConcurrently, setbackFrom, type Run } from './run.ts';
-import { unchangedWorkloads } from './unchanged.ts';
+import { presentHealth } from '../rollout/current-health.ts';
+import { mapConcurrently, setbackFrom, type Run } from './context.ts';
+import { unchangedWorkloads } from './unchanged-workloads.ts';
 
 /** Whether a result is a setback that the run did not cause, and that a rollback therefore can't cure. */
 export type WasFailingBefore = (result: Pick<ObjectResult, 'id' | 'verdict'>) => boolean;

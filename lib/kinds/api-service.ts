@@ -1,5 +1,5 @@
 import { defineKind, PHASE, progressing, ready } from './kind.ts';
-import { conditionOf, discountingStaleStatus, explanationOf, NOT_OBSERVED } from './status.ts';
+import { conditionOf, discountingStaleStatus, explanationOf, NOT_OBSERVED } from './status/status.ts';
 
 export const apiService = defineKind<unknown>({
   phase: PHASE.admission,

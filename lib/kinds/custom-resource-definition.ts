@@ -3,7 +3,7 @@ import { kindKey, typeOf, type ApiResource } from '../resource/identity.ts';
 import type { KubeObject } from '../resource/object.ts';
 import type { Manifest } from '../resource/resource.ts';
 import { defineKind, failed, PHASE, progressing, ready } from './kind.ts';
-import { conditionOf, explanationOf, trueCondition } from './status.ts';
+import { conditionOf, explanationOf, trueCondition } from './status/status.ts';
 
 export const CRD = 'CustomResourceDefinition.apiextensions.k8s.io';
 

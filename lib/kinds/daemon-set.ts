@@ -1,9 +1,9 @@
 import type { V1DaemonSet, V1Node } from '@kubernetes/client-node';
 import { isTerminating, valueAt, type StoredObject } from '../resource/object.ts';
-import { hasEnded, isReady, type Pod } from './containers.ts';
+import { hasEnded, isReady, type Pod } from './pods/containers.ts';
 import { failed, ready, unverified, type Health, type HealthContext, type Surroundings } from './kind.ts';
-import { trueCondition } from './status.ts';
-import { waitingOn } from './troubles.ts';
+import { trueCondition } from './status/status.ts';
+import { waitingOn } from './pods/pod-problems.ts';
 import { defineWorkload, podsOf } from './workload.ts';
 
 type DaemonSet = V1DaemonSet & StoredObject;

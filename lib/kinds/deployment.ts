@@ -1,9 +1,9 @@
 import type { V1Deployment, V1ReplicaSet } from '@kubernetes/client-node';
 import { controllerOf, isTerminating, type StoredObject } from '../resource/object.ts';
-import { POD, type Pod } from './containers.ts';
+import { POD, type Pod } from './pods/containers.ts';
 import { failed, ready, unverified, type Health, type HealthContext, type Surroundings } from './kind.ts';
-import { conditionOf, explanationOf, isObserved, trueCondition } from './status.ts';
-import { troublesOf, waitingOn } from './troubles.ts';
+import { conditionOf, explanationOf, isObserved, trueCondition } from './status/status.ts';
+import { troublesOf, waitingOn } from './pods/pod-problems.ts';
 import { defineWorkload, isOwnedBy, podsOf, selectorOf } from './workload.ts';
 
 type Deployment = V1Deployment & StoredObject;

@@ -1,6 +1,6 @@
 import { withValueAt, type StoredObject } from '../resource/object.ts';
 import { defineKind, failed, progressing, ready } from './kind.ts';
-import { conditionOf, discountingStaleStatus, explanationOf, NOT_OBSERVED } from './status.ts';
+import { conditionOf, discountingStaleStatus, explanationOf, NOT_OBSERVED } from './status/status.ts';
 
 export const horizontalPodAutoscaler = defineKind<unknown>({
   timeoutSeconds: 180,

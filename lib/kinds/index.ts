@@ -1,8 +1,8 @@
 import { kindKey, typeOf, type GroupKind } from '../resource/identity.ts';
 import { isFields, valueAt, type Fields, type KubeObject, type StoredObject } from '../resource/object.ts';
-import { settingsOf, type Settings } from '../resource/settings.ts';
+import { settingsOf, type Settings } from '../resource/annotations.ts';
 import { apiService } from './api-service.ts';
-import { healthByConditions } from './by-conditions.ts';
+import { healthByConditions } from './status/by-conditions.ts';
 import { CRD, customResourceDefinition } from './custom-resource-definition.ts';
 import { customResource } from './custom-resource.ts';
 import { daemonSet } from './daemon-set.ts';

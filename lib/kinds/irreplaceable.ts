@@ -1,5 +1,5 @@
 import { kindKey } from '../resource/identity.ts';
-import { keepMarkOf } from '../resource/keep-marks.ts';
+import { keepMarkOf } from '../resource/keep-annotations.ts';
 import { controllerOf, marksWhere, type StoredObject } from '../resource/object.ts';
 import type { Live } from '../resource/resource.ts';
 import { CRD } from './custom-resource-definition.ts';

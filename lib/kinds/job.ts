@@ -1,7 +1,7 @@
 import type { V1Job } from '@kubernetes/client-node';
-import { FIELD_MANAGER } from '../resource/marks.ts';
+import { FIELD_MANAGER } from '../resource/ownership-marks.ts';
 import { valueAt, type KubeObject, type Labels, type StoredObject } from '../resource/object.ts';
-import { hasEnded, isAtWork, type Pod } from './containers.ts';
+import { hasEnded, isAtWork, type Pod } from './pods/containers.ts';
 import {
   defineKind,
   failed,
@@ -13,8 +13,8 @@ import {
   type Surroundings,
   type TaskState,
 } from './kind.ts';
-import { explanationOf, trueCondition, type Condition } from './status.ts';
-import { troublesOf, waitingOn } from './troubles.ts';
+import { explanationOf, trueCondition, type Condition } from './status/status.ts';
+import { troublesOf, waitingOn } from './pods/pod-problems.ts';
 import { podsOf, selectorOf } from './workload.ts';
 
 type Job = V1Job & StoredObject;

@@ -1,6 +1,6 @@
 import type { ApiResource, GroupKind } from '../resource/identity.ts';
 import type { KubeObject, Labels, StoredObject } from '../resource/object.ts';
-import type { DeployMethod, Settings } from '../resource/settings.ts';
+import type { DeployMethod, Settings } from '../resource/annotations.ts';
 
 export const PHASE = {
   definitions: 10,

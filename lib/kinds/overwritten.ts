@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { FIELD_MANAGER } from '../resource/marks.ts';
+import { FIELD_MANAGER } from '../resource/ownership-marks.ts';
 import { isFields, valueAt, type KubeObject, type StoredObject } from '../resource/object.ts';
 import type { HealthContext } from './kind.ts';
 

@@ -1,5 +1,5 @@
 import { defineKind, ready } from './kind.ts';
-import { isObserved, NOT_OBSERVED } from './status.ts';
+import { isObserved, NOT_OBSERVED } from './status/status.ts';
 
 export const podDisruptionBudget = defineKind<unknown>({
   timeoutSeconds: 30,

@@ -1,6 +1,6 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import type { StoredObject } from '../resource/object.ts';
-import { containersOf, isAtWork, isReady, specOf, type Pod } from './containers.ts';
+import { containersOf, isAtWork, isReady, specOf, type Pod } from './pods/containers.ts';
 import {
   defineKind,
   failed,
@@ -12,7 +12,7 @@ import {
   type Surroundings,
   type TaskState,
 } from './kind.ts';
-import { troublesOf, waitingOn } from './troubles.ts';
+import { troublesOf, waitingOn } from './pods/pod-problems.ts';
 
 const shared = { timeoutSeconds: 600, podTemplatePath: [], pods: (object: StoredObject) => [object] };
 

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { V1ReplicaSet } from '@kubernetes/client-node';
 import { isTerminating, valueAt } from '../resource/object.ts';
-import { hasEnded, POD, type Pod } from './containers.ts';
+import { hasEnded, POD, type Pod } from './pods/containers.ts';
 import { ready, unverified, type HealthContext } from './kind.ts';
-import { waitingOn } from './troubles.ts';
+import { waitingOn } from './pods/pod-problems.ts';
 import { defineWorkload, podsOf } from './workload.ts';
 
 /** A ReplicationController is judged in the same way. */

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { V1ResourceQuota } from '@kubernetes/client-node';
 import { defineKind, PHASE, ready } from './kind.ts';
-import { NOT_OBSERVED } from './status.ts';
+import { NOT_OBSERVED } from './status/status.ts';
 
 export const resourceQuota = defineKind<V1ResourceQuota>({
   phase: PHASE.configuration,

@@ -1,6 +1,6 @@
 import type { V1Service } from '@kubernetes/client-node';
 import { isTerminating, matchesLabels, valueAt, type Labels } from '../resource/object.ts';
-import { hasEnded, POD, type Pod } from './containers.ts';
+import { hasEnded, POD, type Pod } from './pods/containers.ts';
 import { defineKind, progressing, ready, unverified, type Health, type HealthContext } from './kind.ts';
 
 export const service = defineKind<V1Service>({

@@ -1,9 +1,9 @@
 import type { V1StatefulSet } from '@kubernetes/client-node';
 import { isTerminating, valueAt, type StoredObject } from '../resource/object.ts';
-import { isReady, type Pod } from './containers.ts';
+import { isReady, type Pod } from './pods/containers.ts';
 import { ready, unverified, type Health, type HealthContext, type Surroundings } from './kind.ts';
-import { conditionOf } from './status.ts';
-import { badSignsOf, waitingOn } from './troubles.ts';
+import { conditionOf } from './status/status.ts';
+import { badSignsOf, waitingOn } from './pods/pod-problems.ts';
 import { defineWorkload, podsOf } from './workload.ts';
 
 type StatefulSet = V1StatefulSet & StoredObject;

@@ -1,5 +1,5 @@
 import { valueAt, type KubeObject, type Labels, type StoredObject } from '../resource/object.ts';
-import { POD, type Pod } from './containers.ts';
+import { POD, type Pod } from './pods/containers.ts';
 import {
   defineKind,
   failed,
@@ -10,7 +10,7 @@ import {
   type Surroundings,
 } from './kind.ts';
 import { isOverwritten } from './overwritten.ts';
-import { isObserved, NOT_OBSERVED } from './status.ts';
+import { isObserved, NOT_OBSERVED } from './status/status.ts';
 
 const TEMPLATE_PATH = ['spec', 'template'];
 

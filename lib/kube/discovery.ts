@@ -1,7 +1,7 @@
 import { ClusterError } from '../errors.ts';
 import { kindKey, type ApiResource } from '../resource/identity.ts';
-import type { Catalog } from '../resource/snapshot.ts';
-import type { Transport } from './transport.ts';
+import type { Catalog } from '../plan/cluster-state.ts';
+import type { Transport } from './http/transport.ts';
 
 interface DiscoveredResource {
   readonly resource: string;

@@ -1,7 +1,7 @@
 import { ClusterError } from '../errors.ts';
 import type { StoredObject } from '../resource/object.ts';
 import { ApiError, type Status } from './api-error.ts';
-import { withType, type Cluster, type Query } from './cluster.ts';
+import { withType, type Cluster, type Query } from './client.ts';
 import { collectionPath, withQuery } from './paths.ts';
 
 interface Change {

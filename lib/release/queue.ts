@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { GuardError, TimeoutError } from '../errors.ts';
-import type { Cluster } from '../kube/cluster.ts';
-import { FIELD_MANAGER, releaseKey, type ReleaseId } from '../resource/marks.ts';
+import type { Cluster } from '../kube/client.ts';
+import { FIELD_MANAGER, releaseKey, type ReleaseId } from '../resource/ownership-marks.ts';
 import type { Labels } from '../resource/object.ts';
 import { isLocked, operator, readRecord, recordOf, type ReleaseRecord } from './record.ts';
 

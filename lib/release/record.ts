@@ -2,11 +2,11 @@ import { hostname } from 'node:os';
 import { ClusterError } from '../errors.ts';
 import type { LastDeploy } from '../events.ts';
 import { ignoring } from '../kube/api-error.ts';
-import type { Cluster, WriteOptions } from '../kube/cluster.ts';
+import type { Cluster, WriteOptions } from '../kube/client.ts';
 import { objectPath } from '../kube/paths.ts';
 import type { FinishedJobs } from '../resource/finished-jobs.ts';
 import { coreApi, scopeKey, type Scope } from '../resource/identity.ts';
-import { FIELD_MANAGER, type ReleaseId } from '../resource/marks.ts';
+import { FIELD_MANAGER, type ReleaseId } from '../resource/ownership-marks.ts';
 import { isFields, valueAt, type Marks, type StoredObject } from '../resource/object.ts';
 import { RECORD_PREFIX, referenceTo, type Reference } from '../resource/resource.ts';
 

@@ -1,7 +1,7 @@
 import { configure } from 'safe-stable-stringify';
 import type { Outcome, Preview, ReleaseStatus } from '../events.ts';
 import type { Identity } from '../resource/identity.ts';
-import { withEscapes } from '../resource/json.ts';
+import { withEscapes } from '../util/json.ts';
 import { ambiguousKinds, describerIn, type Describe } from '../resource/naming.ts';
 
 /** What a command line names. Each is empty if the command has none. */

@@ -1,6 +1,6 @@
 import type { Diagnosis, ObjectResult, PodCause } from '../events.ts';
-import { abridged } from '../resource/abridged.ts';
-import { groupBy } from '../resource/group-by.ts';
+import { abridged } from '../util/abridged.ts';
+import { groupBy } from '../util/group-by.ts';
 import type { Describe } from '../resource/naming.ts';
 
 /** Objects that went wrong for one reason. */

@@ -1,5 +1,5 @@
 import { formatJson, type ResultDocument } from './document.ts';
-import { formatRows } from './paint.ts';
+import { formatRows } from './terminal/colors.ts';
 
 export type OutputFormat = 'json' | 'markdown';
 
@@ -11,7 +11,7 @@ export async function printOutput(
 ): Promise<void> {
   const { plan, release } = document;
   if (format === 'json') stream.write(formatJson(document));
-  else if (format === 'markdown') stream.write((await import('./markdown.ts')).formatMarkdown(document));
+  else if (format === 'markdown') stream.write((await import('./ci/markdown.ts')).formatMarkdown(document));
   else if (plan) stream.write(formatRows((await import('./preview.ts')).previewRows(plan), stream));
   else if (release) stream.write(formatRows((await import('./status.ts')).statusRows(release), stream));
 }

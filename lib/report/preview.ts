@@ -1,10 +1,10 @@
 import { structuredPatch } from 'diff';
 import type { FieldChange, Preview, PreviewedRemoval, PreviewedStep } from '../events.ts';
-import { groupBy } from '../resource/group-by.ts';
-import { toJson } from '../resource/json.ts';
+import { groupBy } from '../util/group-by.ts';
+import { toJson } from '../util/json.ts';
 import { ambiguousKinds, describerIn, type Describe } from '../resource/naming.ts';
 import { phaseHeading, tally } from './lines.ts';
-import type { Row, Style } from './paint.ts';
+import type { Row, Style } from './terminal/colors.ts';
 
 const ACTIONS = {
   create: ['+', 'create', 'green'],

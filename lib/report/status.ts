@@ -1,8 +1,8 @@
 import type { LastDeploy, MemberStatus, ReleaseStatus } from '../events.ts';
-import { groupBy } from '../resource/group-by.ts';
+import { groupBy } from '../util/group-by.ts';
 import { ambiguousKinds, describerIn } from '../resource/naming.ts';
 import { tally } from './lines.ts';
-import type { Row, Style } from './paint.ts';
+import type { Row, Style } from './terminal/colors.ts';
 
 const STYLES: Readonly<Record<MemberStatus['health'], Style | undefined>> = {
   ready: undefined,

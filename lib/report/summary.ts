@@ -1,6 +1,6 @@
 import type { ObjectResult, Outcome } from '../events.ts';
-import { abridged } from '../resource/abridged.ts';
-import { groupBy } from '../resource/group-by.ts';
+import { abridged } from '../util/abridged.ts';
+import { groupBy } from '../util/group-by.ts';
 import type { Describe } from '../resource/naming.ts';
 import { failuresAmong, isSetback, wasFailingToo } from './failures.ts';
 import { PAST_TENSE, tally, type Line } from './lines.ts';

@@ -1,4 +1,4 @@
-import { abridged } from './abridged.ts';
+import { abridged } from '../util/abridged.ts';
 import type { KubeObject } from './object.ts';
 
 export interface GroupKind {

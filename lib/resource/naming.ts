@@ -1,4 +1,4 @@
-import { groupBy } from './group-by.ts';
+import { groupBy } from '../util/group-by.ts';
 import { kindKey, nameOf, type Identity } from './identity.ts';
 
 export type Describe = (id: Identity) => string;

@@ -2,7 +2,7 @@ import { InputError } from '../errors.ts';
 import { identityKey, kindKey, nameOf, type ApiResource, type Identity } from './identity.ts';
 import type { KubeObject, Labels, StoredObject } from './object.ts';
 import type { RetirementSpec } from './retirement.ts';
-import type { Settings } from './settings.ts';
+import type { Settings } from './annotations.ts';
 
 /** A release's record is the ConfigMap of this prefix and its name. That is stored in clusters, so it can't change. */
 export const RECORD_PREFIX = 'davit.';

@@ -1,16 +1,16 @@
 import { messageOf } from '../errors.ts';
-import { hasEnded, isReady, type Pod } from '../kinds/containers.ts';
-import { MAX_PROBATION_SECONDS } from '../kinds/crashes.ts';
+import { hasEnded, isReady, type Pod } from '../kinds/pods/containers.ts';
+import { MAX_PROBATION_SECONDS } from '../kinds/pods/crashes.ts';
 import { healthOf, rulesOf } from '../kinds/index.ts';
 import { failed, progressing, type Health, type HealthContext, type Surroundings } from '../kinds/kind.ts';
-import { EVENT } from '../kinds/pod-events.ts';
-import { badSignsOf } from '../kinds/troubles.ts';
+import { EVENT } from '../kinds/pods/pod-events.ts';
+import { badSignsOf } from '../kinds/pods/pod-problems.ts';
 import { lacksRights } from '../kube/api-error.ts';
 import { kindKey, type GroupKind } from '../resource/identity.ts';
 import { isTerminating, valueAt, type Labels, type StoredObject } from '../resource/object.ts';
 import type { Observer, Subject } from './observer.ts';
 import { keepsPodsRunning, startsContainers } from './settle.ts';
-import type { View } from './until.ts';
+import type { View } from './wait-until.ts';
 
 export interface Assessment extends Health {
   /** A workload's own status says that it is ready, though its pods may have yet to prove it. */

@@ -1,12 +1,12 @@
 import type { Emit } from '../events.ts';
 import type { HealthContext, PodLabels } from '../kinds/kind.ts';
-import type { Cluster } from '../kube/cluster.ts';
+import type { Cluster } from '../kube/client.ts';
 import type { Identity } from '../resource/identity.ts';
 import type { KubeObject, StoredObject } from '../resource/object.ts';
-import type { Redact } from '../resource/redaction.ts';
+import type { Redact } from '../redaction/redactor.ts';
 import type { Live } from '../resource/resource.ts';
-import type { Settings } from '../resource/settings.ts';
-import type { Feeds } from './feeds.ts';
+import type { Settings } from '../resource/annotations.ts';
+import type { Feeds } from './informer-factory.ts';
 
 /** What the user asks of pods. Each is absent unless it was given, since its default is more than a number. */
 export interface Strictness {

@@ -1,11 +1,11 @@
 import { TimeoutError } from '../errors.ts';
-import { isReady, type Pod } from '../kinds/containers.ts';
+import { isReady, type Pod } from '../kinds/pods/containers.ts';
 import { isOutdated, revisionOf } from '../kinds/stateful-set.ts';
-import { isObserved } from '../kinds/status.ts';
+import { isObserved } from '../kinds/status/status.ts';
 import { podsOf } from '../kinds/workload.ts';
 import type { Live } from '../resource/resource.ts';
-import type { Feeds } from './feeds.ts';
-import { until, type Patience } from './until.ts';
+import type { Feeds } from './informer-factory.ts';
+import { until, type Patience } from './wait-until.ts';
 
 /** A StatefulSet's pods of earlier revisions, once its controller knows which revision to replace them with. */
 export async function outdatedPods(feeds: Feeds, set: Live, patience: Patience): Promise<Pod[]> {

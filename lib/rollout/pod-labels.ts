@@ -1,6 +1,6 @@
 import { podTemplateOf, rulesOf } from '../kinds/index.ts';
 import type { PodLabels } from '../kinds/kind.ts';
-import { groupBy } from '../resource/group-by.ts';
+import { groupBy } from '../util/group-by.ts';
 import { isFields, matchesLabels, valueAt, type KubeObject, type Labels } from '../resource/object.ts';
 
 /** Looks up, by namespace, the labels of the pods that these objects keep running. */

@@ -1,15 +1,15 @@
 import type { Diagnosis, Verdict } from '../events.ts';
-import { STEADY_SECONDS } from '../kinds/crashes.ts';
+import { STEADY_SECONDS } from '../kinds/pods/crashes.ts';
 import { hasHealth, rulesOf } from '../kinds/index.ts';
 import type { Health } from '../kinds/kind.ts';
 import { taskPod } from '../kinds/pod.ts';
 import { healthIn, type Assessment } from './health.ts';
-import { PodLogs } from './logs.ts';
+import { PodLogs } from './logs/pod-logs.ts';
 import type { Observer, Subject } from './observer.ts';
 import { settler, settleSecondsOf } from './settle.ts';
-import { signKeeper } from './signs.ts';
-import { until, type View } from './until.ts';
-import { Witness } from './witness.ts';
+import { signKeeper } from './grace.ts';
+import { until, type View } from './wait-until.ts';
+import { Witness } from './diagnosis/witness.ts';
 
 export interface Conclusion {
   readonly verdict: Verdict;

@@ -4,8 +4,8 @@ import { isUnverifiedTask, rulesOf } from '../kinds/index.ts';
 import { nameOf } from '../resource/identity.ts';
 import type { KubeObject } from '../resource/object.ts';
 import type { Live } from '../resource/resource.ts';
-import type { Feeds } from './feeds.ts';
-import { until, type Patience } from './until.ts';
+import type { Feeds } from './informer-factory.ts';
+import { until, type Patience } from './wait-until.ts';
 
 export interface Waiter {
   readonly feeds: Feeds;

@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { optionsFrom } from '../../lib/cli/flags.ts';
 import { defineProgram } from '../../lib/cli/main.ts';
-import { OPTION_TYPES } from '../../lib/tasks/option-types.ts';
+import { OPTION_TYPES } from '../../lib/commands/validate-options.ts';
 
 describe('the flags', () => {
   const functions = { plan: 'deploy', 'global-deploy': 'globalDeploy' };

@@ -1,8 +1,8 @@
 import { execFileSync } from 'node:child_process';
 import { expect } from 'chai';
 import { defineProgram } from '../../lib/cli/main.ts';
-import { respell } from '../../lib/cli/spelling.ts';
-import { checkAnnotations, settingsOf, settingsOfInstances } from '../../lib/resource/settings.ts';
+import { respell } from '../../lib/cli/krane-flags.ts';
+import { checkAnnotations, settingsOf, settingsOfInstances } from '../../lib/resource/annotations.ts';
 import { blocksOf, codeIn, proseOf, tableOf } from './manual.ts';
 
 describe('docs/commands.md', () => {

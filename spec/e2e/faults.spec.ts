@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
-import { Cluster } from '../../lib/kube/cluster.ts';
-import { Feed } from '../../lib/kube/feed.ts';
-import { endpointOf } from '../../lib/kube/kubeconfig.ts';
-import { Transport } from '../../lib/kube/transport.ts';
+import { Cluster } from '../../lib/kube/client.ts';
+import { Feed } from '../../lib/kube/informer.ts';
+import { endpointOf } from '../../lib/kube/config/kubeconfig.ts';
+import { Transport } from '../../lib/kube/http/transport.ts';
 import { Lock } from '../../lib/release/lock.ts';
 import { QueuePlace } from '../../lib/release/queue.ts';
 import { readRecord } from '../../lib/release/record.ts';

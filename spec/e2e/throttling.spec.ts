@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
 import { ClusterError } from '../../lib/errors.ts';
-import { Cluster } from '../../lib/kube/cluster.ts';
-import { endpointOf } from '../../lib/kube/kubeconfig.ts';
-import { Transport } from '../../lib/kube/transport.ts';
+import { Cluster } from '../../lib/kube/client.ts';
+import { endpointOf } from '../../lib/kube/config/kubeconfig.ts';
+import { Transport } from '../../lib/kube/http/transport.ts';
 import { coreApi } from '../../lib/resource/identity.ts';
 import { referenceTo } from '../../lib/resource/resource.ts';
 import { startFaultProxy, type Intercept } from '../sandbox/proxy.ts';

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { troublesOf, waitingOn } from '../../lib/kinds/troubles.ts';
+import { troublesOf, waitingOn } from '../../lib/kinds/pods/pod-problems.ts';
 import { container, object } from '../support/objects.ts';
 
 const pod = (status, more?) => object('v1', 'Pod', 'a', container(more), { status });

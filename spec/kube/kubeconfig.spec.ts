@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { expect } from 'chai';
-import { endpointOf } from '../../lib/kube/kubeconfig.ts';
+import { endpointOf } from '../../lib/kube/config/kubeconfig.ts';
 import { folderWith } from '../support/files.ts';
 import { kubeconfigText } from './kubeconfigs.ts';
 

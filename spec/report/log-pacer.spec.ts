@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { PassThrough } from 'node:stream';
 import { expect } from 'chai';
-import { LogPacer } from '../../lib/report/log-pacer.ts';
+import { LogPacer } from '../../lib/report/terminal/log-pacer.ts';
 
 describe('logs for a reader that has stalled', () => {
   const COUNT = 10_000;

@@ -1,6 +1,6 @@
 import { expect } from 'chai';
-import { formatMarkdown } from '../../lib/report/markdown.ts';
-import { code } from '../../lib/report/markup.ts';
+import { formatMarkdown } from '../../lib/report/ci/markdown.ts';
+import { code } from '../../lib/report/ci/markup.ts';
 
 describe('a plan in Markdown', () => {
   const id = (name) => ({ group: '', kind: 'ConfigMap', namespace: 'shop', name });

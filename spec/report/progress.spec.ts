@@ -1,9 +1,9 @@
 import { PassThrough } from 'node:stream';
 import { mock } from 'node:test';
 import { expect } from 'chai';
-import { Activity } from '../../lib/report/activity.ts';
-import { frameOf } from '../../lib/report/live-view.ts';
-import { openTerminal } from '../../lib/report/terminal.ts';
+import { Activity } from '../../lib/report/terminal/activity.ts';
+import { frameOf } from '../../lib/report/terminal/live-view.ts';
+import { openTerminal } from '../../lib/report/terminal/terminal.ts';
 import { describerIn } from '../../lib/resource/naming.ts';
 
 const id = (name) => ({ group: 'apps', kind: 'Deployment', namespace: 'shop', name });

@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import type { Identity } from '../../lib/resource/identity.ts';
-import { digestOf, isMember, releaseOf, withMarks } from '../../lib/resource/marks.ts';
+import { digestOf, isMember, releaseOf, withMarks } from '../../lib/resource/ownership-marks.ts';
 import type { KubeObject, Metadata } from '../../lib/resource/object.ts';
 import type { Live } from '../../lib/resource/resource.ts';
 

@@ -1,6 +1,6 @@
 import { expect } from 'chai';
-import { parseLogLine } from '../../lib/rollout/log-line.ts';
-import { LogPosition } from '../../lib/rollout/log-position.ts';
+import { parseLogLine } from '../../lib/rollout/logs/log-line.ts';
+import { LogPosition } from '../../lib/rollout/logs/log-position.ts';
 
 describe('the position in a log', () => {
   const read = (position: LogPosition, ...seconds: string[]) =>

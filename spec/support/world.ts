@@ -1,13 +1,13 @@
 // A cluster as plain data, for specs of the pure planner.
 import { definedApis } from '../../lib/kinds/custom-resource-definition.ts';
-import { questionsAbout } from '../../lib/plan/judge.ts';
+import { questionsAbout } from '../../lib/plan/prune/evaluate.ts';
 import { makePlan } from '../../lib/plan/make-plan.ts';
 import { kindKey, typeOf } from '../../lib/resource/identity.ts';
-import { withMarks } from '../../lib/resource/marks.ts';
+import { withMarks } from '../../lib/resource/ownership-marks.ts';
 import { liveObject } from '../../lib/resource/resource.ts';
-import { settingsOf } from '../../lib/resource/settings.ts';
-import { questionKey } from '../../lib/resource/snapshot.ts';
-import { policyFrom } from '../../lib/tasks/policy.ts';
+import { settingsOf } from '../../lib/resource/annotations.ts';
+import { questionKey } from '../../lib/plan/cluster-state.ts';
+import { policyFrom } from '../../lib/commands/resolve-options.ts';
 
 const RELEASE = { namespace: 'shop', name: 'default' };
 const CLUSTER_SCOPED = ['Namespace', 'CustomResourceDefinition', 'PersistentVolume', 'ValidatingWebhookConfiguration'];

@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { load } from 'js-yaml';
-import { fieldsOf } from '../../manifest/input.ts';
+import { fieldsOf } from '../../input/input.ts';
 import { codeIn, example, tableOf } from '../manual.ts';
 import { projectWith } from '../project.ts';
 

@@ -1,0 +1,67 @@
+import type { Command } from 'commander';
+import { ClusterError, DavitError } from '../errors.ts';
+import type { Listener } from '../events.ts';
+import type { Invocation, Result, ResultDocument } from '../report/document.ts';
+import type { Confirm } from '../commands/options.ts';
+import type { Flags } from './flags.ts';
+import { listenForSignals } from './signals.ts';
+
+const EXIT_CODES = { succeeded: 0, failed: 1, 'has-changes': 2, 'timed-out': 70 } as const;
+
+interface Hooks {
+  readonly onEvent: Listener;
+  readonly signal: AbortSignal;
+  readonly confirm: Confirm | undefined;
+}
+
+/** `hasChanges`: what `--exit-code` asks about. */
+type Task = (hooks: Hooks) => Promise<Result & { readonly hasChanges?: boolean }>;
+
+/** Runs a task, reports its events and its result, and sets the exit code. */
+export async function runTask(command: Command, task: Task): Promise<void> {
+  // Should the process run out of work before the task has ended, that is no success.
+  process.exitCode = EXIT_CODES.failed;
+  const start = performance.now();
+  const [flags, invocation] = [command.opts<Flags>(), invocationOf(command)];
+  const { openReporters } = await import('./reporters.ts');
+  const { reporters, confirm } = await openReporters(invocation, flags);
+  const { signal, early, ...interruption } = listenForSignals();
+  const warnings: string[] = [];
+  const onEvent: Listener = (event) => {
+    interruption.onEvent(event);
+    if (event.type === 'warning') warnings.push(event.message);
+    const answers = reporters.map((reporter) => reporter.onEvent?.(event));
+    return answers.find((backpressure) => backpressure !== undefined);
+  };
+
+  const { hasChanges, ...result } = await Promise.race([task({ onEvent, signal, confirm }), early]).catch(
+    resultOfError,
+  );
+  const status = statusOf(result);
+  const exitCode = EXIT_CODES[flags.exitCode && (hasChanges ?? result.plan?.hasChanges) ? 'has-changes' : status];
+  const seconds = Math.round(performance.now() - start) / 1000;
+  const document: ResultDocument = { version: 1, ...invocation, status, exitCode, seconds, ...result, warnings };
+  for (const reporter of reporters) await reporter.close(document);
+  process.exitCode = exitCode;
+  // A task that was stopped in a read or at a question is still waiting there.
+  if (signal.aborted) process.stdout.write('', () => process.stderr.write('', () => process.exit()));
+}
+
+function statusOf({ outcome, error }: Result): ResultDocument['status'] {
+  if (error) return error.type === 'TimeoutError' ? 'timed-out' : 'failed';
+  return outcome?.status ?? 'succeeded';
+}
+
+function resultOfError(error: unknown): Awaited<ReturnType<Task>> {
+  if (!(error instanceof DavitError)) {
+    return { error: { type: 'Bug', message: `This is a bug in davit: ${(error as Error).stack}` } };
+  }
+  // Its subclasses are no part of the library's interface.
+  return { error: { type: error instanceof ClusterError ? 'ClusterError' : error.name, message: error.message } };
+}
+
+function invocationOf(command: Command): Invocation {
+  const argument = (name: string): string =>
+    command.args[command.registeredArguments.findIndex((each) => each.name() === name)] ?? '';
+  return { command: command.name(), namespace: argument('NAMESPACE'), context: argument('CONTEXT') };
+}

@@ -1,0 +1,39 @@
+import { mapReportingAll } from '../errors.ts';
+import { loadManifests } from '../input/load.ts';
+import { toYaml } from '../input/yaml/parse.ts';
+import { typeOf } from '../resource/identity.ts';
+import type { KubeObject } from '../resource/object.ts';
+import { twinRefuser, type Manifest } from '../resource/resource.ts';
+import { checkedOptions } from './validate-options.ts';
+import type { RenderOptions } from './options.ts';
+
+export interface Rendering {
+  readonly objects: readonly KubeObject[];
+  /** The same objects as YAML documents, each headed by its template's file and line. */
+  readonly yaml: string;
+}
+
+/** Renders and checks the templates, without a cluster. The result has their Secrets in the clear, but no ejson. */
+export async function render(given: RenderOptions): Promise<Rendering> {
+  const options = checkedOptions('render', given);
+  const warn = (message: string): void => options.onEvent?.({ type: 'warning', message });
+  const loaded = await loadManifests(options, warn);
+  refuseTwins(loaded);
+  if (loaded.some(({ sealed }) => sealed))
+    warn('secrets.ejson is left out. A deploy of this output needs it too, in -f.');
+  const manifests = loaded.flatMap(({ source, rendered }) => (rendered ? [{ source, rendered }] : []));
+  const heading = (source: string): string => `---\n# Source: ${source.replaceAll(/[\p{Cc}\p{Zl}\p{Zp}]/gu, '?')}\n`;
+  return {
+    objects: manifests.map(({ rendered }) => rendered),
+    yaml: manifests.map(({ source, rendered }) => heading(source) + toYaml(rendered)).join(''),
+  };
+}
+
+/** Those that are plain without a cluster. A deploy knows the default namespace and each kind's scope, and finds more. */
+function refuseTwins(manifests: readonly Manifest[]): void {
+  const refuseTwin = twinRefuser();
+  mapReportingAll(manifests, (manifest) => {
+    const { name, namespace = '' } = manifest.body.metadata;
+    if (name !== undefined) refuseTwin({ ...typeOf(manifest.body), namespace, name }, manifest);
+  });
+}

@@ -1,0 +1,19 @@
+import { ClusterError } from '../errors.ts';
+import type { Connection } from '../execute/context.ts';
+import { discover } from '../kube/discovery.ts';
+import { readNamespace } from '../observe/release-state.ts';
+import type { Catalog } from '../plan/cluster-state.ts';
+import type { Strictness } from '../rollout/observer.ts';
+import type { SettleOptions, VerifyOptions } from './options.ts';
+
+/** The server's kinds, for a command that needs the namespace to exist. */
+export async function catalogFor({ cluster }: Connection, name: string): Promise<Catalog> {
+  const [catalog, namespace] = await Promise.all([discover(cluster.transport), readNamespace(cluster, name)]);
+  if (namespace === 'missing') throw new ClusterError(`The namespace ${name} does not exist. Check its name.`);
+  return catalog;
+}
+
+export function watchingFrom(options: VerifyOptions & SettleOptions): Strictness & { verifyResult: boolean } {
+  const { verifyResult = true, failureGraceSeconds, settleSeconds } = options;
+  return { verifyResult, failureGraceSeconds, settleSeconds };
+}

@@ -1,0 +1,137 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { FieldChange } from '../events.ts';
+import { OWN_ANNOTATIONS, RELEASE_LABEL } from '../resource/ownership-marks.ts';
+import { isFields, valueAt, type FieldSet, type KubeObject } from '../resource/object.ts';
+import { isSecret } from '../redaction/redactor.ts';
+import { identifies, isLeaf } from '../ownership/managed-fields.ts';
+
+/** One place in an object, before and after a write. */
+interface Sides {
+  readonly live: unknown;
+  /** What the template says. */
+  readonly wanted: unknown;
+  /** What the server makes of that. It tells a change from a default or another spelling, and is never shown. */
+  readonly result: unknown;
+  /** What of `live` the write removes if the template lacks it. A leaf stands for all below it. */
+  readonly owned: FieldSet | undefined;
+}
+
+const UNSHOWN = [RELEASE_LABEL, ...OWN_ANNOTATIONS, 'kubectl.kubernetes.io/last-applied-configuration'];
+const HIDDEN = '(hidden)';
+
+/** The fields that a write changes, in the template's own words. A Secret's values are left out. */
+export function diff(object: Pick<KubeObject, 'apiVersion' | 'kind'>, sides: Sides): FieldChange[] {
+  const changes = changesAt([], sides).filter(({ path }) => !/^(status|apiVersion|kind)\b/.test(path));
+  if (!isSecret(object)) return changes;
+  return changes.map(({ path, ...values }) => {
+    const isContent = !/^(type|immutable|metadata\.labels)\b/.test(path);
+    return { path, ...(isContent ? Object.fromEntries(Object.keys(values).map((side) => [side, HIDDEN])) : values) };
+  });
+}
+
+function changesAt(path: readonly string[], sides: Sides): FieldChange[] {
+  const { live, wanted, result, owned } = sides;
+  if (isSameValue(live, result) || (wanted == null && (live == null || owned === undefined))) return [];
+  const shapes = [live, wanted].filter((value) => value != null);
+  // An added or removed map is shown key by key, unless it is empty or a list's item.
+  const staysInPart = wanted == null && isFields(result);
+  const isWhole =
+    shapes.length === 1 && !staysInPart && (path.at(-1)?.startsWith('[') || isDeepStrictEqual(shapes[0], {}));
+  if (shapes.every(isFields) && !isWhole) return changesInMap(path, sides);
+  if (shapes.every(Array.isArray) && shapes.flat().some(isFields)) return changesInList(path, sides);
+  if (live == null && isDeepStrictEqual(wanted, [])) return [];
+  const before = wanted == null ? ownedPart(live, owned) : live;
+  return [
+    {
+      path: path.join('').replace(/^\./, ''),
+      ...(live != null && { before }),
+      ...(wanted != null && { after: wanted }),
+    },
+  ];
+}
+
+function changesInMap(path: readonly string[], { live, wanted, result, owned }: Sides): FieldChange[] {
+  const keys = Object.keys({ ...(wanted as object), ...(live as object) }).filter((key) => !UNSHOWN.includes(key));
+  return keys.flatMap((key) =>
+    changesAt([...path, /^[\w-]+$/.test(key) ? `.${key}` : `.${JSON.stringify(key)}`], {
+      live: valueAt(live, key),
+      wanted: valueAt(wanted, key),
+      result: valueAt(result, key),
+      owned: below(owned, `f:${key}`),
+    }),
+  );
+}
+
+function changesInList(path: readonly string[], sides: Sides): FieldChange[] {
+  const [live, wanted, result] = [listOf(sides.live), listOf(sides.wanted), listOf(sides.result)];
+  const [before, after] = namesOf(live, wanted) ?? positionsOf(live, wanted, result);
+  const order = {
+    before: before.filter((key) => after.includes(key)),
+    after: after.filter((key) => before.includes(key)),
+  };
+  const moves = isDeepStrictEqual(order.before, order.after)
+    ? []
+    : [{ path: `${path.join('').slice(1)} (order)`, ...order }];
+  const changes = [...new Set([...after, ...before])].flatMap((key) => {
+    const [item, index] = [live[before.indexOf(key)], after.indexOf(key)];
+    const step = Object.keys(sides.owned ?? {}).find((candidate) => identifies(candidate, item)) ?? '';
+    // The result also has the items that others own, so an item with a name is found by that.
+    const outcome =
+      result.find((other) => valueAt(other, 'name') === key) ??
+      (index < 0 && result.length > wanted.length
+        ? result.find((other) => isDeepStrictEqual(other, item))
+        : result[index]);
+    return changesAt([...path, `[${key}]`], {
+      live: item,
+      wanted: wanted[index],
+      result: outcome,
+      owned: below(sides.owned, step),
+    });
+  });
+  return [...moves, ...changes];
+}
+
+function listOf(value: unknown): unknown[] {
+  return Array.isArray(value) ? value : [];
+}
+
+/** A key for each item of the two lists, if all have a name of their own. */
+function namesOf(live: readonly unknown[], wanted: readonly unknown[]): [string[], string[]] | undefined {
+  const [before = [], after = []] = [live, wanted].map((list) =>
+    list.map((item) => valueAt(item, 'name')).filter((name) => typeof name === 'string'),
+  );
+  return new Set(before).size === live.length && new Set(after).size === wanted.length ? [before, after] : undefined;
+}
+
+/** Keys by position in the live list. Unchanged items are paired first, so that a removal doesn't shift the rest. */
+function positionsOf(
+  live: readonly unknown[],
+  wanted: readonly unknown[],
+  result: readonly unknown[],
+): [string[], string[]] {
+  const unpaired = [...live.keys()];
+  const pair = (index: number): number | undefined => (index < 0 ? undefined : unpaired.splice(index, 1)[0]);
+  const same = wanted.map((_, index) =>
+    pair(unpaired.findIndex((other) => isDeepStrictEqual(live[other], result[index]))),
+  );
+  let next = live.length;
+  return [[...live.keys()].map(String), same.map((position) => String(position ?? pair(0) ?? next++))];
+}
+
+function below(owned: FieldSet | undefined, step: string): FieldSet | undefined {
+  return isLeaf(owned) ? owned : owned?.[step];
+}
+
+/** A removed item, without what the server had filled in. */
+function ownedPart(value: unknown, owned: FieldSet | undefined): unknown {
+  if (!isFields(value)) return value;
+  const entries = Object.entries(value).filter(([key]) => below(owned, `f:${key}`));
+  return Object.fromEntries(entries.map(([key, child]) => [key, ownedPart(child, below(owned, `f:${key}`))]));
+}
+
+function isSameValue(live: unknown, result: unknown): boolean {
+  // Without a dry run, the result is the template itself, where a CPU of 0.25 has not become "250m".
+  if (typeof live === 'string' && typeof result === 'number')
+    return live === `${result}` || live === `${result * 1000}m`;
+  return isDeepStrictEqual(live ?? null, result ?? null);
+}

@@ -1,0 +1,119 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { FieldChange, Preview, PreviewedRemoval, PreviewedStep } from '../events.ts';
+import { ApiError } from '../kube/api-error.ts';
+import type { Cluster } from '../kube/client.ts';
+import { markChanges } from '../plan/apply/action.ts';
+import { diff } from './fields.ts';
+import { exactObject } from '../ownership/exact-object.ts';
+import { fieldPath, fieldSetOf, unionOf } from '../ownership/managed-fields.ts';
+import type { Plan, Removal, Step } from '../plan/types.ts';
+import { unprepared } from '../plan/retirement/targets.ts';
+import { surveyForDiffs } from '../observe/list-queries.ts';
+import { observe } from '../observe/members.ts';
+import { identityKey, sample } from '../resource/identity.ts';
+import {
+  isFields,
+  mergeDeep,
+  withValueAt,
+  type FieldSet,
+  type Fields,
+  type KubeObject,
+  type StoredObject,
+} from '../resource/object.ts';
+import type { Redact } from '../redaction/redactor.ts';
+import type { Catalog } from '../plan/cluster-state.ts';
+import { applyStep } from '../write/apply.ts';
+import { dryRun, withoutAddressesOf } from '../validate/dry-run.ts';
+import { mapConcurrently, type Connection } from '../execute/context.ts';
+
+/** Describes a validated plan, with the fields that each write would change. It makes only reads and dry runs. */
+export async function preview(connection: Connection, plan: Plan, catalog: Catalog): Promise<Preview> {
+  const { cluster, redact } = connection;
+  const { members } = await observe(cluster, catalog, plan.policy.release, surveyForDiffs(plan.steps));
+  const listed = new Map(members.map(({ id, object }) => [identityKey(id), object]));
+  const steps = await mapConcurrently(plan.steps, async (step): Promise<PreviewedStep> => {
+    const { id, source, phase, note } = step;
+    const changes = await diffOf(cluster, step, listed.get(identityKey(id)));
+    // Without the right to a dry run, it takes the diff to tell that suspected drift is none.
+    const action = step.mayBeUnchanged && changes.length === 0 ? 'none' : step.action;
+    return { id, source, phase, action, note, diff: changes.map((change) => redacted(change, redact)) };
+  });
+  const patched = new Set(unprepared(plan.removals));
+  const removals = plan.removals
+    .toSorted((a, b) => b.phase - a.phase)
+    .map((removal): PreviewedRemoval => {
+      const { id, fate, reason } = removal;
+      return {
+        id,
+        fate,
+        reason,
+        diff: patched.has(removal) ? preparationOf(removal).map((change) => redacted(change, redact)) : [],
+      };
+    });
+
+  const deferred = plan.policy.skipValidation ? [] : plan.steps.filter(({ isDeferred }) => isDeferred);
+  const later = deferred.length > 0 ? [`Validated only once what they depend on is written: ${sample(deferred)}.`] : [];
+  const hasChanges =
+    patched.size > 0 ||
+    plan.steps.some(({ isRecurring }, index) => !isRecurring && steps[index]?.action !== 'none') ||
+    plan.removals.some(({ isRecurring, fate }) => !isRecurring && (fate === 'prune' || fate === 'let-go'));
+  const unchecked = [...plan.unchecked, ...later, ...plan.blindSpots];
+  return { namespace: plan.policy.release.namespace, steps, removals, unchecked, hasChanges };
+}
+
+async function diffOf(cluster: Cluster, step: Step, listed: StoredObject | undefined): Promise<FieldChange[]> {
+  const live = step.action === 'none' || step.action === 'create' ? undefined : (listed ?? (await cluster.get(step)));
+  if (live === undefined) return [];
+  if (step.write === 'marks') return diffOfPatch(live, { metadata: markChanges(step.body, live) });
+  const result = await resultOf(cluster, step, live).catch((error: unknown) => {
+    if (!(error instanceof ApiError)) throw error;
+  });
+  const expected = step.write === 'apply' ? exactObject(step, live) : step.body;
+  return diff(live, { live, wanted: step.body, result: result ?? expected, owned: removable(step, live) });
+}
+
+/** What the server makes of the body. Where no dry run of the write itself shows that, one under a free name does. */
+async function resultOf(cluster: Cluster, step: Step, live: StoredObject): Promise<KubeObject | undefined> {
+  if (step.write === 'put' || step.write === 'apply')
+    return step.dryRunResult ?? dryRun(cluster, step, { inFull: true });
+  const name = `davit-${live.metadata.uid.slice(0, 8)}`;
+  const body = withValueAt(withoutAddressesOf(live, step.body), ['metadata', 'name'], name);
+  const result = await applyStep(cluster, { ...step, id: { ...step.id, name }, body }, { dryRun: true });
+  return withValueAt(result, ['metadata', 'name'], step.id.name);
+}
+
+/** The fields that may go if the template lacks them. The result of the write shows which do. */
+function removable(step: Step, live: StoredObject): FieldSet {
+  const entries = live.metadata.managedFields?.filter(({ subresource }) => !subresource) ?? [];
+  // The revision is put back by the Deployment's controller.
+  const revision = fieldPath('metadata', 'annotations', 'deployment.kubernetes.io/revision');
+  if (entries.length > 0) return withValueAt(unionOf(entries), revision, undefined);
+  const content = Object.keys(live).map((key) => [`f:${key}`, {}] as const);
+  return {
+    ...Object.fromEntries(content),
+    'f:metadata': step.write === 'apply' ? { 'f:labels': {}, 'f:annotations': {} } : { '.': {} },
+  };
+}
+
+function preparationOf({ object, retirement }: Removal): FieldChange[] {
+  return diffOfPatch(object, retirement?.prepare ?? {});
+}
+
+function diffOfPatch(live: StoredObject, patch: Fields): FieldChange[] {
+  return diff(live, { live, wanted: patch, result: mergeDeep<Fields>(live, patch), owned: fieldSetOf(patch) });
+}
+
+/** A Secret's value may have been pasted into other objects too. */
+function redacted(change: FieldChange, redact: Redact): FieldChange {
+  const hide = (value: unknown): unknown => {
+    if (Array.isArray(value)) return value.map(hide);
+    if (isFields(value)) return Object.fromEntries(Object.entries(value).map(([key, child]) => [key, hide(child)]));
+    return typeof value === 'string' ? redact(value) : value;
+  };
+  const shown = { ...(hide({ ...change }) as FieldChange), path: change.path };
+  // What a secret replaces is probably its predecessor, and read-only rights may not reach the live Secret.
+  const isUnmatched = (side: 'before' | 'after'): boolean => isDeepStrictEqual(shown[side], change[side]);
+  return 'before' in change && isUnmatched('before') && !isUnmatched('after')
+    ? { ...shown, before: '[redacted]' }
+    : shown;
+}

@@ -1,0 +1,204 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { ObjectResult } from '../../events.ts';
+import { ApiError } from '../../kube/api-error.ts';
+import { isAwaited } from '../../plan/desired/resolve-kinds.ts';
+import type { Plan, Step } from '../../plan/types.ts';
+import { laterPrerequisitesFor, providersFor } from '../../plan/apply/prerequisites.ts';
+import { REPLICAS, withCountOf } from '../../plan/apply/steps.ts';
+import { surveyForRecheck } from '../../observe/list-queries.ts';
+import { observe } from '../../observe/members.ts';
+import { identityKey, scopeKey } from '../../resource/identity.ts';
+import { isMember } from '../../resource/ownership-marks.ts';
+import { isTerminating, valueAt, type StoredObject } from '../../resource/object.ts';
+import type { Subject } from '../../rollout/observer.ts';
+import { explainRefusedWrite } from '../../validate/refused-write.ts';
+import { mapConcurrently, type Run } from '../context.ts';
+import { onceServed } from './wait-for-api.ts';
+import { validateSteps, type Validated } from '../../validate/validate.ts';
+import { NOT_WAITED_FOR, Verdicts, type Entry } from '../result-tracker.ts';
+
+/** How a step gets written. `before` may wait long, so the run can have ended by the time that it is done. */
+export interface Writing {
+  /** Removes what is in the way of a phase's writes. Gives whether all of that has gone. */
+  readonly makeRoom: (phase: number) => Promise<boolean>;
+  /** Called when all verdicts have passed, and only the last look at them is left. */
+  readonly onPassed: () => void;
+  readonly before: (step: Step) => Promise<void>;
+  readonly write: (step: Step) => Promise<StoredObject>;
+}
+
+/** The state of a run's objects, from their writes to their verdicts. */
+export class Progress {
+  readonly #run: Run;
+  readonly #plan: Plan;
+  readonly #writing: Writing;
+  readonly #verdicts: Verdicts;
+  readonly #watched: { step: Step; entry: Entry; subject: Subject }[] = [];
+  readonly #postponed: Step[] = [];
+  /** The plan's steps, as far as they have been revised since. */
+  #steps: readonly Step[];
+
+  constructor(run: Run, plan: Plan, writing: Writing) {
+    this.#run = run;
+    this.#plan = plan;
+    this.#steps = plan.steps;
+    this.#writing = writing;
+    this.#verdicts = new Verdicts(run);
+  }
+
+  get hasSetback(): boolean {
+    return this.#verdicts.hasSetback;
+  }
+
+  /** The steps of a phase, once the server has their kinds and has judged those that it couldn't before. */
+  async open(phase: number): Promise<Step[]> {
+    const { signal } = this.#verdicts;
+    const ofPhase = (): Step[] => this.#steps.filter((step) => step.phase === phase);
+    if (!(await this.#writing.makeRoom(phase))) {
+      const detail = 'what had to be pruned before it is still there';
+      for (const step of ofPhase())
+        if (step.action !== 'none') this.#verdicts.conclude({ ...step, written: false }, { verdict: 'failed', detail });
+      await this.verdictsOf(ofPhase());
+    }
+    const awaited = ofPhase().filter(({ api }) => isAwaited(api));
+    await this.#revise(awaited, () => onceServed({ ...this.#run, signal }, awaited, this.#plan.policy));
+    const deferred = this.hasSetback ? [] : ofPhase().filter(({ isDeferred }) => isDeferred);
+    await this.#revise(deferred, () => validateSteps(this.#run, this.#plan, deferred, phase));
+    return this.hasSetback ? [] : ofPhase();
+  }
+
+  /** Writes those of the steps that have to be written, and starts watching them all. */
+  async start(steps: readonly Step[]): Promise<void> {
+    const changed = steps.filter(({ action }) => action !== 'none');
+    const written = mapConcurrently(changed, (step) => this.#write(step));
+    for (const step of steps) if (step.action === 'none') this.#verifyUnchanged(step);
+    await written;
+  }
+
+  /** Writes the steps of earlier phases that admission has refused until this phase's objects exist. */
+  async startPostponed(phase: number): Promise<Step[]> {
+    const due = this.#postponed.filter((step) => step.phase === phase);
+    await this.start(due);
+    return due;
+  }
+
+  #verifyUnchanged(step: Step): void {
+    const { live, earlierRun } = step;
+    if (live) return this.#verify(step, live);
+    const verdict = earlierRun?.hasSucceeded ? 'ready' : 'unverified';
+    const run = earlierRun?.hasSucceeded ? 'completed' : 'was started';
+    this.#verdicts.conclude(
+      { ...step, written: false },
+      { verdict, detail: `it ${run} in an earlier deploy, and its TTL has removed it` },
+    );
+  }
+
+  async #write(step: Step): Promise<void> {
+    const { id, action, note } = step;
+    const { signal } = this.#verdicts;
+    try {
+      if (!signal.aborted) await this.#writing.before(step);
+      if (signal.aborted) return;
+      const stored = await this.#writing.write(step);
+      this.#run.emit({ type: 'written', id, action, note });
+      this.#verify(step, stored);
+    } catch (error) {
+      if (!(error instanceof ApiError)) return this.#verdicts.fail({ ...step, written: false }, error);
+      const later = laterPrerequisitesFor(step, error, this.#steps).at(-1);
+      if (later) return void this.#postponed.push({ ...step, phase: later.phase });
+      const detail = await explainRefusedWrite(this.#run, this.#plan, step, error);
+      this.#verdicts.conclude({ ...step, written: false }, { verdict: 'failed', detail });
+      await this.verdictsOf([step]);
+    }
+  }
+
+  /** A verdict can be minutes old, and writes have side effects, so this looks again at all that has passed. */
+  async recheck(): Promise<void> {
+    const { cluster, catalog, signal } = this.#run;
+    const { release } = this.#plan.policy;
+    // The namespace of --create-namespace and another release's ejson Secret are in no list of members.
+    const lasting = this.#watched.filter(({ step, subject }) => !step.isTask && isMember(subject, release));
+    const survey = surveyForRecheck(lasting.map(({ step }) => step));
+    const snapshot = await observe(cluster, catalog, release, survey).catch((error: unknown) => {
+      if (error !== signal.reason) throw error;
+    });
+    if (snapshot === undefined) return;
+    const members = new Map(snapshot.members.map(({ id, object }) => [identityKey(id), object]));
+    const unreadable = new Map(snapshot.unreadable.map(({ scope, reason }) => [scopeKey(scope), reason]));
+    for (const { step, entry, subject } of lasting) {
+      const current = members.get(identityKey(step.id));
+      if (current === undefined || isTerminating(current)) {
+        const detail = unreadable.get(scopeKey(step.id)) ?? 'it was deleted during the deploy';
+        this.#verdicts.conclude(entry, { verdict: 'failed', detail });
+      } else if (mayHaveWorsened(subject.object, current)) {
+        // What this run wrote must still be what is running.
+        const object = entry.written ? subject.object : current;
+        this.#verdicts.confirm(entry, { ...subject, object, current, wasWritten: false, previous: undefined });
+      }
+    }
+    await this.verdictsOf();
+  }
+
+  verdictsOf(steps: readonly Step[] = this.#steps): Promise<void> {
+    return this.#verdicts.of(steps);
+  }
+
+  finish(): Promise<ObjectResult[]> {
+    return this.#verdicts.collect(this.#steps);
+  }
+
+  async #revise(steps: readonly Step[], revise: () => Promise<Validated[]>): Promise<void> {
+    if (steps.length === 0) return;
+    try {
+      const revisions = await revise();
+      const revised = new Map(steps.map((step, index) => [step, revisions[index]?.step]));
+      this.#steps = this.#steps.map((step) => revised.get(step) ?? step);
+      for (const { step, refusal } of revisions) {
+        if (refusal) this.#verdicts.conclude({ ...step, written: false }, { verdict: 'failed', detail: refusal });
+      }
+      await this.verdictsOf(revisions.map(({ step }) => step));
+    } catch (error) {
+      await Promise.all(steps.map((step) => this.#verdicts.fail({ ...step, written: false }, error)));
+    }
+  }
+
+  #tasksRunningAfter({ phase, awaited }: Step): Promise<void> | undefined {
+    const holdsUp = (other: Step): boolean =>
+      other.isTask && other.phase > phase && other.awaited === 'before-next-phase';
+    const tasks = this.#watched
+      .map(({ step }) => step)
+      .filter((step) => holdsUp(step) && !this.#verdicts.isConcluded(step.id));
+    return awaited === 'at-end' && tasks.length > 0 ? this.verdictsOf(tasks) : undefined;
+  }
+
+  #verify(step: Step, object: StoredObject): void {
+    const { id, api, source, settings, timeoutSeconds, awaited, action, live } = step;
+    const entry = { id, source, action, written: action !== 'none' };
+    if (awaited === 'never') return this.#verdicts.conclude(entry, NOT_WAITED_FOR);
+    const subject: Subject = {
+      id,
+      api,
+      object,
+      settings,
+      timeoutSeconds,
+      wasWritten: entry.written,
+      previous: entry.written && live?.metadata.uid === object.metadata.uid ? live : undefined,
+      found: entry.written ? live : undefined,
+      wanted: step.body,
+      runningTasks: () => this.#tasksRunningAfter(step),
+      mayBeProvidedFor: () => providersFor(step, this.#steps).some((other) => !this.#verdicts.isConcluded(other.id)),
+    };
+    this.#watched.push({ step, entry, subject });
+    this.#verdicts.watch(entry, subject);
+  }
+}
+
+/** Replicas that an autoscaler has added since are no business of this run's, as long as its own are available. */
+function mayHaveWorsened(judged: StoredObject, current: StoredObject): boolean {
+  const count = (object: StoredObject): number => Number(valueAt(object, ...REPLICAS));
+  const isOnlyScaledOut =
+    count(current) > count(judged) &&
+    Number(valueAt(current, 'status', 'availableReplicas')) >= count(judged) &&
+    isDeepStrictEqual(withCountOf(judged, current).spec, judged.spec);
+  return current.metadata.resourceVersion !== judged.metadata.resourceVersion && !isOnlyScaledOut;
+}

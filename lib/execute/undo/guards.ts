@@ -1,0 +1,116 @@
+import { isDeepStrictEqual } from 'node:util';
+import { isCustom, isFinishedTask, rulesOf } from '../../kinds/index.ts';
+import { accountOfToken, referencesOf, refersTo, subjectsOf, type ObjectReference } from '../../kinds/references.ts';
+import { groupBy } from '../../util/group-by.ts';
+import { kindKey, nameOf } from '../../resource/identity.ts';
+import { valueAt, type StoredObject } from '../../resource/object.ts';
+import type { Live } from '../../resource/resource.ts';
+import type { Facts, Question } from '../../plan/cluster-state.ts';
+import { elderFinder, questionAboutElders } from './preexisting-dependents.ts';
+import { stakesOfDeleting } from '../../plan/prune/data-loss.ts';
+import { keepMarkOf } from '../../resource/keep-annotations.ts';
+import type { Plan, Step } from '../../plan/types.ts';
+import { REPLICAS } from '../../plan/apply/steps.ts';
+
+/** What can refuse a restore, or keep the restored from becoming healthy. Those are undone first. */
+const CONSTRAINTS =
+  /^(ResourceQuota|LimitRange|NetworkPolicy\.networking\.k8s\.io|HorizontalPodAutoscaler\.autoscaling|\w+\.admissionregistration\.k8s\.io)$/;
+
+/** One write, as a rollback finds it. */
+export interface Written {
+  readonly step: Step;
+  /** Absent if the write created the object. */
+  readonly before: StoredObject | undefined;
+  /** What the write made of it. */
+  readonly after: StoredObject | undefined;
+  /** Absent if it is gone. */
+  readonly current: StoredObject | undefined;
+}
+
+export function isConstraint({ step }: Written): boolean {
+  return CONSTRAINTS.test(kindKey(step.id));
+}
+
+export function questionAboutUndoing(write: Written): Question | undefined {
+  const created = createdBy(write);
+  return created && questionAboutElders(created);
+}
+
+/** The new object that undoing this write would delete. A task is never undone. */
+function createdBy({ step, before, current }: Written): Live | undefined {
+  return current && !before && !step.isTask ? { ...step, object: current } : undefined;
+}
+
+/** Why each of these writes must stay as it is, if it must. */
+export function objectionsToUndoing(
+  writes: readonly Written[],
+  facts: Facts,
+  { removals }: Plan,
+): Map<Written, string | undefined> {
+  const successors = new Set(removals.flatMap(({ retirement }) => retirement?.successorList?.api ?? []).map(kindKey));
+  const elderOf = elderFinder(facts);
+  const objectionOfItsOwn = (write: Written): string | undefined => {
+    const created = createdBy(write);
+    const predecessor =
+      created && removals.find(({ id, earlyPhase }) => earlyPhase !== undefined && kindKey(id) === kindKey(created.id));
+    if (predecessor) return `it has taken the place of ${nameOf(predecessor.id)}, which is pruned`;
+    return objectionTo(write, successors) ?? (created && elderOf(created));
+  };
+  const objections = new Map(writes.map((write) => [write, objectionOfItsOwn(write)]));
+  const byName = groupBy(writes, ({ step }) => nameOf(step.id));
+  const newBindings = writes.filter(({ step, before }) => !before && subjectsOf(step.body).length > 0);
+  const neededBy = (reference: ObjectReference): Written[] => [
+    ...(byName.get(nameOf(reference)) ?? []).filter(({ step }) => refersTo(reference, step.id)),
+    ...newBindings.filter(({ step }) =>
+      subjectsOf(step.body).some((subject) => refersTo(reference, { group: '', ...subject })),
+    ),
+  ];
+
+  // It grows as it is walked, since what stays for another's sake has needs too.
+  const staying = writes.filter((write) => objections.get(write) && write.current && !isFinishedTask(write.current));
+  for (const { step } of staying) {
+    for (const used of referencesOf(step.body).flatMap(neededBy)) {
+      // A task has read its configuration by now, and the workloads need the old one back.
+      if (objections.get(used) || (step.isTask && used.before)) continue;
+      objections.set(used, `${nameOf(step.id)}, which stays as it is, uses it`);
+      staying.push(used);
+    }
+  }
+  return objections;
+}
+
+function objectionTo(
+  { step, before, after, current }: Written,
+  successorKinds: ReadonlySet<string>,
+): string | undefined {
+  const versions = [before, current].filter((object) => object !== undefined);
+  if (step.isTask || versions.some((object) => rulesOf(object).task)) return "what a task has done can't be undone";
+  const isGuarded = versions.some((object) => stakesOfDeleting({ ...step, object }));
+  if (isGuarded || (before && current && dropsClaims(before, current)))
+    return `a ${step.id.kind} that may hold data is never rolled back`;
+  if (before || !current) return undefined;
+  // The old and the new object of a migration often stand for one thing outside the cluster.
+  if (successorKinds.has(kindKey(step.id))) return "it may be a Retirement's successor";
+  if (isCustom(step.id) && current.metadata.finalizers?.length)
+    return 'its finalizer may delete something outside the cluster';
+  if (isFilledIn(step, after, current)) return 'someone else has changed it since the deploy';
+  const mark = keepMarkOf(current.metadata);
+  return mark && `it is marked ${mark}`;
+}
+
+function dropsClaims(before: StoredObject, current: StoredObject): boolean {
+  const policies = [before, current].map((set) =>
+    valueAt(set, 'spec', 'persistentVolumeClaimRetentionPolicy', 'whenScaled'),
+  );
+  return policies.includes('Delete') && Number(valueAt(before, ...REPLICAS)) < Number(valueAt(current, ...REPLICAS));
+}
+
+/** A template may only make the place for data that people or programs put there. */
+function isFilledIn({ settings }: Step, after: StoredObject | undefined, current: StoredObject): boolean {
+  const fields = settings.ignoreChanges ? ['data', 'binaryData', 'spec'] : ['data', 'binaryData'];
+  return (
+    after !== undefined &&
+    !accountOfToken(current) &&
+    fields.some((field) => !isDeepStrictEqual(after[field], current[field]))
+  );
+}

@@ -1,0 +1,189 @@
+import type { Emit, ObjectResult, Outcome, UndoResult } from '../../events.ts';
+import type { Plan, Removal, Step } from '../../plan/types.ts';
+import { unrestoredFields, withKeepMarksOf } from './reverse-patch.ts';
+import { unprepared } from '../../plan/retirement/targets.ts';
+import { wasWrittenFrom } from '../../plan/apply/secrets.ts';
+import { isConstraint, objectionsToUndoing, questionAboutUndoing, type Written } from './guards.ts';
+import { investigateWithin } from '../../observe/lookups.ts';
+import { groupBy } from '../../util/group-by.ts';
+import { identityKey } from '../../resource/identity.ts';
+import { releaseKey, releaseOf, type ReleaseId } from '../../resource/ownership-marks.ts';
+import { isTerminating, type StoredObject } from '../../resource/object.ts';
+import { settingsOf } from '../../resource/annotations.ts';
+import { podLabelsOf } from '../../rollout/pod-labels.ts';
+import { awaitVerdict, type Conclusion } from '../../rollout/verdict.ts';
+import type { JournalEntry } from './journal.ts';
+import { hasPassed } from '../outcome.ts';
+import { Pruner } from '../prune/pruner.ts';
+import { restore, type Restoration } from './restore.ts';
+import { mapConcurrently, setbackFrom, type Run } from '../context.ts';
+import { NOT_WAITED_FOR } from '../result-tracker.ts';
+
+/** The restores wait for this, while the broken version is live. */
+const LOOK_SECONDS = 5;
+
+/** Takes back the writes of a deploy that has failed. */
+export class Rollback {
+  #run: Run;
+  readonly #plan: Plan;
+  readonly #results: UndoResult[] = [];
+  /** By `identityKey`, whatever their health is afterwards. */
+  readonly #undone = new Set<string>();
+
+  constructor(run: Run, plan: Plan) {
+    this.#run = run;
+    this.#plan = plan;
+  }
+
+  /** Also gives the writes that still stand. */
+  async undo(
+    journal: readonly JournalEntry[],
+    { objects, removals }: Pick<Outcome, 'objects' | 'removals'>,
+  ): Promise<{ rollback: UndoResult[]; standing: JournalEntry[] }> {
+    this.#run.emit({ type: 'stage', stage: 'rollback' });
+    for (const target of unprepared(this.#plan.removals))
+      this.#report(target, 'left', "it keeps its Retirement's patch");
+    for (const removal of removals.filter(({ fate }) => fate === 'pruned'))
+      this.#report(removal, 'left', 'it was pruned before its successor, and is not brought back');
+    const found = await mapConcurrently(journal, (entry) => this.#attempt(entry.step, () => this.#inspect(entry)));
+    const landed = found.filter((write) => write !== undefined);
+    const questions = landed.flatMap((write) => questionAboutUndoing(write) ?? []);
+    const facts = await investigateWithin(LOOK_SECONDS, this.#run.cluster, this.#run.catalog, questions);
+    const objections = objectionsToUndoing(landed, facts, this.#plan);
+    for (const [{ step }, objection] of objections) if (objection) this.#report(step, 'left', objection);
+    const writes = [...objections].flatMap(([write, objection]) => (objection ? [] : [write]));
+
+    this.#run = { ...this.#run, podLabelsIn: this.#formerPodLabels(writes) };
+    await this.#undoAll(writes.filter(isConstraint));
+    await this.#undoAll(writes.filter((write) => !isConstraint(write)));
+    if (writes.length > 0) await this.#judgeAgain(objects.filter((result) => this.#mayBeCured(result)));
+    return { rollback: this.#results, standing: journal.filter(({ step }) => !this.#undone.has(identityKey(step.id))) };
+  }
+
+  /** What a write really left behind, whatever its answer was. Nothing, if there is nothing to undo. */
+  async #inspect({ step, before: found, after }: JournalEntry): Promise<Written | undefined> {
+    const current = await this.#run.cluster.get(step);
+    const before = found && withKeepMarksOf(after ?? current, found);
+    if (after) return { step, before, after, current };
+    const isThere = current !== undefined && !isTerminating(current);
+    const wasDeleted = before !== undefined && step.write.endsWith('recreate');
+    if (isThere && isTakenByOther(step, current, this.#plan.policy.release)) return undefined;
+    // An adoption's first patch changes the object even if its apply is refused.
+    const wasTouched =
+      step.action === 'adopt' && current?.metadata.resourceVersion !== before?.metadata.resourceVersion;
+    const isChanged = isThere ? wasTouched || wasWrittenFrom(step.body, current) : wasDeleted;
+    return isChanged ? { step, before, after: current, current } : undefined;
+  }
+
+  #formerPodLabels(writes: readonly Written[]): Run['podLabelsIn'] {
+    const { steps, removals } = this.#plan;
+    const former = new Map(steps.map(({ id, live }) => [identityKey(id), live]));
+    for (const { step, before } of writes) former.set(identityKey(step.id), before);
+    const staying = [...former.values(), ...removals.map(({ object }) => object)].filter((each) => each !== undefined);
+    return podLabelsOf(
+      staying,
+      writes.flatMap(({ before, after }) => (!before && after) || []),
+    );
+  }
+
+  /** First the changes, so that what they refer to is free to go, and then the creations. */
+  async #undoAll(writes: readonly Written[]): Promise<void> {
+    const changed = writes.filter((write): write is Restoration => write.before !== undefined);
+    const created = writes.flatMap(({ step, before, after }): Removal[] =>
+      !before && after ? [{ ...step, retirement: undefined, object: after, fate: 'prune', reason: '' }] : [],
+    );
+    if (await this.#restoreAll(changed)) await this.#removeAll(created);
+    else for (const each of created) this.#report(each, 'left', 'what could not be restored may need it');
+  }
+
+  /** In the order of the phases. Gives whether all were written, whatever their health is then. */
+  async #restoreAll(changed: readonly Restoration[]): Promise<boolean> {
+    const verifications: Promise<unknown>[] = [];
+    for (const [, phase] of [...groupBy(changed, ({ step }) => step.phase)].sort(([a], [b]) => a - b)) {
+      await mapConcurrently(phase, async (restoration) => {
+        const object = await this.#attempt(restoration.step, () => restore(this.#run, restoration, this.#plan.policy));
+        if (object === undefined) return;
+        this.#undone.add(identityKey(restoration.step.id));
+        verifications.push(this.#attempt(restoration.step, () => this.#verify(restoration, object)));
+      });
+    }
+    await Promise.all(verifications);
+    return verifications.length === changed.length;
+  }
+
+  async #verify({ step, before, after }: Restoration, object: StoredObject): Promise<void> {
+    const conclusion = await this.#verdictOn(
+      step,
+      object,
+      after?.metadata.uid === object.metadata.uid ? after : undefined,
+    );
+    const { verdict, detail } = conclusion;
+    const edited = unrestoredFields(before, object).filter((path) => !path.endsWith('/digest'));
+    if (verdict === 'unfinished') this.#report(step, 'restored', 'unverified: the run was stopped');
+    else if (!hasPassed(conclusion)) this.#report(step, 'failed', `it is restored, but not healthy: ${detail}`);
+    else if (edited.length > 0)
+      this.#report(step, 'failed', `it is restored but for ${edited.join(', ')}, which someone else has changed`);
+    else this.#report(step, 'restored', verdict === 'ready' ? detail : `unverified: ${detail}`);
+  }
+
+  #mayBeCured({ id, diagnosis, action }: ObjectResult): boolean {
+    return diagnosis !== undefined && action === 'none' && !this.#run.wasFailingBefore?.({ id, verdict: 'failed' });
+  }
+
+  /** What failed may be an unchanged object, broken by a change to its configuration or by nothing in this run. */
+  async #judgeAgain(troubled: readonly ObjectResult[]): Promise<void> {
+    const keys = new Set(troubled.map(({ id }) => identityKey(id)));
+    const judge = async (step: Step): Promise<void> => {
+      const conclusion = step.live && (await this.#verdictOn(step, step.live, undefined));
+      if (conclusion && !hasPassed(conclusion) && conclusion.verdict !== 'unfinished')
+        this.#report(step, 'failed', `it is unchanged, and still not healthy: ${conclusion.detail}`);
+    };
+    const steps = this.#plan.steps.filter(({ id }) => keys.has(identityKey(id)));
+    await Promise.all(steps.map((step) => this.#attempt(step, () => judge(step))));
+  }
+
+  async #verdictOn(step: Step, object: StoredObject, previous: StoredObject | undefined): Promise<Conclusion> {
+    const settings = { rolloutConditions: step.settings.rolloutConditions, ...settingsOf(object.metadata.annotations) };
+    const subject = { ...step, object, settings, previous, wasWritten: step.action !== 'none' };
+    return settings.verify === false ? NOT_WAITED_FOR : awaitVerdict(this.#run, subject, this.#run.signal);
+  }
+
+  /** As a prune would, and so under all of its guards, but with no consent that was given for other objects. */
+  async #removeAll(removals: readonly Removal[]): Promise<void> {
+    const policy = { ...this.#plan.policy, prune: true, allowDelete: [], protectedNamespaces: [] };
+    const emit: Emit = (event) => (event.type === 'progress' ? this.#run.emit(event) : undefined);
+    const pruner = new Pruner(
+      { ...this.#run, emit },
+      { ...this.#plan, policy, steps: [], removals, wanted: [], unwrittenMembers: [] },
+    );
+    await pruner.prune();
+    for (const result of pruner.results()) {
+      if (result.fate === 'pruned') this.#undone.add(identityKey(result.id));
+      const isLeft = result.fate === 'retained' || result.fate === 'let-go';
+      this.#report(result, result.fate === 'pruned' ? 'removed' : isLeft ? 'left' : 'failed', result.detail);
+    }
+  }
+
+  /** One object's failure doesn't stop the others from being undone. */
+  async #attempt<Result>(step: Step, work: () => Promise<Result>): Promise<Result | undefined> {
+    try {
+      return await work();
+    } catch (error) {
+      this.#report(step, 'failed', setbackFrom(error, this.#run).detail);
+      return undefined;
+    }
+  }
+
+  #report({ id }: Pick<UndoResult, 'id'>, fate: UndoResult['fate'], detail: string): void {
+    const result = { id, fate, detail: this.#run.redact(detail) };
+    this.#results.push(result);
+    this.#run.emit({ type: 'undone', result });
+  }
+}
+
+/** Another release got there first, perhaps with the same template. Its write is not this run's to undo. */
+function isTakenByOther(step: Step, current: StoredObject, release: ReleaseId): boolean {
+  const owner = releaseOf({ ...step, object: current });
+  const formerOwner = step.live && releaseOf({ ...step, object: step.live });
+  return owner !== undefined && owner !== releaseKey(release) && owner !== formerOwner;
+}

@@ -1,0 +1,84 @@
+import { partialsCalledBy, withInlinePartials, type PartialScope } from '../handlebars/partials.ts';
+import { isBlock, isPartialCall, namedArguments, nameOf, type Program } from '../handlebars/syntax.ts';
+
+/** The keys that lead to a value, starting from the bindings. With no keys, it stands for all the bindings. */
+export type KeyPath = readonly string[];
+
+type Expression = hbs.AST.Expression;
+type Call = Pick<hbs.AST.SubExpression, 'path' | 'params' | 'hash'>;
+
+/**
+ * The bindings that a template or its partials may read, in any branch. It errs towards too many: a name inside a
+ * loop is counted although it may be a field of the item.
+ */
+export function pathsReadBy(template: Program, partials: PartialScope): KeyPath[] {
+  const paths: KeyPath[] = [];
+  const visited = { top: new Set<Program>(), nested: new Set<Program>() };
+
+  /** `depth` counts the blocks and partials that have changed what `this` is. */
+  function visit(program: Program | undefined, outer: PartialScope, depth: number): void {
+    const seen = depth === 0 ? visited.top : visited.nested;
+    if (program === undefined || seen.has(program)) return;
+    seen.add(program);
+    const scope = withInlinePartials(outer, program);
+    for (const node of program.body) {
+      if (isBlock(node)) {
+        paths.push(...pathsInArguments(node, depth));
+        visit(node.program, scope, depth + Number(['each', 'with'].includes(nameOf(node.path))));
+        visit(node.inverse, scope, depth);
+      } else if (isPartialCall(node)) {
+        paths.push(...pathsInArguments(node, depth));
+        if (node.name.type === 'SubExpression') paths.push(...pathsIn(node.name, depth));
+        for (const called of partialsCalledBy(node, scope))
+          visit(called.program, called.scope, depth + node.params.length);
+        // The partial may have been visited already, with another caller's block.
+        visit(node.program, scope, depth);
+      } else if (node.type === 'MustacheStatement') {
+        const call = node as hbs.AST.MustacheStatement;
+        paths.push(...(call.params.length > 0 ? pathsInCall(call as Call, depth) : pathsInName(call.path, depth)));
+      } else if (node.type === 'DecoratorBlock') {
+        visit((node as hbs.AST.DecoratorBlock).program, scope, depth + 1);
+      }
+    }
+  }
+
+  visit(template, partials, 0);
+  return paths;
+}
+
+/** Whether reading one path reads some of the other: `image` and `image.tag` overlap. */
+export function overlap(a: KeyPath, b: KeyPath): boolean {
+  return a.every((key, index) => index >= b.length || key === b[index]);
+}
+
+/** Handlebars looks up a literal that stands alone, so `{{"my key"}}` reads a binding. */
+function pathsInName(node: Expression, depth: number): KeyPath[] {
+  return node.type.endsWith('Literal') ? [[nameOf(node)]] : pathsIn(node, depth);
+}
+
+function pathsIn(node: Expression, depth: number): KeyPath[] {
+  if (node.type === 'SubExpression') return pathsInCall(node as hbs.AST.SubExpression, depth);
+  const keys = keysOf(node);
+  if (keys === undefined) return [];
+  const { data: isRoot, depth: levelsUp } = node as hbs.AST.PathExpression;
+  return keys.length > 0 || isRoot || levelsUp >= depth ? [keys] : [];
+}
+
+function pathsInCall(call: Call, depth: number): KeyPath[] {
+  const [map, key] = call.params;
+  const keys = map && nameOf(call.path) === 'lookup' ? keysOf(map) : undefined;
+  if (keys === undefined || key === undefined) return pathsInArguments(call, depth);
+  return key.type.endsWith('Literal') ? [[...keys, nameOf(key)]] : [keys, ...pathsIn(key, depth)];
+}
+
+function pathsInArguments(call: Pick<Call, 'params' | 'hash'>, depth: number): KeyPath[] {
+  return [...call.params, ...namedArguments(call).map(({ value }) => value)].flatMap((node) => pathsIn(node, depth));
+}
+
+/** The keys of a path, without `this`, `../` or `@root`. Literals and variables such as `@index` have none. */
+function keysOf(node: Expression): KeyPath | undefined {
+  if (node.type !== 'PathExpression') return undefined;
+  const { data, parts } = node as hbs.AST.PathExpression;
+  if (!data) return parts;
+  return parts[0] === 'root' ? parts.slice(1) : undefined;
+}

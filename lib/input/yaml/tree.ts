@@ -1,0 +1,51 @@
+import { InputError } from '../../errors.ts';
+import { isFields, type Fields } from '../../resource/object.ts';
+import type { Budget } from '../limits.ts';
+
+export const MAX_DEPTH = 200;
+
+/** Refuses what JSON can't hold, and charges for what aliases stand for before any of it is written out. */
+export function checkTree(root: unknown, source: string, budget: Budget): void {
+  const allowedValues = budget.left('values');
+  let [values, collections, characters] = [0, 0, 0];
+  const visit = (value: unknown, depth: number): void => {
+    if (++values > allowedValues) budget.check('values', values, source);
+    if (depth > MAX_DEPTH) throw new InputError(`${source}: it nests deeper than the limit of ${MAX_DEPTH} levels.`);
+    // Written out, a deep value is mostly indentation.
+    characters += depth;
+    if (typeof value === 'string') {
+      characters += value.length;
+    } else if (Array.isArray(value)) {
+      collections++;
+      for (const item of value) visit(item, depth + 1);
+    } else if (isFields(value)) {
+      collections++;
+      for (const key of Object.keys(value)) {
+        visit(key, depth);
+        visit(value[key], depth + 1);
+      }
+    } else if (Number.isNaN(value)) {
+      throw new InputError(`${source}: .inf and .nan have no JSON form. Quote them.`);
+    }
+  };
+  visit(root, 0);
+  budget.spend('values', values, source);
+  budget.spend('collections', collections, source);
+  budget.spend('characters', characters, source);
+}
+
+/** A copy that shares no part, with `fill` applied to every key and string. */
+export function copyTree(value: unknown, fill: (text: string) => string): unknown {
+  if (typeof value === 'string') return fill(value);
+  if (Array.isArray(value)) return value.map((item) => copyTree(item, fill));
+  if (!isFields(value)) return value;
+  let copy: Fields = {};
+  for (const key of Object.keys(value)) {
+    const name = fill(key);
+    const child = copyTree(value[key], fill);
+    // Assigning to this name would set the prototype.
+    if (name === '__proto__') copy = { ...copy, [name]: child };
+    else copy[name] = child;
+  }
+  return copy;
+}

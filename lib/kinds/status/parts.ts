@@ -1,0 +1,52 @@
+import { isFields, type Fields, type StoredObject } from '../../resource/object.ts';
+import { wordsOf } from './words.ts';
+
+/** The status itself, or a map inside it. */
+export interface StatusPart {
+  /** Such as `status.parents[0]`. */
+  readonly path: string;
+  /** The field that holds it or its list. */
+  readonly key: string;
+  /** 0 for the status itself. */
+  readonly depth: number;
+  readonly isInList: boolean;
+  readonly fields: Fields;
+}
+
+const MAX_DEPTH = 3;
+/** Fields with these words tell of the past, of a wish or of side work, and not of how the object is now. */
+const ASIDE = new Set(
+  'history last previous events backup backups desired target spec template metadata config'.split(' '),
+);
+
+/** The status and the maps inside it, outermost first. */
+export function partsOf({ status }: StoredObject): StatusPart[] {
+  const fields = isFields(status) ? status : { status };
+  let level: StatusPart[] = [{ path: 'status', key: 'status', depth: 0, isInList: false, fields }];
+  const levels = [level];
+  while (levels.length <= MAX_DEPTH) {
+    level = level.flatMap(childrenOf);
+    levels.push(level);
+  }
+  return levels.flat();
+}
+
+export function isAside(key: string): boolean {
+  // The last operation is the one that is running, if any is.
+  return !key.startsWith('lastOperation') && wordsOf(key).some((word) => ASIDE.has(word));
+}
+
+export function holdsConditions(key: string): boolean {
+  return key === 'conditions' || key.endsWith('Conditions');
+}
+
+function childrenOf({ path, depth, isInList, fields }: StatusPart): StatusPart[] {
+  return Object.entries(fields).flatMap(([key, value]): StatusPart[] => {
+    if (typeof value !== 'object' || holdsConditions(key) || isAside(key)) return [];
+    const child = { key, depth: depth + 1 };
+    if (isFields(value)) return [{ ...child, path: `${path}.${key}`, isInList, fields: value }];
+    return (Array.isArray(value) ? value : []).flatMap((item: unknown, index) =>
+      isFields(item) ? [{ ...child, path: `${path}.${key}[${index}]`, isInList: true, fields: item }] : [],
+    );
+  });
+}

@@ -1,0 +1,186 @@
+import { ClusterError } from '../errors.ts';
+import { apiVersionOf, type ApiResource } from '../resource/identity.ts';
+import { toJson, withEscapes } from '../util/json.ts';
+import { FIELD_MANAGER } from '../resource/ownership-marks.ts';
+import type { KubeObject, StoredObject } from '../resource/object.ts';
+import type { Live, Reference } from '../resource/resource.ts';
+import { hasStatus, ignoring } from './api-error.ts';
+import { collectionPath, objectPath, withQuery, type Parameters } from './paths.ts';
+import type { Request, Transport } from './http/transport.ts';
+
+export interface Query {
+  readonly api: ApiResource;
+  readonly namespace: string;
+  readonly labelSelector?: string;
+  readonly fieldSelector?: string;
+  readonly metadataOnly?: boolean;
+  /** The server may answer from its cache, which is far cheaper in a crowded namespace, and may be a moment behind. */
+  readonly mayLag?: boolean;
+}
+
+export interface List {
+  readonly items: readonly StoredObject[];
+  readonly resourceVersion: string;
+}
+
+export type Lister = (query: Query) => Promise<List>;
+
+export interface WriteOptions extends Pick<Request, 'findLanded'> {
+  readonly dryRun?: boolean;
+  readonly fieldManager?: string;
+  /** Of an apply's answer. */
+  readonly metadataOnly?: boolean;
+}
+
+interface Page {
+  readonly items: StoredObject[] | null;
+  readonly metadata: { readonly resourceVersion: string; readonly continue?: string };
+}
+
+const PAGE_SIZE = 5000;
+const MAX_PAGES = 1000;
+
+/** Aggregated servers may not offer the metadata-only form, hence the plain alternative. */
+function acceptMetadata(form: 'PartialObjectMetadata' | 'PartialObjectMetadataList'): string {
+  return `application/json;as=${form};g=meta.k8s.io;v=v1,application/json`;
+}
+
+/** Items of a list, and metadata-only answers, don't say what they are. */
+export function withType(api: ApiResource, object: StoredObject): StoredObject {
+  return Object.assign(object, { apiVersion: apiVersionOf(api), kind: api.kind });
+}
+
+export function queryFor({ api, id: { namespace, name } }: Reference): Query {
+  return { api, namespace, fieldSelector: `metadata.name=${name.replaceAll(/[\\,=]/g, '\\$&')}` };
+}
+
+/** The API's verbs, on raw JSON objects. */
+export class Cluster {
+  readonly transport: Transport;
+  readonly #writes = new Set<Promise<unknown>>();
+
+  constructor(transport: Transport) {
+    this.transport = transport;
+  }
+
+  async get(target: Reference, { metadataOnly = false } = {}): Promise<StoredObject | undefined> {
+    const accept = metadataOnly ? acceptMetadata('PartialObjectMetadata') : undefined;
+    const object = await this.#send<StoredObject>({ method: 'GET', path: objectPath(target), accept }).catch(
+      ignoring(404),
+    );
+    return object && withType(target.api, object);
+  }
+
+  async list({ api, namespace, labelSelector, fieldSelector, metadataOnly, mayLag }: Query): Promise<List> {
+    const accept = metadataOnly ? acceptMetadata('PartialObjectMetadataList') : undefined;
+    const items: StoredObject[] = [];
+    const read = (paging: Parameters): Promise<Page> => {
+      const path = withQuery(collectionPath(api, namespace), { labelSelector, fieldSelector, ...paging });
+      return this.#send<Page>({ method: 'GET', path, accept });
+    };
+    const tokens = new Set<string>();
+    for (let page = await read(mayLag ? { resourceVersion: 0 } : { limit: PAGE_SIZE }); ;) {
+      for (const item of page.items ?? []) items.push(withType(api, item));
+      const token = page.metadata.continue;
+      if (!token) return { items, resourceVersion: page.metadata.resourceVersion };
+      if (tokens.has(token) || tokens.size >= MAX_PAGES) {
+        throw new ClusterError(`The server's list of ${api.kind} objects does not end: every page points to another`);
+      }
+      tokens.add(token);
+      const next = await read({ limit: PAGE_SIZE, continue: token }).catch(ignoring(410));
+      // The pages so far are of a version that the server has forgotten. A list in one piece can't expire.
+      if (next === undefined) items.length = 0;
+      page = next ?? (await read({}));
+    }
+  }
+
+  /** Server-side apply, forced. */
+  apply(target: Reference, body: KubeObject, options: WriteOptions = {}): Promise<StoredObject> {
+    const path = writePath(objectPath(target), options, { force: true });
+    return this.#send({
+      method: 'PATCH',
+      path,
+      body: asYamlSafeJson(body),
+      contentType: 'application/apply-patch+yaml',
+      accept: options.metadataOnly ? acceptMetadata('PartialObjectMetadata') : undefined,
+      findLanded: options.findLanded,
+    });
+  }
+
+  create({ api, id }: Reference, body: KubeObject, options: WriteOptions = {}): Promise<StoredObject> {
+    const path = writePath(collectionPath(api, id.namespace), options);
+    return this.#send({ method: 'POST', path, body: toJson(body), findLanded: options.findLanded });
+  }
+
+  replace(target: Reference, body: KubeObject, options: WriteOptions = {}): Promise<StoredObject> {
+    return this.#send({ method: 'PUT', path: writePath(objectPath(target), options), body: toJson(body) });
+  }
+
+  /** A merge patch. With a `metadata.resourceVersion` in it, it gives 409 if the object has changed. */
+  patch(target: Reference, patch: object, options: WriteOptions = {}): Promise<StoredObject> {
+    // No strict validation: its errors quote the whole object, which may be a Secret.
+    const path = writePath(objectPath(target), options, { fieldValidation: undefined });
+    const contentType = 'application/merge-patch+json';
+    return this.#send({ method: 'PATCH', path, body: toJson(patch), contentType });
+  }
+
+  /** Like `replace`, with only the right to patch. A merge patch can't hold a null, so this is a JSON patch. */
+  overwrite(target: Reference, object: KubeObject, options: WriteOptions = {}): Promise<StoredObject> {
+    const body = toJson([{ op: 'replace', path: '', value: object }]);
+    const path = writePath(objectPath(target), options);
+    return this.#send({ method: 'PATCH', path, body, contentType: 'application/json-patch+json' });
+  }
+
+  /**
+   * Deletes this very version of the object, or gives 409. Returns what is left of it while finalizers or a grace
+   * period hold it back, and nothing once it is gone.
+   */
+  async delete(
+    target: Live,
+    propagationPolicy: 'Background' | 'Foreground',
+    { anyVersion = false, dryRun = false } = {},
+  ): Promise<StoredObject | undefined> {
+    const { uid, resourceVersion } = target.object.metadata;
+    const preconditions = anyVersion ? { uid } : { uid, resourceVersion };
+    // The server reads the options from the body. The query has the dry run too, in case a gateway drops the body.
+    const body = toJson({ propagationPolicy, preconditions, dryRun: dryRun ? ['All'] : undefined });
+    const path = withQuery(objectPath(target), { dryRun: dryRun ? 'All' : undefined });
+    const request = { method: 'DELETE', path, body } as const;
+    const answer = await this.#send<Partial<StoredObject>>(request).catch((error: unknown) => {
+      if (!hasStatus(error, 404) || error.objectName !== target.id.name) throw error;
+    });
+    return answer?.metadata?.deletionTimestamp ? (answer as StoredObject) : undefined;
+  }
+
+  logLines(pod: Reference, parameters: Parameters): AsyncGenerator<string> {
+    return this.transport.lines(withQuery(`${objectPath(pod)}/log`, parameters));
+  }
+
+  /** Resolves once each write that is under way has its answer, or has been given up. */
+  async writesSettled(): Promise<void> {
+    await Promise.allSettled(this.#writes);
+  }
+
+  async #send<Body>(request: Request): Promise<Body> {
+    const response = this.transport.send<Body>(request);
+    if (request.method !== 'GET') this.#writes.add(response);
+    try {
+      return (await response).body;
+    } finally {
+      this.#writes.delete(response);
+    }
+  }
+}
+
+function writePath(
+  path: string,
+  { dryRun, fieldManager = FIELD_MANAGER }: WriteOptions,
+  more: Parameters = {},
+): string {
+  return withQuery(path, { fieldManager, fieldValidation: 'Strict', dryRun: dryRun ? 'All' : undefined, ...more });
+}
+
+/** The server reads an apply as YAML, which refuses some characters that JSON allows, and folds others into spaces. */
+function asYamlSafeJson(body: KubeObject): string {
+  return withEscapes(toJson(body), /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g);
+}

@@ -1,0 +1,94 @@
+// https://kubernetes.io/docs/reference/access-authn-authz/authentication/#client-go-credential-plugins
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { text } from 'node:stream/consumers';
+import { isatty } from 'node:tty';
+import { valueAt } from '../../resource/object.ts';
+import type { Grant, PluginTerms } from './credentials.ts';
+import type { ClusterEntry, PluginEntry } from './types.ts';
+
+const API_VERSIONS = ['client.authentication.k8s.io/v1', 'client.authentication.k8s.io/v1beta1'];
+const CLUSTER_EXTENSION = 'client.authentication.k8s.io/exec';
+/** Time for a person to sign in through a browser. */
+const INTERACTIVE_SECONDS = 300;
+
+/** Runs a login plugin. Its stderr is the user's to read. Its stdout is a secret, and is never quoted. */
+export async function runPlugin(plugin: PluginEntry, cluster: ClusterEntry, terms: PluginTerms): Promise<Grant> {
+  const { apiVersion = '', command, interactiveMode, provideClusterInfo } = plugin;
+  if (!command) throw new Error('its login plugin has no command.');
+  if (!API_VERSIONS.includes(apiVersion)) throw new Error(`its login plugin must have apiVersion ${API_VERSIONS[0]}.`);
+  const interactive = interactiveMode !== 'Never' && isatty(0) && !terms.isStdinTaken;
+  if (interactiveMode === 'Always' && !interactive) {
+    throw new Error(`${command} has interactiveMode Always, and stdin is not a terminal that it may use.`);
+  }
+  const spec = { interactive, ...(provideClusterInfo && { cluster: clusterInfo(cluster) }) };
+  const info = JSON.stringify({ kind: 'ExecCredential', apiVersion, spec });
+  const seconds = interactive ? INTERACTIVE_SECONDS : terms.seconds;
+  return grantIn(await outputOf({ ...plugin, command }, info, interactive, { ...terms, seconds }), plugin);
+}
+
+function clusterInfo(cluster: ClusterEntry): object {
+  return {
+    server: cluster.server,
+    'tls-server-name': cluster['tls-server-name'],
+    'insecure-skip-tls-verify': cluster['insecure-skip-tls-verify'],
+    'certificate-authority-data': cluster['certificate-authority-data'],
+    'proxy-url': cluster['proxy-url'],
+    config: cluster.extensions?.find(({ name }) => name === CLUSTER_EXTENSION)?.extension ?? null,
+  };
+}
+
+async function outputOf(
+  { command, args, env, installHint }: PluginEntry & { command: string },
+  info: string,
+  interactive: boolean,
+  { seconds, signal }: PluginTerms,
+): Promise<string> {
+  const variables = Object.fromEntries((env ?? []).map(({ name, value }) => [name, value]));
+  const child = spawn(command, args ?? [], {
+    env: { ...process.env, ...variables, KUBERNETES_EXEC_INFO: info },
+    stdio: [interactive ? 'inherit' : 'ignore', 'pipe', 'inherit'],
+    killSignal: 'SIGKILL',
+    signal,
+  });
+  const giveUp = (): unknown => child.stdout.destroy(new Error(`${command} did not finish within ${seconds}s.`));
+  const timer = setTimeout(giveUp, seconds * 1000);
+  try {
+    const [output] = await Promise.all([text(child.stdout), once(child, 'close')]);
+    if (child.exitCode === 0) return output;
+    throw new Error(`${command} ended with ${child.signalCode ?? `exit code ${child.exitCode}`}.`);
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== 'ENOENT') throw error;
+    throw new Error(`its login plugin ${command} is not installed.${installHint ? `\n${installHint.trim()}` : ''}`);
+  } finally {
+    clearTimeout(timer);
+    child.kill('SIGKILL');
+    // A child of the plugin may hold the pipe open, and with it this process.
+    child.stdout.destroy();
+  }
+}
+
+function grantIn(output: string, { command, apiVersion }: PluginEntry): Grant {
+  const printed = parsed(output);
+  if (valueAt(printed, 'apiVersion') !== apiVersion) {
+    throw new Error(`${command} did not print an ExecCredential of ${apiVersion}.`);
+  }
+  const field = (name: string): string | undefined => {
+    const value = valueAt(printed, 'status', name);
+    return typeof value === 'string' ? value : undefined;
+  };
+  const [token, cert, key] = [field('token'), field('clientCertificateData'), field('clientKeyData')];
+  const certificate = cert && key ? { cert, key } : undefined;
+  if (!token && !certificate) throw new Error(`${command} printed neither a token nor a certificate and its key.`);
+  // An expiry in the past means that a clock is off. Rather than run the plugin for every request, wait for a 401.
+  const expiry = Date.parse(field('expirationTimestamp') ?? '');
+  return { token, certificate, expiresAt: expiry > Date.now() ? expiry : Infinity };
+}
+
+function parsed(output: string): unknown {
+  try {
+    return JSON.parse(output);
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,103 @@
+import { hasHealth } from '../kinds/index.ts';
+import { canRefer } from '../kinds/references.ts';
+import { identityKey, kindKey, scopeKey, uniqueScopes, type Scope } from '../resource/identity.ts';
+import { valueAt } from '../resource/object.ts';
+import type { Resource } from '../resource/resource.ts';
+import {
+  MAX_SINGLE_READS,
+  preferredApis,
+  type Catalog,
+  type Survey,
+  type SurveyedScope,
+} from '../plan/cluster-state.ts';
+import { groupBy } from '../util/group-by.ts';
+import type { Policy, Step, World } from '../plan/types.ts';
+import { isInReach } from '../plan/desired/scope.ts';
+
+/** What to read: one list for each kind and namespace that the input or the record has. */
+export function surveyFor(
+  resources: readonly Resource[],
+  recordedScopes: readonly Scope[],
+  catalog: Catalog,
+  policy: Policy,
+): Survey {
+  const wanted = groupBy(resources, ({ id }) => scopeKey(id));
+  const known = [...recordedScopes, ...resources.map(({ id }) => id)];
+  const possible = policy.allKinds
+    ? uniqueScopes([...recordedScopes, ...everyScope(known, catalog, policy)])
+    : recordedScopes;
+  const leftBehind = possible.filter((scope) => isInReach(scope.namespace, policy) && !wanted.has(scopeKey(scope)));
+  const scaled = resources.filter(({ body }) => valueAt(body, 'spec', 'replicas') !== undefined);
+  return {
+    scopes: [
+      ...[...wanted.values()].flatMap((group) => surveyed(group[0].id, group, catalog)),
+      ...leftBehind.flatMap((scope) => surveyed(scope, [], catalog)),
+    ],
+    autoscaled: policy.mode !== 'deploy' ? [] : [...new Set(scaled.map(({ id }) => id.namespace))].filter(Boolean),
+  };
+}
+
+/** Where to look for those of the resources that are not members, and that no dry run has shown to be new. */
+export function surveyOfDoubts(
+  resources: readonly Resource[],
+  steps: readonly Step[],
+  { snapshot, catalog }: World,
+): SurveyedScope[] {
+  const known = new Set(
+    [...snapshot.members, ...steps.filter(({ isKnownNew }) => isKnownNew)].map(({ id }) => identityKey(id)),
+  );
+  const doubts = resources.filter(({ id }) => !known.has(identityKey(id)));
+  return [...groupBy(doubts, ({ id }) => scopeKey(id)).values()].flatMap((group) =>
+    surveyed(group[0].id, group, catalog),
+  );
+}
+
+/** All of a release, wherever its record says that it is. */
+export function surveyOfRecord(scopes: readonly Scope[], catalog: Catalog): Survey {
+  return { scopes: scopes.flatMap((scope) => surveyed(scope, [], catalog)), autoscaled: [] };
+}
+
+/** Every deletable kind, in every namespace that the release is known to use. */
+function everyScope(known: readonly Scope[], catalog: Catalog, { release }: Policy): Scope[] {
+  const namespaces = [...new Set([release.namespace, ...known.map(({ namespace }) => namespace)])].filter(Boolean);
+  const apis = preferredApis(catalog).filter(
+    ({ verbs, group }) => verbs.includes('list') && verbs.includes('delete') && !catalog.staleGroups.has(group),
+  );
+  return apis.flatMap((api) => (api.namespaced ? namespaces : ['']).map((namespace) => ({ ...api, namespace })));
+}
+
+/** Nothing, for a kind that the server doesn't have, or has with the other kind of scope. */
+function surveyed(scope: Scope, resources: readonly Resource[], catalog: Catalog): SurveyedScope[] {
+  const versions = catalog.kinds.get(kindKey(scope)) ?? [];
+  const api = versions.find(({ version }) => version === resources[0]?.api.version) ?? versions[0];
+  if (api === undefined || api.namespaced !== (scope.namespace !== '')) return [];
+  const names = resources.filter(({ isGenerated }) => !isGenerated).map(({ id }) => id.name);
+  const isJudged = hasHealth(scope) || resources.some(({ settings }) => hasHealth(scope, settings));
+  // A Secret has no digest of its values, so they are compared one by one. The guards read a NetworkPolicy's selector.
+  const isReadInFull =
+    isJudged || canRefer(scope) || ['Secret', 'NetworkPolicy.networking.k8s.io'].includes(kindKey(scope));
+  return [{ api, namespace: scope.namespace, metadataOnly: !isReadInFull, names }];
+}
+
+/** A second look at these steps' objects. Only those that have a health are needed in full. */
+export function surveyForRecheck(steps: readonly Step[]): Survey {
+  const scopes = [...groupBy(steps, ({ id }) => scopeKey(id)).values()].map((group): SurveyedScope => {
+    const [{ id, api }] = group;
+    const isJudgedAgain = group.some(({ settings }) => hasHealth(id, settings));
+    return { api, namespace: id.namespace, metadataOnly: !isJudgedAgain, names: [] };
+  });
+  return { scopes, autoscaled: [] };
+}
+
+/** The scopes with so many changed members that one list is quicker than reading each. */
+export function surveyForDiffs(steps: readonly Step[]): Survey {
+  const changed = groupBy(
+    steps.filter(({ action }) => action === 'update'),
+    ({ id }) => scopeKey(id),
+  );
+  const busy = [...changed.values()].filter((group) => group.length > MAX_SINGLE_READS);
+  return {
+    scopes: busy.map(([{ id, api }]) => ({ api, namespace: id.namespace, metadataOnly: false, names: [] })),
+    autoscaled: [],
+  };
+}

@@ -1,0 +1,119 @@
+import { isCustom, rulesOf } from '../kinds/index.ts';
+import type { PrintedPath } from '../resource/field-paths.ts';
+import { groupBy } from '../util/group-by.ts';
+import { typeOf } from '../resource/identity.ts';
+import { isFields, valueAt, withValueAt, type FieldSet, type KubeObject } from '../resource/object.ts';
+import type { ManagedFieldsEntry, StoredObject } from '../resource/object.ts';
+import {
+  fieldPath,
+  fieldsOfDavit,
+  hasField,
+  leavesOf,
+  unionOf,
+  withoutFields,
+  type FieldPath,
+} from './managed-fields.ts';
+import { itemKey, keyFieldsOf } from './outline.ts';
+
+/** The field managers of the tools that people use by hand. Web consoles go by their browser or their HTTP library. */
+const HAND_TOOLS = /^kubectl|^(oc|k9s|Mozilla|dashboard|headlamp|(free|open)?lens|node-fetch|curl)([-.]|$)/i;
+
+/** In a pod template's annotations. To remove one of them would restart the pods again. */
+export const RESTARTED_AT = 'kubectl.kubernetes.io/restartedAt';
+export const CONFIG_CHANGED_AT = 'davit.dev/config-changed-at';
+export const RESTART_STAMPS: readonly string[] = [RESTARTED_AT, CONFIG_CHANGED_AT];
+
+/** kubectl's own notes, which nobody has typed. */
+const BOOKKEEPING =
+  /^f:(kubectl\.kubernetes\.io\/|deployment\.kubernetes\.io\/|davit\.dev\/|kubernetes\.io\/change-cause)/;
+
+export interface HandEdit {
+  readonly editors: readonly string[];
+  readonly fields: readonly FieldPath[];
+}
+
+export function isByHand({ manager, subresource }: ManagedFieldsEntry): boolean {
+  return !subresource && HAND_TOOLS.test(manager);
+}
+
+/** Where the pod template is that has to be exactly the template's. That of a Pod or a Job can't be edited. */
+export function editablePodTemplatePath(object: KubeObject): readonly string[] | undefined {
+  if (isCustom(typeOf(object))) {
+    return valueAt(object, 'spec', 'template', 'spec', 'containers') === undefined ? undefined : ['spec', 'template'];
+  }
+  const { podTemplatePath, task } = rulesOf(object);
+  return task === undefined && podTemplatePath?.length ? podTemplatePath : undefined;
+}
+
+/** `object` with those of the restart stamps that `source` has. */
+export function withStampsOf<Target extends KubeObject>(
+  source: KubeObject,
+  object: Target,
+  stamps = RESTART_STAMPS,
+): Target {
+  const template = editablePodTemplatePath(source);
+  const paths = template ? stamps.map((stamp) => [...template, 'metadata', 'annotations', stamp]) : [];
+  return paths.reduce(
+    (rest, path) => withValueAt(rest, path, valueAt(source, ...path) ?? valueAt(rest, ...path)),
+    object,
+  );
+}
+
+/** What people have put into the pod template, or elsewhere, that davit doesn't own. */
+export function additionsByHand(
+  live: StoredObject,
+  where: 'pod-template' | 'elsewhere',
+  ignored: readonly PrintedPath[] = [],
+): HandEdit {
+  const entries = live.metadata.managedFields?.filter(isByHand) ?? [];
+  if (entries.length === 0) return { editors: [], fields: [] };
+  const template = editablePodTemplatePath(live);
+  const isInPodTemplate = (path: FieldPath): boolean =>
+    template !== undefined && fieldPath(...template).every((step, index) => path[index] === step);
+  const owned = fieldsOfDavit(live);
+  const fields = leavesOf(withoutFields(unionOf(entries), ignored, live)).filter(
+    (path) =>
+      path.length > 0 &&
+      isInPodTemplate(path) === (where === 'pod-template') &&
+      !hasField(owned, path) &&
+      !BOOKKEEPING.test(path.at(-1) ?? ''),
+  );
+  const editors = entries.filter(({ fieldsV1 }) => fields.some((path) => hasField(fieldsV1, path)));
+  return { editors: [...new Set(editors.map(({ manager }) => manager))], fields };
+}
+
+/** The managedFields once nothing that people wrote is left in the pod template. The server keeps a default theirs. */
+export function withoutHandEditsOfPodTemplate(live: StoredObject): readonly ManagedFieldsEntry[] | undefined {
+  const template = editablePodTemplatePath(live);
+  return live.metadata.managedFields?.map((entry) =>
+    template && isByHand(entry)
+      ? { ...entry, fieldsV1: withValueAt<FieldSet>(entry.fieldsV1 ?? {}, fieldPath(...template), undefined) }
+      : entry,
+  );
+}
+
+/** The pod template's lists whose items are in another order than in `wanted`, which is a template or its outline. */
+export function reorderedLists(wanted: unknown, live: StoredObject): string[] {
+  const template = editablePodTemplatePath(live);
+  if (template === undefined) return [];
+  return reorderedBelow(valueAt(wanted, ...template), valueAt(live, ...template), template.join('.'));
+}
+
+function reorderedBelow(wanted: unknown, live: unknown, path: string): string[] {
+  if (isFields(wanted)) {
+    const branches = Object.keys(wanted).filter((key) => typeof wanted[key] === 'object');
+    return branches.flatMap((key) => reorderedBelow(wanted[key], valueAt(live, key), `${path}.${key}`));
+  }
+  if (!Array.isArray(wanted) || !Array.isArray(live) || !wanted.every((item) => keyFieldsOf(item).length > 0))
+    return [];
+  const unpaired = groupBy([...live.keys()], (index) => itemKey(live[index]));
+  const pairs = wanted.flatMap((item: unknown) => {
+    const index = unpaired.get(itemKey(item))?.shift();
+    return index === undefined ? [] : [{ item, index }];
+  });
+  if (pairs.some(({ index }, position) => index < (pairs[position - 1]?.index ?? 0))) return [path];
+  return pairs.flatMap(({ item, index }) => {
+    const name = valueAt(item, 'name');
+    return reorderedBelow(item, live[index], `${path}[${typeof name === 'string' ? name : index}]`);
+  });
+}

@@ -1,0 +1,152 @@
+import { isDeepStrictEqual } from 'node:util';
+import { isCustom } from '../kinds/index.ts';
+import { endsHere, pathsBelowItem, pathsBelowKey, type PrintedPath } from '../resource/field-paths.ts';
+import { groupBy } from '../util/group-by.ts';
+import { typeOf } from '../resource/identity.ts';
+import { FIELD_MANAGER } from '../resource/ownership-marks.ts';
+import {
+  isFields,
+  marksWhere,
+  mergeDeep,
+  valueAt,
+  type FieldSet,
+  type Fields,
+  type KubeObject,
+} from '../resource/object.ts';
+import type { ManagedFieldsEntry, Marks, StoredObject } from '../resource/object.ts';
+
+/** The steps to a field in a `FieldSet`. */
+export type FieldPath = readonly string[];
+
+export function fieldPath(...keys: readonly string[]): FieldPath {
+  return keys.map((key) => `f:${key}`);
+}
+
+export function hasField(set: FieldSet | undefined, path: FieldPath): boolean {
+  return path.reduce<FieldSet | undefined>((subset, step) => subset?.[step], set) !== undefined;
+}
+
+export function isDavits({ manager, subresource }: ManagedFieldsEntry): boolean {
+  return manager === FIELD_MANAGER && !subresource;
+}
+
+/**
+ * Whether the manager has written more than status. Where a kind has no status subresource, its controller writes the
+ * status, and often a finalizer, to the object itself. Argo CD's also queues its syncs there, under `operation`.
+ */
+export function writesConfiguration({ subresource, fieldsV1 = {} }: ManagedFieldsEntry): boolean {
+  const { 'f:status': _status, 'f:operation': _operation, 'f:metadata': metadata = {}, ...content } = fieldsV1;
+  const { 'f:finalizers': _finalizers, ...marks } = metadata;
+  return !subresource && Object.keys({ ...content, ...marks }).length > 0;
+}
+
+export function unionOf(entries: readonly ManagedFieldsEntry[]): FieldSet {
+  const [first = {}, ...others] = entries.map(({ fieldsV1 = {} }) => fieldsV1);
+  return others.reduce(mergeDeep, first);
+}
+
+export function fieldsOfDavit({ metadata }: StoredObject): FieldSet {
+  return unionOf(metadata.managedFields?.filter(isDavits) ?? []);
+}
+
+/** The labels and annotations that did not come from davit's templates. */
+export function marksOfOthers(object: StoredObject): Marks {
+  const owned = fieldsOfDavit(object);
+  return marksWhere(object.metadata, (key, _value, field) => !hasField(owned, fieldPath('metadata', field, key)));
+}
+
+/** A set with nothing below it stands for a whole value: a scalar, or a list or map that has one owner as a whole. */
+export function isLeaf(set: FieldSet | undefined): boolean {
+  return set !== undefined && Object.keys(set).length === 0;
+}
+
+/** The set of a tree's keys, other than those whose values `counts` rejects. */
+export function fieldSetOf(tree: unknown, counts: (value: unknown) => boolean = () => true): FieldSet {
+  const entries = isFields(tree) ? Object.entries(tree).filter(([, child]) => counts(child)) : [];
+  return Object.fromEntries(entries.map(([key, child]) => [`f:${key}`, fieldSetOf(child, counts)]));
+}
+
+export function leavesOf(set: FieldSet, path: FieldPath = []): FieldPath[] {
+  const children = Object.entries(set).filter(([step]) => /^[fk]:/.test(step));
+  if (children.length === 0) return '.' in set && !path.at(-1)?.startsWith('k:') ? [] : [path];
+  return children.flatMap(([step, child]) => leavesOf(child, [...path, step]));
+}
+
+/** The set without these paths of `live`, and without any whole value that one of them leads into. */
+export function withoutFields(set: FieldSet, paths: readonly PrintedPath[], live: unknown): FieldSet {
+  if (paths.length === 0) return set;
+  const items: unknown[] = Array.isArray(live) ? live : [];
+  const entries = Object.entries(set).flatMap(([step, child]): [string, FieldSet][] => {
+    const index = items.findIndex((item) => identifies(step, item));
+    const isKey = step.startsWith('f:');
+    const below = isKey ? pathsBelowKey(paths, step.slice(2)) : pathsBelowItem(paths, items[index], index);
+    if (below.length === 0) return [[step, child]];
+    const rest = endsHere(below)
+      ? {}
+      : withoutFields(child, below, isKey ? valueAt(live, step.slice(2)) : items[index]);
+    return isLeaf(rest) ? [] : [[step, rest]];
+  });
+  return Object.fromEntries(entries);
+}
+
+export function hasSameOwners(a: StoredObject, b: StoredObject): boolean {
+  const ownersOf = ({ metadata: { managedFields = [] } }: StoredObject): Record<string, FieldSet> => {
+    const managers = groupBy(managedFields.filter(writesConfiguration), ({ manager }) => manager);
+    return Object.fromEntries([...managers].map(([manager, entries]) => [manager, unionOf(entries)]));
+  };
+  return isDeepStrictEqual(ownersOf(a), ownersOf(b));
+}
+
+/**
+ * The fields of `body` that davit doesn't own in `live`. Whoever edits, removes or scales a field takes it from davit,
+ * so metadata alone shows drift. It errs towards listing a field: the server doesn't record every empty one.
+ */
+export function lostFields(body: KubeObject, live: StoredObject): FieldPath[] {
+  // What has nothing below it is atomic, or has lost its last member. The server only keeps such an emptied map or
+  // list in the set if a PUT added it, or it is a map that no schema describes.
+  const wasPut = live.metadata.managedFields?.some((entry) => isDavits(entry) && entry.operation === 'Update');
+  const isInDoubt = (value: unknown): boolean => wasPut || (isFields(value) && isCustom(typeOf(body)));
+
+  const lost: FieldPath[] = [];
+  const visit = (value: unknown, set: FieldSet | undefined, parent: FieldPath, step: string): void => {
+    if (set === undefined) return value === null ? undefined : void lost.push([...parent, step]);
+    if (typeof value !== 'object' || (Object.keys(set).length === 0 && !isInDoubt(value))) return;
+    if (Array.isArray(value)) visitItems(value, set, [...parent, step]);
+    else if (isFields(value)) visitFields(value, set, [...parent, step]);
+  };
+  const visitFields = (map: Fields, set: FieldSet, path: FieldPath): void => {
+    for (const key of Object.keys(map)) if (isTracked(path, key)) visit(map[key], set[`f:${key}`], path, `f:${key}`);
+  };
+  const visitItems = (items: readonly unknown[], set: FieldSet, path: FieldPath): void => {
+    const unclaimed = Object.keys(set);
+    for (const item of items) {
+      const index = unclaimed.findIndex((candidate) => identifies(candidate, item));
+      const [step] = index < 0 ? [] : unclaimed.splice(index, 1);
+      if (step === undefined) lost.push(path);
+      else if (!step.startsWith('v:')) visit(item, set[step], path, step);
+    }
+  };
+  visitFields(body, fieldsOfDavit(live), []);
+  return lost;
+}
+
+/** The server doesn't record who owns what makes up an object's identity. */
+function isTracked(path: FieldPath, key: string): boolean {
+  if (path.length === 0) return key !== 'apiVersion' && key !== 'kind';
+  return path.length > 1 || path[0] !== 'f:metadata' || (key !== 'name' && key !== 'namespace');
+}
+
+/** A key may have fields that the item leaves to their defaults, such as a port's protocol. */
+export function identifies(step: string, item: unknown): boolean {
+  if (!/^[kv]:/.test(step)) return false;
+  const key: unknown = JSON.parse(step.slice(2));
+  if (step.startsWith('v:')) return isDeepStrictEqual(key, item);
+  return isFields(key) && isFields(item) && Object.keys(key).every((name) => (item[name] ?? key[name]) === key[name]);
+}
+
+/** `spec.containers[web].image` */
+export function describeField(path: FieldPath): string {
+  const describe = (step: string): string =>
+    step.startsWith('f:') ? `.${step.slice(2)}` : `[${Object.values(JSON.parse(step.slice(2)) as Fields).join('/')}]`;
+  return path.map(describe).join('').slice(1);
+}

@@ -1,0 +1,76 @@
+import { nameOf, typeOf } from '../resource/identity.ts';
+import { controllerOf, type Marks, type StoredObject } from '../resource/object.ts';
+import { fieldPath, fieldsOfDavit, hasField, marksOfOthers, writesConfiguration } from './managed-fields.ts';
+
+export interface Tool {
+  readonly name: string;
+  /** Any of these says that the tool manages an object. */
+  readonly labels: readonly string[];
+  readonly annotations: readonly string[];
+  /** The names under which it owns fields. */
+  readonly managers: readonly string[];
+}
+
+const ARGO_TRACKING_ID = 'argocd.argoproj.io/tracking-id';
+const KAPP_IDENTITY = 'kapp.k14s.io/identity';
+
+// `app.kubernetes.io/managed-by: Helm` is not among these: `helm template` writes it too.
+export const TOOLS: readonly Tool[] = [
+  {
+    name: 'Helm',
+    labels: [],
+    annotations: ['meta.helm.sh/release-name', 'meta.helm.sh/release-namespace'],
+    managers: ['helm'],
+  },
+  {
+    name: 'Flux',
+    labels: ['kustomize', 'helm'].flatMap((part) => [
+      `${part}.toolkit.fluxcd.io/name`,
+      `${part}.toolkit.fluxcd.io/namespace`,
+    ]),
+    annotations: [],
+    managers: ['kustomize-controller', 'helm-controller'],
+  },
+  {
+    name: 'Argo CD',
+    labels: ['argocd.argoproj.io/instance'],
+    annotations: [ARGO_TRACKING_ID],
+    managers: ['argocd-controller', 'argocd-application-controller'],
+  },
+  { name: 'kapp', labels: ['kapp.k14s.io/app'], annotations: [KAPP_IDENTITY], managers: ['kapp'] },
+];
+
+/** The deploy tool that manages the object, if there is one besides davit and kubectl. */
+export function toolManaging(object: StoredObject): string | undefined {
+  const isMarked = (field: keyof Marks, key: string): boolean =>
+    object.metadata[field]?.[key] !== undefined && key in marksOfOthers(object)[field] && isInForce(key, object);
+  const managers = object.metadata.managedFields?.filter(writesConfiguration).map(({ manager }) => manager) ?? [];
+  return TOOLS.findLast(
+    (tool) =>
+      tool.labels.some((key) => isMarked('labels', key)) ||
+      tool.annotations.some((key) => isMarked('annotations', key)) ||
+      // Argo CD's classic mark is a label that everyone uses, so its field manager has to tell.
+      (tool.name === 'Argo CD' && tool.managers.some((manager) => managers.includes(manager))),
+  )?.name;
+}
+
+function isInForce(mark: string, object: StoredObject): boolean {
+  const { annotations = {}, labels = {}, name, namespace } = object.metadata;
+  // When kapp orphans an object, it takes only its label away.
+  if (mark === KAPP_IDENTITY) return !('kapp.k14s.io/orphaned' in labels);
+  if (mark !== ARGO_TRACKING_ID) return true;
+  // Argo CD disregards a tracking id that was copied from another object. It is APP:GROUP/KIND:NAMESPACE/NAME.
+  const [, kind, trackedNamespace, trackedName] =
+    /^[^:]*:([^:]*\/[^:]+):([^/]*)\/(.+)$/.exec(annotations[mark] ?? '') ?? [];
+  const isInNamespace = namespace === undefined || namespace === trackedNamespace;
+  return (
+    kind === undefined || (kind === `${typeOf(object).group}/${object.kind}` && trackedName === name && isInNamespace)
+  );
+}
+
+/** The object that controls this one, unless the template itself says so. */
+export function controllerManaging(object: StoredObject): string | undefined {
+  const controller = controllerOf(object);
+  const isFromTemplate = hasField(fieldsOfDavit(object), fieldPath('metadata', 'ownerReferences'));
+  return controller && !isFromTemplate ? nameOf(controller) : undefined;
+}

@@ -1,0 +1,100 @@
+import { isDeepStrictEqual } from 'node:util';
+import { rulesOf } from '../kinds/index.ts';
+import type { PrintedPath } from '../resource/field-paths.ts';
+import { FIELD_MANAGER, WITHOUT_MARKS } from '../resource/ownership-marks.ts';
+import { valueAt, withValueAt, type FieldSet, type Marks } from '../resource/object.ts';
+import type { ManagedFieldsEntry, StoredObject } from '../resource/object.ts';
+import { fieldPath, isDavits, marksOfOthers, unionOf, withoutFields, writesConfiguration } from './managed-fields.ts';
+import { keepMarksIn } from '../resource/keep-annotations.ts';
+import { toolManaging, TOOLS } from './other-tools.ts';
+import type { Step } from '../plan/types.ts';
+
+/** Those who wrote an object before its adoption. krane writes through kubectl. */
+const PREDECESSORS = [
+  'before-first-apply',
+  ...['', '-client-side-apply', '-create', '-replace', '-last-applied'].map((suffix) => `kubectl${suffix}`),
+  ...TOOLS.flatMap(({ managers }) => managers),
+];
+
+interface HandoverPatch extends Record<keyof Marks, object> {
+  readonly resourceVersion: string;
+  readonly managedFields: readonly ManagedFieldsEntry[] | undefined;
+}
+
+/**
+ * An apply removes exactly those fields that davit's Apply entry owns and the body lacks. Where that entry is not the
+ * right set, this gives the merge patch of `metadata` that makes it so. It changes no spec, so it restarts no pod.
+ */
+export function handoverPatch(step: Step, live: StoredObject): HandoverPatch | undefined {
+  const { action, write } = step;
+  const isAdoption = action === 'adopt';
+  const entries = live.metadata.managedFields ?? [];
+  const inherited = entries.filter(
+    (entry) => isDavits(entry) || (isAdoption && writesConfiguration(entry) && PREDECESSORS.includes(entry.manager)),
+  );
+  const labels = isAdoption ? removalOfToolMarks(live, 'labels') : {};
+  const annotations = isAdoption ? removalOfToolMarks(live, 'annotations') : {};
+  const entry = write === 'marks' || write === 'put' ? undefined : mergedEntry(inherited, step, live);
+  const managedFields = entry && [
+    entry,
+    ...entries.filter((other) => !inherited.includes(other)),
+    ...inherited.flatMap(statusPartOf),
+  ];
+  if (managedFields === undefined && Object.keys({ ...labels, ...annotations }).length === 0) return undefined;
+  return { resourceVersion: live.metadata.resourceVersion, labels, annotations, managedFields };
+}
+
+/** The merge patch of `metadata` that takes an object out of its release. */
+export function lettingGoPatch(live: StoredObject): HandoverPatch {
+  const { resourceVersion, managedFields } = live.metadata;
+  // While davit owns a field, another tool's server-side apply can't change it without force.
+  const others = toolManaging(live) ? managedFields?.filter((entry) => !isDavits(entry)) : undefined;
+  return { ...WITHOUT_MARKS, resourceVersion, managedFields: others };
+}
+
+/** Where a kind has no status subresource, an apply would erase any status that davit owned. */
+function statusPartOf(entry: ManagedFieldsEntry): ManagedFieldsEntry[] {
+  const status = entry.fieldsV1?.['f:status'];
+  return status && !isDavits(entry) ? [{ ...entry, fieldsV1: { 'f:status': status } }] : [];
+}
+
+function removalOfToolMarks({ metadata }: StoredObject, field: keyof Marks): Record<string, null> {
+  const present = TOOLS.flatMap((tool) => tool[field]).filter((key) => metadata[field]?.[key] !== undefined);
+  return Object.fromEntries(present.map((key) => [key, null]));
+}
+
+/** One Apply entry in place of all of `inherited`, or nothing if that is what there is. */
+function mergedEntry(
+  inherited: readonly ManagedFieldsEntry[],
+  step: Step,
+  live: StoredObject,
+): ManagedFieldsEntry | undefined {
+  const current = inherited.find((entry) => isDavits(entry) && entry.operation === 'Apply');
+  const base = current ?? inherited[0];
+  if (base === undefined) return undefined;
+  // Paths of one API version mean nothing in another.
+  const { 'f:status': _status, ...union } = unionOf(
+    inherited.filter(({ apiVersion }) => apiVersion === base.apiVersion),
+  );
+  const fieldsV1 = withoutFields(withoutKeepMarksOfOthers(union, live), fieldsLeftToOthers(step), live);
+  if (inherited.length === 1 && isDeepStrictEqual(fieldsV1, current?.fieldsV1)) return undefined;
+  return { ...base, manager: FIELD_MANAGER, operation: 'Apply', fieldsV1 };
+}
+
+/** Someone wanted the object kept. That stays true when the template doesn't repeat it. */
+function withoutKeepMarksOfOthers(owned: FieldSet, live: StoredObject): FieldSet {
+  const marks = Object.entries(keepMarksIn(marksOfOthers(live)));
+  const paths = marks.flatMap(([field, map]) => Object.keys(map).map((key) => fieldPath('metadata', field, key)));
+  return paths.reduce((rest, path) => withValueAt(rest, path, undefined), owned);
+}
+
+/** The fields that keep their live values. That includes dropped `replicas`, which the server would reset to 1. */
+export function fieldsLeftToOthers({
+  body,
+  isAutoscaled,
+  settings: { ignoredFields = [] },
+}: Step): readonly PrintedPath[] {
+  const isScalable = isAutoscaled || rulesOf(body).podTemplatePath !== undefined;
+  const isOmitted = valueAt(body, 'spec', 'replicas') === undefined;
+  return isScalable && isOmitted ? [...ignoredFields, ['spec', 'replicas']] : ignoredFields;
+}

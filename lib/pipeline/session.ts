@@ -1,0 +1,43 @@
+import type { Connection } from '../execute/context.ts';
+import { loadManifests } from '../input/load.ts';
+import type { Policy } from '../plan/types.ts';
+import { withSelectorLabels } from '../plan/desired/scope.ts';
+import type { Manifest } from '../resource/resource.ts';
+import { connected } from './connect.ts';
+import { HeadStart, type Opening } from '../observe/prefetch.ts';
+import type { ReconcileOptions } from '../commands/options.ts';
+import { policyFrom } from '../commands/resolve-options.ts';
+import { unsealAll } from './decrypt.ts';
+
+/** One input and one cluster. */
+export interface Session extends Connection {
+  /** By this machine's clock. */
+  readonly startedAt: number;
+  readonly policy: Policy;
+  /** A Secret among them is still sealed if its key was not found. */
+  readonly manifests: readonly Manifest[];
+  readonly open: () => Promise<Opening>;
+}
+
+/** Connects, reads the input, and disconnects after `work`. No event shows a value of the input's Secrets. */
+export async function inSession<Result>(
+  options: ReconcileOptions,
+  work: (session: Session) => Promise<Result>,
+): Promise<Result> {
+  const startedAt = Date.now();
+  options.onEvent?.({ type: 'stage', stage: 'configure' });
+  const policy = policyFrom(options);
+  return connected(options, policy.release.name, async (connection) => {
+    const { cluster, emit, keepSecret } = connection;
+    const headStart = new HeadStart(cluster, policy);
+    emit({ type: 'stage', stage: 'render' });
+    const warn = (message: string): void => emit({ type: 'warning', message });
+    const loaded = policy.mode === 'teardown' ? [] : await loadManifests(options, warn);
+    headStart.expect(loaded);
+    const labelled = loaded.map((manifest) => withSelectorLabels(manifest, policy));
+    const manifests = policy.mode === 'deploy' ? await unsealAll(cluster, options.namespace, labelled) : labelled;
+    keepSecret(manifests.map(({ body }) => body));
+    emit({ type: 'stage', stage: 'observe', objects: manifests.length });
+    return work({ ...connection, startedAt, policy, manifests, open: () => headStart.open() });
+  });
+}

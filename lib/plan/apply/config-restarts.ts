@@ -1,0 +1,185 @@
+import { mapReportingAll } from '../../errors.ts';
+import { configReadsOf, type ConfigRead } from '../../kinds/pods/config-reads.ts';
+import { abridged } from '../../util/abridged.ts';
+import { groupBy } from '../../util/group-by.ts';
+import { identityKey, kindKey, nameOf, type Identity } from '../../resource/identity.ts';
+import { RESTARTS_ANNOTATION, withAnnotation } from '../../resource/ownership-marks.ts';
+import { isFields, valueAt, withValueAt, type KubeObject, type Labels } from '../../resource/object.ts';
+import { manifestError, type Live } from '../../resource/resource.ts';
+import { settingsOf } from '../../resource/annotations.ts';
+import { CONFIG_CHANGED_AT } from '../../ownership/hand-edits.ts';
+import { withOutline } from '../../ownership/outline.ts';
+import type { Plan, Step } from '../types.ts';
+
+// A write that changes a value notes, on the ConfigMap or Secret itself, which workloads have to restart and since when. A
+// workload whose pod template has an older stamp is due. So a run that is killed between the two writes is finished by
+// the next, and nothing that is stored depends on a Secret's values.
+
+const ROLLING_KINDS = ['Deployment.apps', 'StatefulSet.apps', 'DaemonSet.apps'];
+const STAMP = ['spec', 'template', 'metadata', 'annotations', CONFIG_CHANGED_AT];
+
+/** The write of a ConfigMap or Secret that pods read. */
+export interface ConfigWrite {
+  readonly step: Step;
+  /** The reads of the workloads that are running now, and that restart if what they read changes. */
+  readonly running: readonly { readonly reader: Live; readonly read: ConfigRead }[];
+  /** The reads of the input's objects that can't start without a certain key. */
+  readonly required: readonly { readonly reader: Step; readonly read: ConfigRead }[];
+}
+
+export interface ConfigChange extends ConfigWrite {
+  readonly before: KubeObject | undefined;
+  readonly after: KubeObject;
+}
+
+export function configWritesIn({ steps, unwrittenMembers }: Plan): ConfigWrite[] {
+  const writes = steps.filter((step) => isConfig(step.id) && writesContent(step));
+  if (writes.length === 0) return [];
+  const stepOf = new Map(steps.map((step) => [identityKey(step.id), step]));
+  const workloads = [
+    ...steps.flatMap(({ id, api, live }) => (live ? [{ id, api, object: live }] : [])),
+    ...unwrittenMembers.filter(({ id }) => !stepOf.has(identityKey(id))),
+  ].filter(({ id }) => ROLLING_KINDS.includes(kindKey(id)));
+  const running = workloads.flatMap((reader) => {
+    const settings = stepOf.get(identityKey(reader.id))?.settings ?? settingsOf(reader.object.metadata.annotations);
+    if (settings.restartsOnConfig === false || settings.ignoreChanges) return [];
+    const reads = configReadsOf(reader.object).filter(({ isRefreshed }) => !isRefreshed || settings.restartsOnConfig);
+    return reads.map((read) => ({ reader, read }));
+  });
+  // A finished task that stays as it is starts no more pods.
+  const starting = steps.filter(({ isTask, action }) => !isTask || action !== 'none');
+  const required = starting.flatMap((reader) =>
+    configReadsOf(reader.body).flatMap((read) => (read.key === undefined || read.isOptional ? [] : [{ reader, read }])),
+  );
+  const targetOf = ({ reader, read }: { reader: { id: Identity }; read: ConfigRead }): string =>
+    identityKey({ group: '', kind: read.kind, namespace: reader.id.namespace, name: read.name });
+  const [runningBy, requiredBy] = [groupBy(running, targetOf), groupBy(required, targetOf)];
+  return writes
+    .map((step) => ({
+      step,
+      running: runningBy.get(identityKey(step.id)) ?? [],
+      required: (step.live && requiredBy.get(identityKey(step.id))) ?? [],
+    }))
+    .filter((write) => write.running.length + write.required.length > 0);
+}
+
+/** Such a workload would fail at its next restart, however much later that is. */
+export function refuseDroppedKeys(changes: readonly ConfigChange[]): void {
+  mapReportingAll(changes, ({ step, required, before, after }) => {
+    const [had, has] = [valuesOf(before), valuesOf(after)];
+    const broken = required.find(({ read: { key = '' } }) => had.has(key) && !has.has(key));
+    if (broken === undefined) return;
+    const problem = `this drops the key ${broken.read.key}, which ${nameOf(broken.reader.id)} (${broken.reader.source}) requires`;
+    throw manifestError(step, `${problem}. Keep the key, or change what reads it.`);
+  });
+}
+
+/** The steps, with each change noted on its ConfigMap or Secret, and with the restarts that follow from that. */
+export function withRestartsFor(changes: readonly ConfigChange[], { steps }: Plan, now: number): Step[] {
+  const stepOf = new Map(steps.map((step) => [identityKey(step.id), step]));
+  const noted = mapReportingAll(changes, ({ step, running, before, after }): [Step, Step] => {
+    const [had, has] = [valuesOf(before), valuesOf(after)];
+    const keys = [...had.keys(), ...has.keys()].filter((key) => had.get(key) !== has.get(key));
+    const due = running.filter(({ read }) => (read.key === undefined ? keys.length > 0 : keys.includes(read.key)));
+    if (due.length === 0) return [step, step];
+    for (const { reader } of due) refuseEarlierReader(step, stepOf.get(identityKey(reader.id)));
+    const readers = new Set(running.map(({ reader }) => nameOf(reader.id)));
+    const restarts = Object.fromEntries([
+      ...Object.entries(restartsOn(step.body)).filter(([name]) => readers.has(name)),
+      ...due.map(({ reader }) => [nameOf(reader.id), stampAfter(reader.object, now)] as const),
+    ]);
+    return [step, { ...step, body: withAnnotation(step.body, RESTARTS_ANNOTATION, JSON.stringify(restarts)) }];
+  });
+  const revised = new Map(noted);
+  return withDueRestarts(
+    steps.map((step) => revised.get(step) ?? step),
+    [],
+  );
+}
+
+/** Carries the notes and the stamps of earlier runs over, and restarts each workload that is due. */
+export function withDueRestarts(steps: readonly Step[], members: readonly Live[]): Step[] {
+  const carried = steps.map(withNotesCarriedOver);
+  const configs = [...members, ...carried.map(({ id, body }) => ({ id, object: body }))].filter(({ id }) =>
+    isConfig(id),
+  );
+  const notes = groupBy(
+    configs.flatMap(({ id, object }) => Object.entries(restartsOn(object)).map(([name, at]) => ({ id, name, at }))),
+    ({ id, name }) => `${id.namespace}/${name}`,
+  );
+  return carried.map((step) => {
+    const { id, settings, body, live } = step;
+    if (!ROLLING_KINDS.includes(kindKey(id)) || (settings.ignoreChanges && live)) return step;
+    const current = [stampOf(live), stampOf(body)].reduce(later);
+    const own = settings.restartsOnConfig === false ? [] : (notes.get(`${id.namespace}/${nameOf(id)}`) ?? []);
+    const due = own.filter(({ at }) => at > current);
+    const stamp = due.map(({ at }) => at).reduce(later, current);
+    if (due.length === 0 && (step.action === 'none' || stamp === stampOf(body))) return step;
+    const stamped = withValueAt(step.action === 'none' ? withOutline(body) : body, STAMP, stamp);
+    if (due.length === 0 || live === undefined) return { ...step, body: stamped };
+    const reason = `to pick up new values in ${abridged([...new Set(due.map((note) => nameOf(note.id)))], 3)}`;
+    const change = step.action === 'none' ? ({ action: 'update', write: 'apply' } as const) : {};
+    return {
+      ...step,
+      ...change,
+      body: stamped,
+      mayBeUnchanged: false,
+      note: [step.note, reason].filter(Boolean).join('; '),
+    };
+  });
+}
+
+function withNotesCarriedOver(step: Step): Step {
+  const notes = step.live?.metadata.annotations?.[RESTARTS_ANNOTATION];
+  const isCarried = notes !== undefined && step.body.metadata.annotations?.[RESTARTS_ANNOTATION] === undefined;
+  return isCarried && writesContent(step)
+    ? { ...step, body: withAnnotation(step.body, RESTARTS_ANNOTATION, notes) }
+    : step;
+}
+
+function refuseEarlierReader(config: Step, reader: Step | undefined): void {
+  if (reader === undefined || reader.phase > config.phase) return;
+  throw manifestError(
+    config,
+    `${nameOf(reader.id)} has to restart for its new values, but is not in a later phase. ` +
+      'Change one of the two phases, or annotate the workload with davit.dev/restart-on-config: "false".',
+  );
+}
+
+function isConfig(id: Identity): boolean {
+  return kindKey(id) === 'ConfigMap' || kindKey(id) === 'Secret';
+}
+
+function writesContent({ write }: Step): boolean {
+  return write !== 'none' && write !== 'marks';
+}
+
+function valuesOf(config: KubeObject | undefined): Map<string, unknown> {
+  const entries = [config?.data, config?.binaryData].filter(isFields).flatMap((map) => Object.entries(map));
+  return new Map(entries.map(([key, value]) => [key, value ?? '']));
+}
+
+function restartsOn({ metadata }: KubeObject): Labels {
+  const text = metadata.annotations?.[RESTARTS_ANNOTATION];
+  try {
+    const entries = text === undefined ? [] : Object.entries(JSON.parse(text) as object);
+    return Object.fromEntries(entries.filter(([, at]) => typeof at === 'string'));
+  } catch {
+    return {};
+  }
+}
+
+/** Empty if it has none. A stamp that is no time would be later than every real one. */
+function stampOf(workload: KubeObject | undefined): string {
+  const stamp = valueAt(workload, ...STAMP);
+  return typeof stamp === 'string' && /^\d{4}-/.test(stamp) && Date.parse(stamp) > 0 ? stamp : '';
+}
+
+/** Later than the workload's stamp, even if the clock of the machine that made that one was ahead. */
+function stampAfter(workload: KubeObject, now: number): string {
+  return new Date(Math.max(now, Date.parse(stampOf(workload)) + 1 || 0)).toISOString();
+}
+
+function later(a: string, b: string): string {
+  return a > b ? a : b;
+}

@@ -1,0 +1,161 @@
+import { mapReportingAll } from '../../errors.ts';
+import { CRD, definitionName } from '../../kinds/custom-resource-definition.ts';
+import { DEFAULT_GLOBAL_TIMEOUT_SECONDS, isCustom, rulesOf, timeoutOf } from '../../kinds/index.ts';
+import { PHASE } from '../../kinds/kind.ts';
+import { withoutPaths } from '../../resource/field-paths.ts';
+import type { FinishedJobs } from '../../resource/finished-jobs.ts';
+import { coreApi, identityKey, kindKey, typeOf, type ApiResource, type Identity } from '../../resource/identity.ts';
+import { withMarks, withoutMarks } from '../../resource/ownership-marks.ts';
+import { valueAt, withValueAt, type KubeObject } from '../../resource/object.ts';
+import { manifestError, referenceTo, type Live, type Resource } from '../../resource/resource.ts';
+import type { Settings } from '../../resource/annotations.ts';
+import { changeFor, UNCHANGED } from './action.ts';
+import { earlierRunOf, withSpecDigest } from './job-runs.ts';
+import { withoutNulls } from './nulls.ts';
+import { withOutline } from '../../ownership/outline.ts';
+import { isAwaited, placeAt } from '../desired/resolve-kinds.ts';
+import type { Policy, Step, Timing } from '../types.ts';
+
+/** The names of the CRDs among these objects. */
+export function definitionsAmong(objects: readonly { readonly id: Identity }[]): Set<string> {
+  return new Set(objects.filter(({ id }) => kindKey(id) === CRD).map(({ id }) => id.name));
+}
+
+export function timingOf(
+  { body, api, settings }: { body: KubeObject; api: ApiResource; settings: Settings },
+  definitions: ReadonlySet<string>,
+  { globalTimeoutSeconds }: Policy,
+): Timing {
+  const rules = rulesOf(body);
+  // Where the CRD is, the operator probably is too, and the instances need it running.
+  const isOwn = isAwaited(api) || (isCustom(api) && definitions.has(definitionName(api)));
+  const runsAgain = rules.task && (rules.task.runsEveryDeploy || settings.method === 'replace-force');
+  const phase = isOwn ? PHASE.ownCustomResources : settings.isPredeployed === false ? PHASE.workloads : rules.phase;
+  return {
+    phase: settings.phase ?? phase,
+    isTask: rules.task !== undefined,
+    isRecurring: runsAgain || body.metadata.generateName !== undefined,
+    timeoutSeconds: timeoutOf(body, settings, globalTimeoutSeconds),
+  };
+}
+
+export function isEarly({ phase }: Timing): boolean {
+  return phase < PHASE.workloads;
+}
+
+/** A step for each resource, in the order of their phases. `autoscalers` are those that will exist after the run. */
+export function planSteps(
+  resources: readonly Resource[],
+  existing: ReadonlyMap<string, Live>,
+  { autoscalers, finishedJobs }: { autoscalers: readonly KubeObject[]; finishedJobs: FinishedJobs },
+  policy: Policy,
+): Step[] {
+  const definitions = definitionsAmong(resources);
+  const autoscaled = new Set(autoscalers.map(targetOfAutoscaler));
+  const timed = resources.map((resource) => ({ resource, timing: timingOf(resource, definitions, policy) }));
+  timed.sort((a, b) => a.timing.phase - b.timing.phase);
+  const lastPhase = timed.at(-1)?.timing.phase ?? 0;
+  const lastBarrier =
+    timed.findLast(({ resource }) => resource.settings.phase !== undefined)?.timing.phase ?? -Infinity;
+
+  return mapReportingAll(timed, ({ resource, timing }) => {
+    refuseUnmeetableRollout(resource);
+    const key = identityKey(resource.id);
+    const [live, isAutoscaled] = [existing.get(key), autoscaled.has(key)];
+    const full = withServiceAccountAlias(resource.body);
+    const own = isAutoscaled ? withValueAt(full, REPLICAS, undefined) : full;
+    const body = withoutNulls(
+      withMarks(own, resource.id, policy.release, withoutPaths(own, resource.settings.ignoredFields)),
+    );
+    const earlierRun = live ? undefined : earlierRunOf({ ...resource, body }, finishedJobs);
+    const change = earlierRun ? { ...UNCHANGED, earlierRun } : changeFor({ ...resource, body }, live, policy);
+    // The count is not in the digest, as it is sent only to a new workload.
+    const count = change.action === 'recreate' ? live?.object : change.action === 'create' ? full : undefined;
+    const counted = isAutoscaled && count ? withCountOf(count, body) : body;
+    const sent =
+      change.write === 'none' || change.write === 'marks'
+        ? counted
+        : withOutline(withSpecDigest({ ...resource, body: counted }));
+    const when = awaited(resource, timing.phase, { lastPhase, lastBarrier }, policy);
+    // V8 is many times slower if a literal starts with a spread, and then gains more fields.
+    return { live: live?.object, isAutoscaled, awaited: when, ...resource, ...change, ...timing, body: sent };
+  });
+}
+
+/** The step of an awaited kind, now that the server has that kind. */
+export function stepOnceServed(step: Step, api: ApiResource, policy: Policy): Step {
+  const resource = placeAt({ ...step, body: withoutMarks(step.body) }, api, policy);
+  const digested = withoutPaths(resource.body, step.settings.ignoredFields);
+  return {
+    ...step,
+    id: resource.id,
+    api,
+    body: withOutline(withMarks(resource.body, resource.id, policy.release, digested)),
+  };
+}
+
+/** `--create-namespace` makes a namespace that is no member, so that no later deploy finds it missing from the input. */
+export function namespaceStep({ release: { namespace: name }, globalTimeoutSeconds }: Policy): Step {
+  return {
+    ...referenceTo(coreApi('Namespace'), '', name),
+    body: { apiVersion: 'v1', kind: 'Namespace', metadata: { name } },
+    source: '--create-namespace',
+    settings: {},
+    action: 'create',
+    write: 'apply',
+    live: undefined,
+    awaited: 'at-end',
+    isGenerated: false,
+    isAutoscaled: false,
+    phase: PHASE.definitions,
+    timeoutSeconds: globalTimeoutSeconds ?? DEFAULT_GLOBAL_TIMEOUT_SECONDS,
+    isTask: false,
+    isRecurring: false,
+  };
+}
+
+export const REPLICAS = ['spec', 'replicas'];
+
+export function withCountOf<Body extends object>(source: KubeObject, body: Body): Body {
+  return withValueAt(body, REPLICAS, valueAt(source, ...REPLICAS));
+}
+
+function awaited(
+  { body, settings }: Resource,
+  phase: number,
+  { lastPhase, lastBarrier }: { lastPhase: number; lastBarrier: number },
+  { verifyResult }: Policy,
+): Step['awaited'] {
+  if (settings.verify === false) return 'never';
+  const isBarrier = settings.phase !== undefined && phase < lastPhase;
+  const isPrerequisite = phase === PHASE.customResources && settings.rolloutConditions !== undefined;
+  if (isBarrier || isPrerequisite || rulesOf(body).holdsUpLaterPhases) return 'before-next-phase';
+  // An object with a phase of its own starts when all before it is healthy, even if the result is not verified.
+  return verifyResult || phase < lastBarrier ? 'at-end' : 'never';
+}
+
+function refuseUnmeetableRollout(resource: Resource): void {
+  const isRecreated = valueAt(resource.body, 'spec', 'strategy', 'type') === 'Recreate';
+  if (isRecreated && resource.settings.requiredRollout === 'maxUnavailable') {
+    throw manifestError(resource, 'a required-rollout of maxUnavailable needs the strategy RollingUpdate.');
+  }
+}
+
+export const AUTOSCALER = 'HorizontalPodAutoscaler.autoscaling';
+
+export function targetOfAutoscaler(autoscaler: KubeObject): string {
+  const target = (field: string, fallback = ''): string => {
+    const value = valueAt(autoscaler, 'spec', 'scaleTargetRef', field);
+    return typeof value === 'string' ? value : fallback;
+  };
+  const type = typeOf({ apiVersion: target('apiVersion', 'apps/v1'), kind: target('kind') });
+  return identityKey({ ...type, namespace: autoscaler.metadata.namespace ?? '', name: target('name') });
+}
+
+/** The server fills in each of the two fields from the other, so dropping just the one that davit owns does nothing. */
+function withServiceAccountAlias(body: KubeObject): KubeObject {
+  const path = rulesOf(body).podTemplatePath;
+  const fields = path ? ['serviceAccountName', 'serviceAccount'].map((key) => [...path, 'spec', key]) : [];
+  const account = fields.map((field) => valueAt(body, ...field)).find(Boolean);
+  return account ? fields.reduce((result, field) => withValueAt(result, field, account), body) : body;
+}

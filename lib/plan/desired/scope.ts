@@ -1,0 +1,73 @@
+import { CRD } from '../../kinds/custom-resource-definition.ts';
+import { isNamespace, kindKey, typeOf, type Identity } from '../../resource/identity.ts';
+import { matchesLabels, mergeDeep, type KubeObject } from '../../resource/object.ts';
+import { manifestError, type Manifest } from '../../resource/resource.ts';
+import { formatSelector } from '../../resource/selector.ts';
+import { mapReportingAll } from '../../errors.ts';
+import type { Policy } from '../types.ts';
+
+/** Whether the run may touch objects of this namespace, which is empty for cluster-scoped ones. */
+export function isInReach(namespace: string, { release, reach }: Policy): boolean {
+  return reach === 'everywhere' || namespace === (reach === 'namespace' ? release.namespace : '');
+}
+
+/** The protected namespace that the object is in, or is. */
+export function protectedNamespaceOf(id: Identity, { protectedNamespaces }: Policy): string | undefined {
+  return protectedNamespaces.find((namespace) => id.namespace === namespace || isNamespace(id, namespace));
+}
+
+/** A protected namespace is written to only if it is the release's own. global-deploy has no list of them to change. */
+export function isWriteProtected(id: Identity, policy: Policy): boolean {
+  const namespace = protectedNamespaceOf(id, policy);
+  return namespace !== undefined && namespace !== policy.release.namespace && policy.reach !== 'cluster-scoped';
+}
+
+export function explainReach(namespace: string, { release, reach }: Policy): string {
+  if (reach === 'cluster-scoped') return 'namespaced, and global-deploy takes only cluster-scoped objects.';
+  const where = namespace === '' ? 'cluster-scoped' : `in the namespace ${namespace}`;
+  return `${where}. To go outside ${release.namespace}, pass --cluster-wide.`;
+}
+
+export function isSkippedCrd(object: KubeObject, { skipCrds }: Policy): boolean {
+  return skipCrds && kindKey(typeOf(object)) === CRD;
+}
+
+/** Splits the input into what `--selector` and `--skip-crds` leave to this run, and the identities of the rest. */
+export function select(input: readonly Manifest[], policy: Policy): { selected: Manifest[]; spared: Identity[] } {
+  const { selector, selectorAsFilter, release } = policy;
+  const selected: Manifest[] = [];
+  const spared: Identity[] = [];
+  mapReportingAll(input, (manifest) => {
+    const { body, retirement } = manifest;
+    const matches = manifest.isFromEjson || matchesLabels(body.metadata.labels, selector);
+    if (isSkippedCrd(body, policy) || (selectorAsFilter && !matches && !retirement)) {
+      const { group, kind } = typeOf(body);
+      const { name = '', namespace = release.namespace } = body.metadata;
+      // Its kind is never looked up, so it may be namespaced or not.
+      spared.push({ group, kind, name, namespace }, { group, kind, name, namespace: '' });
+    } else if (matches || retirement) {
+      selected.push(manifest);
+    } else {
+      throw manifestError(
+        manifest,
+        `it lacks the labels ${formatSelector(selector)}. Add them, or pass --selector-as-filter.`,
+      );
+    }
+  });
+  return { selected, spared };
+}
+
+/** A filter can't drop a Retirement, or its targets would be pruned at once. One that is another's holds them back. */
+export function isAnothersRetirement({ body: { metadata } }: Manifest, { selector }: Policy): boolean {
+  return !matchesLabels({ ...selector, ...metadata.labels }, selector);
+}
+
+/**
+ * An ejson file has no place for labels, so its Secrets get the selector's. With a filter they get none: they belong to
+ * the whole input, of which each filter picks a different part.
+ */
+export function withSelectorLabels(manifest: Manifest, { selector, selectorAsFilter }: Policy): Manifest {
+  if (manifest.sealed === undefined) return manifest;
+  const metadata = mergeDeep({ ...manifest.body.metadata }, { labels: selectorAsFilter ? {} : selector });
+  return { ...manifest, isFromEjson: true, body: { ...manifest.body, metadata } };
+}

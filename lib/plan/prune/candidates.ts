@@ -1,0 +1,55 @@
+import { coreApi, identityKey, isNamespace, scopeKey, type Scope } from '../../resource/identity.ts';
+import { isTerminating, matchesLabels, type KubeObject } from '../../resource/object.ts';
+import { isSecret } from '../../redaction/redactor.ts';
+import { liveObject, type Live } from '../../resource/resource.ts';
+import { hasConsent } from './data-loss.ts';
+import type { Candidate, Intent, Policy, World } from '../types.ts';
+import { isSkippedCrd } from '../desired/scope.ts';
+import { refuseMistypedKinds, targetsOf } from '../retirement/targets.ts';
+
+/** All that would go if no guard objected. `world.facts` need only answer the Retirements' lists of targets. */
+export function candidatesFor(intent: Intent, world: World, policy: Policy): Candidate[] {
+  const isWanted = wantedBy(intent, world, policy);
+  const matched = targetsOf(intent.retirements, world.facts, isWanted, policy);
+  const targets = matched.filter(({ retirement }) => !retirement?.isAnothers);
+  if (policy.mode === 'retire') return targets;
+  const retiring = new Set(matched.map(({ object }) => object.metadata.uid));
+  const leaving = world.snapshot.members.filter(
+    (live) => isConcerned(live, policy) && !isWanted(live) && !retiring.has(live.object.metadata.uid),
+  );
+  refuseMistypedKinds(intent.retirements, leaving, policy);
+  return policy.mode === 'teardown' ? withOwnNamespace(leaving, world, policy) : [...leaving, ...targets];
+}
+
+/** Whether `--selector` and `--skip-crds` leave this member to the run. */
+export function isConcerned({ object }: Live, policy: Policy): boolean {
+  // A filtered deploy gives its ejson Secrets no labels. If the release is that selector's own, no other run prunes them.
+  if (policy.isNamedAfterSelector && isSecret(object)) return true;
+  return matchesLabels(object.metadata.labels, policy.selector) && !isSkippedCrd(object, policy);
+}
+
+function wantedBy({ resources, spared }: Intent, { snapshot }: World, policy: Policy): (live: Live) => boolean {
+  const keys = new Set([...resources.map(({ id }) => id), ...spared].map(identityKey));
+  // By uid too, since some objects are served under two identities, as Events are.
+  const found = [...snapshot.members, ...snapshot.namesakes].filter(({ id }) => keys.has(identityKey(id)));
+  const uids = new Set(found.map(({ object }) => object.metadata.uid));
+  // Only a deploy makes a successor for a generated object. Otherwise that object still stands for its template.
+  const family = (scope: Scope, { metadata }: KubeObject): string => `${scopeKey(scope)}/${metadata.generateName}`;
+  const generated = resources.filter(({ isGenerated }) => isGenerated && policy.mode !== 'deploy');
+  const families = new Set(generated.map(({ id, body }) => family(id, body)));
+  return ({ id, object }) =>
+    keys.has(identityKey(id)) ||
+    uids.has(object.metadata.uid) ||
+    families.has(family(id, object)) ||
+    isSkippedCrd(object, policy);
+}
+
+/** With consent, a teardown takes the release's namespace too, whoever made it. Never where there is no release. */
+function withOwnNamespace(leaving: readonly Live[], { namespace, hasRecord }: World, policy: Policy): Candidate[] {
+  const others = leaving.filter(({ id }) => !isNamespace(id, policy.release.namespace));
+  if (typeof namespace === 'string') return [...leaving];
+  const own = { ...liveObject(coreApi('Namespace'), namespace), endsRelease: true };
+  if (isTerminating(namespace)) return [...others.filter(({ id }) => id.namespace !== own.id.name), own];
+  const isMember = others.length < leaving.length;
+  return isMember || (hasRecord && hasConsent(own.id, policy)) ? [...others, own] : others;
+}

@@ -1,0 +1,59 @@
+import { CRD, definedKind } from '../../kinds/custom-resource-definition.ts';
+import { identityKey, kindKey, scopeKey, uniqueScopes, type Scope } from '../../resource/identity.ts';
+import { releaseKey } from '../../resource/ownership-marks.ts';
+import type { Resource } from '../../resource/resource.ts';
+import { isAwaited } from '../desired/resolve-kinds.ts';
+import type { Candidate, Plan, Policy, World } from '../types.ts';
+import { isInReach } from '../desired/scope.ts';
+
+/** What the record lists during the run, what it may drop afterwards, and where the run could not look. */
+export function coverage(
+  resources: readonly Resource[],
+  leaving: readonly Candidate[],
+  world: World,
+  policy: Policy,
+): Pick<Plan, 'scopes' | 'vacatedScopes' | 'blindSpots' | 'warnings'> {
+  const { recordedScopes, snapshot } = world;
+  const wanted = resources.flatMap((resource) => possibleScopes(resource, policy));
+  const members = snapshot.members.map(({ id }) => id);
+  const leavingKeys = new Set(leaving.map(({ id }) => identityKey(id)));
+  const staying = members.filter((id) => !leavingKeys.has(identityKey(id)));
+  const outOfReach = recordedScopes.filter(({ namespace }) => !isInReach(namespace, policy));
+  const unseen = [...snapshot.unreadable, ...unanswered(world, policy)];
+  const occupied = [...wanted, ...staying, ...outOfReach, ...hidden(world), ...unseen.map(({ scope }) => scope)];
+  const occupiedKeys = new Set(occupied.map(scopeKey));
+  const scopes = uniqueScopes([...recordedScopes, ...wanted, ...members]);
+
+  const prunes = policy.prune && policy.mode !== 'retire';
+  const kinds = [...new Set(outOfReach.map(({ kind }) => kind))].join(', ');
+  const warning = `The release has objects outside its namespace (${kinds}). Without --cluster-wide they are not pruned.`;
+  const isAbsent = policy.mode === 'teardown' && !world.hasRecord && leaving.length === 0;
+  const absence = `There is no release ${releaseKey(policy.release)}, so nothing is removed.`;
+  return {
+    scopes,
+    vacatedScopes: scopes.filter((scope) => !occupiedKeys.has(scopeKey(scope))),
+    blindSpots: prunes
+      ? unseen.map(({ scope, reason }) => `The prune is incomplete: can't list ${kindKey(scope)}: ${reason}`)
+      : [],
+    warnings: [...(prunes && outOfReach.length > 0 ? [warning] : []), ...(isAbsent ? [absence] : [])],
+  };
+}
+
+/** An awaited kind may turn out to be cluster-scoped, and the record must list it before it is written. */
+function possibleScopes({ id, api }: Resource, policy: Policy): Scope[] {
+  return isAwaited(api) && isInReach('', policy) ? [id, { ...id, namespace: '' }] : [id];
+}
+
+function unanswered({ recordedScopes, catalog }: World, policy: Policy): { scope: Scope; reason: string }[] {
+  const unknown = [...catalog.staleGroups].map((group) => ({ group, kind: '*', namespace: policy.release.namespace }));
+  const recorded = recordedScopes.filter(({ namespace }) => isInReach(namespace, policy));
+  return [...recorded, ...(policy.allKinds ? unknown : [])]
+    .filter((scope) => catalog.staleGroups.has(scope.group) && !catalog.kinds.has(kindKey(scope)))
+    .map((scope) => ({ scope, reason: `the API ${scope.group} is not answering` }));
+}
+
+/** A CRD that serves no version hides its instances, which come back when it serves one again. */
+function hidden({ recordedScopes, catalog, snapshot }: World): Scope[] {
+  const defined = snapshot.members.filter(({ id }) => kindKey(id) === CRD).map(({ object }) => definedKind(object));
+  return recordedScopes.filter((scope) => !catalog.kinds.has(kindKey(scope)) && defined.includes(kindKey(scope)));
+}

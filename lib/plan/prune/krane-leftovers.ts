@@ -1,0 +1,27 @@
+import { identityKey, sample } from '../../resource/identity.ts';
+import { releaseOf } from '../../resource/ownership-marks.ts';
+import { controllerOf, type StoredObject } from '../../resource/object.ts';
+import type { Live } from '../../resource/resource.ts';
+import type { Plan } from '../types.ts';
+
+function isAppliedByKubectl(object: StoredObject | undefined): boolean {
+  return object?.metadata.annotations?.['kubectl.kubernetes.io/last-applied-configuration'] !== undefined;
+}
+
+export function takesOverFromKrane({ steps }: Plan): boolean {
+  return steps.some(({ action, live }) => action === 'adopt' && isAppliedByKubectl(live));
+}
+
+/** krane prunes all that kubectl applied in a namespace, and davit only its members. This names the difference. */
+export function strayWarnings(contents: readonly Live[], { wanted }: Plan): string[] {
+  const known = new Set(wanted.map(({ id }) => identityKey(id)));
+  const strays = contents.filter(
+    (live) =>
+      isAppliedByKubectl(live.object) &&
+      !known.has(identityKey(live.id)) &&
+      !releaseOf(live) &&
+      !controllerOf(live.object),
+  );
+  if (strays.length === 0) return [];
+  return [`krane would have pruned these, and davit leaves them alone: ${sample(strays, 50)}.`];
+}

@@ -1,0 +1,35 @@
+import { healthOf } from '../../kinds/index.ts';
+import { identityKey } from '../../resource/identity.ts';
+import { isTerminating, valueAt } from '../../resource/object.ts';
+import type { Live } from '../../resource/resource.ts';
+import { settingsOf, type Settings } from '../../resource/annotations.ts';
+import type { Candidate } from '../types.ts';
+
+/** What the target is still waiting for, if anything. An object that is `leaving` itself is no one's successor. */
+export function awaitedBy(
+  target: Candidate,
+  successors: readonly Live[],
+  leaving: ReadonlySet<string>,
+): string | undefined {
+  const when = target.retirement?.when;
+  if (when === undefined) return undefined;
+  const name = when.sameName ? target.id.name : when.name;
+  const counts = (live: Live): boolean =>
+    (name === undefined || live.id.name === name) &&
+    !isTerminating(live.object) &&
+    !leaving.has(identityKey(live.id)) &&
+    (when.state === 'exists' || isReady(live, target.retirement?.successorSettings));
+  if (successors.some(counts)) return undefined;
+  const successor = name === undefined ? `any ${when.kind}` : `${when.kind}/${name}`;
+  return `${successor} ${when.state === 'exists' ? 'exists' : 'is ready'}`;
+}
+
+function isReady({ api, object }: Live, defaults: Settings = {}): boolean {
+  // A workload that is scaled to zero passes a deploy, but it can't take over anybody's work.
+  const sizes = [valueAt(object, 'spec', 'replicas'), valueAt(object, 'status', 'desiredNumberScheduled')];
+  if (sizes.includes(0)) return false;
+  const settings = { ...defaults, ...settingsOf(object.metadata.annotations) };
+  const podLabels = { incoming: [], outgoing: [] };
+  const alone = { podLabels, related: () => undefined, isHidden: () => true };
+  return healthOf(object, { api, settings, initial: object, wasWritten: false, ...alone }).state === 'ready';
+}

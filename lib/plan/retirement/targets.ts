@@ -1,0 +1,115 @@
+import { ClusterError, InputError } from '../../errors.ts';
+import { isCustom } from '../../kinds/index.ts';
+import { kindKey, nameOf, parseKindKey, sample, type ApiResource } from '../../resource/identity.ts';
+import { releaseOf, isMember } from '../../resource/ownership-marks.ts';
+import { controllerOf, matchesLabels, satisfiesPatch, type Labels } from '../../resource/object.ts';
+import { isRecord, manifestError, type Live, type Manifest } from '../../resource/resource.ts';
+import type { RetirementSpec } from '../../resource/retirement.ts';
+import { preferredApis, questionKey, type Catalog, type Facts, type Question } from '../cluster-state.ts';
+import type { Candidate, Policy, Removal, Retirement } from '../types.ts';
+import { explainReach, isAnothersRetirement, isInReach } from '../desired/scope.ts';
+
+/** Finds the Retirement's kinds. `defined` are those that the input's own CRDs are about to add. */
+export function placeRetirement(
+  manifest: Manifest,
+  spec: RetirementSpec,
+  { catalog, defined }: { catalog: Catalog; defined: readonly ApiResource[] },
+  policy: Policy,
+): Retirement {
+  const served = preferredApis(catalog);
+  const listOf = (key: string, selector: Labels, apis: readonly ApiResource[]): (Question & { about: 'objects' })[] => {
+    const named = parseKindKey(key);
+    // A built-in kind may go without its group, as `Deployment` does.
+    const api = apis.find((one) => kindKey(one) === key) ?? apis.find((one) => one.kind === key && !isCustom(one));
+    if (api === undefined && (!isCustom(named) || catalog.staleGroups.has(named.group))) {
+      throw manifestError(manifest, `the server has no kind ${key}. Write a custom kind as Kind.group.`);
+    }
+    const namespace = manifest.body.metadata.namespace || policy.release.namespace;
+    return api ? [{ about: 'objects', api, namespace: api.namespaced ? namespace : '', selector }] : [];
+  };
+  const targetLists = spec.targets.kinds.flatMap((key) => listOf(key, spec.targets.selector, served));
+  const outside = targetLists.find(({ namespace }) => !isInReach(namespace, policy));
+  if (outside) throw manifestError(manifest, `its targets are ${explainReach(outside.namespace, policy)}`);
+  const [successorList] = spec.when ? listOf(spec.when.kind, {}, [...defined, ...served]) : [];
+  const absentKinds = spec.targets.kinds.filter((key) => listOf(key, {}, served).length === 0);
+  return {
+    ...spec,
+    absentKinds,
+    isAnothers: isAnothersRetirement(manifest, policy),
+    name: manifest.body.metadata.name ?? '',
+    source: manifest.source,
+    targetLists,
+    successorList,
+  };
+}
+
+export function isTarget(live: Live, { targets }: Retirement, { release }: Policy): boolean {
+  const isNamed = targets.names?.includes(live.id.name) ?? true;
+  const isTaken = controllerOf(live.object) || isRecord(live.id) || (releaseOf(live) && !isMember(live, release));
+  return isNamed && matchesLabels(live.object.metadata.labels, targets.selector) && !isTaken;
+}
+
+/** The targets of all the Retirements, other than those that are `isWanted`. */
+export function targetsOf(
+  retirements: readonly Retirement[],
+  facts: Facts,
+  isWanted: (live: Live) => boolean,
+  policy: Policy,
+): Candidate[] {
+  const targets = new Map<string, Candidate>();
+  for (const retirement of retirements) {
+    const findings = retirement.targetLists.flatMap((list) => facts.get(questionKey(list)) ?? []);
+    const [failure] = findings.flatMap(({ failures }) => failures);
+    // Without the list, a leaving member would be pruned at once instead of waiting for its successor.
+    if (failure)
+      throw new ClusterError(`${retirement.source}: can't list the targets of ${retirement.name}: ${failure}`);
+    for (const live of findings.flatMap(({ objects }) => objects)) {
+      if (!isTarget(live, retirement, policy) || isWanted(live)) continue;
+      const rival = targets.get(live.object.metadata.uid)?.retirement;
+      if (rival && rival !== retirement) {
+        throw new InputError(
+          `${retirement.source}: ${nameOf(live.id)} is also a target of ${rival.name}. Narrow one of the two.`,
+        );
+      }
+      targets.set(live.object.metadata.uid, { ...live, retirement });
+    }
+  }
+  return [...targets.values()];
+}
+
+/** An absent kind may have been uninstalled after its migration. If a leaving member fits, it is a typo instead. */
+export function refuseMistypedKinds(
+  retirements: readonly Retirement[],
+  leaving: readonly Live[],
+  policy: Policy,
+): void {
+  for (const retirement of retirements.filter(({ absentKinds }) => absentKinds.length > 0)) {
+    const meant = leaving.find((live) => isCustom(live.id) && isTarget(live, retirement, policy));
+    if (meant === undefined) continue;
+    const absence = `the server has no kind ${retirement.absentKinds.join(' or ')}`;
+    const danger = `${nameOf(meant.id)} would be pruned at once`;
+    throw new InputError(`${retirement.source}: ${absence}, and ${danger}. Did you mean ${kindKey(meant.id)}?`);
+  }
+}
+
+/** Where a Retirement does less than it says. */
+export function retirementWarnings(retirements: readonly Retirement[], removals: readonly Removal[]): string[] {
+  const skipped = removals.filter((removal) => removal.fate === 'retain' && !isPrepared(removal));
+  return [
+    ...retirements.flatMap(({ source, absentKinds }) =>
+      absentKinds.map((kind) => `${source}: the server has no kind ${kind} to retire.`),
+    ),
+    ...(skipped.length > 0
+      ? [`These targets are retained, so they don't get their prepare patch: ${sample(skipped)}.`]
+      : []),
+  ];
+}
+
+export function isPrepared({ retirement, object }: Candidate): boolean {
+  return satisfiesPatch(object, retirement?.prepare ?? {});
+}
+
+/** The targets that are going to go, now or later, and don't have their Retirement's patch yet. */
+export function unprepared(removals: readonly Removal[]): Removal[] {
+  return removals.filter((removal) => ['prune', 'waiting'].includes(removal.fate) && !isPrepared(removal));
+}

@@ -1,0 +1,72 @@
+import { appendFileSync, existsSync } from 'node:fs';
+import { relative, resolve } from 'node:path';
+import { messageOf } from '../../errors.ts';
+import type { DavitEvent } from '../../events.ts';
+import { describerFor, type ResultDocument } from '../document.ts';
+import { failuresAmong } from '../failures.ts';
+import { inert } from '../sanitize.ts';
+import { phaseHeading, type Line } from '../lines.ts';
+import { formatMarkdown } from './markdown.ts';
+import type { Reporter } from '../reporter.ts';
+import { setbacks } from '../summary.ts';
+
+// https://docs.github.com/en/actions/reference/workflows-and-actions/workflow-commands
+
+/** Folds each phase's lines, marks each error on its template's line, and writes the step's summary. */
+export function openGithub(print: (line: Line) => void): Reporter {
+  const command = (text: string): void => print({ level: 'error', isCommand: true, text });
+  let isGroupOpen = false;
+  const group = (title: string | undefined): void => {
+    if (isGroupOpen) command('::endgroup::');
+    isGroupOpen = title !== undefined;
+    if (isGroupOpen) command(`::group::${title}`);
+  };
+  return {
+    onEvent(event) {
+      const title = groupTitleOf(event);
+      if (title !== undefined || event.type === 'finished') group(title);
+    },
+    close(document) {
+      group(undefined);
+      for (const problem of problemsIn(document)) command(annotation(problem));
+      const summary = process.env.GITHUB_STEP_SUMMARY;
+      try {
+        if (summary && document.context !== '') appendFileSync(summary, formatMarkdown(document));
+      } catch (error) {
+        print({ level: 'warn', text: `Could not write the step summary: ${messageOf(error)}` });
+      }
+    },
+  };
+}
+
+function groupTitleOf(event: DavitEvent): string | undefined {
+  if (event.type === 'phase') return phaseHeading(event.phase);
+  if (event.type === 'stage' && event.stage === 'rollback') return 'Rolling back';
+  return event.type === 'pruning' ? 'Pruning' : undefined;
+}
+
+function problemsIn(document: ResultDocument): string[] {
+  const { error, outcome } = document;
+  // Several input errors come in one message, each starting with its place.
+  if (error) return error.message.split(/\n(?=[^\n]+?:\d+: )/);
+  if (outcome === undefined) return [];
+  const describe = describerFor(document);
+  const failures = failuresAmong(outcome.objects, describe).map(({ headline, details }) =>
+    [headline, ...details].join('\n'),
+  );
+  return failures.length > 0 ? failures : setbacks(outcome, describe);
+}
+
+function annotation(problem: string): string {
+  const [, path, line, message = problem] = /^([^\n]+?):(\d+): (.*)$/s.exec(problem) ?? [];
+  const escape = (text: string, special: RegExp): string =>
+    text
+      .split('\n')
+      .map(inert)
+      .join('\n')
+      .replaceAll(special, (character) => encodeURIComponent(character));
+  const isFile = path !== undefined && existsSync(path);
+  if (!isFile) return `::error::${escape(problem, /[%\n]/g)}`;
+  const file = relative(process.env.GITHUB_WORKSPACE ?? '.', resolve(path));
+  return `::error file=${escape(file, /[%\n:,]/g)},line=${line}::${escape(message, /[%\n]/g)}`;
+}

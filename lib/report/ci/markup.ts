@@ -1,0 +1,59 @@
+import { inert } from '../sanitize.ts';
+
+/** A piece of a Markdown document. `full` is used in place of `brief` if there is room. */
+export interface Block {
+  readonly brief: string;
+  readonly full?: string;
+}
+
+/** GitHub's limit for a comment is 65,536 characters, and a workflow may add a line or two of its own. */
+const MAX_LENGTH = 65_000;
+const MAX_SPAN_LENGTH = 1000;
+
+function longestRun(text: string): number {
+  return (text.match(/`+/g) ?? []).reduce((longest, run) => Math.max(longest, run.length), 0);
+}
+
+/** Anyone's text goes into code, the one place where it can't become a link, a mention or HTML. */
+export function code(text: string): string {
+  const line = inert(text.replaceAll(/\s*\n\s*/g, ' ')).slice(0, MAX_SPAN_LENGTH);
+  const ticks = '`'.repeat(longestRun(line) + 1);
+  return ticks.length > 1 ? `${ticks} ${line} ${ticks}` : `\`${line}\``;
+}
+
+export function fenced(lines: readonly string[], language = 'text'): string {
+  // A CI system takes a line that starts so for a command, if the document is printed to its log.
+  const text = lines
+    .flatMap((line) => line.split('\n'))
+    .map((line) => inert(line).replace(/^(\s*):(?=:)/, '$1: '))
+    .join('\n');
+  const fence = '`'.repeat(Math.max(longestRun(text) + 1, 3));
+  return `${fence}${language}\n${text}\n${fence}`;
+}
+
+/** A list item, with details that a click unfolds. */
+export function item(text: string, details?: string): Block {
+  const brief = `- ${code(text)}`;
+  const folded = details && `<details><summary>details</summary>\n\n${details}\n\n</details>\n`;
+  return { brief, full: folded && `${brief}\n${folded.replaceAll(/^(?=.)/gm, '  ')}` };
+}
+
+export function section(heading: string, blocks: readonly Block[]): Block[] {
+  return blocks.length > 0 ? [{ brief: `\n#### ${heading}\n` }, ...blocks] : [];
+}
+
+/** As many blocks as fit a comment, in order, and then as many of their details. */
+export function fitted(blocks: readonly Block[]): string {
+  let room = MAX_LENGTH - 100;
+  const kept = blocks.filter(({ brief }) => (room -= brief.length + 1) >= 0);
+  let cut = blocks.length - kept.length;
+  const texts = kept.map(({ brief, full = brief }) => {
+    const extra = full.length - brief.length;
+    const fits = extra <= Math.max(room, 0);
+    if (fits) room -= extra;
+    else cut++;
+    return fits ? full : brief;
+  });
+  const note = cut > 0 ? `\n_Cut to fit: ${cut} entries or details are left out._\n` : '';
+  return `${texts.join('\n')}\n${note}`;
+}

@@ -1,0 +1,116 @@
+import type { DavitEvent, Outcome, Stage } from '../../events.ts';
+import { identityKey } from '../../resource/identity.ts';
+import type { Invocation } from '../document.ts';
+
+type Tags = Readonly<Record<string, string>>;
+
+interface Metric {
+  readonly type: 'distribution' | 'gauge';
+  readonly name: string;
+  readonly value: number;
+  readonly tags: Tags;
+}
+
+/** A command from its start to its end. Times are in seconds since the start. */
+export interface History {
+  readonly events: readonly (DavitEvent & { readonly at: number })[];
+  readonly seconds: number;
+  readonly status: Outcome['status'];
+}
+
+/** krane's names, so that its dashboards go on working. Each spans these stages. */
+const STEPS: Readonly<Record<string, readonly Stage[]>> = {
+  validate_configuration: ['configure'],
+  discover_resources: ['render'],
+  initial_status: ['observe'],
+  validate_resources: ['validate'],
+  priority_resources: ['early-phases'],
+  normal_resources: ['main-phases', 'verify', 'prune'],
+  apply_all: ['main-phases'],
+};
+const COUNTS: Partial<Record<Stage, string>> = { observe: 'discover_resources', 'early-phases': 'priority_resources' };
+
+const STATUSES = { succeeded: 'success', 'timed-out': 'timeout', failed: 'failure' } as const;
+const VERDICTS = {
+  ready: 'success',
+  unverified: 'success',
+  failed: 'failure',
+  'timed-out': 'timeout',
+  unfinished: 'unknown',
+};
+
+export function metricsOf(invocation: Invocation, history: History): Metric[] {
+  const { command, namespace, context } = invocation;
+  const tags = { namespace, context, status: STATUSES[history.status] };
+  if (command === 'run') return [duration('task_runner', history.seconds, tags)];
+  if (command === 'restart') return [duration('restart', history.seconds, { ...tags, ...restartCounts(history) })];
+  const base = baseTags(invocation, history);
+  return [
+    ...stepMetrics(history, base),
+    ...resourceMetrics(history, base),
+    duration('all_resources', history.seconds, deployTags(invocation, history)),
+  ];
+}
+
+export function deployTags(invocation: Invocation, history: History): Tags {
+  return {
+    ...baseTags(invocation, history),
+    status: history.status === 'failed' ? 'failed' : STATUSES[history.status],
+  };
+}
+
+function baseTags({ namespace, context }: Invocation, { events }: History): Tags {
+  if (namespace === '') return { context };
+  return { ...events.find((event) => event.type === 'namespace')?.labels, namespace, context };
+}
+
+function duration(name: string, seconds: number, tags: Tags): Metric {
+  return { type: 'distribution', name: `${name}.duration`, value: Math.round(seconds * 10) / 10, tags };
+}
+
+function stepMetrics({ events, seconds, status }: History, base: Tags): Metric[] {
+  const stages = events.filter((event) => event.type === 'stage');
+  const spans = stages.map(({ stage, at }, index) => ({ stage, length: (stages[index + 1]?.at ?? seconds) - at }));
+  const failedIn = status === 'succeeded' ? undefined : spans.at(-1);
+  const durations = Object.entries(STEPS).flatMap(([name, spanned]) => {
+    const own = spans.filter(({ stage }) => spanned.includes(stage));
+    const tags = {
+      ...base,
+      ...(name === 'apply_all' && { dry_run: 'false' }),
+      ...(failedIn && own.includes(failedIn) && { error: 'true' }),
+    };
+    // krane applies everything in one step, so dashboards count deploys by it, also those that have only early phases.
+    if (own.length === 0 && name !== 'apply_all') return [];
+    const total = own.reduce((sum, { length }) => sum + length, 0);
+    return [duration(name, total, tags)];
+  });
+  const gauges = stages.flatMap(({ stage, objects = 0 }): Metric[] =>
+    COUNTS[stage] ? [{ type: 'gauge', name: `${COUNTS[stage]}.count`, value: objects, tags: base }] : [],
+  );
+  return [...durations, ...gauges];
+}
+
+/** From an object's write to its verdict. */
+function resourceMetrics({ events }: History, base: Tags): Metric[] {
+  const writes = new Map(
+    events.flatMap((event) => (event.type === 'written' ? [[identityKey(event.id), event.at]] : [])),
+  );
+  const verdicts = new Map(
+    events.flatMap((event) => (event.type === 'verdict' ? [[identityKey(event.result.id), event.at]] : [])),
+  );
+  const { objects = [] } = events.find((event) => event.type === 'finished')?.outcome ?? {};
+  return objects.map(({ id, verdict }) => {
+    const end = verdicts.get(identityKey(id)) ?? 0;
+    return duration('resource', end - (writes.get(identityKey(id)) ?? end), {
+      ...base,
+      type: id.kind,
+      status: VERDICTS[verdict],
+    });
+  });
+}
+
+function restartCounts({ events }: History): Tags {
+  const { objects = [] } = events.find((event) => event.type === 'finished')?.outcome ?? {};
+  const count = (kind: string): string => String(objects.filter(({ id }) => id.kind === kind).length);
+  return { deployments: count('Deployment'), statefulsets: count('StatefulSet'), daemonsets: count('DaemonSet') };
+}

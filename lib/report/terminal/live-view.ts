@@ -1,0 +1,94 @@
+import { stripVTControlCharacters } from 'node:util';
+import cliTruncate from 'cli-truncate';
+import { createLogUpdate } from 'log-update';
+import wrapAnsi from 'wrap-ansi';
+import type { Describe } from '../../resource/naming.ts';
+import type { Activity, Awaited } from './activity.ts';
+import { elapsed } from '../lines.ts';
+import { painter, type Row } from './colors.ts';
+
+export interface LiveView {
+  /** Writes a line that stays, wrapped between its words. The next frame brings the view back below it. */
+  readonly writeAbove: (line: string) => void;
+  /** Keeps it off the screen during `work`. */
+  readonly hiding: <Result>(work: () => Promise<Result>) => Promise<Result>;
+  readonly stop: () => void;
+}
+
+const FRAME_MS = 100;
+const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
+const MAX_ROWS = 10;
+/** Wrapping a longer line would block the process for too long, so the terminal is left to do it. */
+const MAX_WRAPPED_LENGTH = 4000;
+
+/** Keeps what is still going on at the bottom of a terminal. */
+export function openLiveView(stream: NodeJS.WriteStream, activity: Activity, describe: Describe): LiveView {
+  // A hidden cursor would stay hidden if the process were killed.
+  const update = createLogUpdate(stream, { showCursor: true });
+  const paint = painter(stream);
+  const start = Date.now();
+  let isHidden = false;
+  const timer = setInterval(() => {
+    // Frames would pile up in memory while the terminal isn't reading.
+    if (stream.writableLength > 0) return;
+    const [width, height] = [stream.columns || 80, Math.min(MAX_ROWS, (stream.rows || 24) - 3)];
+    const rows =
+      isHidden || !activity.isSignedIn ? [] : frameOf(activity, describe, { start, now: Date.now(), width, height });
+    if (rows.length > 0) update(rows.map((row) => cliTruncate(paint(row), width - 1)).join('\n'));
+    else update.clear();
+  }, FRAME_MS).unref();
+  return {
+    writeAbove(line) {
+      const indent = ' '.repeat(Math.min(stripVTControlCharacters(line).search(/\S|$/), 8) + 2);
+      const width = stream.columns || 80;
+      const fits = stripVTControlCharacters(line).length <= width;
+      const wrapped =
+        fits || line.length > MAX_WRAPPED_LENGTH
+          ? line
+          : wrapAnsi(line, width - indent.length, { trim: false }).replaceAll(/ *\n */g, `\n${indent}`);
+      update.clear();
+      stream.write(`${wrapped}\n`);
+    },
+    async hiding(work) {
+      isHidden = true;
+      update.clear();
+      return work().finally(() => (isHidden = false));
+    },
+    stop() {
+      clearInterval(timer);
+      update.clear();
+    },
+  };
+}
+
+interface Frame {
+  readonly start: number;
+  readonly now: number;
+  readonly width: number;
+  /** How many rows there are for what is awaited. */
+  readonly height: number;
+}
+
+export function frameOf({ heading, writes, verdicts, awaited }: Activity, describe: Describe, frame: Frame): Row[] {
+  if (heading === undefined) return [];
+  const { start, now, width, height } = frame;
+  const counts = [
+    ...(writes.done < writes.total ? [`${writes.done}/${writes.total} written`] : []),
+    ...(verdicts.done < verdicts.total ? [`${verdicts.done}/${verdicts.total} done`] : []),
+    elapsed(now - start),
+  ];
+  const shown: Awaited[] = [];
+  let room = height;
+  for (const each of awaited) if ((room -= each.badSign ? 2 : 1) >= 0) shown.push(each);
+  const nameWidth = Math.min(Math.max(...shown.map(({ id }) => describe(id).length)), Math.floor(width * 0.45));
+  const rowsOf = ({ id, since, detail, badSign }: Awaited): Row[] => {
+    const name = cliTruncate(describe(id), nameWidth, { position: 'middle' }).padEnd(nameWidth);
+    const row: Row = [`  ${name} ${elapsed(now - since).padStart(5)}  ${detail}`, undefined];
+    return badSign ? [row, [`    ${badSign}`, 'yellow']] : [row];
+  };
+  return [
+    [`${SPINNER[Math.floor(now / FRAME_MS) % SPINNER.length]} ${heading} · ${counts.join(' · ')}`, 'cyan'],
+    ...shown.flatMap(rowsOf),
+    ...(awaited.length > shown.length ? [[`  and ${awaited.length - shown.length} more`, 'dim'] as const] : []),
+  ];
+}

@@ -1,0 +1,142 @@
+import { ClusterError } from '../../errors.ts';
+import type { Diagnosis, PodCause } from '../../events.ts';
+import type { Trouble } from '../../kinds/pods/container-problems.ts';
+import { containersOf, type Pod } from '../../kinds/pods/containers.ts';
+import { rulesOf } from '../../kinds/index.ts';
+import { eventsOf, type Event } from '../../kinds/pods/pod-events.ts';
+import { troublesOf } from '../../kinds/pods/pod-problems.ts';
+import { groupBy } from '../../util/group-by.ts';
+import { coreApi } from '../../resource/identity.ts';
+import { FIELD_MANAGER } from '../../resource/ownership-marks.ts';
+import { isTerminating, type StoredObject } from '../../resource/object.ts';
+import { liveObject, type Live } from '../../resource/resource.ts';
+import { ADVICE } from './advice.ts';
+import { eventsAbout } from './events.ts';
+import { asFarAsVisible, SWITCHES } from '../health.ts';
+import type { Observer } from '../observer.ts';
+import { redactorForPod } from '../logs/pod-secrets.ts';
+import { lookAround } from '../wait-until.ts';
+
+const MAX_CAUSES = 3;
+const LOG_LINES = 25;
+const MAX_LINE_LENGTH = 2000;
+
+type Fetch = <Part>(what: keyof typeof SWITCHES, request: () => Promise<Part>) => Promise<Part | undefined>;
+type Case = Trouble & { readonly pod: Pod };
+
+/**
+ * Gathers what explains an object's trouble. What can't be had is left out, and changes no verdict. Given `pods`, it
+ * explains those at once, since they may be about to go.
+ */
+export async function diagnose(
+  observer: Observer,
+  live: Live,
+  signal: AbortSignal,
+  pods?: readonly Pod[],
+): Promise<Diagnosis> {
+  const omissions = new Set<string>();
+  const fetch: Fetch = async (what, request) => {
+    try {
+      if (process.env[SWITCHES[what]] === undefined) return await request();
+      omissions.add(`No ${what}, because ${SWITCHES[what]} is set.`);
+    } catch (error) {
+      if (!(error instanceof ClusterError)) throw error;
+      omissions.add(`No ${what}: ${observer.redact(error.message)}`);
+    }
+    return undefined;
+  };
+
+  const cases = byCause(pods?.flatMap((pod) => casesIn(pod, [])) ?? (await casesOf(observer, live, signal)));
+  const [events = [], causes] = await Promise.all([
+    // A bare Pod's events are with its cause.
+    live.id.kind === 'Pod'
+      ? []
+      : fetch('events', () => eventsAbout(observer.cluster, live.object, writtenAt(live.object))),
+    Promise.all(cases.map(([first, ...others]) => causeOf(observer, first, others.length + 1, fetch))),
+  ]);
+  const advice =
+    cases.length > 0 ? cases.map(([{ type }]) => ADVICE[type]) : [rulesOf(live.object).advice ?? []].flat();
+  return { events: events.map(observer.redact), causes, advice: [...new Set(advice)], omissions: [...omissions] };
+}
+
+export function hasLogs({ causes }: Diagnosis): boolean {
+  return causes.some(({ logs }) => logs?.lines.length);
+}
+
+/** The troubles of this revision's pods. */
+async function casesOf(observer: Observer, live: Live, signal: AbortSignal): Promise<Case[]> {
+  const rules = rulesOf(live.object);
+  const look = lookAround(observer.feeds, live, signal, (view) => {
+    const { object, isGone } = observer.feeds.of(live).latest(live.object);
+    const surroundings = asFarAsVisible(view, observer);
+    const pods: Pod[] = (isGone ? [] : rules.pods?.(object, surroundings)) ?? [];
+    return pods.filter((pod) => troublesOf(pod).length > 0).flatMap((pod) => casesIn(pod, eventsOf(pod, surroundings)));
+  });
+  return (await look.catch(unlessBug)) ?? [];
+}
+
+function casesIn(pod: Pod, events: readonly Event[]): Case[] {
+  return isTerminating(pod) ? [] : troublesOf(pod, events).map((trouble) => ({ ...trouble, pod }));
+}
+
+function byCause(all: readonly Case[]): [Case, ...Case[]][] {
+  // Pods that have yet to get as far as the others explain nothing.
+  const telling = all.filter(({ type }) => type !== 'pending' && type !== 'running');
+  // The pod that has crashed most often has the most to show.
+  const ranked = (telling.length > 0 ? telling : all).toSorted(
+    (a, b) => (b.crashes?.count ?? 0) - (a.crashes?.count ?? 0),
+  );
+  const alike = groupBy(ranked, ({ type, container }) => `${type}/${container}`);
+  return [...alike.values()].sort((a, b) => b.length - a.length).slice(0, MAX_CAUSES);
+}
+
+function unlessBug(error: unknown): undefined {
+  if (!(error instanceof ClusterError)) throw error;
+}
+
+async function causeOf(
+  observer: Observer,
+  { pod, detail, container, crashes }: Case,
+  count: number,
+  fetch: Fetch,
+): Promise<PodCause> {
+  const { state, lastState } = containersOf(pod).find(({ name }) => name === container) ?? {};
+  const isPrevious = !state?.terminated && (!state?.running || crashes !== undefined);
+  const hasRun = container !== undefined && (!isPrevious || lastState?.terminated);
+  // A failed probe's event quotes what the probe printed, so the events need the pod's Secrets as much as the logs do.
+  const { redact } = observer;
+  const knowsSecrets = redactorForPod(observer, pod);
+  const [events = [], lines] = await Promise.all([
+    fetch('events', () => knowsSecrets.then(() => eventsAbout(observer.cluster, pod))),
+    hasRun ? fetch('logs', () => knowsSecrets.then(() => lastLines(observer, pod, container, isPrevious))) : undefined,
+    knowsSecrets.catch(unlessBug),
+  ]);
+  return {
+    detail: redact(detail),
+    count,
+    pod: pod.metadata.name,
+    events: events.map(redact),
+    ...(hasRun && lines && { logs: { container, isPrevious, lines } }),
+  };
+}
+
+async function lastLines(observer: Observer, pod: Pod, container: string, previous: boolean): Promise<string[]> {
+  const limit = process.env.KRANE_LOG_LINE_LIMIT ?? '';
+  const tailLines = /^\d+$/.test(limit) ? Number(limit) : LOG_LINES;
+  const lines: string[] = [];
+  for await (const line of observer.cluster.logLines(liveObject(coreApi('Pod'), pod), {
+    container,
+    previous,
+    tailLines,
+  })) {
+    // Cut after redacting, or half a secret would be left.
+    lines.push(observer.redact(line).slice(0, MAX_LINE_LENGTH));
+  }
+  return lines;
+}
+
+/** By the server's clock. */
+function writtenAt({ metadata }: StoredObject): number {
+  const own = metadata.managedFields?.filter(({ manager }) => manager.startsWith(FIELD_MANAGER)) ?? [];
+  return Math.max(0, ...own.map(({ time = '' }) => Date.parse(time) || 0));
+}

@@ -1,0 +1,46 @@
+import type { Diagnosis } from '../../events.ts';
+import { containersOf, type Pod } from '../../kinds/pods/containers.ts';
+import { crashOf } from '../../kinds/pods/crashes.ts';
+import { rulesOf } from '../../kinds/index.ts';
+import { valueAt } from '../../resource/object.ts';
+import { diagnose, hasLogs } from './diagnosis.ts';
+import { asFarAsVisible } from '../health.ts';
+import type { Observer, Subject } from '../observer.ts';
+import type { View } from '../wait-until.ts';
+
+/** Diagnoses a Job's crashes as they happen. Under `OnFailure`, it deletes its pods and their logs when it gives up. */
+export class Witness {
+  readonly #observer: Observer;
+  readonly #subject: Subject;
+  readonly #signal: AbortSignal;
+  #crashes = 0;
+  #latest: Promise<Diagnosis | undefined> = Promise.resolve(undefined);
+
+  static isNeededFor({ object }: Subject): boolean {
+    return valueAt(object, 'spec', 'template', 'spec', 'restartPolicy') === 'OnFailure';
+  }
+
+  constructor(observer: Observer, subject: Subject, signal: AbortSignal) {
+    this.#observer = observer;
+    this.#subject = subject;
+    this.#signal = signal;
+  }
+
+  /** The last diagnosis that has a log, or else the last that has a cause. */
+  get diagnosis(): Promise<Diagnosis | undefined> {
+    return this.#latest;
+  }
+
+  look(view: View): void {
+    const pods: Pod[] = rulesOf(view.object).pods?.(view.object, asFarAsVisible(view, this.#observer)) ?? [];
+    const counts = pods.flatMap((pod) => containersOf(pod).map((each) => crashOf(pod, each)?.count ?? 0));
+    // The highest count, so that a Job of many pods costs no more requests than a Job of one.
+    const crashes = counts.reduce((highest, count) => Math.max(highest, count), 0);
+    if (crashes <= this.#crashes) return;
+    this.#crashes = crashes;
+    const attempt = diagnose(this.#observer, this.#subject, this.#signal, pods).catch(() => undefined);
+    this.#latest = Promise.all([this.#latest, attempt]).then(([earlier, later]) =>
+      later && (hasLogs(later) || !earlier) ? later : earlier,
+    );
+  }
+}

@@ -1,0 +1,219 @@
+import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
+import { ClusterError, messageOf } from '../../errors.ts';
+import type { Backpressure, Listener } from '../../events.ts';
+import { ApiError } from '../../kube/api-error.ts';
+import { LineSplitter, MAX_LOG_LINE_LENGTH, splitAtReturns } from '../../kube/http/lines.ts';
+import { objectPath, withQuery, type Parameters } from '../../kube/paths.ts';
+import { backoffMs } from '../../kube/http/retry.ts';
+import { nameOf } from '../../resource/identity.ts';
+import type { Redact } from '../../redaction/redactor.ts';
+import type { Reference } from '../../resource/resource.ts';
+import { parseLogLine, redactLogLine, type LogLine } from './log-line.ts';
+import { LogPosition } from './log-position.ts';
+import type { Observer } from '../observer.ts';
+
+/** Once the container has ended, a response that is silent for this long is lost. */
+const SILENCE_MS = 10_000;
+/** Once the container has ended, davit gives up after this many requests in a row, or this long, without a new line. */
+const MAX_FRUITLESS_READS = 4;
+const MAX_FRUITLESS_MS = 15_000;
+/** A response usually ends because the container has, which the pod's status shows a moment later. */
+const STATUS_LAG_MS = 2000;
+/** A large log can keep the process busy for seconds, and the lock's renewals need their turn. */
+const MAX_BUSY_MS = 50;
+
+/** Emits the log of one run of one container, and resumes it when it breaks off. Warns of whatever is missing. */
+export class ContainerLog {
+  readonly #observer: Observer;
+  readonly #pod: Reference;
+  readonly #container: string;
+  readonly #position = new LogPosition();
+  readonly #ended = new AbortController();
+  readonly #stopped = new AbortController();
+  #restartsSince = 0;
+  /** A last line without a newline. It may be half a line, and so half a secret, until the log is known to end there. */
+  #unfinished: LogLine | undefined;
+  #silence: NodeJS.Timeout | undefined;
+  #isPaused = false;
+  #busySince = 0;
+
+  constructor(observer: Observer, pod: Reference, container: string) {
+    this.#observer = observer;
+    this.#pod = pod;
+    this.#container = container;
+  }
+
+  get hasEnded(): boolean {
+    return this.#ended.signal.aborted;
+  }
+
+  /** Notes that this run of the container is over, and how many runs have followed it. */
+  noteEnd(restartsSince: number): void {
+    this.#restartsSince = restartsSince;
+    if (!this.hasEnded) this.#silence?.refresh();
+    this.#ended.abort();
+  }
+
+  /** Resolves when the log is complete, or a warning has said that it is not. */
+  async stream(redactor: Promise<Redact>): Promise<void> {
+    try {
+      await this.#readToEnd(await redactor);
+      this.#stopped.abort();
+    } catch (error) {
+      this.stop(messageOf(error));
+    }
+  }
+
+  /** Stops reading. If the log is not complete, a warning gives this reason. */
+  stop(reason: string): void {
+    if (this.#stopped.signal.aborted) return;
+    this.#stopped.abort();
+    const { lines } = this.#position;
+    if (lines === 0) this.#warn(`can't read the logs of ${this.#container}: ${reason}`);
+    else
+      this.#warn(`the log of ${this.#container} is incomplete, and anything after line ${lines} is missing: ${reason}`);
+  }
+
+  async #readToEnd(redact: Redact): Promise<void> {
+    let fruitlessReads = 0;
+    let progressAt = Date.now();
+    for (;;) {
+      const { hasEnded: hadEnded } = this;
+      const linesBefore = this.#position.lines;
+      const failure = await this.#readOn(redact).then(() => undefined, unlessFinal);
+      const hasProgressed = this.#position.lines > linesBefore;
+      // The API server also ends a response cleanly when it loses the kubelet, so a clean end needs confirming.
+      if (!failure && (await this.#isComplete(hadEnded && !hasProgressed))) break;
+      if (hasProgressed || !hadEnded) {
+        fruitlessReads = 0;
+        progressAt = Date.now();
+      } else if (++fruitlessReads === MAX_FRUITLESS_READS || Date.now() - progressAt > MAX_FRUITLESS_MS) {
+        throw failure ?? new Error('the server keeps ending it early');
+      }
+      if (failure && !hasProgressed) await this.#waitForStatus();
+      await sleep(backoffMs(fruitlessReads), undefined, { signal: this.#stopped.signal });
+    }
+    if (this.#unfinished) await this.#deliver(this.#unfinished, redact);
+  }
+
+  /** Emits the lines after the current position, until the response ends. */
+  async #readOn(redact: Redact): Promise<void> {
+    if (this.#restartsSince > 1) throw new Error('the container has restarted, and the kubelet has dropped that log');
+    const splitter = new LineSplitter(MAX_LOG_LINE_LENGTH);
+    const source = this.#restartsSince === 0 ? { follow: true } : { previous: true };
+    for await (const chunk of this.#request({ ...source, sinceTime: this.#position.rewind() })) {
+      for (const line of splitter.split(chunk)) await this.#deliver(parseLogLine(line), redact);
+    }
+    this.#unfinished = splitter.rest && parseLogLine(splitter.rest);
+  }
+
+  /**
+   * Waits for the container to end, and says whether all its lines have been read. Returns false as soon as there are
+   * more. `wasReread`: a request that was made after the container's end has brought no new line.
+   */
+  async #isComplete(wasReread: boolean): Promise<boolean> {
+    for (;;) {
+      await this.#waitForStatus();
+      if (this.#restartsSince > 0) return wasReread || !this.#unfinished;
+      const { hasEnded: hadEnded } = this;
+      try {
+        const isAtEnd = this.#hasReached(await this.#lastLine(), wasReread);
+        if (!isAtEnd || hadEnded) return isAtEnd;
+      } catch (error) {
+        unlessFinal(error);
+        return false;
+      }
+    }
+  }
+
+  /** Whether the line that was read last is the last line of the log. */
+  #hasReached(end: LogLine | undefined, wasReread: boolean): boolean {
+    const { last, isRepeating, hasCaughtUp } = this.#position;
+    const read = this.#unfinished ?? last;
+    if (!read || !end) return read === end;
+    if (!hasCaughtUp) return false;
+    // Of a long line, the kubelet counts each piece of 16 KiB as a line when it serves the tail.
+    if (wasReread) return read.omitted > 0 || read.text.endsWith(end.text);
+    return read.text === end.text && read.omitted === end.omitted && !isRepeating;
+  }
+
+  async #lastLine(): Promise<LogLine | undefined> {
+    const splitter = new LineSplitter(MAX_LOG_LINE_LENGTH);
+    let last;
+    for await (const chunk of this.#request({ tailLines: 1 })) {
+      for (const line of splitter.split(chunk)) last = line;
+    }
+    last = splitter.rest ?? last;
+    return last && parseLogLine(last);
+  }
+
+  async #waitForStatus(): Promise<void> {
+    const signal = AbortSignal.any([this.#ended.signal, this.#stopped.signal]);
+    await sleep(STATUS_LAG_MS, undefined, { signal }).catch(() => {});
+    this.#stopped.signal.throwIfAborted();
+  }
+
+  /** Yields one response's text, and fails if it falls silent after the container has ended. */
+  async *#request(parameters: Parameters): AsyncGenerator<string> {
+    const query = { container: this.#container, timestamps: true, ...parameters };
+    const path = withQuery(`${objectPath(this.#pod)}/log`, query);
+    const lost = new AbortController();
+    const silence = setTimeout(() => {
+      if (this.hasEnded && !this.#isPaused) lost.abort(new ClusterError(`nothing arrived for ${SILENCE_MS / 1000}s`));
+      else silence.refresh();
+    }, SILENCE_MS).unref();
+    this.#silence = silence;
+    const signal = AbortSignal.any([lost.signal, this.#stopped.signal]);
+    try {
+      for await (const chunk of this.#observer.cluster.transport.followLog(path, signal)) {
+        yield chunk;
+        silence.refresh();
+      }
+    } catch (error) {
+      throw signal.aborted ? signal.reason : error;
+    } finally {
+      clearTimeout(silence);
+    }
+  }
+
+  async #deliver(line: LogLine, redact: Redact): Promise<void> {
+    this.#stopped.signal.throwIfAborted();
+    const container = this.#container;
+    const place = this.#position.advance(line);
+    if (place === 'seen') return;
+    if (place === 'after-gap') {
+      const before = this.#position.lines - 1;
+      this.#warn(`lines of the log of ${container} may be missing after line ${before}: the kubelet has rotated it`);
+    }
+    const emit: Listener = this.#observer.emit;
+    for (const part of splitAtReturns(redactLogLine(line, redact))) {
+      const answer = emit({ type: 'log', id: this.#pod.id, container, line: part });
+      if (isBackpressure(answer)) await this.#pause(answer.resumeAfter);
+      else if (performance.now() - this.#busySince > MAX_BUSY_MS) await this.#pause(setImmediate());
+    }
+  }
+
+  async #pause(until: Promise<void>): Promise<void> {
+    this.#isPaused = true;
+    await until;
+    this.#isPaused = false;
+    this.#busySince = performance.now();
+    this.#silence?.refresh();
+    this.#stopped.signal.throwIfAborted();
+  }
+
+  #warn(problem: string): void {
+    this.#observer.emit({ type: 'warning', message: `${nameOf(this.#pod.id)}: ${problem}` });
+  }
+}
+
+/** Returns an error that another request may get past, such as a reset or a kubelet that is down. Throws any other. */
+function unlessFinal(error: unknown): ClusterError {
+  const isRefusal = error instanceof ApiError && error.status < 500;
+  if (isRefusal || !(error instanceof ClusterError)) throw error;
+  return error;
+}
+
+function isBackpressure(answer: unknown): answer is Backpressure {
+  return typeof answer === 'object' && answer !== null && 'resumeAfter' in answer;
+}

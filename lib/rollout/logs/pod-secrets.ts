@@ -1,0 +1,33 @@
+import { ClusterError } from '../../errors.ts';
+import type { Pod } from '../../kinds/pods/containers.ts';
+import { referencesOf } from '../../kinds/references.ts';
+import { hasStatus } from '../../kube/api-error.ts';
+import { coreApi } from '../../resource/identity.ts';
+import type { Redact } from '../../redaction/redactor.ts';
+import { referenceTo } from '../../resource/resource.ts';
+import type { Observer } from '../observer.ts';
+
+/** The kubelet uses these Secrets, and no container sees them. */
+const KUBELET_FIELDS = ['imagePullSecrets', 'nodePublishSecretRef'];
+
+/**
+ * Adds the Secrets that a pod is given to the redactor, since it can print them whether or not they are in the input.
+ * Throws if one of them may not be read. What the pod has printed must then not be shown.
+ */
+export async function redactorForPod({ cluster, redact, keepSecret }: Observer, pod: Pod): Promise<Redact> {
+  const references = referencesOf(pod).filter(({ kind }) => kind === 'Secret');
+  const read = async (name: string): Promise<void> => {
+    try {
+      const secret = await cluster.get(referenceTo(coreApi('Secret'), pod.metadata.namespace ?? '', name));
+      if (secret) keepSecret([secret]);
+    } catch (error) {
+      if (!hasStatus(error, 403)) throw error;
+      if (references.every((each) => each.name !== name || KUBELET_FIELDS.includes(each.field))) return;
+      throw new ClusterError(
+        `they may hold the values of Secret/${name}. To hide those, davit needs the right to get secrets.`,
+      );
+    }
+  };
+  await Promise.all([...new Set(references.map(({ name }) => name))].map(read));
+  return redact;
+}

@@ -1,0 +1,41 @@
+import { InputError } from '../errors.ts';
+import { ApiError, hasStatus, lacksRights } from '../kube/api-error.ts';
+import type { Plan } from '../plan/types.ts';
+import { isPrepared } from '../plan/retirement/targets.ts';
+import { nameOf, sample } from '../resource/identity.ts';
+import { isTerminating } from '../resource/object.ts';
+import type { Live } from '../resource/resource.ts';
+import { explainRefusal } from '../kube/explain-api-error.ts';
+import { mapConcurrently, type Connection } from '../execute/context.ts';
+
+/** Dry-runs a plan's deletions, and throws if a policy forbids one. Gives what it could not check. */
+export async function validateDeletions({ cluster, redact }: Connection, plan: Plan): Promise<string[]> {
+  const { steps, removals, policy } = plan;
+  if (policy.skipValidation) return [];
+  // A Retirement's patch may be what makes a webhook allow the deletion.
+  const pruned = removals.filter((removal) => removal.fate === 'prune' && isPrepared(removal));
+  const replaced = steps.flatMap(({ id, api, live, write }) =>
+    write === 'recreate' && live ? [{ id, api, object: live }] : [],
+  );
+  const deletions: Live[] = [...pruned, ...replaced].filter(({ object }) => !isTerminating(object));
+  const results = await mapConcurrently(deletions, async (live) => {
+    try {
+      await cluster.delete(live, 'Background', { dryRun: true, anyVersion: true });
+      return [];
+    } catch (error) {
+      if (!(error instanceof ApiError) || hasStatus(error, 401, 429, 502, 503, 504)) throw error;
+      return [{ id: live.id, error }];
+    }
+  });
+
+  const forbidden = results.flat().filter(({ error }) => lacksRights(error));
+  const refusals = results.flat().filter(({ error }) => !lacksRights(error));
+  const problems = refusals.map(({ id, error }) => `${nameOf(id)} can't be deleted: ${explainRefusal(error, redact)}`);
+  const changed = [...steps.filter(({ action }) => action !== 'none'), ...pruned];
+  const changesAdmission = changed.some(({ id }) => id.group === 'admissionregistration.k8s.io');
+  if (problems.length > 0 && !changesAdmission) throw new InputError(problems.join('\n'));
+  return [
+    ...problems.map((problem) => `Unless this run's change to the admission rules allows it, ${problem}`),
+    ...(forbidden.length > 0 ? [`Not validated, for lack of the right to delete them: ${sample(forbidden)}.`] : []),
+  ];
+}

@@ -1,0 +1,46 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { TimeoutError } from '../errors.ts';
+import { ApiError } from '../kube/api-error.ts';
+import { possibleBlockersOf } from '../plan/prune/prune-first.ts';
+import type { Removal, Step } from '../plan/types.ts';
+import { isWebhookDown, prerequisitesFor } from '../plan/apply/prerequisites.ts';
+
+/** The server's own caches lag: a CRD is Established before its new schema is in force, for one. */
+const SETTLE_SECONDS = 10;
+const MAX_DELAY_MS = 1000;
+
+interface Excuses {
+  /** Steps that have been written, or are being written. */
+  readonly prerequisites: readonly Step[];
+  /** What has been pruned to make room. A quota, a port or a webhook's cache is a moment behind. */
+  readonly prunedFirst: readonly Removal[];
+  readonly waitsForWebhooks: boolean;
+  readonly signal: AbortSignal;
+}
+
+/** Repeats a request while the server refuses it for a reason that is about to pass. */
+export async function whileSettling<Result>(
+  step: Step,
+  { prerequisites, prunedFirst, waitsForWebhooks, signal }: Excuses,
+  request: () => Promise<Result>,
+): Promise<Result> {
+  const start = Date.now();
+  for (let delay = 25; ; delay = Math.min(delay * 2, MAX_DELAY_MS)) {
+    try {
+      return await request();
+    } catch (error) {
+      if (!(error instanceof ApiError)) throw error;
+      const seconds = (Date.now() - start) / 1000;
+      if (waitsForWebhooks && isWebhookDown(error)) {
+        if (seconds >= step.timeoutSeconds) throw new TimeoutError(`after ${step.timeoutSeconds}s: ${error.message}`);
+      } else if (possibleBlockersOf(step, error, prunedFirst).length > 0) {
+        // The old object is gone, so giving up means an outage.
+        if (seconds >= step.timeoutSeconds) throw error;
+      } else if (seconds >= SETTLE_SECONDS || prerequisitesFor(step, error, prerequisites).length === 0) {
+        throw error;
+      }
+      await sleep(delay);
+      signal.throwIfAborted();
+    }
+  }
+}
