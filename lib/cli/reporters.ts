@@ -1,8 +1,7 @@
-import type { Invocation } from '../report/document.ts';
-import { printOutput } from '../report/output.ts';
-import type { Reporter } from '../report/reporter.ts';
-import { isAttended, openTerminal } from '../report/terminal/terminal.ts';
 import type { Confirm } from '../commands/options.ts';
+import type { Invocation, Reporter } from '../report/document.ts';
+import { printOutput } from '../report/output.ts';
+import { isAttended, openTerminal } from '../report/terminal/terminal.ts';
 import type { Flags } from './flags.ts';
 
 const MEASURED = ['deploy', 'global-deploy', 'restart', 'run'];

@@ -1,7 +1,7 @@
 import type { DavitEvent } from '../events.ts';
 import type { InputOptions } from '../input/load.ts';
 import type { Policy } from '../plan/types.ts';
-import type { TaskCommand } from './task-pod.ts';
+import type { TaskCommand } from './run.ts';
 
 /** Each deletion is a phrase such as `prune Deployment/web`. */
 export type Confirm = (deletions: readonly string[]) => boolean | Promise<boolean>;

@@ -1,19 +1,23 @@
-import { InputError } from '../errors.ts';
+import { InputError, mapReportingAll } from '../errors.ts';
 import type { Outcome } from '../events.ts';
-import { runErrands } from '../execute/standalone-writes.ts';
-import { restartErrand } from './restart-patch.ts';
+import { removePods } from '../execute/prune/delete.ts';
+import { type Errand, runErrands } from '../execute/standalone-writes.ts';
+import { timeoutOf } from '../kinds/index.ts';
 import type { Cluster } from '../kube/client.ts';
-import { planRestarts, RESTARTABLE_KINDS } from './restart-select.ts';
-import { nameOf } from '../resource/identity.ts';
-import type { Labels } from '../resource/object.ts';
-import { liveObject } from '../resource/resource.ts';
-import { formatSelector } from '../resource/selector.ts';
-import { preferredApis, type Catalog, type Listing } from '../plan/cluster-state.ts';
 import { announcingEnd, confirmDeletions, connected } from '../pipeline/connect.ts';
-import { catalogFor, watchingFrom } from './standalone.ts';
-import { checkedOptions } from './validate-options.ts';
+import { type Settings, settingsOf } from '../resource/annotations.ts';
+import { type Catalog, type Listing, preferredApis } from '../resource/discovery.ts';
+import { nameOf } from '../resource/identity.ts';
+import { isTerminating, type Labels, valueAt, withValueAt } from '../resource/object.ts';
+import { FIELD_MANAGER } from '../resource/ownership-marks.ts';
+import { type Live, liveObject } from '../resource/resource.ts';
+import { formatSelector } from '../resource/selector.ts';
+import { outdatedPods } from '../rollout/outdated-pods.ts';
+import { nearestTo } from '../util/text.ts';
 import type { RestartOptions } from './options.ts';
 import { labelsOf } from './resolve-options.ts';
+import { catalogFor, watchingFrom } from './standalone.ts';
+import { checkedOptions } from './validate-options.ts';
 
 /** Replaces the pods of Deployments, StatefulSets and DaemonSets, and waits for the new ones. */
 export async function restart(given: RestartOptions): Promise<Outcome> {
@@ -52,4 +56,83 @@ function listWorkloads(
   return Promise.all(
     apis.map(async (api) => ({ api, namespace, ...(await cluster.list({ api, namespace, labelSelector })) })),
   );
+}
+
+export const RESTARTABLE_KINDS = ['Deployment', 'StatefulSet', 'DaemonSet'] as const;
+const OPT_IN = 'shipit.shopify.io/restart';
+
+export interface Restart extends Live {
+  readonly settings: Settings;
+  readonly timeoutSeconds: number;
+  /** Its controller replaces a pod only once that is deleted. */
+  readonly deletesPods: boolean;
+}
+
+/** Picks the workloads that are `named`, or without names those that have opted in. Throws unless all can restart. */
+export function planRestarts(
+  workloads: readonly Live[],
+  named: readonly { readonly kind: string; readonly name: string }[],
+  globalTimeoutSeconds: number | undefined,
+): Restart[] {
+  const present = workloads.filter(({ object }) => !isTerminating(object));
+  const chosen =
+    named.length > 0
+      ? new Set(mapReportingAll(named, (id) => findNamed(present, id)))
+      : new Set(present.filter(({ object }) => object.metadata.annotations?.[OPT_IN] !== undefined));
+  if (chosen.size === 0) {
+    const advice = 'Name some with --deployments, --statefulsets or --daemonsets.';
+    throw new InputError(`Found no workload with the annotation ${OPT_IN}. ${advice}`);
+  }
+  return mapReportingAll([...chosen], (live) => restartOf(live, globalTimeoutSeconds));
+}
+
+function findNamed(workloads: readonly Live[], { kind, name }: { kind: string; name: string }): Live {
+  const ofKind = workloads.filter(({ id }) => id.kind === kind);
+  const found = ofKind.find(({ id }) => id.name === name);
+  if (found) return found;
+  const nearest = nearestTo(
+    name,
+    ofKind.map(({ id }) => id.name),
+  );
+  const advice = name.includes(',')
+    ? ' Put spaces between names, not commas.'
+    : nearest
+      ? ` Did you mean ${nearest}?`
+      : '';
+  throw new InputError(`There is no ${nameOf({ kind, name })}.${advice}`);
+}
+
+function restartOf(live: Live, globalTimeoutSeconds: number | undefined): Restart {
+  const { id, object } = live;
+  const deletesPods = valueAt(object, 'spec', 'updateStrategy', 'type') === 'OnDelete';
+  if (valueAt(object, 'spec', 'paused'))
+    throw new InputError(`${nameOf(id)} is paused, so it can't restart. Resume it first.`);
+  if (deletesPods && id.kind === 'DaemonSet') {
+    throw new InputError(
+      `${nameOf(id)} is updated only OnDelete, so it can't restart. Delete its pods, a node at a time.`,
+    );
+  }
+  const settings = { ...settingsOf(object.metadata.annotations), ...(deletesPods && { requiredRollout: 'full' }) };
+  return { ...live, settings, deletesPods, timeoutSeconds: timeoutOf(object, settings, globalTimeoutSeconds) };
+}
+
+const RESTARTED_AT = ['spec', 'template', 'metadata', 'annotations', 'kubectl.kubernetes.io/restartedAt'];
+/** Were the stamp davit's own, the next deploy would remove it, and so restart the pods again. */
+const RESTARTER = { fieldManager: `${FIELD_MANAGER}-restart` };
+
+export function restartErrand(restart: Restart): Errand {
+  const { id, api, timeoutSeconds, deletesPods } = restart;
+  // To the millisecond, so that two restarts in one second are two.
+  const patch = withValueAt({ metadata: { uid: restart.object.metadata.uid } }, RESTARTED_AT, new Date().toISOString());
+  return {
+    ...restart,
+    action: 'restart',
+    found: restart.object,
+    async write(run) {
+      const object = await run.cluster.patch(restart, patch, RESTARTER);
+      const patience = { timeoutSeconds, signal: run.signal };
+      if (deletesPods) await removePods(run, await outdatedPods(run.feeds, { id, api, object }, patience));
+      return object;
+    },
+  };
 }

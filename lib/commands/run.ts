@@ -1,16 +1,16 @@
+import { randomBytes } from 'node:crypto';
 import { InputError } from '../errors.ts';
 import type { Emit, Outcome } from '../events.ts';
-import { runErrands, type Errand } from '../execute/standalone-writes.ts';
+import { type Errand, runErrands } from '../execute/standalone-writes.ts';
 import { timeoutOf } from '../kinds/index.ts';
-import { taskPodFrom } from './task-pod.ts';
-import { coreApi } from '../resource/identity.ts';
-import { valueAt, withValueAt, type KubeObject } from '../resource/object.ts';
-import { referenceTo } from '../resource/resource.ts';
-import { settingsOf } from '../resource/annotations.ts';
 import { announcingEnd, connected } from '../pipeline/connect.ts';
+import { settingsOf } from '../resource/annotations.ts';
+import { coreApi } from '../resource/identity.ts';
+import { type KubeObject, type Metadata, type StoredObject, valueAt, withValueAt } from '../resource/object.ts';
+import { referenceTo } from '../resource/resource.ts';
+import type { RunOptions } from './options.ts';
 import { catalogFor, watchingFrom } from './standalone.ts';
 import { checkedOptions } from './validate-options.ts';
-import type { RunOptions } from './options.ts';
 
 const RESTART_POLICY = ['spec', 'restartPolicy'];
 
@@ -52,4 +52,57 @@ function runningOnce(pod: KubeObject, emit: Emit): KubeObject {
     message: "The pod's restartPolicy is changed to Never, so that its result can be verified.",
   });
   return withValueAt(pod, RESTART_POLICY, 'Never');
+}
+
+const RUNNER = 'task-runner';
+const MAX_NAME_LENGTH = 63;
+
+interface Container {
+  readonly name: string;
+  readonly env?: readonly { readonly name: string }[];
+}
+
+interface Template {
+  readonly metadata?: Metadata;
+  readonly spec?: { readonly containers: readonly Container[] };
+}
+
+/** What to change in the container `task-runner`. What is absent stays as the PodTemplate has it. */
+export interface TaskCommand {
+  readonly command?: readonly string[];
+  readonly arguments?: readonly string[];
+  /** Added to the container's own, over any of the same name. */
+  readonly envVars?: Readonly<Record<string, string>>;
+}
+
+/** A Pod from a PodTemplate. Its name is picked here, so that a write whose answer was lost can't make two. */
+export function taskPodFrom(source: StoredObject, task: TaskCommand): KubeObject & { metadata: { name: string } } {
+  const { metadata = {}, spec } = (source.template ?? {}) as Template;
+  if (!spec?.containers.some(({ name }) => name === RUNNER)) {
+    throw new InputError(
+      `PodTemplate/${source.metadata.name} has no container called ${RUNNER}. Rename the one to run.`,
+    );
+  }
+  const suffix = `-${randomBytes(8).toString('hex')}`;
+  const stem = (metadata.name ?? source.metadata.name).slice(0, MAX_NAME_LENGTH - suffix.length).replace(/\.$/, '');
+  const containers = spec.containers.map((each) => (each.name === RUNNER ? withCommand(each, task) : each));
+  return {
+    apiVersion: 'v1',
+    kind: 'Pod',
+    metadata: { name: stem + suffix, labels: metadata.labels, annotations: metadata.annotations },
+    spec: { ...spec, containers },
+  };
+}
+
+function withCommand(container: Container, { command, arguments: args, envVars = {} }: TaskCommand): Container {
+  const own = container.env ?? [];
+  const given = Object.entries(envVars).map(([name, value]) => ({ name, value }));
+  // An apply refuses two variables of one name. Each keeps its first place, since later ones may refer to it.
+  const env = new Map([...own, ...given].map((variable) => [variable.name, variable]));
+  return {
+    ...container,
+    ...(command && { command }),
+    ...(args && { args }),
+    env: [...env.values()],
+  };
 }

@@ -1,9 +1,9 @@
 import { ClusterError } from '../errors.ts';
-import type { Connection } from '../execute/context.ts';
 import { discover } from '../kube/discovery.ts';
 import { readNamespace } from '../observe/release-state.ts';
-import type { Catalog } from '../plan/cluster-state.ts';
+import type { Catalog } from '../resource/discovery.ts';
 import type { Strictness } from '../rollout/observer.ts';
+import type { Connection } from '../session.ts';
 import type { SettleOptions, VerifyOptions } from './options.ts';
 
 /** The server's kinds, for a command that needs the namespace to exist. */

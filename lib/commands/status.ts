@@ -1,27 +1,29 @@
 import { ClusterError } from '../errors.ts';
 import type { MemberStatus, ReleaseStatus } from '../events.ts';
-import { mapConcurrently, type Connection } from '../execute/context.ts';
 import { definitionName } from '../kinds/custom-resource-definition.ts';
 import { isCustom } from '../kinds/index.ts';
 import { ignoring } from '../kube/api-error.ts';
-import { additionsTo, driftOf } from '../ownership/drift.ts';
 import { surveyOfRecord } from '../observe/list-queries.ts';
 import { investigate } from '../observe/lookups.ts';
 import { observe } from '../observe/members.ts';
-import { isLocked, releasesIn, type Members, type ReleaseRecord } from '../release/record.ts';
 import { readStanding, type Standing } from '../observe/release-state.ts';
-import { identityKey, kindKey, parseIdentityKey, scopeKey } from '../resource/identity.ts';
-import { releaseKey, releaseLabels, releaseOf, type ReleaseId } from '../resource/ownership-marks.ts';
-import type { Live } from '../resource/resource.ts';
+import { additionsTo, driftOf } from '../ownership/drift.ts';
+import { checkName, connected } from '../pipeline/connect.ts';
+import { type Question, questionKey, type Snapshot } from '../plan/cluster-state.ts';
+import { isLocked, type Members, type ReleaseRecord, releasesIn } from '../release/record.ts';
 import { settingsOf, settingsOfInstances } from '../resource/annotations.ts';
-import { questionKey, type Catalog, type Question, type Snapshot } from '../plan/cluster-state.ts';
+import type { Catalog } from '../resource/discovery.ts';
+import { identityKey, kindKey, parseIdentityKey, scopeKey } from '../resource/identity.ts';
+import { type ReleaseId, releaseKey, releaseLabels, releaseOf } from '../resource/ownership-marks.ts';
+import type { Live } from '../resource/resource.ts';
+import { presentHealth } from '../rollout/current-health.ts';
 import { Feeds } from '../rollout/informer-factory.ts';
 import { podLabelsOf } from '../rollout/pod-labels.ts';
-import { presentHealth } from '../rollout/current-health.ts';
-import { checkName, connected } from '../pipeline/connect.ts';
-import { checkedOptions } from './validate-options.ts';
+import type { Connection } from '../session.ts';
+import { mapConcurrently } from '../util/concurrency.ts';
 import type { StatusOptions } from './options.ts';
 import { labelsOf, releaseNameFor } from './resolve-options.ts';
+import { checkedOptions } from './validate-options.ts';
 
 /** A release's members with their health and drift, its last deploy and its lock. It only reads. */
 export async function status(given: StatusOptions): Promise<ReleaseStatus> {

@@ -1,5 +1,5 @@
 import { InputError } from '../errors.ts';
-import { nearestTo } from '../util/did-you-mean.ts';
+import { nearestTo } from '../util/text.ts';
 import { isFields } from '../resource/object.ts';
 import type * as Options from './options.ts';
 

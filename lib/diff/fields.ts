@@ -1,9 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { FieldChange } from '../events.ts';
-import { OWN_ANNOTATIONS, RELEASE_LABEL } from '../resource/ownership-marks.ts';
-import { isFields, valueAt, type FieldSet, type KubeObject } from '../resource/object.ts';
-import { isSecret } from '../redaction/redactor.ts';
 import { identifies, isLeaf } from '../ownership/managed-fields.ts';
+import { type FieldSet, isFields, isSecret, type KubeObject, valueAt } from '../resource/object.ts';
+import { OWN_ANNOTATIONS, RELEASE_LABEL } from '../resource/ownership-marks.ts';
 
 /** One place in an object, before and after a write. */
 interface Sides {

@@ -2,29 +2,30 @@ import { isDeepStrictEqual } from 'node:util';
 import type { FieldChange, Preview, PreviewedRemoval, PreviewedStep } from '../events.ts';
 import { ApiError } from '../kube/api-error.ts';
 import type { Cluster } from '../kube/client.ts';
-import { markChanges } from '../plan/apply/action.ts';
-import { diff } from './fields.ts';
-import { exactObject } from '../ownership/exact-object.ts';
-import { fieldPath, fieldSetOf, unionOf } from '../ownership/managed-fields.ts';
-import type { Plan, Removal, Step } from '../plan/types.ts';
-import { unprepared } from '../plan/retirement/targets.ts';
 import { surveyForDiffs } from '../observe/list-queries.ts';
 import { observe } from '../observe/members.ts';
+import { exactObject } from '../ownership/exact-object.ts';
+import { fieldPath, fieldSetOf, unionOf } from '../ownership/managed-fields.ts';
+import { markChanges } from '../plan/apply/action.ts';
+import { unprepared } from '../plan/retirement/targets.ts';
+import type { Plan, Removal, Step } from '../plan/types.ts';
+import type { Redact } from '../redaction/redactor.ts';
+import type { Catalog } from '../resource/discovery.ts';
 import { identityKey, sample } from '../resource/identity.ts';
 import {
-  isFields,
-  mergeDeep,
-  withValueAt,
-  type FieldSet,
   type Fields,
+  type FieldSet,
+  isFields,
   type KubeObject,
+  mergeDeep,
   type StoredObject,
+  withValueAt,
 } from '../resource/object.ts';
-import type { Redact } from '../redaction/redactor.ts';
-import type { Catalog } from '../plan/cluster-state.ts';
-import { applyStep } from '../write/apply.ts';
+import type { Connection } from '../session.ts';
+import { mapConcurrently } from '../util/concurrency.ts';
 import { dryRun, withoutAddressesOf } from '../validate/dry-run.ts';
-import { mapConcurrently, type Connection } from '../execute/context.ts';
+import { applyStep } from '../write/apply.ts';
+import { diff } from './fields.ts';
 
 /** Describes a validated plan, with the fields that each write would change. It makes only reads and dry runs. */
 export async function preview(connection: Connection, plan: Plan, catalog: Catalog): Promise<Preview> {

@@ -1,12 +1,13 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Diagnosis, Emit, ObjectResult } from '../events.ts';
-import { identityKey, type Identity } from '../resource/identity.ts';
+import { type Identity, identityKey } from '../resource/identity.ts';
 import { diagnose, hasLogs } from '../rollout/diagnosis/diagnosis.ts';
 import type { Observer, Subject } from '../rollout/observer.ts';
 import { awaitVerdict, type Conclusion } from '../rollout/verdict.ts';
+import { type Connection, setbackFrom } from '../session.ts';
+import type { Run } from './context.ts';
 import { hasPassed } from './outcome.ts';
-import { setbackFrom, type Connection, type Run } from './context.ts';
 
 /** An object whose verdict is wanted. */
 export type Entry = Pick<ObjectResult, 'id' | 'source' | 'action' | 'written'>;

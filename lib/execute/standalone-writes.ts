@@ -1,12 +1,13 @@
 import type { ObjectResult, Outcome } from '../events.ts';
+import type { Settings } from '../resource/annotations.ts';
 import type { StoredObject } from '../resource/object.ts';
 import type { Reference } from '../resource/resource.ts';
-import type { Settings } from '../resource/annotations.ts';
 import { Feeds, type FeedSources } from '../rollout/informer-factory.ts';
 import type { Observer, Strictness } from '../rollout/observer.ts';
-import { blockerRemover } from './blockers.ts';
+import type { Connection } from '../session.ts';
+import { mapConcurrently } from '../util/concurrency.ts';
 import { outcomeOf } from './outcome.ts';
-import { mapConcurrently, type Connection } from './context.ts';
+import { blockerRemover } from './prune/delete.ts';
 import { NOT_WAITED_FOR, Verdicts } from './result-tracker.ts';
 
 /** One write outside any release, such as a restart. */

@@ -13,7 +13,7 @@ import { objectsOf, prepare } from './normalize.ts';
 import { refuseEncrypted } from './secrets/sops.ts';
 import type { Renderer } from './handlebars/render.ts';
 import { checkSize, decode, readBytes, refuseBlank } from './text.ts';
-import { mapInTurns } from '../util/yielding-map.ts';
+import { mapInTurns } from '../util/concurrency.ts';
 import { fileSource, parseInParts, type YamlSource } from './yaml/parse.ts';
 
 export interface InputOptions {

@@ -1,9 +1,16 @@
 import { InputError, mapReportingAll } from '../errors.ts';
-import { OWN_ANNOTATIONS, PREFIX, RELEASE_LABEL } from '../resource/ownership-marks.ts';
-import { isFields, valueAt, withValueAt, type Fields, type KubeObject, type Labels } from '../resource/object.ts';
-import { isSecret } from '../redaction/redactor.ts';
-import { manifestError, type Manifest } from '../resource/resource.ts';
 import { checkAnnotations, settingsOf } from '../resource/annotations.ts';
+import {
+  type Fields,
+  isFields,
+  isSecret,
+  type KubeObject,
+  type Labels,
+  valueAt,
+  withValueAt,
+} from '../resource/object.ts';
+import { OWN_ANNOTATIONS, PREFIX, RELEASE_LABEL } from '../resource/ownership-marks.ts';
+import { type Manifest, manifestError } from '../resource/resource.ts';
 import { Budget } from './limits.ts';
 import { retirementIn } from './retirement.ts';
 import type { YamlDocument } from './yaml/parse.ts';

@@ -1,6 +1,6 @@
 import { InputError } from '../errors.ts';
 import { isFields, valueAt, type Fields, type KubeObject } from '../resource/object.ts';
-import type { RetirementSpec } from '../resource/retirement.ts';
+import type { RetirementSpec } from '../resource/resource.ts';
 import { parseSelector, SELECTOR_FORM } from '../resource/selector.ts';
 
 /** The spec of a Retirement, or nothing for any other object. It is strict, since a mistyped `when` deletes too soon. */

@@ -1,12 +1,11 @@
-import { valueAt, type StoredObject } from '../resource/object.ts';
-import type { Finding } from './status/finding.ts';
-import { defineKind, failed, PHASE, progressing, ready, unverified, type Health, type HealthContext } from './kind.ts';
+import { type StoredObject, valueAt } from '../resource/object.ts';
+import { defineKind, failed, type Health, type HealthContext, PHASE, progressing, ready, unverified } from './kind.ts';
 import { conditionFindings, conditionsIn, summaryOf } from './status/conditions.ts';
 import { countFindings } from './status/counts.ts';
 import { fieldFindings } from './status/fields.ts';
 import { isParent, parentFindings, withoutFormerParents } from './status/parents.ts';
 import { partsOf, type StatusPart } from './status/parts.ts';
-import { discountingStaleStatus, generationIn, newestGeneration, NOT_OBSERVED } from './status/status.ts';
+import { discountingStaleStatus, type Finding, generationIn, newestGeneration, NOT_OBSERVED } from './status/status.ts';
 
 /** Any kind that is not built in. It is judged by the conventions that operators follow: see docs/custom-resources.md. */
 export const customResource = defineKind<unknown>({

@@ -1,6 +1,6 @@
 import { ClusterError } from '../errors.ts';
-import { kindKey, type ApiResource } from '../resource/identity.ts';
-import type { Catalog } from '../plan/cluster-state.ts';
+import type { Catalog } from '../resource/discovery.ts';
+import { type ApiResource, kindKey } from '../resource/identity.ts';
 import type { Transport } from './http/transport.ts';
 
 interface DiscoveredResource {

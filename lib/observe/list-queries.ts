@@ -1,18 +1,13 @@
 import { hasHealth } from '../kinds/index.ts';
 import { canRefer } from '../kinds/references.ts';
-import { identityKey, kindKey, scopeKey, uniqueScopes, type Scope } from '../resource/identity.ts';
+import type { World } from '../plan/cluster-state.ts';
+import { isInReach } from '../plan/desired/scope.ts';
+import type { Policy, Step } from '../plan/types.ts';
+import { type Catalog, preferredApis } from '../resource/discovery.ts';
+import { type ApiResource, identityKey, kindKey, type Scope, scopeKey, uniqueScopes } from '../resource/identity.ts';
 import { valueAt } from '../resource/object.ts';
 import type { Resource } from '../resource/resource.ts';
-import {
-  MAX_SINGLE_READS,
-  preferredApis,
-  type Catalog,
-  type Survey,
-  type SurveyedScope,
-} from '../plan/cluster-state.ts';
 import { groupBy } from '../util/group-by.ts';
-import type { Policy, Step, World } from '../plan/types.ts';
-import { isInReach } from '../plan/desired/scope.ts';
 
 /** What to read: one list for each kind and namespace that the input or the record has. */
 export function surveyFor(
@@ -101,3 +96,22 @@ export function surveyForDiffs(steps: readonly Step[]): Survey {
     autoscaled: [],
   };
 }
+
+/** What the planner needs to see. */
+export interface Survey {
+  /** Where to look for members. */
+  readonly scopes: readonly SurveyedScope[];
+  /** The namespaces whose autoscalers matter. */
+  readonly autoscaled: readonly string[];
+}
+
+export interface SurveyedScope {
+  readonly api: ApiResource;
+  readonly namespace: string;
+  readonly metadataOnly: boolean;
+  /** The names that the input has there. */
+  readonly names: readonly string[];
+}
+
+/** Up to this many objects are fetched by name. For more, one list is quicker, though it has others' objects too. */
+export const MAX_SINGLE_READS = 10;

@@ -1,21 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ClusterError } from '../errors.ts';
-import { hasStatus, lacksRights } from '../kube/api-error.ts';
+import { hasStatus, ignoring, lacksRights } from '../kube/api-error.ts';
 import type { Cluster, List, Lister, Query } from '../kube/client.ts';
 import { discover } from '../kube/discovery.ts';
 import { collectionPath } from '../kube/paths.ts';
-import { coreApi, kindKey, type ApiResource } from '../resource/identity.ts';
+import { type Facts, type Finding, type Question, questionKey, WORKLOAD_KINDS } from '../plan/cluster-state.ts';
+import type { UserInfo } from '../plan/prune/own-access.ts';
+import { type Catalog, preferredApis } from '../resource/discovery.ts';
+import { type ApiResource, coreApi, kindKey } from '../resource/identity.ts';
 import { liveObject, referenceTo } from '../resource/resource.ts';
 import { formatSelector } from '../resource/selector.ts';
-import {
-  preferredApis,
-  questionKey,
-  WORKLOAD_KINDS,
-  type Catalog,
-  type Facts,
-  type Finding,
-  type Question,
-} from '../plan/cluster-state.ts';
 import { findNeighbours } from './neighbours.ts';
 
 interface Sources {
@@ -152,4 +146,31 @@ async function listOne(list: Lister, query: Query, meaningEmpty: readonly number
     if (!(error instanceof ClusterError)) throw error;
     return { objects: [], failures: hasStatus(error, ...meaningEmpty) ? [] : [error.message] };
   }
+}
+
+export async function currentUser({ transport }: Cluster): Promise<UserInfo | undefined> {
+  const review = await transport
+    .send<{ status: { userInfo: UserInfo } }>({
+      method: 'POST',
+      path: '/apis/authentication.k8s.io/v1/selfsubjectreviews',
+      body: JSON.stringify({ apiVersion: 'authentication.k8s.io/v1', kind: 'SelfSubjectReview' }),
+    })
+    .catch(ignoring(403, 404));
+  return review?.body.status.userInfo;
+}
+
+/** Deletions that follow each other this quickly are judged on the same lists. */
+const RECENT_MS = 1000;
+
+/** Makes a function like `investigate` that gives its last answer again, while that is recent and covers the questions. */
+export function recentFacts(cluster: Cluster, catalog: Catalog): (questions: readonly Question[]) => Promise<Facts> {
+  let last: { readonly keys: ReadonlySet<string>; readonly facts: Promise<Facts>; expiresAt: number } | undefined;
+  return (questions) => {
+    const keys = new Set(questions.map(questionKey));
+    if (last && Date.now() < last.expiresAt && [...keys].every((key) => last?.keys.has(key))) return last.facts;
+    const facts = investigate(cluster, catalog, questions).finally(() => (current.expiresAt = Date.now() + RECENT_MS));
+    const current = { keys, facts, expiresAt: Infinity };
+    last = current;
+    return facts;
+  };
 }

@@ -1,11 +1,11 @@
 import { ClusterError } from '../errors.ts';
 import { hasStatus } from '../kube/api-error.ts';
 import type { Cluster } from '../kube/client.ts';
-import { uniqueScopes, type ApiResource, type Scope } from '../resource/identity.ts';
-import { isMember, releaseLabels, type ReleaseId } from '../resource/ownership-marks.ts';
-import { liveObject, type Live } from '../resource/resource.ts';
+import { type Catalog, preferredApis } from '../resource/discovery.ts';
+import { type ApiResource, type Scope, uniqueScopes } from '../resource/identity.ts';
+import { isMember, type ReleaseId, releaseLabels } from '../resource/ownership-marks.ts';
+import { type Live, liveObject } from '../resource/resource.ts';
 import { formatSelector } from '../resource/selector.ts';
-import { preferredApis, type Catalog } from '../plan/cluster-state.ts';
 
 export interface SearchResult {
   /** Where members were found. */

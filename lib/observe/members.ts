@@ -1,16 +1,12 @@
 import { ClusterError } from '../errors.ts';
 import type { Cluster, List, Lister, Query } from '../kube/client.ts';
-import { isMember, releaseLabels, type ReleaseId } from '../resource/ownership-marks.ts';
+import type { Snapshot } from '../plan/cluster-state.ts';
+import type { Catalog } from '../resource/discovery.ts';
 import type { StoredObject } from '../resource/object.ts';
-import { liveObject, referenceTo, type Live } from '../resource/resource.ts';
+import { isMember, type ReleaseId, releaseLabels } from '../resource/ownership-marks.ts';
+import { type Live, liveObject, referenceTo } from '../resource/resource.ts';
 import { formatSelector } from '../resource/selector.ts';
-import {
-  MAX_SINGLE_READS,
-  type Catalog,
-  type Snapshot,
-  type Survey,
-  type SurveyedScope,
-} from '../plan/cluster-state.ts';
+import { MAX_SINGLE_READS, type Survey, type SurveyedScope } from './list-queries.ts';
 
 type Part = Partial<Snapshot>;
 

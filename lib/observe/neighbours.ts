@@ -5,9 +5,10 @@ import { IRREPLACEABLE_KINDS, isIrreplaceable } from '../kinds/irreplaceable.ts'
 import { canRefer } from '../kinds/references.ts';
 import { hasStatus, lacksRights } from '../kube/api-error.ts';
 import type { List, Lister, Query } from '../kube/client.ts';
-import { kindKey, typeOf, type ApiResource } from '../resource/identity.ts';
-import { liveObject, type Live } from '../resource/resource.ts';
-import { preferredApis, type Catalog, type Finding, type Gap, type Question } from '../plan/cluster-state.ts';
+import type { Finding, Gap, Question } from '../plan/cluster-state.ts';
+import { type Catalog, preferredApis } from '../resource/discovery.ts';
+import { type ApiResource, kindKey, typeOf } from '../resource/identity.ts';
+import { type Live, liveObject } from '../resource/resource.ts';
 
 type Neighbours = Question & { about: 'neighbours' };
 

@@ -1,14 +1,19 @@
 import { setImmediate } from 'node:timers/promises';
-import type { Cluster } from '../kube/client.ts';
-import { forecast, forecastFromRecord } from './forecast.ts';
+import { isCustom } from '../kinds/index.ts';
+import type { Cluster, List, Query } from '../kube/client.ts';
+import { collectionPath } from '../kube/paths.ts';
+import { isInReach } from '../plan/desired/scope.ts';
 import type { Policy } from '../plan/types.ts';
 import { isLocked } from '../release/record.ts';
-import { Lookahead } from './lookahead.ts';
+import type { Catalog } from '../resource/discovery.ts';
+import { type ApiResource, kindKey, type Scope, typeOf } from '../resource/identity.ts';
+import type { KubeObject, StoredObject } from '../resource/object.ts';
+import type { Manifest } from '../resource/resource.ts';
+import { podQueryFor } from '../rollout/informer-factory.ts';
+import { groupBy } from '../util/group-by.ts';
+import { type Survey, surveyFor } from './list-queries.ts';
 import { queriesOf } from './members.ts';
 import { readStanding, type Standing } from './release-state.ts';
-import type { Manifest } from '../resource/resource.ts';
-import type { Catalog, Survey } from '../plan/cluster-state.ts';
-import { podQueryFor } from '../rollout/informer-factory.ts';
 
 /** A release's standing, and the lists that were asked for along with it. */
 export interface Opening extends Standing {
@@ -69,4 +74,70 @@ export class HeadStart {
   #expect({ catalog, survey }: { catalog: Catalog; survey: Survey }): void {
     for (const query of queriesOf(catalog, this.#policy.release, survey)) this.#lookahead.expect(query);
   }
+}
+
+/** Lists that are asked for before a plan is sure to need them. A wrong guess costs a request, and nothing else. */
+export class Lookahead {
+  readonly #cluster: Cluster;
+  readonly #lists = new Map<string, Promise<List | undefined>>();
+
+  constructor(cluster: Cluster) {
+    this.#cluster = cluster;
+  }
+
+  expect(query: Query): void {
+    const key = keyOf(query);
+    // Should it fail, it fails again for whoever needs it.
+    if (!this.#lists.has(key))
+      this.#lists.set(
+        key,
+        this.#cluster.list(query).catch(() => undefined),
+      );
+  }
+
+  /** The list as it was asked for early, however old that is by now. */
+  readonly early = (query: Query): Promise<List | undefined> | undefined => this.#lists.get(keyOf(query));
+
+  async list(query: Query, record: StoredObject | undefined): Promise<List> {
+    const early = await this.early(query);
+    return early && isAsRecentAs(early, record) ? early : this.#cluster.list(query);
+  }
+}
+
+/** The lock is taken against `record`, so a list from before that was written would miss what the last run did. */
+function isAsRecentAs({ items, resourceVersion }: List, record: StoredObject | undefined): boolean {
+  // The last run may have been a teardown, which took the record away along with the items.
+  return record ? Number(resourceVersion) >= Number(record.metadata.resourceVersion) : items.length === 0;
+}
+
+function keyOf({ api, namespace, labelSelector, metadataOnly = false }: Query): string {
+  return `${collectionPath(api, namespace)} ${labelSelector} ${metadataOnly}`;
+}
+
+const AUTOSCALER = { apiVersion: 'autoscaling/v2', kind: 'HorizontalPodAutoscaler' };
+
+/** What the survey of a release within one namespace will probably be, before discovery has said what the server has. */
+export function forecast(manifests: readonly Manifest[], policy: Policy): { catalog: Catalog; survey: Survey } {
+  const { namespace } = policy.release;
+  const isPlain = policy.reach === 'namespace' && !policy.selectorAsFilter;
+  const resources = (isPlain ? manifests : []).flatMap((manifest) => {
+    const api = likelyApi(manifest.body);
+    const id = { group: api.group, kind: api.kind, namespace, name: '' };
+    return isCustom(api) || !/^v\w+$/.test(api.version) ? [] : [{ id, api, isGenerated: true, ...manifest }];
+  });
+  const kinds = groupBy([...resources.map(({ api }) => api), likelyApi(AUTOSCALER)], kindKey);
+  const catalog = { kinds, staleGroups: new Set<string>() };
+  return { catalog, survey: surveyFor(resources, [], catalog, policy) };
+}
+
+/** What it will probably be, before the input has been read. */
+export function forecastFromRecord(recorded: readonly Scope[], catalog: Catalog, policy: Policy): Survey {
+  const workloads = recorded.filter(({ group, namespace }) => group === 'apps' && isInReach(namespace, policy));
+  const autoscaled = policy.mode === 'deploy' ? workloads.map(({ namespace }) => namespace) : [];
+  return { ...surveyFor([], recorded, catalog, policy), autoscaled };
+}
+
+function likelyApi(type: Pick<KubeObject, 'apiVersion' | 'kind'>): ApiResource {
+  const plural = `${type.kind.toLowerCase().replace(/y$/, 'ie').replace(/ss$/, 'sse')}s`;
+  return { plural: encodeURIComponent(plural), namespaced: true, verbs: [], hasStatus: false, ...typeOf(type) };
 }

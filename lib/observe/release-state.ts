@@ -1,10 +1,10 @@
 import { hasStatus } from '../kube/api-error.ts';
 import type { Cluster } from '../kube/client.ts';
 import { discover } from '../kube/discovery.ts';
-import type { ReleaseId } from '../resource/ownership-marks.ts';
-import type { StoredObject } from '../resource/object.ts';
-import type { Catalog } from '../plan/cluster-state.ts';
 import { readRecord, type ReleaseRecord } from '../release/record.ts';
+import type { Catalog } from '../resource/discovery.ts';
+import type { StoredObject } from '../resource/object.ts';
+import type { ReleaseId } from '../resource/ownership-marks.ts';
 
 /** What has to be known before a release can be observed. */
 export interface Standing {

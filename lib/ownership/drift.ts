@@ -1,4 +1,4 @@
-import { abridged } from '../util/abridged.ts';
+import { abridged } from '../util/text.ts';
 import { withoutPaths, type PrintedPath } from '../resource/field-paths.ts';
 import { sha256, toJson } from '../util/json.ts';
 import { valueAt, withValueAt, type FieldSet, type StoredObject } from '../resource/object.ts';

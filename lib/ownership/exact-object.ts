@@ -1,10 +1,27 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isCustom } from '../kinds/index.ts';
-import { withoutPaths, type PrintedPath } from '../resource/field-paths.ts';
+import type { Step } from '../plan/types.ts';
+import { type PrintedPath, withoutPaths } from '../resource/field-paths.ts';
 import { typeOf } from '../resource/identity.ts';
+import {
+  type FieldSet,
+  isFields,
+  type KubeObject,
+  type ManagedFieldsEntry,
+  mergeDeep,
+  type StoredObject,
+  valueAt,
+  withValueAt,
+} from '../resource/object.ts';
 import { FIELD_MANAGER, MEMBER_ANNOTATION } from '../resource/ownership-marks.ts';
-import { isFields, mergeDeep, valueAt, withValueAt, type FieldSet, type KubeObject } from '../resource/object.ts';
-import type { ManagedFieldsEntry, StoredObject } from '../resource/object.ts';
+import {
+  additionsByHand,
+  CONFIG_CHANGED_AT,
+  editablePodTemplatePath,
+  isByHand,
+  withoutHandEditsOfPodTemplate,
+  withStampsOf,
+} from './hand-edits.ts';
 import {
   fieldPath,
   fieldSetOf,
@@ -16,18 +33,9 @@ import {
   unionOf,
   writesConfiguration,
 } from './managed-fields.ts';
-import {
-  additionsByHand,
-  CONFIG_CHANGED_AT,
-  withStampsOf,
-  editablePodTemplatePath,
-  isByHand,
-  withoutHandEditsOfPodTemplate,
-} from './hand-edits.ts';
-import { fieldsLeftToOthers, handoverPatch } from './transfer.ts';
 import { merged } from './merge.ts';
 import { hasDroppedFields, outlineOf } from './outline.ts';
-import type { Step } from '../plan/types.ts';
+import { fieldsLeftToOthers, handoverPatch } from './transfer.ts';
 
 /**
  * Whether a server-side apply could leave the object other than the template says. It removes only what davit alone

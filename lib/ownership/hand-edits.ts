@@ -1,17 +1,24 @@
 import { isCustom, rulesOf } from '../kinds/index.ts';
 import type { PrintedPath } from '../resource/field-paths.ts';
-import { groupBy } from '../util/group-by.ts';
 import { typeOf } from '../resource/identity.ts';
-import { isFields, valueAt, withValueAt, type FieldSet, type KubeObject } from '../resource/object.ts';
-import type { ManagedFieldsEntry, StoredObject } from '../resource/object.ts';
 import {
+  type FieldSet,
+  isFields,
+  type KubeObject,
+  type ManagedFieldsEntry,
+  type StoredObject,
+  valueAt,
+  withValueAt,
+} from '../resource/object.ts';
+import { groupBy } from '../util/group-by.ts';
+import {
+  type FieldPath,
   fieldPath,
   fieldsOfDavit,
   hasField,
   leavesOf,
   unionOf,
   withoutFields,
-  type FieldPath,
 } from './managed-fields.ts';
 import { itemKey, keyFieldsOf } from './outline.ts';
 

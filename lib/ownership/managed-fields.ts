@@ -1,19 +1,21 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isCustom } from '../kinds/index.ts';
 import { endsHere, pathsBelowItem, pathsBelowKey, type PrintedPath } from '../resource/field-paths.ts';
-import { groupBy } from '../util/group-by.ts';
 import { typeOf } from '../resource/identity.ts';
-import { FIELD_MANAGER } from '../resource/ownership-marks.ts';
 import {
+  type Fields,
+  type FieldSet,
   isFields,
+  type KubeObject,
+  type ManagedFieldsEntry,
+  type Marks,
   marksWhere,
   mergeDeep,
+  type StoredObject,
   valueAt,
-  type FieldSet,
-  type Fields,
-  type KubeObject,
 } from '../resource/object.ts';
-import type { ManagedFieldsEntry, Marks, StoredObject } from '../resource/object.ts';
+import { FIELD_MANAGER } from '../resource/ownership-marks.ts';
+import { groupBy } from '../util/group-by.ts';
 
 /** The steps to a field in a `FieldSet`. */
 export type FieldPath = readonly string[];

@@ -1,13 +1,19 @@
 import { isDeepStrictEqual } from 'node:util';
 import { rulesOf } from '../kinds/index.ts';
-import type { PrintedPath } from '../resource/field-paths.ts';
-import { FIELD_MANAGER, WITHOUT_MARKS } from '../resource/ownership-marks.ts';
-import { valueAt, withValueAt, type FieldSet, type Marks } from '../resource/object.ts';
-import type { ManagedFieldsEntry, StoredObject } from '../resource/object.ts';
-import { fieldPath, isDavits, marksOfOthers, unionOf, withoutFields, writesConfiguration } from './managed-fields.ts';
-import { keepMarksIn } from '../resource/keep-annotations.ts';
-import { toolManaging, TOOLS } from './other-tools.ts';
 import type { Step } from '../plan/types.ts';
+import type { PrintedPath } from '../resource/field-paths.ts';
+import { keepMarksIn } from '../resource/keep-annotations.ts';
+import {
+  type FieldSet,
+  type ManagedFieldsEntry,
+  type Marks,
+  type StoredObject,
+  valueAt,
+  withValueAt,
+} from '../resource/object.ts';
+import { FIELD_MANAGER, WITHOUT_MARKS } from '../resource/ownership-marks.ts';
+import { fieldPath, isDavits, marksOfOthers, unionOf, withoutFields, writesConfiguration } from './managed-fields.ts';
+import { toolManaging, TOOLS } from './other-tools.ts';
 
 /** Those who wrote an object before its adoption. krane writes through kubectl. */
 const PREDECESSORS = [

@@ -1,15 +1,15 @@
+import type { ClusterOptions } from '../commands/options.ts';
 import { DavitError, GuardError, InputError } from '../errors.ts';
 import type { DavitEvent, Emit, Outcome } from '../events.ts';
-import type { Connection } from '../execute/context.ts';
-import { untilAborted } from '../util/abortable.ts';
+import { STDIN } from '../input/files.ts';
+import type { InputOptions } from '../input/load.ts';
 import { ApiError } from '../kube/api-error.ts';
 import { Cluster } from '../kube/client.ts';
 import { endpointOf } from '../kube/config/kubeconfig.ts';
 import { Transport } from '../kube/http/transport.ts';
-import { STDIN } from '../input/files.ts';
-import type { InputOptions } from '../input/load.ts';
-import { Redactor, type Redact } from '../redaction/redactor.ts';
-import type { ClusterOptions } from '../commands/options.ts';
+import { type Redact, Redactor } from '../redaction/redactor.ts';
+import type { Connection } from '../session.ts';
+import { untilAborted } from '../util/concurrency.ts';
 
 const DNS_LABEL = /^[a-z\d]([-a-z\d]{0,61}[a-z\d])?$/;
 

@@ -1,11 +1,12 @@
 import type { LastDeploy, Outcome } from '../events.ts';
-import { fingerprintOf } from '../ownership/drift.ts';
-import type { Plan, Step, World } from '../plan/types.ts';
-import { operator, type Members } from '../release/record.ts';
-import { identityKey, scopeKey, type Scope } from '../resource/identity.ts';
-import { digestOf, isMember } from '../resource/ownership-marks.ts';
-import type { StoredObject } from '../resource/object.ts';
 import type { JournalEntry } from '../execute/undo/journal.ts';
+import { fingerprintOf } from '../ownership/drift.ts';
+import type { World } from '../plan/cluster-state.ts';
+import type { Plan, Step } from '../plan/types.ts';
+import { type Members, operator } from '../release/record.ts';
+import { identityKey, type Scope, scopeKey } from '../resource/identity.ts';
+import type { StoredObject } from '../resource/object.ts';
+import { digestOf, isMember } from '../resource/ownership-marks.ts';
 
 /** What the record must still list: a scope goes only when every member in it is known to have gone. */
 export function scopesAfter(plan: Plan, outcome: Outcome): { scopes: readonly Scope[]; hasEnded: boolean } {

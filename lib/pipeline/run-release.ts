@@ -7,7 +7,7 @@ import { deployAfter, membersAfter, scopesAfter } from './next-record.ts';
 import { finishedJobsAfter } from '../plan/apply/job-runs.ts';
 import type { Plan } from '../plan/types.ts';
 import type { Lock } from '../release/lock.ts';
-import { ambiguousKinds } from '../resource/naming.ts';
+import { ambiguousKinds } from '../resource/identity.ts';
 import { announcingEnd } from './connect.ts';
 import type { ReconcileOptions } from '../commands/options.ts';
 import { inSession, type Session } from './session.ts';

@@ -1,12 +1,12 @@
-import type { Connection } from '../execute/context.ts';
-import { loadManifests } from '../input/load.ts';
-import type { Policy } from '../plan/types.ts';
-import { withSelectorLabels } from '../plan/desired/scope.ts';
-import type { Manifest } from '../resource/resource.ts';
-import { connected } from './connect.ts';
-import { HeadStart, type Opening } from '../observe/prefetch.ts';
 import type { ReconcileOptions } from '../commands/options.ts';
 import { policyFrom } from '../commands/resolve-options.ts';
+import { loadManifests } from '../input/load.ts';
+import { HeadStart, type Opening } from '../observe/prefetch.ts';
+import { withSelectorLabels } from '../plan/desired/scope.ts';
+import type { Policy } from '../plan/types.ts';
+import type { Manifest } from '../resource/resource.ts';
+import type { Connection } from '../session.ts';
+import { connected } from './connect.ts';
 import { unsealAll } from './decrypt.ts';
 
 /** One input and one cluster. */

@@ -1,26 +1,8 @@
-import { kindKey, type ApiResource, type Scope } from '../resource/identity.ts';
+import type { Catalog, Listing } from '../resource/discovery.ts';
+import { type ApiResource, kindKey, type Scope } from '../resource/identity.ts';
 import type { Labels, StoredObject } from '../resource/object.ts';
-import type { Live } from '../resource/resource.ts';
+import type { FinishedJobs, Live } from '../resource/resource.ts';
 import { formatSelector } from '../resource/selector.ts';
-
-/** Every kind that the server has, by `kindKey`, with its preferred version first. */
-export interface Catalog {
-  readonly kinds: ReadonlyMap<string, readonly ApiResource[]>;
-  /** Groups whose server doesn't answer. A kind that is missing from one is unknown, not gone. */
-  readonly staleGroups: ReadonlySet<string>;
-}
-
-export function preferredApis({ kinds }: Catalog): ApiResource[] {
-  return [...kinds.values()].flatMap((versions) => versions.slice(0, 1));
-}
-
-/** What carries the release's label in one scope. A watch can carry on from `resourceVersion`. */
-export interface Listing {
-  readonly api: ApiResource;
-  readonly namespace: string;
-  readonly items: readonly StoredObject[];
-  readonly resourceVersion: string;
-}
 
 /** A kind that could not be listed, in an answer that is of use without it. */
 export interface Gap {
@@ -59,22 +41,6 @@ export function questionKey(question: Question): string {
   return `${question.about}/${question.namespace}${filter}`;
 }
 
-/** What the planner needs to see. */
-export interface Survey {
-  /** Where to look for members. */
-  readonly scopes: readonly SurveyedScope[];
-  /** The namespaces whose autoscalers matter. */
-  readonly autoscaled: readonly string[];
-}
-
-export interface SurveyedScope {
-  readonly api: ApiResource;
-  readonly namespace: string;
-  readonly metadataOnly: boolean;
-  /** The names that the input has there. */
-  readonly names: readonly string[];
-}
-
 /** What the cluster holds of a release. */
 export interface Snapshot {
   readonly members: readonly Live[];
@@ -99,5 +65,13 @@ export const WORKLOAD_KINDS: readonly string[] = [
   'CronJob.batch',
 ];
 
-/** Up to this many objects are fetched by name. For more, one list is quicker, though it has others' objects too. */
-export const MAX_SINGLE_READS = 10;
+/** All that the planner knows of the cluster. */
+export interface World {
+  readonly catalog: Catalog;
+  readonly recordedScopes: readonly Scope[];
+  readonly hasRecord: boolean;
+  readonly finishedJobs: FinishedJobs;
+  readonly namespace: StoredObject | 'missing' | 'unreadable';
+  readonly snapshot: Snapshot;
+  readonly facts: Facts;
+}

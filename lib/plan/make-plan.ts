@@ -1,20 +1,20 @@
 import { apisDefinedBy } from '../kinds/custom-resource-definition.ts';
 import { isFinishedTask, rulesOf } from '../kinds/index.ts';
-import { identityKey, isNamespace, kindKey, type ApiResource, type Identity } from '../resource/identity.ts';
+import { settingsOf } from '../resource/annotations.ts';
+import { type ApiResource, type Identity, identityKey, isNamespace, kindKey } from '../resource/identity.ts';
 import { isTerminating, type KubeObject } from '../resource/object.ts';
 import type { Live } from '../resource/resource.ts';
-import { settingsOf } from '../resource/annotations.ts';
-import type { Snapshot } from './cluster-state.ts';
-import { unusedPruneFirstWarnings, withEarlyRemovals, withoutHopelessWaits } from './prune/prune-first.ts';
-import { candidatesFor } from './prune/candidates.ts';
 import { withDueRestarts } from './apply/config-restarts.ts';
-import { coverage } from './prune/inventory-scopes.ts';
-import { holds, judgeIn, type Circumstances } from './prune/evaluate.ts';
-import { refuseMassPrune, refuseMissing } from './prune/mass-prune-guard.ts';
-import type { Candidate, Intent, Plan, Policy, Removal, Step, Timing, World } from './types.ts';
-import { retirementWarnings } from './retirement/targets.ts';
 import { AUTOSCALER, definitionsAmong, namespaceStep, planSteps, timingOf } from './apply/steps.ts';
+import type { Snapshot, World } from './cluster-state.ts';
+import { candidatesFor } from './prune/candidates.ts';
+import { type Circumstances, holds, judgeIn } from './prune/evaluate.ts';
+import { coverage } from './prune/inventory-scopes.ts';
+import { refuseMassPrune, refuseMissing } from './prune/mass-prune-guard.ts';
+import { unusedPruneFirstWarnings, withEarlyRemovals, withoutHopelessWaits } from './prune/prune-first.ts';
 import { keepingRecord } from './prune/teardown.ts';
+import { retirementWarnings } from './retirement/targets.ts';
+import type { Candidate, Intent, Plan, Policy, Removal, Step, Timing } from './types.ts';
 
 /** All that a run will do, from its input and what the cluster holds. Throws if it must do nothing at all. */
 export function makePlan(intent: Intent, world: World, policy: Policy): Plan {

@@ -1,12 +1,10 @@
 import type { Action } from '../events.ts';
-import type { FinishedJob, FinishedJobs } from '../resource/finished-jobs.ts';
-import type { Identity, Scope } from '../resource/identity.ts';
-import type { ReleaseId } from '../resource/ownership-marks.ts';
-import type { Labels, StoredObject } from '../resource/object.ts';
-import type { Live, Resource } from '../resource/resource.ts';
-import type { RetirementSpec } from '../resource/retirement.ts';
 import type { Settings } from '../resource/annotations.ts';
-import type { Catalog, Facts, Question, Snapshot } from './cluster-state.ts';
+import type { Identity, Scope } from '../resource/identity.ts';
+import type { Labels, StoredObject } from '../resource/object.ts';
+import type { ReleaseId } from '../resource/ownership-marks.ts';
+import type { FinishedJob, Live, Resource, RetirementSpec } from '../resource/resource.ts';
+import type { Question } from './cluster-state.ts';
 
 /** What the user asked of a run, as far as it shapes the plan. */
 export interface Policy {
@@ -64,17 +62,6 @@ export interface Intent {
   readonly retirements: readonly Retirement[];
   /** Objects of the templates that this run leaves alone: it neither writes nor removes them. */
   readonly spared: readonly Identity[];
-}
-
-/** All that the planner knows of the cluster. */
-export interface World {
-  readonly catalog: Catalog;
-  readonly recordedScopes: readonly Scope[];
-  readonly hasRecord: boolean;
-  readonly finishedJobs: FinishedJobs;
-  readonly namespace: StoredObject | 'missing' | 'unreadable';
-  readonly snapshot: Snapshot;
-  readonly facts: Facts;
 }
 
 /** How an object is written. `marks` writes only davit's own labels and annotations. */

@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from 'node:util';
+import { isFields, isSecret, type KubeObject } from '../resource/object.ts';
 import { withEscapes } from '../util/json.ts';
-import { isFields, type KubeObject } from '../resource/object.ts';
 import { partsOf } from './secret-parts.ts';
 
 export type Redact = (text: string) => string;
@@ -8,10 +8,6 @@ export type Redact = (text: string) => string;
 /** Hiding every "1" or "on" would garble all output, and give such a value away by where the gaps are. */
 const SHORTEST_VALUE = 4;
 const PREFIX_HASHES = 2 ** 16;
-
-export function isSecret({ apiVersion, kind }: Pick<KubeObject, 'apiVersion' | 'kind'>): boolean {
-  return apiVersion === 'v1' && kind === 'Secret';
-}
 
 /** Takes secret values out of text. It looks for all of them in the original text, so they may overlap in any way. */
 export class Redactor {

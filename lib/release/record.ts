@@ -4,11 +4,10 @@ import type { LastDeploy } from '../events.ts';
 import { ignoring } from '../kube/api-error.ts';
 import type { Cluster, WriteOptions } from '../kube/client.ts';
 import { objectPath } from '../kube/paths.ts';
-import type { FinishedJobs } from '../resource/finished-jobs.ts';
-import { coreApi, scopeKey, type Scope } from '../resource/identity.ts';
+import { coreApi, type Scope, scopeKey } from '../resource/identity.ts';
+import { isFields, type Marks, type StoredObject, valueAt } from '../resource/object.ts';
 import { FIELD_MANAGER, type ReleaseId } from '../resource/ownership-marks.ts';
-import { isFields, valueAt, type Marks, type StoredObject } from '../resource/object.ts';
-import { RECORD_PREFIX, referenceTo, type Reference } from '../resource/resource.ts';
+import { type FinishedJobs, RECORD_PREFIX, type Reference, referenceTo } from '../resource/resource.ts';
 
 /** Every later release of davit must read each format that an earlier one has written. */
 const FORMAT = 1;

@@ -1,8 +1,7 @@
 import { configure } from 'safe-stable-stringify';
-import type { Outcome, Preview, ReleaseStatus } from '../events.ts';
-import type { Identity } from '../resource/identity.ts';
+import type { Backpressure, DavitEvent, Outcome, Preview, ReleaseStatus } from '../events.ts';
+import { ambiguousKinds, type Describe, describerIn, type Identity } from '../resource/identity.ts';
 import { withEscapes } from '../util/json.ts';
-import { ambiguousKinds, describerIn, type Describe } from '../resource/naming.ts';
 
 /** What a command line names. Each is empty if the command has none. */
 export interface Invocation {
@@ -41,4 +40,11 @@ export function formatJson(document: ResultDocument): string {
 export function describerFor({ namespace, outcome, plan, release }: ResultDocument): Describe {
   const lists = [outcome?.objects, outcome?.removals, plan?.steps, plan?.removals, release?.members];
   return describerIn(namespace, ambiguousKinds(lists.flatMap<{ id: Identity }>((list) => list ?? [])));
+}
+
+/** One place where a command's events, and then its result, go. */
+export interface Reporter {
+  readonly onEvent?: (event: DavitEvent) => Backpressure | void;
+  /** Resolves once all is written. */
+  readonly close: (document: ResultDocument) => Promise<void> | void;
 }

@@ -1,7 +1,7 @@
 import type { Diagnosis, ObjectResult, PodCause } from '../events.ts';
-import { abridged } from '../util/abridged.ts';
+import { abridged } from '../util/text.ts';
 import { groupBy } from '../util/group-by.ts';
-import type { Describe } from '../resource/naming.ts';
+import type { Describe } from '../resource/identity.ts';
 
 /** Objects that went wrong for one reason. */
 interface Failure {

@@ -1,5 +1,5 @@
 import type { DavitEvent, ObjectResult, RemovalResult, UndoResult } from '../events.ts';
-import type { Describe } from '../resource/naming.ts';
+import type { Describe } from '../resource/identity.ts';
 
 export interface Line {
   readonly level: 'debug' | 'info' | 'warn' | 'error';

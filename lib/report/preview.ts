@@ -2,7 +2,7 @@ import { structuredPatch } from 'diff';
 import type { FieldChange, Preview, PreviewedRemoval, PreviewedStep } from '../events.ts';
 import { groupBy } from '../util/group-by.ts';
 import { toJson } from '../util/json.ts';
-import { ambiguousKinds, describerIn, type Describe } from '../resource/naming.ts';
+import { ambiguousKinds, describerIn, type Describe } from '../resource/identity.ts';
 import { phaseHeading, tally } from './lines.ts';
 import type { Row, Style } from './terminal/colors.ts';
 

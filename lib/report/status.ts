@@ -1,6 +1,6 @@
 import type { LastDeploy, MemberStatus, ReleaseStatus } from '../events.ts';
 import { groupBy } from '../util/group-by.ts';
-import { ambiguousKinds, describerIn } from '../resource/naming.ts';
+import { ambiguousKinds, describerIn } from '../resource/identity.ts';
 import { tally } from './lines.ts';
 import type { Row, Style } from './terminal/colors.ts';
 

@@ -1,7 +1,7 @@
 import type { ObjectResult, Outcome } from '../events.ts';
-import { abridged } from '../util/abridged.ts';
+import { abridged } from '../util/text.ts';
 import { groupBy } from '../util/group-by.ts';
-import type { Describe } from '../resource/naming.ts';
+import type { Describe } from '../resource/identity.ts';
 import { failuresAmong, isSetback, wasFailingToo } from './failures.ts';
 import { PAST_TENSE, tally, type Line } from './lines.ts';
 

@@ -2,7 +2,7 @@ import { InputError } from '../errors.ts';
 import { DURATION_EXAMPLES, parseDuration } from '../util/duration.ts';
 import { parsePaths, type PrintedPath } from './field-paths.ts';
 import { PREFIX } from './ownership-marks.ts';
-import { nearestTo } from '../util/did-you-mean.ts';
+import { nearestTo } from '../util/text.ts';
 import type { Labels } from './object.ts';
 import { parseRolloutConditions, ROLLOUT_CONDITIONS_FORM, type RolloutConditions } from './rollout-conditions.ts';
 

@@ -123,3 +123,7 @@ export function patchBetween(from: Readonly<Fields>, to: Readonly<Fields>): Fiel
     }),
   );
 }
+
+export function isSecret({ apiVersion, kind }: Pick<KubeObject, 'apiVersion' | 'kind'>): boolean {
+  return apiVersion === 'v1' && kind === 'Secret';
+}

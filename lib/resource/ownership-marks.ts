@@ -1,7 +1,6 @@
-import { identityKey, type Identity } from './identity.ts';
 import { sha256, toJson } from '../util/json.ts';
-import { marksWhere, withValueAt, type KubeObject, type Labels } from './object.ts';
-import { isSecret } from '../redaction/redactor.ts';
+import { type Identity, identityKey } from './identity.ts';
+import { isSecret, type KubeObject, type Labels, marksWhere, withValueAt } from './object.ts';
 import type { Live } from './resource.ts';
 
 // These names and their values are stored in clusters. Every later release must still read them.

@@ -1,8 +1,7 @@
 import { InputError } from '../errors.ts';
-import { identityKey, kindKey, nameOf, type ApiResource, type Identity } from './identity.ts';
-import type { KubeObject, Labels, StoredObject } from './object.ts';
-import type { RetirementSpec } from './retirement.ts';
 import type { Settings } from './annotations.ts';
+import { type ApiResource, type Identity, identityKey, kindKey, nameOf } from './identity.ts';
+import type { Fields, KubeObject, Labels, StoredObject } from './object.ts';
 
 /** A release's record is the ConfigMap of this prefix and its name. That is stored in clusters, so it can't change. */
 export const RECORD_PREFIX = 'davit.';
@@ -66,4 +65,35 @@ export function twinRefuser(): (id: Identity, manifest: Manifest) => void {
     if (twin !== undefined) throw manifestError(manifest, `it is also defined at ${twin}. Remove one of the two.`);
     sources.set(identityKey(id), manifest.source);
   };
+}
+
+export interface FinishedJob {
+  /** The digest of its `spec`. */
+  readonly spec: string;
+  /** False if nobody waited for it, so that it may have failed. */
+  readonly hasSucceeded: boolean;
+}
+
+/** By `identityKey`, the Jobs that have run and that have a TTL. Once that has removed one, nothing else tells of it. */
+export type FinishedJobs = Readonly<Record<string, FinishedJob>>;
+
+/** What a Retirement asks for: to delete its targets once their successor is up. It is never sent to the cluster. */
+export interface RetirementSpec {
+  readonly targets: {
+    /** Each as `Kind.group`. */
+    readonly kinds: readonly string[];
+    readonly selector: Labels;
+    readonly names: readonly string[] | undefined;
+  };
+  readonly when:
+    | {
+        readonly kind: string;
+        readonly name: string | undefined;
+        readonly sameName: boolean;
+        readonly state: 'ready' | 'exists';
+      }
+    | undefined;
+  /** A merge patch that every target gets first. */
+  readonly prepare: Fields | undefined;
+  readonly removeFinalizers: readonly string[];
 }

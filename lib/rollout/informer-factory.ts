@@ -1,13 +1,13 @@
 import { ClusterError } from '../errors.ts';
-import { POD } from '../kinds/pods/containers.ts';
 import { rulesOf } from '../kinds/index.ts';
-import { queryFor, type Cluster, type List, type Query } from '../kube/client.ts';
+import { POD } from '../kinds/pods/containers.ts';
+import { type Cluster, type List, type Query, queryFor } from '../kube/client.ts';
 import { Feed } from '../kube/informer.ts';
-import { coreApi, kindKey, type ApiResource, type GroupKind } from '../resource/identity.ts';
-import { matchesLabels, valueAt, type KubeObject, type Labels, type StoredObject } from '../resource/object.ts';
+import type { Catalog, Listing } from '../resource/discovery.ts';
+import { type ApiResource, coreApi, type GroupKind, kindKey } from '../resource/identity.ts';
+import { type KubeObject, type Labels, matchesLabels, type StoredObject, valueAt } from '../resource/object.ts';
 import type { Live } from '../resource/resource.ts';
 import { formatSelector } from '../resource/selector.ts';
-import type { Catalog, Listing } from '../plan/cluster-state.ts';
 
 const MAX_PODS_LISTED_AHEAD = 50;
 

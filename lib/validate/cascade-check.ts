@@ -1,13 +1,15 @@
 import type { Cluster } from '../kube/client.ts';
+import { currentUser, recentFacts } from '../observe/lookups.ts';
+import { type Facts, questionKey } from '../plan/cluster-state.ts';
 import { neighboursQuestion } from '../plan/prune/cascade.ts';
+import { hasConsent } from '../plan/prune/data-loss.ts';
 import { cascadeChecker } from '../plan/prune/evaluate.ts';
-import type { Plan } from '../plan/types.ts';
+import { isUser, usersNamedBy } from '../plan/prune/own-access.ts';
+import type { Plan, Policy } from '../plan/types.ts';
+import type { Catalog } from '../resource/discovery.ts';
 import { identityKey, nameOf } from '../resource/identity.ts';
 import { isTerminating } from '../resource/object.ts';
 import type { Live } from '../resource/resource.ts';
-import { questionKey, type Catalog, type Facts } from '../plan/cluster-state.ts';
-import { isOwnBinding } from '../execute/prune/own-access.ts';
-import { recentFacts } from '../observe/recent-facts.ts';
 
 /** Says why replace-force must not delete this object, if it could not be made again, or too much would go with it. */
 export type CascadeCheck = (replaced: Live) => Promise<string | undefined>;
@@ -35,4 +37,11 @@ export function cascadeCheckFor(cluster: Cluster, catalog: Catalog, plan: Plan):
     checkers.set(facts, check);
     return check(replaced);
   };
+}
+
+/** Whether this is a binding that names the user, and that the user has not consented to delete. */
+export async function isOwnBinding(cluster: Cluster, { id, object }: Live, policy: Policy): Promise<boolean> {
+  const subjects = usersNamedBy(object);
+  const user = subjects.length > 0 && !hasConsent(id, policy) ? await currentUser(cluster) : undefined;
+  return subjects.some((subject) => isUser(subject, user));
 }

@@ -1,16 +1,16 @@
 import { ApiError } from '../kube/api-error.ts';
 import type { Cluster } from '../kube/client.ts';
+import { exactObject } from '../ownership/exact-object.ts';
 import {
+  type ConfigChange,
+  type ConfigWrite,
   configWritesIn,
   refuseDroppedKeys,
   withRestartsFor,
-  type ConfigChange,
-  type ConfigWrite,
 } from '../plan/apply/config-restarts.ts';
-import { exactObject } from '../ownership/exact-object.ts';
 import type { Plan, Step } from '../plan/types.ts';
+import { mapConcurrently } from '../util/concurrency.ts';
 import { dryRun } from './dry-run.ts';
-import { mapConcurrently } from '../execute/context.ts';
 
 /** The plan's steps, with a restart of each workload that reads a value which the plan changes. It writes nothing. */
 export async function stepsWithRestarts(cluster: Cluster, plan: Plan): Promise<readonly Step[]> {

@@ -1,12 +1,13 @@
 import { InputError } from '../errors.ts';
 import { ApiError, hasStatus, lacksRights } from '../kube/api-error.ts';
-import type { Plan } from '../plan/types.ts';
+import { explainRefusal } from '../kube/explain-api-error.ts';
 import { isPrepared } from '../plan/retirement/targets.ts';
+import type { Plan } from '../plan/types.ts';
 import { nameOf, sample } from '../resource/identity.ts';
 import { isTerminating } from '../resource/object.ts';
 import type { Live } from '../resource/resource.ts';
-import { explainRefusal } from '../kube/explain-api-error.ts';
-import { mapConcurrently, type Connection } from '../execute/context.ts';
+import type { Connection } from '../session.ts';
+import { mapConcurrently } from '../util/concurrency.ts';
 
 /** Dry-runs a plan's deletions, and throws if a policy forbids one. Gives what it could not check. */
 export async function validateDeletions({ cluster, redact }: Connection, plan: Plan): Promise<string[]> {

@@ -1,10 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { InputError } from '../errors.ts';
+import type { Run } from '../execute/context.ts';
 import { ApiError, hasStatus, lacksRights } from '../kube/api-error.ts';
-import { possibleBlockersOf, prunedBy } from '../plan/prune/prune-first.ts';
-import { UNCHANGED } from '../plan/apply/action.ts';
 import { hasSameOwners } from '../ownership/managed-fields.ts';
-import type { Plan, Removal, Step } from '../plan/types.ts';
+import { UNCHANGED } from '../plan/apply/action.ts';
 import {
   installsWebhooks,
   isWebhookDown,
@@ -12,15 +11,18 @@ import {
   possiblePrerequisites,
   prerequisitesFor,
 } from '../plan/apply/prerequisites.ts';
+import { possibleBlockersOf, prunedBy } from '../plan/prune/prune-first.ts';
 import { unprepared } from '../plan/retirement/targets.ts';
-import { nameOf, sample, type Identity } from '../resource/identity.ts';
+import type { Plan, Removal, Step } from '../plan/types.ts';
+import { type Identity, nameOf, sample } from '../resource/identity.ts';
 import type { StoredObject } from '../resource/object.ts';
+import { type Connection, setbackFrom } from '../session.ts';
+import { mapConcurrently } from '../util/concurrency.ts';
+import { prepareTarget } from '../write/retirement-patch.ts';
+import { whileSettling } from '../write/retry-admission.ts';
 import { stepsWithRestarts } from './config-changes.ts';
 import { dryRun, dryRunBeside } from './dry-run.ts';
-import { prepareTarget } from '../write/retirement-patch.ts';
 import { explainRefusedWrite } from './refused-write.ts';
-import { mapConcurrently, setbackFrom, type Connection, type Run } from '../execute/context.ts';
-import { whileSettling } from '../write/retry-admission.ts';
 
 export interface Validated {
   readonly step: Step;

@@ -4,7 +4,7 @@ import { expect } from 'chai';
 import { Activity } from '../../lib/report/terminal/activity.ts';
 import { frameOf } from '../../lib/report/terminal/live-view.ts';
 import { openTerminal } from '../../lib/report/terminal/terminal.ts';
-import { describerIn } from '../../lib/resource/naming.ts';
+import { describerIn } from '../../lib/resource/identity.ts';
 
 const id = (name) => ({ group: 'apps', kind: 'Deployment', namespace: 'shop', name });
 const awaiting = (name, badSign?) => ({ type: 'progress', id: id(name), detail: '0 of 1 ready', badSign }) as const;

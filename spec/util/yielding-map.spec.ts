@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { mapInTurns } from '../../lib/util/yielding-map.ts';
+import { mapInTurns } from '../../lib/util/concurrency.ts';
 
 describe('work in turns', () => {
   it('lets the event loop run between items that hold it up', async () => {

@@ -1,21 +1,22 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { ObjectResult } from '../../events.ts';
 import { ApiError } from '../../kube/api-error.ts';
-import { isAwaited } from '../../plan/desired/resolve-kinds.ts';
-import type { Plan, Step } from '../../plan/types.ts';
-import { laterPrerequisitesFor, providersFor } from '../../plan/apply/prerequisites.ts';
-import { REPLICAS, withCountOf } from '../../plan/apply/steps.ts';
 import { surveyForRecheck } from '../../observe/list-queries.ts';
 import { observe } from '../../observe/members.ts';
+import { laterPrerequisitesFor, providersFor } from '../../plan/apply/prerequisites.ts';
+import { REPLICAS, withCountOf } from '../../plan/apply/steps.ts';
+import { isAwaited } from '../../plan/desired/resolve-kinds.ts';
+import type { Plan, Step } from '../../plan/types.ts';
 import { identityKey, scopeKey } from '../../resource/identity.ts';
+import { isTerminating, type StoredObject, valueAt } from '../../resource/object.ts';
 import { isMember } from '../../resource/ownership-marks.ts';
-import { isTerminating, valueAt, type StoredObject } from '../../resource/object.ts';
 import type { Subject } from '../../rollout/observer.ts';
+import { mapConcurrently } from '../../util/concurrency.ts';
 import { explainRefusedWrite } from '../../validate/refused-write.ts';
-import { mapConcurrently, type Run } from '../context.ts';
+import { type Validated, validateSteps } from '../../validate/validate.ts';
+import type { Run } from '../context.ts';
+import { type Entry, NOT_WAITED_FOR, Verdicts } from '../result-tracker.ts';
 import { onceServed } from './wait-for-api.ts';
-import { validateSteps, type Validated } from '../../validate/validate.ts';
-import { NOT_WAITED_FOR, Verdicts, type Entry } from '../result-tracker.ts';
 
 /** How a step gets written. `before` may wait long, so the run can have ended by the time that it is done. */
 export interface Writing {

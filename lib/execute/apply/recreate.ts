@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ClusterError } from '../../errors.ts';
 import type { Policy, Step } from '../../plan/types.ts';
-import { objectionToRecreating } from '../../plan/apply/recreate-guard.ts';
+import { objectionToRecreating } from '../../plan/apply/action.ts';
 import { nameOf } from '../../resource/identity.ts';
 import { isTerminating, type StoredObject } from '../../resource/object.ts';
 import type { Live } from '../../resource/resource.ts';

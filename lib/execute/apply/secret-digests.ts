@@ -1,8 +1,10 @@
-import type { Plan } from '../../plan/types.ts';
 import { exposedSecrets } from '../../plan/apply/secrets.ts';
+import type { Plan } from '../../plan/types.ts';
 import { nameOf } from '../../resource/identity.ts';
 import { DIGEST_ANNOTATION } from '../../resource/ownership-marks.ts';
-import { mapConcurrently, setbackFrom, type Run } from '../context.ts';
+import { setbackFrom } from '../../session.ts';
+import { mapConcurrently } from '../../util/concurrency.ts';
+import type { Run } from '../context.ts';
 
 /** Migrates the digests that davit 0.2 put on Secrets. Only that annotation changes, so it is not reported as an update. */
 export async function replaceExposingDigests(run: Run, plan: Plan): Promise<void> {

@@ -3,9 +3,9 @@ import { ignoring } from '../../kube/api-error.ts';
 import { queryFor } from '../../kube/client.ts';
 import { watch } from '../../kube/watch.ts';
 import type { Step } from '../../plan/types.ts';
-import { valueAt, type StoredObject } from '../../resource/object.ts';
+import { type StoredObject, valueAt } from '../../resource/object.ts';
+import type { Connection } from '../../session.ts';
 import { applyStep } from '../../write/apply.ts';
-import type { Connection } from '../context.ts';
 
 /** Longer than any request is retried. */
 const LASTING_SECONDS = 300;

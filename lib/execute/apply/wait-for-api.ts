@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { TimeoutError } from '../../errors.ts';
 import { discover } from '../../kube/discovery.ts';
-import type { Policy, Step } from '../../plan/types.ts';
 import { stepOnceServed } from '../../plan/apply/steps.ts';
+import type { Policy, Step } from '../../plan/types.ts';
 import { kindKey } from '../../resource/identity.ts';
-import type { Connection } from '../context.ts';
+import type { Connection } from '../../session.ts';
 import type { Validated } from '../../validate/validate.ts';
 
 /** Discovery can't be watched, and CRDs take rights that a deploy need not have. */

@@ -1,10 +1,14 @@
+import { messageOf } from '../../errors.ts';
 import { ignoring } from '../../kube/api-error.ts';
-import { coreApi } from '../../resource/identity.ts';
-import { isTerminating, type StoredObject } from '../../resource/object.ts';
-import { liveObject, type Live } from '../../resource/resource.ts';
-import { untilAtRest, untilGone } from '../../rollout/waits.ts';
 import { retryingConflicts } from '../../kube/retry-on-conflict.ts';
-import { mapConcurrently, type Connection, type Run } from '../context.ts';
+import { coreApi, identityKey, nameOf } from '../../resource/identity.ts';
+import { isTerminating, type StoredObject } from '../../resource/object.ts';
+import { type Live, liveObject } from '../../resource/resource.ts';
+import type { Observer } from '../../rollout/observer.ts';
+import { untilAtRest, untilGone } from '../../rollout/waits.ts';
+import type { Connection } from '../../session.ts';
+import { mapConcurrently } from '../../util/concurrency.ts';
+import type { Run } from '../context.ts';
 
 interface Deletion<Objection> {
   readonly timeoutSeconds: number;
@@ -62,4 +66,19 @@ async function withoutFinalizers(run: Run, live: Live, unwanted: readonly string
 export async function reread({ cluster }: Run, live: Live): Promise<Live | undefined> {
   const object = await cluster.get(live);
   return object?.metadata.uid === live.object.metadata.uid ? liveObject(live.api, object) : undefined;
+}
+
+/** Makes the function that deletes a pod which holds up its StatefulSet's rollout. */
+export function blockerRemover(connection: Connection): Observer['removeBlocker'] {
+  // Once for each name, since a controller may bring the pod back in its old revision.
+  const tried = new Set<string>();
+  return (set, pod) => {
+    const key = `${identityKey(set)} ${pod.metadata.name}`;
+    if (tried.has(key) || connection.signal.aborted) return;
+    tried.add(key);
+    const warn = (message: string): void => connection.emit({ type: 'warning', message });
+    const name = `Pod/${pod.metadata.name}`;
+    warn(`Deleting ${name}: it is of an earlier revision, is not ready, and blocks the rollout of ${nameOf(set)}.`);
+    removePods(connection, [pod]).catch((error: unknown) => warn(`Could not delete ${name}: ${messageOf(error)}`));
+  };
 }

@@ -1,21 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { TimeoutError } from '../../errors.ts';
 import type { RemovalResult } from '../../events.ts';
-import { hasStatus, ignoring } from '../../kube/api-error.ts';
-import type { Cluster } from '../../kube/client.ts';
-import { hasConsent } from '../../plan/prune/data-loss.ts';
-import {
-  deletionGroupsOf,
-  isUser,
-  mayGrantAccess,
-  ownAccessAmong,
-  usersNamedBy,
-  type UserInfo,
-} from '../../plan/prune/own-access.ts';
-import type { Policy, Removal } from '../../plan/types.ts';
+import { hasStatus } from '../../kube/api-error.ts';
+import { currentUser } from '../../observe/lookups.ts';
+import { deletionGroupsOf, mayGrantAccess, ownAccessAmong } from '../../plan/prune/own-access.ts';
+import type { Removal } from '../../plan/types.ts';
 import { apiVersionOf } from '../../resource/identity.ts';
-import type { Live } from '../../resource/resource.ts';
-import { mapConcurrently, setbackFrom, type Connection } from '../context.ts';
+import { type Connection, setbackFrom } from '../../session.ts';
+import { mapConcurrently } from '../../util/concurrency.ts';
 
 /** A watch would outlive the right to start it, and can't tell that the right is gone. */
 const POLL_MS = 50;
@@ -23,24 +15,6 @@ const POLL_MS = 50;
 /** Those of the removals whose deletion would lock this run out. */
 export async function findOwnAccess({ cluster }: Connection, removals: readonly Removal[]): Promise<Removal[]> {
   return removals.some(mayGrantAccess) ? ownAccessAmong(removals, await currentUser(cluster)) : [];
-}
-
-/** Whether this is a binding that names the user, and that the user has not consented to delete. */
-export async function isOwnBinding(cluster: Cluster, { id, object }: Live, policy: Policy): Promise<boolean> {
-  const subjects = usersNamedBy(object);
-  const user = subjects.length > 0 && !hasConsent(id, policy) ? await currentUser(cluster) : undefined;
-  return subjects.some((subject) => isUser(subject, user));
-}
-
-async function currentUser({ transport }: Cluster): Promise<UserInfo | undefined> {
-  const review = await transport
-    .send<{ status: { userInfo: UserInfo } }>({
-      method: 'POST',
-      path: '/apis/authentication.k8s.io/v1/selfsubjectreviews',
-      body: JSON.stringify({ apiVersion: 'authentication.k8s.io/v1', kind: 'SelfSubjectReview' }),
-    })
-    .catch(ignoring(403, 404));
-  return review?.body.status.userInfo;
 }
 
 /** Does all that can be done under the lock: it checks each deletion in a dry run, and ties the objects together. */

@@ -1,23 +1,25 @@
 import type { RemovalResult } from '../../events.ts';
-import { uidOf } from '../../plan/prune/cascade.ts';
+import { retryingConflicts } from '../../kube/retry-on-conflict.ts';
+import { recentFacts } from '../../observe/lookups.ts';
 import { lettingGoPatch } from '../../ownership/transfer.ts';
+import { uidOf } from '../../plan/prune/cascade.ts';
 import { judgeIn, questionsAbout } from '../../plan/prune/evaluate.ts';
 import { mayGrantAccess } from '../../plan/prune/own-access.ts';
-import type { EarlierTask, Judgement, Plan, Removal, Step } from '../../plan/types.ts';
-import { isPrepared, unprepared } from '../../plan/retirement/targets.ts';
 import { keepingAccess, keepingRecord } from '../../plan/prune/teardown.ts';
-import { groupBy } from '../../util/group-by.ts';
+import { isPrepared, unprepared } from '../../plan/retirement/targets.ts';
+import type { EarlierTask, Judgement, Plan, Removal, Step } from '../../plan/types.ts';
 import { identityKey } from '../../resource/identity.ts';
 import { isMember } from '../../resource/ownership-marks.ts';
 import type { Live } from '../../resource/resource.ts';
 import { untilAtRest } from '../../rollout/waits.ts';
-import { retryingConflicts } from '../../kube/retry-on-conflict.ts';
-import { isSettled } from '../outcome.ts';
-import { findOwnAccess, prepareOwnAccess } from './own-access.ts';
+import { setbackFrom } from '../../session.ts';
+import { mapConcurrently } from '../../util/concurrency.ts';
+import { groupBy } from '../../util/group-by.ts';
 import { NOT_PREPARED, prepareTarget } from '../../write/retirement-patch.ts';
-import { recentFacts } from '../../observe/recent-facts.ts';
+import type { Run } from '../context.ts';
+import { isSettled } from '../outcome.ts';
 import { remove, reread } from './delete.ts';
-import { mapConcurrently, setbackFrom, type Run } from '../context.ts';
+import { findOwnAccess, prepareOwnAccess } from './own-access.ts';
 
 /** Judges an object that has changed since its phase was judged. */
 type JudgeAgain = (removal: Removal) => Judgement;

@@ -1,17 +1,21 @@
+import { fieldPath, fieldsOfDavit, hasField, isDavits } from '../../ownership/managed-fields.ts';
+import { REPLICAS, withCountOf } from '../../plan/apply/steps.ts';
+import type { Step } from '../../plan/types.ts';
+import { keepMarksIn } from '../../resource/keep-annotations.ts';
 import {
+  type Fields,
+  type FieldSet,
   isFields,
+  type KubeObject,
+  type ManagedFieldsEntry,
   marksWhere,
   mergeDeep,
   patchBetween,
   satisfiesPatch,
+  type StoredObject,
   valueAt,
   withValueAt,
 } from '../../resource/object.ts';
-import type { Fields, FieldSet, KubeObject, ManagedFieldsEntry, StoredObject } from '../../resource/object.ts';
-import { fieldPath, fieldsOfDavit, hasField, isDavits } from '../../ownership/managed-fields.ts';
-import { keepMarksIn } from '../../resource/keep-annotations.ts';
-import type { Step } from '../../plan/types.ts';
-import { REPLICAS, withCountOf } from '../../plan/apply/steps.ts';
 
 /** Counters that controllers keep among the annotations. They only go forward. */
 const COUNTERS = ['deployment.kubernetes.io/revision', 'deprecated.daemonset.template.generation'];

@@ -1,23 +1,25 @@
 import type { Emit, ObjectResult, Outcome, UndoResult } from '../../events.ts';
-import type { Plan, Removal, Step } from '../../plan/types.ts';
-import { unrestoredFields, withKeepMarksOf } from './reverse-patch.ts';
-import { unprepared } from '../../plan/retirement/targets.ts';
-import { wasWrittenFrom } from '../../plan/apply/secrets.ts';
-import { isConstraint, objectionsToUndoing, questionAboutUndoing, type Written } from './guards.ts';
 import { investigateWithin } from '../../observe/lookups.ts';
-import { groupBy } from '../../util/group-by.ts';
-import { identityKey } from '../../resource/identity.ts';
-import { releaseKey, releaseOf, type ReleaseId } from '../../resource/ownership-marks.ts';
-import { isTerminating, type StoredObject } from '../../resource/object.ts';
+import { wasWrittenFrom } from '../../plan/apply/secrets.ts';
+import { unprepared } from '../../plan/retirement/targets.ts';
+import type { Plan, Removal, Step } from '../../plan/types.ts';
 import { settingsOf } from '../../resource/annotations.ts';
+import { identityKey } from '../../resource/identity.ts';
+import { isTerminating, type StoredObject } from '../../resource/object.ts';
+import { type ReleaseId, releaseKey, releaseOf } from '../../resource/ownership-marks.ts';
 import { podLabelsOf } from '../../rollout/pod-labels.ts';
 import { awaitVerdict, type Conclusion } from '../../rollout/verdict.ts';
-import type { JournalEntry } from './journal.ts';
+import { setbackFrom } from '../../session.ts';
+import { mapConcurrently } from '../../util/concurrency.ts';
+import { groupBy } from '../../util/group-by.ts';
+import type { Run } from '../context.ts';
 import { hasPassed } from '../outcome.ts';
 import { Pruner } from '../prune/pruner.ts';
-import { restore, type Restoration } from './restore.ts';
-import { mapConcurrently, setbackFrom, type Run } from '../context.ts';
 import { NOT_WAITED_FOR } from '../result-tracker.ts';
+import { isConstraint, objectionsToUndoing, questionAboutUndoing, type Written } from './guards.ts';
+import type { JournalEntry } from './journal.ts';
+import { type Restoration, restore } from './restore.ts';
+import { unrestoredFields, withKeepMarksOf } from './reverse-patch.ts';
 
 /** The restores wait for this, while the broken version is live. */
 const LOOK_SECONDS = 5;

@@ -1,11 +1,10 @@
 import type { Warn } from '../../events.ts';
-import { nearestTo } from '../../util/did-you-mean.ts';
-import { isFields, valueAt, type Fields } from '../../resource/object.ts';
-import { isSecret } from '../../redaction/redactor.ts';
+import { type Fields, isFields, isSecret, valueAt } from '../../resource/object.ts';
 import type { Manifest } from '../../resource/resource.ts';
-import type { Layer } from './bindings.ts';
-import { overlap, type KeyPath } from './reads.ts';
+import { nearestTo } from '../../util/text.ts';
 import { encryptedError, pathToEncrypted } from '../secrets/sops.ts';
+import type { Layer } from './bindings.ts';
+import { type KeyPath, overlap } from './reads.ts';
 
 /** One value of a layer that is not a map with further keys. */
 interface Leaf {

@@ -1,6 +1,6 @@
 import { isProxy } from 'node:util/types';
 import { InputError } from '../../errors.ts';
-import { nearestTo } from '../../util/did-you-mean.ts';
+import { nearestTo } from '../../util/text.ts';
 import { isFields, type Fields } from '../../resource/object.ts';
 import type { Block } from './syntax.ts';
 

@@ -1,11 +1,20 @@
 import { InputError } from '../../errors.ts';
+import { countOf } from '../text.ts';
+import { hook, inside, type Site, type Template } from './ast.ts';
 import { refuseErbTags } from './erb.ts';
 import { checked, printed } from './expressions.ts';
 import type { Passage } from './source-map.ts';
-import { hook, inside, type Site, type Template } from './ast.ts';
-import { isBlock, isContent, isPartialCall, namedArguments, nameOf } from './syntax.ts';
-import type { Block, ParsedTemplate, PartialCall, Program } from './syntax.ts';
-import { countOf } from '../text.ts';
+import {
+  type Block,
+  isBlock,
+  isContent,
+  isPartialCall,
+  namedArguments,
+  nameOf,
+  type ParsedTemplate,
+  type PartialCall,
+  type Program,
+} from './syntax.ts';
 
 type Statement = hbs.AST.Statement;
 

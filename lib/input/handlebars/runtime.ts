@@ -8,7 +8,7 @@ import { checkMissing, refuseBooleanText, type Condition, type Search } from './
 import type { Helper } from './helpers.ts';
 import type { Budget } from '../limits.ts';
 import { Output, type Passage } from './source-map.ts';
-import { partialAsValue } from './partial-value.ts';
+import { partialAsValue } from './partials.ts';
 import { at, type Slots } from './placeholders.ts';
 import type { Block } from './syntax.ts';
 

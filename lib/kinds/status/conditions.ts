@@ -1,8 +1,7 @@
 import { isFields, valueAt } from '../../resource/object.ts';
-import type { Finding } from './finding.ts';
 import { holdsConditions, isAside, type StatusPart } from './parts.ts';
-import { isChange, isPositive, meaningOf, wordsOf, type WordMeaning } from './words.ts';
-import { explanationOf, generationIn, textIn, type Condition } from './status.ts';
+import { type Condition, explanationOf, type Finding, generationIn, textIn } from './status.ts';
+import { isChange, isPositive, meaningOf, type WordMeaning, wordsOf } from './words.ts';
 
 /** Types that sum up the whole object. The first that it has is its summary. */
 const SUMMARIES = ['ready', 'available', 'succeeded', 'complete', 'completed'];

@@ -1,5 +1,5 @@
 import { isFields, valueAt, type Fields, type StoredObject } from '../../resource/object.ts';
-import type { Finding } from './finding.ts';
+import type { Finding } from './status.ts';
 import type { StatusPart } from './parts.ts';
 
 /** The names under which operators count one sort of thing. */

@@ -1,9 +1,8 @@
+import { type Fields, isFields } from '../../resource/object.ts';
 import { toJson } from '../../util/json.ts';
-import { isFields, type Fields } from '../../resource/object.ts';
-import type { Finding } from './finding.ts';
 import { isAside, type StatusPart } from './parts.ts';
+import { type Finding, textIn } from './status.ts';
 import { meaningOfPhase, wordsOf } from './words.ts';
-import { textIn } from './status.ts';
 
 /** The last word of a field that holds a phase, as in `phase` or `clusterState`. */
 const PHASE_FIELDS = new Set(['phase', 'state', 'status', 'health', 'result', 'compliant']);

@@ -1,9 +1,8 @@
+import { type StoredObject, valueAt } from '../../resource/object.ts';
 import { groupBy } from '../../util/group-by.ts';
-import { valueAt, type StoredObject } from '../../resource/object.ts';
-import type { Finding } from './finding.ts';
 import { conditionsIn } from './conditions.ts';
 import type { StatusPart } from './parts.ts';
-import { newestGeneration, textIn } from './status.ts';
+import { type Finding, newestGeneration, textIn } from './status.ts';
 
 /** Gateway API's routes and policies have no conditions of their own. Each Gateway reports on them in one of these. */
 const PARENT_LISTS = ['parents', 'ancestors'];

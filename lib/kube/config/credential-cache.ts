@@ -1,5 +1,5 @@
 import { Redactor } from '../../redaction/redactor.ts';
-import { untilAborted } from '../../util/abortable.ts';
+import { untilAborted } from '../../util/concurrency.ts';
 import type { Credentials, PluginTerms } from './credentials.ts';
 import type { Endpoint } from './endpoint.ts';
 import { basicCredentialsIn, userinfoOf } from '../http/urls.ts';

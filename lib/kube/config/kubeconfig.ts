@@ -1,14 +1,12 @@
 import { readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve, sep } from 'node:path';
-// Imported on its own, so that the bundle can leave out the rest of the package.
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { load, YAMLException } from 'js-yaml';
 import { InputError, messageOf } from '../../errors.ts';
-import { abridged } from '../../util/abridged.ts';
-import { nearestTo } from '../../util/did-you-mean.ts';
-import { isFields, valueAt, type Fields } from '../../resource/object.ts';
-import { endpointFrom, type Endpoint } from './endpoint.ts';
+import { type Fields, isFields, valueAt } from '../../resource/object.ts';
+import { abridged, nearestTo } from '../../util/text.ts';
+import { type Endpoint, endpointFrom } from './endpoint.ts';
 import type { Access, ClusterEntry, UserEntry } from './types.ts';
 
 type Section = 'context' | 'cluster' | 'user';

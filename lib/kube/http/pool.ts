@@ -1,5 +1,5 @@
 import type { ConnectionOptions } from 'node:tls';
-import { untilAborted } from '../../util/abortable.ts';
+import { untilAborted } from '../../util/concurrency.ts';
 import type { Answer, Channel, Message } from './channel.ts';
 import { dial, type Dialling } from './dial.ts';
 import { http2Channel } from './http2.ts';

@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import PQueue from 'p-queue';
 import { ClusterError } from '../../errors.ts';
-import { untilAborted } from '../../util/abortable.ts';
+import { untilAborted } from '../../util/concurrency.ts';
 import { hasStatus, type ApiError } from '../api-error.ts';
 import { isTransient } from './classify-error.ts';
 import { kindPathOf } from '../paths.ts';

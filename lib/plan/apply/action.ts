@@ -1,20 +1,6 @@
+import { CRD } from '../../kinds/custom-resource-definition.ts';
 import { rulesOf, taskStateOf } from '../../kinds/index.ts';
-import { abridged } from '../../util/abridged.ts';
-import { withoutPaths } from '../../resource/field-paths.ts';
-import {
-  DIGEST_ANNOTATION,
-  hasSameDigest,
-  isMember,
-  MEMBER_ANNOTATION,
-  OWN_ANNOTATIONS,
-  PREFIX,
-  releaseKey,
-  releaseOf,
-  type ReleaseId,
-} from '../../resource/ownership-marks.ts';
-import { isTerminating, type KubeObject, type Marks, type StoredObject } from '../../resource/object.ts';
-import { manifestError, type Live, type Resource } from '../../resource/resource.ts';
-import type { DeployMethod } from '../../resource/annotations.ts';
+import { additionsByHand, reorderedLists } from '../../ownership/hand-edits.ts';
 import {
   describeField,
   fieldPath,
@@ -22,14 +8,31 @@ import {
   hasField,
   isDavits,
   lostFields,
+  marksOfOthers,
   writesConfiguration,
 } from '../../ownership/managed-fields.ts';
-import { additionsByHand, reorderedLists } from '../../ownership/hand-edits.ts';
-import { isKeepKey } from '../../resource/keep-annotations.ts';
-import { isJobWithSameSpec } from './job-runs.ts';
 import { controllerManaging, toolManaging } from '../../ownership/other-tools.ts';
+import { type DeployMethod, METHOD_ANNOTATION } from '../../resource/annotations.ts';
+import { withoutPaths } from '../../resource/field-paths.ts';
+import { kindKey } from '../../resource/identity.ts';
+import { isKeepKey, keepMarkOf } from '../../resource/keep-annotations.ts';
+import { isTerminating, type KubeObject, type Marks, type StoredObject } from '../../resource/object.ts';
+import {
+  DIGEST_ANNOTATION,
+  hasSameDigest,
+  isMember,
+  MEMBER_ANNOTATION,
+  OWN_ANNOTATIONS,
+  PREFIX,
+  type ReleaseId,
+  releaseKey,
+  releaseOf,
+} from '../../resource/ownership-marks.ts';
+import { type Live, manifestError, type Resource } from '../../resource/resource.ts';
+import { abridged } from '../../util/text.ts';
+import { consentFor, hasConsent, stakesOfDeleting } from '../prune/data-loss.ts';
 import type { Change, Policy } from '../types.ts';
-import { objectionToRecreating } from './recreate-guard.ts';
+import { isJobWithSameSpec } from './job-runs.ts';
 import { isSharedEjsonSecret, refuseRegeneratedValues, wasWrittenFrom } from './secrets.ts';
 
 export const UNCHANGED: Change = { action: 'none', write: 'none' };
@@ -141,4 +144,15 @@ export function markChanges(body: KubeObject, live: StoredObject): Record<keyof 
   if (Object.keys({ ...labels, ...annotations }).length === 0) return { labels, annotations };
   // The digest would claim that the template was written, so it goes when anything here is.
   return { labels, annotations: { ...annotations, [DIGEST_ANNOTATION]: null } };
+}
+
+/** Why replace-force must not delete this object. */
+export function objectionToRecreating({ body }: Resource, live: Live, policy: Policy): string | undefined {
+  if (isTerminating(live.object)) return undefined;
+  const mark = keepMarkOf(body.metadata) ?? keepMarkOf(marksOfOthers(live.object));
+  if (mark) return `it is marked ${mark}. Remove the mark, or set ${METHOD_ANNOTATION}: apply`;
+  const stakes = stakesOfDeleting(live);
+  // No consent will do for these, since what they hold includes objects that the plan counts on.
+  if (['Namespace', CRD].includes(kindKey(live.id))) return `${stakes}. Set ${METHOD_ANNOTATION}: apply`;
+  return stakes && !hasConsent(live.id, policy) ? `${stakes}. ${consentFor(live.id)}` : undefined;
 }

@@ -1,6 +1,6 @@
 import { mapReportingAll } from '../../errors.ts';
 import { configReadsOf, type ConfigRead } from '../../kinds/pods/config-reads.ts';
-import { abridged } from '../../util/abridged.ts';
+import { abridged } from '../../util/text.ts';
 import { groupBy } from '../../util/group-by.ts';
 import { identityKey, kindKey, nameOf, type Identity } from '../../resource/identity.ts';
 import { RESTARTS_ANNOTATION, withAnnotation } from '../../resource/ownership-marks.ts';

@@ -1,12 +1,11 @@
 import type { ObjectResult } from '../../events.ts';
 import { taskStateOf } from '../../kinds/index.ts';
-import type { FinishedJob, FinishedJobs } from '../../resource/finished-jobs.ts';
-import { identityKey, kindKey } from '../../resource/identity.ts';
-import { sha256, toJson } from '../../util/json.ts';
-import { digestOf, SPEC_DIGEST_ANNOTATION, withAnnotation, withoutMarks } from '../../resource/ownership-marks.ts';
-import { marksWhere, valueAt, type KubeObject, type StoredObject } from '../../resource/object.ts';
-import type { Resource } from '../../resource/resource.ts';
 import { fieldPath, fieldsOfDavit, hasField } from '../../ownership/managed-fields.ts';
+import { identityKey, kindKey } from '../../resource/identity.ts';
+import { type KubeObject, marksWhere, type StoredObject, valueAt } from '../../resource/object.ts';
+import { digestOf, SPEC_DIGEST_ANNOTATION, withAnnotation, withoutMarks } from '../../resource/ownership-marks.ts';
+import type { FinishedJob, FinishedJobs, Resource } from '../../resource/resource.ts';
+import { sha256, toJson } from '../../util/json.ts';
 import type { Plan, Step } from '../types.ts';
 
 // A Job runs once for each version of its spec, unless it fails or is annotated replace-force.

@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
-import { abridged } from '../../util/abridged.ts';
+import { fieldPath, fieldsOfDavit, hasField } from '../../ownership/managed-fields.ts';
 import { withoutPaths } from '../../resource/field-paths.ts';
 import { nameOf } from '../../resource/identity.ts';
+import { isSecret, type KubeObject, type Labels, type StoredObject, valueAt } from '../../resource/object.ts';
 import {
   digestOf,
   exposesValues,
@@ -10,13 +11,11 @@ import {
   releaseOf,
   UNKNOWN_SECRET_DIGEST,
 } from '../../resource/ownership-marks.ts';
-import { valueAt, type KubeObject, type Labels, type StoredObject } from '../../resource/object.ts';
-import { isSecret } from '../../redaction/redactor.ts';
-import { manifestError, type Live, type Resource } from '../../resource/resource.ts';
-import { fieldPath, fieldsOfDavit, hasField } from '../../ownership/managed-fields.ts';
+import { type Live, manifestError, type Resource } from '../../resource/resource.ts';
+import { abridged } from '../../util/text.ts';
+import { isWriteProtected } from '../desired/scope.ts';
 import { hasConsent } from '../prune/data-loss.ts';
 import type { Plan, Policy } from '../types.ts';
-import { isWriteProtected } from '../desired/scope.ts';
 
 /** The keys of a Secret that have one value in the template, and another in the cluster. */
 export function keysWithOtherValues(body: KubeObject, live: StoredObject): string[] {

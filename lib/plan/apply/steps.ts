@@ -2,19 +2,18 @@ import { mapReportingAll } from '../../errors.ts';
 import { CRD, definitionName } from '../../kinds/custom-resource-definition.ts';
 import { DEFAULT_GLOBAL_TIMEOUT_SECONDS, isCustom, rulesOf, timeoutOf } from '../../kinds/index.ts';
 import { PHASE } from '../../kinds/kind.ts';
-import { withoutPaths } from '../../resource/field-paths.ts';
-import type { FinishedJobs } from '../../resource/finished-jobs.ts';
-import { coreApi, identityKey, kindKey, typeOf, type ApiResource, type Identity } from '../../resource/identity.ts';
-import { withMarks, withoutMarks } from '../../resource/ownership-marks.ts';
-import { valueAt, withValueAt, type KubeObject } from '../../resource/object.ts';
-import { manifestError, referenceTo, type Live, type Resource } from '../../resource/resource.ts';
+import { withOutline } from '../../ownership/outline.ts';
 import type { Settings } from '../../resource/annotations.ts';
+import { withoutPaths } from '../../resource/field-paths.ts';
+import { type ApiResource, coreApi, type Identity, identityKey, kindKey, typeOf } from '../../resource/identity.ts';
+import { type KubeObject, valueAt, withValueAt } from '../../resource/object.ts';
+import { withMarks, withoutMarks } from '../../resource/ownership-marks.ts';
+import { type FinishedJobs, type Live, manifestError, referenceTo, type Resource } from '../../resource/resource.ts';
+import { isAwaited, placeAt } from '../desired/resolve-kinds.ts';
+import type { Policy, Step, Timing } from '../types.ts';
 import { changeFor, UNCHANGED } from './action.ts';
 import { earlierRunOf, withSpecDigest } from './job-runs.ts';
 import { withoutNulls } from './nulls.ts';
-import { withOutline } from '../../ownership/outline.ts';
-import { isAwaited, placeAt } from '../desired/resolve-kinds.ts';
-import type { Policy, Step, Timing } from '../types.ts';
 
 /** The names of the CRDs among these objects. */
 export function definitionsAmong(objects: readonly { readonly id: Identity }[]): Set<string> {

@@ -1,11 +1,11 @@
 import { InputError, mapReportingAll } from '../../errors.ts';
 import { apisDefinedBy } from '../../kinds/custom-resource-definition.ts';
+import type { Catalog } from '../../resource/discovery.ts';
 import type { Manifest } from '../../resource/resource.ts';
-import type { Catalog } from '../cluster-state.ts';
-import { placeManifests } from './resolve-kinds.ts';
-import type { Intent, Policy } from '../types.ts';
-import { select } from './scope.ts';
 import { placeRetirement } from '../retirement/targets.ts';
+import type { Intent, Policy } from '../types.ts';
+import { placeManifests } from './resolve-kinds.ts';
+import { select } from './scope.ts';
 
 /** What the input asks of a cluster that has these kinds. */
 export function intentOf(manifests: readonly Manifest[], catalog: Catalog, policy: Policy): Intent {

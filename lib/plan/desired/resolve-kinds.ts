@@ -2,16 +2,16 @@ import { randomBytes } from 'node:crypto';
 import { mapReportingAll } from '../../errors.ts';
 import { apisDefinedBy } from '../../kinds/custom-resource-definition.ts';
 import { isCustom } from '../../kinds/index.ts';
-import { apiVersionOf, kindKey, typeOf, type ApiResource } from '../../resource/identity.ts';
+import { type Catalog, preferredApis } from '../../resource/discovery.ts';
+import { type ApiResource, apiVersionOf, kindKey, typeOf } from '../../resource/identity.ts';
 import {
   isRecord,
+  type Manifest,
   manifestError,
   RECORD_PREFIX,
-  twinRefuser,
-  type Manifest,
   type Resource,
+  twinRefuser,
 } from '../../resource/resource.ts';
-import { preferredApis, type Catalog } from '../cluster-state.ts';
 import type { Policy } from '../types.ts';
 import { explainReach, isInReach } from './scope.ts';
 

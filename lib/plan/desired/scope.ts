@@ -1,10 +1,10 @@
-import { CRD } from '../../kinds/custom-resource-definition.ts';
-import { isNamespace, kindKey, typeOf, type Identity } from '../../resource/identity.ts';
-import { matchesLabels, mergeDeep, type KubeObject } from '../../resource/object.ts';
-import { manifestError, type Manifest } from '../../resource/resource.ts';
-import { formatSelector } from '../../resource/selector.ts';
 import { mapReportingAll } from '../../errors.ts';
-import type { Policy } from '../types.ts';
+import { CRD } from '../../kinds/custom-resource-definition.ts';
+import { type Identity, isNamespace, kindKey, typeOf } from '../../resource/identity.ts';
+import { type KubeObject, matchesLabels, mergeDeep } from '../../resource/object.ts';
+import { type Manifest, manifestError } from '../../resource/resource.ts';
+import { formatSelector } from '../../resource/selector.ts';
+import type { Plan, Policy } from '../types.ts';
 
 /** Whether the run may touch objects of this namespace, which is empty for cluster-scoped ones. */
 export function isInReach(namespace: string, { release, reach }: Policy): boolean {
@@ -70,4 +70,13 @@ export function withSelectorLabels(manifest: Manifest, { selector, selectorAsFil
   if (manifest.sealed === undefined) return manifest;
   const metadata = mergeDeep({ ...manifest.body.metadata }, { labels: selectorAsFilter ? {} : selector });
   return { ...manifest, isFromEjson: true, body: { ...manifest.body, metadata } };
+}
+
+/** An object that is already as its template says needs no write, and so may be anywhere. */
+export function refuseProtectedWrites({ steps, policy }: Plan): void {
+  mapReportingAll(steps, (step) => {
+    if (step.action === 'none' || !isWriteProtected(step.id, policy)) return;
+    const problem = `davit does not write to the protected namespace ${protectedNamespaceOf(step.id, policy)}`;
+    throw manifestError(step, `${problem}. To allow it, pass --protected-namespaces with a list that leaves it out.`);
+  });
 }

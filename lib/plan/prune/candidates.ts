@@ -1,11 +1,11 @@
-import { coreApi, identityKey, isNamespace, scopeKey, type Scope } from '../../resource/identity.ts';
-import { isTerminating, matchesLabels, type KubeObject } from '../../resource/object.ts';
-import { isSecret } from '../../redaction/redactor.ts';
-import { liveObject, type Live } from '../../resource/resource.ts';
-import { hasConsent } from './data-loss.ts';
-import type { Candidate, Intent, Policy, World } from '../types.ts';
+import { coreApi, identityKey, isNamespace, type Scope, scopeKey } from '../../resource/identity.ts';
+import { isSecret, isTerminating, type KubeObject, matchesLabels } from '../../resource/object.ts';
+import { type Live, liveObject } from '../../resource/resource.ts';
+import type { World } from '../cluster-state.ts';
 import { isSkippedCrd } from '../desired/scope.ts';
 import { refuseMistypedKinds, targetsOf } from '../retirement/targets.ts';
+import type { Candidate, Intent, Policy } from '../types.ts';
+import { hasConsent } from './data-loss.ts';
 
 /** All that would go if no guard objected. `world.facts` need only answer the Retirements' lists of targets. */
 export function candidatesFor(intent: Intent, world: World, policy: Policy): Candidate[] {

@@ -1,4 +1,4 @@
-import { ambiguousKinds, describerIn } from '../../resource/naming.ts';
+import { ambiguousKinds, describerIn } from '../../resource/identity.ts';
 import { isTerminating } from '../../resource/object.ts';
 import type { Plan } from '../types.ts';
 

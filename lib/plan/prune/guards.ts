@@ -1,20 +1,19 @@
 import { CRD } from '../../kinds/custom-resource-definition.ts';
 import { isTaskRunning, isUnverifiedTask } from '../../kinds/index.ts';
 import { ownKeepMarkOf } from '../../kinds/irreplaceable.ts';
-import { abridged } from '../../util/abridged.ts';
-import { groupBy } from '../../util/group-by.ts';
-import { isNamespace, kindKey, nameOf, type Identity } from '../../resource/identity.ts';
-import { isMember, releaseOf } from '../../resource/ownership-marks.ts';
-import { describerIn } from '../../resource/naming.ts';
-import { controllerOf, isTerminating } from '../../resource/object.ts';
-import { isRecord, type Live } from '../../resource/resource.ts';
-import type { Gap } from '../cluster-state.ts';
-import { consentFor, hasConsent, stakesOfDeleting } from './data-loss.ts';
-import { keepMarkOf } from '../../resource/keep-annotations.ts';
 import { controllerManaging, toolManaging } from '../../ownership/other-tools.ts';
-import type { Candidate, Judgement, Policy } from '../types.ts';
+import { describerIn, type Identity, isNamespace, kindKey, nameOf } from '../../resource/identity.ts';
+import { keepMarkOf } from '../../resource/keep-annotations.ts';
+import { controllerOf, isTerminating } from '../../resource/object.ts';
+import { isMember, releaseOf } from '../../resource/ownership-marks.ts';
+import { isRecord, type Live } from '../../resource/resource.ts';
+import { groupBy } from '../../util/group-by.ts';
+import { abridged } from '../../util/text.ts';
+import type { Gap } from '../cluster-state.ts';
 import { protectedNamespaceOf } from '../desired/scope.ts';
 import { isTarget } from '../retirement/targets.ts';
+import type { Candidate, Judgement, Policy } from '../types.ts';
+import { consentFor, hasConsent, stakesOfDeleting } from './data-loss.ts';
 
 /** One candidate, as the guards see it. */
 export interface Case extends Candidate {

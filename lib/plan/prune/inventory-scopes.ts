@@ -1,10 +1,11 @@
 import { CRD, definedKind } from '../../kinds/custom-resource-definition.ts';
-import { identityKey, kindKey, scopeKey, uniqueScopes, type Scope } from '../../resource/identity.ts';
+import { identityKey, kindKey, type Scope, scopeKey, uniqueScopes } from '../../resource/identity.ts';
 import { releaseKey } from '../../resource/ownership-marks.ts';
 import type { Resource } from '../../resource/resource.ts';
+import type { World } from '../cluster-state.ts';
 import { isAwaited } from '../desired/resolve-kinds.ts';
-import type { Candidate, Plan, Policy, World } from '../types.ts';
 import { isInReach } from '../desired/scope.ts';
+import type { Candidate, Plan, Policy } from '../types.ts';
 
 /** What the record lists during the run, what it may drop afterwards, and where the run could not look. */
 export function coverage(

@@ -1,13 +1,12 @@
-import { GuardError, mapReportingAll } from '../../errors.ts';
+import { GuardError } from '../../errors.ts';
 import { isCustom, rulesOf, runsPods } from '../../kinds/index.ts';
 import { identityKey, sample } from '../../resource/identity.ts';
-import { releaseKey } from '../../resource/ownership-marks.ts';
 import { isTerminating, valueAt } from '../../resource/object.ts';
-import { manifestError, type Live, type Resource } from '../../resource/resource.ts';
+import { releaseKey } from '../../resource/ownership-marks.ts';
+import type { Live, Resource } from '../../resource/resource.ts';
 import type { Snapshot } from '../cluster-state.ts';
+import type { Policy, Removal } from '../types.ts';
 import { isConcerned } from './candidates.ts';
-import type { Plan, Policy, Removal } from '../types.ts';
-import { isWriteProtected, protectedNamespaceOf } from '../desired/scope.ts';
 
 /** Up to this many removals are ordinary, however small the release, unless a workload is among them. */
 const ORDINARY_REMOVALS = 5;
@@ -62,13 +61,4 @@ export function refuseMissing(
     `The input has objects that are not in the cluster: ${sample(missing)}.\n` +
       'Pruning now could remove what they replace. Deploy first, or pass --allow-missing.',
   );
-}
-
-/** An object that is already as its template says needs no write, and so may be anywhere. */
-export function refuseProtectedWrites({ steps, policy }: Plan): void {
-  mapReportingAll(steps, (step) => {
-    if (step.action === 'none' || !isWriteProtected(step.id, policy)) return;
-    const problem = `davit does not write to the protected namespace ${protectedNamespaceOf(step.id, policy)}`;
-    throw manifestError(step, `${problem}. To allow it, pass --protected-namespaces with a list that leaves it out.`);
-  });
 }

@@ -1,11 +1,11 @@
 import { GuardError } from '../../errors.ts';
-import { identityKey, kindKey, nameOf, type Identity } from '../../resource/identity.ts';
-import { valueAt, type KubeObject } from '../../resource/object.ts';
-import type { Catalog } from '../cluster-state.ts';
-import { isNamedBy } from './data-loss.ts';
-import type { Policy, Removal, Step } from '../types.ts';
+import type { Catalog } from '../../resource/discovery.ts';
+import { type Identity, identityKey, kindKey, nameOf } from '../../resource/identity.ts';
+import { type KubeObject, valueAt } from '../../resource/object.ts';
 import { mentions, reasonOfAdmission, type Refusal } from '../apply/prerequisites.ts';
 import { AUTOSCALER, targetOfAutoscaler } from '../apply/steps.ts';
+import type { Policy, Removal, Step } from '../types.ts';
+import { isNamedBy } from './data-loss.ts';
 
 /** Gives each removal that has to go before its successor is written the phase at whose start it goes. */
 export function withEarlyRemovals(removals: readonly Removal[], steps: readonly Step[], policy: Policy): Removal[] {

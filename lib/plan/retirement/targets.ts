@@ -1,13 +1,13 @@
 import { ClusterError, InputError } from '../../errors.ts';
 import { isCustom } from '../../kinds/index.ts';
-import { kindKey, nameOf, parseKindKey, sample, type ApiResource } from '../../resource/identity.ts';
-import { releaseOf, isMember } from '../../resource/ownership-marks.ts';
-import { controllerOf, matchesLabels, satisfiesPatch, type Labels } from '../../resource/object.ts';
-import { isRecord, manifestError, type Live, type Manifest } from '../../resource/resource.ts';
-import type { RetirementSpec } from '../../resource/retirement.ts';
-import { preferredApis, questionKey, type Catalog, type Facts, type Question } from '../cluster-state.ts';
-import type { Candidate, Policy, Removal, Retirement } from '../types.ts';
+import { type Catalog, preferredApis } from '../../resource/discovery.ts';
+import { type ApiResource, kindKey, nameOf, parseKindKey, sample } from '../../resource/identity.ts';
+import { controllerOf, type Labels, matchesLabels, satisfiesPatch } from '../../resource/object.ts';
+import { isMember, releaseOf } from '../../resource/ownership-marks.ts';
+import { isRecord, type Live, type Manifest, manifestError, type RetirementSpec } from '../../resource/resource.ts';
+import { type Facts, type Question, questionKey } from '../cluster-state.ts';
 import { explainReach, isAnothersRetirement, isInReach } from '../desired/scope.ts';
+import type { Candidate, Policy, Removal, Retirement } from '../types.ts';
 
 /** Finds the Retirement's kinds. `defined` are those that the input's own CRDs are about to add. */
 export function placeRetirement(

@@ -2,13 +2,12 @@ import { appendFileSync, existsSync } from 'node:fs';
 import { relative, resolve } from 'node:path';
 import { messageOf } from '../../errors.ts';
 import type { DavitEvent } from '../../events.ts';
-import { describerFor, type ResultDocument } from '../document.ts';
+import { describerFor, type Reporter, type ResultDocument } from '../document.ts';
 import { failuresAmong } from '../failures.ts';
+import { type Line, phaseHeading } from '../lines.ts';
 import { inert } from '../sanitize.ts';
-import { phaseHeading, type Line } from '../lines.ts';
-import { formatMarkdown } from './markdown.ts';
-import type { Reporter } from '../reporter.ts';
 import { setbacks } from '../summary.ts';
+import { formatMarkdown } from './markdown.ts';
 
 // https://docs.github.com/en/actions/reference/workflows-and-actions/workflow-commands
 

@@ -1,5 +1,5 @@
 import type { FieldChange, Outcome, Preview, ReleaseStatus } from '../../events.ts';
-import type { Describe } from '../../resource/naming.ts';
+import type { Describe } from '../../resource/identity.ts';
 import { describerFor, type ResultDocument } from '../document.ts';
 import { failuresAmong } from '../failures.ts';
 import { PAST_TENSE } from '../lines.ts';

@@ -1,9 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { StatsD } from 'hot-shots';
-import type { Invocation } from '../document.ts';
+import type { Invocation, Reporter } from '../document.ts';
 import type { Line } from '../lines.ts';
-import { deployTags, metricsOf, type History } from './metrics.ts';
-import type { Reporter } from '../reporter.ts';
+import { deployTags, type History, metricsOf } from './metrics.ts';
 
 /** A name that doesn't resolve must not hold up the end of a deploy. */
 const FLUSH_MS = 2000;

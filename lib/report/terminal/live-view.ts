@@ -2,7 +2,7 @@ import { stripVTControlCharacters } from 'node:util';
 import cliTruncate from 'cli-truncate';
 import { createLogUpdate } from 'log-update';
 import wrapAnsi from 'wrap-ansi';
-import type { Describe } from '../../resource/naming.ts';
+import type { Describe } from '../../resource/identity.ts';
 import type { Activity, Awaited } from './activity.ts';
 import { elapsed } from '../lines.ts';
 import { painter, type Row } from './colors.ts';

@@ -1,13 +1,12 @@
 import type { DavitEvent } from '../../events.ts';
-import { describerIn, type Describe } from '../../resource/naming.ts';
-import { Activity } from './activity.ts';
-import type { Invocation } from '../document.ts';
-import { elapsed, lineFor, logLine, type Line } from '../lines.ts';
-import type { LiveView } from './live-view.ts';
-import { levelFrom, openLog } from './log.ts';
-import { LogPacer } from './log-pacer.ts';
-import type { Reporter } from '../reporter.ts';
+import { type Describe, describerIn } from '../../resource/identity.ts';
+import type { Invocation, Reporter } from '../document.ts';
+import { elapsed, type Line, lineFor, logLine } from '../lines.ts';
 import { summaryOf } from '../summary.ts';
+import { Activity } from './activity.ts';
+import type { LiveView } from './live-view.ts';
+import { LogPacer } from './log-pacer.ts';
+import { levelFrom, openLog } from './log.ts';
 
 interface Terminal extends Required<Reporter> {
   readonly print: (line: Line) => void;

@@ -1,20 +1,19 @@
 import { ClusterError } from '../../errors.ts';
 import type { Diagnosis, PodCause } from '../../events.ts';
+import { rulesOf } from '../../kinds/index.ts';
 import type { Trouble } from '../../kinds/pods/container-problems.ts';
 import { containersOf, type Pod } from '../../kinds/pods/containers.ts';
-import { rulesOf } from '../../kinds/index.ts';
-import { eventsOf, type Event } from '../../kinds/pods/pod-events.ts';
+import { type Event, eventsOf, lastSeen } from '../../kinds/pods/pod-events.ts';
 import { troublesOf } from '../../kinds/pods/pod-problems.ts';
-import { groupBy } from '../../util/group-by.ts';
+import type { Cluster } from '../../kube/client.ts';
 import { coreApi } from '../../resource/identity.ts';
-import { FIELD_MANAGER } from '../../resource/ownership-marks.ts';
 import { isTerminating, type StoredObject } from '../../resource/object.ts';
-import { liveObject, type Live } from '../../resource/resource.ts';
-import { ADVICE } from './advice.ts';
-import { eventsAbout } from './events.ts';
+import { FIELD_MANAGER } from '../../resource/ownership-marks.ts';
+import { type Live, liveObject } from '../../resource/resource.ts';
+import { groupBy } from '../../util/group-by.ts';
 import { asFarAsVisible, SWITCHES } from '../health.ts';
-import type { Observer } from '../observer.ts';
 import { redactorForPod } from '../logs/pod-secrets.ts';
+import type { Observer } from '../observer.ts';
 import { lookAround } from '../wait-until.ts';
 
 const MAX_CAUSES = 3;
@@ -139,4 +138,46 @@ async function lastLines(observer: Observer, pod: Pod, container: string, previo
 function writtenAt({ metadata }: StoredObject): number {
   const own = metadata.managedFields?.filter(({ manager }) => manager.startsWith(FIELD_MANAGER)) ?? [];
   return Math.max(0, ...own.map(({ time = '' }) => Date.parse(time) || 0));
+}
+
+export const ADVICE: Readonly<Record<Trouble['type'], string>> = {
+  pull: "Check the image's name and tag, that it has been pushed, and the pod's imagePullSecrets.",
+  pulling: 'Check that the node can reach the registry. If the image is only large, raise davit.dev/timeout.',
+  'image-name': "Correct the image's name.",
+  signature: "Sign the image as the node's policy requires.",
+  configuration: 'Add the ConfigMap, Secret or key that is missing, or mark the reference optional.',
+  user: 'Set runAsUser to a number other than 0, or give the image such a USER.',
+  start: "Check the container's command, mounts and securityContext.",
+  hook: "Fix the container's lifecycle.postStart hook.",
+  crash: "Fix what its log shows, or check the container's command and environment.",
+  exit: 'Keep the program running in the foreground, or make it a Job if it is meant to end.',
+  memory: "Raise the container's memory limit, or make it use less.",
+  'probe-kill': "Check that probe's port and path. If the program starts slowly, give it a longer startupProbe.",
+  rejected: "Check the pod's activeDeadlineSeconds, resources and securityContext against that reason.",
+  unschedulable: 'Check its resource requests, nodeSelector, affinity, tolerations and claims, or add a node.',
+  volume: "Create the volume's ConfigMap, Secret or other source, or check its claim and its storage driver.",
+  sandbox: "Check the node's network plugin and the pod's runtimeClassName.",
+  probe: "Check the probe's port and path, and that the program listens there in time.",
+  gate: "Check the controller that sets that condition, which is often a load balancer's.",
+  pending: 'Check that the ConfigMaps, Secrets and claims that it mounts exist, and that its node is well.',
+  running: 'Read its log for what it is waiting for.',
+};
+
+const MAX_EVENTS = 5;
+const ROUTINE = /^(Started|Created|Scheduled|Pulling|Pulled|Successful\w+|ScalingReplicaSet|AddedInterface)$/;
+/** For a write that came just after the event that it led to, by the two clocks. */
+const LEEWAY_MS = 5000;
+
+/** The latest events about an object that are more than routine, each once, from the time of `since` on. */
+export async function eventsAbout(cluster: Cluster, { metadata }: StoredObject, since = 0): Promise<string[]> {
+  // Those about cluster-scoped objects are kept in `default`.
+  const query = { api: coreApi('Event'), namespace: metadata.namespace ?? 'default' };
+  const { items } = await cluster.list({ ...query, fieldSelector: `involvedObject.uid=${metadata.uid}` });
+  const telling = (items as Event[]).filter(
+    (event) => !ROUTINE.test(event.reason ?? '') && lastSeen(event) >= since - LEEWAY_MS,
+  );
+  const texts = telling
+    .sort((a, b) => lastSeen(a) - lastSeen(b))
+    .map(({ reason, message = '' }) => `${reason}: ${message.trim()}`);
+  return [...new Set(texts)].slice(-MAX_EVENTS);
 }

@@ -1,5 +1,11 @@
 import leven from 'leven';
 
+/** `a, b and 3 more` */
+export function abridged(names: readonly string[], limit: number): string {
+  const shown = names.slice(0, limit).join(', ');
+  return names.length > limit ? `${shown} and ${names.length - limit} more` : shown;
+}
+
 /** The known word that `word` is most likely a typo of, if any is close. */
 export function nearestTo(word: string, known: readonly string[]): string | undefined {
   const limit = Math.max(2, word.length / 3);
