@@ -15,15 +15,12 @@ export async function plan(options: DeployOptions): Promise<Preview> {
 
 export function previewRun(options: ReconcileOptions): Promise<Preview> {
   return inSession(options, async (session) => {
-    const standing = await session.open();
-    const { plan: planned } = await planRun(session, standing, { isPreview: true });
-    const unchecked = await Promise.all([
-      validateRecord(session, planned, standing),
-      validateDeletions(session, planned),
-    ]);
-    const { record } = standing;
+    const state = await session.open();
+    const { plan: planned } = await planRun(session, state, { isPreview: true });
+    const unchecked = await Promise.all([validateRecord(session, planned, state), validateDeletions(session, planned)]);
+    const { record } = state;
     const busy = isLocked(record) ? [`${record.lock?.holder} is deploying this release, so the plan will change.`] : [];
     for (const message of [...busy, ...planned.warnings]) session.emit({ type: 'warning', message });
-    return preview(session, { ...planned, unchecked: [...planned.unchecked, ...unchecked.flat()] }, standing.catalog);
+    return preview(session, { ...planned, unchecked: [...planned.unchecked, ...unchecked.flat()] }, state.discovery);
   });
 }

@@ -3,7 +3,7 @@ import { loadManifests } from '../input/load.ts';
 import { toYaml } from '../input/yaml/parse.ts';
 import { typeOf } from '../resource/identity.ts';
 import type { KubeObject } from '../resource/object.ts';
-import { twinRefuser, type Manifest } from '../resource/resource.ts';
+import { duplicateChecker, type Manifest } from '../resource/resource.ts';
 import { checkedOptions } from './validate-options.ts';
 import type { RenderOptions } from './options.ts';
 
@@ -18,7 +18,7 @@ export async function render(given: RenderOptions): Promise<Rendering> {
   const options = checkedOptions('render', given);
   const warn = (message: string): void => options.onEvent?.({ type: 'warning', message });
   const loaded = await loadManifests(options, warn);
-  refuseTwins(loaded);
+  refuseDuplicates(loaded);
   if (loaded.some(({ sealed }) => sealed))
     warn('secrets.ejson is left out. A deploy of this output needs it too, in -f.');
   const manifests = loaded.flatMap(({ source, rendered }) => (rendered ? [{ source, rendered }] : []));
@@ -30,10 +30,10 @@ export async function render(given: RenderOptions): Promise<Rendering> {
 }
 
 /** Those that are plain without a cluster. A deploy knows the default namespace and each kind's scope, and finds more. */
-function refuseTwins(manifests: readonly Manifest[]): void {
-  const refuseTwin = twinRefuser();
+function refuseDuplicates(manifests: readonly Manifest[]): void {
+  const checkDuplicate = duplicateChecker();
   mapReportingAll(manifests, (manifest) => {
     const { name, namespace = '' } = manifest.body.metadata;
-    if (name !== undefined) refuseTwin({ ...typeOf(manifest.body), namespace, name }, manifest);
+    if (name !== undefined) checkDuplicate({ ...typeOf(manifest.body), namespace, name }, manifest);
   });
 }

@@ -29,7 +29,7 @@ export function policyFrom(options: ReconcileOptions): Policy {
   return {
     release: { namespace, name },
     mode,
-    reach: isGlobal ? 'cluster-scoped' : options.clusterWide ? 'everywhere' : 'namespace',
+    allowedScope: isGlobal ? 'cluster-scoped' : options.clusterWide ? 'everywhere' : 'namespace',
     protectedNamespaces,
     selector,
     isNamedAfterSelector: name === releaseNameFor(selector, isGlobal),

@@ -1,22 +1,22 @@
 import { InputError, mapReportingAll } from '../errors.ts';
 import type { Outcome } from '../events.ts';
 import { removePods } from '../execute/prune/delete.ts';
-import { type Errand, runErrands } from '../execute/standalone-writes.ts';
+import { type StandaloneWrite, runStandaloneWrites } from '../execute/standalone-writes.ts';
 import { timeoutOf } from '../kinds/index.ts';
-import type { Cluster } from '../kube/client.ts';
+import type { Client } from '../kube/client.ts';
 import { announcingEnd, confirmDeletions, connected } from '../pipeline/connect.ts';
 import { type Settings, settingsOf } from '../resource/annotations.ts';
-import { type Catalog, type Listing, preferredApis } from '../resource/discovery.ts';
+import { type Discovery, type Listing, preferredApis } from '../resource/discovery.ts';
 import { nameOf } from '../resource/identity.ts';
 import { isTerminating, type Labels, valueAt, withValueAt } from '../resource/object.ts';
 import { FIELD_MANAGER } from '../resource/ownership-marks.ts';
-import { type Live, liveObject } from '../resource/resource.ts';
+import { type LiveObject, liveObject } from '../resource/resource.ts';
 import { formatSelector } from '../resource/selector.ts';
 import { outdatedPods } from '../rollout/outdated-pods.ts';
-import { nearestTo } from '../util/text.ts';
+import { closestMatch } from '../util/text.ts';
 import type { RestartOptions } from './options.ts';
 import { labelsOf } from './resolve-options.ts';
-import { catalogFor, watchingFrom } from './standalone.ts';
+import { discoverFor, watchingFrom } from './standalone.ts';
 import { checkedOptions } from './validate-options.ts';
 
 /** Replaces the pods of Deployments, StatefulSets and DaemonSets, and waits for the new ones. */
@@ -29,10 +29,10 @@ export async function restart(given: RestartOptions): Promise<Outcome> {
   const labels = selector === undefined ? {} : labelsOf(selector);
   const kinds = RESTARTABLE_KINDS.filter((kind) => named.length === 0 || names[kind].length > 0);
 
-  return connected(options, '', (connection) =>
-    announcingEnd(connection.emit, async () => {
-      const catalog = await catalogFor(connection, namespace);
-      const listings = await listWorkloads(connection.cluster, catalog, { kinds, namespace, labels });
+  return connected(options, '', (session) =>
+    announcingEnd(session.emit, async () => {
+      const discovery = await discoverFor(session, namespace);
+      const listings = await listWorkloads(session.client, discovery, { kinds, namespace, labels });
       const workloads = listings.flatMap(({ api, items }) => items.map((object) => liveObject(api, object)));
       const restarts = planRestarts(workloads, named, options.globalTimeoutSeconds);
       const emptied = restarts.filter(({ deletesPods }) => deletesPods);
@@ -40,28 +40,28 @@ export async function restart(given: RestartOptions): Promise<Outcome> {
         options,
         emptied.map(({ id }) => `delete all pods of ${nameOf(id)} at once`),
       );
-      const sources = { catalog, shared: labels, listings, expected: restarts.map(({ object }) => object) };
-      return runErrands(connection, restarts.map(restartErrand), { ...sources, ...watchingFrom(options) });
+      const sources = { discovery, shared: labels, listings, expected: restarts.map(({ object }) => object) };
+      return runStandaloneWrites(session, restarts.map(restartWrite), { ...sources, ...watchingFrom(options) });
     }),
   );
 }
 
 function listWorkloads(
-  cluster: Cluster,
-  catalog: Catalog,
+  client: Client,
+  discovery: Discovery,
   { kinds, namespace, labels }: { kinds: readonly string[]; namespace: string; labels: Labels },
 ): Promise<Listing[]> {
-  const apis = preferredApis(catalog).filter(({ group, kind }) => group === 'apps' && kinds.includes(kind));
+  const apis = preferredApis(discovery).filter(({ group, kind }) => group === 'apps' && kinds.includes(kind));
   const labelSelector = formatSelector(labels) || undefined;
   return Promise.all(
-    apis.map(async (api) => ({ api, namespace, ...(await cluster.list({ api, namespace, labelSelector })) })),
+    apis.map(async (api) => ({ api, namespace, ...(await client.list({ api, namespace, labelSelector })) })),
   );
 }
 
 export const RESTARTABLE_KINDS = ['Deployment', 'StatefulSet', 'DaemonSet'] as const;
 const OPT_IN = 'shipit.shopify.io/restart';
 
-export interface Restart extends Live {
+export interface Restart extends LiveObject {
   readonly settings: Settings;
   readonly timeoutSeconds: number;
   /** Its controller replaces a pod only once that is deleted. */
@@ -70,7 +70,7 @@ export interface Restart extends Live {
 
 /** Picks the workloads that are `named`, or without names those that have opted in. Throws unless all can restart. */
 export function planRestarts(
-  workloads: readonly Live[],
+  workloads: readonly LiveObject[],
   named: readonly { readonly kind: string; readonly name: string }[],
   globalTimeoutSeconds: number | undefined,
 ): Restart[] {
@@ -86,11 +86,11 @@ export function planRestarts(
   return mapReportingAll([...chosen], (live) => restartOf(live, globalTimeoutSeconds));
 }
 
-function findNamed(workloads: readonly Live[], { kind, name }: { kind: string; name: string }): Live {
+function findNamed(workloads: readonly LiveObject[], { kind, name }: { kind: string; name: string }): LiveObject {
   const ofKind = workloads.filter(({ id }) => id.kind === kind);
   const found = ofKind.find(({ id }) => id.name === name);
   if (found) return found;
-  const nearest = nearestTo(
+  const nearest = closestMatch(
     name,
     ofKind.map(({ id }) => id.name),
   );
@@ -102,7 +102,7 @@ function findNamed(workloads: readonly Live[], { kind, name }: { kind: string; n
   throw new InputError(`There is no ${nameOf({ kind, name })}.${advice}`);
 }
 
-function restartOf(live: Live, globalTimeoutSeconds: number | undefined): Restart {
+function restartOf(live: LiveObject, globalTimeoutSeconds: number | undefined): Restart {
   const { id, object } = live;
   const deletesPods = valueAt(object, 'spec', 'updateStrategy', 'type') === 'OnDelete';
   if (valueAt(object, 'spec', 'paused'))
@@ -120,7 +120,7 @@ const RESTARTED_AT = ['spec', 'template', 'metadata', 'annotations', 'kubectl.ku
 /** Were the stamp davit's own, the next deploy would remove it, and so restart the pods again. */
 const RESTARTER = { fieldManager: `${FIELD_MANAGER}-restart` };
 
-export function restartErrand(restart: Restart): Errand {
+export function restartWrite(restart: Restart): StandaloneWrite {
   const { id, api, timeoutSeconds, deletesPods } = restart;
   // To the millisecond, so that two restarts in one second are two.
   const patch = withValueAt({ metadata: { uid: restart.object.metadata.uid } }, RESTARTED_AT, new Date().toISOString());
@@ -129,9 +129,9 @@ export function restartErrand(restart: Restart): Errand {
     action: 'restart',
     found: restart.object,
     async write(run) {
-      const object = await run.cluster.patch(restart, patch, RESTARTER);
-      const patience = { timeoutSeconds, signal: run.signal };
-      if (deletesPods) await removePods(run, await outdatedPods(run.feeds, { id, api, object }, patience));
+      const object = await run.client.patch(restart, patch, RESTARTER);
+      const waitOptions = { timeoutSeconds, signal: run.signal };
+      if (deletesPods) await removePods(run, await outdatedPods(run.informers, { id, api, object }, waitOptions));
       return object;
     },
   };

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { InputError } from '../errors.ts';
 import type { Emit, Outcome } from '../events.ts';
-import { type Errand, runErrands } from '../execute/standalone-writes.ts';
+import { type StandaloneWrite, runStandaloneWrites } from '../execute/standalone-writes.ts';
 import { timeoutOf } from '../kinds/index.ts';
 import { announcingEnd, connected } from '../pipeline/connect.ts';
 import { settingsOf } from '../resource/annotations.ts';
@@ -9,7 +9,7 @@ import { coreApi } from '../resource/identity.ts';
 import { type KubeObject, type Metadata, type StoredObject, valueAt, withValueAt } from '../resource/object.ts';
 import { referenceTo } from '../resource/resource.ts';
 import type { RunOptions } from './options.ts';
-import { catalogFor, watchingFrom } from './standalone.ts';
+import { discoverFor, watchingFrom } from './standalone.ts';
 import { checkedOptions } from './validate-options.ts';
 
 const RESTART_POLICY = ['spec', 'restartPolicy'];
@@ -19,11 +19,11 @@ export async function run(given: RunOptions): Promise<Outcome> {
   const options = checkedOptions('run', given);
   const { namespace, template: name, globalTimeoutSeconds } = options;
   const watching = watchingFrom(options);
-  return connected(options, '', (connection) =>
-    announcingEnd(connection.emit, async () => {
-      const { cluster, emit } = connection;
+  return connected(options, '', (session) =>
+    announcingEnd(session.emit, async () => {
+      const { client, emit } = session;
       const source = referenceTo(coreApi('PodTemplate'), namespace, name);
-      const [catalog, template] = await Promise.all([catalogFor(connection, namespace), cluster.get(source)]);
+      const [discovery, template] = await Promise.all([discoverFor(session, namespace), client.get(source)]);
       if (template?.metadata.name !== name) {
         throw new InputError(`There is no PodTemplate/${name} in ${namespace}. --template takes its name, not a file.`);
       }
@@ -32,14 +32,20 @@ export async function run(given: RunOptions): Promise<Outcome> {
       const target = referenceTo(coreApi('Pod'), namespace, pod.metadata.name);
       const settings = settingsOf(body.metadata.annotations);
       const timeoutSeconds = timeoutOf(body, settings, globalTimeoutSeconds);
-      const errand: Errand = {
+      const write: StandaloneWrite = {
         ...target,
         action: 'create',
         settings,
         timeoutSeconds,
-        write: () => cluster.apply(target, body),
+        write: () => client.apply(target, body),
       };
-      return runErrands(connection, [errand], { catalog, shared: undefined, listings: [], expected: [], ...watching });
+      return runStandaloneWrites(session, [write], {
+        discovery,
+        shared: undefined,
+        listings: [],
+        expected: [],
+        ...watching,
+      });
     }),
   );
 }

@@ -1,16 +1,16 @@
 import { ClusterError } from '../errors.ts';
 import { discover } from '../kube/discovery.ts';
 import { readNamespace } from '../observe/release-state.ts';
-import type { Catalog } from '../resource/discovery.ts';
+import type { Discovery } from '../resource/discovery.ts';
 import type { Strictness } from '../rollout/observer.ts';
-import type { Connection } from '../session.ts';
+import type { Session } from '../session.ts';
 import type { SettleOptions, VerifyOptions } from './options.ts';
 
 /** The server's kinds, for a command that needs the namespace to exist. */
-export async function catalogFor({ cluster }: Connection, name: string): Promise<Catalog> {
-  const [catalog, namespace] = await Promise.all([discover(cluster.transport), readNamespace(cluster, name)]);
+export async function discoverFor({ client }: Session, name: string): Promise<Discovery> {
+  const [discovery, namespace] = await Promise.all([discover(client.transport), readNamespace(client, name)]);
   if (namespace === 'missing') throw new ClusterError(`The namespace ${name} does not exist. Check its name.`);
-  return catalog;
+  return discovery;
 }
 
 export function watchingFrom(options: VerifyOptions & SettleOptions): Strictness & { verifyResult: boolean } {

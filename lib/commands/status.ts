@@ -1,25 +1,25 @@
 import { ClusterError } from '../errors.ts';
 import type { MemberStatus, ReleaseStatus } from '../events.ts';
-import { definitionName } from '../kinds/custom-resource-definition.ts';
+import { crdNameOf } from '../kinds/custom-resource-definition.ts';
 import { isCustom } from '../kinds/index.ts';
 import { ignoring } from '../kube/api-error.ts';
-import { surveyOfRecord } from '../observe/list-queries.ts';
-import { investigate } from '../observe/lookups.ts';
-import { observe } from '../observe/members.ts';
-import { readStanding, type Standing } from '../observe/release-state.ts';
+import { queriesForRecord } from '../observe/list-queries.ts';
+import { runLookups } from '../observe/lookups.ts';
+import { listMembers } from '../observe/members.ts';
+import { readReleaseState, type ReleaseState } from '../observe/release-state.ts';
 import { additionsTo, driftOf } from '../ownership/drift.ts';
 import { checkName, connected } from '../pipeline/connect.ts';
-import { type Question, questionKey, type Snapshot } from '../plan/cluster-state.ts';
+import { type Lookup, lookupKey, type Snapshot } from '../plan/cluster-state.ts';
 import { isLocked, type Members, type ReleaseRecord, releasesIn } from '../release/record.ts';
 import { settingsOf, settingsOfInstances } from '../resource/annotations.ts';
-import type { Catalog } from '../resource/discovery.ts';
+import type { Discovery } from '../resource/discovery.ts';
 import { identityKey, kindKey, parseIdentityKey, scopeKey } from '../resource/identity.ts';
 import { type ReleaseId, releaseKey, releaseLabels, releaseOf } from '../resource/ownership-marks.ts';
-import type { Live } from '../resource/resource.ts';
-import { presentHealth } from '../rollout/current-health.ts';
-import { Feeds } from '../rollout/informer-factory.ts';
+import type { LiveObject } from '../resource/resource.ts';
+import { currentHealth } from '../rollout/current-health.ts';
+import { InformerFactory } from '../rollout/informer-factory.ts';
 import { podLabelsOf } from '../rollout/pod-labels.ts';
-import type { Connection } from '../session.ts';
+import type { Session } from '../session.ts';
 import { mapConcurrently } from '../util/concurrency.ts';
 import type { StatusOptions } from './options.ts';
 import { labelsOf, releaseNameFor } from './resolve-options.ts';
@@ -35,16 +35,16 @@ export async function status(given: StatusOptions): Promise<ReleaseStatus> {
     ? [options.release]
     : [false, true].map((isGlobal) => releaseNameFor(labels, isGlobal));
   checkName('The release', name);
-  return connected(options, name, async (connection) => {
-    const { cluster } = connection;
-    const { catalog, record, release } = await findRelease(connection, { namespace, name }, others);
-    const snapshot = await observe(cluster, catalog, release, surveyOfRecord(record.scopes, catalog));
+  return connected(options, name, async (session) => {
+    const { client } = session;
+    const { discovery, record, release } = await findRelease(session, { namespace, name }, others);
+    const snapshot = await listMembers(client, discovery, release, queriesForRecord(record.scopes, discovery));
     // What a controller says about an unwell object may quote a password.
-    connection.keepSecret(snapshot.members.map(({ object }) => object));
-    const present = await examine(connection, catalog, release, snapshot, record.members ?? {});
+    session.addSecrets(snapshot.members.map(({ object }) => object));
+    const present = await examine(session, discovery, release, snapshot, record.members ?? {});
     const members = [
-      ...present.map((member) => ({ ...member, detail: connection.redact(member.detail) })),
-      ...(await absentFrom(connection, snapshot, catalog, record)),
+      ...present.map((member) => ({ ...member, detail: session.redact(member.detail) })),
+      ...(await absentFrom(session, snapshot, discovery, record)),
     ];
     const unchecked = [
       ...snapshot.unreadable.map(({ scope, reason }) => `Can't list ${kindKey(scope)}: ${reason}`),
@@ -62,36 +62,42 @@ export async function status(given: StatusOptions): Promise<ReleaseStatus> {
 }
 
 async function findRelease(
-  connection: Connection,
+  session: Session,
   release: ReleaseId,
   otherNames: readonly string[],
-): Promise<Standing & { release: ReleaseId }> {
-  const standing = await readStanding(connection.cluster, release);
-  if (standing.record.stored) return { ...standing, release };
-  const existing = await releasesIn(connection.cluster, release.namespace);
+): Promise<ReleaseState & { release: ReleaseId }> {
+  const state = await readReleaseState(session.client, release);
+  if (state.record.stored) return { ...state, release };
+  const existing = await releasesIn(session.client, release.namespace);
   const name = otherNames.find((other) => existing.includes(other));
-  if (name) return findRelease(connection, { ...release, name }, []);
+  if (name) return findRelease(session, { ...release, name }, []);
   const advice = existing.length > 0 ? `Pass --release with one of: ${existing.join(', ')}.` : 'Check the namespace.';
   throw new ClusterError(`There is no release ${releaseKey(release)}. ${advice}`);
 }
 
 async function examine(
-  connection: Connection,
-  catalog: Catalog,
+  session: Session,
+  discovery: Discovery,
   release: ReleaseId,
   { members, listings }: Snapshot,
   fingerprints: Members,
 ): Promise<MemberStatus[]> {
-  const { cluster, signal } = connection;
-  const definitionOf = ({ api }: Live): Question => ({ about: 'definition', definition: definitionName(api) });
-  const definitions = await investigate(cluster, catalog, members.filter(({ id }) => isCustom(id)).map(definitionOf));
+  const { client, signal } = session;
+  const definitionOf = ({ api }: LiveObject): Lookup => ({ about: 'crd', crdName: crdNameOf(api) });
+  const crds = await runLookups(client, discovery, members.filter(({ id }) => isCustom(id)).map(definitionOf));
   const objects = members.map(({ object }) => object);
-  const feeds = new Feeds({ cluster, catalog, shared: releaseLabels(release), listings, expected: objects });
-  const observer = { ...connection, feeds, failureGraceSeconds: 0, podLabelsIn: podLabelsOf(objects, []) };
+  const informers = new InformerFactory({
+    client,
+    discovery,
+    shared: releaseLabels(release),
+    listings,
+    expected: objects,
+  });
+  const observer = { ...session, informers, failureGraceSeconds: 0, podLabelsIn: podLabelsOf(objects, []) };
   try {
     return await mapConcurrently(members, async (live) => {
       const { id, object } = live;
-      const [crd] = definitions.get(questionKey(definitionOf(live)))?.objects ?? [];
+      const [crd] = crds.get(lookupKey(definitionOf(live)))?.objects ?? [];
       const settings = {
         ...settingsOfInstances(crd?.object.metadata.annotations),
         ...settingsOf(object.metadata.annotations),
@@ -101,21 +107,21 @@ async function examine(
       const additions = fingerprint ? additionsTo(object) : undefined;
       return {
         id,
-        ...(await presentHealth(observer, live, settings, signal)),
+        ...(await currentHealth(observer, live, settings, signal)),
         ...(drift && { drift }),
         ...(additions && { additions }),
       };
     });
   } finally {
-    feeds.stop();
+    informers.stop();
   }
 }
 
 /** The recorded members that the lists don't show, other than those that have moved to another release. */
 async function absentFrom(
-  { cluster }: Connection,
+  { client }: Session,
   { members, unreadable }: Snapshot,
-  { kinds, staleGroups }: Catalog,
+  { kinds, staleGroups }: Discovery,
   { members: recorded = {}, scopes }: ReleaseRecord,
 ): Promise<MemberStatus[]> {
   const present = new Set(members.map(({ id }) => identityKey(id)));
@@ -133,7 +139,7 @@ async function absentFrom(
     async (id): Promise<MemberStatus[]> => {
       if (unseen.has(scopeKey(id))) return [{ id, health: 'unknown', detail: 'its kind could not be listed' }];
       const [api] = kinds.get(kindKey(id)) ?? [];
-      const object = api && (await cluster.get({ id, api }, { metadataOnly: true }).catch(ignoring(403)));
+      const object = api && (await client.get({ id, api }, { metadataOnly: true }).catch(ignoring(403)));
       const hasMoved = api && object && releaseOf({ id, api, object }) !== undefined;
       return hasMoved ? [] : [{ id, health: 'missing', detail: 'it was deleted, or taken out of the release' }];
     },

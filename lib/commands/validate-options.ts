@@ -1,5 +1,5 @@
 import { InputError } from '../errors.ts';
-import { nearestTo } from '../util/text.ts';
+import { closestMatch } from '../util/text.ts';
 import { isFields } from '../resource/object.ts';
 import type * as Options from './options.ts';
 
@@ -163,6 +163,6 @@ function adviceFor(option: string, known: readonly string[]): string {
   if (option === 'dryRun') return ' Call plan, planPrune or planGlobalDeploy.';
   const takers = Object.entries(OPTION_TYPES).flatMap(([name, types]) => (Object.hasOwn(types, option) ? [name] : []));
   if (takers.length > 0) return ` It belongs to other functions: ${takers.join(', ')}.`;
-  const nearest = nearestTo(option, known);
+  const nearest = closestMatch(option, known);
   return nearest ? ` Did you mean ${nearest}?` : '';
 }

@@ -1,16 +1,16 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { FieldChange, Preview, PreviewedRemoval, PreviewedStep } from '../events.ts';
 import { ApiError } from '../kube/api-error.ts';
-import type { Cluster } from '../kube/client.ts';
-import { surveyForDiffs } from '../observe/list-queries.ts';
-import { observe } from '../observe/members.ts';
+import type { Client } from '../kube/client.ts';
+import { queriesForDiffs } from '../observe/list-queries.ts';
+import { listMembers } from '../observe/members.ts';
 import { exactObject } from '../ownership/exact-object.ts';
 import { fieldPath, fieldSetOf, unionOf } from '../ownership/managed-fields.ts';
-import { markChanges } from '../plan/apply/action.ts';
+import { ownMetadataPatch } from '../plan/apply/action.ts';
 import { unprepared } from '../plan/retirement/targets.ts';
 import type { Plan, Removal, Step } from '../plan/types.ts';
 import type { Redact } from '../redaction/redactor.ts';
-import type { Catalog } from '../resource/discovery.ts';
+import type { Discovery } from '../resource/discovery.ts';
 import { identityKey, sample } from '../resource/identity.ts';
 import {
   type Fields,
@@ -21,20 +21,20 @@ import {
   type StoredObject,
   withValueAt,
 } from '../resource/object.ts';
-import type { Connection } from '../session.ts';
+import type { Session } from '../session.ts';
 import { mapConcurrently } from '../util/concurrency.ts';
 import { dryRun, withoutAddressesOf } from '../validate/dry-run.ts';
 import { applyStep } from '../write/apply.ts';
 import { diff } from './fields.ts';
 
 /** Describes a validated plan, with the fields that each write would change. It makes only reads and dry runs. */
-export async function preview(connection: Connection, plan: Plan, catalog: Catalog): Promise<Preview> {
-  const { cluster, redact } = connection;
-  const { members } = await observe(cluster, catalog, plan.policy.release, surveyForDiffs(plan.steps));
+export async function preview(session: Session, plan: Plan, discovery: Discovery): Promise<Preview> {
+  const { client, redact } = session;
+  const { members } = await listMembers(client, discovery, plan.policy.release, queriesForDiffs(plan.steps));
   const listed = new Map(members.map(({ id, object }) => [identityKey(id), object]));
   const steps = await mapConcurrently(plan.steps, async (step): Promise<PreviewedStep> => {
     const { id, source, phase, note } = step;
-    const changes = await diffOf(cluster, step, listed.get(identityKey(id)));
+    const changes = await diffOf(client, step, listed.get(identityKey(id)));
     // Without the right to a dry run, it takes the diff to tell that suspected drift is none.
     const action = step.mayBeUnchanged && changes.length === 0 ? 'none' : step.action;
     return { id, source, phase, action, note, diff: changes.map((change) => redacted(change, redact)) };
@@ -58,15 +58,15 @@ export async function preview(connection: Connection, plan: Plan, catalog: Catal
     patched.size > 0 ||
     plan.steps.some(({ isRecurring }, index) => !isRecurring && steps[index]?.action !== 'none') ||
     plan.removals.some(({ isRecurring, fate }) => !isRecurring && (fate === 'prune' || fate === 'let-go'));
-  const unchecked = [...plan.unchecked, ...later, ...plan.blindSpots];
+  const unchecked = [...plan.unchecked, ...later, ...plan.listErrors];
   return { namespace: plan.policy.release.namespace, steps, removals, unchecked, hasChanges };
 }
 
-async function diffOf(cluster: Cluster, step: Step, listed: StoredObject | undefined): Promise<FieldChange[]> {
-  const live = step.action === 'none' || step.action === 'create' ? undefined : (listed ?? (await cluster.get(step)));
+async function diffOf(client: Client, step: Step, listed: StoredObject | undefined): Promise<FieldChange[]> {
+  const live = step.action === 'none' || step.action === 'create' ? undefined : (listed ?? (await client.get(step)));
   if (live === undefined) return [];
-  if (step.write === 'marks') return diffOfPatch(live, { metadata: markChanges(step.body, live) });
-  const result = await resultOf(cluster, step, live).catch((error: unknown) => {
+  if (step.write === 'metadata') return diffOfPatch(live, { metadata: ownMetadataPatch(step.body, live) });
+  const result = await resultOf(client, step, live).catch((error: unknown) => {
     if (!(error instanceof ApiError)) throw error;
   });
   const expected = step.write === 'apply' ? exactObject(step, live) : step.body;
@@ -74,12 +74,12 @@ async function diffOf(cluster: Cluster, step: Step, listed: StoredObject | undef
 }
 
 /** What the server makes of the body. Where no dry run of the write itself shows that, one under a free name does. */
-async function resultOf(cluster: Cluster, step: Step, live: StoredObject): Promise<KubeObject | undefined> {
+async function resultOf(client: Client, step: Step, live: StoredObject): Promise<KubeObject | undefined> {
   if (step.write === 'put' || step.write === 'apply')
-    return step.dryRunResult ?? dryRun(cluster, step, { inFull: true });
+    return step.dryRunResult ?? dryRun(client, step, { inFull: true });
   const name = `davit-${live.metadata.uid.slice(0, 8)}`;
   const body = withValueAt(withoutAddressesOf(live, step.body), ['metadata', 'name'], name);
-  const result = await applyStep(cluster, { ...step, id: { ...step.id, name }, body }, { dryRun: true });
+  const result = await applyStep(client, { ...step, id: { ...step.id, name }, body }, { dryRun: true });
   return withValueAt(result, ['metadata', 'name'], step.id.name);
 }
 

@@ -1,35 +1,35 @@
 import { setMaxListeners } from 'node:events';
 import type { ObjectResult, Outcome } from '../events.ts';
 import { exposedSecrets } from '../plan/apply/secrets.ts';
-import type { World } from '../plan/cluster-state.ts';
+import type { ClusterState } from '../plan/cluster-state.ts';
 import { unprepared } from '../plan/retirement/targets.ts';
 import type { Plan, Removal } from '../plan/types.ts';
 import type { Lock } from '../release/lock.ts';
 import { sample } from '../resource/identity.ts';
 import { releaseLabels } from '../resource/ownership-marks.ts';
-import { Feeds, type FeedSources } from '../rollout/informer-factory.ts';
+import { InformerFactory, type InformerSources } from '../rollout/informer-factory.ts';
 import type { Strictness } from '../rollout/observer.ts';
 import { podLabelsOf } from '../rollout/pod-labels.ts';
-import type { Connection } from '../session.ts';
+import type { Session } from '../session.ts';
 import { cascadeCheckFor } from '../validate/cascade-check.ts';
 import { runPhases } from './apply/phases.ts';
 import { replaceExposingDigests } from './apply/secret-digests.ts';
 import { writer } from './apply/write-step.ts';
-import type { Run } from './context.ts';
+import type { ExecutionContext } from './context.ts';
 import { hasPassed, outcomeOf } from './outcome.ts';
 import { blockerRemover } from './prune/delete.ts';
 import { Pruner } from './prune/pruner.ts';
 import { notStarted } from './result-tracker.ts';
 import { findFailingWorkloads, listPodsOnce, type WasFailingBefore } from './unchanged-workloads.ts';
 import { type JournalEntry, journalled } from './undo/journal.ts';
-import { Rollback } from './undo/undo.ts';
+import { Undo } from './undo/undo.ts';
 
 export interface Execution extends Strictness {
   readonly plan: Plan;
-  readonly world: World;
+  readonly cluster: ClusterState;
   /** Absent if the plan writes nothing. */
   readonly lock: Lock | undefined;
-  readonly listedAhead?: FeedSources['listedAhead'];
+  readonly listedAhead?: InformerSources['listedAhead'];
 }
 
 export interface Executed {
@@ -47,22 +47,22 @@ export function writesAnything(plan: Plan): boolean {
 }
 
 /** Carries out a plan: its Retirements' patches, its phases, and then its removals, or else its rollback. */
-export async function execute(connection: Connection, execution: Execution): Promise<Executed> {
+export async function execute(session: Session, execution: Execution): Promise<Executed> {
   const { plan } = execution;
-  const started = startRun(connection, execution);
+  const started = startRun(session, execution);
   try {
     if (!writesAnything(plan)) await listPodsOnce(started, plan);
     const mayRollBack = plan.policy.rollsBack && writesAnything(plan);
     const wasFailingBefore: WasFailingBefore = mayRollBack ? await findFailingWorkloads(started, plan) : () => false;
-    const run = { ...started, wasFailingBefore };
-    const pruner = new Pruner(run, plan);
-    const { write, entries: journal } = journalled(run.cluster, writer(run, plan), {
+    const context = { ...started, wasFailingBefore };
+    const pruner = new Pruner(context, plan);
+    const { write, entries: journal } = journalled(context.client, writer(context, plan), {
       isForRollback: plan.policy.rollsBack,
     });
-    await replaceExposingDigests(run, plan);
+    await replaceExposingDigests(context, plan);
     const isPrepared = await pruner.prepare();
     const objects = isPrepared
-      ? await runPhases(run, plan, {
+      ? await runPhases(context, plan, {
           makeRoom: (phase) => pruner.pruneBefore(phase),
           onPassed: () => pruner.lookAhead(),
           before: (step) => pruner.clearTasksBefore(step),
@@ -70,20 +70,20 @@ export async function execute(connection: Connection, execution: Execution): Pro
         })
       : plan.steps.map(notStarted);
     const isDeployed = isPrepared && objects.every(hasPassed);
-    const ownAccess = isDeployed && !run.signal.aborted ? await pruner.pruneAllButOwnAccess() : [];
-    const parts = { objects, removals: pruner.results(), problems: plan.blindSpots };
+    const ownAccess = isDeployed && !context.signal.aborted ? await pruner.pruneAllButOwnAccess() : [];
+    const parts = { objects, removals: pruner.results(), problems: plan.listErrors };
     // Whoever stops a run wants no more writes.
-    if (isDeployed || !plan.policy.rollsBack || run.signal.aborted || failedOnlyAsBefore(run, objects))
-      return { outcome: outcomeOf(parts, run.signal), journal, ownAccess: run.signal.aborted ? [] : ownAccess };
-    const { rollback, standing } = await new Rollback(run, plan).undo(journal, parts);
-    return { outcome: outcomeOf({ ...parts, rollback }, run.signal), journal: standing, ownAccess: [] };
+    if (isDeployed || !plan.policy.rollsBack || context.signal.aborted || failedOnlyAsBefore(context, objects))
+      return { outcome: outcomeOf(parts, context.signal), journal, ownAccess: context.signal.aborted ? [] : ownAccess };
+    const { rollback, standing } = await new Undo(context, plan).undo(journal, parts);
+    return { outcome: outcomeOf({ ...parts, rollback }, context.signal), journal: standing, ownAccess: [] };
   } finally {
-    started.feeds.stop();
+    started.informers.stop();
   }
 }
 
 /** Whether all that went wrong had gone wrong before the run. If so, says why there is no rollback. */
-function failedOnlyAsBefore({ wasFailingBefore, emit }: Run, objects: readonly ObjectResult[]): boolean {
+function failedOnlyAsBefore({ wasFailingBefore, emit }: ExecutionContext, objects: readonly ObjectResult[]): boolean {
   const setbacks = objects.filter(({ verdict }) => verdict === 'failed' || verdict === 'timed-out');
   if (setbacks.length === 0 || !setbacks.every((result) => wasFailingBefore?.(result))) return false;
   const message = `Nothing is rolled back: this run did not change ${sample(setbacks)}, which had been failing before it.`;
@@ -91,30 +91,37 @@ function failedOnlyAsBefore({ wasFailingBefore, emit }: Run, objects: readonly O
   return true;
 }
 
-function startRun(connection: Connection, execution: Execution): Run {
-  const { plan, world, lock, listedAhead, failureGraceSeconds, settleSeconds } = execution;
-  const signal = AbortSignal.any(lock ? [connection.signal, lock.signal] : [connection.signal]);
+function startRun(session: Session, execution: Execution): ExecutionContext {
+  const { plan, cluster, lock, listedAhead, failureGraceSeconds, settleSeconds } = execution;
+  const signal = AbortSignal.any(lock ? [session.signal, lock.signal] : [session.signal]);
   setMaxListeners(0, signal);
-  const { catalog, snapshot } = world;
+  const { discovery, snapshot } = cluster;
   const bodies = plan.steps.map(({ body }) => body);
   const expected = [...bodies, ...plan.earlierTasks.map(({ object }) => object)];
-  const { cluster } = connection;
+  const { client } = session;
   const shared = releaseLabels(plan.policy.release);
-  const feeds = new Feeds({ cluster, catalog, shared, listings: snapshot.listings, expected, listedAhead });
+  const informers = new InformerFactory({
+    client,
+    discovery,
+    shared,
+    listings: snapshot.listings,
+    expected,
+    listedAhead,
+  });
   const checkMayWrite = (): void => signal.throwIfAborted();
-  const checkCascade = cascadeCheckFor(cluster, catalog, plan);
+  const checkCascade = cascadeCheckFor(client, discovery, plan);
   const letLockLapse = async (): Promise<void> => lock?.letLapse();
   const changed = plan.steps.flatMap(({ action, live }) => (action !== 'none' && live ? [live] : []));
   const pruned = plan.removals.filter(({ fate }) => fate === 'prune').map(({ object }) => object);
   const podLabelsIn = podLabelsOf(bodies, [...changed, ...pruned]);
   return {
-    ...connection,
+    ...session,
     signal,
-    catalog,
-    feeds,
+    discovery,
+    informers,
     failureGraceSeconds,
     settleSeconds,
-    removeBlocker: blockerRemover({ ...connection, signal }),
+    removeBlocker: blockerRemover({ ...session, signal }),
     awaitsUnverifiedTasks: plan.policy.mode !== 'deploy',
     checkMayWrite,
     checkCascade,

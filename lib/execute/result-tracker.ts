@@ -5,8 +5,8 @@ import { type Identity, identityKey } from '../resource/identity.ts';
 import { diagnose, hasLogs } from '../rollout/diagnosis/diagnosis.ts';
 import type { Observer, Subject } from '../rollout/observer.ts';
 import { awaitVerdict, type Conclusion } from '../rollout/verdict.ts';
-import { type Connection, setbackFrom } from '../session.ts';
-import type { Run } from './context.ts';
+import { type Session, failureFrom } from '../session.ts';
+import type { ExecutionContext } from './context.ts';
 import { hasPassed } from './outcome.ts';
 
 /** An object whose verdict is wanted. */
@@ -21,13 +21,13 @@ export function notStarted({ id, source, action }: Omit<Entry, 'written'>): Obje
   return { id, source, action, written: false, verdict: 'unfinished', detail: 'not started' };
 }
 
-type Judging = Connection & Observer & Pick<Run, 'wasFailingBefore'>;
+type Judging = Session & Observer & Pick<ExecutionContext, 'wasFailingBefore'>;
 
 /** The verdicts of a run, as they come in. The first new failure ends all waiting. */
-export class Verdicts {
+export class ResultTracker {
   /** Ends the waits. It lets a write finish, so that no replaced object is left deleted. */
   readonly signal: AbortSignal;
-  readonly #run: Judging;
+  readonly #context: Judging;
   readonly #results = new Map<string, Promise<ObjectResult>>();
   readonly #concluded = new Set<string>();
   readonly #stop = new AbortController();
@@ -35,13 +35,13 @@ export class Verdicts {
   /** A workload has failed or timed out that was failing before the run. */
   #hasOldSetback = false;
 
-  constructor(run: Judging) {
-    this.#run = run;
-    this.signal = AbortSignal.any([run.signal, this.#stop.signal]);
+  constructor(context: Judging) {
+    this.#context = context;
+    this.signal = AbortSignal.any([context.signal, this.#stop.signal]);
     setMaxListeners(0, this.signal);
   }
 
-  get hasSetback(): boolean {
+  get hasFailure(): boolean {
     return this.#hasTimeout || this.#hasOldSetback || this.signal.aborted;
   }
 
@@ -55,11 +55,11 @@ export class Verdicts {
 
   /** A route may wait for a Service that is only written after a long migration. Its time then starts again. */
   async #verdictOn(subject: Subject): Promise<Conclusion> {
-    const conclusion = await awaitVerdict(this.#run, subject, this.signal);
+    const conclusion = await awaitVerdict(this.#context, subject, this.signal);
     const tasks = conclusion.verdict === 'timed-out' ? subject.runningTasks?.() : undefined;
     if (tasks === undefined) return conclusion;
     await tasks;
-    return awaitVerdict(this.#run, subject, this.signal);
+    return awaitVerdict(this.#context, subject, this.signal);
   }
 
   /** Judges an object that has passed once more. Unless it has gone wrong since, its result stands. */
@@ -68,9 +68,9 @@ export class Verdicts {
     let wasAwaited = false;
     const emit: Emit = (event) => {
       wasAwaited ||= event.type === 'progress';
-      this.#run.emit(event);
+      this.#context.emit(event);
     };
-    const conclusion = awaitVerdict({ ...this.#run, emit }, subject, this.signal);
+    const conclusion = awaitVerdict({ ...this.#context, emit }, subject, this.signal);
     const decide = async (): Promise<ObjectResult> => {
       if (!earlier || !(await conclusion.then(hasPassed, () => false)))
         return this.#resultOf(entry, conclusion, subject);
@@ -115,20 +115,20 @@ export class Verdicts {
     conclusion: Promise<Conclusion>,
     subject?: Subject,
   ): Promise<ObjectResult> {
-    const { emit, redact, signal } = this.#run;
+    const { emit, redact, signal } = this.#context;
     const { verdict, detail, isTroubled, witnessed } = await conclusion.catch((error: unknown): Conclusion => {
-      const setback = setbackFrom(error, this.#run);
+      const setback = failureFrom(error, this.#context);
       return { verdict: setback.state, detail: setback.detail };
     });
     const result = { id, source, action, written, verdict, detail: redact(detail) };
-    if (this.#run.wasFailingBefore?.(result)) this.#hasOldSetback = true;
+    if (this.#context.wasFailingBefore?.(result)) this.#hasOldSetback = true;
     else if (verdict === 'failed') this.#stop.abort();
     else if (verdict === 'timed-out') this.#hasTimeout = true;
     this.#concluded.add(identityKey(id));
     emit({ type: 'verdict', result });
     if (!isTroubled || !subject || signal.aborted) return result;
     const tooLate = sleep(DIAGNOSIS_MS, undefined, { ref: false, signal }).catch(() => undefined);
-    const diagnoses = Promise.all([diagnose(this.#run, subject, signal), witnessed]);
+    const diagnoses = Promise.all([diagnose(this.#context, subject, signal), witnessed]);
     const [present, earlier] = (await Promise.race([diagnoses, tooLate])) ?? [];
     if (present === undefined) return result;
     const diagnosis = earlier && !hasLogs(present) ? { ...earlier, events: present.events } : present;

@@ -2,45 +2,51 @@ import type { ObjectResult, Outcome } from '../events.ts';
 import type { Settings } from '../resource/annotations.ts';
 import type { StoredObject } from '../resource/object.ts';
 import type { Reference } from '../resource/resource.ts';
-import { Feeds, type FeedSources } from '../rollout/informer-factory.ts';
+import { InformerFactory, type InformerSources } from '../rollout/informer-factory.ts';
 import type { Observer, Strictness } from '../rollout/observer.ts';
-import type { Connection } from '../session.ts';
+import type { Session } from '../session.ts';
 import { mapConcurrently } from '../util/concurrency.ts';
 import { outcomeOf } from './outcome.ts';
 import { blockerRemover } from './prune/delete.ts';
-import { NOT_WAITED_FOR, Verdicts } from './result-tracker.ts';
+import { NOT_WAITED_FOR, ResultTracker } from './result-tracker.ts';
 
 /** One write outside any release, such as a restart. */
-export interface Errand extends Reference, Pick<ObjectResult, 'action'> {
+export interface StandaloneWrite extends Reference, Pick<ObjectResult, 'action'> {
   readonly settings: Settings;
   readonly timeoutSeconds: number;
   /** The object before the write, unless it is new. */
   readonly found?: StoredObject;
-  readonly write: (run: Connection & Observer) => Promise<StoredObject>;
+  readonly write: (context: Session & Observer) => Promise<StoredObject>;
 }
 
-interface Watching extends Omit<FeedSources, 'cluster'>, Strictness {
+interface Watching extends Omit<InformerSources, 'client'>, Strictness {
   readonly verifyResult: boolean;
 }
 
 /** Makes the writes side by side, and gives their verdicts. */
-export async function runErrands(
-  connection: Connection,
-  errands: readonly Errand[],
+export async function runStandaloneWrites(
+  session: Session,
+  writes: readonly StandaloneWrite[],
   watching: Watching,
 ): Promise<Outcome> {
-  const { cluster, emit, signal } = connection;
-  const feeds = new Feeds({ ...watching, cluster });
-  const removeBlocker = blockerRemover(connection);
-  const run = { ...connection, ...watching, feeds, removeBlocker, podLabelsIn: () => ({ incoming: [], outgoing: [] }) };
-  const verdicts = new Verdicts(run);
-  const entries = errands.map((errand) => ({ ...errand, source: '' }));
-  emit({ type: 'stage', stage: 'main-phases', objects: errands.length });
+  const { client, emit, signal } = session;
+  const informers = new InformerFactory({ ...watching, client });
+  const removeBlocker = blockerRemover(session);
+  const context = {
+    ...session,
+    ...watching,
+    informers,
+    removeBlocker,
+    podLabelsIn: () => ({ incoming: [], outgoing: [] }),
+  };
+  const verdicts = new ResultTracker(context);
+  const entries = writes.map((write) => ({ ...write, source: '' }));
+  emit({ type: 'stage', stage: 'main-phases', objects: writes.length });
   try {
     await mapConcurrently(entries, async (entry) => {
       if (verdicts.signal.aborted) return;
       try {
-        const object = await entry.write(run);
+        const object = await entry.write(context);
         emit({ type: 'written', id: entry.id, action: entry.action, note: undefined });
         if (watching.verifyResult) verdicts.watch({ ...entry, written: true }, { ...entry, object, wasWritten: true });
         else verdicts.conclude({ ...entry, written: true }, NOT_WAITED_FOR);
@@ -51,6 +57,6 @@ export async function runErrands(
     emit({ type: 'stage', stage: 'verify' });
     return outcomeOf({ objects: await verdicts.collect(entries), removals: [], problems: [] }, signal);
   } finally {
-    feeds.stop();
+    informers.stop();
   }
 }

@@ -2,40 +2,42 @@ import type { ObjectResult } from '../events.ts';
 import type { Plan } from '../plan/types.ts';
 import type { Settings } from '../resource/annotations.ts';
 import { identityKey } from '../resource/identity.ts';
-import type { Live } from '../resource/resource.ts';
-import { presentHealth } from '../rollout/current-health.ts';
+import type { LiveObject } from '../resource/resource.ts';
+import { currentHealth } from '../rollout/current-health.ts';
 import { hasBeenQuiet } from '../rollout/health.ts';
 import { keepsPodsRunning } from '../rollout/settle.ts';
-import { setbackFrom } from '../session.ts';
+import { failureFrom } from '../session.ts';
 import { mapConcurrently } from '../util/concurrency.ts';
-import type { Run } from './context.ts';
+import type { ExecutionContext } from './context.ts';
 
 /** The workloads that a run verifies without writing them, as the plan found them. */
-export function unchangedWorkloads({ steps }: Plan): (Live & { readonly settings: Settings })[] {
-  return steps.flatMap(({ id, api, settings, live, action, awaited }) =>
-    action === 'none' && awaited !== 'never' && live && keepsPodsRunning(live)
+export function unchangedWorkloads({ steps }: Plan): (LiveObject & { readonly settings: Settings })[] {
+  return steps.flatMap(({ id, api, settings, live, action, waitUntil }) =>
+    action === 'none' && waitUntil !== 'never' && live && keepsPodsRunning(live)
       ? [{ id, api, settings, object: live }]
       : [],
   );
 }
 
 /** Lets a run that writes nothing judge its workloads from one list of pods, with no watch. */
-export async function listPodsOnce(run: Run, plan: Plan): Promise<void> {
+export async function listPodsOnce(context: ExecutionContext, plan: Plan): Promise<void> {
   const workloads = unchangedWorkloads(plan).map(({ object }) => object);
-  await run.feeds.listPodsOf(workloads.filter((object) => !hasBeenQuiet(object, run))).catch((error: unknown) => {
-    if (error !== run.signal.reason) throw error;
-  });
+  await context.informers
+    .listPodsOf(workloads.filter((object) => !hasBeenQuiet(object, context)))
+    .catch((error: unknown) => {
+      if (error !== context.signal.reason) throw error;
+    });
 }
 
 /** Whether a result is a setback that the run did not cause, and that a rollback therefore can't cure. */
 export type WasFailingBefore = (result: Pick<ObjectResult, 'id' | 'verdict'>) => boolean;
 
 /** Looks at the workloads that the run leaves unchanged. Call it before the first write, which may be what breaks one. */
-export async function findFailingWorkloads(run: Run, plan: Plan): Promise<WasFailingBefore> {
+export async function findFailingWorkloads(context: ExecutionContext, plan: Plan): Promise<WasFailingBefore> {
   const healths = await mapConcurrently(unchangedWorkloads(plan), async (live) => {
-    const health = await presentHealth(run, live, live.settings, run.signal).then(
+    const health = await currentHealth(context, live, live.settings, context.signal).then(
       (present) => present.health,
-      (error: unknown) => setbackFrom(error, run).state,
+      (error: unknown) => failureFrom(error, context).state,
     );
     return [identityKey(live.id), health] as const;
   });

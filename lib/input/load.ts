@@ -13,7 +13,7 @@ import { objectsOf, prepare } from './normalize.ts';
 import { refuseEncrypted } from './secrets/sops.ts';
 import type { Renderer } from './handlebars/render.ts';
 import { checkSize, decode, readBytes, refuseBlank } from './text.ts';
-import { mapInTurns } from '../util/concurrency.ts';
+import { mapYielding } from '../util/concurrency.ts';
 import { fileSource, parseInParts, type YamlSource } from './yaml/parse.ts';
 
 export interface InputOptions {
@@ -50,12 +50,12 @@ async function loadWithin(budget: Budget, options: InputOptions, warn: Warn): Pr
   const files = findInputFiles(options.filenames, budget);
   const { render, bindingUse } = await templatingFor(files, options, warn, budget);
   // All is read before any is parsed, so that too large an input is refused at once.
-  const contents = await mapInTurns(files, async (file) => ({
+  const contents = await mapYielding(files, async (file) => ({
     file,
     bytes:
       file.format === 'stdin' ? await readAll(options.stdin ?? process.stdin, budget) : readBytes(file.path, budget),
   }));
-  const perFile = await mapInTurns(contents, ({ file, bytes }) => {
+  const perFile = await mapYielding(contents, ({ file, bytes }) => {
     const { path, format } = file;
     const text = decode(bytes, path);
     if (format !== 'stdin') refuseBlank(text, path);
@@ -97,7 +97,7 @@ async function manifestsIn(
   budget: Budget,
 ): Promise<LoadedManifest[]> {
   let hasObjects = false;
-  const parts = await mapInTurns(parseInParts(yaml, warn, budget), (documents) => {
+  const parts = await mapYielding(parseInParts(yaml, warn, budget), (documents) => {
     const objects = mapReportingAll(documents, (document) => {
       refuseEncrypted(document);
       checkAlteredKeys(document.value, document.alteredKeys, warn);

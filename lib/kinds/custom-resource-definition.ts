@@ -33,7 +33,7 @@ export function definedApis(definition: KubeObject): ApiResource[] {
     });
 }
 
-export function definitionName({ plural, group }: ApiResource): string {
+export function crdNameOf({ plural, group }: ApiResource): string {
   return `${plural}.${group}`;
 }
 

@@ -1,14 +1,14 @@
 import { kindKey } from '../resource/identity.ts';
 import { keepMarkOf } from '../resource/keep-annotations.ts';
-import { controllerOf, marksWhere, type StoredObject } from '../resource/object.ts';
-import type { Live } from '../resource/resource.ts';
+import { controllerOf, filterLabelsAndAnnotations, type StoredObject } from '../resource/object.ts';
+import type { LiveObject } from '../resource/resource.ts';
 import { CRD } from './custom-resource-definition.ts';
 
 /** The kinds that hold data, or other objects, which no deploy can bring back. */
 export const IRREPLACEABLE_KINDS: readonly string[] = ['PersistentVolumeClaim', 'PersistentVolume', 'Namespace', CRD];
 
 /** Whether it would be a loss if the garbage collector deleted this object along with its owner. */
-export function isIrreplaceable(live: Live): boolean {
+export function isIrreplaceable(live: LiveObject): boolean {
   const holdsData = IRREPLACEABLE_KINDS.includes(kindKey(live.id)) && !isEphemeralVolume(live);
   return holdsData || ownKeepMarkOf(live.object) !== undefined;
 }
@@ -19,14 +19,14 @@ export function ownKeepMarkOf({ metadata }: StoredObject): string | undefined {
   const copies = metadata.managedFields?.filter(({ manager }) => manager === 'kube-controller-manager') ?? [];
   const isCopied = (key: string, field: string): boolean =>
     copies.some(({ fieldsV1 }) => fieldsV1?.['f:metadata']?.[`f:${field}`]?.[`f:${key}`]);
-  return keepMarkOf(marksWhere(metadata, (key, _value, field) => !isCopied(key, field)));
+  return keepMarkOf(filterLabelsAndAnnotations(metadata, (key, _value, field) => !isCopied(key, field)));
 }
 
 /**
  * Such a claim is meant to end with its pod:
  * https://kubernetes.io/docs/concepts/storage/ephemeral-volumes/#persistentvolumeclaim-naming
  */
-function isEphemeralVolume({ id, object }: Live): boolean {
+function isEphemeralVolume({ id, object }: LiveObject): boolean {
   const controller = controllerOf(object);
   const isByKubernetes = object.metadata.managedFields?.some(({ manager }) => manager === 'kube-controller-manager');
   return controller?.kind === 'Pod' && id.name.startsWith(`${controller.name}-`) && isByKubernetes === true;

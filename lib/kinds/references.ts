@@ -146,7 +146,7 @@ function textAt(map: Readonly<Fields>, key: string): string | undefined {
 }
 
 /** The ServiceAccount that a Secret is a token of. A controller fills it in, and deletes it along with that account. */
-export function accountOfToken({ kind, metadata }: KubeObject): string | undefined {
+export function serviceAccountOfToken({ kind, metadata }: KubeObject): string | undefined {
   return kind === 'Secret' ? metadata.annotations?.['kubernetes.io/service-account.name'] : undefined;
 }
 

@@ -3,7 +3,7 @@ import { apiVersionOf, type ApiResource } from '../resource/identity.ts';
 import { toJson, withEscapes } from '../util/json.ts';
 import { FIELD_MANAGER } from '../resource/ownership-marks.ts';
 import type { KubeObject, StoredObject } from '../resource/object.ts';
-import type { Live, Reference } from '../resource/resource.ts';
+import type { LiveObject, Reference } from '../resource/resource.ts';
 import { hasStatus, ignoring } from './api-error.ts';
 import { collectionPath, objectPath, withQuery, type Parameters } from './paths.ts';
 import type { Request, Transport } from './http/transport.ts';
@@ -55,7 +55,7 @@ export function queryFor({ api, id: { namespace, name } }: Reference): Query {
 }
 
 /** The API's verbs, on raw JSON objects. */
-export class Cluster {
+export class Client {
   readonly transport: Transport;
   readonly #writes = new Set<Promise<unknown>>();
 
@@ -136,7 +136,7 @@ export class Cluster {
    * period hold it back, and nothing once it is gone.
    */
   async delete(
-    target: Live,
+    target: LiveObject,
     propagationPolicy: 'Background' | 'Foreground',
     { anyVersion = false, dryRun = false } = {},
   ): Promise<StoredObject | undefined> {

@@ -1,5 +1,5 @@
 import { ClusterError } from '../errors.ts';
-import type { Catalog } from '../resource/discovery.ts';
+import type { Discovery } from '../resource/discovery.ts';
 import { type ApiResource, kindKey } from '../resource/identity.ts';
 import type { Transport } from './http/transport.ts';
 
@@ -26,7 +26,7 @@ const AGGREGATED = ['v2', 'v2beta1']
   .join(',');
 
 /** Every kind that the server has, in two requests. */
-export async function discover(transport: Transport): Promise<Catalog> {
+export async function discover(transport: Transport): Promise<Discovery> {
   const groups = await Promise.all(['/api', '/apis'].map((path) => groupsAt(transport, path)));
   const kinds = new Map<string, ApiResource[]>();
   const staleGroups = new Set<string>();

@@ -19,7 +19,7 @@ export function isAboutImmutableField(error: ApiError): boolean {
 }
 
 /** The server's refusal, cut down to the fields at fault. */
-export function explainRefusal(error: ApiError, redact: Redact): string {
+export function explainApiError(error: ApiError, redact: Redact): string {
   if (mistakesIn(error).length > 0) return redact(explainMistakes(mistakesIn(error)));
   const causes = error.status === 422 ? error.causes.filter(({ message }) => message) : [];
   if (causes.length === 0) return redact(error.message);

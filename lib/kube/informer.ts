@@ -3,11 +3,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { ClusterError } from '../errors.ts';
 import type { StoredObject } from '../resource/object.ts';
 import { ApiError, hasStatus } from './api-error.ts';
-import type { Cluster, List, Query } from './client.ts';
+import type { Client, List, Query } from './client.ts';
 import { backoffMs } from './http/retry.ts';
 import { watch } from './watch.ts';
 
-export interface Sighting {
+export interface CachedObject {
   /** The latest version, or the last one before its deletion. */
   readonly object: StoredObject;
   readonly isGone: boolean;
@@ -27,7 +27,7 @@ function isOlder(resourceVersion: string, other: string): boolean {
 }
 
 /** The objects of one query, kept current by a watch that resumes where it broke off. */
-export class Feed {
+export class Informer {
   readonly #objects = new Map<string, StoredObject>();
   readonly #deleted = new Map<string, StoredObject>();
   readonly #listeners = new Set<Listener>();
@@ -35,10 +35,10 @@ export class Feed {
   #failure: Error | undefined;
 
   /** With a `seed`, it replays all that has happened since that list, and needs no list of its own. */
-  constructor(cluster: Cluster, query: Query, signal: AbortSignal, seed?: List) {
+  constructor(client: Client, query: Query, signal: AbortSignal, seed?: List) {
     if (seed) this.#load(seed);
     setMaxListeners(0, signal);
-    this.#follow(cluster, query, signal).catch((error: unknown) => {
+    this.#follow(client, query, signal).catch((error: unknown) => {
       this.#failure = error as Error;
       this.#notify();
     });
@@ -51,7 +51,7 @@ export class Feed {
   }
 
   /** What became of an object. Never older than `known`, though the watch may lag behind the write that gave it. */
-  latest(known: StoredObject): Sighting {
+  latest(known: StoredObject): CachedObject {
     if (this.#failure) throw this.#failure;
     const { uid, resourceVersion } = known.metadata;
     const isBehind = this.#resourceVersion === undefined || isOlder(this.#resourceVersion, resourceVersion);
@@ -68,7 +68,7 @@ export class Feed {
   }
 
   /** Runs until `signal` aborts. It outlasts any outage, because whoever waits on the feed has a deadline. */
-  async #follow(cluster: Cluster, query: Query, signal: AbortSignal): Promise<void> {
+  async #follow(client: Client, query: Query, signal: AbortSignal): Promise<void> {
     let mustList = this.#resourceVersion === undefined;
     let fruitlessWatches = 0;
     for (let setbacks = 0; !signal.aborted;) {
@@ -76,10 +76,10 @@ export class Feed {
       let since = this.#resourceVersion;
       let hasFailed = false;
       try {
-        if (mustList) this.#load(await cluster.list(query));
+        if (mustList) this.#load(await client.list(query));
         mustList = false;
         since = this.#resourceVersion;
-        await this.#watch(cluster, query, signal);
+        await this.#watch(client, query, signal);
       } catch (error) {
         // An outage may pass, but a refusal won't.
         if (!(error instanceof ClusterError) || hasStatus(error, 400, 401, 403, 404, 405)) throw error;
@@ -96,8 +96,8 @@ export class Feed {
     }
   }
 
-  async #watch(cluster: Cluster, query: Query, signal: AbortSignal): Promise<void> {
-    for await (const { type, object } of watch(cluster, query, { since: this.#resourceVersion, signal })) {
+  async #watch(client: Client, query: Query, signal: AbortSignal): Promise<void> {
+    for await (const { type, object } of watch(client, query, { since: this.#resourceVersion, signal })) {
       const { uid, resourceVersion } = object.metadata;
       this.#resourceVersion = resourceVersion;
       if (type === 'DELETED') {

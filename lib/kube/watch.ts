@@ -1,10 +1,10 @@
 import { ClusterError } from '../errors.ts';
 import type { StoredObject } from '../resource/object.ts';
 import { ApiError, type Status } from './api-error.ts';
-import { withType, type Cluster, type Query } from './client.ts';
+import { withType, type Client, type Query } from './client.ts';
 import { collectionPath, withQuery } from './paths.ts';
 
-interface Change {
+interface WatchEvent {
   readonly type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK';
   readonly object: StoredObject;
 }
@@ -17,7 +17,7 @@ interface Span {
 }
 
 /** The changes of one watch, until the server ends it. */
-export async function* watch({ transport }: Cluster, query: Query, span: Span): AsyncGenerator<Change> {
+export async function* watch({ transport }: Client, query: Query, span: Span): AsyncGenerator<WatchEvent> {
   const { api, namespace, labelSelector, fieldSelector } = query;
   const position = { watch: true, resourceVersion: span.since, allowWatchBookmarks: true };
   const path = withQuery(collectionPath(api, namespace), { labelSelector, fieldSelector, ...position });
@@ -31,9 +31,9 @@ export async function* watch({ transport }: Cluster, query: Query, span: Span): 
   }
 }
 
-function parseEvent(line: string): Change | { type: 'ERROR'; object: Status } {
+function parseEvent(line: string): WatchEvent | { type: 'ERROR'; object: Status } {
   try {
-    return JSON.parse(line) as Change;
+    return JSON.parse(line) as WatchEvent;
   } catch {
     throw new ClusterError('The watch broke off in the middle of an event.');
   }

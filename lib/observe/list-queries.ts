@@ -1,69 +1,69 @@
 import { hasHealth } from '../kinds/index.ts';
 import { canRefer } from '../kinds/references.ts';
-import type { World } from '../plan/cluster-state.ts';
-import { isInReach } from '../plan/desired/scope.ts';
+import type { ClusterState } from '../plan/cluster-state.ts';
+import { isInScope } from '../plan/desired/scope.ts';
 import type { Policy, Step } from '../plan/types.ts';
-import { type Catalog, preferredApis } from '../resource/discovery.ts';
+import { type Discovery, preferredApis } from '../resource/discovery.ts';
 import { type ApiResource, identityKey, kindKey, type Scope, scopeKey, uniqueScopes } from '../resource/identity.ts';
 import { valueAt } from '../resource/object.ts';
 import type { Resource } from '../resource/resource.ts';
 import { groupBy } from '../util/group-by.ts';
 
 /** What to read: one list for each kind and namespace that the input or the record has. */
-export function surveyFor(
+export function queriesForRelease(
   resources: readonly Resource[],
   recordedScopes: readonly Scope[],
-  catalog: Catalog,
+  discovery: Discovery,
   policy: Policy,
-): Survey {
+): MemberQueries {
   const wanted = groupBy(resources, ({ id }) => scopeKey(id));
   const known = [...recordedScopes, ...resources.map(({ id }) => id)];
   const possible = policy.allKinds
-    ? uniqueScopes([...recordedScopes, ...everyScope(known, catalog, policy)])
+    ? uniqueScopes([...recordedScopes, ...everyScope(known, discovery, policy)])
     : recordedScopes;
-  const leftBehind = possible.filter((scope) => isInReach(scope.namespace, policy) && !wanted.has(scopeKey(scope)));
+  const leftBehind = possible.filter((scope) => isInScope(scope.namespace, policy) && !wanted.has(scopeKey(scope)));
   const scaled = resources.filter(({ body }) => valueAt(body, 'spec', 'replicas') !== undefined);
   return {
     scopes: [
-      ...[...wanted.values()].flatMap((group) => surveyed(group[0].id, group, catalog)),
-      ...leftBehind.flatMap((scope) => surveyed(scope, [], catalog)),
+      ...[...wanted.values()].flatMap((group) => scopeQueries(group[0].id, group, discovery)),
+      ...leftBehind.flatMap((scope) => scopeQueries(scope, [], discovery)),
     ],
     autoscaled: policy.mode !== 'deploy' ? [] : [...new Set(scaled.map(({ id }) => id.namespace))].filter(Boolean),
   };
 }
 
 /** Where to look for those of the resources that are not members, and that no dry run has shown to be new. */
-export function surveyOfDoubts(
+export function queriesForUnowned(
   resources: readonly Resource[],
   steps: readonly Step[],
-  { snapshot, catalog }: World,
-): SurveyedScope[] {
+  { snapshot, discovery }: ClusterState,
+): ScopeQuery[] {
   const known = new Set(
     [...snapshot.members, ...steps.filter(({ isKnownNew }) => isKnownNew)].map(({ id }) => identityKey(id)),
   );
   const doubts = resources.filter(({ id }) => !known.has(identityKey(id)));
   return [...groupBy(doubts, ({ id }) => scopeKey(id)).values()].flatMap((group) =>
-    surveyed(group[0].id, group, catalog),
+    scopeQueries(group[0].id, group, discovery),
   );
 }
 
 /** All of a release, wherever its record says that it is. */
-export function surveyOfRecord(scopes: readonly Scope[], catalog: Catalog): Survey {
-  return { scopes: scopes.flatMap((scope) => surveyed(scope, [], catalog)), autoscaled: [] };
+export function queriesForRecord(scopes: readonly Scope[], discovery: Discovery): MemberQueries {
+  return { scopes: scopes.flatMap((scope) => scopeQueries(scope, [], discovery)), autoscaled: [] };
 }
 
 /** Every deletable kind, in every namespace that the release is known to use. */
-function everyScope(known: readonly Scope[], catalog: Catalog, { release }: Policy): Scope[] {
+function everyScope(known: readonly Scope[], discovery: Discovery, { release }: Policy): Scope[] {
   const namespaces = [...new Set([release.namespace, ...known.map(({ namespace }) => namespace)])].filter(Boolean);
-  const apis = preferredApis(catalog).filter(
-    ({ verbs, group }) => verbs.includes('list') && verbs.includes('delete') && !catalog.staleGroups.has(group),
+  const apis = preferredApis(discovery).filter(
+    ({ verbs, group }) => verbs.includes('list') && verbs.includes('delete') && !discovery.staleGroups.has(group),
   );
   return apis.flatMap((api) => (api.namespaced ? namespaces : ['']).map((namespace) => ({ ...api, namespace })));
 }
 
 /** Nothing, for a kind that the server doesn't have, or has with the other kind of scope. */
-function surveyed(scope: Scope, resources: readonly Resource[], catalog: Catalog): SurveyedScope[] {
-  const versions = catalog.kinds.get(kindKey(scope)) ?? [];
+function scopeQueries(scope: Scope, resources: readonly Resource[], discovery: Discovery): ScopeQuery[] {
+  const versions = discovery.kinds.get(kindKey(scope)) ?? [];
   const api = versions.find(({ version }) => version === resources[0]?.api.version) ?? versions[0];
   if (api === undefined || api.namespaced !== (scope.namespace !== '')) return [];
   const names = resources.filter(({ isGenerated }) => !isGenerated).map(({ id }) => id.name);
@@ -75,8 +75,8 @@ function surveyed(scope: Scope, resources: readonly Resource[], catalog: Catalog
 }
 
 /** A second look at these steps' objects. Only those that have a health are needed in full. */
-export function surveyForRecheck(steps: readonly Step[]): Survey {
-  const scopes = [...groupBy(steps, ({ id }) => scopeKey(id)).values()].map((group): SurveyedScope => {
+export function queriesForRecheck(steps: readonly Step[]): MemberQueries {
+  const scopes = [...groupBy(steps, ({ id }) => scopeKey(id)).values()].map((group): ScopeQuery => {
     const [{ id, api }] = group;
     const isJudgedAgain = group.some(({ settings }) => hasHealth(id, settings));
     return { api, namespace: id.namespace, metadataOnly: !isJudgedAgain, names: [] };
@@ -85,7 +85,7 @@ export function surveyForRecheck(steps: readonly Step[]): Survey {
 }
 
 /** The scopes with so many changed members that one list is quicker than reading each. */
-export function surveyForDiffs(steps: readonly Step[]): Survey {
+export function queriesForDiffs(steps: readonly Step[]): MemberQueries {
   const changed = groupBy(
     steps.filter(({ action }) => action === 'update'),
     ({ id }) => scopeKey(id),
@@ -98,14 +98,14 @@ export function surveyForDiffs(steps: readonly Step[]): Survey {
 }
 
 /** What the planner needs to see. */
-export interface Survey {
+export interface MemberQueries {
   /** Where to look for members. */
-  readonly scopes: readonly SurveyedScope[];
+  readonly scopes: readonly ScopeQuery[];
   /** The namespaces whose autoscalers matter. */
   readonly autoscaled: readonly string[];
 }
 
-export interface SurveyedScope {
+export interface ScopeQuery {
   readonly api: ApiResource;
   readonly namespace: string;
   readonly metadataOnly: boolean;

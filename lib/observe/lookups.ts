@@ -1,109 +1,119 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ClusterError } from '../errors.ts';
 import { hasStatus, ignoring, lacksRights } from '../kube/api-error.ts';
-import type { Cluster, List, Lister, Query } from '../kube/client.ts';
+import type { Client, List, Lister, Query } from '../kube/client.ts';
 import { discover } from '../kube/discovery.ts';
 import { collectionPath } from '../kube/paths.ts';
-import { type Facts, type Finding, type Question, questionKey, WORKLOAD_KINDS } from '../plan/cluster-state.ts';
+import {
+  type LookupResults,
+  type LookupResult,
+  type Lookup,
+  lookupKey,
+  WORKLOAD_KINDS,
+} from '../plan/cluster-state.ts';
 import type { UserInfo } from '../plan/prune/own-access.ts';
-import { type Catalog, preferredApis } from '../resource/discovery.ts';
+import { type Discovery, preferredApis } from '../resource/discovery.ts';
 import { type ApiResource, coreApi, kindKey } from '../resource/identity.ts';
 import { liveObject, referenceTo } from '../resource/resource.ts';
 import { formatSelector } from '../resource/selector.ts';
 import { findNeighbours } from './neighbours.ts';
 
 interface Sources {
-  readonly cluster: Cluster;
-  readonly catalog: Catalog;
+  readonly client: Client;
+  readonly discovery: Discovery;
   readonly list: Lister;
 }
 
 /** Answers the guards' questions. A list that fails is part of the answer, and is never taken for an empty one. */
-export async function investigate(cluster: Cluster, catalog: Catalog, questions: readonly Question[]): Promise<Facts> {
-  return new Map(await Promise.all(ask(cluster, catalog, questions)));
+export async function runLookups(
+  client: Client,
+  discovery: Discovery,
+  lookups: readonly Lookup[],
+): Promise<LookupResults> {
+  return new Map(await Promise.all(ask(client, discovery, lookups)));
 }
 
 /** The same for someone in a hurry. A question that gets no answer in time is left out. */
-export async function investigateWithin(
+export async function runLookupsWithin(
   seconds: number,
-  cluster: Cluster,
-  catalog: Catalog,
-  questions: readonly Question[],
-): Promise<Facts> {
-  const facts = new Map<string, Finding>();
-  const answers = ask(cluster, catalog, questions).map(async (entry) => facts.set(...(await entry)));
+  client: Client,
+  discovery: Discovery,
+  lookups: readonly Lookup[],
+): Promise<LookupResults> {
+  const lookupResults = new Map<string, LookupResult>();
+  const answers = ask(client, discovery, lookups).map(async (entry) => lookupResults.set(...(await entry)));
   await Promise.race([Promise.allSettled(answers), sleep(seconds * 1000, undefined, { ref: false })]);
-  return new Map(facts);
+  return new Map(lookupResults);
 }
 
-function ask(cluster: Cluster, catalog: Catalog, questions: readonly Question[]): Promise<[string, Finding]>[] {
-  const distinct = new Map(questions.map((question) => [questionKey(question), question]));
-  const sources = { cluster, catalog, list: sharingLists(cluster) };
-  return [...distinct].map(async ([key, question]): Promise<[string, Finding]> => [
+function ask(client: Client, discovery: Discovery, lookups: readonly Lookup[]): Promise<[string, LookupResult]>[] {
+  const distinct = new Map(lookups.map((lookup) => [lookupKey(lookup), lookup]));
+  const sources = { client, discovery, list: sharingLists(client) };
+  return [...distinct].map(async ([key, lookup]): Promise<[string, LookupResult]> => [
     key,
-    await answer(sources, question),
+    await answer(sources, lookup),
   ]);
 }
 
 /** Several questions can need the same list. */
-function sharingLists(cluster: Cluster): Lister {
+function sharingLists(client: Client): Lister {
   const lists = new Map<string, Promise<List>>();
   return (query) => {
     const { api, namespace, labelSelector, fieldSelector, metadataOnly = false } = query;
     const key = [collectionPath(api, namespace), labelSelector, fieldSelector, metadataOnly].join(' ');
-    const list = lists.get(key) ?? cluster.list(query);
+    const list = lists.get(key) ?? client.list(query);
     lists.set(key, list);
     return list;
   };
 }
 
-async function answer({ cluster, catalog, list }: Sources, question: Question): Promise<Finding> {
-  const apis = preferredApis(catalog);
-  switch (question.about) {
+async function answer({ client, discovery, list }: Sources, lookup: Lookup): Promise<LookupResult> {
+  const apis = preferredApis(discovery);
+  switch (lookup.about) {
     case 'workloads': {
       const kinds = apis.filter((api) => WORKLOAD_KINDS.includes(kindKey(api)));
       return listAll(
         list,
-        kinds.map((api) => ({ api, namespace: question.namespace })),
+        kinds.map((api) => ({ api, namespace: lookup.namespace })),
       );
     }
     case 'users': {
-      const kinds = apis.filter((api) => question.kinds.includes(kindKey(api)));
+      const kinds = apis.filter((api) => lookup.kinds.includes(kindKey(api)));
       return listAll(
         list,
         kinds.map((api) => ({ api, namespace: '' })),
       );
     }
     case 'neighbours':
-      return findNeighbours(list, catalog, question);
+      return findNeighbours(list, discovery, lookup);
     case 'contents': {
       // The run may have changed or pruned CRDs by now, and discovery still lists a pruned one for a moment.
-      const current = await discover(cluster.transport);
+      const current = await discover(client.transport);
       const kinds = preferredApis(current).filter((api) => isContent(api) && !current.staleGroups.has(api.group));
-      const queries = kinds.map((api) => ({ api, namespace: question.namespace, metadataOnly: true }));
+      const queries = kinds.map((api) => ({ api, namespace: lookup.namespace, metadataOnly: true }));
       const { objects, failures } = await listAll(list, queries, [404]);
       const unanswered = [...current.staleGroups].map((group) => `the API ${group} is not answering`);
       return { objects, failures: [...failures, ...unanswered] };
     }
     case 'tokens':
-      return listTokens(list, question.namespace);
+      return listTokens(list, lookup.namespace);
     case 'objects': {
-      const { api, namespace, selector } = question;
+      const { api, namespace, selector } = lookup;
       // Its CRD may be in the input, and not be there yet.
       return listOne(list, { api, namespace, labelSelector: formatSelector(selector) || undefined }, [404]);
     }
     case 'instances': {
-      const api = apis.find(({ plural, group }) => `${plural}.${group}` === question.definition);
+      const api = apis.find(({ plural, group }) => `${plural}.${group}` === lookup.crdName);
       // Instances outlive the serving of their version.
       if (api === undefined) return { objects: [], failures: ['the server serves no version of its kind'] };
       return listAll(list, [{ api, namespace: '', metadataOnly: true }]);
     }
-    case 'definition':
-      return readDefinition(cluster, catalog, question.definition);
+    case 'crd':
+      return readCrd(client, discovery, lookup.crdName);
   }
 }
 
-async function listTokens(list: Lister, namespace: string): Promise<Finding> {
+async function listTokens(list: Lister, namespace: string): Promise<LookupResult> {
   const fieldSelector = 'type=kubernetes.io/service-account-token';
   const query = { api: coreApi('Secret'), namespace, metadataOnly: true, fieldSelector };
   if (!(await list(query).then(() => false, lacksRights))) return listOne(list, query);
@@ -111,10 +121,10 @@ async function listTokens(list: Lister, namespace: string): Promise<Finding> {
   return { objects: [], failures: [], gaps: [{ reason, isForbidden: true, isNeeded: true }] };
 }
 
-async function readDefinition(cluster: Cluster, { kinds }: Catalog, name: string): Promise<Finding> {
+async function readCrd(client: Client, { kinds }: Discovery, name: string): Promise<LookupResult> {
   const [api] = kinds.get('CustomResourceDefinition.apiextensions.k8s.io') ?? [];
   try {
-    const object = api && (await cluster.get(referenceTo(api, '', name), { metadataOnly: true }));
+    const object = api && (await client.get(referenceTo(api, '', name), { metadataOnly: true }));
     return { objects: api && object ? [liveObject(api, object)] : [], failures: [] };
   } catch (error) {
     if (!hasStatus(error, 403)) throw error;
@@ -130,15 +140,15 @@ async function listAll(
   list: Lister,
   queries: readonly Query[],
   meaningEmpty: readonly number[] = [],
-): Promise<Finding> {
-  const findings = await Promise.all(queries.map((query) => listOne(list, query, meaningEmpty)));
+): Promise<LookupResult> {
+  const results = await Promise.all(queries.map((query) => listOne(list, query, meaningEmpty)));
   return {
-    objects: findings.flatMap(({ objects }) => objects),
-    failures: findings.flatMap(({ failures }) => failures),
+    objects: results.flatMap(({ objects }) => objects),
+    failures: results.flatMap(({ failures }) => failures),
   };
 }
 
-async function listOne(list: Lister, query: Query, meaningEmpty: readonly number[] = []): Promise<Finding> {
+async function listOne(list: Lister, query: Query, meaningEmpty: readonly number[] = []): Promise<LookupResult> {
   try {
     const { items } = await list(query);
     return { objects: items.map((object) => liveObject(query.api, object)), failures: [] };
@@ -148,7 +158,7 @@ async function listOne(list: Lister, query: Query, meaningEmpty: readonly number
   }
 }
 
-export async function currentUser({ transport }: Cluster): Promise<UserInfo | undefined> {
+export async function currentUser({ transport }: Client): Promise<UserInfo | undefined> {
   const review = await transport
     .send<{ status: { userInfo: UserInfo } }>({
       method: 'POST',
@@ -162,15 +172,22 @@ export async function currentUser({ transport }: Cluster): Promise<UserInfo | un
 /** Deletions that follow each other this quickly are judged on the same lists. */
 const RECENT_MS = 1000;
 
-/** Makes a function like `investigate` that gives its last answer again, while that is recent and covers the questions. */
-export function recentFacts(cluster: Cluster, catalog: Catalog): (questions: readonly Question[]) => Promise<Facts> {
-  let last: { readonly keys: ReadonlySet<string>; readonly facts: Promise<Facts>; expiresAt: number } | undefined;
-  return (questions) => {
-    const keys = new Set(questions.map(questionKey));
-    if (last && Date.now() < last.expiresAt && [...keys].every((key) => last?.keys.has(key))) return last.facts;
-    const facts = investigate(cluster, catalog, questions).finally(() => (current.expiresAt = Date.now() + RECENT_MS));
-    const current = { keys, facts, expiresAt: Infinity };
+/** Makes a function like `runLookups` that gives its last answer again, while that is recent and covers the questions. */
+export function cachedLookups(
+  client: Client,
+  discovery: Discovery,
+): (lookups: readonly Lookup[]) => Promise<LookupResults> {
+  let last:
+    | { readonly keys: ReadonlySet<string>; readonly lookupResults: Promise<LookupResults>; expiresAt: number }
+    | undefined;
+  return (lookups) => {
+    const keys = new Set(lookups.map(lookupKey));
+    if (last && Date.now() < last.expiresAt && [...keys].every((key) => last?.keys.has(key))) return last.lookupResults;
+    const lookupResults = runLookups(client, discovery, lookups).finally(
+      () => (current.expiresAt = Date.now() + RECENT_MS),
+    );
+    const current = { keys, lookupResults, expiresAt: Infinity };
     last = current;
-    return facts;
+    return lookupResults;
   };
 }

@@ -1,10 +1,10 @@
 import { ClusterError } from '../errors.ts';
 import { hasStatus } from '../kube/api-error.ts';
-import type { Cluster } from '../kube/client.ts';
-import { type Catalog, preferredApis } from '../resource/discovery.ts';
+import type { Client } from '../kube/client.ts';
+import { type Discovery, preferredApis } from '../resource/discovery.ts';
 import { type ApiResource, type Scope, uniqueScopes } from '../resource/identity.ts';
 import { isMember, type ReleaseId, releaseLabels } from '../resource/ownership-marks.ts';
-import { type Live, liveObject } from '../resource/resource.ts';
+import { type LiveObject, liveObject } from '../resource/resource.ts';
 import { formatSelector } from '../resource/selector.ts';
 
 export interface SearchResult {
@@ -27,19 +27,24 @@ const COMMON_KINDS = [
 
 /** Whether the release's namespace has a member of a common kind that is not among `known`. */
 export async function hasMemberOfCommonKind(
-  cluster: Cluster,
-  { kinds }: Catalog,
+  client: Client,
+  { kinds }: Discovery,
   release: ReleaseId,
   known: ReadonlySet<string>,
 ): Promise<boolean> {
   const apis = COMMON_KINDS.filter((kind) => !known.has(kind)).flatMap((kind) => kinds.get(kind)?.[0] ?? []);
-  const lists = await Promise.allSettled(apis.map((api) => listMembers(cluster, release, api, release.namespace)));
+  const lists = await Promise.allSettled(apis.map((api) => listScope(client, release, api, release.namespace)));
   return lists.some((list) => list.status === 'fulfilled' && list.value.length > 0);
 }
 
-async function listMembers(cluster: Cluster, release: ReleaseId, api: ApiResource, namespace: string): Promise<Live[]> {
+async function listScope(
+  client: Client,
+  release: ReleaseId,
+  api: ApiResource,
+  namespace: string,
+): Promise<LiveObject[]> {
   const labelSelector = formatSelector(releaseLabels(release));
-  const { items } = await cluster.list({ api, namespace, labelSelector, metadataOnly: true });
+  const { items } = await client.list({ api, namespace, labelSelector, metadataOnly: true });
   return items.map((object) => liveObject(api, object)).filter((live) => isMember(live, release));
 }
 
@@ -48,14 +53,14 @@ async function listMembers(cluster: Cluster, release: ReleaseId, api: ApiResourc
  * otherwise in `namespaces`.
  */
 export async function searchForMembers(
-  cluster: Cluster,
-  catalog: Catalog,
+  client: Client,
+  discovery: Discovery,
   release: ReleaseId,
   namespaces: readonly string[],
 ): Promise<SearchResult> {
   const search = async (api: ApiResource, namespace: string): Promise<SearchResult[]> => {
     try {
-      const members = await listMembers(cluster, release, api, namespace);
+      const members = await listScope(client, release, api, namespace);
       return [{ scopes: members.map(({ id }) => id), unlisted: [] }];
     } catch (error) {
       if (!(error instanceof ClusterError)) throw error;
@@ -64,11 +69,11 @@ export async function searchForMembers(
       return [{ scopes: [], unlisted: [{ ...api, namespace: api.namespaced ? namespace || release.namespace : '' }] }];
     }
   };
-  const apis = preferredApis(catalog).filter(
-    ({ verbs, group }) => verbs.includes('list') && verbs.includes('delete') && !catalog.staleGroups.has(group),
+  const apis = preferredApis(discovery).filter(
+    ({ verbs, group }) => verbs.includes('list') && verbs.includes('delete') && !discovery.staleGroups.has(group),
   );
   const results = (await Promise.all(apis.map((api) => search(api, '')))).flat();
-  const unanswered = [...catalog.staleGroups].map((group) => ({ group, kind: '*', namespace: release.namespace }));
+  const unanswered = [...discovery.staleGroups].map((group) => ({ group, kind: '*', namespace: release.namespace }));
   return {
     scopes: uniqueScopes(results.flatMap(({ scopes }) => scopes)),
     unlisted: [...results.flatMap(({ unlisted }) => unlisted), ...unanswered],

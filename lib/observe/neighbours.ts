@@ -5,15 +5,15 @@ import { IRREPLACEABLE_KINDS, isIrreplaceable } from '../kinds/irreplaceable.ts'
 import { canRefer } from '../kinds/references.ts';
 import { hasStatus, lacksRights } from '../kube/api-error.ts';
 import type { List, Lister, Query } from '../kube/client.ts';
-import type { Finding, Gap, Question } from '../plan/cluster-state.ts';
-import { type Catalog, preferredApis } from '../resource/discovery.ts';
+import type { LookupResult, Gap, Lookup } from '../plan/cluster-state.ts';
+import { type Discovery, preferredApis } from '../resource/discovery.ts';
 import { type ApiResource, kindKey, typeOf } from '../resource/identity.ts';
-import { type Live, liveObject } from '../resource/resource.ts';
+import { type LiveObject, liveObject } from '../resource/resource.ts';
 
-type Neighbours = Question & { about: 'neighbours' };
+type Neighbours = Lookup & { about: 'neighbours' };
 
 interface KindListing {
-  readonly objects: readonly Live[];
+  readonly objects: readonly LiveObject[];
   readonly failure?: Omit<Gap, 'isNeeded'>;
 }
 
@@ -40,17 +40,17 @@ const MAX_OWNED_OBJECTS = 200;
 const CUSTOM_KIND_SECONDS = 10;
 
 /** Lists what a leaving object may own, and what may refer to it. An empty namespace stands for the whole cluster. */
-export async function findNeighbours(list: Lister, catalog: Catalog, question: Neighbours): Promise<Finding> {
-  const apis = preferredApis(catalog).filter((api) => mayHaveOwners(api, question, catalog));
+export async function findNeighbours(list: Lister, discovery: Discovery, lookup: Neighbours): Promise<LookupResult> {
+  const apis = preferredApis(discovery).filter((api) => mayHaveOwners(api, lookup, discovery));
   const isListedFirst = (api: ApiResource): boolean =>
-    question.kinds === 'data' ? DATA_KINDS.includes(kindKey(api)) : !BULK_KINDS.includes(kindKey(api));
+    lookup.kinds === 'data' ? DATA_KINDS.includes(kindKey(api)) : !BULK_KINDS.includes(kindKey(api));
   const listings = new Map<string, KindListing>();
   const neededKinds = new Set(DATA_KINDS);
-  const objects = (): Live[] => [...listings.values()].flatMap((listing) => listing.objects);
+  const objects = (): LiveObject[] => [...listings.values()].flatMap((listing) => listing.objects);
 
   // Each round adds the kinds that stand between an irreplaceable object and its topmost owner.
   for (let unlisted = apis.filter(isListedFirst); unlisted.length > 0;) {
-    await Promise.all(unlisted.map(async (api) => listings.set(kindKey(api), await listKind(list, api, question))));
+    await Promise.all(unlisted.map(async (api) => listings.set(kindKey(api), await listKind(list, api, lookup))));
     for (const kind of kindsOwningIrreplaceables(objects())) neededKinds.add(kind);
     unlisted = apis.filter((api) => neededKinds.has(kindKey(api)) && !listings.has(kindKey(api)));
   }
@@ -60,12 +60,12 @@ export async function findNeighbours(list: Lister, catalog: Catalog, question: N
   return { objects: objects(), failures: [], gaps };
 }
 
-function mayHaveOwners(api: ApiResource, { namespace }: Neighbours, { staleGroups }: Catalog): boolean {
+function mayHaveOwners(api: ApiResource, { namespace }: Neighbours, { staleGroups }: Discovery): boolean {
   const isStored = api.verbs.includes('list') && api.verbs.includes('delete');
   return isStored && (api.namespaced || namespace === '') && !staleGroups.has(api.group);
 }
 
-function kindsOwningIrreplaceables(objects: readonly Live[]): string[] {
+function kindsOwningIrreplaceables(objects: readonly LiveObject[]): string[] {
   const byUid = new Map(objects.map((live) => [live.object.metadata.uid, live]));
   const kinds = new Set<string>();
   const chain = new Set(objects.filter(({ object }) => object.metadata.ownerReferences).filter(isIrreplaceable));

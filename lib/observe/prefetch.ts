@@ -1,22 +1,22 @@
 import { setImmediate } from 'node:timers/promises';
 import { isCustom } from '../kinds/index.ts';
-import type { Cluster, List, Query } from '../kube/client.ts';
+import type { Client, List, Query } from '../kube/client.ts';
 import { collectionPath } from '../kube/paths.ts';
-import { isInReach } from '../plan/desired/scope.ts';
+import { isInScope } from '../plan/desired/scope.ts';
 import type { Policy } from '../plan/types.ts';
 import { isLocked } from '../release/record.ts';
-import type { Catalog } from '../resource/discovery.ts';
+import type { Discovery } from '../resource/discovery.ts';
 import { type ApiResource, kindKey, type Scope, typeOf } from '../resource/identity.ts';
 import type { KubeObject, StoredObject } from '../resource/object.ts';
 import type { Manifest } from '../resource/resource.ts';
 import { podQueryFor } from '../rollout/informer-factory.ts';
 import { groupBy } from '../util/group-by.ts';
-import { type Survey, surveyFor } from './list-queries.ts';
+import { type MemberQueries, queriesForRelease } from './list-queries.ts';
 import { queriesOf } from './members.ts';
-import { readStanding, type Standing } from './release-state.ts';
+import { readReleaseState, type ReleaseState } from './release-state.ts';
 
 /** A release's standing, and the lists that were asked for along with it. */
-export interface Opening extends Standing {
+export interface Opening extends ReleaseState {
   readonly lookahead: Lookahead;
 }
 
@@ -25,21 +25,21 @@ const FRESH_MS = 3000;
 
 /** Reads the cluster while the input is parsed. Whichever is ready first, the record or the input, says what to list. */
 export class HeadStart {
-  readonly #cluster: Cluster;
+  readonly #client: Client;
   readonly #policy: Policy;
   readonly #lookahead: Lookahead;
   readonly #expiry = Date.now() + FRESH_MS;
-  #standing: Promise<Standing> | undefined;
+  #state: Promise<ReleaseState> | undefined;
   #hasAnswer = false;
 
-  constructor(cluster: Cluster, policy: Policy) {
-    this.#cluster = cluster;
+  constructor(client: Client, policy: Policy) {
+    this.#client = client;
     this.#policy = policy;
-    this.#lookahead = new Lookahead(cluster);
+    this.#lookahead = new Lookahead(client);
     // A small input is parsed first, in the time that TLS takes to get ready.
-    this.#standing = setImmediate().then(() => readStanding(cluster, policy.release));
+    this.#state = setImmediate().then(() => readReleaseState(client, policy.release));
     // Its failure is for whoever opens it. If nobody does, the input had an error of its own.
-    this.#standing.then((standing) => this.#expectRecorded(standing)).catch(() => {});
+    this.#state.then((state) => this.#expectRecorded(state)).catch(() => {});
   }
 
   expect(manifests: readonly Manifest[]): void {
@@ -58,31 +58,31 @@ export class HeadStart {
 
   /** Each call but the first reads afresh. */
   async open(): Promise<Opening> {
-    const early = Date.now() < this.#expiry ? this.#standing : undefined;
-    this.#standing = undefined;
-    const standing = await (early ?? readStanding(this.#cluster, this.#policy.release));
-    return { ...standing, lookahead: early ? this.#lookahead : new Lookahead(this.#cluster) };
+    const early = Date.now() < this.#expiry ? this.#state : undefined;
+    this.#state = undefined;
+    const state = await (early ?? readReleaseState(this.#client, this.#policy.release));
+    return { ...state, lookahead: early ? this.#lookahead : new Lookahead(this.#client) };
   }
 
-  #expectRecorded({ catalog, record }: Standing): void {
+  #expectRecorded({ discovery, record }: ReleaseState): void {
     this.#hasAnswer = true;
     // Once it is opened, the plan asks for just what it needs.
-    if (this.#standing === undefined || isLocked(record)) return;
-    this.#expect({ catalog, survey: forecastFromRecord(record.scopes, catalog, this.#policy) });
+    if (this.#state === undefined || isLocked(record)) return;
+    this.#expect({ discovery, queries: forecastFromRecord(record.scopes, discovery, this.#policy) });
   }
 
-  #expect({ catalog, survey }: { catalog: Catalog; survey: Survey }): void {
-    for (const query of queriesOf(catalog, this.#policy.release, survey)) this.#lookahead.expect(query);
+  #expect({ discovery, queries }: { discovery: Discovery; queries: MemberQueries }): void {
+    for (const query of queriesOf(discovery, this.#policy.release, queries)) this.#lookahead.expect(query);
   }
 }
 
 /** Lists that are asked for before a plan is sure to need them. A wrong guess costs a request, and nothing else. */
 export class Lookahead {
-  readonly #cluster: Cluster;
+  readonly #client: Client;
   readonly #lists = new Map<string, Promise<List | undefined>>();
 
-  constructor(cluster: Cluster) {
-    this.#cluster = cluster;
+  constructor(client: Client) {
+    this.#client = client;
   }
 
   expect(query: Query): void {
@@ -91,7 +91,7 @@ export class Lookahead {
     if (!this.#lists.has(key))
       this.#lists.set(
         key,
-        this.#cluster.list(query).catch(() => undefined),
+        this.#client.list(query).catch(() => undefined),
       );
   }
 
@@ -100,7 +100,7 @@ export class Lookahead {
 
   async list(query: Query, record: StoredObject | undefined): Promise<List> {
     const early = await this.early(query);
-    return early && isAsRecentAs(early, record) ? early : this.#cluster.list(query);
+    return early && isAsRecentAs(early, record) ? early : this.#client.list(query);
   }
 }
 
@@ -117,24 +117,27 @@ function keyOf({ api, namespace, labelSelector, metadataOnly = false }: Query): 
 const AUTOSCALER = { apiVersion: 'autoscaling/v2', kind: 'HorizontalPodAutoscaler' };
 
 /** What the survey of a release within one namespace will probably be, before discovery has said what the server has. */
-export function forecast(manifests: readonly Manifest[], policy: Policy): { catalog: Catalog; survey: Survey } {
+export function forecast(
+  manifests: readonly Manifest[],
+  policy: Policy,
+): { discovery: Discovery; queries: MemberQueries } {
   const { namespace } = policy.release;
-  const isPlain = policy.reach === 'namespace' && !policy.selectorAsFilter;
+  const isPlain = policy.allowedScope === 'namespace' && !policy.selectorAsFilter;
   const resources = (isPlain ? manifests : []).flatMap((manifest) => {
     const api = likelyApi(manifest.body);
     const id = { group: api.group, kind: api.kind, namespace, name: '' };
     return isCustom(api) || !/^v\w+$/.test(api.version) ? [] : [{ id, api, isGenerated: true, ...manifest }];
   });
   const kinds = groupBy([...resources.map(({ api }) => api), likelyApi(AUTOSCALER)], kindKey);
-  const catalog = { kinds, staleGroups: new Set<string>() };
-  return { catalog, survey: surveyFor(resources, [], catalog, policy) };
+  const discovery = { kinds, staleGroups: new Set<string>() };
+  return { discovery, queries: queriesForRelease(resources, [], discovery, policy) };
 }
 
 /** What it will probably be, before the input has been read. */
-export function forecastFromRecord(recorded: readonly Scope[], catalog: Catalog, policy: Policy): Survey {
-  const workloads = recorded.filter(({ group, namespace }) => group === 'apps' && isInReach(namespace, policy));
+export function forecastFromRecord(recorded: readonly Scope[], discovery: Discovery, policy: Policy): MemberQueries {
+  const workloads = recorded.filter(({ group, namespace }) => group === 'apps' && isInScope(namespace, policy));
   const autoscaled = policy.mode === 'deploy' ? workloads.map(({ namespace }) => namespace) : [];
-  return { ...surveyFor([], recorded, catalog, policy), autoscaled };
+  return { ...queriesForRelease([], recorded, discovery, policy), autoscaled };
 }
 
 function likelyApi(type: Pick<KubeObject, 'apiVersion' | 'kind'>): ApiResource {

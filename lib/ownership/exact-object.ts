@@ -35,7 +35,7 @@ import {
 } from './managed-fields.ts';
 import { merged } from './merge.ts';
 import { hasDroppedFields, outlineOf } from './outline.ts';
-import { fieldsLeftToOthers, handoverPatch } from './transfer.ts';
+import { fieldsLeftToOthers, transferPatch } from './transfer.ts';
 
 /**
  * Whether a server-side apply could leave the object other than the template says. It removes only what davit alone
@@ -47,7 +47,7 @@ export function needsMerge(step: Step, live: StoredObject): boolean {
   if (settings.ignoredFields || additionsByHand(live, 'pod-template').fields.length > 0) return true;
   if (isUntracked(step, entries) || (body.imagePullSecrets && live.imagePullSecrets)) return true;
   if (outline === undefined)
-    return entriesAfterHandover(step, live).some((entry) => !isDavits(entry) && writesConfiguration(entry));
+    return entriesAfterTransfer(step, live).some((entry) => !isDavits(entry) && writesConfiguration(entry));
   const own = unionOf(entries.filter(isDavits));
   const others = unionOf(entries.filter((entry) => !isDavits(entry) && writesConfiguration(entry)));
   // `kubectl rollout undo` puts back an older outline, which may lack a field that davit shares with someone.
@@ -86,7 +86,7 @@ function sharesWholeMap(
  * the others stays.
  */
 export function exactObject(step: Step, live: StoredObject, exactPaths: readonly string[] = []): StoredObject {
-  const entries = entriesAfterHandover(step, live).filter(({ subresource }) => !subresource);
+  const entries = entriesAfterTransfer(step, live).filter(({ subresource }) => !subresource);
   const setOf = (isOwner: (entry: ManagedFieldsEntry) => boolean): FieldSet => unionOf(entries.filter(isOwner));
   const outline = outlineOf(live);
   const object = merged(step.body, {
@@ -197,8 +197,8 @@ function withStoredWholes(wanted: unknown, stored: unknown, set: FieldSet | unde
   );
 }
 
-function entriesAfterHandover(step: Step, live: StoredObject): readonly ManagedFieldsEntry[] {
-  return handoverPatch(step, live)?.managedFields ?? live.metadata.managedFields ?? [];
+function entriesAfterTransfer(step: Step, live: StoredObject): readonly ManagedFieldsEntry[] {
+  return transferPatch(step, live)?.managedFields ?? live.metadata.managedFields ?? [];
 }
 
 function isUntracked({ action }: Step, entries: readonly ManagedFieldsEntry[]): boolean {

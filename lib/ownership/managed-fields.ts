@@ -8,8 +8,8 @@ import {
   isFields,
   type KubeObject,
   type ManagedFieldsEntry,
-  type Marks,
-  marksWhere,
+  type LabelsAndAnnotations,
+  filterLabelsAndAnnotations,
   mergeDeep,
   type StoredObject,
   valueAt,
@@ -52,9 +52,12 @@ export function fieldsOfDavit({ metadata }: StoredObject): FieldSet {
 }
 
 /** The labels and annotations that did not come from davit's templates. */
-export function marksOfOthers(object: StoredObject): Marks {
+export function metadataOfOthers(object: StoredObject): LabelsAndAnnotations {
   const owned = fieldsOfDavit(object);
-  return marksWhere(object.metadata, (key, _value, field) => !hasField(owned, fieldPath('metadata', field, key)));
+  return filterLabelsAndAnnotations(
+    object.metadata,
+    (key, _value, field) => !hasField(owned, fieldPath('metadata', field, key)),
+  );
 }
 
 /** A set with nothing below it stands for a whole value: a scalar, or a list or map that has one owner as a whole. */

@@ -1,6 +1,6 @@
 import { nameOf, typeOf } from '../resource/identity.ts';
-import { controllerOf, type Marks, type StoredObject } from '../resource/object.ts';
-import { fieldPath, fieldsOfDavit, hasField, marksOfOthers, writesConfiguration } from './managed-fields.ts';
+import { controllerOf, type LabelsAndAnnotations, type StoredObject } from '../resource/object.ts';
+import { fieldPath, fieldsOfDavit, hasField, metadataOfOthers, writesConfiguration } from './managed-fields.ts';
 
 export interface Tool {
   readonly name: string;
@@ -42,8 +42,8 @@ export const TOOLS: readonly Tool[] = [
 
 /** The deploy tool that manages the object, if there is one besides davit and kubectl. */
 export function toolManaging(object: StoredObject): string | undefined {
-  const isMarked = (field: keyof Marks, key: string): boolean =>
-    object.metadata[field]?.[key] !== undefined && key in marksOfOthers(object)[field] && isInForce(key, object);
+  const isMarked = (field: keyof LabelsAndAnnotations, key: string): boolean =>
+    object.metadata[field]?.[key] !== undefined && key in metadataOfOthers(object)[field] && isInForce(key, object);
   const managers = object.metadata.managedFields?.filter(writesConfiguration).map(({ manager }) => manager) ?? [];
   return TOOLS.findLast(
     (tool) =>

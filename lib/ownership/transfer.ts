@@ -6,13 +6,20 @@ import { keepMarksIn } from '../resource/keep-annotations.ts';
 import {
   type FieldSet,
   type ManagedFieldsEntry,
-  type Marks,
+  type LabelsAndAnnotations,
   type StoredObject,
   valueAt,
   withValueAt,
 } from '../resource/object.ts';
 import { FIELD_MANAGER, WITHOUT_MARKS } from '../resource/ownership-marks.ts';
-import { fieldPath, isDavits, marksOfOthers, unionOf, withoutFields, writesConfiguration } from './managed-fields.ts';
+import {
+  fieldPath,
+  isDavits,
+  metadataOfOthers,
+  unionOf,
+  withoutFields,
+  writesConfiguration,
+} from './managed-fields.ts';
 import { toolManaging, TOOLS } from './other-tools.ts';
 
 /** Those who wrote an object before its adoption. krane writes through kubectl. */
@@ -22,7 +29,7 @@ const PREDECESSORS = [
   ...TOOLS.flatMap(({ managers }) => managers),
 ];
 
-interface HandoverPatch extends Record<keyof Marks, object> {
+interface TransferPatch extends Record<keyof LabelsAndAnnotations, object> {
   readonly resourceVersion: string;
   readonly managedFields: readonly ManagedFieldsEntry[] | undefined;
 }
@@ -31,7 +38,7 @@ interface HandoverPatch extends Record<keyof Marks, object> {
  * An apply removes exactly those fields that davit's Apply entry owns and the body lacks. Where that entry is not the
  * right set, this gives the merge patch of `metadata` that makes it so. It changes no spec, so it restarts no pod.
  */
-export function handoverPatch(step: Step, live: StoredObject): HandoverPatch | undefined {
+export function transferPatch(step: Step, live: StoredObject): TransferPatch | undefined {
   const { action, write } = step;
   const isAdoption = action === 'adopt';
   const entries = live.metadata.managedFields ?? [];
@@ -40,7 +47,7 @@ export function handoverPatch(step: Step, live: StoredObject): HandoverPatch | u
   );
   const labels = isAdoption ? removalOfToolMarks(live, 'labels') : {};
   const annotations = isAdoption ? removalOfToolMarks(live, 'annotations') : {};
-  const entry = write === 'marks' || write === 'put' ? undefined : mergedEntry(inherited, step, live);
+  const entry = write === 'metadata' || write === 'put' ? undefined : mergedEntry(inherited, step, live);
   const managedFields = entry && [
     entry,
     ...entries.filter((other) => !inherited.includes(other)),
@@ -51,7 +58,7 @@ export function handoverPatch(step: Step, live: StoredObject): HandoverPatch | u
 }
 
 /** The merge patch of `metadata` that takes an object out of its release. */
-export function lettingGoPatch(live: StoredObject): HandoverPatch {
+export function lettingGoPatch(live: StoredObject): TransferPatch {
   const { resourceVersion, managedFields } = live.metadata;
   // While davit owns a field, another tool's server-side apply can't change it without force.
   const others = toolManaging(live) ? managedFields?.filter((entry) => !isDavits(entry)) : undefined;
@@ -64,7 +71,7 @@ function statusPartOf(entry: ManagedFieldsEntry): ManagedFieldsEntry[] {
   return status && !isDavits(entry) ? [{ ...entry, fieldsV1: { 'f:status': status } }] : [];
 }
 
-function removalOfToolMarks({ metadata }: StoredObject, field: keyof Marks): Record<string, null> {
+function removalOfToolMarks({ metadata }: StoredObject, field: keyof LabelsAndAnnotations): Record<string, null> {
   const present = TOOLS.flatMap((tool) => tool[field]).filter((key) => metadata[field]?.[key] !== undefined);
   return Object.fromEntries(present.map((key) => [key, null]));
 }
@@ -89,7 +96,7 @@ function mergedEntry(
 
 /** Someone wanted the object kept. That stays true when the template doesn't repeat it. */
 function withoutKeepMarksOfOthers(owned: FieldSet, live: StoredObject): FieldSet {
-  const marks = Object.entries(keepMarksIn(marksOfOthers(live)));
+  const marks = Object.entries(keepMarksIn(metadataOfOthers(live)));
   const paths = marks.flatMap(([field, map]) => Object.keys(map).map((key) => fieldPath('metadata', field, key)));
   return paths.reduce((rest, path) => withValueAt(rest, path, undefined), owned);
 }

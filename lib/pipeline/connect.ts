@@ -4,11 +4,11 @@ import type { DavitEvent, Emit, Outcome } from '../events.ts';
 import { STDIN } from '../input/files.ts';
 import type { InputOptions } from '../input/load.ts';
 import { ApiError } from '../kube/api-error.ts';
-import { Cluster } from '../kube/client.ts';
+import { Client } from '../kube/client.ts';
 import { endpointOf } from '../kube/config/kubeconfig.ts';
 import { Transport } from '../kube/http/transport.ts';
 import { type Redact, Redactor } from '../redaction/redactor.ts';
-import type { Connection } from '../session.ts';
+import type { Session } from '../session.ts';
 import { untilAborted } from '../util/concurrency.ts';
 
 const DNS_LABEL = /^[a-z\d]([-a-z\d]{0,61}[a-z\d])?$/;
@@ -17,11 +17,11 @@ const DNS_LABEL = /^[a-z\d]([-a-z\d]{0,61}[a-z\d])?$/;
 export async function connected<Result>(
   options: ClusterOptions & Partial<InputOptions>,
   release: string,
-  work: (connection: Connection) => Promise<Result>,
+  work: (session: Session) => Promise<Result>,
 ): Promise<Result> {
   const { namespace, context, kubeconfig } = options;
   checkName('The namespace', namespace);
-  const { redact, addSecrets: keepSecret } = new Redactor();
+  const { redact, addSecrets: addSecrets } = new Redactor();
   const { signal, onEvent, throwListenerError } = stoppingOnListenerError(options);
   const emit = withoutRepeatedWarnings((event) => onEvent(redacted(event, redact)));
 
@@ -29,17 +29,17 @@ export async function connected<Result>(
   emit({ type: 'connected', context, server: endpoint.server.origin, namespace, release });
   const warn = (message: string): void => emit({ type: 'warning', message });
   const isStdinTaken = options.filenames?.includes(STDIN);
-  const cluster = new Cluster(new Transport(endpoint, warn, { signal, isStdinTaken }));
+  const client = new Client(new Transport(endpoint, warn, { signal, isStdinTaken }));
   try {
     signal.throwIfAborted();
-    const result = await work({ cluster, emit, redact, keepSecret, signal });
+    const result = await work({ client, emit, redact, addSecrets, signal });
     throwListenerError();
     return result;
   } catch (error) {
     throwListenerError();
     throw error instanceof Error ? withoutSecrets(error, redact) : error;
   } finally {
-    cluster.transport.close();
+    client.transport.close();
   }
 }
 

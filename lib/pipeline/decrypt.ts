@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { ignoring } from '../kube/api-error.ts';
-import type { Cluster } from '../kube/client.ts';
+import type { Client } from '../kube/client.ts';
 import { unseal } from '../input/secrets/ejson.ts';
 import { readText } from '../input/text.ts';
 import { coreApi } from '../resource/identity.ts';
@@ -10,12 +10,12 @@ import { referenceTo, type Manifest } from '../resource/resource.ts';
 
 /** Decrypts the ejson Secrets whose key is in the namespace's `ejson-keys`, or else in `$EJSON_KEYDIR`. */
 export async function unsealAll(
-  cluster: Cluster,
+  client: Client,
   namespace: string,
   manifests: readonly Manifest[],
 ): Promise<readonly Manifest[]> {
   if (!manifests.some(({ sealed }) => sealed)) return manifests;
-  const keys = await cluster.get(referenceTo(coreApi('Secret'), namespace, 'ejson-keys')).catch(ignoring(403));
+  const keys = await client.get(referenceTo(coreApi('Secret'), namespace, 'ejson-keys')).catch(ignoring(403));
   const privateKeyFor = (publicKey: string): string | undefined => {
     const stored = valueAt(keys, 'data', publicKey);
     if (typeof stored === 'string') return Buffer.from(stored, 'base64').toString();

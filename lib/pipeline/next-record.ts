@@ -1,7 +1,7 @@
 import type { LastDeploy, Outcome } from '../events.ts';
 import type { JournalEntry } from '../execute/undo/journal.ts';
 import { fingerprintOf } from '../ownership/drift.ts';
-import type { World } from '../plan/cluster-state.ts';
+import type { ClusterState } from '../plan/cluster-state.ts';
 import type { Plan, Step } from '../plan/types.ts';
 import { type Members, operator } from '../release/record.ts';
 import { identityKey, type Scope, scopeKey } from '../resource/identity.ts';
@@ -11,9 +11,9 @@ import { digestOf, isMember } from '../resource/ownership-marks.ts';
 /** What the record must still list: a scope goes only when every member in it is known to have gone. */
 export function scopesAfter(plan: Plan, outcome: Outcome): { scopes: readonly Scope[]; hasEnded: boolean } {
   const remaining = outcome.removals.filter(({ fate }) => fate !== 'pruned' && fate !== 'let-go');
-  const vacated = new Set(plan.vacatedScopes.map(scopeKey));
-  for (const { id } of remaining) vacated.delete(scopeKey(id));
-  const scopes = plan.scopes.filter((scope) => !vacated.has(scopeKey(scope)));
+  const emptied = new Set(plan.emptiedScopes.map(scopeKey));
+  for (const { id } of remaining) emptied.delete(scopeKey(id));
+  const scopes = plan.scopes.filter((scope) => !emptied.has(scopeKey(scope)));
   // While the namespace remains to be deleted, the record is the next teardown's warrant to do so.
   return { scopes, hasEnded: plan.policy.mode === 'teardown' && scopes.length === 0 && remaining.length === 0 };
 }
@@ -21,10 +21,10 @@ export function scopesAfter(plan: Plan, outcome: Outcome): { scopes: readonly Sc
 /** The lasting members as this run leaves them, so that `status` can tell what happens to them afterwards. */
 export function membersAfter(
   recorded: Members,
-  { plan, world }: { plan: Plan; world: World },
+  { plan, cluster }: { plan: Plan; cluster: ClusterState },
   { outcome, journal }: { outcome: Outcome; journal: readonly JournalEntry[] },
 ): Members {
-  const known = new Set([...plan.wanted, ...world.snapshot.members].map(({ id }) => identityKey(id)));
+  const known = new Set([...plan.wanted, ...cluster.snapshot.members].map(({ id }) => identityKey(id)));
   const members = new Map(Object.entries(recorded).filter(([key]) => known.has(key)));
   const note = (step: Step, object: StoredObject | undefined): void => {
     const key = identityKey(step.id);

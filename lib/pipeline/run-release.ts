@@ -10,7 +10,7 @@ import type { Lock } from '../release/lock.ts';
 import { ambiguousKinds } from '../resource/identity.ts';
 import { announcingEnd } from './connect.ts';
 import type { ReconcileOptions } from '../commands/options.ts';
-import { inSession, type Session } from './session.ts';
+import { inSession, type ReleaseSession } from './session.ts';
 import { planAndLock, type LockedPlan } from './take-lock.ts';
 
 export function reconcileOnce(options: ReconcileOptions): Promise<Outcome> {
@@ -18,7 +18,7 @@ export function reconcileOnce(options: ReconcileOptions): Promise<Outcome> {
 }
 
 /** Plans, locks, executes and unlocks. Every command that writes comes through here. */
-export function reconcile(session: Session, options: ReconcileOptions): Promise<Outcome> {
+export function reconcile(session: ReleaseSession, options: ReconcileOptions): Promise<Outcome> {
   return announcingEnd(session.emit, async () => {
     const locked = await planAndLock(session, options);
     const { failureGraceSeconds, settleSeconds, currentSha } = options;
@@ -58,7 +58,7 @@ function recordAfter(
 }
 
 /** A lock that is left behind goes stale by itself, so failing to release it doesn't change the outcome. */
-async function unlock({ emit }: Session, lock: Lock, record: Parameters<Lock['release']>[0]): Promise<boolean> {
+async function unlock({ emit }: ReleaseSession, lock: Lock, record: Parameters<Lock['release']>[0]): Promise<boolean> {
   try {
     return await lock.release(record);
   } catch (error) {
@@ -67,7 +67,11 @@ async function unlock({ emit }: Session, lock: Lock, record: Parameters<Lock['re
   }
 }
 
-async function withOwnAccessRemoved(session: Session, lock: Lock | undefined, executed: Executed): Promise<Outcome> {
+async function withOwnAccessRemoved(
+  session: ReleaseSession,
+  lock: Lock | undefined,
+  executed: Executed,
+): Promise<Outcome> {
   const { outcome, ownAccess } = executed;
   if (ownAccess.length === 0) return outcome;
   const remove = (): ReturnType<typeof removeOwnAccess> => removeOwnAccess(session, ownAccess);

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { ClusterError, TimeoutError } from '../errors.ts';
 import { writesAnything, type Execution } from '../execute/execute.ts';
 import { withResourceVersion, writeUnlessTaken } from '../write/first-write.ts';
-import { explainRefusal } from '../kube/explain-api-error.ts';
+import { explainApiError } from '../kube/explain-api-error.ts';
 import { ApiError, hasStatus, lacksRights } from '../kube/api-error.ts';
 import { deletionsIn } from '../plan/prune/confirmation-list.ts';
 import { fingerprintOf } from '../ownership/drift.ts';
@@ -11,14 +11,14 @@ import type { Plan, Step } from '../plan/types.ts';
 import { Lock, type LockRequest } from '../release/lock.ts';
 import { QueuePlace } from '../release/queue.ts';
 import { recordOf, type ReleaseRecord } from '../release/record.ts';
-import type { Standing } from '../observe/release-state.ts';
+import type { ReleaseState } from '../observe/release-state.ts';
 import { identityKey, isNamespace, nameOf } from '../resource/identity.ts';
 import { releaseKey } from '../resource/ownership-marks.ts';
 import { isTerminating, matchesLabels } from '../resource/object.ts';
 import { confirmDeletions } from './connect.ts';
 import { DEFAULTS, type ReconcileOptions } from '../commands/options.ts';
 import { planRun } from './plan-release.ts';
-import type { Session } from './session.ts';
+import type { ReleaseSession } from './session.ts';
 
 export interface LockedPlan extends Execution {
   /** As it was before the lock was taken. */
@@ -29,8 +29,8 @@ export interface LockedPlan extends Execution {
 const MIN_PLANS = 3;
 
 /** Waits for this run's turn, plans, and takes the lock if the plan writes anything. */
-export async function planAndLock(session: Session, options: ReconcileOptions): Promise<LockedPlan> {
-  const place = new QueuePlace(session.cluster, session.policy.release, session.startedAt);
+export async function planAndLock(session: ReleaseSession, options: ReconcileOptions): Promise<LockedPlan> {
+  const place = new QueuePlace(session.client, session.policy.release, session.startedAt);
   try {
     return await planInTurn(session, options, place);
   } finally {
@@ -39,14 +39,14 @@ export async function planAndLock(session: Session, options: ReconcileOptions): 
 }
 
 /** The lock is taken against the record as it was before observing. If another run got in between, it plans again. */
-async function planInTurn(session: Session, options: ReconcileOptions, place: QueuePlace): Promise<LockedPlan> {
-  const { cluster, emit, signal, policy } = session;
+async function planInTurn(session: ReleaseSession, options: ReconcileOptions, place: QueuePlace): Promise<LockedPlan> {
+  const { client, emit, signal, policy } = session;
   const release = releaseKey(policy.release);
   let deadline = Date.now() + (options.lockTimeoutSeconds ?? DEFAULTS.lockTimeoutSeconds) * 1000;
   const confirmed = new Set<string>();
   for (let plans = 0; plans < MIN_PLANS || Date.now() < deadline; plans++) {
-    const standing = await session.open();
-    const { record } = standing;
+    const state = await session.open();
+    const { record } = state;
     const blocker = place.blockerIn(record);
     if (blocker !== undefined) {
       emit({ type: 'stage', stage: 'queue' });
@@ -55,12 +55,12 @@ async function planInTurn(session: Session, options: ReconcileOptions, place: Qu
       await place.waitForTurn(deadline, signal);
       continue;
     }
-    const { plan, world } = await planRun(session, standing, { isPreview: false });
+    const { plan, cluster } = await planRun(session, state, { isPreview: false });
     signal.throwIfAborted();
     // Even with nothing to change, the record has to show the silent run that it has been overtaken.
     const overtakes = policy.mode === 'deploy' && place.hasPassedSilentWaiter(record);
-    if (!needsLock(plan, standing) && !overtakes)
-      return { plan, world, record, lock: undefined, listedAhead: standing.lookahead.early };
+    if (!needsLock(plan, state) && !overtakes)
+      return { plan, cluster, record, lock: undefined, listedAhead: state.lookahead.early };
     // A Retirement says what is to go whichever commit it comes from.
     if (policy.mode !== 'retire') place.refuseIfOvertaken(record);
 
@@ -76,22 +76,22 @@ async function planInTurn(session: Session, options: ReconcileOptions, place: Qu
     }
     emit({ type: 'stage', stage: 'lock' });
     signal.throwIfAborted();
-    await createNamespace(session, plan, standing);
-    const lock = await Lock.take(cluster, lockRequestFor(plan, record, place)).catch(explainingRefusal(session));
-    if (lock) return { plan, world, record, lock };
+    await createNamespace(session, plan, state);
+    const lock = await Lock.take(client, lockRequestFor(plan, record, place)).catch(explainingRefusal(session));
+    if (lock) return { plan, cluster, record, lock };
   }
   throw new TimeoutError(`Other runs keep changing ${release}. Try again later, or raise --lock-timeout.`);
 }
 
 /** Dry-runs the write of the record that a run of this plan would start with. Gives what it could not check. */
-export async function validateRecord(session: Session, plan: Plan, standing: Standing): Promise<string[]> {
-  const { cluster, policy } = session;
-  if (policy.skipValidation || !needsLock(plan, standing)) return [];
+export async function validateRecord(session: ReleaseSession, plan: Plan, state: ReleaseState): Promise<string[]> {
+  const { client, policy } = session;
+  if (policy.skipValidation || !needsLock(plan, state)) return [];
   const record = nameOf(recordOf(policy.release).id);
-  if (standing.namespace === 'missing') return [`Validated only once its namespace exists: the record, ${record}.`];
-  const place = new QueuePlace(cluster, policy.release, session.startedAt);
+  if (state.namespace === 'missing') return [`Validated only once its namespace exists: the record, ${record}.`];
+  const place = new QueuePlace(client, policy.release, session.startedAt);
   try {
-    await Lock.validate(cluster, lockRequestFor(plan, standing.record, place));
+    await Lock.validate(client, lockRequestFor(plan, state.record, place));
     return [];
   } catch (error) {
     if (lacksRights(error)) return [`Not validated, for lack of the right to write it: the record, ${record}.`];
@@ -104,16 +104,16 @@ function lockRequestFor({ scopes, policy }: Plan, record: ReleaseRecord, place: 
   return { release, record, place, scopes, labels, isDeploy: mode === 'deploy' };
 }
 
-function explainingRefusal({ policy, redact }: Session): (error: unknown) => never {
+function explainingRefusal({ policy, redact }: ReleaseSession): (error: unknown) => never {
   return (error) => {
     if (!hasStatus(error, 400, 403, 422) || !(error instanceof ApiError) || lacksRights(error)) throw error;
     const record = `The server refuses the release's record, ${nameOf(recordOf(policy.release).id)}`;
     const advice = 'If a policy demands labels on ConfigMaps, pass them with --record-labels KEY=VALUE.';
-    throw new ClusterError(`${record}: ${explainRefusal(error, redact)}\n${advice}`);
+    throw new ClusterError(`${record}: ${explainApiError(error, redact)}\n${advice}`);
   };
 }
 
-function needsLock(plan: Plan, { record, namespace }: Standing): boolean {
+function needsLock(plan: Plan, { record, namespace }: ReleaseState): boolean {
   const { mode, recordLabels } = plan.policy;
   if (mode === 'teardown') {
     // A namespace that is being deleted takes no new record, and no deploy can get into it either.
@@ -135,10 +135,14 @@ function needsLock(plan: Plan, { record, namespace }: Standing): boolean {
 }
 
 /** The record lives in the release's namespace, so that is the one object to be written before the record. */
-async function createNamespace({ cluster }: Session, { steps, policy }: Plan, { namespace }: Standing): Promise<void> {
+async function createNamespace(
+  { client }: ReleaseSession,
+  { steps, policy }: Plan,
+  { namespace }: ReleaseState,
+): Promise<void> {
   const step = steps.find(({ id }) => isNamespace(id, policy.release.namespace));
   if (step === undefined || namespace !== 'missing') return;
-  await writeUnlessTaken(cluster, { step, seen: undefined, policy }, (version) =>
-    cluster.apply(step, withResourceVersion(step.body, version)),
+  await writeUnlessTaken(client, { step, seen: undefined, policy }, (version) =>
+    client.apply(step, withResourceVersion(step.body, version)),
   );
 }

@@ -1,7 +1,7 @@
-import type { Catalog, Listing } from '../resource/discovery.ts';
+import type { Discovery, Listing } from '../resource/discovery.ts';
 import { type ApiResource, kindKey, type Scope } from '../resource/identity.ts';
 import type { Labels, StoredObject } from '../resource/object.ts';
-import type { FinishedJobs, Live } from '../resource/resource.ts';
+import type { FinishedJobs, LiveObject } from '../resource/resource.ts';
 import { formatSelector } from '../resource/selector.ts';
 
 /** A kind that could not be listed, in an answer that is of use without it. */
@@ -13,8 +13,8 @@ export interface Gap {
 }
 
 /** The answer to a question. If any list behind it failed, `objects` is not all there is. */
-export interface Finding {
-  readonly objects: readonly Live[];
+export interface LookupResult {
+  readonly objects: readonly LiveObject[];
   readonly failures: readonly string[];
   readonly gaps?: readonly Gap[];
 }
@@ -23,30 +23,30 @@ export interface Finding {
  * What the guards ask about the objects around a leaving one, Retirements about targets and successors, and
  * verdicts about a CRD.
  */
-export type Question =
+export type Lookup =
   | { readonly about: 'workloads' | 'contents' | 'tokens'; readonly namespace: string }
   | { readonly about: 'neighbours'; readonly namespace: string; readonly kinds: 'all' | 'data' }
   | { readonly about: 'users'; readonly kinds: readonly string[] }
-  | { readonly about: 'instances' | 'definition'; readonly definition: string }
+  | { readonly about: 'instances' | 'crd'; readonly crdName: string }
   | { readonly about: 'objects'; readonly api: ApiResource; readonly namespace: string; readonly selector: Labels };
 
-/** Findings by `questionKey`. */
-export type Facts = ReadonlyMap<string, Finding>;
+/** Findings by `lookupKey`. */
+export type LookupResults = ReadonlyMap<string, LookupResult>;
 
-export function questionKey(question: Question): string {
-  if ('definition' in question) return `${question.about}/${question.definition}`;
-  if (question.about === 'neighbours') return `${question.about}/${question.namespace}/${question.kinds}`;
-  if (question.about === 'users') return `${question.about}/${question.kinds.join()}`;
-  const filter = question.about === 'objects' ? `/${kindKey(question.api)}/${formatSelector(question.selector)}` : '';
-  return `${question.about}/${question.namespace}${filter}`;
+export function lookupKey(lookup: Lookup): string {
+  if ('crdName' in lookup) return `${lookup.about}/${lookup.crdName}`;
+  if (lookup.about === 'neighbours') return `${lookup.about}/${lookup.namespace}/${lookup.kinds}`;
+  if (lookup.about === 'users') return `${lookup.about}/${lookup.kinds.join()}`;
+  const filter = lookup.about === 'objects' ? `/${kindKey(lookup.api)}/${formatSelector(lookup.selector)}` : '';
+  return `${lookup.about}/${lookup.namespace}${filter}`;
 }
 
 /** What the cluster holds of a release. */
 export interface Snapshot {
-  readonly members: readonly Live[];
+  readonly members: readonly LiveObject[];
   /** Objects outside the release that bear the identity of a resource. */
-  readonly namesakes: readonly Live[];
-  readonly autoscalers: readonly Live[];
+  readonly unownedObjects: readonly LiveObject[];
+  readonly autoscalers: readonly LiveObject[];
   readonly listings: readonly Listing[];
   /** Scopes that could not be listed, and so may hide members. */
   readonly unreadable: readonly { readonly scope: Scope; readonly reason: string }[];
@@ -66,12 +66,12 @@ export const WORKLOAD_KINDS: readonly string[] = [
 ];
 
 /** All that the planner knows of the cluster. */
-export interface World {
-  readonly catalog: Catalog;
+export interface ClusterState {
+  readonly discovery: Discovery;
   readonly recordedScopes: readonly Scope[];
   readonly hasRecord: boolean;
   readonly finishedJobs: FinishedJobs;
   readonly namespace: StoredObject | 'missing' | 'unreadable';
   readonly snapshot: Snapshot;
-  readonly facts: Facts;
+  readonly lookupResults: LookupResults;
 }

@@ -3,8 +3,8 @@ import type { Settings } from '../resource/annotations.ts';
 import type { Identity, Scope } from '../resource/identity.ts';
 import type { Labels, StoredObject } from '../resource/object.ts';
 import type { ReleaseId } from '../resource/ownership-marks.ts';
-import type { FinishedJob, Live, Resource, RetirementSpec } from '../resource/resource.ts';
-import type { Question } from './cluster-state.ts';
+import type { FinishedJob, LiveObject, Resource, RetirementSpec } from '../resource/resource.ts';
+import type { Lookup } from './cluster-state.ts';
 
 /** What the user asked of a run, as far as it shapes the plan. */
 export interface Policy {
@@ -12,7 +12,7 @@ export interface Policy {
   /** `prune` and `retire` only remove. A `teardown` has no input, and so removes everything. */
   readonly mode: 'deploy' | 'prune' | 'retire' | 'teardown';
   /** Which objects the release may hold. */
-  readonly reach: 'namespace' | 'everywhere' | 'cluster-scoped';
+  readonly allowedScope: 'namespace' | 'everywhere' | 'cluster-scoped';
   readonly protectedNamespaces: readonly string[];
   readonly selector: Labels;
   readonly selectorAsFilter: boolean;
@@ -42,30 +42,30 @@ export interface Retirement extends RetirementSpec {
   readonly name: string;
   readonly source: string;
   /** It is labelled for another selector, so this run leaves its targets alone. */
-  readonly isAnothers: boolean;
+  readonly belongsToOtherSelector: boolean;
   /** Those of its targets' kinds that the server doesn't have. */
   readonly absentKinds: readonly string[];
   /** The lists that hold its targets. */
-  readonly targetLists: readonly Question[];
+  readonly targetLists: readonly Lookup[];
   /** The list in which `when` looks. Absent if that kind is not installed. */
-  readonly successorList: (Question & { about: 'objects' }) | undefined;
+  readonly successorList: (Lookup & { about: 'objects' }) | undefined;
   /** What the CRD of that kind says about its instances. */
   readonly successorSettings?: Settings;
 }
 
 /** An object of the input. */
-export type Template = Pick<Resource, 'id' | 'body'>;
+export type InputObject = Pick<Resource, 'id' | 'body'>;
 
 /** What the input asks for. */
-export interface Intent {
+export interface DesiredState {
   readonly resources: readonly Resource[];
   readonly retirements: readonly Retirement[];
   /** Objects of the templates that this run leaves alone: it neither writes nor removes them. */
-  readonly spared: readonly Identity[];
+  readonly excluded: readonly Identity[];
 }
 
 /** How an object is written. `marks` writes only davit's own labels and annotations. */
-export type Write = 'apply' | 'put' | 'recreate' | 'apply-or-recreate' | 'marks' | 'none';
+export type Write = 'apply' | 'put' | 'recreate' | 'apply-or-recreate' | 'metadata' | 'none';
 
 export interface Change {
   readonly action: Action;
@@ -91,7 +91,7 @@ export interface Step extends Resource, Change, Timing {
   readonly live: StoredObject | undefined;
   readonly isAutoscaled: boolean;
   /** When its verdict must be in. */
-  readonly awaited: 'before-next-phase' | 'at-end' | 'never';
+  readonly waitUntil: 'before-next-phase' | 'at-end' | 'never';
   /** The server couldn't judge it yet, as it depends on something that this run writes. */
   readonly isDeferred?: boolean;
   /** Its dry run has shown that nothing of its name exists. */
@@ -100,42 +100,42 @@ export interface Step extends Resource, Change, Timing {
   readonly dryRunResult?: StoredObject;
 }
 
-export interface Judgement {
+export interface Decision {
   /** `waiting`: its Retirement's condition doesn't hold yet. `unknown`: a fact that the guards need is unreadable. */
   readonly fate: 'prune' | 'retain' | 'let-go' | 'waiting' | 'unknown';
   readonly reason: string;
 }
 
 /** An object that is to go: a member that has left the templates, or a Retirement's target. */
-export interface Candidate extends Live {
+export interface Candidate extends LiveObject {
   readonly retirement?: Retirement;
   /** It is the release's namespace, in a teardown. */
   readonly endsRelease?: boolean;
 }
 
-export interface Removal extends Candidate, Judgement, Timing {
+export interface Removal extends Candidate, Decision, Timing {
   /** Present if it is in its successor's way, and so is deleted at the start of this phase. */
   readonly earlyPhase?: number;
 }
 
 /** A task of an earlier run that may not have ended. While it runs, no new task starts, and no later phase. */
-export interface EarlierTask extends Live, Timing {}
+export interface EarlierTask extends LiveObject, Timing {}
 
 export interface Plan {
   readonly policy: Policy;
   readonly steps: readonly Step[];
   readonly removals: readonly Removal[];
   /** Every object of the input, in a prune-only run too. */
-  readonly wanted: readonly Template[];
+  readonly wanted: readonly InputObject[];
   /** The members that the run doesn't write, as it found them. */
-  readonly unwrittenMembers: readonly Live[];
+  readonly unwrittenMembers: readonly LiveObject[];
   readonly earlierTasks: readonly EarlierTask[];
   /** What the record must list before the first write. */
   readonly scopes: readonly Scope[];
   /** Those of `scopes` that are empty once their removals are done. */
-  readonly vacatedScopes: readonly Scope[];
+  readonly emptiedScopes: readonly Scope[];
   /** Why the prune can't be complete. */
-  readonly blindSpots: readonly string[];
+  readonly listErrors: readonly string[];
   readonly warnings: readonly string[];
   /** What a preview could not check. */
   readonly unchecked: readonly string[];

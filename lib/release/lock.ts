@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { ClusterError, messageOf } from '../errors.ts';
 import { hasStatus, ignoring } from '../kube/api-error.ts';
-import type { Cluster } from '../kube/client.ts';
+import type { Client } from '../kube/client.ts';
 import type { Request } from '../kube/http/transport.ts';
 import type { Scope } from '../resource/identity.ts';
 import { releaseKey, type ReleaseId } from '../resource/ownership-marks.ts';
@@ -15,8 +15,8 @@ import {
   readRecord,
   writeRecord,
   type Arrival,
-  type Claim,
-  type History,
+  type LockHolder,
+  type RecordedResults,
   type ReleaseRecord,
 } from './record.ts';
 
@@ -40,40 +40,40 @@ export interface LockRequest {
 
 /** The right to write a release. It is kept in the record, and renewed until it is given back. */
 export class Lock {
-  readonly #cluster: Cluster;
+  readonly #client: Client;
   readonly #request: LockRequest;
   readonly #lost = new AbortController();
   readonly #lapsed = new AbortController();
-  #claim: Claim;
+  #claim: LockHolder;
   #record: ReleaseRecord;
   #arrival: Arrival | undefined;
   #confirmedAt = 0;
   #renewal: Promise<void> | undefined;
   #isGivenBack = false;
 
-  private constructor(cluster: Cluster, request: LockRequest) {
-    this.#cluster = cluster;
+  private constructor(client: Client, request: LockRequest) {
+    this.#client = client;
     this.#request = request;
     this.#record = request.record;
     this.#claim = { holder: operator(), runId: request.place.runId, renewals: 0 };
   }
 
   /** Takes the lock and widens the record to `scopes` in one write. Nothing, if another run has got in between. */
-  static async take(cluster: Cluster, request: LockRequest): Promise<Lock | undefined> {
-    const lock = new Lock(cluster, request);
-    cluster.transport.beforeWrite = undefined;
+  static async take(client: Client, request: LockRequest): Promise<Lock | undefined> {
+    const lock = new Lock(client, request);
+    client.transport.beforeWrite = undefined;
     if (!(await lock.#write(request.scopes, lock.#claim))) return undefined;
     const at = new Date(request.place.arrivalBy(lock.#record.readAt)).toISOString();
     if (request.isDeploy) lock.#arrival = { by: operator(), at };
     // At the transport, since a write may be retried long after it was first allowed.
-    cluster.transport.beforeWrite = (write) => lock.#admit(write);
+    client.transport.beforeWrite = (write) => lock.#admit(write);
     void lock.#keepRenewing();
     return lock;
   }
 
   /** Throws if the server would refuse the write that takes the lock. */
-  static async validate(cluster: Cluster, request: LockRequest): Promise<void> {
-    const lock = new Lock(cluster, request);
+  static async validate(client: Client, request: LockRequest): Promise<void> {
+    const lock = new Lock(client, request);
     await lock.#send(request.scopes, lock.#claim, {}, { dryRun: true }).catch(ignoring(409));
   }
 
@@ -96,9 +96,9 @@ export class Lock {
     scopes,
     hasEnded,
     ...history
-  }: { scopes: readonly Scope[]; hasEnded: boolean } & History): Promise<boolean> {
+  }: { scopes: readonly Scope[]; hasEnded: boolean } & RecordedResults): Promise<boolean> {
     this.#isGivenBack = true;
-    await this.#cluster.writesSettled();
+    await this.#client.writesSettled();
     await this.letLapse();
     const wasHeld = await this.#write(scopes, undefined, history);
     if (hasEnded) await this.#deleteRecordIfUnused(wasHeld);
@@ -107,7 +107,7 @@ export class Lock {
 
   /** Lifts the refusal of writes for the one that has to follow the record's last: deleting the run's own access. */
   async afterRelease<Result>(work: () => Promise<Result>): Promise<Result> {
-    const { transport } = this.#cluster;
+    const { transport } = this.#client;
     const fence = transport.beforeWrite;
     transport.beforeWrite = undefined;
     return work().finally(() => (transport.beforeWrite = fence));
@@ -117,11 +117,11 @@ export class Lock {
   async #deleteRecordIfUnused(wasHeld: boolean): Promise<void> {
     const { release } = this.#request;
     for (let conflicts = 0; conflicts < MAX_CONFLICTS; conflicts++) {
-      const record = wasHeld && conflicts === 0 ? this.#record : await readRecord(this.#cluster, release);
+      const record = wasHeld && conflicts === 0 ? this.#record : await readRecord(this.#client, release);
       const { stored, lock, scopes } = record;
       // The queue is in the record, so it stays for the runs that are waiting.
       if (!stored || lock || scopes.length > 0 || waitersIn(record).length > 0) return;
-      const isDeleted = await deleteRecord(this.#cluster, release, stored).then(() => true, ignoring(409));
+      const isDeleted = await deleteRecord(this.#client, release, stored).then(() => true, ignoring(409));
       if (isDeleted) return;
     }
   }
@@ -157,7 +157,11 @@ export class Lock {
   }
 
   /** False if the record is no longer this run's to write. */
-  async #write(scopes: readonly Scope[], lock: Claim | undefined, history: History = {}): Promise<boolean> {
+  async #write(
+    scopes: readonly Scope[],
+    lock: LockHolder | undefined,
+    history: RecordedResults = {},
+  ): Promise<boolean> {
     const { release } = this.#request;
     for (let conflicts = 0; conflicts < MAX_CONFLICTS; conflicts++) {
       const sentAt = Date.now();
@@ -168,7 +172,7 @@ export class Lock {
       } catch (error) {
         if (!hasStatus(error, 409) && !(hasStatus(error, 404) && this.#record.stored)) throw error;
       }
-      const current = await readRecord(this.#cluster, release);
+      const current = await readRecord(this.#client, release);
       if (!this.#mayWriteOver(current, lock)) return false;
       this.#record = current;
     }
@@ -176,7 +180,7 @@ export class Lock {
   }
 
   /** A conflict may be with this run's own write, repeated after its answer was lost, or with a mere annotation. */
-  #mayWriteOver(current: ReleaseRecord, lock: Claim | undefined): boolean {
+  #mayWriteOver(current: ReleaseRecord, lock: LockHolder | undefined): boolean {
     if (current.lock?.runId === this.#claim.runId) return true;
     const isReleasedAlready = !lock && !current.lock && current.lastRunId === this.#claim.runId;
     if (this.#confirmedAt > 0) return isReleasedAlready;
@@ -185,11 +189,16 @@ export class Lock {
     return isAsPlanned && isDeepStrictEqual(now.data, planned.data) && !this.#request.place.blockerIn(current);
   }
 
-  #send(scopes: readonly Scope[], lock: Claim | undefined, history: History, options = {}): Promise<ReleaseRecord> {
+  #send(
+    scopes: readonly Scope[],
+    lock: LockHolder | undefined,
+    history: RecordedResults,
+    options = {},
+  ): Promise<ReleaseRecord> {
     const { release, place, labels } = this.#request;
     const content = { scopes, lock, lastRunId: place.runId, lastArrival: this.#arrival, ...history };
     const metadata = { labels, annotations: place.annotationsOnceServed(this.#record) };
-    return writeRecord(this.#cluster, release, { previous: this.#record.stored, content, metadata }, options);
+    return writeRecord(this.#client, release, { previous: this.#record.stored, content, metadata }, options);
   }
 
   #lose(cause: string): void {

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { GuardError, TimeoutError } from '../errors.ts';
-import type { Cluster } from '../kube/client.ts';
+import type { Client } from '../kube/client.ts';
 import { FIELD_MANAGER, releaseKey, type ReleaseId } from '../resource/ownership-marks.ts';
 import type { Labels } from '../resource/object.ts';
 import { isLocked, operator, readRecord, recordOf, type ReleaseRecord } from './record.ts';
@@ -47,14 +47,14 @@ function parseWaiter(runId: string, text: string): Waiter | undefined {
 /** One run's claim to a release: when it arrived, and its place among the runs that wait for the lock. */
 export class QueuePlace {
   readonly runId = randomUUID();
-  readonly #cluster: Cluster;
+  readonly #client: Client;
   readonly #release: ReleaseId;
   readonly #arrivedAt: number;
   #joined: { readonly ticket: number; readonly stop: AbortController; readonly heartbeats: Promise<void> } | undefined;
 
   /** `arrivedAt` is by this machine's clock. */
-  constructor(cluster: Cluster, release: ReleaseId, arrivedAt: number) {
-    this.#cluster = cluster;
+  constructor(client: Client, release: ReleaseId, arrivedAt: number) {
+    this.#client = client;
     this.#release = release;
     this.#arrivedAt = arrivedAt;
   }
@@ -105,7 +105,7 @@ export class QueuePlace {
 
   async waitForTurn(deadline: number, signal: AbortSignal): Promise<void> {
     for (;;) {
-      const blocker = this.blockerIn(await readRecord(this.#cluster, this.#release));
+      const blocker = this.blockerIn(await readRecord(this.#client, this.#release));
       if (blocker === undefined) return;
       if (Date.now() >= deadline) {
         const state = `${blocker} is still deploying ${releaseKey(this.#release)}`;
@@ -134,6 +134,6 @@ export class QueuePlace {
   /** If this fails, the place goes stale. The run still waits for the lock, and is refused if it has been overtaken. */
   async #annotate(value: string | null): Promise<void> {
     const patch = { metadata: { annotations: { [WAITER_PREFIX + this.runId]: value } } };
-    await this.#cluster.patch(recordOf(this.#release), patch, AS_WAITER).catch(() => {});
+    await this.#client.patch(recordOf(this.#release), patch, AS_WAITER).catch(() => {});
   }
 }

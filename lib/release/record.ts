@@ -2,10 +2,10 @@ import { hostname } from 'node:os';
 import { ClusterError } from '../errors.ts';
 import type { LastDeploy } from '../events.ts';
 import { ignoring } from '../kube/api-error.ts';
-import type { Cluster, WriteOptions } from '../kube/client.ts';
+import type { Client, WriteOptions } from '../kube/client.ts';
 import { objectPath } from '../kube/paths.ts';
 import { coreApi, type Scope, scopeKey } from '../resource/identity.ts';
-import { isFields, type Marks, type StoredObject, valueAt } from '../resource/object.ts';
+import { isFields, type LabelsAndAnnotations, type StoredObject, valueAt } from '../resource/object.ts';
 import { FIELD_MANAGER, type ReleaseId } from '../resource/ownership-marks.ts';
 import { type FinishedJobs, RECORD_PREFIX, type Reference, referenceTo } from '../resource/resource.ts';
 
@@ -15,7 +15,7 @@ const FORMAT = 1;
 const MAX_MEMBERS_LENGTH = 700_000;
 const LOCK_STALE_SECONDS = 20;
 
-export interface Claim {
+export interface LockHolder {
   /** Who runs the deploy, for people to read. */
   readonly holder: string;
   readonly runId: string;
@@ -27,7 +27,7 @@ export interface Claim {
 export type Members = Readonly<Record<string, string>>;
 
 /** What earlier runs did. No prune depends on it, and a record without it is whole. */
-export interface History {
+export interface RecordedResults {
   readonly lastDeploy?: LastDeploy;
   /** Absent from the moment a run takes the lock, so that a killed run leaves nothing that is untrue. */
   readonly members?: Members;
@@ -40,10 +40,10 @@ export interface Arrival {
   readonly at: string;
 }
 
-interface RecordContent extends History {
+interface RecordContent extends RecordedResults {
   /** Every kind and namespace that may hold a member. */
   readonly scopes: readonly Scope[];
-  readonly lock: Claim | undefined;
+  readonly lock: LockHolder | undefined;
   /** The last run to take the lock. It shows a run that has come and gone, and left all else as it was. */
   readonly lastRunId?: string;
   readonly lastArrival?: Arrival;
@@ -53,7 +53,7 @@ interface RecordWrite {
   readonly previous: StoredObject | undefined;
   readonly content: RecordContent;
   /** The labels are added to those that the record has. The annotations replace its own. */
-  readonly metadata: Marks;
+  readonly metadata: LabelsAndAnnotations;
 }
 
 /** The ConfigMap that says where a release's members are, and who is deploying it. */
@@ -80,9 +80,9 @@ export function recordOf({ namespace, name }: ReleaseId): Reference {
   return referenceTo(coreApi('ConfigMap'), namespace, RECORD_PREFIX + name);
 }
 
-export async function readRecord(cluster: Cluster, release: ReleaseId): Promise<ReleaseRecord> {
+export async function readRecord(client: Client, release: ReleaseId): Promise<ReleaseRecord> {
   const request = { method: 'GET', path: objectPath(recordOf(release)) } as const;
-  const response = await cluster.transport.send<StoredObject>(request).catch(ignoring(404));
+  const response = await client.transport.send<StoredObject>(request).catch(ignoring(404));
   if (response === undefined) return { stored: undefined, scopes: [], lock: undefined, ageSeconds: 0, readAt: NaN };
   const { body: stored, date: readAt } = response;
   return { ...parseRecord(stored), stored, readAt, ageSeconds: (readAt - (writtenAt(stored) ?? -Infinity)) / 1000 };
@@ -112,7 +112,7 @@ function parseRecord(stored: StoredObject): RecordContent {
   const map = <Content>(key: string): Content | undefined => [field(key)].find(isFields) as Content | undefined;
   return {
     scopes,
-    lock: map<Claim>('lock'),
+    lock: map<LockHolder>('lock'),
     lastDeploy: map<LastDeploy>('lastDeploy'),
     members: map<Members>('members'),
     finishedJobs: map<FinishedJobs>('finishedJobs'),
@@ -127,7 +127,7 @@ function isScope(value: unknown): value is Scope {
 
 /** Writes over `previous`, and gives 409 if anyone has written since that was read. */
 export async function writeRecord(
-  cluster: Cluster,
+  client: Client,
   release: ReleaseId,
   { previous, content, metadata: { labels, annotations } }: RecordWrite,
   options: WriteOptions = {},
@@ -152,17 +152,17 @@ export async function writeRecord(
     labels: { ...previous?.metadata.labels, ...labels },
   };
   const body = { apiVersion: 'v1', kind: 'ConfigMap', metadata, data };
-  const stored = await (previous ? cluster.replace(target, body, options) : cluster.create(target, body, options));
+  const stored = await (previous ? client.replace(target, body, options) : client.create(target, body, options));
   return { ...content, stored, ageSeconds: 0, readAt: writtenAt(stored) ?? Date.now() };
 }
 
 /** Deletes this version of the record, or gives 409. */
-export async function deleteRecord(cluster: Cluster, release: ReleaseId, object: StoredObject): Promise<void> {
-  await cluster.delete({ ...recordOf(release), object }, 'Background');
+export async function deleteRecord(client: Client, release: ReleaseId, object: StoredObject): Promise<void> {
+  await client.delete({ ...recordOf(release), object }, 'Background');
 }
 
-export async function releasesIn(cluster: Cluster, namespace: string): Promise<string[]> {
-  const { items } = await cluster.list({ api: coreApi('ConfigMap'), namespace, metadataOnly: true });
+export async function releasesIn(client: Client, namespace: string): Promise<string[]> {
+  const { items } = await client.list({ api: coreApi('ConfigMap'), namespace, metadataOnly: true });
   const records = items.map(({ metadata }) => metadata.name).filter((name) => name.startsWith(RECORD_PREFIX));
   return records.map((name) => name.slice(RECORD_PREFIX.length));
 }

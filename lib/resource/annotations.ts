@@ -2,7 +2,7 @@ import { InputError } from '../errors.ts';
 import { DURATION_EXAMPLES, parseDuration } from '../util/duration.ts';
 import { parsePaths, type PrintedPath } from './field-paths.ts';
 import { PREFIX } from './ownership-marks.ts';
-import { nearestTo } from '../util/text.ts';
+import { closestMatch } from '../util/text.ts';
 import type { Labels } from './object.ts';
 import { parseRolloutConditions, ROLLOUT_CONDITIONS_FORM, type RolloutConditions } from './rollout-conditions.ts';
 
@@ -153,7 +153,7 @@ export function checkAnnotations(annotations: Labels = {}): void {
   );
   if (unknown === undefined) return;
   const names = [...ANNOTATIONS.keys()].filter((key) => key.startsWith(PREFIX)).map((key) => key.slice(PREFIX.length));
-  const nearest = nearestTo(unknown.slice(PREFIX.length), names);
+  const nearest = closestMatch(unknown.slice(PREFIX.length), names);
   const advice = nearest ? `Did you mean ${PREFIX}${nearest}?` : `Under ${PREFIX} there are: ${names.join(', ')}.`;
   throw new InputError(`unknown annotation ${unknown}. ${advice}`);
 }

@@ -1,4 +1,4 @@
-import { marksWhere, type Marks } from './object.ts';
+import { filterLabelsAndAnnotations, type LabelsAndAnnotations } from './object.ts';
 import { KEEP_ANNOTATION } from './annotations.ts';
 
 const KEEP_MARKS = new Map([
@@ -17,11 +17,11 @@ export function isKeepKey(key: string): boolean {
 }
 
 /** The labels and annotations that ask for the object never to be deleted, in davit's words or another tool's. */
-export function keepMarksIn(marks: Partial<Marks>): Marks {
-  return marksWhere(marks, (key, value) => KEEP_MARKS.get(key)?.test(value) ?? false);
+export function keepMarksIn(marks: Partial<LabelsAndAnnotations>): LabelsAndAnnotations {
+  return filterLabelsAndAnnotations(marks, (key, value) => KEEP_MARKS.get(key)?.test(value) ?? false);
 }
 
-export function keepMarkOf(marks: Partial<Marks>): string | undefined {
+export function keepMarkOf(marks: Partial<LabelsAndAnnotations>): string | undefined {
   const { labels, annotations } = keepMarksIn(marks);
   return Object.keys({ ...annotations, ...labels })[0];
 }

@@ -96,13 +96,13 @@ export function isTerminating({ metadata }: StoredObject): boolean {
 }
 
 /** An object's labels and annotations. */
-export type Marks = Readonly<Record<'labels' | 'annotations', Labels>>;
+export type LabelsAndAnnotations = Readonly<Record<'labels' | 'annotations', Labels>>;
 
-export function marksWhere(
-  marks: Partial<Marks>,
-  keep: (key: string, value: string, field: keyof Marks) => boolean,
-): Marks {
-  const pick = (field: keyof Marks): Labels =>
+export function filterLabelsAndAnnotations(
+  marks: Partial<LabelsAndAnnotations>,
+  keep: (key: string, value: string, field: keyof LabelsAndAnnotations) => boolean,
+): LabelsAndAnnotations {
+  const pick = (field: keyof LabelsAndAnnotations): Labels =>
     Object.fromEntries(Object.entries(marks[field] ?? {}).filter(([key, value]) => keep(key, value, field)));
   return { labels: pick('labels'), annotations: pick('annotations') };
 }

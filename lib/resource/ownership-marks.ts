@@ -1,7 +1,7 @@
 import { sha256, toJson } from '../util/json.ts';
 import { type Identity, identityKey } from './identity.ts';
-import { isSecret, type KubeObject, type Labels, marksWhere, withValueAt } from './object.ts';
-import type { Live } from './resource.ts';
+import { isSecret, type KubeObject, type Labels, filterLabelsAndAnnotations, withValueAt } from './object.ts';
+import type { LiveObject } from './resource.ts';
 
 // These names and their values are stored in clusters. Every later release must still read them.
 export const FIELD_MANAGER = 'davit';
@@ -67,7 +67,10 @@ export function hasSameDigest(body: KubeObject, live: KubeObject): boolean {
 }
 
 export function withoutMarks(body: KubeObject): KubeObject {
-  const marks = marksWhere(body.metadata, (key, _value, field) => !Object.hasOwn(WITHOUT_MARKS[field], key));
+  const marks = filterLabelsAndAnnotations(
+    body.metadata,
+    (key, _value, field) => !Object.hasOwn(WITHOUT_MARKS[field], key),
+  );
   const unlessEmpty = (map: Labels): Labels | undefined => (Object.keys(map).length > 0 ? map : undefined);
   const metadata = { ...body.metadata, labels: unlessEmpty(marks.labels), annotations: unlessEmpty(marks.annotations) };
   return { ...body, metadata };
@@ -85,14 +88,14 @@ export function digestOf({ metadata }: KubeObject): string | undefined {
  * The `releaseKey` of the release that the object is a member of. Controllers and people copy labels and annotations
  * to other objects, so the marks count only if they agree with each other and name this very object.
  */
-export function releaseOf({ id, object }: Live): string | undefined {
+export function releaseOf({ id, object }: LiveObject): string | undefined {
   const { labels, annotations } = object.metadata;
   const [, namespace, name, identity] = /^([^/]+)\/([^:]+):(.+)$/s.exec(annotations?.[MEMBER_ANNOTATION] ?? '') ?? [];
   if (namespace === undefined || name === undefined) return undefined;
   return name === labels?.[RELEASE_LABEL] && identity === identityKey(id) ? releaseKey({ namespace, name }) : undefined;
 }
 
-export function isMember(live: Live, release: ReleaseId): boolean {
+export function isMember(live: LiveObject, release: ReleaseId): boolean {
   return releaseOf(live) === releaseKey(release);
 }
 

@@ -34,7 +34,7 @@ export interface Resource extends Manifest, Reference {
 }
 
 /** An object that exists in the cluster. */
-export interface Live extends Reference {
+export interface LiveObject extends Reference {
   readonly object: StoredObject;
 }
 
@@ -42,7 +42,7 @@ export function referenceTo(api: ApiResource, namespace: string, name: string): 
   return { id: { group: api.group, kind: api.kind, namespace, name }, api };
 }
 
-export function liveObject(api: ApiResource, object: StoredObject): Live {
+export function liveObject(api: ApiResource, object: StoredObject): LiveObject {
   const { name, namespace = '' } = object.metadata;
   return { object, ...referenceTo(api, namespace, name) };
 }
@@ -58,7 +58,7 @@ export function isRecord(id: Pick<Identity, 'group' | 'kind' | 'name'>): boolean
 }
 
 /** Makes the function that refuses an identity which it has been shown before. */
-export function twinRefuser(): (id: Identity, manifest: Manifest) => void {
+export function duplicateChecker(): (id: Identity, manifest: Manifest) => void {
   const sources = new Map<string, string>();
   return (id, manifest) => {
     const twin = sources.get(identityKey(id));

@@ -1,7 +1,7 @@
 import type { MemberStatus } from '../events.ts';
 import { hasHealth } from '../kinds/index.ts';
 import { isTerminating } from '../resource/object.ts';
-import type { Live } from '../resource/resource.ts';
+import type { LiveObject } from '../resource/resource.ts';
 import type { Settings } from '../resource/annotations.ts';
 import { healthIn } from './health.ts';
 import type { Observer } from './observer.ts';
@@ -18,18 +18,18 @@ const STATES = {
 } as const;
 
 /** How an object is now, without waiting for it to change. */
-export async function presentHealth(
+export async function currentHealth(
   observer: Observer,
-  live: Live,
+  live: LiveObject,
   settings: Settings,
   signal: AbortSignal,
 ): Promise<Pick<MemberStatus, 'health' | 'detail'>> {
   if (isTerminating(live.object)) return { health: 'failing', detail: 'it is being deleted' };
   if (!hasHealth(live.id, settings)) return { health: 'ready', detail: '' };
   // It may have been listed with its metadata alone.
-  const object = hasHealth(live.id) ? live.object : ((await observer.cluster.get(live)) ?? live.object);
+  const object = hasHealth(live.id) ? live.object : ((await observer.client.get(live)) ?? live.object);
   const subject = { ...live, object, settings, timeoutSeconds: 0, wasWritten: false };
-  const health = await lookAround(observer.feeds, subject, signal, (view) => healthIn(view, subject, observer));
+  const health = await lookAround(observer.informers, subject, signal, (view) => healthIn(view, subject, observer));
   return {
     health: health?.badSigns?.length ? 'failing' : STATES[health?.state ?? 'unverified'],
     detail: gistOf(health),

@@ -9,7 +9,7 @@ const EXCUSE_MS = 500;
 const EVENTS_WAIT_MS = 3000;
 
 /** Makes the function that reports a bad sign when it is new, and says whether it has outlasted its grace. */
-export function signKeeper(
+export function graceTracker(
   { emit, failureGraceSeconds }: Observer,
   { id, mayBeProvidedFor }: Subject,
 ): (sign: BadSign, view: View) => boolean {

@@ -1,19 +1,19 @@
 import { ClusterError } from '../errors.ts';
 import { rulesOf } from '../kinds/index.ts';
 import { POD } from '../kinds/pods/containers.ts';
-import { type Cluster, type List, type Query, queryFor } from '../kube/client.ts';
-import { Feed } from '../kube/informer.ts';
-import type { Catalog, Listing } from '../resource/discovery.ts';
+import { type Client, type List, type Query, queryFor } from '../kube/client.ts';
+import { Informer } from '../kube/informer.ts';
+import type { Discovery, Listing } from '../resource/discovery.ts';
 import { type ApiResource, coreApi, type GroupKind, kindKey } from '../resource/identity.ts';
 import { type KubeObject, type Labels, matchesLabels, type StoredObject, valueAt } from '../resource/object.ts';
-import type { Live } from '../resource/resource.ts';
+import type { LiveObject } from '../resource/resource.ts';
 import { formatSelector } from '../resource/selector.ts';
 
 const MAX_PODS_LISTED_AHEAD = 50;
 
-export interface FeedSources {
-  readonly cluster: Cluster;
-  readonly catalog: Catalog;
+export interface InformerSources {
+  readonly client: Client;
+  readonly discovery: Discovery;
   /** Objects with these labels share a watch for each kind. Any other gets one of its own. */
   readonly shared: Labels | undefined;
   /** Earlier lists of those objects. Watches carry on from them, so they miss nothing since. */
@@ -47,42 +47,42 @@ function sharedQuery(api: ApiResource, namespace: string, labels: Labels, select
 }
 
 /** A run's watches, started on first use and shared: about one for each kind and namespace. */
-export class Feeds {
-  readonly #sources: FeedSources;
-  readonly #feeds = new Map<string, Feed>();
-  readonly #answers = new Map<string, Feed | undefined>();
+export class InformerFactory {
+  readonly #sources: InformerSources;
+  readonly #informers = new Map<string, Informer>();
+  readonly #answers = new Map<string, Informer | undefined>();
   readonly #listedPods = new Map<string, readonly StoredObject[]>();
   readonly #selectors: readonly Labels[];
   readonly #stopped = new AbortController();
 
-  constructor(sources: FeedSources) {
+  constructor(sources: InformerSources) {
     this.#sources = sources;
     this.#selectors = selectorsOf(sources.expected);
   }
 
   /** The feed that has this object. */
-  of({ id, api, object }: Live): Feed {
+  of({ id, api, object }: LiveObject): Informer {
     const { shared, listings } = this.#sources;
     const { namespace } = id;
     if (shared === undefined || !matchesLabels(object.metadata.labels, shared))
-      return this.#feed(queryFor({ id, api }));
+      return this.#informer(queryFor({ id, api }));
     const seed = listings.find(
       (listing) =>
         listing.namespace === namespace && kindKey(listing.api) === kindKey(api) && listing.api.version === api.version,
     );
     const query = { api, namespace, labelSelector: formatSelector(shared) || undefined };
-    return this.#feed(query, seed);
+    return this.#informer(query, seed);
   }
 
   /** A feed that has at least the objects with these labels. `app=a` and `app=b` share one of `app in (a,b)`. */
-  matching(kind: GroupKind, namespace: string, labels: Labels, mayLag = false): Feed | undefined {
+  matching(kind: GroupKind, namespace: string, labels: Labels, mayLag = false): Informer | undefined {
     const question = `${questionAbout(kind, namespace, labels)} ${mayLag}`;
-    const [api] = this.#sources.catalog.kinds.get(kindKey(kind)) ?? [];
-    const feed =
+    const [api] = this.#sources.discovery.kinds.get(kindKey(kind)) ?? [];
+    const informer =
       this.#answers.get(question) ??
-      (api && this.#feed({ mayLag, ...sharedQuery(api, namespace, labels, this.#selectors) }));
-    this.#answers.set(question, feed);
-    return feed;
+      (api && this.#informer({ mayLag, ...sharedQuery(api, namespace, labels, this.#selectors) }));
+    this.#answers.set(question, informer);
+    return informer;
   }
 
   /** Lists the pods of these workloads once, so that a first look which finds them well starts no watch. */
@@ -114,19 +114,19 @@ export class Feeds {
   async #listPods(namespace: string, labels: Labels): Promise<List | undefined> {
     try {
       const query = { mayLag: true, ...sharedQuery(coreApi('Pod'), namespace, labels, this.#selectors) };
-      return (await this.#sources.listedAhead?.(query)) ?? (await this.#sources.cluster.list(query));
+      return (await this.#sources.listedAhead?.(query)) ?? (await this.#sources.client.list(query));
     } catch (error) {
       if (error instanceof ClusterError) return undefined;
       throw error;
     }
   }
 
-  #feed(query: Query, seed?: List): Feed {
+  #informer(query: Query, seed?: List): Informer {
     const { api, namespace, labelSelector, fieldSelector, mayLag = false } = query;
     const key = [kindKey(api), api.version, namespace, labelSelector, fieldSelector, mayLag].join(' ');
-    const feed = this.#feeds.get(key) ?? new Feed(this.#sources.cluster, query, this.#stopped.signal, seed);
-    this.#feeds.set(key, feed);
-    return feed;
+    const informer = this.#informers.get(key) ?? new Informer(this.#sources.client, query, this.#stopped.signal, seed);
+    this.#informers.set(key, informer);
+    return informer;
   }
 }
 

@@ -1,12 +1,12 @@
 import type { Emit } from '../events.ts';
 import type { HealthContext, PodLabels } from '../kinds/kind.ts';
-import type { Cluster } from '../kube/client.ts';
+import type { Client } from '../kube/client.ts';
 import type { Identity } from '../resource/identity.ts';
 import type { KubeObject, StoredObject } from '../resource/object.ts';
 import type { Redact } from '../redaction/redactor.ts';
-import type { Live } from '../resource/resource.ts';
+import type { LiveObject } from '../resource/resource.ts';
 import type { Settings } from '../resource/annotations.ts';
-import type { Feeds } from './informer-factory.ts';
+import type { InformerFactory } from './informer-factory.ts';
 
 /** What the user asks of pods. Each is absent unless it was given, since its default is more than a number. */
 export interface Strictness {
@@ -16,18 +16,18 @@ export interface Strictness {
 
 /** What it takes to follow rollouts. */
 export interface Observer extends Strictness {
-  readonly cluster: Cluster;
-  readonly feeds: Feeds;
+  readonly client: Client;
+  readonly informers: InformerFactory;
   readonly emit: Emit;
   readonly redact: Redact;
-  readonly keepSecret: (objects: readonly KubeObject[]) => void;
+  readonly addSecrets: (objects: readonly KubeObject[]) => void;
   readonly podLabelsIn: (namespace: string) => PodLabels;
   /** Deletes a pod that holds up a StatefulSet's rollout. Absent for a command that only reads. */
   readonly removeBlocker?: (set: Identity, pod: StoredObject) => void;
 }
 
 /** An object to be judged, as the run wrote or found it. */
-export interface Subject extends Live, Pick<HealthContext, 'found' | 'wanted'> {
+export interface Subject extends LiveObject, Pick<HealthContext, 'found' | 'wanted'> {
   readonly settings: Settings;
   readonly timeoutSeconds: number;
   readonly wasWritten: boolean;

@@ -7,7 +7,7 @@ import { healthIn, type Assessment } from './health.ts';
 import { PodLogs } from './logs/pod-logs.ts';
 import type { Observer, Subject } from './observer.ts';
 import { settler, settleSecondsOf } from './settle.ts';
-import { signKeeper } from './grace.ts';
+import { graceTracker } from './grace.ts';
 import { until, type View } from './wait-until.ts';
 import { Witness } from './diagnosis/witness.ts';
 
@@ -29,7 +29,7 @@ export async function awaitVerdict(observer: Observer, subject: Subject, signal:
   const { timeoutSeconds, wasWritten, object } = subject;
   const logs = rulesOf(object) === taskPod && wasWritten ? new PodLogs(observer, subject) : undefined;
   const witness = Witness.isNeededFor(subject) ? new Witness(observer, subject, signal) : undefined;
-  const [settle, weigh] = [settler(observer, subject), weigher(observer, subject)];
+  const [settle, weigh] = [settler(observer, subject), healthEvaluator(observer, subject)];
   let latest: Assessment | undefined;
   // A workload is ready by its own status. A late look at its pods only delays a bad sign, until the watch catches up.
   const mayLag = rulesOf(object).pods !== undefined;
@@ -39,8 +39,8 @@ export async function awaitVerdict(observer: Observer, subject: Subject, signal:
   const overtime = Math.max(settleSecondsOf(object, observer), STEADY_SECONDS) + 1;
   let conclusion: Conclusion | undefined;
   try {
-    const patience = { timeoutSeconds: timeoutSeconds + overtime, signal, mayLag };
-    conclusion = await until(observer.feeds, live, patience, (view) => {
+    const waitOptions = { timeoutSeconds: timeoutSeconds + overtime, signal, mayLag };
+    conclusion = await until(observer.informers, live, waitOptions, (view) => {
       if (!view.isGone) logs?.follow(view.object);
       witness?.look(view);
       latest = settle(healthIn(view, subject, observer), view);
@@ -69,10 +69,10 @@ function timedOut(seconds: number, health: Health | undefined): Conclusion {
 }
 
 /** Makes the function that reports each new health, and turns it into a conclusion once it is final or has lasted. */
-function weigher(observer: Observer, subject: Subject): (health: Health, view: View) => Conclusion | undefined {
+function healthEvaluator(observer: Observer, subject: Subject): (health: Health, view: View) => Conclusion | undefined {
   const { id, timeoutSeconds, settings } = subject;
   const start = Date.now();
-  const isFatal = signKeeper(observer, subject);
+  const isFatal = graceTracker(observer, subject);
   let progress = '';
   return (health, view) => {
     const { state, detail, badSigns = [], limitSeconds = Infinity } = health;

@@ -3,28 +3,28 @@ import type { Emit } from '../events.ts';
 import { isUnverifiedTask, rulesOf } from '../kinds/index.ts';
 import { nameOf } from '../resource/identity.ts';
 import type { KubeObject } from '../resource/object.ts';
-import type { Live } from '../resource/resource.ts';
-import type { Feeds } from './informer-factory.ts';
-import { until, type Patience } from './wait-until.ts';
+import type { LiveObject } from '../resource/resource.ts';
+import type { InformerFactory } from './informer-factory.ts';
+import { until, type WaitOptions } from './wait-until.ts';
 
 export interface Waiter {
-  readonly feeds: Feeds;
+  readonly informers: InformerFactory;
   readonly emit: Emit;
   /** A deploy never waits for a running task that has `verify: "false"`, but a command that only removes does. */
   readonly awaitsUnverifiedTasks: boolean;
 }
 
-interface RestingTask extends Live {
+interface RestingTask extends LiveObject {
   readonly hasStarted: boolean;
 }
 
 /** Waits while a task is running, and gives it as it is then. Anything that is no task is at rest already. */
-export async function untilAtRest(waiter: Waiter, live: Live, patience: Patience): Promise<RestingTask> {
-  const { feeds, emit, awaitsUnverifiedTasks } = waiter;
+export async function untilAtRest(waiter: Waiter, live: LiveObject, waitOptions: WaitOptions): Promise<RestingTask> {
+  const { informers, emit, awaitsUnverifiedTasks } = waiter;
   const { task } = rulesOf(live.object);
   const isAwaited = awaitsUnverifiedTasks || !isUnverifiedTask(live.object);
   let isAnnounced = false;
-  const resting = await until(feeds, live, patience, (view) => {
+  const resting = await until(informers, live, waitOptions, (view) => {
     const state = task && !view.isGone ? task.state(view.object, view) : 'succeeded';
     if (state !== 'running' || !isAwaited)
       return state && { ...live, object: view.object, hasStarted: state !== 'idle' };
@@ -37,24 +37,29 @@ export async function untilAtRest(waiter: Waiter, live: Live, patience: Patience
   });
   if (isAnnounced) emit({ type: 'progress', id: live.id, detail: '' });
   if (resting) return resting;
-  patience.signal.throwIfAborted();
+  waitOptions.signal.throwIfAborted();
   throw new TimeoutError(
-    `${nameOf(live.id)}, a task of an earlier deploy, is still running after ${patience.timeoutSeconds}s`,
+    `${nameOf(live.id)}, a task of an earlier deploy, is still running after ${waitOptions.timeoutSeconds}s`,
   );
 }
 
 /** Waits until a deleted object has gone, and names what holds it back if it doesn't. */
-export async function untilGone(feeds: Feeds, live: Live, patience: Patience, emit: Emit): Promise<void> {
+export async function untilGone(
+  informers: InformerFactory,
+  live: LiveObject,
+  waitOptions: WaitOptions,
+  emit: Emit,
+): Promise<void> {
   emit({ type: 'progress', id: live.id, detail: `being deleted${holdOn(live.object)}` });
   let latest = live.object;
-  const isGone = await until(feeds, live, patience, (view) => {
+  const isGone = await until(informers, live, waitOptions, (view) => {
     latest = view.object;
     return view.isGone || undefined;
   });
   emit({ type: 'progress', id: live.id, detail: '' });
   if (isGone) return;
-  patience.signal.throwIfAborted();
-  throw new TimeoutError(`it is still being deleted after ${patience.timeoutSeconds}s${holdOn(latest)}`);
+  waitOptions.signal.throwIfAborted();
+  throw new TimeoutError(`it is still being deleted after ${waitOptions.timeoutSeconds}s${holdOn(latest)}`);
 }
 
 function holdOn({ metadata: { finalizers = [] } }: KubeObject): string {

@@ -18,7 +18,7 @@ export function mapConcurrently<Item, Result>(
 const TURN_MS = 10;
 
 /** `mapReportingAll` that lets the event loop run now and then, so that a connection can open in the meantime. */
-export async function mapInTurns<Item, Result>(
+export async function mapYielding<Item, Result>(
   items: Iterable<Item>,
   transform: (item: Item) => Result | Promise<Result>,
 ): Promise<Result[]> {

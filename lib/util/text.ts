@@ -7,7 +7,7 @@ export function abridged(names: readonly string[], limit: number): string {
 }
 
 /** The known word that `word` is most likely a typo of, if any is close. */
-export function nearestTo(word: string, known: readonly string[]): string | undefined {
+export function closestMatch(word: string, known: readonly string[]): string | undefined {
   const limit = Math.max(2, word.length / 3);
   const scored = known.map((name) => ({ name, edits: leven(word.toLowerCase(), name.toLowerCase()) }));
   return scored.filter(({ edits }) => edits <= limit).sort((a, b) => a.edits - b.edits)[0]?.name;

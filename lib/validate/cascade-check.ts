@@ -1,47 +1,48 @@
-import type { Cluster } from '../kube/client.ts';
-import { currentUser, recentFacts } from '../observe/lookups.ts';
-import { type Facts, questionKey } from '../plan/cluster-state.ts';
-import { neighboursQuestion } from '../plan/prune/cascade.ts';
+import type { Client } from '../kube/client.ts';
+import { currentUser, cachedLookups } from '../observe/lookups.ts';
+import { type LookupResults, lookupKey } from '../plan/cluster-state.ts';
+import { neighboursLookup } from '../plan/prune/cascade.ts';
 import { hasConsent } from '../plan/prune/data-loss.ts';
 import { cascadeChecker } from '../plan/prune/evaluate.ts';
 import { isUser, usersNamedBy } from '../plan/prune/own-access.ts';
 import type { Plan, Policy } from '../plan/types.ts';
-import type { Catalog } from '../resource/discovery.ts';
+import type { Discovery } from '../resource/discovery.ts';
 import { identityKey, nameOf } from '../resource/identity.ts';
 import { isTerminating } from '../resource/object.ts';
-import type { Live } from '../resource/resource.ts';
+import type { LiveObject } from '../resource/resource.ts';
 
 /** Says why replace-force must not delete this object, if it could not be made again, or too much would go with it. */
-export type CascadeCheck = (replaced: Live) => Promise<string | undefined>;
+export type CascadeCheck = (replaced: LiveObject) => Promise<string | undefined>;
 
-export function cascadeCheckFor(cluster: Cluster, catalog: Catalog, plan: Plan): CascadeCheck {
+export function cascadeCheckFor(client: Client, discovery: Discovery, plan: Plan): CascadeCheck {
   const { policy, wanted, removals } = plan;
   const candidateKeys = new Set(removals.map(({ id }) => identityKey(id)));
   const replacedUids = plan.steps.flatMap(({ write, live }) =>
     write === 'recreate' && live ? [live.metadata.uid] : [],
   );
   // Many objects are often replaced side by side, and can share the lists and their index.
-  const lookups = new Map<string, ReturnType<typeof recentFacts>>();
-  const checkers = new WeakMap<Facts, ReturnType<typeof cascadeChecker>>();
+  const lookups = new Map<string, ReturnType<typeof cachedLookups>>();
+  const checkers = new WeakMap<LookupResults, ReturnType<typeof cascadeChecker>>();
   return async (replaced) => {
     if (isTerminating(replaced.object)) return undefined;
-    if (await isOwnBinding(cluster, replaced, policy)) {
+    if (await isOwnBinding(client, replaced, policy)) {
       return `this run has its rights through it, and could not create it again. If it has them otherwise too, pass --allow-delete ${nameOf(replaced.id)}`;
     }
-    const question = neighboursQuestion(replaced);
-    const lookUp = lookups.get(questionKey(question)) ?? recentFacts(cluster, catalog);
-    lookups.set(questionKey(question), lookUp);
-    const facts = await lookUp([question]);
+    const lookup = neighboursLookup(replaced);
+    const runCachedLookups = lookups.get(lookupKey(lookup)) ?? cachedLookups(client, discovery);
+    lookups.set(lookupKey(lookup), runCachedLookups);
+    const lookupResults = await runCachedLookups([lookup]);
     const check =
-      checkers.get(facts) ?? cascadeChecker({ policy, facts, wanted, members: [], candidateKeys }, replacedUids);
-    checkers.set(facts, check);
+      checkers.get(lookupResults) ??
+      cascadeChecker({ policy, lookupResults, wanted, members: [], candidateKeys }, replacedUids);
+    checkers.set(lookupResults, check);
     return check(replaced);
   };
 }
 
 /** Whether this is a binding that names the user, and that the user has not consented to delete. */
-export async function isOwnBinding(cluster: Cluster, { id, object }: Live, policy: Policy): Promise<boolean> {
+export async function isOwnBinding(client: Client, { id, object }: LiveObject, policy: Policy): Promise<boolean> {
   const subjects = usersNamedBy(object);
-  const user = subjects.length > 0 && !hasConsent(id, policy) ? await currentUser(cluster) : undefined;
+  const user = subjects.length > 0 && !hasConsent(id, policy) ? await currentUser(client) : undefined;
   return subjects.some((subject) => isUser(subject, user));
 }

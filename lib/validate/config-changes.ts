@@ -1,5 +1,5 @@
 import { ApiError } from '../kube/api-error.ts';
-import type { Cluster } from '../kube/client.ts';
+import type { Client } from '../kube/client.ts';
 import { exactObject } from '../ownership/exact-object.ts';
 import {
   type ConfigChange,
@@ -13,14 +13,14 @@ import { mapConcurrently } from '../util/concurrency.ts';
 import { dryRun } from './dry-run.ts';
 
 /** The plan's steps, with a restart of each workload that reads a value which the plan changes. It writes nothing. */
-export async function stepsWithRestarts(cluster: Cluster, plan: Plan): Promise<readonly Step[]> {
-  const changes = await mapConcurrently(configWritesIn(plan), (write) => changeOf(cluster, write));
+export async function stepsWithRestarts(client: Client, plan: Plan): Promise<readonly Step[]> {
+  const changes = await mapConcurrently(configWritesIn(plan), (write) => changeOf(client, write));
   refuseDroppedKeys(changes);
   return changes.length === 0 ? plan.steps : withRestartsFor(changes, plan, Date.now());
 }
 
 /** A webhook may rewrite a value, so the server's dry run says what it will be, where one can be had. */
-async function changeOf(cluster: Cluster, write: ConfigWrite): Promise<ConfigChange> {
+async function changeOf(client: Client, write: ConfigWrite): Promise<ConfigChange> {
   const { step } = write;
   if (step.live === undefined) return { ...write, before: undefined, after: step.body };
   const unlessRefused = (error: unknown): undefined => {
@@ -28,8 +28,8 @@ async function changeOf(cluster: Cluster, write: ConfigWrite): Promise<ConfigCha
   };
   const isUpdate = step.write === 'apply' || step.write === 'put';
   const [before, result] = await Promise.all([
-    cluster.get(step),
-    isUpdate ? dryRun(cluster, step, { inFull: true }).catch(unlessRefused) : undefined,
+    client.get(step),
+    isUpdate ? dryRun(client, step, { inFull: true }).catch(unlessRefused) : undefined,
   ]);
   return {
     ...write,

@@ -1,16 +1,16 @@
 import { InputError } from '../errors.ts';
 import { ApiError, hasStatus, lacksRights } from '../kube/api-error.ts';
-import { explainRefusal } from '../kube/explain-api-error.ts';
+import { explainApiError } from '../kube/explain-api-error.ts';
 import { isPrepared } from '../plan/retirement/targets.ts';
 import type { Plan } from '../plan/types.ts';
 import { nameOf, sample } from '../resource/identity.ts';
 import { isTerminating } from '../resource/object.ts';
-import type { Live } from '../resource/resource.ts';
-import type { Connection } from '../session.ts';
+import type { LiveObject } from '../resource/resource.ts';
+import type { Session } from '../session.ts';
 import { mapConcurrently } from '../util/concurrency.ts';
 
 /** Dry-runs a plan's deletions, and throws if a policy forbids one. Gives what it could not check. */
-export async function validateDeletions({ cluster, redact }: Connection, plan: Plan): Promise<string[]> {
+export async function validateDeletions({ client, redact }: Session, plan: Plan): Promise<string[]> {
   const { steps, removals, policy } = plan;
   if (policy.skipValidation) return [];
   // A Retirement's patch may be what makes a webhook allow the deletion.
@@ -18,10 +18,10 @@ export async function validateDeletions({ cluster, redact }: Connection, plan: P
   const replaced = steps.flatMap(({ id, api, live, write }) =>
     write === 'recreate' && live ? [{ id, api, object: live }] : [],
   );
-  const deletions: Live[] = [...pruned, ...replaced].filter(({ object }) => !isTerminating(object));
+  const deletions: LiveObject[] = [...pruned, ...replaced].filter(({ object }) => !isTerminating(object));
   const results = await mapConcurrently(deletions, async (live) => {
     try {
-      await cluster.delete(live, 'Background', { dryRun: true, anyVersion: true });
+      await client.delete(live, 'Background', { dryRun: true, anyVersion: true });
       return [];
     } catch (error) {
       if (!(error instanceof ApiError) || hasStatus(error, 401, 429, 502, 503, 504)) throw error;
@@ -31,7 +31,7 @@ export async function validateDeletions({ cluster, redact }: Connection, plan: P
 
   const forbidden = results.flat().filter(({ error }) => lacksRights(error));
   const refusals = results.flat().filter(({ error }) => !lacksRights(error));
-  const problems = refusals.map(({ id, error }) => `${nameOf(id)} can't be deleted: ${explainRefusal(error, redact)}`);
+  const problems = refusals.map(({ id, error }) => `${nameOf(id)} can't be deleted: ${explainApiError(error, redact)}`);
   const changed = [...steps.filter(({ action }) => action !== 'none'), ...pruned];
   const changesAdmission = changed.some(({ id }) => id.group === 'admissionregistration.k8s.io');
   if (problems.length > 0 && !changesAdmission) throw new InputError(problems.join('\n'));

@@ -2,22 +2,22 @@ import { diff } from '../diff/fields.ts';
 import { ClusterError } from '../errors.ts';
 import type { FieldChange } from '../events.ts';
 import type { ApiError } from '../kube/api-error.ts';
-import { explainCauses, explainRefusal, isAboutChange } from '../kube/explain-api-error.ts';
+import { explainCauses, explainApiError, isAboutChange } from '../kube/explain-api-error.ts';
 import { exactObject } from '../ownership/exact-object.ts';
 import { describeField, leavesOf } from '../ownership/managed-fields.ts';
-import { stakesOfDeleting } from '../plan/prune/data-loss.ts';
+import { dataLossRiskOf } from '../plan/prune/data-loss.ts';
 import { possibleBlockersOf } from '../plan/prune/prune-first.ts';
 import type { Plan, Step } from '../plan/types.ts';
 import { IGNORE_FIELDS_ANNOTATION, METHOD_ANNOTATION } from '../resource/annotations.ts';
 import { kindKey, nameOf } from '../resource/identity.ts';
 import type { StoredObject } from '../resource/object.ts';
-import type { Connection } from '../session.ts';
+import type { Session } from '../session.ts';
 import { toJson } from '../util/json.ts';
 import { abridged } from '../util/text.ts';
 
 /** Explains why the server refused a step, with what the live object and the rest of the plan have to do with it. */
 export async function explainRefusedWrite(
-  { cluster, redact }: Pick<Connection, 'cluster' | 'redact'>,
+  { client, redact }: Pick<Session, 'client' | 'redact'>,
   { removals }: Plan,
   step: Step,
   error: ApiError,
@@ -26,15 +26,15 @@ export async function explainRefusedWrite(
   const names = blockers.slice(0, 5).map(({ id }) => nameOf(id));
   if (names.length > 0) {
     const advice = `To delete ${names.length > 1 ? 'them' : 'it'} just before this write, pass --prune-first ${names.join(' ')}.`;
-    return `${explainRefusal(error, redact)}\nWhat has left the templates may be in the way. ${advice}`;
+    return `${explainApiError(error, redact)}\nWhat has left the templates may be in the way. ${advice}`;
   }
   const fields = error.causes.filter(isAboutChange).flatMap(({ field }) => field ?? []);
-  if (fields.length === 0) return explainRefusal(error, redact);
-  const live = await cluster.get(step).catch((failure: unknown) => {
+  if (fields.length === 0) return explainApiError(error, redact);
+  const live = await client.get(step).catch((failure: unknown) => {
     if (!(failure instanceof ClusterError)) throw failure;
   });
   const explanation = live && explainRefusedFields(step, live, fields);
-  if (!explanation) return explainRefusal(error, redact);
+  if (!explanation) return explainApiError(error, redact);
   const others = error.causes.filter((cause) => !isAboutChange(cause));
   return [...(others.length > 0 ? [explainCauses(others, redact)] : []), redact(explanation)].join('\n');
 }
@@ -66,7 +66,7 @@ export function explainRefusedFields(step: Step, live: StoredObject, fields: rea
   const paths = culprits.map(({ path }) => path.replace(/ \(order\)$/, '')).join(', ');
   const keep = `To keep the live value, put it in the template, or annotate the object with ${IGNORE_FIELDS_ANNOTATION}: '${paths}'.`;
   const recreate = `To delete and recreate it, annotate it with ${METHOD_ANNOTATION}: replace-force.`;
-  const holdsData = stakesOfDeleting({ ...step, object: live }) !== undefined;
+  const holdsData = dataLossRiskOf({ ...step, object: live }) !== undefined;
   return [...culprits.map((change) => describeChange(change, live)), keep, ...(holdsData ? [] : [recreate])].join('\n');
 }
 

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { InputError } from '../errors.ts';
-import type { Run } from '../execute/context.ts';
+import type { ExecutionContext } from '../execute/context.ts';
 import { ApiError, hasStatus, lacksRights } from '../kube/api-error.ts';
 import { hasSameOwners } from '../ownership/managed-fields.ts';
 import { UNCHANGED } from '../plan/apply/action.ts';
@@ -16,10 +16,10 @@ import { unprepared } from '../plan/retirement/targets.ts';
 import type { Plan, Removal, Step } from '../plan/types.ts';
 import { type Identity, nameOf, sample } from '../resource/identity.ts';
 import type { StoredObject } from '../resource/object.ts';
-import { type Connection, setbackFrom } from '../session.ts';
+import { type Session, failureFrom } from '../session.ts';
 import { mapConcurrently } from '../util/concurrency.ts';
 import { prepareTarget } from '../write/retirement-patch.ts';
-import { whileSettling } from '../write/retry-admission.ts';
+import { retryingAdmission } from '../write/retry-admission.ts';
 import { stepsWithRestarts } from './config-changes.ts';
 import { dryRun, dryRunBeside } from './dry-run.ts';
 import { explainRefusedWrite } from './refused-write.ts';
@@ -36,21 +36,21 @@ export interface Validated {
  * preview, what the user has no right to write is noted as unchecked.
  */
 export async function validate(
-  connection: Connection & Pick<Run, 'checkCascade'>,
+  session: Session & Pick<ExecutionContext, 'checkCascade'>,
   plan: Plan,
   { isPreview }: { isPreview: boolean },
 ): Promise<Plan> {
-  const { cluster } = connection;
-  if (plan.policy.skipValidation) return withoutValidation({ ...plan, steps: await stepsWithRestarts(cluster, plan) });
+  const { client } = session;
+  if (plan.policy.skipValidation) return withoutValidation({ ...plan, steps: await stepsWithRestarts(client, plan) });
   const results = await withValidatedRestarts(
-    connection,
+    session,
     plan,
-    await validateSteps(connection, plan, plan.steps, -Infinity, { isPreview }),
+    await validateSteps(session, plan, plan.steps, -Infinity, { isPreview }),
     { isPreview },
   );
   const refusals = [
     ...results.map(({ step: { id, source }, refusal, isForbidden }) => ({ id, source, refusal, isForbidden })),
-    ...(await mapConcurrently(unprepared(plan.removals), (target) => validatePreparation(connection, target))),
+    ...(await mapConcurrently(unprepared(plan.removals), (target) => validatePreparation(session, target))),
   ].filter(({ refusal }) => refusal !== undefined);
   const forbidden = refusals.filter(({ isForbidden }) => isPreview && isForbidden);
   const problems = refusals.filter(({ isForbidden }) => !isPreview || !isForbidden);
@@ -63,15 +63,15 @@ export async function validate(
 
 /** Only the dry runs have shown which values change. The restarts that follow from those are validated in turn. */
 async function withValidatedRestarts(
-  connection: Connection & Pick<Run, 'checkCascade'>,
+  session: Session & Pick<ExecutionContext, 'checkCascade'>,
   plan: Plan,
   results: readonly Validated[],
   purpose: { isPreview: boolean },
 ): Promise<readonly Validated[]> {
   if (results.some(({ refusal, isForbidden }) => refusal !== undefined && !isForbidden)) return results;
-  const steps = await stepsWithRestarts(connection.cluster, { ...plan, steps: results.map(({ step }) => step) });
+  const steps = await stepsWithRestarts(session.client, { ...plan, steps: results.map(({ step }) => step) });
   const revised = steps.filter((step, index) => step !== results[index]?.step);
-  const again = await validateSteps(connection, { ...plan, steps }, revised, -Infinity, purpose);
+  const again = await validateSteps(session, { ...plan, steps }, revised, -Infinity, purpose);
   const resultOf = new Map(revised.map((step, index) => [step, again[index]]));
   return steps.map((step, index) => resultOf.get(step) ?? results[index] ?? { step });
 }
@@ -86,21 +86,21 @@ function withoutValidation(plan: Plan): Plan {
 }
 
 async function validatePreparation(
-  connection: Connection,
+  session: Session,
   target: Removal,
 ): Promise<Omit<Validated, 'step'> & { id: Identity; source: string }> {
   const subject = { id: target.id, source: target.retirement?.source ?? '' };
   try {
-    await prepareTarget(connection.cluster, target, { dryRun: true });
+    await prepareTarget(session.client, target, { dryRun: true });
     return subject;
   } catch (error) {
-    return { ...subject, refusal: setbackFrom(error, connection).detail, isForbidden: lacksRights(error) };
+    return { ...subject, refusal: failureFrom(error, session).detail, isForbidden: lacksRights(error) };
   }
 }
 
 /** Validates `steps` at a time when the phases before `nextPhase` have been written. */
 export async function validateSteps(
-  { cluster, redact, signal, checkCascade }: Connection & Pick<Run, 'checkCascade'>,
+  { client, redact, signal, checkCascade }: Session & Pick<ExecutionContext, 'checkCascade'>,
   plan: Plan,
   steps: readonly Step[],
   nextPhase: number,
@@ -114,7 +114,7 @@ export async function validateSteps(
 
   const attempt = async (step: Step): Promise<Step> => {
     try {
-      const result = await dryRun(cluster, step, { inFull: isPreview || step.mayBeUnchanged });
+      const result = await dryRun(client, step, { inFull: isPreview || step.mayBeUnchanged });
       if (step.mayBeUnchanged && result && step.live && changesNothing(result, step.live)) {
         return { ...step, ...UNCHANGED, note: undefined, isDeferred: false };
       }
@@ -126,7 +126,7 @@ export async function validateSteps(
       const blockers = possibleBlockersOf(step, error, plan.removals).filter(
         ({ earlyPhase = -Infinity }) => earlyPhase > nextPhase,
       );
-      await dryRunBeside(cluster, step, blockers);
+      await dryRunBeside(client, step, blockers);
       const causes = [
         ...prerequisitesFor(step, error, pending),
         ...laterPrerequisitesFor(step, error, pending),
@@ -142,9 +142,9 @@ export async function validateSteps(
   const results = await mapConcurrently(changed, async (step): Promise<Validated> => {
     signal.throwIfAborted();
     try {
-      const excuses = { prerequisites: written, prunedFirst, waitsForWebhooks: false, signal };
+      const retryPolicy = { prerequisites: written, prunedFirst, waitsForWebhooks: false, signal };
       const [validated, loss] = await Promise.all([
-        whileSettling(step, excuses, () => attempt(step)),
+        retryingAdmission(step, retryPolicy, () => attempt(step)),
         step.write === 'recreate' && step.live ? checkCascade({ ...step, object: step.live }) : undefined,
       ]);
       return {
@@ -155,7 +155,7 @@ export async function validateSteps(
       if (!(error instanceof ApiError) || hasStatus(error, 401, 429, 502, 503, 504)) throw error;
       return {
         step,
-        refusal: await explainRefusedWrite({ cluster, redact }, plan, step, error),
+        refusal: await explainRefusedWrite({ client, redact }, plan, step, error),
         isForbidden: lacksRights(error),
       };
     }

@@ -1,5 +1,5 @@
 import { ApiError, hasStatus } from '../kube/api-error.ts';
-import type { Cluster, WriteOptions } from '../kube/client.ts';
+import type { Client, WriteOptions } from '../kube/client.ts';
 import { nextClearing, NO_CLEARING, type Clearing } from '../ownership/clashes.ts';
 import { claimFor, exactObject } from '../ownership/exact-object.ts';
 import type { Step } from '../plan/types.ts';
@@ -23,23 +23,23 @@ const MAX_CLEARINGS = 8;
  * Makes the object what the step's body says. That is one server-side apply where it can be. Where that would leave
  * too much or take too much, or the server can't express the body, davit merges the object itself, as kubectl does.
  */
-export async function applyStep(cluster: Cluster, step: Step, options: ApplyOptions = {}): Promise<StoredObject> {
+export async function applyStep(client: Client, step: Step, options: ApplyOptions = {}): Promise<StoredObject> {
   const { resourceVersion, merges = false } = options;
   if (!merges) {
     try {
-      return await cluster.apply(step, withResourceVersion(step.body, resourceVersion), options);
+      return await client.apply(step, withResourceVersion(step.body, resourceVersion), options);
     } catch (error) {
       if (!mayBeLimitOfApply(error)) throw error;
     }
   }
   const attempt = async (): Promise<StoredObject> => {
-    const live = resourceVersion === ONLY_IF_ABSENT ? undefined : await cluster.get(step);
-    if (live === undefined) return cluster.create(step, step.body, options);
-    const stored = await overwrite(cluster, step, live, options);
-    return options.dryRun ? stored : claim(cluster, step, stored);
+    const live = resourceVersion === ONLY_IF_ABSENT ? undefined : await client.get(step);
+    if (live === undefined) return client.create(step, step.body, options);
+    const stored = await overwrite(client, step, live, options);
+    return options.dryRun ? stored : claim(client, step, stored);
   };
   return (resourceVersion === undefined ? retryingConflicts(attempt) : attempt()).catch(async (error: unknown) => {
-    if (merges && hasStatus(error, 400, 422)) await throwMistakesOf(cluster, step);
+    if (merges && hasStatus(error, 400, 422)) await throwMistakesOf(client, step);
     throw error;
   });
 }
@@ -51,25 +51,20 @@ function mayBeLimitOfApply(error: unknown): boolean {
 }
 
 /** An apply names a mistyped field more exactly than a patch does. */
-async function throwMistakesOf(cluster: Cluster, step: Step): Promise<void> {
-  await cluster.apply(step, step.body, { dryRun: true, metadataOnly: true }).catch((error: unknown) => {
+async function throwMistakesOf(client: Client, step: Step): Promise<void> {
+  await client.apply(step, step.body, { dryRun: true, metadataOnly: true }).catch((error: unknown) => {
     if (error instanceof ApiError && mistakesIn(error).length > 0) throw error;
   });
 }
 
 /** What stays of others may clash with the template, as a default `emptyDir` does with a volume's new source. */
-async function overwrite(
-  cluster: Cluster,
-  step: Step,
-  live: StoredObject,
-  options: ApplyOptions,
-): Promise<StoredObject> {
+async function overwrite(client: Client, step: Step, live: StoredObject, options: ApplyOptions): Promise<StoredObject> {
   const { resourceVersion = live.metadata.resourceVersion } = options;
   let clearing: Clearing | undefined = NO_CLEARING;
   for (let round = 0; ; round++) {
     try {
       const object = exactObject(step, live, clearing.exactPaths);
-      return await cluster.overwrite(step, withResourceVersion(object, resourceVersion), options);
+      return await client.overwrite(step, withResourceVersion(object, resourceVersion), options);
     } catch (error) {
       if (!hasStatus(error, 422) || isAboutImmutableField(error) || round === MAX_CLEARINGS) throw error;
       clearing = nextClearing(
@@ -84,9 +79,9 @@ async function overwrite(
 }
 
 /** A patch makes davit the owner of only what it changed, and the next run tells drift by what davit owns. */
-async function claim(cluster: Cluster, step: Step, stored: StoredObject): Promise<StoredObject> {
+async function claim(client: Client, step: Step, stored: StoredObject): Promise<StoredObject> {
   const body = withValueAt(claimFor(step, stored), ['metadata', 'uid'], stored.metadata.uid);
-  return cluster.apply(step, body).catch((error: unknown) => {
+  return client.apply(step, body).catch((error: unknown) => {
     if (!mayBeLimitOfApply(error)) throw error;
     return stored;
   });

@@ -1,6 +1,6 @@
 import { ClusterError } from '../errors.ts';
-import type { Cluster } from '../kube/client.ts';
-import { rivalOf } from '../plan/apply/action.ts';
+import type { Client } from '../kube/client.ts';
+import { otherManagerOf } from '../plan/apply/action.ts';
 import type { Policy, Step } from '../plan/types.ts';
 import { isMember, releaseOf } from '../resource/ownership-marks.ts';
 import { withValueAt, type KubeObject, type StoredObject } from '../resource/object.ts';
@@ -14,12 +14,12 @@ export const ONLY_IF_ABSENT = '1';
  * release has a lock of its own, so another may be creating or adopting the same object at this very moment.
  */
 export function writeUnlessTaken(
-  cluster: Cluster,
+  client: Client,
   { step, seen, policy }: { step: Step; seen: StoredObject | undefined; policy: Policy },
   write: (resourceVersion: string | undefined) => Promise<StoredObject>,
 ): Promise<StoredObject> {
   return retryingConflicts(async (isRetry) => {
-    const current = isRetry ? await cluster.get(step, { metadataOnly: true }) : seen;
+    const current = isRetry ? await client.get(step, { metadataOnly: true }) : seen;
     if (current === undefined) return write(ONLY_IF_ABSENT);
     refuseIfTaken(step, current, policy);
     // If it is a member by now, the conflict was with this run's own write, repeated after its answer was lost.
@@ -30,8 +30,8 @@ export function writeUnlessTaken(
 /** Throws if the object has got an owner since the plan was made. `--adopt` can't have meant a release that came later. */
 export function refuseIfTaken(step: Step, current: StoredObject, { release, adopt }: Policy): void {
   const live = { ...step, object: current };
-  const rival = rivalOf(live, release);
-  if (rival === undefined || rival === (step.live && rivalOf({ ...step, object: step.live }, release))) return;
+  const rival = otherManagerOf(live, release);
+  if (rival === undefined || rival === (step.live && otherManagerOf({ ...step, object: step.live }, release))) return;
   if (adopt && releaseOf(live) === undefined) return;
   throw new ClusterError(`${rival} has taken it during this deploy. Only one of the two can have it in its templates.`);
 }

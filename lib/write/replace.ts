@@ -1,6 +1,6 @@
-import type { Cluster, WriteOptions } from '../kube/client.ts';
+import type { Client, WriteOptions } from '../kube/client.ts';
 import { withLiveValuesAt } from '../ownership/exact-object.ts';
-import { marksOfOthers } from '../ownership/managed-fields.ts';
+import { metadataOfOthers } from '../ownership/managed-fields.ts';
 import { withoutHandEditsOfPodTemplate } from '../ownership/hand-edits.ts';
 import { keepMarksIn } from '../resource/keep-annotations.ts';
 import type { Step } from '../plan/types.ts';
@@ -17,16 +17,16 @@ import { retryingConflicts } from '../kube/retry-on-conflict.ts';
 
 /** The `replace` method: a PUT that keeps what others have attached to the object. */
 export function put(
-  cluster: Cluster,
+  client: Client,
   step: Step,
   options: WriteOptions & { check?: (live: StoredObject) => void } = {},
 ): Promise<StoredObject> {
   return retryingConflicts(async () => {
-    const live = await cluster.get(step);
-    if (live === undefined) return applyStep(cluster, step, options);
+    const live = await client.get(step);
+    if (live === undefined) return applyStep(client, step, options);
     options.check?.(live);
     const body = withLiveValuesAt(step.settings.ignoredFields ?? [], step.body, live);
-    return cluster.replace(step, replacementFor(body, live), options);
+    return client.replace(step, replacementFor(body, live), options);
   });
 }
 
@@ -36,7 +36,7 @@ function replacementFor(body: KubeObject, live: StoredObject): KubeObject {
     both.flatMap(({ ownerReferences = [] }) => ownerReferences).map((owner) => [owner.uid, owner]),
   );
   const metadata = {
-    ...mergeDeep<Fields>(keepMarksIn(marksOfOthers(live)), { ...body.metadata }),
+    ...mergeDeep<Fields>(keepMarksIn(metadataOfOthers(live)), { ...body.metadata }),
     resourceVersion: live.metadata.resourceVersion,
     finalizers: [...new Set(both.flatMap(({ finalizers = [] }) => finalizers))],
     ownerReferences: [...owners.values()],

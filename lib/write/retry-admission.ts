@@ -9,7 +9,7 @@ import { isWebhookDown, prerequisitesFor } from '../plan/apply/prerequisites.ts'
 const SETTLE_SECONDS = 10;
 const MAX_DELAY_MS = 1000;
 
-interface Excuses {
+interface RetryPolicy {
   /** Steps that have been written, or are being written. */
   readonly prerequisites: readonly Step[];
   /** What has been pruned to make room. A quota, a port or a webhook's cache is a moment behind. */
@@ -19,9 +19,9 @@ interface Excuses {
 }
 
 /** Repeats a request while the server refuses it for a reason that is about to pass. */
-export async function whileSettling<Result>(
+export async function retryingAdmission<Result>(
   step: Step,
-  { prerequisites, prunedFirst, waitsForWebhooks, signal }: Excuses,
+  { prerequisites, prunedFirst, waitsForWebhooks, signal }: RetryPolicy,
   request: () => Promise<Result>,
 ): Promise<Result> {
   const start = Date.now();

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
-import { Cluster } from '../../lib/kube/client.ts';
-import { Feed } from '../../lib/kube/informer.ts';
+import { Client } from '../../lib/kube/client.ts';
+import { Informer } from '../../lib/kube/informer.ts';
 import { endpointOf } from '../../lib/kube/config/kubeconfig.ts';
 import { Transport } from '../../lib/kube/http/transport.ts';
 import { Lock } from '../../lib/release/lock.ts';
@@ -41,7 +41,7 @@ describe('a faulty network', () => {
     const endpoint = endpointOf('sandbox', stage.sandbox.kubeconfigFor({ server }));
     const transport = new Transport(endpoint, (message) => warnings.push(message), options);
     cleanups.push(stop, () => transport.close());
-    return { cluster: new Cluster(transport), requests, warnings };
+    return { client: new Client(transport), requests, warnings };
   }
 
   /** Gives the requests that match these faults in turn, and then lets them pass. */
@@ -63,66 +63,66 @@ describe('a faulty network', () => {
     };
     for (const [name, fault] of Object.entries(faults)) {
       it(`is retried after ${name}`, async () => {
-        const { cluster, requests } = await behind(inTurn([fault]), { silenceSeconds: 1 });
-        const stored = await cluster.apply(target('a'), ours('a'));
+        const { client, requests } = await behind(inTurn([fault]), { silenceSeconds: 1 });
+        const stored = await client.apply(target('a'), ours('a'));
         expect([stored.metadata.uid, requests.length]).to.eql([await stage.uid(ours('a')), 2]);
       });
     }
 
     it('is answered despite a GOAWAY, and the next goes on a new connection', async () => {
-      const { cluster, requests } = await behind(() => 'goaway');
-      for (const name of ['a', 'b']) await cluster.apply(target(name), ours(name));
+      const { client, requests } = await behind(() => 'goaway');
+      for (const name of ['a', 'b']) await client.apply(target(name), ours(name));
       expect(requests).to.have.length(2);
     });
 
     it('may be slow on a connection that answers pings', async () => {
       const slow = () => new Promise<undefined>((resolve) => setTimeout(resolve, 2000));
-      const { cluster, requests } = await behind(slow, { silenceSeconds: 1 });
-      await cluster.list(query());
+      const { client, requests } = await behind(slow, { silenceSeconds: 1 });
+      await client.list(query());
       expect(requests).to.have.length(1);
     });
 
     it('waits as long as Retry-After says, and gives up at once if that is too long', async () => {
       const throttled = (after): Fault => ({ status: 429, headers: { 'retry-after': after } });
       let isOver = false;
-      const { cluster, requests } = await behind(() => {
+      const { client, requests } = await behind(() => {
         if (requests.length === 1) setTimeout(() => (isOver = true), 1000);
         return isOver ? undefined : throttled(1);
       });
-      await cluster.list(query());
+      await client.list(query());
       expect(requests).to.have.length(2);
       for (const after of [3600, new Date(Date.now() + 3_600_000).toUTCString()]) {
         const barred = await behind(() => throttled(after));
-        expect(await barred.cluster.list(query()).catch(String)).to.include('429');
+        expect(await barred.client.list(query()).catch(String)).to.include('429');
         expect(barred.requests).to.have.length(1);
       }
     });
 
     it('says why it is held up, unless that is brief', async () => {
       const throttled = { status: 429, headers: { 'retry-after': 5 }, body: { message: 'Too many requests' } };
-      const { cluster, warnings } = await behind(inTurn(['reset', throttled]));
-      cluster.list(query()).catch(() => {});
+      const { client, warnings } = await behind(inTurn(['reset', throttled]));
+      client.list(query()).catch(() => {});
       await eventually(() => expect(warnings).to.eql(['Retrying: Too many requests']));
     });
 
     it("is not retried for a user's error, be it a 500", async () => {
-      const { cluster, requests } = await behind(() => undefined);
+      const { client, requests } = await behind(() => undefined);
       for (const mistake of [{ dta: {} }, { data: { 'no spaces': '' } }]) {
-        await cluster.apply(target('a'), configMap('a', mistake)).catch(({ status }) => requests.push(status));
+        await client.apply(target('a'), configMap('a', mistake)).catch(({ status }) => requests.push(status));
       }
       expect(requests.map((entry) => String(entry).slice(0, 5))).to.eql(['PATCH', '500', 'PATCH', '422']);
     });
 
     it('doubts a refusal only just after an outage', async () => {
       const forbidden = { status: 403, body: { message: 'User "a" cannot list resource "configmaps"' } };
-      const { cluster } = await behind(inTurn([forbidden, 'reset', forbidden, { status: 404 }]));
-      expect(await cluster.list(query()).catch(String)).to.include('cannot list');
-      expect((await cluster.list(query())).items).to.eql([]);
+      const { client } = await behind(inTurn([forbidden, 'reset', forbidden, { status: 404 }]));
+      expect(await client.list(query()).catch(String)).to.include('cannot list');
+      expect((await client.list(query())).items).to.eql([]);
     });
 
     it('fails when its patience is at an end', async () => {
-      const { cluster, requests } = await behind(() => ({ status: 503 }), { patienceSeconds: 0.5 });
-      expect(await cluster.list(query()).catch(String)).to.include('503');
+      const { client, requests } = await behind(() => ({ status: 503 }), { patienceSeconds: 0.5 });
+      expect(await client.list(query()).catch(String)).to.include('503');
       expect(requests.length).to.be.above(1);
     });
 
@@ -130,8 +130,8 @@ describe('a faulty network', () => {
       async function* trickle() {
         for (;;) yield await sleep(20, ' ');
       }
-      const { cluster } = await behind(() => ({ reshape: trickle }), { patienceSeconds: 0.1, answerSeconds: 0.3 });
-      expect(await cluster.list(query()).catch(String)).to.include('no complete answer within 0.3s');
+      const { client } = await behind(() => ({ reshape: trickle }), { patienceSeconds: 0.1, answerSeconds: 0.3 });
+      expect(await client.list(query()).catch(String)).to.include('no complete answer within 0.3s');
     });
 
     it('fails when every connection is closed before it can be used', async () => {
@@ -143,13 +143,13 @@ describe('a faulty network', () => {
         proxy.disconnect();
         return sleep(200);
       };
-      const failure = await new Cluster(transport).apply(target('a'), ours('a')).catch(String);
+      const failure = await new Client(transport).apply(target('a'), ours('a')).catch(String);
       expect(failure).to.include('closed before it could be used');
     });
 
     it("does not quote a page that isn't JSON", async () => {
-      const { cluster } = await behind(({ headers }) => ({ status: 200, body: `${headers.authorization}` }));
-      expect(await cluster.list(query()).catch(String))
+      const { client } = await behind(({ headers }) => ({ status: 200, body: `${headers.authorization}` }));
+      expect(await client.list(query()).catch(String))
         .to.include('is not JSON')
         .and.not.include('Bearer');
     });
@@ -157,15 +157,15 @@ describe('a faulty network', () => {
     it('ends when the run is stopped, be it failing or hanging, while a later one is still retried', async () => {
       const stop = new AbortController();
       const later: Fault[] = ['reset-after'];
-      const { cluster, requests } = await behind(
+      const { client, requests } = await behind(
         ({ path }) => (path.endsWith('/hanging') ? 'hang' : path.endsWith('/failing') ? { status: 503 } : undefined),
         { signal: stop.signal },
       );
       const other = await behind(inTurn(later), { signal: stop.signal });
-      const outcomes = Promise.all(['hanging', 'failing'].map((name) => cluster.get(target(name)).catch(String)));
+      const outcomes = Promise.all(['hanging', 'failing'].map((name) => client.get(target(name)).catch(String)));
       await eventually(() => expect(requests.length).to.be.above(2));
       stop.abort(new Error('stopped'));
-      await other.cluster.apply(target('a'), ours('a'));
+      await other.client.apply(target('a'), ours('a'));
       expect([await outcomes, later]).to.eql([['Error: stopped', 'Error: stopped'], []]);
     });
   });
@@ -176,17 +176,17 @@ describe('a faulty network', () => {
     beforeEach(() => Promise.all(names.map((name) => stage.create(ours(name)))));
 
     it('follows its pages', async () => {
-      const { cluster, requests } = await behind(({ path }) => paged(path));
-      expect([namesOf((await cluster.list(query())).items), requests.length]).to.eql([names, 3]);
+      const { client, requests } = await behind(({ path }) => paged(path));
+      expect([namesOf((await client.list(query())).items), requests.length]).to.eql([names, 3]);
     });
 
     it('starts again when its pages have expired', async () => {
-      const { cluster } = await behind(async ({ path }) => {
+      const { client } = await behind(async ({ path }) => {
         if (!path.includes('continue=')) return paged(path);
         await stage.delete(ours('a'));
         return { status: 410, body: { reason: 'Expired' } };
       });
-      expect(namesOf((await cluster.list(query())).items)).to.eql(names.slice(1));
+      expect(namesOf((await client.list(query())).items)).to.eql(names.slice(1));
     });
 
     for (const [name, tokenOf] of [
@@ -195,11 +195,11 @@ describe('a faulty network', () => {
     ] as const) {
       it(`fails when its pages ${name}`, async () => {
         let count = 0;
-        const { cluster } = await behind(() => ({
+        const { client } = await behind(() => ({
           status: 200,
           body: { items: [], metadata: { continue: tokenOf(count++) } },
         }));
-        expect(await cluster.list(query()).catch(String)).to.include('list of ConfigMap objects does not end');
+        expect(await client.list(query()).catch(String)).to.include('list of ConfigMap objects does not end');
       });
     }
   });
@@ -215,12 +215,12 @@ describe('a faulty network', () => {
     ] as const) {
       it(`misses nothing when it ${name}`, async () => {
         await stage.create(ours('old'));
-        const { cluster, requests } = await behind(inTurn([fault], /watch=true/), { silenceSeconds: 0.6 });
+        const { client, requests } = await behind(inTurn([fault], /watch=true/), { silenceSeconds: 0.6 });
         const stop = new AbortController();
         cleanups.push(() => stop.abort());
-        const seed = await cluster.list(query());
+        const seed = await client.list(query());
         await Promise.all([stage.create(ours('new')), stage.delete(ours('old'))]);
-        const feed = new Feed(cluster, query(), stop.signal, seed);
+        const feed = new Informer(client, query(), stop.signal, seed);
         await eventually(() => expect(namesOf(feed.objects())).to.eql(['new']));
         expect(requests.filter((request) => !request.includes('watch=true'))).to.have.length(lists);
       });
@@ -233,10 +233,10 @@ describe('a faulty network', () => {
     ] as const) {
       it(`falls back on lists when every watch ${name}`, async () => {
         const options = { patienceSeconds: 0.1, silenceSeconds: 0.3 };
-        const { cluster } = await behind(({ path }) => (path.includes('watch=true') ? fault : undefined), options);
+        const { client } = await behind(({ path }) => (path.includes('watch=true') ? fault : undefined), options);
         const stop = new AbortController();
         cleanups.push(() => stop.abort());
-        const feed = new Feed(cluster, query(), stop.signal, await cluster.list(query()));
+        const feed = new Informer(client, query(), stop.signal, await client.list(query()));
         await stage.create(ours('new'));
         await eventually(() => expect(namesOf(feed.objects())).to.eql(['new']));
       });
@@ -246,11 +246,11 @@ describe('a faulty network', () => {
   describe('for the lock', () => {
     const release = () => ({ namespace: stage.namespace, name: 'default' });
     const record = object('v1', 'ConfigMap', 'davit.default');
-    async function lockOn(cluster) {
-      const lock = (await Lock.take(cluster, {
+    async function lockOn(client) {
+      const lock = (await Lock.take(client, {
         release: release(),
-        record: await readRecord(cluster, release()),
-        place: new QueuePlace(cluster, release(), Date.now()),
+        record: await readRecord(client, release()),
+        place: new QueuePlace(client, release(), Date.now()),
         scopes: [],
         labels: {},
         isDeploy: true,
@@ -267,32 +267,32 @@ describe('a faulty network', () => {
 
     it('is taken, given back and deleted although every first answer is lost', async () => {
       const seen = new Set(['GET']);
-      const { cluster } = await behind(({ method }) =>
+      const { client } = await behind(({ method }) =>
         seen.has(method) ? undefined : seen.add(method) && 'reset-after',
       );
-      const lock = await lockOn(cluster);
+      const lock = await lockOn(client);
       seen.delete('PUT');
       await lock.release({ scopes: [], hasEnded: true });
       expect(await stage.exists(record)).to.equal(false);
     });
 
     it('is renewed before the next write after a long outage', async () => {
-      const { cluster, requests } = await behind(() => undefined);
-      await lockOn(cluster);
+      const { client, requests } = await behind(() => undefined);
+      await lockOn(client);
       skipAhead();
-      await cluster.apply(target('a'), ours('a'));
+      await client.apply(target('a'), ours('a'));
       expect(requests.map((request) => request.split(' ')[0])).to.eql(['GET', 'POST', 'PUT', 'PATCH']);
     });
 
     it('keeps a retry from landing once another run has taken over', async () => {
-      const { cluster } = await behind(async ({ method }) => {
+      const { client } = await behind(async ({ method }) => {
         if (method !== 'PATCH') return undefined;
         await stage.patch(record, { data: { lock: '{"holder":"another","runId":"another","renewals":0}' } });
         skipAhead();
         return { status: 503 };
       });
-      await lockOn(cluster);
-      expect(await cluster.apply(target('a'), ours('a')).catch(String)).to.include('another run has taken it');
+      await lockOn(client);
+      expect(await client.apply(target('a'), ours('a')).catch(String)).to.include('another run has taken it');
     });
   });
 

@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import type { Identity } from '../../lib/resource/identity.ts';
 import { digestOf, isMember, releaseOf, withMarks } from '../../lib/resource/ownership-marks.ts';
 import type { KubeObject, Metadata } from '../../lib/resource/object.ts';
-import type { Live } from '../../lib/resource/resource.ts';
+import type { LiveObject } from '../../lib/resource/resource.ts';
 
 const RELEASE = { namespace: 'shop', name: 'default' };
 const ID: Identity = { group: 'apps', kind: 'Deployment', namespace: 'shop', name: 'web' };
@@ -13,7 +13,7 @@ const BODY: KubeObject = {
 };
 const { metadata: MARKED } = withMarks(BODY, ID, RELEASE);
 
-function live(id: Identity, metadata: Metadata): Live {
+function live(id: Identity, metadata: Metadata): LiveObject {
   const api = { ...id, version: 'v1', plural: 'deployments', namespaced: true, verbs: [], hasStatus: true };
   return { id, api, object: { ...BODY, metadata: { ...metadata, name: id.name, uid: 'u', resourceVersion: '1' } } };
 }

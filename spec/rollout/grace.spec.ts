@@ -1,11 +1,11 @@
 import { expect } from 'chai';
 import { settleSecondsOf } from '../../lib/rollout/settle.ts';
-import { signKeeper } from '../../lib/rollout/grace.ts';
+import { graceTracker } from '../../lib/rollout/grace.ts';
 import { deployment, job, pods, unprobed } from '../support/objects.ts';
 
 describe('a crash that has outlasted its grace', () => {
   const areFatal = (failureGraceSeconds, ...history) => {
-    const isFatal = signKeeper({ emit: () => {}, failureGraceSeconds }, { id: {} });
+    const isFatal = graceTracker({ emit: () => {}, failureGraceSeconds }, { id: {} });
     return history.map((crashes) => isFatal({ key: 'app', detail: 'it crashed', crashes }, { hasCome: () => true }));
   };
 

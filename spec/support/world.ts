@@ -1,12 +1,12 @@
 // A cluster as plain data, for specs of the pure planner.
 import { definedApis } from '../../lib/kinds/custom-resource-definition.ts';
-import { questionsAbout } from '../../lib/plan/prune/evaluate.ts';
+import { lookupsFor } from '../../lib/plan/prune/evaluate.ts';
 import { makePlan } from '../../lib/plan/make-plan.ts';
 import { kindKey, typeOf } from '../../lib/resource/identity.ts';
 import { withMarks } from '../../lib/resource/ownership-marks.ts';
 import { liveObject } from '../../lib/resource/resource.ts';
 import { settingsOf } from '../../lib/resource/annotations.ts';
-import { questionKey } from '../../lib/plan/cluster-state.ts';
+import { lookupKey } from '../../lib/plan/cluster-state.ts';
 import { policyFrom } from '../../lib/commands/resolve-options.ts';
 
 const RELEASE = { namespace: 'shop', name: 'default' };
@@ -53,25 +53,25 @@ export function planFor({ input = [], members = [], strangers = [], failures = [
   });
   const lives = members.map(member);
   const all = [...lives, ...strangers.map(stranger)];
-  const facts = new Map();
-  for (const [live, question] of lives.flatMap((each) => questionsAbout(each).map((one) => [each, one]))) {
+  const lookupResults = new Map();
+  for (const [live, question] of lives.flatMap((each) => lookupsFor(each).map((one) => [each, one]))) {
     const isAnswer = ({ id }) =>
       question.about === 'instances'
         ? kindKey(id) === kindKey(definedApis(live.object)[0])
         : id.namespace === question.namespace;
-    facts.set(questionKey(question), { objects: all.filter(isAnswer), failures });
+    lookupResults.set(lookupKey(question), { objects: all.filter(isAnswer), failures });
   }
-  const snapshot = { members: lives, namesakes: [], autoscalers: [], listings: [], unreadable: [] };
+  const snapshot = { members: lives, unownedObjects: [], autoscalers: [], listings: [], unreadable: [] };
   const world = {
-    catalog: { kinds: new Map(), staleGroups: new Set() },
+    discovery: { kinds: new Map(), staleGroups: new Set() },
     recordedScopes: [],
     finishedJobs: {},
     namespace: 'unreadable',
     snapshot,
-    facts,
+    lookupResults,
   };
   const defaults = { namespace: 'shop', mode: 'deploy', clusterWide: true, allowMassPrune: true };
-  return makePlan({ resources, retirements: [], spared: [] }, world, policyFrom({ ...defaults, ...options }));
+  return makePlan({ resources, retirements: [], excluded: [] }, world, policyFrom({ ...defaults, ...options }));
 }
 
 export const fatesIn = ({ removals }) =>

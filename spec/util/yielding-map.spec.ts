@@ -1,11 +1,11 @@
 import { expect } from 'chai';
-import { mapInTurns } from '../../lib/util/concurrency.ts';
+import { mapYielding } from '../../lib/util/concurrency.ts';
 
 describe('work in turns', () => {
   it('lets the event loop run between items that hold it up', async () => {
     let hasRun = false;
     setImmediate(() => (hasRun = true));
-    const seen = await mapInTurns([20, 0], (milliseconds) => {
+    const seen = await mapYielding([20, 0], (milliseconds) => {
       Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, milliseconds);
       return hasRun;
     });

@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { ObjectResult } from '../../events.ts';
 import { ApiError } from '../../kube/api-error.ts';
-import { surveyForRecheck } from '../../observe/list-queries.ts';
-import { observe } from '../../observe/members.ts';
+import { queriesForRecheck } from '../../observe/list-queries.ts';
+import { listMembers } from '../../observe/members.ts';
 import { laterPrerequisitesFor, providersFor } from '../../plan/apply/prerequisites.ts';
-import { REPLICAS, withCountOf } from '../../plan/apply/steps.ts';
-import { isAwaited } from '../../plan/desired/resolve-kinds.ts';
+import { REPLICAS, withReplicasOf } from '../../plan/apply/steps.ts';
+import { isPendingApi } from '../../plan/desired/resolve-kinds.ts';
 import type { Plan, Step } from '../../plan/types.ts';
 import { identityKey, scopeKey } from '../../resource/identity.ts';
 import { isTerminating, type StoredObject, valueAt } from '../../resource/object.ts';
@@ -14,8 +14,8 @@ import type { Subject } from '../../rollout/observer.ts';
 import { mapConcurrently } from '../../util/concurrency.ts';
 import { explainRefusedWrite } from '../../validate/refused-write.ts';
 import { type Validated, validateSteps } from '../../validate/validate.ts';
-import type { Run } from '../context.ts';
-import { type Entry, NOT_WAITED_FOR, Verdicts } from '../result-tracker.ts';
+import type { ExecutionContext } from '../context.ts';
+import { type Entry, NOT_WAITED_FOR, ResultTracker } from '../result-tracker.ts';
 import { onceServed } from './wait-for-api.ts';
 
 /** How a step gets written. `before` may wait long, so the run can have ended by the time that it is done. */
@@ -29,26 +29,26 @@ export interface Writing {
 }
 
 /** The state of a run's objects, from their writes to their verdicts. */
-export class Progress {
-  readonly #run: Run;
+export class PhaseRunner {
+  readonly #context: ExecutionContext;
   readonly #plan: Plan;
   readonly #writing: Writing;
-  readonly #verdicts: Verdicts;
+  readonly #verdicts: ResultTracker;
   readonly #watched: { step: Step; entry: Entry; subject: Subject }[] = [];
   readonly #postponed: Step[] = [];
   /** The plan's steps, as far as they have been revised since. */
   #steps: readonly Step[];
 
-  constructor(run: Run, plan: Plan, writing: Writing) {
-    this.#run = run;
+  constructor(context: ExecutionContext, plan: Plan, writing: Writing) {
+    this.#context = context;
     this.#plan = plan;
     this.#steps = plan.steps;
     this.#writing = writing;
-    this.#verdicts = new Verdicts(run);
+    this.#verdicts = new ResultTracker(context);
   }
 
-  get hasSetback(): boolean {
-    return this.#verdicts.hasSetback;
+  get hasFailure(): boolean {
+    return this.#verdicts.hasFailure;
   }
 
   /** The steps of a phase, once the server has their kinds and has judged those that it couldn't before. */
@@ -61,11 +61,11 @@ export class Progress {
         if (step.action !== 'none') this.#verdicts.conclude({ ...step, written: false }, { verdict: 'failed', detail });
       await this.verdictsOf(ofPhase());
     }
-    const awaited = ofPhase().filter(({ api }) => isAwaited(api));
-    await this.#revise(awaited, () => onceServed({ ...this.#run, signal }, awaited, this.#plan.policy));
-    const deferred = this.hasSetback ? [] : ofPhase().filter(({ isDeferred }) => isDeferred);
-    await this.#revise(deferred, () => validateSteps(this.#run, this.#plan, deferred, phase));
-    return this.hasSetback ? [] : ofPhase();
+    const awaited = ofPhase().filter(({ api }) => isPendingApi(api));
+    await this.#revise(awaited, () => onceServed({ ...this.#context, signal }, awaited, this.#plan.policy));
+    const deferred = this.hasFailure ? [] : ofPhase().filter(({ isDeferred }) => isDeferred);
+    await this.#revise(deferred, () => validateSteps(this.#context, this.#plan, deferred, phase));
+    return this.hasFailure ? [] : ofPhase();
   }
 
   /** Writes those of the steps that have to be written, and starts watching them all. */
@@ -87,10 +87,10 @@ export class Progress {
     const { live, earlierRun } = step;
     if (live) return this.#verify(step, live);
     const verdict = earlierRun?.hasSucceeded ? 'ready' : 'unverified';
-    const run = earlierRun?.hasSucceeded ? 'completed' : 'was started';
+    const context = earlierRun?.hasSucceeded ? 'completed' : 'was started';
     this.#verdicts.conclude(
       { ...step, written: false },
-      { verdict, detail: `it ${run} in an earlier deploy, and its TTL has removed it` },
+      { verdict, detail: `it ${context} in an earlier deploy, and its TTL has removed it` },
     );
   }
 
@@ -101,13 +101,13 @@ export class Progress {
       if (!signal.aborted) await this.#writing.before(step);
       if (signal.aborted) return;
       const stored = await this.#writing.write(step);
-      this.#run.emit({ type: 'written', id, action, note });
+      this.#context.emit({ type: 'written', id, action, note });
       this.#verify(step, stored);
     } catch (error) {
       if (!(error instanceof ApiError)) return this.#verdicts.fail({ ...step, written: false }, error);
       const later = laterPrerequisitesFor(step, error, this.#steps).at(-1);
       if (later) return void this.#postponed.push({ ...step, phase: later.phase });
-      const detail = await explainRefusedWrite(this.#run, this.#plan, step, error);
+      const detail = await explainRefusedWrite(this.#context, this.#plan, step, error);
       this.#verdicts.conclude({ ...step, written: false }, { verdict: 'failed', detail });
       await this.verdictsOf([step]);
     }
@@ -115,12 +115,12 @@ export class Progress {
 
   /** A verdict can be minutes old, and writes have side effects, so this looks again at all that has passed. */
   async recheck(): Promise<void> {
-    const { cluster, catalog, signal } = this.#run;
+    const { client, discovery, signal } = this.#context;
     const { release } = this.#plan.policy;
     // The namespace of --create-namespace and another release's ejson Secret are in no list of members.
     const lasting = this.#watched.filter(({ step, subject }) => !step.isTask && isMember(subject, release));
-    const survey = surveyForRecheck(lasting.map(({ step }) => step));
-    const snapshot = await observe(cluster, catalog, release, survey).catch((error: unknown) => {
+    const survey = queriesForRecheck(lasting.map(({ step }) => step));
+    const snapshot = await listMembers(client, discovery, release, survey).catch((error: unknown) => {
       if (error !== signal.reason) throw error;
     });
     if (snapshot === undefined) return;
@@ -163,19 +163,19 @@ export class Progress {
     }
   }
 
-  #tasksRunningAfter({ phase, awaited }: Step): Promise<void> | undefined {
+  #tasksRunningAfter({ phase, waitUntil }: Step): Promise<void> | undefined {
     const holdsUp = (other: Step): boolean =>
-      other.isTask && other.phase > phase && other.awaited === 'before-next-phase';
+      other.isTask && other.phase > phase && other.waitUntil === 'before-next-phase';
     const tasks = this.#watched
       .map(({ step }) => step)
       .filter((step) => holdsUp(step) && !this.#verdicts.isConcluded(step.id));
-    return awaited === 'at-end' && tasks.length > 0 ? this.verdictsOf(tasks) : undefined;
+    return waitUntil === 'at-end' && tasks.length > 0 ? this.verdictsOf(tasks) : undefined;
   }
 
   #verify(step: Step, object: StoredObject): void {
-    const { id, api, source, settings, timeoutSeconds, awaited, action, live } = step;
+    const { id, api, source, settings, timeoutSeconds, waitUntil, action, live } = step;
     const entry = { id, source, action, written: action !== 'none' };
-    if (awaited === 'never') return this.#verdicts.conclude(entry, NOT_WAITED_FOR);
+    if (waitUntil === 'never') return this.#verdicts.conclude(entry, NOT_WAITED_FOR);
     const subject: Subject = {
       id,
       api,
@@ -200,6 +200,6 @@ function mayHaveWorsened(judged: StoredObject, current: StoredObject): boolean {
   const isOnlyScaledOut =
     count(current) > count(judged) &&
     Number(valueAt(current, 'status', 'availableReplicas')) >= count(judged) &&
-    isDeepStrictEqual(withCountOf(judged, current).spec, judged.spec);
+    isDeepStrictEqual(withReplicasOf(judged, current).spec, judged.spec);
   return current.metadata.resourceVersion !== judged.metadata.resourceVersion && !isOnlyScaledOut;
 }

@@ -4,10 +4,10 @@ import type { Policy, Step } from '../../plan/types.ts';
 import { objectionToRecreating } from '../../plan/apply/action.ts';
 import { nameOf } from '../../resource/identity.ts';
 import { isTerminating, type StoredObject } from '../../resource/object.ts';
-import type { Live } from '../../resource/resource.ts';
+import type { LiveObject } from '../../resource/resource.ts';
 import { applyStep } from '../../write/apply.ts';
 import { remove, reread } from '../prune/delete.ts';
-import type { Run } from '../context.ts';
+import type { ExecutionContext } from '../context.ts';
 
 /** Twice the time that a pod gets to end, by default. */
 const FINISHING_SECONDS = 60;
@@ -22,42 +22,52 @@ interface Replacement {
 }
 
 /** Deletes an object, and creates `step.body` in its place. */
-export async function recreate(run: Run, { step, old, policy, create }: Replacement): Promise<StoredObject> {
-  const loss = await run.checkCascade({ ...step, object: old });
+export async function recreate(
+  context: ExecutionContext,
+  { step, old, policy, create }: Replacement,
+): Promise<StoredObject> {
+  const loss = await context.checkCascade({ ...step, object: old });
   if (loss) throw new ClusterError(`it was not replaced, because ${loss}`);
   let mayBeDeleted = false;
-  const objectTo = (current: Live): string | undefined => {
+  const checkBeforeDelete = (current: LiveObject): string | undefined => {
     const objection = objectionToRecreating(step, current, policy);
     mayBeDeleted = objection === undefined;
     return objection;
   };
   try {
     // In the foreground, since the successor must not meet the old one's pods.
-    const deletion = { timeoutSeconds: step.timeoutSeconds, propagation: 'Foreground', objectTo } as const;
-    const objection = await remove(run, { ...step, object: old }, deletion);
+    const deletion = { timeoutSeconds: step.timeoutSeconds, propagation: 'Foreground', checkBeforeDelete } as const;
+    const objection = await remove(context, { ...step, object: old }, deletion);
     if (objection) throw new ClusterError(`it was not replaced, because ${objection}`);
     return await create();
   } catch (error) {
     if (!mayBeDeleted) throw error;
     // A lost lock aborts the run too, with a ClusterError. And whoever stops a run wants no task to start.
-    const isStopped = error === run.signal.reason && !(error instanceof ClusterError);
-    const successor = isStopped && !step.isTask && (await finish(run, step, old).catch(() => undefined));
+    const isStopped = error === context.signal.reason && !(error instanceof ClusterError);
+    const successor = isStopped && !step.isTask && (await finish(context, step, old).catch(() => undefined));
     if (successor === 'untouched') throw error;
     if (successor) return successor;
     const message = `${nameOf(step.id)} may be deleted, and its successor is not created. Deploy again to create it.`;
-    run.emit({ type: 'warning', message });
+    context.emit({ type: 'warning', message });
     throw error;
   }
 }
 
 /** To stop between the two halves would turn a cancelled job into an outage. */
-async function finish(run: Run, step: Step, old: StoredObject): Promise<StoredObject | 'untouched' | undefined> {
+async function finish(
+  context: ExecutionContext,
+  step: Step,
+  old: StoredObject,
+): Promise<StoredObject | 'untouched' | undefined> {
   const deadline = Date.now() + Math.min(step.timeoutSeconds, FINISHING_SECONDS) * 1000;
   for (; Date.now() < deadline; await sleep(POLL_MS)) {
-    const live = await reread(run, { ...step, object: old });
-    if (live === undefined) return applyStep(run.cluster, step);
+    const live = await reread(context, { ...step, object: old });
+    if (live === undefined) return applyStep(context.client, step);
     if (!isTerminating(live.object)) return 'untouched';
-    run.emit({ type: 'warning', message: `${nameOf(step.id)} is being deleted, so its successor is still created.` });
+    context.emit({
+      type: 'warning',
+      message: `${nameOf(step.id)} is being deleted, so its successor is still created.`,
+    });
   }
   return undefined;
 }

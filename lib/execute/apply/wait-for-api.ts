@@ -4,7 +4,7 @@ import { discover } from '../../kube/discovery.ts';
 import { stepOnceServed } from '../../plan/apply/steps.ts';
 import type { Policy, Step } from '../../plan/types.ts';
 import { kindKey } from '../../resource/identity.ts';
-import type { Connection } from '../../session.ts';
+import type { Session } from '../../session.ts';
 import type { Validated } from '../../validate/validate.ts';
 
 /** Discovery can't be watched, and CRDs take rights that a deploy need not have. */
@@ -12,7 +12,7 @@ const POLL_MS = 250;
 
 /** Waits until an operator has installed the kinds of these steps. */
 export async function onceServed(
-  { cluster, signal, emit }: Connection,
+  { client, signal, emit }: Session,
   steps: readonly Step[],
   policy: Policy,
 ): Promise<Validated[]> {
@@ -20,7 +20,7 @@ export async function onceServed(
   const deadline = Date.now() + timeoutSeconds * 1000;
   for (; ; await sleep(POLL_MS)) {
     signal.throwIfAborted();
-    const { kinds } = await discover(cluster.transport);
+    const { kinds } = await discover(client.transport);
     const apis = steps.map(({ api }) => kinds.get(kindKey(api))?.find(({ version }) => version === api.version));
     const absent = steps.find((_, index) => apis[index] === undefined);
     if (!absent) return steps.map((step, index) => ({ step: stepOnceServed(step, apis[index] ?? step.api, policy) }));

@@ -1,13 +1,19 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isCustom, isFinishedTask, rulesOf } from '../../kinds/index.ts';
-import { accountOfToken, referencesOf, refersTo, subjectsOf, type ObjectReference } from '../../kinds/references.ts';
+import {
+  serviceAccountOfToken,
+  referencesOf,
+  refersTo,
+  subjectsOf,
+  type ObjectReference,
+} from '../../kinds/references.ts';
 import { groupBy } from '../../util/group-by.ts';
 import { kindKey, nameOf } from '../../resource/identity.ts';
 import { valueAt, type StoredObject } from '../../resource/object.ts';
-import type { Live } from '../../resource/resource.ts';
-import type { Facts, Question } from '../../plan/cluster-state.ts';
-import { elderFinder, questionAboutElders } from './preexisting-dependents.ts';
-import { stakesOfDeleting } from '../../plan/prune/data-loss.ts';
+import type { LiveObject } from '../../resource/resource.ts';
+import type { LookupResults, Lookup } from '../../plan/cluster-state.ts';
+import { preexistingDependentFinder, dependentsQuery } from './preexisting-dependents.ts';
+import { dataLossRiskOf } from '../../plan/prune/data-loss.ts';
 import { keepMarkOf } from '../../resource/keep-annotations.ts';
 import type { Plan, Step } from '../../plan/types.ts';
 import { REPLICAS } from '../../plan/apply/steps.ts';
@@ -31,30 +37,30 @@ export function isConstraint({ step }: Written): boolean {
   return CONSTRAINTS.test(kindKey(step.id));
 }
 
-export function questionAboutUndoing(write: Written): Question | undefined {
+export function lookupForUndo(write: Written): Lookup | undefined {
   const created = createdBy(write);
-  return created && questionAboutElders(created);
+  return created && dependentsQuery(created);
 }
 
 /** The new object that undoing this write would delete. A task is never undone. */
-function createdBy({ step, before, current }: Written): Live | undefined {
+function createdBy({ step, before, current }: Written): LiveObject | undefined {
   return current && !before && !step.isTask ? { ...step, object: current } : undefined;
 }
 
 /** Why each of these writes must stay as it is, if it must. */
 export function objectionsToUndoing(
   writes: readonly Written[],
-  facts: Facts,
+  lookupResults: LookupResults,
   { removals }: Plan,
 ): Map<Written, string | undefined> {
   const successors = new Set(removals.flatMap(({ retirement }) => retirement?.successorList?.api ?? []).map(kindKey));
-  const elderOf = elderFinder(facts);
+  const findPreexistingDependent = preexistingDependentFinder(lookupResults);
   const objectionOfItsOwn = (write: Written): string | undefined => {
     const created = createdBy(write);
     const predecessor =
       created && removals.find(({ id, earlyPhase }) => earlyPhase !== undefined && kindKey(id) === kindKey(created.id));
     if (predecessor) return `it has taken the place of ${nameOf(predecessor.id)}, which is pruned`;
-    return objectionTo(write, successors) ?? (created && elderOf(created));
+    return objectionTo(write, successors) ?? (created && findPreexistingDependent(created));
   };
   const objections = new Map(writes.map((write) => [write, objectionOfItsOwn(write)]));
   const byName = groupBy(writes, ({ step }) => nameOf(step.id));
@@ -85,7 +91,7 @@ function objectionTo(
 ): string | undefined {
   const versions = [before, current].filter((object) => object !== undefined);
   if (step.isTask || versions.some((object) => rulesOf(object).task)) return "what a task has done can't be undone";
-  const isGuarded = versions.some((object) => stakesOfDeleting({ ...step, object }));
+  const isGuarded = versions.some((object) => dataLossRiskOf({ ...step, object }));
   if (isGuarded || (before && current && dropsClaims(before, current)))
     return `a ${step.id.kind} that may hold data is never rolled back`;
   if (before || !current) return undefined;
@@ -110,7 +116,7 @@ function isFilledIn({ settings }: Step, after: StoredObject | undefined, current
   const fields = settings.ignoreChanges ? ['data', 'binaryData', 'spec'] : ['data', 'binaryData'];
   return (
     after !== undefined &&
-    !accountOfToken(current) &&
+    !serviceAccountOfToken(current) &&
     fields.some((field) => !isDeepStrictEqual(after[field], current[field]))
   );
 }

@@ -1,4 +1,4 @@
-import type { Cluster } from '../../kube/client.ts';
+import type { Client } from '../../kube/client.ts';
 import type { Step } from '../../plan/types.ts';
 import { isTerminating, type StoredObject } from '../../resource/object.ts';
 
@@ -15,7 +15,7 @@ type Write = (step: Step) => Promise<StoredObject>;
 
 /** A `write` that notes in `entries` what it does. */
 export function journalled(
-  cluster: Cluster,
+  client: Client,
   write: Write,
   { isForRollback }: { isForRollback: boolean },
 ): { write: Write; entries: JournalEntry[] } {
@@ -24,7 +24,7 @@ export function journalled(
     entries,
     async write(step) {
       // The plan may have only its metadata, and that may be minutes old.
-      const found = isForRollback ? await cluster.get(step) : undefined;
+      const found = isForRollback ? await client.get(step) : undefined;
       const before = found && !isTerminating(found) ? found : undefined;
       let after: StoredObject | undefined;
       try {

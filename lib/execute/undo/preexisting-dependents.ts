@@ -2,11 +2,11 @@ import { isCustom, rulesOf } from '../../kinds/index.ts';
 import { groupBy } from '../../util/group-by.ts';
 import { coreApi, kindKey, nameOf } from '../../resource/identity.ts';
 import { valueAt } from '../../resource/object.ts';
-import type { Live } from '../../resource/resource.ts';
-import { questionKey, type Facts, type Question } from '../../plan/cluster-state.ts';
+import type { LiveObject } from '../../resource/resource.ts';
+import { lookupKey, type LookupResults, type Lookup } from '../../plan/cluster-state.ts';
 
 /** Where to look for what a new object has taken over, if it is one that can. */
-export function questionAboutElders({ id, object }: Live): Question | undefined {
+export function dependentsQuery({ id, object }: LiveObject): Lookup | undefined {
   const { namespace } = id;
   if (rulesOf(object).pods) return { about: 'workloads', namespace };
   if (isCustom(id) && namespace !== '') return { about: 'contents', namespace };
@@ -20,8 +20,8 @@ export function questionAboutElders({ id, object }: Live): Question | undefined 
  * Makes the function that says why deleting a new object would delete something older too. A workload takes over the
  * pods that `kubectl delete --cascade=orphan` has left, and an operator may take over anything.
  */
-export function elderFinder(facts: Facts): (created: Live) => string | undefined {
-  const found = [...facts.values()].flatMap(({ objects }) => objects);
+export function preexistingDependentFinder(lookupResults: LookupResults): (created: LiveObject) => string | undefined {
+  const found = [...lookupResults.values()].flatMap(({ objects }) => objects);
   const dependents = groupBy(
     found.flatMap((live) => holdersOf(live).map((holder) => ({ holder, live }))),
     ({ holder }) => holder,
@@ -30,18 +30,18 @@ export function elderFinder(facts: Facts): (created: Live) => string | undefined
     const { id, object } = created;
     const { uid, creationTimestamp = '' } = object.metadata;
     const held = [uid, `${id.namespace} ${nameOf(id)}`].flatMap((holder) => dependents.get(holder) ?? []);
-    const elder = held.find(({ live }) => (live.object.metadata.creationTimestamp ?? '') < creationTimestamp);
-    if (elder) return `${nameOf(elder.live.id)} would go with it, and is older than this run`;
-    const question = questionAboutElders(created);
-    if (question === undefined) return undefined;
-    const finding = facts.get(questionKey(question));
+    const preexisting = held.find(({ live }) => (live.object.metadata.creationTimestamp ?? '') < creationTimestamp);
+    if (preexisting) return `${nameOf(preexisting.live.id)} would go with it, and is older than this run`;
+    const lookup = dependentsQuery(created);
+    if (lookup === undefined) return undefined;
+    const result = lookupResults.get(lookupKey(lookup));
     // Few roles may list every kind of a namespace.
-    const failure = finding ? question.about !== 'contents' && finding.failures[0] : 'the server did not say in time';
+    const failure = result ? lookup.about !== 'contents' && result.failures[0] : 'the server did not say in time';
     return failure ? `can't tell whether it has taken over something older: ${failure}` : undefined;
   };
 }
 
-function holdersOf({ id, object }: Live): string[] {
+function holdersOf({ id, object }: LiveObject): string[] {
   const owners = object.metadata.ownerReferences?.map(({ uid }) => uid) ?? [];
   // The server deletes these with their Service, which does not own them.
   return kindKey(id) === 'Endpoints' ? [...owners, `${id.namespace} Service/${id.name}`] : owners;

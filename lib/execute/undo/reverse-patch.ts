@@ -1,5 +1,5 @@
 import { fieldPath, fieldsOfDavit, hasField, isDavits } from '../../ownership/managed-fields.ts';
-import { REPLICAS, withCountOf } from '../../plan/apply/steps.ts';
+import { REPLICAS, withReplicasOf } from '../../plan/apply/steps.ts';
 import type { Step } from '../../plan/types.ts';
 import { keepMarksIn } from '../../resource/keep-annotations.ts';
 import {
@@ -8,7 +8,7 @@ import {
   isFields,
   type KubeObject,
   type ManagedFieldsEntry,
-  marksWhere,
+  filterLabelsAndAnnotations,
   mergeDeep,
   patchBetween,
   satisfiesPatch,
@@ -23,7 +23,7 @@ const COUNTERS = ['deployment.kubernetes.io/revision', 'deprecated.daemonset.tem
 /** What people and templates say about an object, without what the server keeps. */
 export function configurationOf({ status: _status, metadata, ...content }: StoredObject): KubeObject {
   const { name, namespace, finalizers, ownerReferences } = metadata;
-  const marks = marksWhere(metadata, (key) => !COUNTERS.includes(key));
+  const marks = filterLabelsAndAnnotations(metadata, (key) => !COUNTERS.includes(key));
   return { ...content, metadata: { name, namespace, finalizers, ownerReferences, ...marks } };
 }
 
@@ -49,7 +49,7 @@ export function undoingPatch(
   const patch = patchBetween(written, old);
   // An autoscaler that came with this run may have changed the count since.
   const hadOwnCount = step.isAutoscaled && hasField(fieldsOfDavit(before), fieldPath(...REPLICAS));
-  if (hadOwnCount) return withCountOf(before, patch);
+  if (hadOwnCount) return withReplicasOf(before, patch);
   const isRescaled = valueAt(current, ...REPLICAS) !== valueAt(after, ...REPLICAS);
   return isRescaled ? withValueAt(patch, REPLICAS, undefined) : patch;
 }

@@ -1,5 +1,5 @@
 import type { Emit, ObjectResult, Outcome, UndoResult } from '../../events.ts';
-import { investigateWithin } from '../../observe/lookups.ts';
+import { runLookupsWithin } from '../../observe/lookups.ts';
 import { wasWrittenFrom } from '../../plan/apply/secrets.ts';
 import { unprepared } from '../../plan/retirement/targets.ts';
 import type { Plan, Removal, Step } from '../../plan/types.ts';
@@ -9,14 +9,14 @@ import { isTerminating, type StoredObject } from '../../resource/object.ts';
 import { type ReleaseId, releaseKey, releaseOf } from '../../resource/ownership-marks.ts';
 import { podLabelsOf } from '../../rollout/pod-labels.ts';
 import { awaitVerdict, type Conclusion } from '../../rollout/verdict.ts';
-import { setbackFrom } from '../../session.ts';
+import { failureFrom } from '../../session.ts';
 import { mapConcurrently } from '../../util/concurrency.ts';
 import { groupBy } from '../../util/group-by.ts';
-import type { Run } from '../context.ts';
+import type { ExecutionContext } from '../context.ts';
 import { hasPassed } from '../outcome.ts';
 import { Pruner } from '../prune/pruner.ts';
 import { NOT_WAITED_FOR } from '../result-tracker.ts';
-import { isConstraint, objectionsToUndoing, questionAboutUndoing, type Written } from './guards.ts';
+import { isConstraint, objectionsToUndoing, lookupForUndo, type Written } from './guards.ts';
 import type { JournalEntry } from './journal.ts';
 import { type Restoration, restore } from './restore.ts';
 import { unrestoredFields, withKeepMarksOf } from './reverse-patch.ts';
@@ -25,15 +25,15 @@ import { unrestoredFields, withKeepMarksOf } from './reverse-patch.ts';
 const LOOK_SECONDS = 5;
 
 /** Takes back the writes of a deploy that has failed. */
-export class Rollback {
-  #run: Run;
+export class Undo {
+  #context: ExecutionContext;
   readonly #plan: Plan;
   readonly #results: UndoResult[] = [];
   /** By `identityKey`, whatever their health is afterwards. */
   readonly #undone = new Set<string>();
 
-  constructor(run: Run, plan: Plan) {
-    this.#run = run;
+  constructor(context: ExecutionContext, plan: Plan) {
+    this.#context = context;
     this.#plan = plan;
   }
 
@@ -42,20 +42,20 @@ export class Rollback {
     journal: readonly JournalEntry[],
     { objects, removals }: Pick<Outcome, 'objects' | 'removals'>,
   ): Promise<{ rollback: UndoResult[]; standing: JournalEntry[] }> {
-    this.#run.emit({ type: 'stage', stage: 'rollback' });
+    this.#context.emit({ type: 'stage', stage: 'rollback' });
     for (const target of unprepared(this.#plan.removals))
       this.#report(target, 'left', "it keeps its Retirement's patch");
     for (const removal of removals.filter(({ fate }) => fate === 'pruned'))
       this.#report(removal, 'left', 'it was pruned before its successor, and is not brought back');
     const found = await mapConcurrently(journal, (entry) => this.#attempt(entry.step, () => this.#inspect(entry)));
     const landed = found.filter((write) => write !== undefined);
-    const questions = landed.flatMap((write) => questionAboutUndoing(write) ?? []);
-    const facts = await investigateWithin(LOOK_SECONDS, this.#run.cluster, this.#run.catalog, questions);
-    const objections = objectionsToUndoing(landed, facts, this.#plan);
+    const lookups = landed.flatMap((write) => lookupForUndo(write) ?? []);
+    const lookupResults = await runLookupsWithin(LOOK_SECONDS, this.#context.client, this.#context.discovery, lookups);
+    const objections = objectionsToUndoing(landed, lookupResults, this.#plan);
     for (const [{ step }, objection] of objections) if (objection) this.#report(step, 'left', objection);
     const writes = [...objections].flatMap(([write, objection]) => (objection ? [] : [write]));
 
-    this.#run = { ...this.#run, podLabelsIn: this.#formerPodLabels(writes) };
+    this.#context = { ...this.#context, podLabelsIn: this.#formerPodLabels(writes) };
     await this.#undoAll(writes.filter(isConstraint));
     await this.#undoAll(writes.filter((write) => !isConstraint(write)));
     if (writes.length > 0) await this.#judgeAgain(objects.filter((result) => this.#mayBeCured(result)));
@@ -64,7 +64,7 @@ export class Rollback {
 
   /** What a write really left behind, whatever its answer was. Nothing, if there is nothing to undo. */
   async #inspect({ step, before: found, after }: JournalEntry): Promise<Written | undefined> {
-    const current = await this.#run.cluster.get(step);
+    const current = await this.#context.client.get(step);
     const before = found && withKeepMarksOf(after ?? current, found);
     if (after) return { step, before, after, current };
     const isThere = current !== undefined && !isTerminating(current);
@@ -77,7 +77,7 @@ export class Rollback {
     return isChanged ? { step, before, after: current, current } : undefined;
   }
 
-  #formerPodLabels(writes: readonly Written[]): Run['podLabelsIn'] {
+  #formerPodLabels(writes: readonly Written[]): ExecutionContext['podLabelsIn'] {
     const { steps, removals } = this.#plan;
     const former = new Map(steps.map(({ id, live }) => [identityKey(id), live]));
     for (const { step, before } of writes) former.set(identityKey(step.id), before);
@@ -103,7 +103,9 @@ export class Rollback {
     const verifications: Promise<unknown>[] = [];
     for (const [, phase] of [...groupBy(changed, ({ step }) => step.phase)].sort(([a], [b]) => a - b)) {
       await mapConcurrently(phase, async (restoration) => {
-        const object = await this.#attempt(restoration.step, () => restore(this.#run, restoration, this.#plan.policy));
+        const object = await this.#attempt(restoration.step, () =>
+          restore(this.#context, restoration, this.#plan.policy),
+        );
         if (object === undefined) return;
         this.#undone.add(identityKey(restoration.step.id));
         verifications.push(this.#attempt(restoration.step, () => this.#verify(restoration, object)));
@@ -129,7 +131,7 @@ export class Rollback {
   }
 
   #mayBeCured({ id, diagnosis, action }: ObjectResult): boolean {
-    return diagnosis !== undefined && action === 'none' && !this.#run.wasFailingBefore?.({ id, verdict: 'failed' });
+    return diagnosis !== undefined && action === 'none' && !this.#context.wasFailingBefore?.({ id, verdict: 'failed' });
   }
 
   /** What failed may be an unchanged object, broken by a change to its configuration or by nothing in this run. */
@@ -147,15 +149,15 @@ export class Rollback {
   async #verdictOn(step: Step, object: StoredObject, previous: StoredObject | undefined): Promise<Conclusion> {
     const settings = { rolloutConditions: step.settings.rolloutConditions, ...settingsOf(object.metadata.annotations) };
     const subject = { ...step, object, settings, previous, wasWritten: step.action !== 'none' };
-    return settings.verify === false ? NOT_WAITED_FOR : awaitVerdict(this.#run, subject, this.#run.signal);
+    return settings.verify === false ? NOT_WAITED_FOR : awaitVerdict(this.#context, subject, this.#context.signal);
   }
 
   /** As a prune would, and so under all of its guards, but with no consent that was given for other objects. */
   async #removeAll(removals: readonly Removal[]): Promise<void> {
     const policy = { ...this.#plan.policy, prune: true, allowDelete: [], protectedNamespaces: [] };
-    const emit: Emit = (event) => (event.type === 'progress' ? this.#run.emit(event) : undefined);
+    const emit: Emit = (event) => (event.type === 'progress' ? this.#context.emit(event) : undefined);
     const pruner = new Pruner(
-      { ...this.#run, emit },
+      { ...this.#context, emit },
       { ...this.#plan, policy, steps: [], removals, wanted: [], unwrittenMembers: [] },
     );
     await pruner.prune();
@@ -171,15 +173,15 @@ export class Rollback {
     try {
       return await work();
     } catch (error) {
-      this.#report(step, 'failed', setbackFrom(error, this.#run).detail);
+      this.#report(step, 'failed', failureFrom(error, this.#context).detail);
       return undefined;
     }
   }
 
   #report({ id }: Pick<UndoResult, 'id'>, fate: UndoResult['fate'], detail: string): void {
-    const result = { id, fate, detail: this.#run.redact(detail) };
+    const result = { id, fate, detail: this.#context.redact(detail) };
     this.#results.push(result);
-    this.#run.emit({ type: 'undone', result });
+    this.#context.emit({ type: 'undone', result });
   }
 }
 

@@ -1,7 +1,7 @@
 import type { Warn } from '../../events.ts';
 import { type Fields, isFields, isSecret, valueAt } from '../../resource/object.ts';
 import type { Manifest } from '../../resource/resource.ts';
-import { nearestTo } from '../../util/text.ts';
+import { closestMatch } from '../../util/text.ts';
 import { encryptedError, pathToEncrypted } from '../secrets/sops.ts';
 import type { Layer } from './bindings.ts';
 import { type KeyPath, overlap } from './reads.ts';
@@ -50,7 +50,7 @@ export class BindingUse {
         return `${layer.origin}: no template reads this binding. If it is the rest of the value before it, quote that pair whole: "key=a,b".`;
       }
       const name = path.join('.');
-      const nearest = nearestTo(
+      const nearest = closestMatch(
         name,
         [...this.#readNames].filter((read) => read !== name),
       );

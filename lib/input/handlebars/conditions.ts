@@ -1,6 +1,6 @@
 import { isProxy } from 'node:util/types';
 import { InputError } from '../../errors.ts';
-import { nearestTo } from '../../util/text.ts';
+import { closestMatch } from '../../util/text.ts';
 import { isFields, type Fields } from '../../resource/object.ts';
 import type { Block } from './syntax.ts';
 
@@ -46,7 +46,7 @@ export function checkMissing(condition: Condition, search: Search, surroundings:
   const isUndefinedName = holder === search.holder && startsAtRoot(search, surroundings);
   if (!isUndefinedName && (block === undefined || !surroundings.holdsObjects(block))) return;
   const known = { ...(isUndefinedName && surroundings.bindings), ...(isFields(holder) && holder) };
-  const nearest = nearestTo(
+  const nearest = closestMatch(
     key,
     Object.keys(known).filter((other) => other !== key),
   );

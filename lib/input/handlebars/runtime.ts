@@ -42,7 +42,7 @@ export interface Notes {
 export type Hook = keyof Notes;
 
 /** The rendering of one template with its partials. */
-export interface Run {
+export interface RenderContext {
   readonly bindings: Fields;
   readonly slots: Slots;
   readonly budget: Budget;
@@ -57,7 +57,7 @@ export interface Run {
 }
 
 interface Call {
-  readonly run: Run;
+  readonly run: RenderContext;
   readonly context: unknown;
   readonly args: readonly unknown[];
   readonly options: Handlebars.HelperOptions;
@@ -81,7 +81,7 @@ const HOOKS: { readonly [Name in Hook]: (note: Notes[Name], call: Call) => unkno
 export const KNOWN_HELPERS = Object.fromEntries([...Object.keys(HOOKS), 'raw'].map((name) => [name, true]));
 
 /** The hooks as Handlebars calls them: the key of a note, then the arguments, then its own options. */
-export function helpersFor(run: Run, notes: ReadonlyMap<string, Notes[Hook]>): Handlebars.HelperDeclareSpec {
+export function helpersFor(run: RenderContext, notes: ReadonlyMap<string, Notes[Hook]>): Handlebars.HelperDeclareSpec {
   const helpers: Handlebars.HelperDeclareSpec = { raw };
   for (const [name, hook] of Object.entries(HOOKS)) {
     helpers[name] = function (this: unknown, key: string, ...args: unknown[]): unknown {
@@ -128,7 +128,7 @@ function isHidden(name: string, { context, run: { bindings } }: Call): boolean {
   return isOnlyBound && valueAt(bindings[first], ...rest) !== undefined;
 }
 
-function condition(note: ConditionNote, value: unknown, search: Search, run: Run): unknown {
+function condition(note: ConditionNote, value: unknown, search: Search, run: RenderContext): unknown {
   if (value === undefined) checkMissing(note, search, run);
   else if (note.isTested) refuseBooleanText(note, value);
   return value instanceof BooleanWord ? value.value() : value;

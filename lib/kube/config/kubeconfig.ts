@@ -5,7 +5,7 @@ import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { load, YAMLException } from 'js-yaml';
 import { InputError, messageOf } from '../../errors.ts';
 import { type Fields, isFields, valueAt } from '../../resource/object.ts';
-import { abridged, nearestTo } from '../../util/text.ts';
+import { abridged, closestMatch } from '../../util/text.ts';
 import { type Endpoint, endpointFrom } from './endpoint.ts';
 import type { Access, ClusterEntry, UserEntry } from './types.ts';
 
@@ -60,7 +60,7 @@ function explainAbsence(context: string, paths: string, entries: readonly Entry[
   if (/[\n{]|^[\w+/]{200}/.test(paths)) return 'KUBECONFIG must hold the path of a kubeconfig, not its content.';
   if (entries.length === 0) return `There is no kubeconfig at ${paths}. Point KUBECONFIG at one.`;
   const names = [...new Set(entries.filter(({ section }) => section === 'context').map(({ name }) => name))];
-  const nearest = nearestTo(context, names);
+  const nearest = closestMatch(context, names);
   const advice = nearest ? `Did you mean ${nearest}?` : `It has: ${abridged(names, 20) || 'none'}.`;
   return `The kubeconfig has no context called ${context}. ${advice}`;
 }

@@ -8,7 +8,7 @@ import {
   hasField,
   isDavits,
   lostFields,
-  marksOfOthers,
+  metadataOfOthers,
   writesConfiguration,
 } from '../../ownership/managed-fields.ts';
 import { controllerManaging, toolManaging } from '../../ownership/other-tools.ts';
@@ -16,7 +16,7 @@ import { type DeployMethod, METHOD_ANNOTATION } from '../../resource/annotations
 import { withoutPaths } from '../../resource/field-paths.ts';
 import { kindKey } from '../../resource/identity.ts';
 import { isKeepKey, keepMarkOf } from '../../resource/keep-annotations.ts';
-import { isTerminating, type KubeObject, type Marks, type StoredObject } from '../../resource/object.ts';
+import { isTerminating, type KubeObject, type LabelsAndAnnotations, type StoredObject } from '../../resource/object.ts';
 import {
   DIGEST_ANNOTATION,
   hasSameDigest,
@@ -28,9 +28,9 @@ import {
   releaseKey,
   releaseOf,
 } from '../../resource/ownership-marks.ts';
-import { type Live, manifestError, type Resource } from '../../resource/resource.ts';
+import { type LiveObject, manifestError, type Resource } from '../../resource/resource.ts';
 import { abridged } from '../../util/text.ts';
-import { consentFor, hasConsent, stakesOfDeleting } from '../prune/data-loss.ts';
+import { consentFor, hasConsent, dataLossRiskOf } from '../prune/data-loss.ts';
 import type { Change, Policy } from '../types.ts';
 import { isJobWithSameSpec } from './job-runs.ts';
 import { isSharedEjsonSecret, refuseRegeneratedValues, wasWrittenFrom } from './secrets.ts';
@@ -38,7 +38,7 @@ import { isSharedEjsonSecret, refuseRegeneratedValues, wasWrittenFrom } from './
 export const UNCHANGED: Change = { action: 'none', write: 'none' };
 
 /** What it takes to get from the live object to the resource, whose body has its marks. */
-export function changeFor(resource: Resource, live: Live | undefined, policy: Policy): Change {
+export function changeFor(resource: Resource, live: LiveObject | undefined, policy: Policy): Change {
   if (live === undefined) return { action: 'create', write: 'apply' };
   if (isTerminating(live.object)) return { action: 'create', write: 'recreate', note: 'once the old one had gone' };
 
@@ -48,8 +48,8 @@ export function changeFor(resource: Resource, live: Live | undefined, policy: Po
   const takeover = formerOwner === undefined ? undefined : ({ action: 'adopt', note: `from ${formerOwner}` } as const);
   const change = takeover ?? ({ action: 'update' } as const);
   if (resource.settings.ignoreChanges) {
-    const isMarked = !takeover && Object.keys(markChanges(resource.body, live.object).annotations).length === 0;
-    return isMarked ? UNCHANGED : { ...change, write: 'marks' };
+    const isMarked = !takeover && Object.keys(ownMetadataPatch(resource.body, live.object).annotations).length === 0;
+    return isMarked ? UNCHANGED : { ...change, write: 'metadata' };
   }
 
   refuseRegeneratedValues(resource, live.object, policy);
@@ -66,7 +66,7 @@ export function changeFor(resource: Resource, live: Live | undefined, policy: Po
 function changeByMethod(
   method: DeployMethod,
   change: Omit<Change, 'write'>,
-  { resource, live, policy }: { resource: Resource; live: Live; policy: Policy },
+  { resource, live, policy }: { resource: Resource; live: LiveObject; policy: Policy },
 ): Change {
   switch (method) {
     case 'apply':
@@ -86,7 +86,7 @@ function changeByMethod(
 }
 
 /** The other release, the deploy tool or the controller that manages the object, if any does. */
-export function rivalOf(live: Live, release: ReleaseId): string | undefined {
+export function otherManagerOf(live: LiveObject, release: ReleaseId): string | undefined {
   const owner = releaseOf(live);
   // Operators claim the Secrets that they are given, which is no reason to stop deploying a member.
   if (owner === releaseKey(release)) return toolManaging(live.object);
@@ -94,8 +94,8 @@ export function rivalOf(live: Live, release: ReleaseId): string | undefined {
 }
 
 /** Whom the object is taken from, or nothing if it is the release's own. */
-function formerOwnerOf(resource: Resource, live: Live, { release, adopt }: Policy): string | undefined {
-  const rival = rivalOf(live, release);
+function formerOwnerOf(resource: Resource, live: LiveObject, { release, adopt }: Policy): string | undefined {
+  const rival = otherManagerOf(live, release);
   if (rival && !adopt) throw manifestError(resource, `it is managed by ${rival}. To take it over, pass --adopt.`);
   if (rival || isMember(live, release)) return rival;
   return live.object.metadata.managedFields?.find(writesConfiguration)?.manager ?? 'nobody';
@@ -108,7 +108,7 @@ function mustRunAgain({ body, settings }: Resource, live: StoredObject): boolean
   return isAskedFor || taskStateOf(live) === 'failed';
 }
 
-function recreation(resource: Resource, live: Live, policy: Policy): Change {
+function recreation(resource: Resource, live: LiveObject, policy: Policy): Change {
   const objection = objectionToRecreating(resource, live, policy);
   if (objection) throw manifestError(resource, `replace-force would delete it, but ${objection}.`);
   return { action: 'recreate', write: 'recreate' };
@@ -129,9 +129,9 @@ function repair({ body, settings: { ignoredFields } }: Resource, live: StoredObj
 }
 
 /** The merge patch of `metadata` that updates davit's own labels and annotations, and keep marks, and nothing else. */
-export function markChanges(body: KubeObject, live: StoredObject): Record<keyof Marks, object> {
+export function ownMetadataPatch(body: KubeObject, live: StoredObject): Record<keyof LabelsAndAnnotations, object> {
   const owned = fieldsOfDavit(live);
-  const changesTo = (field: keyof Marks): Record<string, string | null> => {
+  const changesTo = (field: keyof LabelsAndAnnotations): Record<string, string | null> => {
     const [wanted = {}, present = {}] = [body.metadata[field], live.metadata[field]];
     const isOutdated = (key: string): boolean =>
       key in wanted ? wanted[key] !== present[key] : hasField(owned, fieldPath('metadata', field, key));
@@ -147,12 +147,12 @@ export function markChanges(body: KubeObject, live: StoredObject): Record<keyof 
 }
 
 /** Why replace-force must not delete this object. */
-export function objectionToRecreating({ body }: Resource, live: Live, policy: Policy): string | undefined {
+export function objectionToRecreating({ body }: Resource, live: LiveObject, policy: Policy): string | undefined {
   if (isTerminating(live.object)) return undefined;
-  const mark = keepMarkOf(body.metadata) ?? keepMarkOf(marksOfOthers(live.object));
+  const mark = keepMarkOf(body.metadata) ?? keepMarkOf(metadataOfOthers(live.object));
   if (mark) return `it is marked ${mark}. Remove the mark, or set ${METHOD_ANNOTATION}: apply`;
-  const stakes = stakesOfDeleting(live);
+  const dataLossRisk = dataLossRiskOf(live);
   // No consent will do for these, since what they hold includes objects that the plan counts on.
-  if (['Namespace', CRD].includes(kindKey(live.id))) return `${stakes}. Set ${METHOD_ANNOTATION}: apply`;
-  return stakes && !hasConsent(live.id, policy) ? `${stakes}. ${consentFor(live.id)}` : undefined;
+  if (['Namespace', CRD].includes(kindKey(live.id))) return `${dataLossRisk}. Set ${METHOD_ANNOTATION}: apply`;
+  return dataLossRisk && !hasConsent(live.id, policy) ? `${dataLossRisk}. ${consentFor(live.id)}` : undefined;
 }

@@ -5,7 +5,7 @@ import { groupBy } from '../../util/group-by.ts';
 import { identityKey, kindKey, nameOf, type Identity } from '../../resource/identity.ts';
 import { RESTARTS_ANNOTATION, withAnnotation } from '../../resource/ownership-marks.ts';
 import { isFields, valueAt, withValueAt, type KubeObject, type Labels } from '../../resource/object.ts';
-import { manifestError, type Live } from '../../resource/resource.ts';
+import { manifestError, type LiveObject } from '../../resource/resource.ts';
 import { settingsOf } from '../../resource/annotations.ts';
 import { CONFIG_CHANGED_AT } from '../../ownership/hand-edits.ts';
 import { withOutline } from '../../ownership/outline.ts';
@@ -22,7 +22,7 @@ const STAMP = ['spec', 'template', 'metadata', 'annotations', CONFIG_CHANGED_AT]
 export interface ConfigWrite {
   readonly step: Step;
   /** The reads of the workloads that are running now, and that restart if what they read changes. */
-  readonly running: readonly { readonly reader: Live; readonly read: ConfigRead }[];
+  readonly running: readonly { readonly reader: LiveObject; readonly read: ConfigRead }[];
   /** The reads of the input's objects that can't start without a certain key. */
   readonly required: readonly { readonly reader: Step; readonly read: ConfigRead }[];
 }
@@ -98,7 +98,7 @@ export function withRestartsFor(changes: readonly ConfigChange[], { steps }: Pla
 }
 
 /** Carries the notes and the stamps of earlier runs over, and restarts each workload that is due. */
-export function withDueRestarts(steps: readonly Step[], members: readonly Live[]): Step[] {
+export function withDueRestarts(steps: readonly Step[], members: readonly LiveObject[]): Step[] {
   const carried = steps.map(withNotesCarriedOver);
   const configs = [...members, ...carried.map(({ id, body }) => ({ id, object: body }))].filter(({ id }) =>
     isConfig(id),
@@ -151,7 +151,7 @@ function isConfig(id: Identity): boolean {
 }
 
 function writesContent({ write }: Step): boolean {
-  return write !== 'none' && write !== 'marks';
+  return write !== 'none' && write !== 'metadata';
 }
 
 function valuesOf(config: KubeObject | undefined): Map<string, unknown> {

@@ -2,7 +2,7 @@ import type { ObjectResult } from '../../events.ts';
 import { taskStateOf } from '../../kinds/index.ts';
 import { fieldPath, fieldsOfDavit, hasField } from '../../ownership/managed-fields.ts';
 import { identityKey, kindKey } from '../../resource/identity.ts';
-import { type KubeObject, marksWhere, type StoredObject, valueAt } from '../../resource/object.ts';
+import { type KubeObject, filterLabelsAndAnnotations, type StoredObject, valueAt } from '../../resource/object.ts';
 import { digestOf, SPEC_DIGEST_ANNOTATION, withAnnotation, withoutMarks } from '../../resource/ownership-marks.ts';
 import type { FinishedJob, FinishedJobs, Resource } from '../../resource/resource.ts';
 import { sha256, toJson } from '../../util/json.ts';
@@ -29,7 +29,9 @@ export function isJobWithSameSpec(resource: Resource, live: StoredObject): boole
   if (digest !== undefined) return digest === specDigestOf(resource);
   // Without that annotation, the whole template's digest tells: the last template had this spec and the live marks.
   const owned = fieldsOfDavit(live);
-  const marks = marksWhere(live.metadata, (key, _value, field) => hasField(owned, fieldPath('metadata', field, key)));
+  const marks = filterLabelsAndAnnotations(live.metadata, (key, _value, field) =>
+    hasField(owned, fieldPath('metadata', field, key)),
+  );
   const last = withoutMarks({ ...resource.body, metadata: { ...resource.body.metadata, ...marks } });
   return sha256(toJson(last)) === digestOf(live);
 }

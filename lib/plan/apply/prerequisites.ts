@@ -1,19 +1,19 @@
-import { CRD, definitionName } from '../../kinds/custom-resource-definition.ts';
+import { CRD, crdNameOf } from '../../kinds/custom-resource-definition.ts';
 import { isCustom } from '../../kinds/index.ts';
 import { identityKey, kindKey } from '../../resource/identity.ts';
 import { toJson } from '../../util/json.ts';
 import { valueAt } from '../../resource/object.ts';
 import type { Step } from '../types.ts';
 
-export interface Refusal {
+export interface ApiErrorText {
   readonly status: number;
   readonly message: string;
 }
 
 /** Whether the server may have refused `step` only because it doesn't have `other` yet, as this run writes it. */
-type Explains = (other: Step, step: Step, refusal: Refusal) => boolean;
+type Explains = (other: Step, step: Step, refusal: ApiErrorText) => boolean;
 
-const isNotAdmitted = ({ status }: Refusal): boolean => status === 403 || status === 404;
+const isNotAdmitted = ({ status }: ApiErrorText): boolean => status === 403 || status === 404;
 
 const isNamedInRefusal: Explains = (other, step, refusal) =>
   isNotAdmitted(refusal) &&
@@ -29,7 +29,7 @@ const isBoundBy: Explains = (other, step, refusal) =>
 const isAskedByServer: Explains = (_other, _step, { message }) => /admission webhook|AdmissionPolicy/.test(message);
 
 const EXPLANATIONS = new Map<string, Explains>([
-  [CRD, (other, step) => other.id.name === definitionName(step.api)],
+  [CRD, (other, step) => other.id.name === crdNameOf(step.api)],
   ['Namespace', (other, step, refusal) => isNotAdmitted(refusal) && other.id.name === step.id.namespace],
   ['ServiceAccount', isNamedInRefusal],
   ['PriorityClass.scheduling.k8s.io', isNamedInRefusal],
@@ -56,7 +56,7 @@ export function possiblePrerequisites(steps: readonly Step[]): Step[] {
 }
 
 /** Those of `candidates` that could change the server's mind about `step`, and are not written after it. */
-export function prerequisitesFor(step: Step, refusal: Refusal, candidates: readonly Step[]): Step[] {
+export function prerequisitesFor(step: Step, refusal: ApiErrorText, candidates: readonly Step[]): Step[] {
   const precedes = (other: Step): boolean => other.phase <= step.phase && other.body !== step.body;
   const isMissed = missedByAdmission(step, refusal);
   return candidates.filter(
@@ -65,18 +65,18 @@ export function prerequisitesFor(step: Step, refusal: Refusal, candidates: reado
 }
 
 /** Those of `candidates` that admission wants to exist before `step`, although their phases come after its own. */
-export function laterPrerequisitesFor(step: Step, refusal: Refusal, candidates: readonly Step[]): Step[] {
+export function laterPrerequisitesFor(step: Step, refusal: ApiErrorText, candidates: readonly Step[]): Step[] {
   const isMissed = missedByAdmission(step, refusal);
   return candidates.filter((other) => other.phase > step.phase && isMissed(other));
 }
 
 /** What a webhook or a policy gave as its reason, if the refusal is theirs. */
-export function reasonOfAdmission({ message }: Refusal): string | undefined {
+export function reasonOfAdmission({ message }: ApiErrorText): string | undefined {
   return /(?:admission webhook "[^"]*"|AdmissionPolicy '.*?') denied (?:the )?request:?(.*)/s.exec(message)?.[1];
 }
 
 /** A webhook's reason is free text, so this goes by whether it names a new object, or says that a referent is missing. */
-function missedByAdmission(step: Step, refusal: Refusal): (other: Step) => boolean {
+function missedByAdmission(step: Step, refusal: ApiErrorText): (other: Step) => boolean {
   const reason = reasonOfAdmission(refusal)?.toLowerCase();
   if (reason === undefined) return () => false;
   const isAboutAbsence = /not found|n[o']t exist|missing|no such|(n[o']t|unable to|failed to) (find|get)/.test(reason);
@@ -96,7 +96,7 @@ export function mentions(text: string, name: string): boolean {
   return text.split(/[^\w.-]+/).some((word) => word.replace(/\.$/, '') === name);
 }
 
-export function isWebhookDown({ message }: Refusal): boolean {
+export function isWebhookDown({ message }: ApiErrorText): boolean {
   return /failed calling webhook|conversion webhook .* failed/.test(message);
 }
 
@@ -109,6 +109,6 @@ export function installsWebhooks(steps: readonly Step[]): boolean {
 
 /** The custom resources and Jobs that may make a ConfigMap or Secret for `step`, and that don't wait for it. */
 export function providersFor(step: Step, steps: readonly Step[]): Step[] {
-  const isHeldUp = (other: Step): boolean => step.awaited === 'before-next-phase' && other.phase > step.phase;
+  const isHeldUp = (other: Step): boolean => step.waitUntil === 'before-next-phase' && other.phase > step.phase;
   return steps.filter((other) => (isCustom(other.id) || (other.isTask && !step.isTask)) && !isHeldUp(other));
 }

@@ -11,7 +11,7 @@ import {
   releaseOf,
   UNKNOWN_SECRET_DIGEST,
 } from '../../resource/ownership-marks.ts';
-import { type Live, manifestError, type Resource } from '../../resource/resource.ts';
+import { type LiveObject, manifestError, type Resource } from '../../resource/resource.ts';
 import { abridged } from '../../util/text.ts';
 import { isWriteProtected } from '../desired/scope.ts';
 import { hasConsent } from '../prune/data-loss.ts';
@@ -39,7 +39,7 @@ export function wasWrittenFrom(body: KubeObject, live: StoredObject): boolean {
 }
 
 /** Filters that share one secrets.ejson may be different releases. The first has the Secret, and the others use it. */
-export function isSharedEjsonSecret({ body, isFromEjson }: Resource, live: Live, policy: Policy): boolean {
+export function isSharedEjsonSecret({ body, isFromEjson }: Resource, live: LiveObject, policy: Policy): boolean {
   const isOthers = releaseOf(live) !== undefined && !isMember(live, policy.release);
   return isFromEjson === true && policy.selectorAsFilter && isOthers && isDeepStrictEqual(body.data, live.object.data);
 }
@@ -65,7 +65,7 @@ export function refuseRegeneratedValues(resource: Resource, live: StoredObject, 
 }
 
 /** The Secrets whose digest covers their values, and that this deploy doesn't write. Each comes with a safe digest. */
-export function exposedSecrets({ steps, removals, policy }: Plan): { secret: Live; digest: string }[] {
+export function exposedSecrets({ steps, removals, policy }: Plan): { secret: LiveObject; digest: string }[] {
   const unwritten = steps.flatMap(({ id, api, live, body, write }) => {
     if (live === undefined || write !== 'none' || !exposesValues(live)) return [];
     return [{ secret: { id, api, object: live }, digest: hasSameDigest(body, live) ? digestOf(body) : undefined }];

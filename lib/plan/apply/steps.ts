@@ -1,5 +1,5 @@
 import { mapReportingAll } from '../../errors.ts';
-import { CRD, definitionName } from '../../kinds/custom-resource-definition.ts';
+import { CRD, crdNameOf } from '../../kinds/custom-resource-definition.ts';
 import { DEFAULT_GLOBAL_TIMEOUT_SECONDS, isCustom, rulesOf, timeoutOf } from '../../kinds/index.ts';
 import { PHASE } from '../../kinds/kind.ts';
 import { withOutline } from '../../ownership/outline.ts';
@@ -8,26 +8,32 @@ import { withoutPaths } from '../../resource/field-paths.ts';
 import { type ApiResource, coreApi, type Identity, identityKey, kindKey, typeOf } from '../../resource/identity.ts';
 import { type KubeObject, valueAt, withValueAt } from '../../resource/object.ts';
 import { withMarks, withoutMarks } from '../../resource/ownership-marks.ts';
-import { type FinishedJobs, type Live, manifestError, referenceTo, type Resource } from '../../resource/resource.ts';
-import { isAwaited, placeAt } from '../desired/resolve-kinds.ts';
+import {
+  type FinishedJobs,
+  type LiveObject,
+  manifestError,
+  referenceTo,
+  type Resource,
+} from '../../resource/resource.ts';
+import { isPendingApi, resolveManifest } from '../desired/resolve-kinds.ts';
 import type { Policy, Step, Timing } from '../types.ts';
 import { changeFor, UNCHANGED } from './action.ts';
 import { earlierRunOf, withSpecDigest } from './job-runs.ts';
 import { withoutNulls } from './nulls.ts';
 
 /** The names of the CRDs among these objects. */
-export function definitionsAmong(objects: readonly { readonly id: Identity }[]): Set<string> {
+export function crdNamesAmong(objects: readonly { readonly id: Identity }[]): Set<string> {
   return new Set(objects.filter(({ id }) => kindKey(id) === CRD).map(({ id }) => id.name));
 }
 
 export function timingOf(
   { body, api, settings }: { body: KubeObject; api: ApiResource; settings: Settings },
-  definitions: ReadonlySet<string>,
+  crds: ReadonlySet<string>,
   { globalTimeoutSeconds }: Policy,
 ): Timing {
   const rules = rulesOf(body);
   // Where the CRD is, the operator probably is too, and the instances need it running.
-  const isOwn = isAwaited(api) || (isCustom(api) && definitions.has(definitionName(api)));
+  const isOwn = isPendingApi(api) || (isCustom(api) && crds.has(crdNameOf(api)));
   const runsAgain = rules.task && (rules.task.runsEveryDeploy || settings.method === 'replace-force');
   const phase = isOwn ? PHASE.ownCustomResources : settings.isPredeployed === false ? PHASE.workloads : rules.phase;
   return {
@@ -45,13 +51,13 @@ export function isEarly({ phase }: Timing): boolean {
 /** A step for each resource, in the order of their phases. `autoscalers` are those that will exist after the run. */
 export function planSteps(
   resources: readonly Resource[],
-  existing: ReadonlyMap<string, Live>,
+  existing: ReadonlyMap<string, LiveObject>,
   { autoscalers, finishedJobs }: { autoscalers: readonly KubeObject[]; finishedJobs: FinishedJobs },
   policy: Policy,
 ): Step[] {
-  const definitions = definitionsAmong(resources);
+  const crds = crdNamesAmong(resources);
   const autoscaled = new Set(autoscalers.map(targetOfAutoscaler));
-  const timed = resources.map((resource) => ({ resource, timing: timingOf(resource, definitions, policy) }));
+  const timed = resources.map((resource) => ({ resource, timing: timingOf(resource, crds, policy) }));
   timed.sort((a, b) => a.timing.phase - b.timing.phase);
   const lastPhase = timed.at(-1)?.timing.phase ?? 0;
   const lastBarrier =
@@ -70,20 +76,20 @@ export function planSteps(
     const change = earlierRun ? { ...UNCHANGED, earlierRun } : changeFor({ ...resource, body }, live, policy);
     // The count is not in the digest, as it is sent only to a new workload.
     const count = change.action === 'recreate' ? live?.object : change.action === 'create' ? full : undefined;
-    const counted = isAutoscaled && count ? withCountOf(count, body) : body;
+    const counted = isAutoscaled && count ? withReplicasOf(count, body) : body;
     const sent =
-      change.write === 'none' || change.write === 'marks'
+      change.write === 'none' || change.write === 'metadata'
         ? counted
         : withOutline(withSpecDigest({ ...resource, body: counted }));
-    const when = awaited(resource, timing.phase, { lastPhase, lastBarrier }, policy);
+    const when = waitUntil(resource, timing.phase, { lastPhase, lastBarrier }, policy);
     // V8 is many times slower if a literal starts with a spread, and then gains more fields.
-    return { live: live?.object, isAutoscaled, awaited: when, ...resource, ...change, ...timing, body: sent };
+    return { live: live?.object, isAutoscaled, waitUntil: when, ...resource, ...change, ...timing, body: sent };
   });
 }
 
 /** The step of an awaited kind, now that the server has that kind. */
 export function stepOnceServed(step: Step, api: ApiResource, policy: Policy): Step {
-  const resource = placeAt({ ...step, body: withoutMarks(step.body) }, api, policy);
+  const resource = resolveManifest({ ...step, body: withoutMarks(step.body) }, api, policy);
   const digested = withoutPaths(resource.body, step.settings.ignoredFields);
   return {
     ...step,
@@ -103,7 +109,7 @@ export function namespaceStep({ release: { namespace: name }, globalTimeoutSecon
     action: 'create',
     write: 'apply',
     live: undefined,
-    awaited: 'at-end',
+    waitUntil: 'at-end',
     isGenerated: false,
     isAutoscaled: false,
     phase: PHASE.definitions,
@@ -115,16 +121,16 @@ export function namespaceStep({ release: { namespace: name }, globalTimeoutSecon
 
 export const REPLICAS = ['spec', 'replicas'];
 
-export function withCountOf<Body extends object>(source: KubeObject, body: Body): Body {
+export function withReplicasOf<Body extends object>(source: KubeObject, body: Body): Body {
   return withValueAt(body, REPLICAS, valueAt(source, ...REPLICAS));
 }
 
-function awaited(
+function waitUntil(
   { body, settings }: Resource,
   phase: number,
   { lastPhase, lastBarrier }: { lastPhase: number; lastBarrier: number },
   { verifyResult }: Policy,
-): Step['awaited'] {
+): Step['waitUntil'] {
   if (settings.verify === false) return 'never';
   const isBarrier = settings.phase !== undefined && phase < lastPhase;
   const isPrerequisite = phase === PHASE.customResources && settings.rolloutConditions !== undefined;
@@ -155,6 +161,6 @@ export function targetOfAutoscaler(autoscaler: KubeObject): string {
 function withServiceAccountAlias(body: KubeObject): KubeObject {
   const path = rulesOf(body).podTemplatePath;
   const fields = path ? ['serviceAccountName', 'serviceAccount'].map((key) => [...path, 'spec', key]) : [];
-  const account = fields.map((field) => valueAt(body, ...field)).find(Boolean);
-  return account ? fields.reduce((result, field) => withValueAt(result, field, account), body) : body;
+  const serviceAccount = fields.map((field) => valueAt(body, ...field)).find(Boolean);
+  return serviceAccount ? fields.reduce((result, field) => withValueAt(result, field, serviceAccount), body) : body;
 }

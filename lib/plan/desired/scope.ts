@@ -7,8 +7,8 @@ import { formatSelector } from '../../resource/selector.ts';
 import type { Plan, Policy } from '../types.ts';
 
 /** Whether the run may touch objects of this namespace, which is empty for cluster-scoped ones. */
-export function isInReach(namespace: string, { release, reach }: Policy): boolean {
-  return reach === 'everywhere' || namespace === (reach === 'namespace' ? release.namespace : '');
+export function isInScope(namespace: string, { release, allowedScope }: Policy): boolean {
+  return allowedScope === 'everywhere' || namespace === (allowedScope === 'namespace' ? release.namespace : '');
 }
 
 /** The protected namespace that the object is in, or is. */
@@ -19,11 +19,11 @@ export function protectedNamespaceOf(id: Identity, { protectedNamespaces }: Poli
 /** A protected namespace is written to only if it is the release's own. global-deploy has no list of them to change. */
 export function isWriteProtected(id: Identity, policy: Policy): boolean {
   const namespace = protectedNamespaceOf(id, policy);
-  return namespace !== undefined && namespace !== policy.release.namespace && policy.reach !== 'cluster-scoped';
+  return namespace !== undefined && namespace !== policy.release.namespace && policy.allowedScope !== 'cluster-scoped';
 }
 
-export function explainReach(namespace: string, { release, reach }: Policy): string {
-  if (reach === 'cluster-scoped') return 'namespaced, and global-deploy takes only cluster-scoped objects.';
+export function explainOutOfScope(namespace: string, { release, allowedScope }: Policy): string {
+  if (allowedScope === 'cluster-scoped') return 'namespaced, and global-deploy takes only cluster-scoped objects.';
   const where = namespace === '' ? 'cluster-scoped' : `in the namespace ${namespace}`;
   return `${where}. To go outside ${release.namespace}, pass --cluster-wide.`;
 }
@@ -33,10 +33,10 @@ export function isSkippedCrd(object: KubeObject, { skipCrds }: Policy): boolean 
 }
 
 /** Splits the input into what `--selector` and `--skip-crds` leave to this run, and the identities of the rest. */
-export function select(input: readonly Manifest[], policy: Policy): { selected: Manifest[]; spared: Identity[] } {
+export function select(input: readonly Manifest[], policy: Policy): { selected: Manifest[]; excluded: Identity[] } {
   const { selector, selectorAsFilter, release } = policy;
   const selected: Manifest[] = [];
-  const spared: Identity[] = [];
+  const excluded: Identity[] = [];
   mapReportingAll(input, (manifest) => {
     const { body, retirement } = manifest;
     const matches = manifest.isFromEjson || matchesLabels(body.metadata.labels, selector);
@@ -44,7 +44,7 @@ export function select(input: readonly Manifest[], policy: Policy): { selected: 
       const { group, kind } = typeOf(body);
       const { name = '', namespace = release.namespace } = body.metadata;
       // Its kind is never looked up, so it may be namespaced or not.
-      spared.push({ group, kind, name, namespace }, { group, kind, name, namespace: '' });
+      excluded.push({ group, kind, name, namespace }, { group, kind, name, namespace: '' });
     } else if (matches || retirement) {
       selected.push(manifest);
     } else {
@@ -54,11 +54,11 @@ export function select(input: readonly Manifest[], policy: Policy): { selected: 
       );
     }
   });
-  return { selected, spared };
+  return { selected, excluded };
 }
 
 /** A filter can't drop a Retirement, or its targets would be pruned at once. One that is another's holds them back. */
-export function isAnothersRetirement({ body: { metadata } }: Manifest, { selector }: Policy): boolean {
+export function belongsToOtherSelector({ body: { metadata } }: Manifest, { selector }: Policy): boolean {
   return !matchesLabels({ ...selector, ...metadata.labels }, selector);
 }
 

@@ -1,37 +1,41 @@
 import { coreApi, identityKey, isNamespace, type Scope, scopeKey } from '../../resource/identity.ts';
 import { isSecret, isTerminating, type KubeObject, matchesLabels } from '../../resource/object.ts';
-import { type Live, liveObject } from '../../resource/resource.ts';
-import type { World } from '../cluster-state.ts';
+import { type LiveObject, liveObject } from '../../resource/resource.ts';
+import type { ClusterState } from '../cluster-state.ts';
 import { isSkippedCrd } from '../desired/scope.ts';
 import { refuseMistypedKinds, targetsOf } from '../retirement/targets.ts';
-import type { Candidate, Intent, Policy } from '../types.ts';
+import type { Candidate, DesiredState, Policy } from '../types.ts';
 import { hasConsent } from './data-loss.ts';
 
 /** All that would go if no guard objected. `world.facts` need only answer the Retirements' lists of targets. */
-export function candidatesFor(intent: Intent, world: World, policy: Policy): Candidate[] {
-  const isWanted = wantedBy(intent, world, policy);
-  const matched = targetsOf(intent.retirements, world.facts, isWanted, policy);
-  const targets = matched.filter(({ retirement }) => !retirement?.isAnothers);
+export function candidatesFor(desired: DesiredState, cluster: ClusterState, policy: Policy): Candidate[] {
+  const isWanted = wantedBy(desired, cluster, policy);
+  const matched = targetsOf(desired.retirements, cluster.lookupResults, isWanted, policy);
+  const targets = matched.filter(({ retirement }) => !retirement?.belongsToOtherSelector);
   if (policy.mode === 'retire') return targets;
   const retiring = new Set(matched.map(({ object }) => object.metadata.uid));
-  const leaving = world.snapshot.members.filter(
+  const leaving = cluster.snapshot.members.filter(
     (live) => isConcerned(live, policy) && !isWanted(live) && !retiring.has(live.object.metadata.uid),
   );
-  refuseMistypedKinds(intent.retirements, leaving, policy);
-  return policy.mode === 'teardown' ? withOwnNamespace(leaving, world, policy) : [...leaving, ...targets];
+  refuseMistypedKinds(desired.retirements, leaving, policy);
+  return policy.mode === 'teardown' ? withOwnNamespace(leaving, cluster, policy) : [...leaving, ...targets];
 }
 
 /** Whether `--selector` and `--skip-crds` leave this member to the run. */
-export function isConcerned({ object }: Live, policy: Policy): boolean {
+export function isConcerned({ object }: LiveObject, policy: Policy): boolean {
   // A filtered deploy gives its ejson Secrets no labels. If the release is that selector's own, no other run prunes them.
   if (policy.isNamedAfterSelector && isSecret(object)) return true;
   return matchesLabels(object.metadata.labels, policy.selector) && !isSkippedCrd(object, policy);
 }
 
-function wantedBy({ resources, spared }: Intent, { snapshot }: World, policy: Policy): (live: Live) => boolean {
-  const keys = new Set([...resources.map(({ id }) => id), ...spared].map(identityKey));
+function wantedBy(
+  { resources, excluded }: DesiredState,
+  { snapshot }: ClusterState,
+  policy: Policy,
+): (live: LiveObject) => boolean {
+  const keys = new Set([...resources.map(({ id }) => id), ...excluded].map(identityKey));
   // By uid too, since some objects are served under two identities, as Events are.
-  const found = [...snapshot.members, ...snapshot.namesakes].filter(({ id }) => keys.has(identityKey(id)));
+  const found = [...snapshot.members, ...snapshot.unownedObjects].filter(({ id }) => keys.has(identityKey(id)));
   const uids = new Set(found.map(({ object }) => object.metadata.uid));
   // Only a deploy makes a successor for a generated object. Otherwise that object still stands for its template.
   const family = (scope: Scope, { metadata }: KubeObject): string => `${scopeKey(scope)}/${metadata.generateName}`;
@@ -45,7 +49,11 @@ function wantedBy({ resources, spared }: Intent, { snapshot }: World, policy: Po
 }
 
 /** With consent, a teardown takes the release's namespace too, whoever made it. Never where there is no release. */
-function withOwnNamespace(leaving: readonly Live[], { namespace, hasRecord }: World, policy: Policy): Candidate[] {
+function withOwnNamespace(
+  leaving: readonly LiveObject[],
+  { namespace, hasRecord }: ClusterState,
+  policy: Policy,
+): Candidate[] {
   const others = leaving.filter(({ id }) => !isNamespace(id, policy.release.namespace));
   if (typeof namespace === 'string') return [...leaving];
   const own = { ...liveObject(coreApi('Namespace'), namespace), endsRelease: true };

@@ -1,21 +1,21 @@
 import { rulesOf } from '../../kinds/index.ts';
 import { groupBy } from '../../util/group-by.ts';
 import { isTerminating } from '../../resource/object.ts';
-import type { Live } from '../../resource/resource.ts';
-import type { Question } from '../cluster-state.ts';
+import type { LiveObject } from '../../resource/resource.ts';
+import type { Lookup } from '../cluster-state.ts';
 
 /** What the garbage collector deletes once these objects are gone, apart from the uids that are `going` anyway. */
-export type FindDependents = (deleted: readonly Live[], going: ReadonlySet<string>) => Live[];
+export type FindDependents = (deleted: readonly LiveObject[], going: ReadonlySet<string>) => LiveObject[];
 
 /** Where to look for the objects that this one owns, and for those that refer to it. */
-export function neighboursQuestion({ id, object }: Live): Question {
+export function neighboursLookup({ id, object }: LiveObject): Lookup {
   // Tasks are deleted by every deploy, and listing every kind would slow each one down.
   const isNarrow = rulesOf(object).task !== undefined;
   return { about: 'neighbours', namespace: id.namespace, kinds: isNarrow ? 'data' : 'all' };
 }
 
 /** Indexes the owner references among these objects. */
-export function dependentsFinder(objects: readonly Live[]): FindDependents {
+export function dependentsFinder(objects: readonly LiveObject[]): FindDependents {
   const byUid = new Map(objects.map((live) => [uidOf(live), live]));
   const dependents = groupBy(
     [...byUid.values()].flatMap((live) => ownerUidsOf(live).map((owner) => ({ owner, live }))),
@@ -40,10 +40,10 @@ export function dependentsFinder(objects: readonly Live[]): FindDependents {
   };
 }
 
-export function uidOf({ object }: Live): string {
+export function uidOf({ object }: LiveObject): string {
   return object.metadata.uid;
 }
 
-function ownerUidsOf({ object }: Live): string[] {
+function ownerUidsOf({ object }: LiveObject): string[] {
   return object.metadata.ownerReferences?.map(({ uid }) => uid) ?? [];
 }

@@ -1,11 +1,11 @@
 import { CRD } from '../../kinds/custom-resource-definition.ts';
 import { kindKey, nameOf, type Identity } from '../../resource/identity.ts';
 import { valueAt } from '../../resource/object.ts';
-import type { Live } from '../../resource/resource.ts';
+import type { LiveObject } from '../../resource/resource.ts';
 import type { Policy } from '../types.ts';
 
 /** What is lost with an object that no later deploy can bring back. Such an object is deleted only with consent. */
-export function stakesOfDeleting({ id, object }: Live): string | undefined {
+export function dataLossRiskOf({ id, object }: LiveObject): string | undefined {
   switch (kindKey(id)) {
     case 'Namespace':
       return 'everything in it would go with it';

@@ -6,42 +6,42 @@ import { describerIn, type Identity, isNamespace, kindKey, nameOf } from '../../
 import { keepMarkOf } from '../../resource/keep-annotations.ts';
 import { controllerOf, isTerminating } from '../../resource/object.ts';
 import { isMember, releaseOf } from '../../resource/ownership-marks.ts';
-import { isRecord, type Live } from '../../resource/resource.ts';
+import { isRecord, type LiveObject } from '../../resource/resource.ts';
 import { groupBy } from '../../util/group-by.ts';
 import { abridged } from '../../util/text.ts';
 import type { Gap } from '../cluster-state.ts';
 import { protectedNamespaceOf } from '../desired/scope.ts';
 import { isTarget } from '../retirement/targets.ts';
-import type { Candidate, Judgement, Policy } from '../types.ts';
-import { consentFor, hasConsent, stakesOfDeleting } from './data-loss.ts';
+import type { Candidate, Decision, Policy } from '../types.ts';
+import { consentFor, hasConsent, dataLossRiskOf } from './data-loss.ts';
 
 /** One candidate, as the guards see it. */
-export interface Case extends Candidate {
+export interface GuardInput extends Candidate {
   readonly policy: Policy;
   /** What a Namespace holds, a CRD's instances or a ServiceAccount's tokens, other than those that are going anyway. */
-  readonly casualties: readonly Live[];
+  readonly cascadedObjects: readonly LiveObject[];
   /** What it owns, directly or not, that would be missed if the garbage collector deleted it. */
-  readonly losses: readonly Live[];
+  readonly losses: readonly LiveObject[];
   /** A member that it owns, and that is to stay. */
-  readonly stayingDependent: Live | undefined;
+  readonly stayingDependent: LiveObject | undefined;
   /** An object of the input that would be deleted along with it. */
   readonly wantedInside: Identity | undefined;
   readonly user: string | undefined;
   /** The condition of its Retirement, while that doesn't hold. */
-  readonly awaited: string | undefined;
+  readonly unmetCondition: string | undefined;
   readonly unreadable: string | undefined;
   /** A list that is missing, and that could have shown a loss. */
   readonly gap: Gap | undefined;
 }
 
-type Guard = (leaving: Case) => Judgement | undefined;
+type Guard = (leaving: GuardInput) => Decision | undefined;
 
 const IN_EVERY_NAMESPACE = ['ServiceAccount/default', 'ConfigMap/kube-root-ca.crt'];
 
 const MAX_LOSSES_NAMED = 50;
 
-const retain = (reason: string): Judgement => ({ fate: 'retain', reason });
-const letGo = (reason: string): Judgement => ({ fate: 'let-go', reason });
+const retain = (reason: string): Decision => ({ fate: 'retain', reason });
+const letGo = (reason: string): Decision => ({ fate: 'let-go', reason });
 
 const pruningIsOff: Guard = ({ policy }) => (policy.prune ? undefined : retain('pruning is off'));
 
@@ -80,14 +80,14 @@ const holdsTheRecord: Guard = ({ id, policy, endsRelease }) =>
 const holdsWantedObject: Guard = ({ wantedInside }) =>
   wantedInside && retain(`${nameOf(wantedInside)} would go with it, and is still in the templates`);
 
-const holdsKeptObject: Guard = ({ casualties }) => {
-  const keeper = casualties.find(({ object }) => keepMarkOf(object.metadata));
+const holdsKeptObject: Guard = ({ cascadedObjects }) => {
+  const keeper = cascadedObjects.find(({ object }) => keepMarkOf(object.metadata));
   return keeper && retain(`${nameOf(keeper.id)} would go with it, and is marked ${keepMarkOf(keeper.object.metadata)}`);
 };
 
-const holdsStayingMember: Guard = ({ casualties, policy, endsRelease }) => {
+const holdsStayingMember: Guard = ({ cascadedObjects, policy, endsRelease }) => {
   // Consent to a teardown is consent to end one release, not its neighbours.
-  const member = casualties.find((live) => (endsRelease ? releaseOf(live) : isMember(live, policy.release)));
+  const member = cascadedObjects.find((live) => (endsRelease ? releaseOf(live) : isMember(live, policy.release)));
   return member && retain(`${nameOf(member.id)} would go with it, and is staying`);
 };
 
@@ -95,17 +95,17 @@ const ownsStayingMember: Guard = ({ stayingDependent }) =>
   stayingDependent && retain(`${nameOf(stayingDependent.id)} would go with it, and is staying`);
 
 const needsConsent: Guard = (leaving) => {
-  const { id, policy, casualties, unreadable } = leaving;
-  const stakes = stakesOfDeleting(leaving);
-  const isUnusedDefinition = kindKey(id) === CRD && casualties.length === 0;
-  if (stakes === undefined || isUnusedDefinition || hasConsent(id, policy)) return undefined;
+  const { id, policy, cascadedObjects, unreadable } = leaving;
+  const dataLossRisk = dataLossRiskOf(leaving);
+  const isUnusedDefinition = kindKey(id) === CRD && cascadedObjects.length === 0;
+  if (dataLossRisk === undefined || isUnusedDefinition || hasConsent(id, policy)) return undefined;
   const known = unreadable === undefined ? alsoDeleted(leaving) : '';
-  return retain(`${stakes}${known && ` (${known})`}. ${consentFor(id)}`);
+  return retain(`${dataLossRisk}${known && ` (${known})`}. ${consentFor(id)}`);
 };
 
 const cascadesToLoss: Guard = ({ id, policy, losses }) => {
   // Whoever tears a release down, and consents to the loss of its volumes, means those of its operators too.
-  const isGivenUp = (loss: Live): boolean =>
+  const isGivenUp = (loss: LiveObject): boolean =>
     policy.mode === 'teardown' && hasConsent(loss.id, policy) && ownKeepMarkOf(loss.object) === undefined;
   if (losses.every(isGivenUp) || hasConsent(id, policy)) return undefined;
   return retain(`deleting it would also delete ${describeLosses(id, losses)}. ${consentFor(id)}`);
@@ -127,8 +127,8 @@ const runsUnverified: Guard = ({ object, policy }) =>
 const factsAreMissing: Guard = ({ unreadable }) =>
   unreadable === undefined ? undefined : { fate: 'unknown', reason: `can't tell whether it may go: ${unreadable}` };
 
-const awaitsSuccessor: Guard = ({ awaited }) =>
-  awaited === undefined ? undefined : { fate: 'waiting', reason: `until ${awaited}` };
+const awaitsSuccessor: Guard = ({ unmetCondition }) =>
+  unmetCondition === undefined ? undefined : { fate: 'waiting', reason: `until ${unmetCondition}` };
 
 /** The first guard that objects decides. */
 const GUARDS: readonly Guard[] = [
@@ -153,8 +153,8 @@ const GUARDS: readonly Guard[] = [
   awaitsSuccessor,
 ];
 
-export function fateOf(leaving: Case): Judgement {
-  const objection = GUARDS.reduce<Judgement | undefined>((found, guard) => found ?? guard(leaving), undefined);
+export function fateOf(leaving: GuardInput): Decision {
+  const objection = GUARDS.reduce<Decision | undefined>((found, guard) => found ?? guard(leaving), undefined);
   if (objection?.fate === 'let-go' && !isMember(leaving, leaving.policy.release)) return retain(objection.reason);
   if (objection) return objection;
   const along = alsoDeleted(leaving);
@@ -163,15 +163,15 @@ export function fateOf(leaving: Case): Judgement {
 }
 
 /** The guards that apply when replace-force deletes an object, since its successor doesn't bring back what it owned. */
-export function objectionToCascade(replaced: Case): Judgement | undefined {
+export function objectionToCascade(replaced: GuardInput): Decision | undefined {
   return ownsStayingMember(replaced) ?? cascadesToLoss(replaced) ?? cascadeIsUnknown(replaced);
 }
 
-function alsoDeleted({ id, casualties, losses }: Case): string {
-  return [inventory(casualties), describeLosses(id, losses)].filter(Boolean).join(', ');
+function alsoDeleted({ id, cascadedObjects, losses }: GuardInput): string {
+  return [inventory(cascadedObjects), describeLosses(id, losses)].filter(Boolean).join(', ');
 }
 
-function describeLosses(owner: Identity, losses: readonly Live[]): string {
+function describeLosses(owner: Identity, losses: readonly LiveObject[]): string {
   const describe = describerIn(owner.namespace);
   const names = losses.map(({ id, object }) => {
     const mark = ownKeepMarkOf(object);
@@ -181,8 +181,8 @@ function describeLosses(owner: Identity, losses: readonly Live[]): string {
 }
 
 /** `2 × Secret, Deployment/web`: what people made, without what controllers made for it. */
-function inventory(casualties: readonly Live[]): string {
-  const telling = casualties.filter(({ id }) => !isRecord(id) && !IN_EVERY_NAMESPACE.includes(nameOf(id)));
+function inventory(cascadedObjects: readonly LiveObject[]): string {
+  const telling = cascadedObjects.filter(({ id }) => !isRecord(id) && !IN_EVERY_NAMESPACE.includes(nameOf(id)));
   const made = telling.filter(({ object }) => controllerOf(object) === undefined);
   const kinds = groupBy(made.length > 0 ? made : telling, ({ id }) => id.kind);
   return [...kinds].map(([kind, all]) => (all.length === 1 ? nameOf(all[0].id) : `${all.length} × ${kind}`)).join(', ');

@@ -5,17 +5,17 @@ import { groupBy } from '../../util/group-by.ts';
 import { identityKey, kindKey, nameOf, typeOf, type Identity } from '../../resource/identity.ts';
 import { keepMarkOf } from '../../resource/keep-annotations.ts';
 import { controllerOf, isTerminating, matchesLabels, valueAt, type Labels } from '../../resource/object.ts';
-import type { Live } from '../../resource/resource.ts';
+import type { LiveObject } from '../../resource/resource.ts';
 import { WORKLOAD_KINDS } from '../cluster-state.ts';
-import { isUser, userOfAccount } from './own-access.ts';
-import type { Template } from '../types.ts';
+import { isUser, userOfServiceAccount } from './own-access.ts';
+import type { InputObject } from '../types.ts';
 
 /** Names an object that needs `target`, and that is not among the uids in `going`. */
-export type FindUser = (target: Live, going: ReadonlySet<string>) => string | undefined;
+export type FindUser = (target: LiveObject, going: ReadonlySet<string>) => string | undefined;
 
 interface PossibleUsers {
-  readonly objects: readonly Live[];
-  readonly templates: readonly Template[];
+  readonly objects: readonly LiveObject[];
+  readonly templates: readonly InputObject[];
   /** The `identityKey` of each object that is yet to be written, so that only its template counts. */
   readonly rewrittenKeys: ReadonlySet<string>;
   readonly candidateKeys: ReadonlySet<string>;
@@ -69,16 +69,19 @@ export function userFinder({ objects, templates, rewrittenKeys, candidateKeys }:
 }
 
 /** Whether this is a binding for a workload's ServiceAccount, or a NetworkPolicy that may select its pods. */
-function appliesTo({ id, object }: Omit<Live, 'api'>, { reference: { namespace, name }, podLabels }: Use): boolean {
+function appliesTo(
+  { id, object }: Omit<LiveObject, 'api'>,
+  { reference: { namespace, name }, podLabels }: Use,
+): boolean {
   if (kindKey(id) !== 'NetworkPolicy.networking.k8s.io') {
-    return subjectsOf(object).some((subject) => isUser(subject, userOfAccount(namespace, name)));
+    return subjectsOf(object).some((subject) => isUser(subject, userOfServiceAccount(namespace, name)));
   }
   const selector = (valueAt(object, 'spec', 'podSelector', 'matchLabels') ?? {}) as Labels;
   return id.namespace === namespace && matchesLabels(podLabels, selector);
 }
 
 /** A Deployment keeps its old ReplicaSets, and a finished task its spec, but neither will start another pod. */
-function isActive({ id, object }: Live): boolean {
+function isActive({ id, object }: LiveObject): boolean {
   if (isTerminating(object)) return false;
   if (kindKey(id) === 'Pod') return !hasEnded(object);
   if (kindKey(id) === 'ReplicaSet.apps' && controllerOf(object)) return valueAt(object, 'spec', 'replicas') !== 0;
@@ -86,7 +89,10 @@ function isActive({ id, object }: Live): boolean {
 }
 
 /** Follows the chain of controllers upwards. It has no root if a workload in it is deleted, so that the rest will be. */
-function controllersOf(start: Live, byUid: ReadonlyMap<string, Live>): { root: Live | undefined; uids: string[] } {
+function controllersOf(
+  start: LiveObject,
+  byUid: ReadonlyMap<string, LiveObject>,
+): { root: LiveObject | undefined; uids: string[] } {
   const uids = [start.object.metadata.uid];
   for (let root = start; ;) {
     const controller = controllerOf(root.object);

@@ -1,7 +1,7 @@
 import { identityKey, sample } from '../../resource/identity.ts';
 import { releaseOf } from '../../resource/ownership-marks.ts';
 import { controllerOf, type StoredObject } from '../../resource/object.ts';
-import type { Live } from '../../resource/resource.ts';
+import type { LiveObject } from '../../resource/resource.ts';
 import type { Plan } from '../types.ts';
 
 function isAppliedByKubectl(object: StoredObject | undefined): boolean {
@@ -13,15 +13,15 @@ export function takesOverFromKrane({ steps }: Plan): boolean {
 }
 
 /** krane prunes all that kubectl applied in a namespace, and davit only its members. This names the difference. */
-export function strayWarnings(contents: readonly Live[], { wanted }: Plan): string[] {
+export function kraneLeftoverWarnings(contents: readonly LiveObject[], { wanted }: Plan): string[] {
   const known = new Set(wanted.map(({ id }) => identityKey(id)));
-  const strays = contents.filter(
+  const kraneLeftovers = contents.filter(
     (live) =>
       isAppliedByKubectl(live.object) &&
       !known.has(identityKey(live.id)) &&
       !releaseOf(live) &&
       !controllerOf(live.object),
   );
-  if (strays.length === 0) return [];
-  return [`krane would have pruned these, and davit leaves them alone: ${sample(strays, 50)}.`];
+  if (kraneLeftovers.length === 0) return [];
+  return [`krane would have pruned these, and davit leaves them alone: ${sample(kraneLeftovers, 50)}.`];
 }

@@ -3,7 +3,7 @@ import { isCustom, rulesOf, runsPods } from '../../kinds/index.ts';
 import { identityKey, sample } from '../../resource/identity.ts';
 import { isTerminating, valueAt } from '../../resource/object.ts';
 import { releaseKey } from '../../resource/ownership-marks.ts';
-import type { Live, Resource } from '../../resource/resource.ts';
+import type { LiveObject, Resource } from '../../resource/resource.ts';
 import type { Snapshot } from '../cluster-state.ts';
 import type { Policy, Removal } from '../types.ts';
 import { isConcerned } from './candidates.ts';
@@ -12,12 +12,12 @@ import { isConcerned } from './candidates.ts';
 const ORDINARY_REMOVALS = 5;
 
 /** Tasks and generated objects come and go with every deploy, so they say nothing about the input. */
-function isLasting({ object }: Live): boolean {
+function isLasting({ object }: LiveObject): boolean {
   return rulesOf(object).task === undefined && object.metadata.generateName === undefined;
 }
 
 /** Operators' workloads, such as an Argo Rollout or a Knative Service, have their pod template in the usual place. */
-function isWorkload({ id, object }: Live): boolean {
+function isWorkload({ id, object }: LiveObject): boolean {
   if (isCustom(id)) return valueAt(object, 'spec', 'template', 'spec', 'containers') !== undefined;
   return runsPods(id) && id.kind !== 'PodTemplate';
 }
@@ -27,7 +27,7 @@ export function refuseMassPrune(removals: readonly Removal[], { members }: Snaps
   if (!policy.prune || policy.allowMassPrune || policy.mode === 'teardown' || removals.length === 0) return;
   // A Retirement says in so many words that its targets are to go.
   const retiring = new Set(removals.filter(({ retirement }) => retirement).map(({ id }) => identityKey(id)));
-  const counts = (live: Live): boolean =>
+  const counts = (live: LiveObject): boolean =>
     isLasting(live) && isConcerned(live, policy) && !retiring.has(identityKey(live.id));
   const size = members.filter(counts).length;
   const leaving = removals.filter(counts);
@@ -46,7 +46,7 @@ export function refuseMassPrune(removals: readonly Removal[], { members }: Snaps
 /** After a rename, a prune-only run would delete the old object while the new one doesn't exist. */
 export function refuseMissing(
   resources: readonly Resource[],
-  existing: ReadonlyMap<string, Live>,
+  existing: ReadonlyMap<string, LiveObject>,
   policy: Policy,
 ): void {
   if (policy.mode !== 'prune' || policy.allowMissing) return;

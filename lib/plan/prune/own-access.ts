@@ -1,4 +1,10 @@
-import { accountOfToken, referencesOf, refersTo, subjectsOf, type BindingSubject } from '../../kinds/references.ts';
+import {
+  serviceAccountOfToken,
+  referencesOf,
+  refersTo,
+  subjectsOf,
+  type BindingSubject,
+} from '../../kinds/references.ts';
 import { groupBy } from '../../util/group-by.ts';
 import { isNamespace, kindKey } from '../../resource/identity.ts';
 import type { KubeObject } from '../../resource/object.ts';
@@ -16,7 +22,7 @@ export function isUser({ kind, name, namespace }: BindingSubject, user: UserInfo
 }
 
 /** The user that a ServiceAccount's pods sign in as. */
-export function userOfAccount(namespace: string, name: string): UserInfo {
+export function userOfServiceAccount(namespace: string, name: string): UserInfo {
   return {
     username: `system:serviceaccount:${namespace}:${name}`,
     groups: ['system:serviceaccounts', `system:serviceaccounts:${namespace}`],
@@ -30,7 +36,9 @@ export function usersNamedBy(binding: KubeObject): BindingSubject[] {
 
 /** Whether it is worth asking the server who the user is. */
 export function mayGrantAccess({ id, object }: Removal): boolean {
-  return subjectsOf(object).length > 0 || kindKey(id) === 'ServiceAccount' || accountOfToken(object) !== undefined;
+  return (
+    subjectsOf(object).length > 0 || kindKey(id) === 'ServiceAccount' || serviceAccountOfToken(object) !== undefined
+  );
 }
 
 /**
@@ -43,8 +51,9 @@ export function ownAccessAmong(removals: readonly Removal[], user: UserInfo | un
   );
   const roles = bindings.flatMap(({ object }) => referencesOf(object));
   const others = removals.filter(({ id, object }) => {
-    const account = kindKey(id) === 'ServiceAccount' ? id.name : accountOfToken(object);
-    if (account !== undefined) return isUser({ kind: 'ServiceAccount', name: account, namespace: id.namespace }, user);
+    const serviceAccount = kindKey(id) === 'ServiceAccount' ? id.name : serviceAccountOfToken(object);
+    if (serviceAccount !== undefined)
+      return isUser({ kind: 'ServiceAccount', name: serviceAccount, namespace: id.namespace }, user);
     return roles.some((role) => refersTo(role, id));
   });
   const access = [...bindings, ...others];

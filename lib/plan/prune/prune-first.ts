@@ -1,8 +1,8 @@
 import { GuardError } from '../../errors.ts';
-import type { Catalog } from '../../resource/discovery.ts';
+import type { Discovery } from '../../resource/discovery.ts';
 import { type Identity, identityKey, kindKey, nameOf } from '../../resource/identity.ts';
 import { type KubeObject, valueAt } from '../../resource/object.ts';
-import { mentions, reasonOfAdmission, type Refusal } from '../apply/prerequisites.ts';
+import { mentions, reasonOfAdmission, type ApiErrorText } from '../apply/prerequisites.ts';
 import { AUTOSCALER, targetOfAutoscaler } from '../apply/steps.ts';
 import type { Policy, Removal, Step } from '../types.ts';
 import { isNamedBy } from './data-loss.ts';
@@ -44,12 +44,12 @@ export function unusedPruneFirstWarnings(removals: readonly Removal[], { pruneFi
 export function withoutHopelessWaits(
   steps: readonly Step[],
   removals: readonly Removal[],
-  { kinds }: Catalog,
+  { kinds }: Discovery,
 ): readonly Step[] {
   const swapped = removals.filter(({ earlyPhase }) => earlyPhase !== undefined);
   if (swapped.length === 0 || [...kinds.keys()].some((kind) => kind.endsWith('metrics.k8s.io'))) return steps;
   return steps.map((step) =>
-    swapped.some((old) => scalesSameWorkload(step, old)) ? { ...step, awaited: 'never' } : step,
+    swapped.some((old) => scalesSameWorkload(step, old)) ? { ...step, waitUntil: 'never' } : step,
   );
 }
 
@@ -60,7 +60,7 @@ function scalesSameWorkload({ id, body }: Step, { id: leaving, object }: Removal
 }
 
 /** The leaving members that may hold what `step` was refused: a node port, a host name, or a place in a quota. */
-export function possibleBlockersOf(step: Step, refusal: Refusal, removals: readonly Removal[]): Removal[] {
+export function possibleBlockersOf(step: Step, refusal: ApiErrorText, removals: readonly Removal[]): Removal[] {
   const { message } = refusal;
   const reason = reasonOfAdmission(refusal);
   const isAboutUniqueness = reason !== undefined || /already (been )?allocated/.test(message);

@@ -1,7 +1,7 @@
 import { isTerminating } from '../../resource/object.ts';
 import type { Plan, Removal } from '../types.ts';
 
-type Scopes = Pick<Plan, 'scopes' | 'vacatedScopes'>;
+type Scopes = Pick<Plan, 'scopes' | 'emptiedScopes'>;
 
 /** Keeps the release's Namespace while other members remain, because deleting it would delete their record. */
 export function keepingRecord(removal: Removal, anyStays: boolean, scopes: Scopes): Removal {
@@ -20,6 +20,6 @@ export function keepingAccess(removal: Removal, anyStays: boolean, plan: Plan): 
   };
 }
 
-function endsRelease(anyStays: boolean, { scopes, vacatedScopes }: Scopes): boolean {
-  return !anyStays && vacatedScopes.length === scopes.length;
+function endsRelease(anyStays: boolean, { scopes, emptiedScopes }: Scopes): boolean {
+  return !anyStays && emptiedScopes.length === scopes.length;
 }

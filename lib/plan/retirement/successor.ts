@@ -1,20 +1,20 @@
 import { healthOf } from '../../kinds/index.ts';
 import { identityKey } from '../../resource/identity.ts';
 import { isTerminating, valueAt } from '../../resource/object.ts';
-import type { Live } from '../../resource/resource.ts';
+import type { LiveObject } from '../../resource/resource.ts';
 import { settingsOf, type Settings } from '../../resource/annotations.ts';
 import type { Candidate } from '../types.ts';
 
 /** What the target is still waiting for, if anything. An object that is `leaving` itself is no one's successor. */
-export function awaitedBy(
+export function unmetConditionOf(
   target: Candidate,
-  successors: readonly Live[],
+  successors: readonly LiveObject[],
   leaving: ReadonlySet<string>,
 ): string | undefined {
   const when = target.retirement?.when;
   if (when === undefined) return undefined;
   const name = when.sameName ? target.id.name : when.name;
-  const counts = (live: Live): boolean =>
+  const counts = (live: LiveObject): boolean =>
     (name === undefined || live.id.name === name) &&
     !isTerminating(live.object) &&
     !leaving.has(identityKey(live.id)) &&
@@ -24,7 +24,7 @@ export function awaitedBy(
   return `${successor} ${when.state === 'exists' ? 'exists' : 'is ready'}`;
 }
 
-function isReady({ api, object }: Live, defaults: Settings = {}): boolean {
+function isReady({ api, object }: LiveObject, defaults: Settings = {}): boolean {
   // A workload that is scaled to zero passes a deploy, but it can't take over anybody's work.
   const sizes = [valueAt(object, 'spec', 'replicas'), valueAt(object, 'status', 'desiredNumberScheduled')];
   if (sizes.includes(0)) return false;

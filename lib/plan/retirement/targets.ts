@@ -1,41 +1,47 @@
 import { ClusterError, InputError } from '../../errors.ts';
 import { isCustom } from '../../kinds/index.ts';
-import { type Catalog, preferredApis } from '../../resource/discovery.ts';
+import { type Discovery, preferredApis } from '../../resource/discovery.ts';
 import { type ApiResource, kindKey, nameOf, parseKindKey, sample } from '../../resource/identity.ts';
 import { controllerOf, type Labels, matchesLabels, satisfiesPatch } from '../../resource/object.ts';
 import { isMember, releaseOf } from '../../resource/ownership-marks.ts';
-import { isRecord, type Live, type Manifest, manifestError, type RetirementSpec } from '../../resource/resource.ts';
-import { type Facts, type Question, questionKey } from '../cluster-state.ts';
-import { explainReach, isAnothersRetirement, isInReach } from '../desired/scope.ts';
+import {
+  isRecord,
+  type LiveObject,
+  type Manifest,
+  manifestError,
+  type RetirementSpec,
+} from '../../resource/resource.ts';
+import { type LookupResults, type Lookup, lookupKey } from '../cluster-state.ts';
+import { explainOutOfScope, belongsToOtherSelector, isInScope } from '../desired/scope.ts';
 import type { Candidate, Policy, Removal, Retirement } from '../types.ts';
 
 /** Finds the Retirement's kinds. `defined` are those that the input's own CRDs are about to add. */
-export function placeRetirement(
+export function resolveRetirement(
   manifest: Manifest,
   spec: RetirementSpec,
-  { catalog, defined }: { catalog: Catalog; defined: readonly ApiResource[] },
+  { discovery, defined }: { discovery: Discovery; defined: readonly ApiResource[] },
   policy: Policy,
 ): Retirement {
-  const served = preferredApis(catalog);
-  const listOf = (key: string, selector: Labels, apis: readonly ApiResource[]): (Question & { about: 'objects' })[] => {
+  const served = preferredApis(discovery);
+  const listOf = (key: string, selector: Labels, apis: readonly ApiResource[]): (Lookup & { about: 'objects' })[] => {
     const named = parseKindKey(key);
     // A built-in kind may go without its group, as `Deployment` does.
     const api = apis.find((one) => kindKey(one) === key) ?? apis.find((one) => one.kind === key && !isCustom(one));
-    if (api === undefined && (!isCustom(named) || catalog.staleGroups.has(named.group))) {
+    if (api === undefined && (!isCustom(named) || discovery.staleGroups.has(named.group))) {
       throw manifestError(manifest, `the server has no kind ${key}. Write a custom kind as Kind.group.`);
     }
     const namespace = manifest.body.metadata.namespace || policy.release.namespace;
     return api ? [{ about: 'objects', api, namespace: api.namespaced ? namespace : '', selector }] : [];
   };
   const targetLists = spec.targets.kinds.flatMap((key) => listOf(key, spec.targets.selector, served));
-  const outside = targetLists.find(({ namespace }) => !isInReach(namespace, policy));
-  if (outside) throw manifestError(manifest, `its targets are ${explainReach(outside.namespace, policy)}`);
+  const outside = targetLists.find(({ namespace }) => !isInScope(namespace, policy));
+  if (outside) throw manifestError(manifest, `its targets are ${explainOutOfScope(outside.namespace, policy)}`);
   const [successorList] = spec.when ? listOf(spec.when.kind, {}, [...defined, ...served]) : [];
   const absentKinds = spec.targets.kinds.filter((key) => listOf(key, {}, served).length === 0);
   return {
     ...spec,
     absentKinds,
-    isAnothers: isAnothersRetirement(manifest, policy),
+    belongsToOtherSelector: belongsToOtherSelector(manifest, policy),
     name: manifest.body.metadata.name ?? '',
     source: manifest.source,
     targetLists,
@@ -43,7 +49,7 @@ export function placeRetirement(
   };
 }
 
-export function isTarget(live: Live, { targets }: Retirement, { release }: Policy): boolean {
+export function isTarget(live: LiveObject, { targets }: Retirement, { release }: Policy): boolean {
   const isNamed = targets.names?.includes(live.id.name) ?? true;
   const isTaken = controllerOf(live.object) || isRecord(live.id) || (releaseOf(live) && !isMember(live, release));
   return isNamed && matchesLabels(live.object.metadata.labels, targets.selector) && !isTaken;
@@ -52,18 +58,18 @@ export function isTarget(live: Live, { targets }: Retirement, { release }: Polic
 /** The targets of all the Retirements, other than those that are `isWanted`. */
 export function targetsOf(
   retirements: readonly Retirement[],
-  facts: Facts,
-  isWanted: (live: Live) => boolean,
+  lookupResults: LookupResults,
+  isWanted: (live: LiveObject) => boolean,
   policy: Policy,
 ): Candidate[] {
   const targets = new Map<string, Candidate>();
   for (const retirement of retirements) {
-    const findings = retirement.targetLists.flatMap((list) => facts.get(questionKey(list)) ?? []);
-    const [failure] = findings.flatMap(({ failures }) => failures);
+    const results = retirement.targetLists.flatMap((list) => lookupResults.get(lookupKey(list)) ?? []);
+    const [failure] = results.flatMap(({ failures }) => failures);
     // Without the list, a leaving member would be pruned at once instead of waiting for its successor.
     if (failure)
       throw new ClusterError(`${retirement.source}: can't list the targets of ${retirement.name}: ${failure}`);
-    for (const live of findings.flatMap(({ objects }) => objects)) {
+    for (const live of results.flatMap(({ objects }) => objects)) {
       if (!isTarget(live, retirement, policy) || isWanted(live)) continue;
       const rival = targets.get(live.object.metadata.uid)?.retirement;
       if (rival && rival !== retirement) {
@@ -80,7 +86,7 @@ export function targetsOf(
 /** An absent kind may have been uninstalled after its migration. If a leaving member fits, it is a typo instead. */
 export function refuseMistypedKinds(
   retirements: readonly Retirement[],
-  leaving: readonly Live[],
+  leaving: readonly LiveObject[],
   policy: Policy,
 ): void {
   for (const retirement of retirements.filter(({ absentKinds }) => absentKinds.length > 0)) {

@@ -5,11 +5,11 @@ import type { Trouble } from '../../kinds/pods/container-problems.ts';
 import { containersOf, type Pod } from '../../kinds/pods/containers.ts';
 import { type Event, eventsOf, lastSeen } from '../../kinds/pods/pod-events.ts';
 import { troublesOf } from '../../kinds/pods/pod-problems.ts';
-import type { Cluster } from '../../kube/client.ts';
+import type { Client } from '../../kube/client.ts';
 import { coreApi } from '../../resource/identity.ts';
 import { isTerminating, type StoredObject } from '../../resource/object.ts';
 import { FIELD_MANAGER } from '../../resource/ownership-marks.ts';
-import { type Live, liveObject } from '../../resource/resource.ts';
+import { type LiveObject, liveObject } from '../../resource/resource.ts';
 import { groupBy } from '../../util/group-by.ts';
 import { asFarAsVisible, SWITCHES } from '../health.ts';
 import { redactorForPod } from '../logs/pod-secrets.ts';
@@ -29,7 +29,7 @@ type Case = Trouble & { readonly pod: Pod };
  */
 export async function diagnose(
   observer: Observer,
-  live: Live,
+  live: LiveObject,
   signal: AbortSignal,
   pods?: readonly Pod[],
 ): Promise<Diagnosis> {
@@ -50,7 +50,7 @@ export async function diagnose(
     // A bare Pod's events are with its cause.
     live.id.kind === 'Pod'
       ? []
-      : fetch('events', () => eventsAbout(observer.cluster, live.object, writtenAt(live.object))),
+      : fetch('events', () => eventsAbout(observer.client, live.object, writtenAt(live.object))),
     Promise.all(cases.map(([first, ...others]) => causeOf(observer, first, others.length + 1, fetch))),
   ]);
   const advice =
@@ -63,10 +63,10 @@ export function hasLogs({ causes }: Diagnosis): boolean {
 }
 
 /** The troubles of this revision's pods. */
-async function casesOf(observer: Observer, live: Live, signal: AbortSignal): Promise<Case[]> {
+async function casesOf(observer: Observer, live: LiveObject, signal: AbortSignal): Promise<Case[]> {
   const rules = rulesOf(live.object);
-  const look = lookAround(observer.feeds, live, signal, (view) => {
-    const { object, isGone } = observer.feeds.of(live).latest(live.object);
+  const look = lookAround(observer.informers, live, signal, (view) => {
+    const { object, isGone } = observer.informers.of(live).latest(live.object);
     const surroundings = asFarAsVisible(view, observer);
     const pods: Pod[] = (isGone ? [] : rules.pods?.(object, surroundings)) ?? [];
     return pods.filter((pod) => troublesOf(pod).length > 0).flatMap((pod) => casesIn(pod, eventsOf(pod, surroundings)));
@@ -106,7 +106,7 @@ async function causeOf(
   const { redact } = observer;
   const knowsSecrets = redactorForPod(observer, pod);
   const [events = [], lines] = await Promise.all([
-    fetch('events', () => knowsSecrets.then(() => eventsAbout(observer.cluster, pod))),
+    fetch('events', () => knowsSecrets.then(() => eventsAbout(observer.client, pod))),
     hasRun ? fetch('logs', () => knowsSecrets.then(() => lastLines(observer, pod, container, isPrevious))) : undefined,
     knowsSecrets.catch(unlessBug),
   ]);
@@ -123,7 +123,7 @@ async function lastLines(observer: Observer, pod: Pod, container: string, previo
   const limit = process.env.KRANE_LOG_LINE_LIMIT ?? '';
   const tailLines = /^\d+$/.test(limit) ? Number(limit) : LOG_LINES;
   const lines: string[] = [];
-  for await (const line of observer.cluster.logLines(liveObject(coreApi('Pod'), pod), {
+  for await (const line of observer.client.logLines(liveObject(coreApi('Pod'), pod), {
     container,
     previous,
     tailLines,
@@ -169,10 +169,10 @@ const ROUTINE = /^(Started|Created|Scheduled|Pulling|Pulled|Successful\w+|Scalin
 const LEEWAY_MS = 5000;
 
 /** The latest events about an object that are more than routine, each once, from the time of `since` on. */
-export async function eventsAbout(cluster: Cluster, { metadata }: StoredObject, since = 0): Promise<string[]> {
+export async function eventsAbout(client: Client, { metadata }: StoredObject, since = 0): Promise<string[]> {
   // Those about cluster-scoped objects are kept in `default`.
   const query = { api: coreApi('Event'), namespace: metadata.namespace ?? 'default' };
-  const { items } = await cluster.list({ ...query, fieldSelector: `involvedObject.uid=${metadata.uid}` });
+  const { items } = await client.list({ ...query, fieldSelector: `involvedObject.uid=${metadata.uid}` });
   const telling = (items as Event[]).filter(
     (event) => !ROUTINE.test(event.reason ?? '') && lastSeen(event) >= since - LEEWAY_MS,
   );

@@ -165,7 +165,7 @@ export class ContainerLog {
     this.#silence = silence;
     const signal = AbortSignal.any([lost.signal, this.#stopped.signal]);
     try {
-      for await (const chunk of this.#observer.cluster.transport.followLog(path, signal)) {
+      for await (const chunk of this.#observer.client.transport.followLog(path, signal)) {
         yield chunk;
         silence.refresh();
       }

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { containersOf, isSidecar, type Pod } from '../../kinds/pods/containers.ts';
 import type { Redact } from '../../redaction/redactor.ts';
-import type { Live } from '../../resource/resource.ts';
+import type { LiveObject } from '../../resource/resource.ts';
 import { ContainerLog } from './container-log.ts';
 import type { Observer } from '../observer.ts';
 import { redactorForPod } from './pod-secrets.ts';
@@ -22,12 +22,12 @@ interface ContainerRun {
 /** Streams the logs of one pod's containers, each from when it starts. */
 export class PodLogs {
   readonly #observer: Observer;
-  readonly #pod: Live;
+  readonly #pod: LiveObject;
   readonly #runs: ContainerRun[] = [];
   readonly #stopped = new AbortController();
   #redactor: Promise<Redact> | undefined;
 
-  constructor(observer: Observer, pod: Live) {
+  constructor(observer: Observer, pod: LiveObject) {
     this.#observer = observer;
     this.#pod = pod;
   }

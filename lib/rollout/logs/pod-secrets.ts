@@ -14,12 +14,12 @@ const KUBELET_FIELDS = ['imagePullSecrets', 'nodePublishSecretRef'];
  * Adds the Secrets that a pod is given to the redactor, since it can print them whether or not they are in the input.
  * Throws if one of them may not be read. What the pod has printed must then not be shown.
  */
-export async function redactorForPod({ cluster, redact, keepSecret }: Observer, pod: Pod): Promise<Redact> {
+export async function redactorForPod({ client, redact, addSecrets }: Observer, pod: Pod): Promise<Redact> {
   const references = referencesOf(pod).filter(({ kind }) => kind === 'Secret');
   const read = async (name: string): Promise<void> => {
     try {
-      const secret = await cluster.get(referenceTo(coreApi('Secret'), pod.metadata.namespace ?? '', name));
-      if (secret) keepSecret([secret]);
+      const secret = await client.get(referenceTo(coreApi('Secret'), pod.metadata.namespace ?? '', name));
+      if (secret) addSecrets([secret]);
     } catch (error) {
       if (!hasStatus(error, 403)) throw error;
       if (references.every((each) => each.name !== name || KUBELET_FIELDS.includes(each.field))) return;
