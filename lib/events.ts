@@ -148,9 +148,9 @@ export type Stage =
   | 'prune'
   | 'rollback';
 
-export type DavitEvent =
-  /** `release` is empty for `restart` and `run`. */
-  | { type: 'connected'; context: string; server: string; namespace: string; release: string }
+/** An event as davit's own code emits it. */
+export type RunEvent =
+  | { type: 'connected'; context: string; server: string; namespace: string }
   | { type: 'stage'; stage: Stage; objects?: number }
   | { type: 'namespace'; labels: Readonly<Record<string, string>> }
   /** The run has objects of the `ambiguousKinds` in several API groups. */
@@ -169,7 +169,10 @@ export type DavitEvent =
   | { type: 'warning'; message: string }
   | { type: 'finished'; outcome: Outcome; seconds: number };
 
-export type Emit = (event: DavitEvent) => void;
+/** `release` is the name of the release that the event is about. It is empty for `render`, `restart` and `run`. */
+export type DavitEvent = RunEvent & { release: string };
+
+export type Emit = (event: RunEvent) => void;
 
 /** What the CLI's listener returns for a `log` event, to pause that log until the reader of stderr has caught up. */
 export interface Backpressure {
@@ -180,3 +183,6 @@ export interface Backpressure {
 export type Listener = (event: DavitEvent) => unknown;
 
 export type Warn = (message: string) => void;
+
+/** Asks the user whether these deletions may go ahead. Each is a phrase such as `prune Deployment/web`. */
+export type Confirm = (deletions: readonly string[]) => boolean | Promise<boolean>;

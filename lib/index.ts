@@ -1,4 +1,4 @@
-export { ClusterError, DavitError, GuardError, InputError, TimeoutError } from './errors.ts';
+export { ClusterError, DavitError, GuardError, InputError, TimeoutError, type Problem } from './errors.ts';
 export type { Action, DavitEvent, ObjectResult, Outcome, RemovalResult, Verdict } from './events.ts';
 export type { Diagnosis, LastDeploy, MemberStatus, PodCause, ReleaseStatus, Stage, UndoResult } from './events.ts';
 export type { FieldChange, Preview, PreviewedRemoval, PreviewedStep } from './events.ts';
@@ -6,7 +6,7 @@ export type { Bindings } from './input/bindings/bindings.ts';
 export type { ResultDocument } from './report/document.ts';
 export type { Identity } from './resource/identity.ts';
 export type { KubeObject } from './resource/object.ts';
-export { deploy, globalDeploy, planGlobalDeploy } from './commands/deploy.ts';
+export { deploy, globalDeploy, plan, planGlobalDeploy } from './commands/deploy.ts';
 export type {
   DeployOptions,
   GlobalDeployOptions,
@@ -19,7 +19,6 @@ export type {
   StatusOptions,
 } from './commands/options.ts';
 export { init } from './commands/init.ts';
-export { plan } from './commands/plan.ts';
 export { planPrune, prune } from './commands/prune.ts';
 export { render, type Rendering } from './commands/render.ts';
 export { restart } from './commands/restart.ts';

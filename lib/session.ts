@@ -1,28 +1,34 @@
 import { DavitError, TimeoutError } from './errors.ts';
-import type { Emit } from './events.ts';
+import type { Emit, Warn } from './events.ts';
 import { ApiError } from './kube/api-error.ts';
 import type { Client } from './kube/client.ts';
 import { explainApiError } from './kube/explain-api-error.ts';
-import type { Redact } from './redaction/redactor.ts';
 import type { KubeObject } from './resource/object.ts';
 
-/** What it takes to talk to a cluster about one input. */
-export interface Session {
-  readonly client: Client;
+/** How a run tells the user what happens, and how the user stops it. */
+export interface Reporting {
+  /** Sends an event to the user. Secrets are redacted from it on the way. */
   readonly emit: Emit;
-  readonly redact: Redact;
-  /** From here on, `redact` takes out the values of the Secrets among these. */
+  readonly warn: Warn;
+  /** From now on, the values of the Secrets among these objects are redacted from all output. */
   readonly addSecrets: (objects: readonly KubeObject[]) => void;
+  /** Only for text that is cut before it is emitted. Half of a secret would not be recognised afterwards. */
+  readonly redact: (text: string) => string;
   readonly signal: AbortSignal;
 }
 
-/** How the work on one object ended, given the error that ended it. An error that is a bug of davit's is rethrown. */
+/** A run that is connected to a cluster. */
+export interface Session extends Reporting {
+  readonly client: Client;
+}
+
+/** Turns the error that ended the work on one object into its result. An error that is a bug in davit is rethrown. */
 export function failureFrom(
   error: unknown,
-  { signal, redact }: Session,
+  { signal }: Reporting,
 ): { state: 'failed' | 'timed-out' | 'unfinished'; detail: string } {
   if (signal.aborted && error === signal.reason) return { state: 'unfinished', detail: 'the run was stopped' };
   if (!(error instanceof DavitError)) throw error;
-  const detail = error instanceof ApiError ? explainApiError(error, redact) : redact(error.message);
+  const detail = error instanceof ApiError ? explainApiError(error) : error.message;
   return { state: error instanceof TimeoutError ? 'timed-out' : 'failed', detail };
 }

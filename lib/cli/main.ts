@@ -1,32 +1,8 @@
 import { Command, CommanderError } from 'commander';
-import type { OutputFormat } from '../report/output.ts';
 import { version } from '../commands/version.ts';
-import { deployCommand } from './commands/deploy.ts';
-import { globalDeployCommand } from './commands/global-deploy.ts';
-import { initCommand } from './commands/init.ts';
-import { planCommand } from './commands/plan.ts';
-import { pruneCommand } from './commands/prune.ts';
-import { renderCommand } from './commands/render.ts';
-import { restartCommand } from './commands/restart.ts';
-import { retireCommand } from './commands/retire.ts';
-import { runCommand } from './commands/run.ts';
+import type { OutputFormat } from '../report/output.ts';
+import { addCommands } from './commands.ts';
 import { respell } from './krane-flags.ts';
-import { statusCommand } from './commands/status.ts';
-import { versionCommand } from './commands/version.ts';
-
-const COMMANDS = [
-  deployCommand,
-  planCommand,
-  pruneCommand,
-  retireCommand,
-  statusCommand,
-  globalDeployCommand,
-  renderCommand,
-  restartCommand,
-  runCommand,
-  initCommand,
-  versionCommand,
-];
 
 /** Runs a command line, and leaves its result in `process.exitCode`. Each command loads its task only when it runs. */
 export async function main(args: readonly string[]): Promise<void> {
@@ -50,7 +26,7 @@ export function defineProgram(): Command {
     .version(`davit ${version()}`, '--version', 'print the version')
     .showHelpAfterError('Add --help to see the usage.')
     .exitOverride();
-  for (const define of COMMANDS) define(program);
+  addCommands(program);
   return program;
 }
 
@@ -62,7 +38,7 @@ async function printUsageError(command: string, words: readonly string[], { mess
   const document = { version: 1, command, namespace: '', context: '', ...failure, warnings: [] } as const;
   if (process.env.GITHUB_ACTIONS === 'true') {
     const { openGithub } = await import('../report/ci/github.ts');
-    await openGithub(({ text }) => process.stderr.write(`${text}\n`)).close(document);
+    await openGithub(({ text }) => process.stderr.write(`${text}\n`)).close(document, [{ message }]);
   }
   await printOutput(document, format, process.stdout);
 }

@@ -1,15 +1,15 @@
-import type { Confirm } from '../commands/options.ts';
+import type { Confirm } from '../events.ts';
 import type { Invocation, Reporter } from '../report/document.ts';
 import { printOutput } from '../report/output.ts';
 import { isAttended, openTerminal } from '../report/terminal/terminal.ts';
-import type { Flags } from './flags.ts';
+import type { CliFlags } from './flags.ts';
 
 const MEASURED = ['deploy', 'global-deploy', 'restart', 'run'];
 
 /** The reporters that the flags and the environment ask for, in the order of their closing, and a way to ask. */
 export async function openReporters(
   invocation: Invocation,
-  flags: Flags,
+  flags: CliFlags,
 ): Promise<{ reporters: Reporter[]; confirm: Confirm | undefined }> {
   const { STATSD_ADDR, STATSD_ENV, GITHUB_ACTIONS } = process.env;
   const terminal = await openTerminal(process.stderr, invocation, flags);

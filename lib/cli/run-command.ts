@@ -1,28 +1,25 @@
 import type { Command } from 'commander';
-import { ClusterError, DavitError } from '../errors.ts';
+import { ClusterError, DavitError, type Problem } from '../errors.ts';
 import type { Listener } from '../events.ts';
 import type { Invocation, Result, ResultDocument } from '../report/document.ts';
-import type { Confirm } from '../commands/options.ts';
-import type { Flags } from './flags.ts';
+import type { CliFlags, Hooks } from './flags.ts';
 import { listenForSignals } from './signals.ts';
 
 const EXIT_CODES = { succeeded: 0, failed: 1, 'has-changes': 2, 'timed-out': 70 } as const;
 
-interface Hooks {
-  readonly onEvent: Listener;
-  readonly signal: AbortSignal;
-  readonly confirm: Confirm | undefined;
+export interface CommandResult extends Result {
+  /** What `--exit-code` asks about, for a command that has no plan. */
+  readonly hasChanges?: boolean;
+  /** The error's problems, with their files and lines. */
+  readonly problems?: readonly Problem[];
 }
 
-/** `hasChanges`: what `--exit-code` asks about. */
-type Task = (hooks: Hooks) => Promise<Result & { readonly hasChanges?: boolean }>;
-
-/** Runs a task, reports its events and its result, and sets the exit code. */
-export async function runTask(command: Command, task: Task): Promise<void> {
+/** Runs a command, reports its events and its result, and sets the exit code. */
+export async function runCommand(command: Command, run: (hooks: Hooks) => Promise<CommandResult>): Promise<void> {
   // Should the process run out of work before the task has ended, that is no success.
   process.exitCode = EXIT_CODES.failed;
   const start = performance.now();
-  const [flags, invocation] = [command.opts<Flags>(), invocationOf(command)];
+  const [flags, invocation] = [command.opts<CliFlags>(), invocationOf(command)];
   const { openReporters } = await import('./reporters.ts');
   const { reporters, confirm } = await openReporters(invocation, flags);
   const { signal, early, ...interruption } = listenForSignals();
@@ -34,14 +31,16 @@ export async function runTask(command: Command, task: Task): Promise<void> {
     return answers.find((backpressure) => backpressure !== undefined);
   };
 
-  const { hasChanges, ...result } = await Promise.race([task({ onEvent, signal, confirm }), early]).catch(
-    resultOfError,
-  );
+  const {
+    hasChanges,
+    problems = [],
+    ...result
+  } = await Promise.race([run({ onEvent, signal, confirm }), early]).catch(resultOfError);
   const status = statusOf(result);
   const exitCode = EXIT_CODES[flags.exitCode && (hasChanges ?? result.plan?.hasChanges) ? 'has-changes' : status];
   const seconds = Math.round(performance.now() - start) / 1000;
   const document: ResultDocument = { version: 1, ...invocation, status, exitCode, seconds, ...result, warnings };
-  for (const reporter of reporters) await reporter.close(document);
+  for (const reporter of reporters) await reporter.close(document, problems);
   process.exitCode = exitCode;
   // A task that was stopped in a read or at a question is still waiting there.
   if (signal.aborted) process.stdout.write('', () => process.stderr.write('', () => process.exit()));
@@ -52,12 +51,14 @@ function statusOf({ outcome, error }: Result): ResultDocument['status'] {
   return outcome?.status ?? 'succeeded';
 }
 
-function resultOfError(error: unknown): Awaited<ReturnType<Task>> {
+function resultOfError(error: unknown): CommandResult {
   if (!(error instanceof DavitError)) {
-    return { error: { type: 'Bug', message: `This is a bug in davit: ${(error as Error).stack}` } };
+    const message = `This is a bug in davit: ${(error as Error).stack}`;
+    return { error: { type: 'Bug', message }, problems: [{ message }] };
   }
-  // Its subclasses are no part of the library's interface.
-  return { error: { type: error instanceof ClusterError ? 'ClusterError' : error.name, message: error.message } };
+  // The subclasses of ClusterError are not part of the library's interface.
+  const type = error instanceof ClusterError ? 'ClusterError' : error.name;
+  return { error: { type, message: error.message }, problems: error.problems };
 }
 
 function invocationOf(command: Command): Invocation {

@@ -1,20 +1,20 @@
 import { cpSync, existsSync, readdirSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { basename, dirname, join } from 'node:path';
-import { InputError } from '../errors.ts';
+import { inputErrorAt } from '../errors.ts';
 import { accessing } from '../input/text.ts';
-import { checkedOptions } from './validate-options.ts';
 import type { InitOptions } from './options.ts';
+import { parseOptions } from './resolve-options.ts';
 
 /** Hidden, so that `-f templates` doesn't take them for manifests. */
 const BINDINGS = '.bindings';
 
 /** Writes the example app and its bindings into a folder that is new or empty, and gives the folders that it made. */
 export function init(given: InitOptions): { templates: string; bindings: string } {
-  const { folder } = checkedOptions('init', given);
+  const { folder } = parseOptions('init', given);
   const example = join(dirname(createRequire(import.meta.url).resolve('davit/package.json')), 'templates');
   if (folder === '' || (existsSync(folder) && accessing(folder, () => readdirSync(folder)).length > 0)) {
-    throw new InputError(`${folder}: is not empty, and davit never overwrites. Name a new folder.`);
+    throw inputErrorAt(folder, `is not empty, and davit never overwrites. Name a new folder.`);
   }
   const [templates, bindings] = [join(folder, 'templates'), join(folder, 'bindings')];
   const options = { recursive: true, force: false, errorOnExist: true };
@@ -22,7 +22,7 @@ export function init(given: InitOptions): { templates: string; bindings: string 
     cpSync(example, templates, { ...options, filter: (path) => basename(path) !== BINDINGS });
     cpSync(join(example, BINDINGS), bindings, options);
   } catch (error) {
-    throw new InputError(`${folder}: can't be written: ${(error as Error).message}`);
+    throw inputErrorAt(folder, `can't be written: ${(error as Error).message}`);
   }
   return { templates, bindings };
 }

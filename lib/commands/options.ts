@@ -1,133 +1,295 @@
-import type { DavitEvent } from '../events.ts';
-import type { InputOptions } from '../input/load.ts';
-import type { Policy } from '../plan/types.ts';
-import type { TaskCommand } from './run.ts';
+import * as v from 'valibot';
+import { InputError } from '../errors.ts';
+import type { Confirm, DavitEvent } from '../events.ts';
+import type { Bindings } from '../input/bindings/bindings.ts';
+import { isFields, type Labels } from '../resource/object.ts';
+import { parseSelector, SELECTOR_FORM } from '../resource/selector.ts';
+import { callback, checked, list, optional, seconds, text, texts, toggle, withFlag } from './option-types.ts';
 
-/** Each deletion is a phrase such as `prune Deployment/web`. */
-export type Confirm = (deletions: readonly string[]) => boolean | Promise<boolean>;
+// Each command's options are declared here once. The library's types, validation and defaults come from these
+// schemas, and so do the command line's flags: `allowDelete` is `--allow-delete`, `lockTimeoutSeconds` is
+// `--lock-timeout DURATION`, and a switch that is on by default is `--no-NAME`.
 
-interface Reporting {
+const DNS_LABEL = /^[a-z\d]([-a-z\d]{0,61}[a-z\d])?$/;
+
+function dnsLabel(what: string): v.GenericSchema<string> {
+  const advice = 'Use up to 63 lower-case letters, digits and hyphens.';
+  return checked(text, (name) =>
+    DNS_LABEL.test(name) ? undefined : `${what} "${name}" is not a valid name. ${advice}`,
+  );
+}
+
+function objectNames(pattern: RegExp, usage: string): v.GenericSchema<readonly string[]> {
+  return checked(texts, (names) => {
+    const malformed = names.find((name) => !pattern.test(name));
+    return malformed === undefined ? undefined : `${usage}, not "${malformed}".`;
+  });
+}
+
+const selector = checked(text, (labels) =>
+  parseSelector(labels) ? undefined : `--selector must be ${labels === '' ? 'given, as ' : ''}${SELECTOR_FORM}.`,
+);
+const recordLabels = checked(texts, (labels) =>
+  labels.length === 0 || parseSelector(labels.join(','))
+    ? undefined
+    : `--record-labels must be ${SELECTOR_FORM}, each key once.`,
+);
+const BINDINGS = 'a list of strings and plain objects';
+const bindings: v.GenericSchema<readonly Bindings[]> = v.array(
+  v.custom<Bindings>((item) => typeof item === 'string' || isFields(item), BINDINGS),
+  BINDINGS,
+);
+const filenames = withFlag(texts, {
+  short: '-f',
+  value: 'paths...',
+  help: 'files and folders of manifests; - reads stdin',
+});
+
+const input = {
+  filenames,
+  bindings: optional(bindings, 'bindings...', 'template values: k=v,k2=v2, a JSON object, or @FILE'),
+  currentSha: optional(text, 'sha', 'the value of current_sha in templates'),
+  partialsDir: optional(text, 'folder', 'where to look for partials first'),
+  /** What the filename `-` reads. By default, the standard input of the process. */
+  stdin: v.optional(
+    v.custom<AsyncIterable<Uint8Array | string>>(
+      (value) =>
+        typeof value === 'object' && value !== null && (Symbol.asyncIterator in value || Symbol.iterator in value),
+      'a stream, or another iterable of strings or bytes',
+    ),
+  ),
+};
+
+const reporting = {
   /** Receives everything that the command would print. Without it, nothing is printed. */
-  readonly onEvent?: (event: DavitEvent) => void;
-}
+  onEvent: v.optional(callback<(event: DavitEvent) => void>()),
+};
 
-/** It takes the place of a deploy and does nothing with it, so that one object can serve both functions. */
-export interface RenderOptions
-  extends InputOptions, Reporting, Partial<Pick<ClusterOptions, 'namespace' | 'context' | 'kubeconfig'>> {}
-
-export interface InitOptions {
-  /** A folder that is new or empty. */
-  readonly folder: string;
-}
-
-export interface ClusterOptions extends Reporting {
-  readonly namespace: string;
+const connection = {
   /** A context of the kubeconfig, or `in-cluster`. */
-  readonly context: string;
+  context: text,
   /** In the format of `$KUBECONFIG`, which is the default. */
-  readonly kubeconfig?: string;
-  /** The longest that any one wait may take. By default 300, or an object's own `davit.dev/timeout`. */
-  readonly globalTimeoutSeconds?: number;
-  /** Stops the run: no new write starts, and the lock is given back. */
-  readonly signal?: AbortSignal;
-  /** Is asked before the first write, if the run would delete anything. Without its yes, nothing is written. */
-  readonly confirm?: Confirm;
+  kubeconfig: v.optional(text),
+  /** Stops the run. No new write starts, and the lock is released. */
+  signal: v.optional(v.custom<AbortSignal>((value) => value instanceof AbortSignal, 'an AbortSignal')),
+  ...reporting,
+};
+
+const namespace = dnsLabel('The namespace');
+
+const writing = {
+  globalTimeoutSeconds: optional(
+    seconds,
+    'duration',
+    'the longest that any one wait may take (default: 300s, or davit.dev/timeout)',
+  ),
+  /** Is called before the first write, if the run would delete anything. Unless it returns true, nothing is written. */
+  confirm: v.optional(callback<Confirm>()),
+};
+
+const verifying = {
+  failureGraceSeconds: optional(
+    seconds,
+    'duration',
+    'how long a pod may crash or fail to pull (default: 30s, and 3 restarts)',
+  ),
+  verifyResult: toggle("don't wait for rollouts, only for what later phases need", true),
+};
+
+const rollout = {
+  ...verifying,
+  settleSeconds: optional(
+    seconds,
+    'duration',
+    'how long new pods must stay up (default: 10s if a container has no probe, else 0s)',
+  ),
+};
+
+const releaseName = {
+  release: optional(dnsLabel('The release'), 'name', 'which release (default: default, or derived from --selector)'),
+};
+
+const namespaced = {
+  namespace,
+  clusterWide: toggle('allow cluster-scoped objects and other namespaces'),
+  protectedNamespaces: list(texts, 'names', 'where writing and pruning are refused', [
+    'default',
+    'kube-system',
+    'kube-public',
+  ]),
+};
+
+const release = {
+  ...connection,
+  ...writing,
+  ...releaseName,
+  selector: optional(selector, 'labels', 'k=v,k2=v2 that every object must have'),
+  selectorAsFilter: toggle('leave out objects that lack those labels'),
+  skipCrds: toggle('neither write nor prune CRDs'),
+  allowDelete: list(
+    objectNames(/^[\w.-]+(\/[^/]+)?$/, '--allow-delete takes KIND or KIND/NAME'),
+    'objects',
+    'consent to delete guarded objects: KIND or KIND/NAME',
+  ),
+  recordLabels: list(recordLabels, 'labels', "k=v labels for the release's record, where a policy demands them"),
+  lockTimeoutSeconds: v.optional(
+    withFlag(seconds, { value: 'duration', help: 'how long to queue behind another run' }),
+    300,
+  ),
+};
+
+const pruning = {
+  allowMassPrune: toggle('consent to prune most or all of the release'),
+  allKinds: toggle('look for members in every kind, not only the recorded ones'),
+};
+
+const deploying = {
+  ...release,
+  ...pruning,
+  ...rollout,
+  adopt: toggle('take over objects that another release or tool manages'),
+  skipPlanValidation: toggle('no dry run first; wait for kinds that an operator installs'),
+  rollbackOnFailure: toggle('put back what this run changed, if it fails'),
+  pruneFirst: list(
+    objectNames(/^[\w.-]+\/[^/]+$/, '--prune-first takes KIND/NAME'),
+    'objects',
+    'KIND/NAME of leaving objects that are in the way of their successors',
+  ),
+  prune: toggle('keep what has left the templates', true),
+};
+
+export const SCHEMAS = {
+  deploy: v.object({
+    ...input,
+    ...namespaced,
+    ...deploying,
+    createNamespace: toggle('create NAMESPACE if it is missing'),
+  }),
+  globalDeploy: v.object({
+    ...input,
+    ...deploying,
+    selector: deploying.selector.wrapped,
+    recordNamespace: v.optional(
+      withFlag(namespace, { value: 'name', help: "where the release's record is kept" }),
+      'kube-system',
+    ),
+  }),
+  prune: v.object({
+    ...input,
+    /** Required, unless `all` is set. */
+    filenames: v.optional(filenames, []),
+    ...namespaced,
+    ...release,
+    ...pruning,
+    all: toggle('remove the whole release'),
+    allowMissing: toggle('consent to prune while objects of the input are not deployed'),
+  }),
+  retire: v.object({
+    ...input,
+    ...namespaced,
+    ...release,
+    // These have no flags here. They are accepted so that one object of options can serve `prune` too.
+    allowMassPrune: v.optional(v.boolean('true or false'), false),
+    allKinds: v.optional(v.boolean('true or false'), false),
+    everySeconds: optional(
+      checked(seconds, (every) => (every >= 1 && every <= 86_400 ? undefined : '--every must be from 1s to 24h.')),
+      'duration',
+      'try again at this interval until they are done',
+    ),
+  }),
+  status: v.object({
+    namespace,
+    ...connection,
+    ...releaseName,
+    selector: optional(
+      checked(text, (labels) =>
+        labels === '' || parseSelector(labels) ? undefined : `--selector must be ${SELECTOR_FORM}.`,
+      ),
+      'labels',
+      'the k=v,k2=v2 that it is deployed with',
+    ),
+  }),
+  render: v.object({
+    ...input,
+    ...reporting,
+    // These are not used. They are accepted so that one object of options can serve `deploy` too.
+    namespace: v.optional(text),
+    context: v.optional(text),
+    kubeconfig: v.optional(text),
+  }),
+  restart: v.object({
+    namespace,
+    ...connection,
+    ...writing,
+    ...rollout,
+    deployments: list(texts, 'names', 'Deployments to restart'),
+    statefulsets: list(texts, 'names', 'StatefulSets to restart'),
+    daemonsets: list(texts, 'names', 'DaemonSets to restart'),
+    selector: optional(selector, 'labels', 'k=v,k2=v2 that narrows the annotated workloads'),
+  }),
+  run: v.object({
+    namespace,
+    ...connection,
+    ...writing,
+    ...verifying,
+    template: withFlag(text, {
+      short: '-f',
+      value: 'name',
+      help: 'the name of a PodTemplate with a container called task-runner',
+    }),
+    command: optional(texts, 'words...', "in place of that container's command"),
+    arguments: v.optional(
+      withFlag(texts, {
+        value: 'text',
+        help: 'in place of its args; split at white space',
+        parse: (words) => words.split(/\s+/).filter(Boolean),
+      }),
+    ),
+    envVars: v.optional(
+      withFlag(v.custom<Labels>(isMapOfStrings, 'a map of strings'), {
+        value: 'pairs',
+        help: 'A=1,B=2 to add to its environment',
+        parse: parseVariables,
+      }),
+    ),
+  }),
+  init: v.object({
+    /** A folder that is new or empty. */
+    folder: text,
+  }),
+};
+
+export type CommandName = keyof typeof SCHEMAS;
+/** A function's options as its caller gives them. */
+export type GivenOptions<Name extends CommandName> = Readonly<v.InferInput<(typeof SCHEMAS)[Name]>>;
+/** A function's options with their defaults filled in. */
+export type ParsedOptions<Name extends CommandName> = Readonly<v.InferOutput<(typeof SCHEMAS)[Name]>>;
+
+export type DeployOptions = GivenOptions<'deploy'>;
+export type GlobalDeployOptions = GivenOptions<'globalDeploy'>;
+export type PruneOptions = GivenOptions<'prune'>;
+export type RetireOptions = GivenOptions<'retire'>;
+export type StatusOptions = GivenOptions<'status'>;
+export type RenderOptions = GivenOptions<'render'>;
+export type RestartOptions = GivenOptions<'restart'>;
+export type RunOptions = GivenOptions<'run'>;
+export type InitOptions = GivenOptions<'init'>;
+
+function isMapOfStrings(value: unknown): boolean {
+  const isMap = typeof value === 'object' && value !== null && !(Symbol.iterator in value);
+  return isMap && Object.values(value).every((item) => typeof item === 'string');
 }
 
-export interface VerifyOptions {
-  /** If false, only what later phases depend on is waited for. Default true. */
-  readonly verifyResult?: boolean;
-  /** How long a pod may crash or fail to pull before the run fails. By default 30, and three restarts. */
-  readonly failureGraceSeconds?: number;
+function parseVariables(pairs: string): Labels {
+  const entries = pairs
+    .split(',')
+    .filter(Boolean)
+    .map((pair): [string, string] => {
+      const [, name, value] = /^\s*([^=]+)=(.*)$/s.exec(pair) ?? [];
+      // The message doesn't quote the pair, since it may be the rest of a password that has a comma.
+      if (name === undefined || value === undefined)
+        throw new InputError("--env-vars takes A=1,B=2. A value can't hold a comma.");
+      return [name, value];
+    });
+  return Object.fromEntries(entries);
 }
-
-export interface SettleOptions {
-  /** How long the new pods of every workload must stay up. By default 10 for a workload with no probe, and else 0. */
-  readonly settleSeconds?: number;
-}
-
-export interface ReleaseOptions extends InputOptions, ClusterOptions {
-  /** Default `default`, or a name derived from `selector`. */
-  readonly release?: string;
-  /** Labels, as `k=v,k2=v2`, that every object must have. Only members that have them are pruned. */
-  readonly selector?: string;
-  /** Leaves out the objects that lack the selector's labels, in place of refusing them. */
-  readonly selectorAsFilter?: boolean;
-  /** Neither writes nor prunes CRDs. */
-  readonly skipCrds?: boolean;
-  /** Looks for members in every kind that the server has, not only the recorded ones. */
-  readonly allKinds?: boolean;
-  /** Lets the release hold cluster-scoped objects, and objects of other namespaces. */
-  readonly clusterWide?: boolean;
-  /** Consent to delete guarded objects, each as `KIND` or `KIND/NAME`. */
-  readonly allowDelete?: readonly string[];
-  readonly allowMassPrune?: boolean;
-  /** Labels, each as `k=v`, for the release's record, where a policy demands them on every ConfigMap. */
-  readonly recordLabels?: readonly string[];
-  /** The namespaces in which pruning is refused, and writing too unless it is `namespace`. Default: `default`, `kube-system` and `kube-public`. */
-  readonly protectedNamespaces?: readonly string[];
-  /** How long to queue behind another run. Default 300. */
-  readonly lockTimeoutSeconds?: number;
-}
-
-export interface DeployOptions extends ReleaseOptions, VerifyOptions, SettleOptions {
-  /** Default true. */
-  readonly prune?: boolean;
-  /** Takes over objects that another release, another deploy tool or a controller manages. */
-  readonly adopt?: boolean;
-  readonly createNamespace?: boolean;
-  /** If an object fails or times out, puts back what this run changed, and removes what it created. */
-  readonly rollbackOnFailure?: boolean;
-  /** Leaving members, each as `KIND/NAME`, that are deleted just before the write that they are in the way of. */
-  readonly pruneFirst?: readonly string[];
-  /** No dry run before the first write. A kind that the server doesn't have yet is waited for. */
-  readonly skipPlanValidation?: boolean;
-}
-
-export interface GlobalDeployOptions extends Omit<
-  DeployOptions,
-  'namespace' | 'clusterWide' | 'createNamespace' | 'protectedNamespaces'
-> {
-  readonly selector: string;
-  /** Where the release's record is kept. Default `kube-system`. */
-  readonly recordNamespace?: string;
-}
-
-export interface PruneOptions extends Omit<ReleaseOptions, 'filenames'> {
-  /** Required, unless `all` is set. */
-  readonly filenames?: readonly string[];
-  /** Removes the whole release. */
-  readonly all?: boolean;
-  /** Prunes although objects of the input are not in the cluster yet. */
-  readonly allowMissing?: boolean;
-}
-
-export interface RetireOptions extends ReleaseOptions {
-  /** Tries again at this interval, until no target is waiting. */
-  readonly everySeconds?: number;
-}
-
-/** Without names, it restarts the workloads that have the annotation `shipit.shopify.io/restart`. */
-export interface RestartOptions extends ClusterOptions, VerifyOptions, SettleOptions {
-  readonly deployments?: readonly string[];
-  readonly statefulsets?: readonly string[];
-  readonly daemonsets?: readonly string[];
-  /** Labels, as `k=v,k2=v2`, that narrow the annotated workloads. */
-  readonly selector?: string;
-}
-
-export interface RunOptions extends ClusterOptions, VerifyOptions, TaskCommand {
-  /** The name of a PodTemplate in the namespace. */
-  readonly template: string;
-}
-
-export type StatusOptions = Omit<ClusterOptions, 'confirm' | 'globalTimeoutSeconds'> &
-  Pick<ReleaseOptions, 'release' | 'selector'>;
-
-/** The options of any command that works on a release. */
-export interface ReconcileOptions extends DeployOptions, Pick<PruneOptions, 'allowMissing'> {
-  readonly mode: Policy['mode'];
-  readonly isGlobal?: boolean;
-}
-
-export const DEFAULTS = { lockTimeoutSeconds: 300 } as const;

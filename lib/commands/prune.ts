@@ -1,23 +1,25 @@
 import { InputError } from '../errors.ts';
 import type { Outcome, Preview } from '../events.ts';
-import { checkedOptions } from './validate-options.ts';
-import type { PruneOptions, ReconcileOptions } from './options.ts';
-import { previewRun } from './plan.ts';
-import { reconcileOnce } from '../pipeline/run-release.ts';
+import { previewRelease } from '../pipeline/preview-release.ts';
+import { runRelease } from '../pipeline/run-release.ts';
+import type { Policy } from '../plan/types.ts';
+import type { ParsedOptions, PruneOptions } from './options.ts';
+import { parseOptions, policyFrom } from './resolve-options.ts';
 
 /** Removes the members that have left the templates, or with `all` the whole release. It deploys nothing. */
-export async function prune(options: PruneOptions): Promise<Outcome> {
-  return reconcileOnce(reconcileOptions(options));
+export async function prune(given: PruneOptions): Promise<Outcome> {
+  const options = parseOptions('prune', given);
+  return runRelease(options, policyFrom(options, { mode: modeOf(options) }));
 }
 
-/** What `prune` would do. It never writes. */
-export async function planPrune(options: PruneOptions): Promise<Preview> {
-  return previewRun(reconcileOptions(options));
+/** Returns what `prune` would do. It never writes. */
+export async function planPrune(given: PruneOptions): Promise<Preview> {
+  const options = parseOptions('prune', given);
+  return previewRelease(options, policyFrom(options, { mode: modeOf(options), isPreview: true }));
 }
 
-function reconcileOptions(given: PruneOptions): ReconcileOptions {
-  const options = checkedOptions('prune', given);
-  const { filenames = [], all = false } = options;
-  if (all === filenames.length > 0) throw new InputError('Give either -f, for what is to stay, or --all.');
-  return { ...options, filenames, mode: all ? 'teardown' : 'prune', prune: true };
+function modeOf({ filenames, all }: ParsedOptions<'prune'>): Policy['mode'] {
+  const hasInput = filenames.length > 0;
+  if (all === hasInput) throw new InputError('Give either -f, for what is to stay, or --all.');
+  return all ? 'teardown' : 'prune';
 }

@@ -1,11 +1,11 @@
 import { mapReportingAll } from '../errors.ts';
-import { loadManifests } from '../input/load.ts';
+import { loadInput } from '../input/load.ts';
 import { toYaml } from '../input/yaml/parse.ts';
 import { typeOf } from '../resource/identity.ts';
 import type { KubeObject } from '../resource/object.ts';
 import { duplicateChecker, type Manifest } from '../resource/resource.ts';
-import { checkedOptions } from './validate-options.ts';
 import type { RenderOptions } from './options.ts';
+import { parseOptions } from './resolve-options.ts';
 
 export interface Rendering {
   readonly objects: readonly KubeObject[];
@@ -15,9 +15,9 @@ export interface Rendering {
 
 /** Renders and checks the templates, without a cluster. The result has their Secrets in the clear, but no ejson. */
 export async function render(given: RenderOptions): Promise<Rendering> {
-  const options = checkedOptions('render', given);
-  const warn = (message: string): void => options.onEvent?.({ type: 'warning', message });
-  const loaded = await loadManifests(options, warn);
+  const options = parseOptions('render', given);
+  const warn = (message: string): void => options.onEvent?.({ type: 'warning', message, release: '' });
+  const loaded = await loadInput(options, warn);
   refuseDuplicates(loaded);
   if (loaded.some(({ sealed }) => sealed))
     warn('secrets.ejson is left out. A deploy of this output needs it too, in -f.');

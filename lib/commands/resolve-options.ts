@@ -1,24 +1,47 @@
+import * as v from 'valibot';
 import { InputError } from '../errors.ts';
 import type { Policy } from '../plan/types.ts';
-import { sha256 } from '../util/json.ts';
 import type { Labels } from '../resource/object.ts';
 import { formatSelector, parseSelector, SELECTOR_FORM } from '../resource/selector.ts';
-import { checkName } from '../pipeline/connect.ts';
-import type { ReconcileOptions } from './options.ts';
+import { sha256 } from '../util/json.ts';
+import { closestMatch } from '../util/text.ts';
+import { type CommandName, type GivenOptions, type ParsedOptions, SCHEMAS } from './options.ts';
 
-const PROTECTED_NAMESPACES = ['default', 'kube-system', 'kube-public'];
+/** The options of any command that works on a release. A command that lacks one gets its default in `policyFrom`. */
+export type ReleaseCommandOptions = Omit<Partial<ParsedOptions<'deploy'>>, 'namespace'> &
+  Pick<ParsedOptions<'deploy'>, 'namespace' | 'lockTimeoutSeconds'> & { readonly allowMissing?: boolean };
 
-/** Checks the options, and fills in their defaults. */
-export function policyFrom(options: ReconcileOptions): Policy {
-  const { namespace, mode, isGlobal = false, prune = true, allowDelete = [], pruneFirst = [] } = options;
-  const protectedNamespaces = (options.protectedNamespaces ?? PROTECTED_NAMESPACES).filter(Boolean);
-  const selector = selectorFrom(options);
-  const name = options.release ?? releaseNameFor(selector, isGlobal);
-  checkName('The release', name);
-  const malformed = allowDelete.find((consent) => !/^[\w.-]+(\/[^/]+)?$/.test(consent));
-  if (malformed !== undefined) throw new InputError(`--allow-delete takes KIND or KIND/NAME, not "${malformed}".`);
-  const vague = pruneFirst.find((blocker) => !/^[\w.-]+\/[^/]+$/.test(blocker));
-  if (vague !== undefined) throw new InputError(`--prune-first takes KIND/NAME, not "${vague}".`);
+/**
+ * Checks the options of a public function, and fills in their defaults. An option that is null counts as absent. An
+ * unknown or mistyped one is an error, because ignoring a `dryRun` or a `prune: 'false'` would delete objects.
+ */
+export function parseOptions<Name extends CommandName>(name: Name, options: GivenOptions<Name>): ParsedOptions<Name> {
+  if (typeof options !== 'object' || options === null || Array.isArray(options)) {
+    throw new InputError('The options must be given as one object.');
+  }
+  const schema = SCHEMAS[name];
+  const given = Object.fromEntries(Object.entries<unknown>(options).filter(([, value]) => value != null));
+  const unknown = Object.keys(given).filter((option) => !Object.hasOwn(schema.entries, option));
+  const { output, issues = [] } = v.safeParse(schema, given, { abortPipeEarly: true });
+  const messages = new Set([
+    ...unknown.map((option) => `There is no option ${option}.${adviceFor(option, Object.keys(schema.entries))}`),
+    ...issues.map(describeIssue),
+  ]);
+  if (messages.size > 0) throw new InputError([...messages].map((message) => ({ message })));
+  return output as ParsedOptions<Name>;
+}
+
+/** Turns a command's options into the policy for its plan. Throws if two of them contradict each other. */
+export function policyFrom(
+  options: ReleaseCommandOptions,
+  { mode, isGlobal = false, isPreview = false }: { mode: Policy['mode']; isGlobal?: boolean; isPreview?: boolean },
+): Policy {
+  const { namespace, prune = true, pruneFirst = [], selectorAsFilter = false } = options;
+  const protectedNamespaces = (
+    options.protectedNamespaces ?? SCHEMAS.deploy.entries.protectedNamespaces.default
+  ).filter(Boolean);
+  if (selectorAsFilter && options.selector === undefined)
+    throw new InputError(`--selector must be given, as ${SELECTOR_FORM}.`);
   if (!prune && pruneFirst.length > 0) throw new InputError('--prune-first and --no-prune contradict each other.');
   if (prune && !isGlobal && protectedNamespaces.includes(namespace)) {
     const advice = mode === 'deploy' ? 'Pass --no-prune, or change' : 'Change';
@@ -26,46 +49,41 @@ export function policyFrom(options: ReconcileOptions): Policy {
       `davit does not prune in the protected namespace ${namespace}. ${advice} --protected-namespaces.`,
     );
   }
+  const selector = labelsOf(options.selector);
+  const name = options.release ?? releaseNameFor(selector, isGlobal);
   return {
     release: { namespace, name },
     mode,
+    isPreview,
     allowedScope: isGlobal ? 'cluster-scoped' : options.clusterWide ? 'everywhere' : 'namespace',
     protectedNamespaces,
     selector,
+    selectorAsFilter,
     isNamedAfterSelector: name === releaseNameFor(selector, isGlobal),
-    recordLabels: recordLabelsFrom(options),
+    recordLabels: labelsOf(options.recordLabels?.join(',')),
     prune,
-    allowDelete,
     pruneFirst,
-    selectorAsFilter: options.selectorAsFilter ?? false,
-    skipCrds: options.skipCrds ?? false,
-    skipValidation: options.skipPlanValidation ?? false,
-    allKinds: options.allKinds ?? false,
-    createNamespace: options.createNamespace ?? false,
-    verifyResult: options.verifyResult ?? true,
-    rollsBack: options.rollbackOnFailure ?? false,
-    adopt: options.adopt ?? false,
-    allowMassPrune: options.allowMassPrune ?? false,
-    allowMissing: options.allowMissing ?? false,
+    allowDelete: options.allowDelete ?? [],
+    skipCrds: options.skipCrds === true,
+    skipValidation: options.skipPlanValidation === true,
+    allKinds: options.allKinds === true,
+    createNamespace: options.createNamespace === true,
+    verifyResult: options.verifyResult !== false,
+    rollsBack: options.rollbackOnFailure === true,
+    adopt: options.adopt === true,
+    allowMassPrune: options.allowMassPrune === true,
+    allowMissing: options.allowMissing === true,
     globalTimeoutSeconds: options.globalTimeoutSeconds,
+    failureGraceSeconds: options.failureGraceSeconds,
+    settleSeconds: options.settleSeconds,
+    lockTimeoutSeconds: options.lockTimeoutSeconds,
+    currentSha: options.currentSha,
   };
 }
 
-function recordLabelsFrom({ recordLabels = [] }: ReconcileOptions): Labels {
-  const labels = recordLabels.length === 0 ? {} : parseSelector(recordLabels.join(','));
-  if (labels === undefined) throw new InputError(`--record-labels must be ${SELECTOR_FORM}, each key once.`);
-  return labels;
-}
-
-function selectorFrom({ selector, selectorAsFilter, isGlobal }: ReconcileOptions): Labels {
-  return selector === undefined && !selectorAsFilter && !isGlobal ? {} : labelsOf(selector ?? '');
-}
-
-export function labelsOf(selector: string): Labels {
-  const labels = parseSelector(selector);
-  if (labels === undefined)
-    throw new InputError(`--selector must be ${selector === '' ? 'given, as ' : ''}${SELECTOR_FORM}.`);
-  return labels;
+/** Returns the labels of a `k=v,k2=v2` that the schema has checked. */
+export function labelsOf(selector = ''): Labels {
+  return parseSelector(selector) ?? {};
 }
 
 /** Two selectors are two releases. The name is stored in clusters, so the way it is derived can never change. */
@@ -77,4 +95,20 @@ export function releaseNameFor(selector: Labels, isGlobal: boolean): string {
     .replaceAll(/[^a-z\d]+/g, '-')
     .slice(0, 40);
   return `${isGlobal ? 'global-' : ''}${slug}-${sha256(text).slice(0, 10)}`.replace(/^-/, '');
+}
+
+function describeIssue({ type, message, path }: v.BaseIssue<unknown>): string {
+  const option = String(path?.[0].key);
+  if (type === 'check') return message;
+  return type === 'object' ? `The option ${option} is required.` : `The option ${option} must be ${message}.`;
+}
+
+function adviceFor(option: string, known: readonly string[]): string {
+  if (option === 'dryRun') return ' Call plan, planPrune or planGlobalDeploy.';
+  const owners = Object.entries(SCHEMAS).flatMap(([name, { entries }]) =>
+    Object.hasOwn(entries, option) ? [name] : [],
+  );
+  if (owners.length > 0) return ` It belongs to other functions: ${owners.sort().join(', ')}.`;
+  const closest = closestMatch(option, known);
+  return closest ? ` Did you mean ${closest}?` : '';
 }

@@ -1,45 +1,44 @@
 import { InputError, mapReportingAll } from '../errors.ts';
 import type { Outcome } from '../events.ts';
 import { removePods } from '../execute/prune/delete.ts';
-import { type StandaloneWrite, runStandaloneWrites } from '../execute/standalone-writes.ts';
+import { runStandaloneWrites, type StandaloneWrite } from '../execute/standalone-writes.ts';
 import { timeoutOf } from '../kinds/index.ts';
 import type { Client } from '../kube/client.ts';
-import { announcingEnd, confirmDeletions, connected } from '../pipeline/connect.ts';
+import { RESTARTED_AT } from '../ownership/hand-edits.ts';
+import { withSession } from '../pipeline/connect.ts';
+import { announcingEnd, confirmDeletions } from '../pipeline/reporting.ts';
 import { type Settings, settingsOf } from '../resource/annotations.ts';
 import { type Discovery, type Listing, preferredApis } from '../resource/discovery.ts';
 import { nameOf } from '../resource/identity.ts';
 import { isTerminating, type Labels, valueAt, withValueAt } from '../resource/object.ts';
 import { FIELD_MANAGER } from '../resource/ownership-marks.ts';
-import { type LiveObject, liveObject } from '../resource/resource.ts';
+import { liveObject, type LiveObject } from '../resource/resource.ts';
 import { formatSelector } from '../resource/selector.ts';
 import { outdatedPods } from '../rollout/outdated-pods.ts';
 import { closestMatch } from '../util/text.ts';
 import type { RestartOptions } from './options.ts';
-import { labelsOf } from './resolve-options.ts';
+import { labelsOf, parseOptions } from './resolve-options.ts';
 import { discoverFor, watchingFrom } from './standalone.ts';
-import { checkedOptions } from './validate-options.ts';
 
 /** Replaces the pods of Deployments, StatefulSets and DaemonSets, and waits for the new ones. */
 export async function restart(given: RestartOptions): Promise<Outcome> {
-  const options = checkedOptions('restart', given);
-  const { namespace, deployments = [], statefulsets = [], daemonsets = [], selector } = options;
+  const options = parseOptions('restart', given);
+  const { namespace, deployments, statefulsets, daemonsets, selector } = options;
   const names = { Deployment: deployments, StatefulSet: statefulsets, DaemonSet: daemonsets };
   const named = RESTARTABLE_KINDS.flatMap((kind) => names[kind].map((name) => ({ kind, name })));
   if (named.length > 0 && selector !== undefined) throw new InputError('Give either names or --selector, not both.');
-  const labels = selector === undefined ? {} : labelsOf(selector);
+  const labels = labelsOf(selector);
   const kinds = RESTARTABLE_KINDS.filter((kind) => named.length === 0 || names[kind].length > 0);
 
-  return connected(options, '', (session) =>
+  return withSession(options, '', (session) =>
     announcingEnd(session.emit, async () => {
       const discovery = await discoverFor(session, namespace);
       const listings = await listWorkloads(session.client, discovery, { kinds, namespace, labels });
       const workloads = listings.flatMap(({ api, items }) => items.map((object) => liveObject(api, object)));
       const restarts = planRestarts(workloads, named, options.globalTimeoutSeconds);
       const emptied = restarts.filter(({ deletesPods }) => deletesPods);
-      await confirmDeletions(
-        options,
-        emptied.map(({ id }) => `delete all pods of ${nameOf(id)} at once`),
-      );
+      const deletions = emptied.map(({ id }) => `delete all pods of ${nameOf(id)} at once`);
+      await confirmDeletions(options.confirm, deletions, session.signal);
       const sources = { discovery, shared: labels, listings, expected: restarts.map(({ object }) => object) };
       return runStandaloneWrites(session, restarts.map(restartWrite), { ...sources, ...watchingFrom(options) });
     }),
@@ -58,10 +57,10 @@ function listWorkloads(
   );
 }
 
-export const RESTARTABLE_KINDS = ['Deployment', 'StatefulSet', 'DaemonSet'] as const;
+const RESTARTABLE_KINDS = ['Deployment', 'StatefulSet', 'DaemonSet'] as const;
 const OPT_IN = 'shipit.shopify.io/restart';
 
-export interface Restart extends LiveObject {
+interface Restart extends LiveObject {
   readonly settings: Settings;
   readonly timeoutSeconds: number;
   /** Its controller replaces a pod only once that is deleted. */
@@ -69,7 +68,7 @@ export interface Restart extends LiveObject {
 }
 
 /** Picks the workloads that are `named`, or without names those that have opted in. Throws unless all can restart. */
-export function planRestarts(
+function planRestarts(
   workloads: readonly LiveObject[],
   named: readonly { readonly kind: string; readonly name: string }[],
   globalTimeoutSeconds: number | undefined,
@@ -116,22 +115,23 @@ function restartOf(live: LiveObject, globalTimeoutSeconds: number | undefined): 
   return { ...live, settings, deletesPods, timeoutSeconds: timeoutOf(object, settings, globalTimeoutSeconds) };
 }
 
-const RESTARTED_AT = ['spec', 'template', 'metadata', 'annotations', 'kubectl.kubernetes.io/restartedAt'];
+const STAMP_PATH = ['spec', 'template', 'metadata', 'annotations', RESTARTED_AT];
 /** Were the stamp davit's own, the next deploy would remove it, and so restart the pods again. */
 const RESTARTER = { fieldManager: `${FIELD_MANAGER}-restart` };
 
-export function restartWrite(restart: Restart): StandaloneWrite {
-  const { id, api, timeoutSeconds, deletesPods } = restart;
+function restartWrite(workload: Restart): StandaloneWrite {
+  const { id, api, timeoutSeconds, deletesPods } = workload;
   // To the millisecond, so that two restarts in one second are two.
-  const patch = withValueAt({ metadata: { uid: restart.object.metadata.uid } }, RESTARTED_AT, new Date().toISOString());
+  const patch = withValueAt({ metadata: { uid: workload.object.metadata.uid } }, STAMP_PATH, new Date().toISOString());
   return {
-    ...restart,
+    ...workload,
     action: 'restart',
-    found: restart.object,
-    async write(run) {
-      const object = await run.client.patch(restart, patch, RESTARTER);
-      const waitOptions = { timeoutSeconds, signal: run.signal };
-      if (deletesPods) await removePods(run, await outdatedPods(run.informers, { id, api, object }, waitOptions));
+    found: workload.object,
+    async write(context) {
+      const object = await context.client.patch(workload, patch, RESTARTER);
+      const waitOptions = { timeoutSeconds, signal: context.signal };
+      if (deletesPods)
+        await removePods(context, await outdatedPods(context.informers, { id, api, object }, waitOptions));
       return object;
     },
   };

@@ -1,25 +1,22 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { InputError } from '../errors.ts';
 import type { Outcome } from '../events.ts';
-import { checkedOptions } from './validate-options.ts';
-import type { RetireOptions, ReconcileOptions } from './options.ts';
-import { reconcile } from '../pipeline/run-release.ts';
-import { inSession } from '../pipeline/session.ts';
+import { loadAndConnect, planAndApply } from '../pipeline/run-release.ts';
+import { QueuePlace } from '../release/queue.ts';
+import { retry, TRY_AGAIN } from '../util/retry.ts';
+import type { RetireOptions } from './options.ts';
+import { parseOptions, policyFrom } from './resolve-options.ts';
 
-/** Carries out the input's Retirements, and nothing else. Between two tries it holds no lock. */
+/** Carries out the input's Retirements, and nothing else. It holds no lock between two tries. */
 export async function retire(given: RetireOptions): Promise<Outcome> {
-  const { everySeconds, ...rest } = checkedOptions('retire', given);
-  if (everySeconds !== undefined && !(everySeconds >= 1 && everySeconds <= 86_400)) {
-    throw new InputError('--every must be from 1s to 24h.');
-  }
-  const options: ReconcileOptions = { ...rest, mode: 'retire', prune: true };
-  return inSession(options, async (session) => {
-    const { signal } = session;
-    for (;;) {
-      const outcome = await reconcile(session, options);
+  const options = parseOptions('retire', given);
+  const { everySeconds = 0, confirm } = options;
+  const policy = policyFrom(options, { mode: 'retire' });
+  return loadAndConnect(options, policy, (release, manifests) =>
+    retry({ delayMs: everySeconds * 1000, signal: release.signal }, async () => {
+      // Each try is a run of its own to the others that want the lock.
+      const queue = new QueuePlace(release.client, policy.release, Date.now());
+      const outcome = await planAndApply({ ...release, queue }, manifests, confirm);
       const isWaiting = outcome.status === 'succeeded' && outcome.removals.some(({ fate }) => fate === 'waiting');
-      if (everySeconds === undefined || !isWaiting) return outcome;
-      await sleep(everySeconds * 1000, undefined, { signal }).catch(() => signal.throwIfAborted());
-    }
-  });
+      return isWaiting && everySeconds > 0 ? TRY_AGAIN : outcome;
+    }),
+  );
 }

@@ -1,25 +1,26 @@
 import { randomBytes } from 'node:crypto';
 import { InputError } from '../errors.ts';
 import type { Emit, Outcome } from '../events.ts';
-import { type StandaloneWrite, runStandaloneWrites } from '../execute/standalone-writes.ts';
+import { runStandaloneWrites, type StandaloneWrite } from '../execute/standalone-writes.ts';
 import { timeoutOf } from '../kinds/index.ts';
-import { announcingEnd, connected } from '../pipeline/connect.ts';
+import { withSession } from '../pipeline/connect.ts';
+import { announcingEnd } from '../pipeline/reporting.ts';
 import { settingsOf } from '../resource/annotations.ts';
 import { coreApi } from '../resource/identity.ts';
 import { type KubeObject, type Metadata, type StoredObject, valueAt, withValueAt } from '../resource/object.ts';
 import { referenceTo } from '../resource/resource.ts';
 import type { RunOptions } from './options.ts';
+import { parseOptions } from './resolve-options.ts';
 import { discoverFor, watchingFrom } from './standalone.ts';
-import { checkedOptions } from './validate-options.ts';
 
 const RESTART_POLICY = ['spec', 'restartPolicy'];
 
 /** Runs a Pod made from a PodTemplate of the cluster, and streams its logs. The Pod is never deleted. */
 export async function run(given: RunOptions): Promise<Outcome> {
-  const options = checkedOptions('run', given);
+  const options = parseOptions('run', given);
   const { namespace, template: name, globalTimeoutSeconds } = options;
   const watching = watchingFrom(options);
-  return connected(options, '', (session) =>
+  return withSession(options, '', (session) =>
     announcingEnd(session.emit, async () => {
       const { client, emit } = session;
       const source = referenceTo(coreApi('PodTemplate'), namespace, name);

@@ -1,19 +1,20 @@
 import { ClusterError } from '../errors.ts';
-import { discover } from '../kube/discovery.ts';
 import { readNamespace } from '../observe/release-state.ts';
 import type { Discovery } from '../resource/discovery.ts';
 import type { Strictness } from '../rollout/observer.ts';
 import type { Session } from '../session.ts';
-import type { SettleOptions, VerifyOptions } from './options.ts';
 
 /** The server's kinds, for a command that needs the namespace to exist. */
 export async function discoverFor({ client }: Session, name: string): Promise<Discovery> {
-  const [discovery, namespace] = await Promise.all([discover(client.transport), readNamespace(client, name)]);
+  const [discovery, namespace] = await Promise.all([client.discover(), readNamespace(client, name)]);
   if (namespace === 'missing') throw new ClusterError(`The namespace ${name} does not exist. Check its name.`);
   return discovery;
 }
 
-export function watchingFrom(options: VerifyOptions & SettleOptions): Strictness & { verifyResult: boolean } {
-  const { verifyResult = true, failureGraceSeconds, settleSeconds } = options;
+export function watchingFrom({
+  verifyResult,
+  failureGraceSeconds,
+  settleSeconds,
+}: Strictness & { verifyResult: boolean }): Strictness & { verifyResult: boolean } {
   return { verifyResult, failureGraceSeconds, settleSeconds };
 }

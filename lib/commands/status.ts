@@ -8,7 +8,7 @@ import { runLookups } from '../observe/lookups.ts';
 import { listMembers } from '../observe/members.ts';
 import { readReleaseState, type ReleaseState } from '../observe/release-state.ts';
 import { additionsTo, driftOf } from '../ownership/drift.ts';
-import { checkName, connected } from '../pipeline/connect.ts';
+import { withSession } from '../pipeline/connect.ts';
 import { type Lookup, lookupKey, type Snapshot } from '../plan/cluster-state.ts';
 import { isLocked, type Members, type ReleaseRecord, releasesIn } from '../release/record.ts';
 import { settingsOf, settingsOfInstances } from '../resource/annotations.ts';
@@ -22,30 +22,25 @@ import { podLabelsOf } from '../rollout/pod-labels.ts';
 import type { Session } from '../session.ts';
 import { mapConcurrently } from '../util/concurrency.ts';
 import type { StatusOptions } from './options.ts';
-import { labelsOf, releaseNameFor } from './resolve-options.ts';
-import { checkedOptions } from './validate-options.ts';
+import { labelsOf, parseOptions, releaseNameFor } from './resolve-options.ts';
 
 /** A release's members with their health and drift, its last deploy and its lock. It only reads. */
 export async function status(given: StatusOptions): Promise<ReleaseStatus> {
-  const options = checkedOptions('status', given);
+  const options = parseOptions('status', given);
   const { namespace, selector } = options;
-  const labels = selector ? labelsOf(selector) : {};
+  const labels = labelsOf(selector);
   // With a selector, it may be the release of a global-deploy.
   const [name = '', ...others] = options.release
     ? [options.release]
     : [false, true].map((isGlobal) => releaseNameFor(labels, isGlobal));
-  checkName('The release', name);
-  return connected(options, name, async (session) => {
+  return withSession(options, name, async (session) => {
     const { client } = session;
     const { discovery, record, release } = await findRelease(session, { namespace, name }, others);
     const snapshot = await listMembers(client, discovery, release, queriesForRecord(record.scopes, discovery));
     // What a controller says about an unwell object may quote a password.
     session.addSecrets(snapshot.members.map(({ object }) => object));
     const present = await examine(session, discovery, release, snapshot, record.members ?? {});
-    const members = [
-      ...present.map((member) => ({ ...member, detail: session.redact(member.detail) })),
-      ...(await absentFrom(session, snapshot, discovery, record)),
-    ];
+    const members = [...present, ...(await absentFrom(session, snapshot, discovery, record))];
     const unchecked = [
       ...snapshot.unreadable.map(({ scope, reason }) => `Can't list ${kindKey(scope)}: ${reason}`),
       ...(record.members ? [] : ['Drift is known again once a deploy that changes something has ended.']),

@@ -1,5 +1,5 @@
-import { isDeepStrictEqual } from 'node:util';
 import type { FieldChange, Preview, PreviewedRemoval, PreviewedStep } from '../events.ts';
+import { withoutAllocationsOf } from '../kinds/index.ts';
 import { ApiError } from '../kube/api-error.ts';
 import type { Client } from '../kube/client.ts';
 import { queriesForDiffs } from '../observe/list-queries.ts';
@@ -9,35 +9,35 @@ import { fieldPath, fieldSetOf, unionOf } from '../ownership/managed-fields.ts';
 import { ownMetadataPatch } from '../plan/apply/action.ts';
 import { unprepared } from '../plan/retirement/targets.ts';
 import type { Plan, Removal, Step } from '../plan/types.ts';
-import type { Redact } from '../redaction/redactor.ts';
-import type { Discovery } from '../resource/discovery.ts';
-import { identityKey, sample } from '../resource/identity.ts';
+import { identityKey } from '../resource/identity.ts';
 import {
   type Fields,
   type FieldSet,
-  isFields,
   type KubeObject,
   mergeDeep,
   type StoredObject,
   withValueAt,
 } from '../resource/object.ts';
-import type { Session } from '../session.ts';
 import { mapConcurrently } from '../util/concurrency.ts';
-import { dryRun, withoutAddressesOf } from '../validate/dry-run.ts';
 import { applyStep } from '../write/apply.ts';
+import { dryRun } from '../write/dry-run.ts';
 import { diff } from './fields.ts';
 
 /** Describes a validated plan, with the fields that each write would change. It makes only reads and dry runs. */
-export async function preview(session: Session, plan: Plan, discovery: Discovery): Promise<Preview> {
-  const { client, redact } = session;
+export async function preview(
+  client: Client,
+  plan: Plan,
+  dryRunResults: Readonly<Record<string, StoredObject>>,
+): Promise<Omit<Preview, 'unchecked'>> {
+  const discovery = await client.cachedDiscovery();
   const { members } = await listMembers(client, discovery, plan.policy.release, queriesForDiffs(plan.steps));
   const listed = new Map(members.map(({ id, object }) => [identityKey(id), object]));
   const steps = await mapConcurrently(plan.steps, async (step): Promise<PreviewedStep> => {
     const { id, source, phase, note } = step;
-    const changes = await diffOf(client, step, listed.get(identityKey(id)));
+    const changes = await diffOf(client, step, listed.get(identityKey(id)), dryRunResults[identityKey(id)]);
     // Without the right to a dry run, it takes the diff to tell that suspected drift is none.
     const action = step.mayBeUnchanged && changes.length === 0 ? 'none' : step.action;
-    return { id, source, phase, action, note, diff: changes.map((change) => redacted(change, redact)) };
+    return { id, source, phase, action, note, diff: changes };
   });
   const patched = new Set(unprepared(plan.removals));
   const removals = plan.removals
@@ -48,37 +48,43 @@ export async function preview(session: Session, plan: Plan, discovery: Discovery
         id,
         fate,
         reason,
-        diff: patched.has(removal) ? preparationOf(removal).map((change) => redacted(change, redact)) : [],
+        diff: patched.has(removal) ? preparationOf(removal) : [],
       };
     });
 
-  const deferred = plan.policy.skipValidation ? [] : plan.steps.filter(({ isDeferred }) => isDeferred);
-  const later = deferred.length > 0 ? [`Validated only once what they depend on is written: ${sample(deferred)}.`] : [];
   const hasChanges =
     patched.size > 0 ||
     plan.steps.some(({ isRecurring }, index) => !isRecurring && steps[index]?.action !== 'none') ||
     plan.removals.some(({ isRecurring, fate }) => !isRecurring && (fate === 'prune' || fate === 'let-go'));
-  const unchecked = [...plan.unchecked, ...later, ...plan.listErrors];
-  return { namespace: plan.policy.release.namespace, steps, removals, unchecked, hasChanges };
+  return { namespace: plan.policy.release.namespace, steps, removals, hasChanges };
 }
 
-async function diffOf(client: Client, step: Step, listed: StoredObject | undefined): Promise<FieldChange[]> {
+async function diffOf(
+  client: Client,
+  step: Step,
+  listed: StoredObject | undefined,
+  dryRunResult: StoredObject | undefined,
+): Promise<FieldChange[]> {
   const live = step.action === 'none' || step.action === 'create' ? undefined : (listed ?? (await client.get(step)));
   if (live === undefined) return [];
   if (step.write === 'metadata') return diffOfPatch(live, { metadata: ownMetadataPatch(step.body, live) });
-  const result = await resultOf(client, step, live).catch((error: unknown) => {
+  const result = await resultOf(client, step, live, dryRunResult).catch((error: unknown) => {
     if (!(error instanceof ApiError)) throw error;
   });
-  const expected = step.write === 'apply' ? exactObject(step, live) : step.body;
-  return diff(live, { live, wanted: step.body, result: result ?? expected, owned: removable(step, live) });
+  const expected = (): KubeObject => (step.write === 'apply' ? exactObject(step, live) : step.body);
+  return diff(live, { live, wanted: step.body, result: result ?? expected(), owned: removable(step, live) });
 }
 
 /** What the server makes of the body. Where no dry run of the write itself shows that, one under a free name does. */
-async function resultOf(client: Client, step: Step, live: StoredObject): Promise<KubeObject | undefined> {
-  if (step.write === 'put' || step.write === 'apply')
-    return step.dryRunResult ?? dryRun(client, step, { inFull: true });
+async function resultOf(
+  client: Client,
+  step: Step,
+  live: StoredObject,
+  dryRunResult: StoredObject | undefined,
+): Promise<KubeObject | undefined> {
+  if (step.write === 'put' || step.write === 'apply') return dryRunResult ?? dryRun(client, step, { inFull: true });
   const name = `davit-${live.metadata.uid.slice(0, 8)}`;
-  const body = withValueAt(withoutAddressesOf(live, step.body), ['metadata', 'name'], name);
+  const body = withValueAt(withoutAllocationsOf(live, step.body), ['metadata', 'name'], name);
   const result = await applyStep(client, { ...step, id: { ...step.id, name }, body }, { dryRun: true });
   return withValueAt(result, ['metadata', 'name'], step.id.name);
 }
@@ -102,19 +108,4 @@ function preparationOf({ object, retirement }: Removal): FieldChange[] {
 
 function diffOfPatch(live: StoredObject, patch: Fields): FieldChange[] {
   return diff(live, { live, wanted: patch, result: mergeDeep<Fields>(live, patch), owned: fieldSetOf(patch) });
-}
-
-/** A Secret's value may have been pasted into other objects too. */
-function redacted(change: FieldChange, redact: Redact): FieldChange {
-  const hide = (value: unknown): unknown => {
-    if (Array.isArray(value)) return value.map(hide);
-    if (isFields(value)) return Object.fromEntries(Object.entries(value).map(([key, child]) => [key, hide(child)]));
-    return typeof value === 'string' ? redact(value) : value;
-  };
-  const shown = { ...(hide({ ...change }) as FieldChange), path: change.path };
-  // What a secret replaces is probably its predecessor, and read-only rights may not reach the live Secret.
-  const isUnmatched = (side: 'before' | 'after'): boolean => isDeepStrictEqual(shown[side], change[side]);
-  return 'before' in change && isUnmatched('before') && !isUnmatched('after')
-    ? { ...shown, before: '[redacted]' }
-    : shown;
 }

@@ -1,32 +1,31 @@
 import { setMaxListeners } from 'node:events';
 import type { ObjectResult, Outcome } from '../events.ts';
-import { exposedSecrets } from '../plan/apply/secrets.ts';
-import type { ClusterState } from '../plan/cluster-state.ts';
-import { unprepared } from '../plan/retirement/targets.ts';
+import { writesAnything } from '../plan/make-plan.ts';
 import type { Plan, Removal } from '../plan/types.ts';
 import type { Lock } from '../release/lock.ts';
-import { sample } from '../resource/identity.ts';
+import type { Discovery } from '../resource/discovery.ts';
+import { identityKey, sample } from '../resource/identity.ts';
 import { releaseLabels } from '../resource/ownership-marks.ts';
 import { InformerFactory, type InformerSources } from '../rollout/informer-factory.ts';
-import type { Strictness } from '../rollout/observer.ts';
 import { podLabelsOf } from '../rollout/pod-labels.ts';
 import type { Session } from '../session.ts';
 import { cascadeCheckFor } from '../validate/cascade-check.ts';
 import { runPhases } from './apply/phases.ts';
 import { replaceExposingDigests } from './apply/secret-digests.ts';
 import { writer } from './apply/write-step.ts';
-import type { ExecutionContext } from './context.ts';
+import type { ExecutionContext, WasFailingBefore } from './context.ts';
 import { hasPassed, outcomeOf } from './outcome.ts';
 import { blockerRemover } from './prune/delete.ts';
 import { Pruner } from './prune/pruner.ts';
 import { notStarted } from './result-tracker.ts';
-import { findFailingWorkloads, listPodsOnce, type WasFailingBefore } from './unchanged-workloads.ts';
+import { findFailingWorkloads, listPodsOnce } from './unchanged-workloads.ts';
 import { type JournalEntry, journalled } from './undo/journal.ts';
 import { Undo } from './undo/undo.ts';
 
-export interface Execution extends Strictness {
+export interface Execution {
   readonly plan: Plan;
-  readonly cluster: ClusterState;
+  /** The `identityKey` of each step that has to be validated at the start of its phase. */
+  readonly deferred: readonly string[];
   /** Absent if the plan writes nothing. */
   readonly lock: Lock | undefined;
   readonly listedAhead?: InformerSources['listedAhead'];
@@ -39,17 +38,10 @@ export interface Executed {
   readonly ownAccess: readonly Removal[];
 }
 
-export function writesAnything(plan: Plan): boolean {
-  const { steps, removals } = plan;
-  const removes = removals.some(({ fate }) => fate === 'prune' || fate === 'let-go');
-  const patches = unprepared(removals).length + exposedSecrets(plan).length;
-  return removes || patches > 0 || steps.some(({ action }) => action !== 'none');
-}
-
 /** Carries out a plan: its Retirements' patches, its phases, and then its removals, or else its rollback. */
 export async function execute(session: Session, execution: Execution): Promise<Executed> {
   const { plan } = execution;
-  const started = startRun(session, execution);
+  const started = contextFor(session, execution, await session.client.cachedDiscovery());
   try {
     if (!writesAnything(plan)) await listPodsOnce(started, plan);
     const mayRollBack = plan.policy.rollsBack && writesAnything(plan);
@@ -91,11 +83,12 @@ function failedOnlyAsBefore({ wasFailingBefore, emit }: ExecutionContext, object
   return true;
 }
 
-function startRun(session: Session, execution: Execution): ExecutionContext {
-  const { plan, cluster, lock, listedAhead, failureGraceSeconds, settleSeconds } = execution;
+function contextFor(session: Session, execution: Execution, discovery: Discovery): ExecutionContext {
+  const { plan, lock, listedAhead } = execution;
+  const { failureGraceSeconds, settleSeconds } = plan.policy;
+  const deferred = new Set(execution.deferred);
   const signal = AbortSignal.any(lock ? [session.signal, lock.signal] : [session.signal]);
   setMaxListeners(0, signal);
-  const { discovery, snapshot } = cluster;
   const bodies = plan.steps.map(({ body }) => body);
   const expected = [...bodies, ...plan.earlierTasks.map(({ object }) => object)];
   const { client } = session;
@@ -104,7 +97,7 @@ function startRun(session: Session, execution: Execution): ExecutionContext {
     client,
     discovery,
     shared,
-    listings: snapshot.listings,
+    listings: plan.listings,
     expected,
     listedAhead,
   });
@@ -123,6 +116,7 @@ function startRun(session: Session, execution: Execution): ExecutionContext {
     settleSeconds,
     removeBlocker: blockerRemover({ ...session, signal }),
     awaitsUnverifiedTasks: plan.policy.mode !== 'deploy',
+    isDeferred: ({ id }) => deferred.has(identityKey(id)),
     checkMayWrite,
     checkCascade,
     letLockLapse,

@@ -115,12 +115,12 @@ export class ResultTracker {
     conclusion: Promise<Conclusion>,
     subject?: Subject,
   ): Promise<ObjectResult> {
-    const { emit, redact, signal } = this.#context;
+    const { emit, signal } = this.#context;
     const { verdict, detail, isTroubled, witnessed } = await conclusion.catch((error: unknown): Conclusion => {
       const setback = failureFrom(error, this.#context);
       return { verdict: setback.state, detail: setback.detail };
     });
-    const result = { id, source, action, written, verdict, detail: redact(detail) };
+    const result = { id, source, action, written, verdict, detail };
     if (this.#context.wasFailingBefore?.(result)) this.#hasOldSetback = true;
     else if (verdict === 'failed') this.#stop.abort();
     else if (verdict === 'timed-out') this.#hasTimeout = true;

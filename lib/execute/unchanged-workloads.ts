@@ -1,4 +1,3 @@
-import type { ObjectResult } from '../events.ts';
 import type { Plan } from '../plan/types.ts';
 import type { Settings } from '../resource/annotations.ts';
 import { identityKey } from '../resource/identity.ts';
@@ -8,7 +7,7 @@ import { hasBeenQuiet } from '../rollout/health.ts';
 import { keepsPodsRunning } from '../rollout/settle.ts';
 import { failureFrom } from '../session.ts';
 import { mapConcurrently } from '../util/concurrency.ts';
-import type { ExecutionContext } from './context.ts';
+import type { ExecutionContext, WasFailingBefore } from './context.ts';
 
 /** The workloads that a run verifies without writing them, as the plan found them. */
 export function unchangedWorkloads({ steps }: Plan): (LiveObject & { readonly settings: Settings })[] {
@@ -28,9 +27,6 @@ export async function listPodsOnce(context: ExecutionContext, plan: Plan): Promi
       if (error !== context.signal.reason) throw error;
     });
 }
-
-/** Whether a result is a setback that the run did not cause, and that a rollback therefore can't cure. */
-export type WasFailingBefore = (result: Pick<ObjectResult, 'id' | 'verdict'>) => boolean;
 
 /** Looks at the workloads that the run leaves unchanged. Call it before the first write, which may be what breaks one. */
 export async function findFailingWorkloads(context: ExecutionContext, plan: Plan): Promise<WasFailingBefore> {

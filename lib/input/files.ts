@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
 import { basename, join, relative, sep } from 'node:path';
-import { InputError, mapReportingAll } from '../errors.ts';
+import { inputErrorAt, mapReportingAll } from '../errors.ts';
 import { Budget } from './limits.ts';
 import { accessing } from './text.ts';
 
@@ -65,7 +65,7 @@ function filesAt(path: string, budget: Budget): [realPath: string, file: InputFi
     return format ? [[entry.realPath, { path: entry.path, format }]] : [];
   }).flat();
   if (files.length === 0) {
-    throw new InputError(`${path}: has no manifests. davit reads .yaml, .yml, .json, .yaml.hbs and .yml.hbs files.`);
+    throw inputErrorAt(path, `has no manifests. davit reads .yaml, .yml, .json, .yaml.hbs and .yml.hbs files.`);
   }
   return files;
 }
@@ -74,7 +74,7 @@ function formatOf(path: string): InputFile['format'] | undefined {
   const name = basename(path);
   if (name.toLowerCase() === 'secrets.ejson') return 'ejson';
   const refusal = REFUSED.find(([pattern]) => pattern.test(name));
-  if (refusal) throw new InputError(`${path}: ${refusal[1]}`);
+  if (refusal) throw inputErrorAt(path, `${refusal[1]}`);
   if (TEMPLATE_SUFFIX.test(name)) return 'template';
   if (/\.(ya?ml|json)$/i.test(name)) return 'plain';
   refuseMistypedSuffix(path);
@@ -84,12 +84,11 @@ function formatOf(path: string): InputFile['format'] | undefined {
 /** Every file at or below `path`, through links, leaving out hidden entries and those called `skipped`. */
 function walk(path: string, budget: Budget, skipped?: string, ancestors: readonly string[] = []): Entry[] {
   const stats = accessing(path, () => statSync(path));
-  if (stats.isFIFO() && ancestors.length === 0)
-    throw new InputError(`${path}: is a pipe. Send it to stdin, and pass -f -.`);
+  if (stats.isFIFO() && ancestors.length === 0) throw inputErrorAt(path, `is a pipe. Send it to stdin, and pass -f -.`);
   const isFolder = stats.isDirectory();
   const realPath = accessing(path, () => realpathSync.native(path));
   if (!isFolder) return [{ path, realPath }];
-  if (ancestors.includes(realPath)) throw new InputError(`${path}: is a link to a folder that contains it.`);
+  if (ancestors.includes(realPath)) throw inputErrorAt(path, `is a link to a folder that contains it.`);
   const entries = accessing(path, () => readdirSync(path, { withFileTypes: true }))
     .filter(({ name }) => !name.startsWith('.') && name !== skipped)
     .sort((a, b) => (a.name < b.name ? -1 : 1));
@@ -114,8 +113,9 @@ const JSON_TYPO = /\.(jsn|jso|josn|jsno|sjon|jon|jsom|jsonn|jsson|jjson)$/;
 export function refuseMistypedSuffix(path: string): void {
   const intended = intendedSuffix(basename(path).toLowerCase());
   if (intended === undefined) return;
-  throw new InputError(
-    `${path}: the suffix looks like a typo of .${intended}. Rename the file, or move it out of the input.`,
+  throw inputErrorAt(
+    path,
+    `the suffix looks like a typo of .${intended}. Rename the file, or move it out of the input.`,
   );
 }
 

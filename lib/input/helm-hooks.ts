@@ -1,8 +1,8 @@
 import type { Warn } from '../events.ts';
+import { PREFIX } from '../resource/annotations.ts';
 import { nameOf } from '../resource/identity.ts';
-import { PREFIX } from '../resource/ownership-marks.ts';
 import { valueAt } from '../resource/object.ts';
-import { manifestError, type Manifest } from '../resource/resource.ts';
+import { type Manifest, manifestError } from '../resource/resource.ts';
 
 type Found = Pick<Manifest, 'body' | 'source'>;
 

@@ -34,7 +34,7 @@ export interface LoadedManifest extends Manifest {
 }
 
 /** Reads, renders and checks the whole input, or throws one error that lists what is wrong with it. */
-export async function loadManifests(options: InputOptions, warn: Warn): Promise<LoadedManifest[]> {
+export async function loadInput(options: InputOptions, warn: Warn): Promise<LoadedManifest[]> {
   if (options.currentSha?.trim() === '')
     throw new InputError('--current-sha is empty. Give it a value, or leave it out.');
   try {

@@ -1,5 +1,6 @@
-import { InputError, mapReportingAll } from '../errors.ts';
-import { checkAnnotations, settingsOf } from '../resource/annotations.ts';
+import { randomBytes } from 'node:crypto';
+import { InputError, inputErrorAt, mapReportingAll } from '../errors.ts';
+import { checkAnnotations, PREFIX, settingsOf } from '../resource/annotations.ts';
 import {
   type Fields,
   isFields,
@@ -9,7 +10,7 @@ import {
   valueAt,
   withValueAt,
 } from '../resource/object.ts';
-import { OWN_ANNOTATIONS, PREFIX, RELEASE_LABEL } from '../resource/ownership-marks.ts';
+import { OWN_ANNOTATIONS, RELEASE_LABEL } from '../resource/ownership-marks.ts';
 import { type Manifest, manifestError } from '../resource/resource.ts';
 import { Budget } from './limits.ts';
 import { retirementIn } from './retirement.ts';
@@ -41,7 +42,7 @@ const SERVER_SET = {
 export function objectsOf({ value, source }: Pick<YamlDocument, 'value' | 'source'>, budget = new Budget()): Found[] {
   budget.spend('objects', 1, source);
   const refuse = (problem: string): never => {
-    throw new InputError(`${source}: ${problem}.`);
+    throw inputErrorAt(source, `${problem}.`);
   };
   if (!isFields(value)) return refuse('this document is no Kubernetes object: it must be a map');
   const { apiVersion, kind, metadata, items } = value;
@@ -74,10 +75,16 @@ export function prepare(object: Found): Manifest {
       source: object.source,
       settings: settingsOf(body.metadata.annotations),
       retirement: retirementIn(body),
+      generatedName: generatedNameFor(body),
     };
   } catch (error) {
     throw error instanceof InputError ? manifestError(object, error.message) : error;
   }
+}
+
+/** davit picks the name, and not the server, so that a write whose response was lost can be repeated safely. */
+function generatedNameFor({ metadata: { name, generateName = '' } }: KubeObject): string | undefined {
+  return name == null ? generateName.slice(0, 55) + randomBytes(4).toString('hex') : undefined;
 }
 
 function checkedMetadata(body: KubeObject): KubeObject {

@@ -1,13 +1,13 @@
 import { readFileSync, statSync } from 'node:fs';
 import { getSystemErrorMap } from 'node:util';
-import { InputError } from '../errors.ts';
-import { MIB, type Budget } from './limits.ts';
+import { inputErrorAt } from '../errors.ts';
+import { type Budget, MIB } from './limits.ts';
 
 const MAX_FILE_MIB = 64;
 const UTF_8 = new TextDecoder('utf-8', { fatal: true });
 
 export function checkSize(bytes: number, path: string): void {
-  if (bytes > MAX_FILE_MIB * MIB) throw new InputError(`${path}: is larger than the limit of ${MAX_FILE_MIB} MiB.`);
+  if (bytes > MAX_FILE_MIB * MIB) throw inputErrorAt(path, `is larger than the limit of ${MAX_FILE_MIB} MiB.`);
 }
 
 /** Runs a file system call, and words its failure for the user. */
@@ -16,7 +16,7 @@ export function accessing<Result>(path: string, access: () => Result): Result {
     return access();
   } catch (error) {
     const reason = getSystemErrorMap().get((error as NodeJS.ErrnoException).errno ?? 0)?.[1];
-    throw reason === undefined ? error : new InputError(`${path}: can't be read: ${reason}.`);
+    throw reason === undefined ? error : inputErrorAt(path, `can't be read: ${reason}.`);
   }
 }
 
@@ -24,7 +24,7 @@ export function readBytes(path: string, budget?: Budget): Buffer {
   return accessing(path, () => {
     const stats = statSync(path);
     // A pipe or a device has no size to check, and may never end.
-    if (!stats.isFile()) throw new InputError(`${path}: can't be read: it is not a regular file.`);
+    if (!stats.isFile()) throw inputErrorAt(path, `can't be read: it is not a regular file.`);
     checkSize(stats.size, path);
     budget?.spend('bytes', stats.size, path);
     return readFileSync(path);
@@ -35,22 +35,23 @@ export function decode(bytes: Uint8Array, path: string): string {
   try {
     return UTF_8.decode(bytes);
   } catch {
-    throw new InputError(`${path}: is not UTF-8 text. Save it as UTF-8.`);
+    throw inputErrorAt(path, `is not UTF-8 text. Save it as UTF-8.`);
   }
 }
 
 /** Refuses a file with nothing in it. A failed redirect leaves one, and what it used to hold would be pruned. */
 export function refuseBlank(text: string, path: string): string {
   if (/\S/.test(text)) return text;
-  throw new InputError(
-    `${path}: the file is empty. If a command failed to write it, run that again. ` +
+  throw inputErrorAt(
+    path,
+    `the file is empty. If a command failed to write it, run that again. ` +
       'If it is meant to be empty, put a comment in it.',
   );
 }
 
 /** Rendering marks its slots with these noncharacters, so text that held one could pass for a slot. */
 export function withoutReserved(text: string, path: string): string {
-  if (/[\uFDD0-\uFDD3]/.test(text)) throw new InputError(`${path}: U+FDD0 to U+FDD3 can't be used in templates.`);
+  if (/[\uFDD0-\uFDD3]/.test(text)) throw inputErrorAt(path, `U+FDD0 to U+FDD3 can't be used in templates.`);
   return text;
 }
 

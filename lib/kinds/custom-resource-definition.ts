@@ -12,6 +12,7 @@ export const customResourceDefinition = defineKind<V1CustomResourceDefinition>({
   timeoutSeconds: 120,
   holdsUpLaterPhases: true,
   advice: 'Check that no other CRD of its group has the same kind, plural or short name.',
+  dataLossRisk: () => 'all its instances would go with it',
   health(object) {
     const names = conditionOf(object, 'NamesAccepted');
     if (names?.status === 'False') return failed(explanationOf(names));

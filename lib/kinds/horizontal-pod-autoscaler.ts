@@ -1,9 +1,11 @@
-import { withValueAt, type StoredObject } from '../resource/object.ts';
+import { type GroupKind, identityKey, kindKey, typeOf } from '../resource/identity.ts';
+import { type KubeObject, type StoredObject, valueAt, withValueAt } from '../resource/object.ts';
 import { defineKind, failed, progressing, ready } from './kind.ts';
 import { conditionOf, discountingStaleStatus, explanationOf, NOT_OBSERVED } from './status/status.ts';
 
 export const horizontalPodAutoscaler = defineKind<unknown>({
   timeoutSeconds: 180,
+  constrainsOthers: true,
   advice: 'Check its scaleTargetRef, that the pods have resource requests, and that the metrics API is up.',
   health(stored, { initial, ...rest }) {
     const [object, context] = [withConditions(stored), { ...rest, initial: withConditions(initial) }];
@@ -24,4 +26,19 @@ export const horizontalPodAutoscaler = defineKind<unknown>({
 function withConditions(object: StoredObject): StoredObject {
   const conditions = object.metadata.annotations?.['autoscaling.alpha.kubernetes.io/conditions'];
   return conditions ? withValueAt(object, ['status', 'conditions'], JSON.parse(conditions)) : object;
+}
+
+export const AUTOSCALER = 'HorizontalPodAutoscaler.autoscaling';
+
+export function targetOfAutoscaler(autoscaler: KubeObject): string {
+  const target = (field: string, fallback = ''): string => {
+    const value = valueAt(autoscaler, 'spec', 'scaleTargetRef', field);
+    return typeof value === 'string' ? value : fallback;
+  };
+  const type = typeOf({ apiVersion: target('apiVersion', 'apps/v1'), kind: target('kind') });
+  return identityKey({ ...type, namespace: autoscaler.metadata.namespace ?? '', name: target('name') });
+}
+
+export function isAutoscaler({ id }: { readonly id: GroupKind }): boolean {
+  return kindKey(id) === AUTOSCALER;
 }

@@ -1,57 +1,68 @@
-import { kindKey, typeOf, type GroupKind } from '../resource/identity.ts';
-import { isFields, valueAt, type Fields, type KubeObject, type StoredObject } from '../resource/object.ts';
-import { settingsOf, type Settings } from '../resource/annotations.ts';
+import { type Settings, settingsOf } from '../resource/annotations.ts';
+import { type GroupKind, kindKey, typeOf } from '../resource/identity.ts';
+import { type Fields, isFields, type KubeObject, type StoredObject, valueAt } from '../resource/object.ts';
+import type { LiveObject } from '../resource/resource.ts';
 import { apiService } from './api-service.ts';
-import { healthByConditions } from './status/by-conditions.ts';
 import { CRD, customResourceDefinition } from './custom-resource-definition.ts';
 import { customResource } from './custom-resource.ts';
 import { daemonSet } from './daemon-set.ts';
 import { deployment } from './deployment.ts';
 import { horizontalPodAutoscaler } from './horizontal-pod-autoscaler.ts';
 import { job } from './job.ts';
-import { defineKind, PHASE, ready, type Health, type HealthContext, type Kind, type TaskState } from './kind.ts';
+import { defineKind, type Health, type HealthContext, type Kind, PHASE, ready, type TaskState } from './kind.ts';
 import { namespace } from './namespace.ts';
-import { persistentVolumeClaim } from './persistent-volume-claim.ts';
+import { persistentVolume, persistentVolumeClaim } from './persistent-volume-claim.ts';
 import { podDisruptionBudget } from './pod-disruption-budget.ts';
 import { servicePod, taskPod } from './pod.ts';
 import { replicaSet } from './replica-set.ts';
 import { resourceQuota } from './resource-quota.ts';
 import { service } from './service.ts';
 import { statefulSet } from './stateful-set.ts';
+import { healthByConditions } from './status/by-conditions.ts';
 
 const ordinary = defineKind({});
 const configuration = defineKind({ phase: PHASE.configuration, timeoutSeconds: 30 });
+const constraint: Kind = { ...configuration, constrainsOthers: true };
+const usedBy = (...kinds: string[]): Kind => ({ ...configuration, usedBy: kinds });
 /** A controller deletes such a Secret unless its ServiceAccount is there first. */
 const accountToken = defineKind({ phase: PHASE.configuration + 1 });
-const admission = defineKind({ phase: PHASE.admission });
+const admission = defineKind({ phase: PHASE.admission, constrainsOthers: true });
+
+const POD_CONTROLLERS = ['Deployment.apps', 'StatefulSet.apps', 'DaemonSet.apps', 'CronJob.batch'];
+const RBAC = 'rbac.authorization.k8s.io';
 
 // A kind has a file of its own once it has a status to judge.
 const KINDS: Readonly<Record<string, Kind>> = {
   [CRD]: customResourceDefinition,
   'APIService.apiregistration.k8s.io': apiService,
+  [`ClusterRole.${RBAC}`]: usedBy(`ClusterRoleBinding.${RBAC}`, `RoleBinding.${RBAC}`),
   ConfigMap: configuration,
   'CronJob.batch': defineKind({ podTemplatePath: ['spec', 'jobTemplate', 'spec', 'template'] }),
   'DaemonSet.apps': daemonSet,
   'Deployment.apps': deployment,
   'DeviceClass.resource.k8s.io': configuration,
+  'GatewayClass.gateway.networking.k8s.io': { ...customResource, usedBy: ['Gateway.gateway.networking.k8s.io'] },
   'HorizontalPodAutoscaler.autoscaling': horizontalPodAutoscaler,
-  'IngressClass.networking.k8s.io': configuration,
+  'IngressClass.networking.k8s.io': usedBy('Ingress.networking.k8s.io'),
   'Job.batch': job,
-  LimitRange: configuration,
+  LimitRange: constraint,
   Namespace: namespace,
-  'NetworkPolicy.networking.k8s.io': configuration,
-  PersistentVolume: configuration,
+  'NetworkPolicy.networking.k8s.io': constraint,
+  PersistentVolume: persistentVolume,
   PersistentVolumeClaim: persistentVolumeClaim,
   Pod: servicePod,
   'PodDisruptionBudget.policy': podDisruptionBudget,
   PodTemplate: defineKind({ podTemplatePath: ['template'] }),
+  'PriorityClass.scheduling.k8s.io': usedBy(...POD_CONTROLLERS),
   'ReplicaSet.apps': replicaSet,
   ReplicationController: replicaSet,
   ResourceQuota: resourceQuota,
+  'RuntimeClass.node.k8s.io': usedBy(...POD_CONTROLLERS),
   Secret: configuration,
   Service: service,
   ServiceAccount: configuration,
   'StatefulSet.apps': statefulSet,
+  'StorageClass.storage.k8s.io': usedBy('PersistentVolumeClaim', 'StatefulSet.apps'),
 };
 
 // The groups that Kubernetes itself serves, each with the rules for its other kinds. The suffix k8s.io is no guide:
@@ -68,7 +79,7 @@ function inK8sIo(rules: Kind, ...groups: string[]): (readonly [string, Kind])[] 
   return groups.map((group) => [`${group}.k8s.io`, rules]);
 }
 
-function rulesOfKind(kind: GroupKind): Kind {
+export function rulesOfKind(kind: GroupKind): Kind {
   const key = kindKey(kind);
   return (Object.hasOwn(KINDS, key) ? KINDS[key] : BUILT_IN_GROUPS.get(kind.group)) ?? customResource;
 }
@@ -135,4 +146,19 @@ export function isTaskRunning(object: StoredObject): boolean {
 
 export function isFinishedTask(object: StoredObject): boolean {
   return ['succeeded', 'failed'].includes(taskStateOf(object) ?? '');
+}
+
+/** Whether this is a custom resource with a pod template in the usual place, as an Argo Rollout has. */
+export function isCustomWorkload(object: KubeObject): boolean {
+  return isCustom(typeOf(object)) && valueAt(object, 'spec', 'template', 'spec', 'containers') !== undefined;
+}
+
+/** Says what is lost with this object that no later deploy can bring back, if anything is. */
+export function dataLossRiskOf({ id, object }: LiveObject): string | undefined {
+  return rulesOfKind(id).dataLossRisk?.(object);
+}
+
+/** Returns `body` without what only `holder` can have as long as it exists, such as a Service's node ports. */
+export function withoutAllocationsOf(holder: StoredObject, body: KubeObject): KubeObject {
+  return rulesOf(body).withoutAllocationsOf?.(holder, body) ?? body;
 }

@@ -96,6 +96,18 @@ export interface Kind<Shape = unknown> {
   readonly podTemplatePath?: readonly string[];
   /** The labels that its health looks for on pods. Knowing them beforehand lets many objects share one watch. */
   podSelector?(object: Shape & KubeObject): Labels;
+  /** Says what is lost with this object that no later deploy can bring back. It is then deleted only with consent. */
+  dataLossRisk?(object: Shape & StoredObject): string | undefined;
+  /** Whether going back from `current` to `earlier` would delete data. */
+  losesDataOnRestore?(earlier: Shape & StoredObject, current: Shape & StoredObject): boolean;
+  /** Its objects can reject other objects, or keep them from becoming healthy, so a rollback restores them first. */
+  readonly constrainsOthers?: boolean;
+  /** For a class or a ClusterRole, the kinds that may use it from any namespace. */
+  readonly usedBy?: readonly string[];
+  /** The paths that may change on a live object, for a kind whose other fields of `spec` are immutable. */
+  readonly mutableFields?: RegExp;
+  /** Returns `body` without the addresses and ports that `holder` has allocated, and frees only when it is deleted. */
+  withoutAllocationsOf?(holder: StoredObject, body: KubeObject): KubeObject;
   readonly task?: {
     readonly runsEveryDeploy: boolean;
     /** Undefined while it depends on pods that have not been fetched. */

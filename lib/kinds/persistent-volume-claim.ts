@@ -3,9 +3,15 @@ import { defineKind, failed, PHASE, progressing, ready, unverified } from './kin
 
 const STORAGE_CLASS = { group: 'storage.k8s.io', kind: 'StorageClass' };
 
+const dataLossRisk = (): string => "its volume's data may go with it";
+
+export const persistentVolume = defineKind({ phase: PHASE.configuration, timeoutSeconds: 30, dataLossRisk });
+
 export const persistentVolumeClaim = defineKind<V1PersistentVolumeClaim>({
   phase: PHASE.configuration,
   advice: 'Check its storageClassName, and that a provisioner or a free volume can serve it.',
+  dataLossRisk,
+  mutableFields: /^spec\.(resources\.requests|volumeAttributesClassName)\b/,
   health({ spec, status }, { related, isHidden }) {
     if (status?.phase === 'Lost') return failed('it has lost its volume');
     if (status?.phase === 'Bound') return ready('bound');

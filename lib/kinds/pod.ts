@@ -14,7 +14,12 @@ import {
 } from './kind.ts';
 import { troublesOf, waitingOn } from './pods/pod-problems.ts';
 
-const shared = { timeoutSeconds: 600, podTemplatePath: [], pods: (object: StoredObject) => [object] };
+const shared = {
+  timeoutSeconds: 600,
+  mutableFields: /^spec\.((initC|c)ontainers\[[^\]]*\]\.image$|activeDeadlineSeconds|tolerations)/,
+  podTemplatePath: [],
+  pods: (object: StoredObject) => [object],
+};
 
 /** A bare Pod that runs to its end, such as a migration. */
 export const taskPod: Kind<V1Pod> = defineKind<V1Pod>({

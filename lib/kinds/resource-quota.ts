@@ -7,5 +7,6 @@ export const resourceQuota = defineKind<V1ResourceQuota>({
   phase: PHASE.configuration,
   timeoutSeconds: 30,
   holdsUpLaterPhases: true,
+  constrainsOthers: true,
   health: ({ spec, status }) => (isDeepStrictEqual(spec?.hard, status?.hard) ? ready('in effect') : NOT_OBSERVED),
 });

@@ -1,12 +1,22 @@
 import type { V1Service } from '@kubernetes/client-node';
-import { isTerminating, matchesLabels, valueAt, type Labels } from '../resource/object.ts';
-import { hasEnded, POD, type Pod } from './pods/containers.ts';
-import { defineKind, progressing, ready, unverified, type Health, type HealthContext } from './kind.ts';
+import {
+  type Fields,
+  isTerminating,
+  type KubeObject,
+  type Labels,
+  matchesLabels,
+  type StoredObject,
+  valueAt,
+  withValueAt,
+} from '../resource/object.ts';
+import { defineKind, type Health, type HealthContext, progressing, ready, unverified } from './kind.ts';
+import { hasEnded, type Pod, POD } from './pods/containers.ts';
 
 export const service = defineKind<V1Service>({
   timeoutSeconds: 420,
   podSelector: ({ spec }) => spec?.selector ?? {},
   advice: "Check its selector, or a LoadBalancer's events. To need no pods, set davit.dev/skip-endpoint-validation.",
+  withoutAllocationsOf: withoutAddressesOf,
   health({ spec, status }, context) {
     if (spec?.type === 'LoadBalancer') {
       const [address] = status?.loadBalancer?.ingress ?? [];
@@ -38,4 +48,21 @@ function selection(selector: Labels, { related, podLabels, isHidden }: HealthCon
     });
   const isIdle = selected.length > 0 && selected.every((workload) => valueAt(workload, 'spec', 'replicas') === 0);
   return isIdle ? ready('selects a workload of 0 replicas') : progressing('its selector matches no pod that stays');
+}
+
+/** A Service's successor may ask for the address and ports that the old one holds until it is deleted. */
+function withoutAddressesOf(live: StoredObject, body: KubeObject): KubeObject {
+  const portsOf = (object: KubeObject): Fields[] => (valueAt(object, 'spec', 'ports') ?? []) as Fields[];
+  if (!Array.isArray(portsOf(body))) return body;
+  const held = new Set(portsOf(live).map(({ nodePort }) => nodePort));
+  const ports = portsOf(body).map((port) => (held.has(port?.nodePort) ? { ...port, nodePort: undefined } : port));
+  const isHeld = (field: string): boolean =>
+    String(valueAt(body, 'spec', field)) === String(valueAt(live, 'spec', field)) &&
+    valueAt(live, 'spec', 'clusterIP') !== 'None';
+  return ['clusterIP', 'clusterIPs', 'healthCheckNodePort']
+    .filter(isHeld)
+    .reduce(
+      (rest, field) => withValueAt(rest, ['spec', field], undefined),
+      withValueAt(body, ['spec', 'ports'], ports),
+    );
 }

@@ -8,7 +8,23 @@ import { defineWorkload, podsOf } from './workload.ts';
 
 type StatefulSet = V1StatefulSet & StoredObject;
 
-export const statefulSet = defineWorkload<V1StatefulSet>({ timeoutSeconds: 600, pods }, rollout);
+export const statefulSet = defineWorkload<V1StatefulSet>(
+  {
+    timeoutSeconds: 600,
+    pods,
+    mutableFields:
+      /^spec\.(replicas|ordinals|template|updateStrategy|persistentVolumeClaimRetentionPolicy|minReadySeconds|revisionHistoryLimit)\b/,
+    dataLossRisk: ({ spec }) =>
+      spec?.persistentVolumeClaimRetentionPolicy?.whenDeleted === 'Delete'
+        ? 'its volume claims would go with it'
+        : undefined,
+    losesDataOnRestore(earlier, current) {
+      const policies = [earlier, current].map(({ spec }) => spec?.persistentVolumeClaimRetentionPolicy?.whenScaled);
+      return policies.includes('Delete') && Number(earlier.spec?.replicas) < Number(current.spec?.replicas);
+    },
+  },
+  rollout,
+);
 
 export function revisionOf({ metadata }: Pod): string | undefined {
   return metadata.labels?.['controller-revision-hash'];

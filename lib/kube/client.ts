@@ -1,12 +1,15 @@
 import { ClusterError } from '../errors.ts';
-import { apiVersionOf, type ApiResource } from '../resource/identity.ts';
-import { toJson, withEscapes } from '../util/json.ts';
-import { FIELD_MANAGER } from '../resource/ownership-marks.ts';
+import type { Warn } from '../events.ts';
+import type { Discovery } from '../resource/discovery.ts';
+import { type ApiResource, apiVersionOf } from '../resource/identity.ts';
 import type { KubeObject, StoredObject } from '../resource/object.ts';
+import { FIELD_MANAGER } from '../resource/ownership-marks.ts';
 import type { LiveObject, Reference } from '../resource/resource.ts';
+import { toJson, withEscapes } from '../util/json.ts';
 import { hasStatus, ignoring } from './api-error.ts';
-import { collectionPath, objectPath, withQuery, type Parameters } from './paths.ts';
+import { discover } from './discovery.ts';
 import type { Request, Transport } from './http/transport.ts';
+import { collectionPath, objectPath, type Parameters, withQuery } from './paths.ts';
 
 export interface Query {
   readonly api: ApiResource;
@@ -54,13 +57,36 @@ export function queryFor({ api, id: { namespace, name } }: Reference): Query {
   return { api, namespace, fieldSelector: `metadata.name=${name.replaceAll(/[\\,=]/g, '\\$&')}` };
 }
 
+/** Is awaited just before each attempt at a write is sent. It may hold the write back, or throw. */
+export type Fence = (request: Request) => Promise<void>;
+
 /** The API's verbs, on raw JSON objects. */
 export class Client {
   readonly transport: Transport;
+  /** Set by a release's lock. It applies only to the writes of this client. */
+  fence: Fence | undefined;
+  readonly #warn: Warn | undefined;
   readonly #writes = new Set<Promise<unknown>>();
+  #discovery: Discovery | undefined;
 
-  constructor(transport: Transport) {
+  constructor(transport: Transport, warn?: Warn) {
     this.transport = transport;
+    this.#warn = warn;
+  }
+
+  /** Makes a client for one release. It shares the connections and the request queue, and has a fence of its own. */
+  forRelease(warn: Warn): Client {
+    return new Client(this.transport, warn);
+  }
+
+  /** Asks the server which kinds it has now. */
+  async discover(): Promise<Discovery> {
+    return (this.#discovery = await discover(this.transport));
+  }
+
+  /** Returns the result of the last `discover`, and asks the server only if there has been none. */
+  async cachedDiscovery(): Promise<Discovery> {
+    return this.#discovery ?? this.discover();
   }
 
   async get(target: Reference, { metadataOnly = false } = {}): Promise<StoredObject | undefined> {
@@ -162,8 +188,13 @@ export class Client {
   }
 
   async #send<Body>(request: Request): Promise<Body> {
-    const response = this.transport.send<Body>(request);
-    if (request.method !== 'GET') this.#writes.add(response);
+    if (request.method === 'GET') return (await this.transport.send<Body>(request)).body;
+    const response = this.transport.send<Body>({
+      beforeSend: () => this.fence?.(request),
+      warn: this.#warn,
+      ...request,
+    });
+    this.#writes.add(response);
     try {
       return (await response).body;
     } finally {

@@ -1,5 +1,4 @@
 import type { ApiError, Cause } from './api-error.ts';
-import type { Redact } from '../redaction/redactor.ts';
 
 const IMMUTABLE = /immutable|may not (be )?change|cannot change|updates to \w+ spec for fields other than/;
 const MALFORMED = /^failed to create typed patch object \([^)]*\): (errors:\s+)?/;
@@ -19,15 +18,15 @@ export function isAboutImmutableField(error: ApiError): boolean {
 }
 
 /** The server's refusal, cut down to the fields at fault. */
-export function explainApiError(error: ApiError, redact: Redact): string {
-  if (mistakesIn(error).length > 0) return redact(explainMistakes(mistakesIn(error)));
+export function explainApiError(error: ApiError): string {
+  if (mistakesIn(error).length > 0) return explainMistakes(mistakesIn(error));
   const causes = error.status === 422 ? error.causes.filter(({ message }) => message) : [];
-  if (causes.length === 0) return redact(error.message);
-  return explainCauses(causes, redact);
+  if (causes.length === 0) return error.message;
+  return explainCauses(causes);
 }
 
-export function explainCauses(causes: readonly Cause[], redact: Redact): string {
-  return [...new Set(causes.map((cause) => explainCause(cause, redact)))].join(' ');
+export function explainCauses(causes: readonly Cause[]): string {
+  return [...new Set(causes.map(explainCause))].join(' ');
 }
 
 /** Whether the value would do for a new object, and is refused only as a change to the live one. */
@@ -35,10 +34,10 @@ export function isAboutChange({ message = '' }: Cause): boolean {
   return IMMUTABLE.test(message) || /can not be less than (previous|status)/.test(message);
 }
 
-function explainCause({ field, message = '' }: Cause, redact: Redact): string {
+function explainCause({ field, message = '' }: Cause): string {
   // The message itself would print the field's whole value, in Go's syntax.
   if (IMMUTABLE.test(message)) return `${field} can't be changed on a live object.`;
-  return `${field && field !== '<nil>' ? `${field}: ` : ''}${redact(message).replace(/\.$/, '')}.`;
+  return `${field && field !== '<nil>' ? `${field}: ` : ''}${message.replace(/\.$/, '')}.`;
 }
 
 function explainMistakes(problems: readonly string[]): string {

@@ -1,14 +1,14 @@
+import { retry, TRY_AGAIN } from '../util/retry.ts';
 import { hasStatus } from './api-error.ts';
 
-const MAX_ATTEMPTS = 10;
+const MAX_RETRIES = 9;
 
-/** A mere status write breaks a precondition, so `attempt` gets to read the object again and have another go. */
-export async function retryingConflicts<Result>(attempt: (isRetry: boolean) => Promise<Result>): Promise<Result> {
-  for (let attempts = 1; ; attempts++) {
-    try {
-      return await attempt(attempts > 1);
-    } catch (error) {
-      if (!hasStatus(error, 409) || attempts === MAX_ATTEMPTS) throw error;
-    }
-  }
+/** Repeats `attempt` after a 409. Even a status update breaks a precondition, so a retry must read the object again. */
+export function retryingConflicts<Result>(attempt: (isRetry: boolean) => Promise<Result>): Promise<Result> {
+  return retry({}, (retries) =>
+    attempt(retries > 0).catch((error: unknown) => {
+      if (!hasStatus(error, 409) || retries === MAX_RETRIES) throw error;
+      return TRY_AGAIN;
+    }),
+  );
 }

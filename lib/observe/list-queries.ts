@@ -32,17 +32,15 @@ export function queriesForRelease(
   };
 }
 
-/** Where to look for those of the resources that are not members, and that no dry run has shown to be new. */
+/** Where to look for the resources that are neither members nor known to be new. `newKeys` has `identityKey`s. */
 export function queriesForUnowned(
   resources: readonly Resource[],
-  steps: readonly Step[],
+  newKeys: readonly string[],
   { snapshot, discovery }: ClusterState,
 ): ScopeQuery[] {
-  const known = new Set(
-    [...snapshot.members, ...steps.filter(({ isKnownNew }) => isKnownNew)].map(({ id }) => identityKey(id)),
-  );
-  const doubts = resources.filter(({ id }) => !known.has(identityKey(id)));
-  return [...groupBy(doubts, ({ id }) => scopeKey(id)).values()].flatMap((group) =>
+  const known = new Set([...snapshot.members.map(({ id }) => identityKey(id)), ...newKeys]);
+  const unknown = resources.filter(({ id }) => !known.has(identityKey(id)));
+  return [...groupBy(unknown, ({ id }) => scopeKey(id)).values()].flatMap((group) =>
     scopeQueries(group[0].id, group, discovery),
   );
 }

@@ -2,13 +2,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { ClusterError } from '../errors.ts';
 import { hasStatus, ignoring, lacksRights } from '../kube/api-error.ts';
 import type { Client, List, Lister, Query } from '../kube/client.ts';
-import { discover } from '../kube/discovery.ts';
 import { collectionPath } from '../kube/paths.ts';
 import {
-  type LookupResults,
-  type LookupResult,
   type Lookup,
   lookupKey,
+  type LookupResult,
+  type LookupResults,
   WORKLOAD_KINDS,
 } from '../plan/cluster-state.ts';
 import type { UserInfo } from '../plan/prune/own-access.ts';
@@ -88,7 +87,7 @@ async function answer({ client, discovery, list }: Sources, lookup: Lookup): Pro
       return findNeighbours(list, discovery, lookup);
     case 'contents': {
       // The run may have changed or pruned CRDs by now, and discovery still lists a pruned one for a moment.
-      const current = await discover(client.transport);
+      const current = await client.discover();
       const kinds = preferredApis(current).filter((api) => isContent(api) && !current.staleGroups.has(api.group));
       const queries = kinds.map((api) => ({ api, namespace: lookup.namespace, metadataOnly: true }));
       const { objects, failures } = await listAll(list, queries, [404]);

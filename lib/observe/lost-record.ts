@@ -1,13 +1,16 @@
 import { ClusterError } from '../errors.ts';
 import { hasStatus } from '../kube/api-error.ts';
 import type { Client } from '../kube/client.ts';
+import type { ClusterState } from '../plan/cluster-state.ts';
+import { isInScope } from '../plan/desired/scope.ts';
+import type { DesiredState, Policy } from '../plan/types.ts';
 import { type Discovery, preferredApis } from '../resource/discovery.ts';
-import { type ApiResource, type Scope, uniqueScopes } from '../resource/identity.ts';
-import { isMember, type ReleaseId, releaseLabels } from '../resource/ownership-marks.ts';
-import { type LiveObject, liveObject } from '../resource/resource.ts';
+import { type ApiResource, kindKey, type Scope, uniqueScopes } from '../resource/identity.ts';
+import { isMember, type ReleaseId, releaseKey, releaseLabels } from '../resource/ownership-marks.ts';
+import { type LiveObject, liveObject, type Resource } from '../resource/resource.ts';
 import { formatSelector } from '../resource/selector.ts';
 
-export interface SearchResult {
+interface SearchResult {
   /** Where members were found. */
   readonly scopes: readonly Scope[];
   /** Where the search could not look. An empty namespace stands for a cluster-scoped kind. */
@@ -25,8 +28,42 @@ const COMMON_KINDS = [
   'CronJob.batch',
 ];
 
+/**
+ * Finds the kinds and namespaces in which a release has members, if its record is missing although it may have some.
+ * A first deploy looks the same as one whose record was lost, so it checks a few common kinds first.
+ */
+export async function recoverRecordedScopes(
+  client: Client,
+  { resources }: DesiredState,
+  cluster: ClusterState,
+  policy: Policy,
+): Promise<{ scopes: readonly Scope[]; warnings: string[] }> {
+  if (cluster.hasRecord || !(await mayHaveMembers(client, resources, cluster, policy)))
+    return { scopes: [], warnings: [] };
+  const namespaces = new Set([policy.release.namespace, ...resources.flatMap(({ id }) => id.namespace || [])]);
+  const { scopes, unlisted } = await searchForMembers(client, cluster.discovery, policy.release, [...namespaces]);
+  const unchecked = [...new Set(unlisted.filter(({ namespace }) => isInScope(namespace, policy)).map(kindKey))].sort();
+  const warning = `The record of ${releaseKey(policy.release)} is missing, so davit looked for its members in every kind.`;
+  if (unchecked.length === 0) return { scopes, warnings: scopes.length > 0 ? [warning] : [] };
+  const gap = `It could not list these, so members among them are not pruned: ${unchecked.join(', ')}.`;
+  return { scopes, warnings: [`${warning} ${gap}`] };
+}
+
+async function mayHaveMembers(
+  client: Client,
+  resources: readonly Resource[],
+  { namespace, snapshot, discovery }: ClusterState,
+  { mode, allowedScope, release }: Policy,
+): Promise<boolean> {
+  // A teardown has no input that could show whether there are members.
+  if (mode === 'teardown') return namespace !== 'missing' || allowedScope !== 'namespace';
+  if (snapshot.members.length > 0) return true;
+  if (namespace === 'missing' || allowedScope === 'cluster-scoped') return false;
+  return hasMemberOfCommonKind(client, discovery, release, new Set(resources.map(({ id }) => kindKey(id))));
+}
+
 /** Whether the release's namespace has a member of a common kind that is not among `known`. */
-export async function hasMemberOfCommonKind(
+async function hasMemberOfCommonKind(
   client: Client,
   { kinds }: Discovery,
   release: ReleaseId,
@@ -52,7 +89,7 @@ async function listScope(
  * Finds a release's members without its record, by listing every kind. It looks in the whole cluster where it may, and
  * otherwise in `namespaces`.
  */
-export async function searchForMembers(
+async function searchForMembers(
   client: Client,
   discovery: Discovery,
   release: ReleaseId,

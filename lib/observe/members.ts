@@ -62,7 +62,7 @@ function observeScope(release: ReleaseId, scope: ScopeQuery, listing: Promise<Li
 }
 
 /** The snapshot with the objects outside the release that have the names in these scopes. The same, if there are none. */
-export async function withUnownedObjects(
+export async function findUnownedObjects(
   client: Client,
   snapshot: Snapshot,
   scopes: readonly ScopeQuery[],

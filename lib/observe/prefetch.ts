@@ -1,146 +1,158 @@
 import { setImmediate } from 'node:timers/promises';
-import { isCustom } from '../kinds/index.ts';
 import type { Client, List, Query } from '../kube/client.ts';
 import { collectionPath } from '../kube/paths.ts';
 import { isInScope } from '../plan/desired/scope.ts';
 import type { Policy } from '../plan/types.ts';
-import { isLocked } from '../release/record.ts';
+import { isLocked, type ReleaseRecord } from '../release/record.ts';
 import type { Discovery } from '../resource/discovery.ts';
-import { type ApiResource, kindKey, type Scope, typeOf } from '../resource/identity.ts';
-import type { KubeObject, StoredObject } from '../resource/object.ts';
-import type { Manifest } from '../resource/resource.ts';
+import { type ApiResource, kindKey, typeOf } from '../resource/identity.ts';
+import type { Labels } from '../resource/object.ts';
+import { type Manifest, referenceTo, type Resource } from '../resource/resource.ts';
 import { podQueryFor } from '../rollout/informer-factory.ts';
 import { groupBy } from '../util/group-by.ts';
 import { type MemberQueries, queriesForRelease } from './list-queries.ts';
 import { queriesOf } from './members.ts';
 import { readReleaseState, type ReleaseState } from './release-state.ts';
 
-/** A release's standing, and the lists that were asked for along with it. */
-export interface Opening extends ReleaseState {
-  readonly lookahead: Lookahead;
+/** Input from a pipe can take minutes to arrive. What was read before that is not used after this long. */
+const MAX_AGE_MS = 3000;
+
+/** Common namespaced kinds that every supported server has, so that they can be listed before discovery has returned. */
+const STABLE_APIS: Readonly<Record<string, Labels>> = {
+  v1: {
+    ConfigMap: 'configmaps',
+    PersistentVolumeClaim: 'persistentvolumeclaims',
+    Pod: 'pods',
+    PodTemplate: 'podtemplates',
+    Secret: 'secrets',
+    Service: 'services',
+    ServiceAccount: 'serviceaccounts',
+  },
+  'apps/v1': { DaemonSet: 'daemonsets', Deployment: 'deployments', StatefulSet: 'statefulsets' },
+  'autoscaling/v2': { HorizontalPodAutoscaler: 'horizontalpodautoscalers' },
+  'batch/v1': { CronJob: 'cronjobs', Job: 'jobs' },
+  'networking.k8s.io/v1': { Ingress: 'ingresses', NetworkPolicy: 'networkpolicies' },
+  'policy/v1': { PodDisruptionBudget: 'poddisruptionbudgets' },
+  'rbac.authorization.k8s.io/v1': { Role: 'roles', RoleBinding: 'rolebindings' },
+};
+
+interface EarlyList {
+  readonly requestedAt: number;
+  /** Resolves to undefined if the request failed. Whoever needs the list then requests it again, and gets the error. */
+  readonly list: Promise<List | undefined>;
 }
 
-/** Input from a pipe can take minutes to come, and by then what was read beforehand is too old. */
-const FRESH_MS = 3000;
-
-/** Reads the cluster while the input is parsed. Whichever is ready first, the record or the input, says what to list. */
-export class HeadStart {
+/**
+ * Reads a release from the cluster while its input is still being parsed. Whichever is ready first, the input or the
+ * record, tells which kinds to list.
+ */
+export class Prefetcher {
   readonly #client: Client;
   readonly #policy: Policy;
-  readonly #lookahead: Lookahead;
-  readonly #expiry = Date.now() + FRESH_MS;
-  #state: Promise<ReleaseState> | undefined;
-  #hasAnswer = false;
+  readonly #startedAt = Date.now();
+  readonly #lists = new Map<string, EarlyList>();
+  /** Undefined once `readReleaseState` has taken it. */
+  #earlyState: Promise<ReleaseState> | undefined;
+  #received: { readonly record: ReleaseRecord; readonly at: number } | undefined;
 
   constructor(client: Client, policy: Policy) {
     this.#client = client;
     this.#policy = policy;
-    this.#lookahead = new Lookahead(client);
     // A small input is parsed first, in the time that TLS takes to get ready.
-    this.#state = setImmediate().then(() => readReleaseState(client, policy.release));
-    // Its failure is for whoever opens it. If nobody does, the input had an error of its own.
-    this.#state.then((state) => this.#expectRecorded(state)).catch(() => {});
+    this.#earlyState = setImmediate().then(() => readReleaseState(client, policy.release));
+    // `readReleaseState` reports a failure. If it is never called, the input had an error of its own.
+    this.#earlyState.then((state) => this.#prefetchForRecord(state)).catch(() => {});
   }
 
-  expect(manifests: readonly Manifest[]): void {
-    const { mode, verifyResult, release } = this.#policy;
-    if (!this.#hasAnswer) this.#expect(forecast(manifests, this.#policy));
+  /** Requests the lists that a plan for this input will need. */
+  prefetchForInput(manifests: readonly Manifest[]): void {
+    const { mode, verifyResult, isPreview, release, allowedScope, selectorAsFilter } = this.#policy;
+    if (this.#received === undefined && allowedScope === 'namespace' && !selectorAsFilter) {
+      const discovery = stableDiscovery();
+      const resources = manifests.flatMap((manifest) => resolveEarly(manifest, discovery, release.namespace));
+      this.#requestAll(discovery, queriesForRelease(resources, [], discovery, this.#policy));
+    }
     // A deploy that changes nothing still looks for pods that are between two crashes.
-    const pods =
-      mode === 'deploy' &&
-      verifyResult &&
-      podQueryFor(
-        manifests.map(({ body }) => body),
-        release.namespace,
-      );
-    if (pods) this.#lookahead.expect(pods);
+    if (mode !== 'deploy' || !verifyResult || isPreview) return;
+    const bodies = manifests.map(({ body }) => body);
+    const pods = podQueryFor(bodies, release.namespace);
+    if (pods) this.#request(pods);
   }
 
-  /** Each call but the first reads afresh. */
-  async open(): Promise<Opening> {
-    const early = Date.now() < this.#expiry ? this.#state : undefined;
-    this.#state = undefined;
-    const state = await (early ?? readReleaseState(this.#client, this.#policy.release));
-    return { ...state, lookahead: early ? this.#lookahead : new Lookahead(this.#client) };
+  /** The first call returns what was prefetched. Each later one reads the cluster again, and drops the early lists. */
+  readReleaseState(): Promise<ReleaseState> {
+    const early = Date.now() - this.#startedAt < MAX_AGE_MS ? this.#earlyState : undefined;
+    this.#earlyState = undefined;
+    if (early === undefined) this.#lists.clear();
+    return early ?? readReleaseState(this.#client, this.#policy.release);
   }
 
-  #expectRecorded({ discovery, record }: ReleaseState): void {
-    this.#hasAnswer = true;
-    // Once it is opened, the plan asks for just what it needs.
-    if (this.#state === undefined || isLocked(record)) return;
-    this.#expect({ discovery, queries: forecastFromRecord(record.scopes, discovery, this.#policy) });
+  /** Returns a list that shows everything that was written before the record was. */
+  async list(query: Query): Promise<List> {
+    const early = this.#lists.get(keyOf(query));
+    if (early === undefined || !this.#mayUse(early)) return this.#client.list(query);
+    const list = await early.list;
+    // If there is no record, a teardown may just have deleted it, along with the objects in this list.
+    const isOutdated = list === undefined || (!this.#received?.record.stored && list.items.length > 0);
+    return isOutdated ? this.#client.list(query) : list;
   }
 
-  #expect({ discovery, queries }: { discovery: Discovery; queries: MemberQueries }): void {
-    for (const query of queriesOf(discovery, this.#policy.release, queries)) this.#lookahead.expect(query);
-  }
-}
+  /** Returns a prefetched list however old it is, for a reader that can do with one that lags. */
+  readonly anyEarlyList = (query: Query): Promise<List | undefined> | undefined => this.#lists.get(keyOf(query))?.list;
 
-/** Lists that are asked for before a plan is sure to need them. A wrong guess costs a request, and nothing else. */
-export class Lookahead {
-  readonly #client: Client;
-  readonly #lists = new Map<string, Promise<List | undefined>>();
-
-  constructor(client: Client) {
-    this.#client = client;
-  }
-
-  expect(query: Query): void {
-    const key = keyOf(query);
-    // Should it fail, it fails again for whoever needs it.
-    if (!this.#lists.has(key))
-      this.#lists.set(
-        key,
-        this.#client.list(query).catch(() => undefined),
-      );
+  /**
+   * The lock is taken against the record, so a list from before the record's last write could miss what the last run
+   * did. Resource versions of different kinds can't be compared, so this goes by the record's age.
+   */
+  #mayUse({ requestedAt }: EarlyList): boolean {
+    if (this.#received === undefined) return false;
+    const { record, at } = this.#received;
+    // The age is a difference of two times in whole seconds, so the true age can be up to a second less.
+    const minimumAgeMs = Math.max(0, record.ageSeconds - 1) * 1000;
+    return record.stored === undefined || requestedAt >= at - minimumAgeMs;
   }
 
-  /** The list as it was asked for early, however old that is by now. */
-  readonly early = (query: Query): Promise<List | undefined> | undefined => this.#lists.get(keyOf(query));
-
-  async list(query: Query, record: StoredObject | undefined): Promise<List> {
-    const early = await this.early(query);
-    return early && isAsRecentAs(early, record) ? early : this.#client.list(query);
+  #prefetchForRecord({ discovery, record }: ReleaseState): void {
+    this.#received = { record, at: Date.now() };
+    // Once the input is ready, the plan requests exactly what it needs.
+    if (this.#earlyState === undefined || isLocked(record)) return;
+    const workloads = record.scopes.filter(
+      ({ group, namespace }) => group === 'apps' && isInScope(namespace, this.#policy),
+    );
+    const autoscaled = this.#policy.mode === 'deploy' ? workloads.map(({ namespace }) => namespace) : [];
+    this.#requestAll(discovery, { ...queriesForRelease([], record.scopes, discovery, this.#policy), autoscaled });
   }
-}
 
-/** The lock is taken against `record`, so a list from before that was written would miss what the last run did. */
-function isAsRecentAs({ items, resourceVersion }: List, record: StoredObject | undefined): boolean {
-  // The last run may have been a teardown, which took the record away along with the items.
-  return record ? Number(resourceVersion) >= Number(record.metadata.resourceVersion) : items.length === 0;
+  #requestAll(discovery: Discovery, queries: MemberQueries): void {
+    for (const query of queriesOf(discovery, this.#policy.release, queries)) this.#request(query);
+  }
+
+  #request(query: Query): void {
+    if (this.#lists.has(keyOf(query))) return;
+    this.#lists.set(keyOf(query), { requestedAt: Date.now(), list: this.#client.list(query).catch(() => undefined) });
+  }
 }
 
 function keyOf({ api, namespace, labelSelector, metadataOnly = false }: Query): string {
   return `${collectionPath(api, namespace)} ${labelSelector} ${metadataOnly}`;
 }
 
-const AUTOSCALER = { apiVersion: 'autoscaling/v2', kind: 'HorizontalPodAutoscaler' };
-
-/** What the survey of a release within one namespace will probably be, before discovery has said what the server has. */
-export function forecast(
-  manifests: readonly Manifest[],
-  policy: Policy,
-): { discovery: Discovery; queries: MemberQueries } {
-  const { namespace } = policy.release;
-  const isPlain = policy.allowedScope === 'namespace' && !policy.selectorAsFilter;
-  const resources = (isPlain ? manifests : []).flatMap((manifest) => {
-    const api = likelyApi(manifest.body);
-    const id = { group: api.group, kind: api.kind, namespace, name: '' };
-    return isCustom(api) || !/^v\w+$/.test(api.version) ? [] : [{ id, api, isGenerated: true, ...manifest }];
-  });
-  const kinds = groupBy([...resources.map(({ api }) => api), likelyApi(AUTOSCALER)], kindKey);
-  const discovery = { kinds, staleGroups: new Set<string>() };
-  return { discovery, queries: queriesForRelease(resources, [], discovery, policy) };
+function stableDiscovery(): Discovery {
+  const apis = Object.entries(STABLE_APIS).flatMap(([apiVersion, plurals]) =>
+    Object.entries(plurals).map(([kind, plural]): ApiResource => ({
+      plural,
+      namespaced: true,
+      verbs: [],
+      hasStatus: false,
+      ...typeOf({ apiVersion, kind }),
+    })),
+  );
+  return { kinds: groupBy(apis, kindKey), staleGroups: new Set() };
 }
 
-/** What it will probably be, before the input has been read. */
-export function forecastFromRecord(recorded: readonly Scope[], discovery: Discovery, policy: Policy): MemberQueries {
-  const workloads = recorded.filter(({ group, namespace }) => group === 'apps' && isInScope(namespace, policy));
-  const autoscaled = policy.mode === 'deploy' ? workloads.map(({ namespace }) => namespace) : [];
-  return { ...queriesForRelease([], recorded, discovery, policy), autoscaled };
-}
-
-function likelyApi(type: Pick<KubeObject, 'apiVersion' | 'kind'>): ApiResource {
-  const plural = `${type.kind.toLowerCase().replace(/y$/, 'ie').replace(/ss$/, 'sse')}s`;
-  return { plural: encodeURIComponent(plural), namespaced: true, verbs: [], hasStatus: false, ...typeOf(type) };
+/** Gives a manifest of a stable kind enough of an identity to choose its list. Returns nothing for other kinds. */
+function resolveEarly(manifest: Manifest, { kinds }: Discovery, namespace: string): Resource[] {
+  const type = typeOf(manifest.body);
+  const api = kinds.get(kindKey(type))?.find(({ version }) => version === type.version);
+  return api ? [{ isGenerated: true, ...referenceTo(api, namespace, ''), ...manifest }] : [];
 }

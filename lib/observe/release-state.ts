@@ -1,6 +1,5 @@
 import { hasStatus } from '../kube/api-error.ts';
 import type { Client } from '../kube/client.ts';
-import { discover } from '../kube/discovery.ts';
 import { readRecord, type ReleaseRecord } from '../release/record.ts';
 import type { Discovery } from '../resource/discovery.ts';
 import type { StoredObject } from '../resource/object.ts';
@@ -16,7 +15,7 @@ export interface ReleaseState {
 
 export async function readReleaseState(client: Client, release: ReleaseId): Promise<ReleaseState> {
   const [discovery, record, namespace] = await Promise.all([
-    discover(client.transport),
+    client.discover(),
     readRecord(client, release),
     readNamespace(client, release.namespace),
   ]);

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { StoredObject } from '../resource/object.ts';
 import { exactObject } from './exact-object.ts';
-import { describeField } from './managed-fields.ts';
 import { additionsByHand } from './hand-edits.ts';
-import type { Step } from '../plan/types.ts';
+import { describeField } from './managed-fields.ts';
+import type { PlannedWrite } from './transfer.ts';
 
 /** Where an object is made exactly the template's, because the server refuses it with what others have left there. */
 export interface Clearing {
@@ -16,7 +16,7 @@ export const NO_CLEARING: Clearing = { exactPaths: [], guesses: [] };
 
 /** What to try after a refusal that names these fields. Nothing, if the refusal is about the template itself. */
 export function nextClearing(
-  step: Step,
+  step: PlannedWrite,
   live: StoredObject,
   last: Clearing,
   fields: readonly string[],

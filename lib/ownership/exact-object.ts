@@ -1,6 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isCustom } from '../kinds/index.ts';
-import type { Step } from '../plan/types.ts';
 import { type PrintedPath, withoutPaths } from '../resource/field-paths.ts';
 import { typeOf } from '../resource/identity.ts';
 import {
@@ -35,13 +34,13 @@ import {
 } from './managed-fields.ts';
 import { merged } from './merge.ts';
 import { hasDroppedFields, outlineOf } from './outline.ts';
-import { fieldsLeftToOthers, transferPatch } from './transfer.ts';
+import { fieldsLeftToOthers, type PlannedWrite, transferPatch } from './transfer.ts';
 
 /**
  * Whether a server-side apply could leave the object other than the template says. It removes only what davit alone
  * owns, and it replaces a selector as a whole. The live object's metadata is enough to tell.
  */
-export function needsMerge(step: Step, live: StoredObject): boolean {
+export function needsMerge(step: PlannedWrite, live: StoredObject): boolean {
   const { body, settings } = step;
   const [outline, entries] = [outlineOf(live), live.metadata.managedFields ?? []];
   if (settings.ignoredFields || additionsByHand(live, 'pod-template').fields.length > 0) return true;
@@ -85,7 +84,7 @@ function sharesWholeMap(
  * The whole object as it is to be: the template's fields, and what is to stay of the others. At `exactPaths`, nothing of
  * the others stays.
  */
-export function exactObject(step: Step, live: StoredObject, exactPaths: readonly string[] = []): StoredObject {
+export function exactObject(step: PlannedWrite, live: StoredObject, exactPaths: readonly string[] = []): StoredObject {
   const entries = entriesAfterTransfer(step, live).filter(({ subresource }) => !subresource);
   const setOf = (isOwner: (entry: ManagedFieldsEntry) => boolean): FieldSet => unionOf(entries.filter(isOwner));
   const outline = outlineOf(live);
@@ -115,7 +114,7 @@ export function exactObject(step: Step, live: StoredObject, exactPaths: readonly
 }
 
 /** The server tracks no owners for an object without managedFields until the next apply, and that may never come. */
-function firstEntryFor({ body, settings }: Step): ManagedFieldsEntry {
+function firstEntryFor({ body, settings }: PlannedWrite): ManagedFieldsEntry {
   const {
     apiVersion,
     kind: _kind,
@@ -172,7 +171,7 @@ export function withLiveValuesAt(ignored: readonly PrintedPath[], body: KubeObje
 }
 
 /** What to apply so that davit owns the template's fields, and changes no value of the object that it has just merged. */
-export function claimFor({ body, settings: { ignoredFields = [] } }: Step, stored: StoredObject): KubeObject {
+export function claimFor({ body, settings: { ignoredFields = [] } }: PlannedWrite, stored: StoredObject): KubeObject {
   const everyones = unionOf(stored.metadata.managedFields?.filter(({ subresource }) => !subresource) ?? []);
   const claimed = withoutPaths(body, ignoredFields);
   return withStoredWholes(claimed, stored, isLeaf(everyones) ? undefined : everyones) as KubeObject;
@@ -197,11 +196,11 @@ function withStoredWholes(wanted: unknown, stored: unknown, set: FieldSet | unde
   );
 }
 
-function entriesAfterTransfer(step: Step, live: StoredObject): readonly ManagedFieldsEntry[] {
+function entriesAfterTransfer(step: PlannedWrite, live: StoredObject): readonly ManagedFieldsEntry[] {
   return transferPatch(step, live)?.managedFields ?? live.metadata.managedFields ?? [];
 }
 
-function isUntracked({ action }: Step, entries: readonly ManagedFieldsEntry[]): boolean {
+function isUntracked({ action }: PlannedWrite, entries: readonly ManagedFieldsEntry[]): boolean {
   return action === 'update' && !entries.some(isDavits);
 }
 

@@ -1,6 +1,5 @@
-import { isCustom, rulesOf } from '../kinds/index.ts';
+import { isCustomWorkload, rulesOf } from '../kinds/index.ts';
 import type { PrintedPath } from '../resource/field-paths.ts';
-import { typeOf } from '../resource/identity.ts';
 import {
   type FieldSet,
   isFields,
@@ -45,9 +44,7 @@ export function isByHand({ manager, subresource }: ManagedFieldsEntry): boolean 
 
 /** Where the pod template is that has to be exactly the template's. That of a Pod or a Job can't be edited. */
 export function editablePodTemplatePath(object: KubeObject): readonly string[] | undefined {
-  if (isCustom(typeOf(object))) {
-    return valueAt(object, 'spec', 'template', 'spec', 'containers') === undefined ? undefined : ['spec', 'template'];
-  }
+  if (isCustomWorkload(object)) return ['spec', 'template'];
   const { podTemplatePath, task } = rulesOf(object);
   return task === undefined && podTemplatePath?.length ? podTemplatePath : undefined;
 }

@@ -1,17 +1,18 @@
 import { isDeepStrictEqual } from 'node:util';
+import type { Action } from '../events.ts';
 import { rulesOf } from '../kinds/index.ts';
-import type { Step } from '../plan/types.ts';
 import type { PrintedPath } from '../resource/field-paths.ts';
 import { keepMarksIn } from '../resource/keep-annotations.ts';
 import {
   type FieldSet,
-  type ManagedFieldsEntry,
   type LabelsAndAnnotations,
+  type ManagedFieldsEntry,
   type StoredObject,
   valueAt,
   withValueAt,
 } from '../resource/object.ts';
 import { FIELD_MANAGER, WITHOUT_MARKS } from '../resource/ownership-marks.ts';
+import type { Resource } from '../resource/resource.ts';
 import {
   fieldPath,
   isDavits,
@@ -38,7 +39,7 @@ interface TransferPatch extends Record<keyof LabelsAndAnnotations, object> {
  * An apply removes exactly those fields that davit's Apply entry owns and the body lacks. Where that entry is not the
  * right set, this gives the merge patch of `metadata` that makes it so. It changes no spec, so it restarts no pod.
  */
-export function transferPatch(step: Step, live: StoredObject): TransferPatch | undefined {
+export function transferPatch(step: PlannedWrite, live: StoredObject): TransferPatch | undefined {
   const { action, write } = step;
   const isAdoption = action === 'adopt';
   const entries = live.metadata.managedFields ?? [];
@@ -79,7 +80,7 @@ function removalOfToolMarks({ metadata }: StoredObject, field: keyof LabelsAndAn
 /** One Apply entry in place of all of `inherited`, or nothing if that is what there is. */
 function mergedEntry(
   inherited: readonly ManagedFieldsEntry[],
-  step: Step,
+  step: PlannedWrite,
   live: StoredObject,
 ): ManagedFieldsEntry | undefined {
   const current = inherited.find((entry) => isDavits(entry) && entry.operation === 'Apply');
@@ -106,8 +107,18 @@ export function fieldsLeftToOthers({
   body,
   isAutoscaled,
   settings: { ignoredFields = [] },
-}: Step): readonly PrintedPath[] {
+}: PlannedWrite): readonly PrintedPath[] {
   const isScalable = isAutoscaled || rulesOf(body).podTemplatePath !== undefined;
   const isOmitted = valueAt(body, 'spec', 'replicas') === undefined;
   return isScalable && isOmitted ? [...ignoredFields, ['spec', 'replicas']] : ignoredFields;
+}
+
+/** How an object is written. `marks` writes only davit's own labels and annotations. */
+export type Write = 'apply' | 'put' | 'recreate' | 'apply-or-recreate' | 'metadata' | 'none';
+
+/** What decides who is to own which fields of an object after a write. A plan's step is one of these. */
+export interface PlannedWrite extends Pick<Resource, 'body' | 'settings'> {
+  readonly action: Action;
+  readonly write: Write;
+  readonly isAutoscaled: boolean;
 }

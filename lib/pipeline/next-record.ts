@@ -1,15 +1,37 @@
 import type { LastDeploy, Outcome } from '../events.ts';
+import type { Executed } from '../execute/execute.ts';
+import { withRemovals } from '../execute/outcome.ts';
 import type { JournalEntry } from '../execute/undo/journal.ts';
 import { fingerprintOf } from '../ownership/drift.ts';
-import type { ClusterState } from '../plan/cluster-state.ts';
+import { finishedJobsAfter } from '../plan/apply/job-runs.ts';
 import type { Plan, Step } from '../plan/types.ts';
+import type { FinalRecord } from '../release/lock.ts';
 import { type Members, operator } from '../release/record.ts';
 import { identityKey, type Scope, scopeKey } from '../resource/identity.ts';
 import type { StoredObject } from '../resource/object.ts';
 import { digestOf, isMember } from '../resource/ownership-marks.ts';
+import type { ReleasePlan } from './plan-release.ts';
+
+/** Returns what the record is to say once the run is over. `executed` is absent if a bug ended the run. */
+export function recordAfter(plan: ReleasePlan, executed: Executed | undefined): FinalRecord {
+  const { record, policy } = plan;
+  const lastDeployAfter = (outcome: Pick<Outcome, 'status' | 'rollback'>): LastDeploy | undefined =>
+    policy.mode === 'deploy' ? deployAfter(record.lastDeploy, outcome, policy.currentSha) : undefined;
+  if (!executed) return { scopes: plan.scopes, hasEnded: false, lastDeploy: lastDeployAfter({ status: 'failed' }) };
+  // The record can't be written after the run's own access has been deleted, so it is written as if that had happened.
+  const expected = executed.ownAccess.map(({ id }) => ({ id, fate: 'pruned', detail: '' }) as const);
+  const outcome = withRemovals(executed.outcome, expected);
+  return {
+    // A record that remains goes on listing the kinds of that access, so that a run that is killed now leaves no orphan.
+    ...scopesAfter(plan, policy.mode === 'teardown' ? outcome : executed.outcome),
+    members: membersAfter(record.members ?? {}, plan, { ...executed, outcome }),
+    finishedJobs: finishedJobsAfter(record.finishedJobs ?? {}, plan, outcome.objects),
+    lastDeploy: lastDeployAfter(outcome),
+  };
+}
 
 /** What the record must still list: a scope goes only when every member in it is known to have gone. */
-export function scopesAfter(plan: Plan, outcome: Outcome): { scopes: readonly Scope[]; hasEnded: boolean } {
+function scopesAfter(plan: Plan, outcome: Outcome): { scopes: readonly Scope[]; hasEnded: boolean } {
   const remaining = outcome.removals.filter(({ fate }) => fate !== 'pruned' && fate !== 'let-go');
   const emptied = new Set(plan.emptiedScopes.map(scopeKey));
   for (const { id } of remaining) emptied.delete(scopeKey(id));
@@ -19,12 +41,12 @@ export function scopesAfter(plan: Plan, outcome: Outcome): { scopes: readonly Sc
 }
 
 /** The lasting members as this run leaves them, so that `status` can tell what happens to them afterwards. */
-export function membersAfter(
+function membersAfter(
   recorded: Members,
-  { plan, cluster }: { plan: Plan; cluster: ClusterState },
+  plan: Plan,
   { outcome, journal }: { outcome: Outcome; journal: readonly JournalEntry[] },
 ): Members {
-  const known = new Set([...plan.wanted, ...cluster.snapshot.members].map(({ id }) => identityKey(id)));
+  const known = new Set([...plan.wanted, ...plan.unwrittenMembers].map(({ id }) => identityKey(id)));
   const members = new Map(Object.entries(recorded).filter(([key]) => known.has(key)));
   const note = (step: Step, object: StoredObject | undefined): void => {
     const key = identityKey(step.id);
@@ -42,7 +64,7 @@ export function membersAfter(
   return Object.fromEntries(members);
 }
 
-export function deployAfter(
+function deployAfter(
   previous: LastDeploy | undefined,
   { status, rollback }: Pick<Outcome, 'status' | 'rollback'>,
   sha: string | undefined,

@@ -1,91 +1,91 @@
-import { messageOf } from '../errors.ts';
-import type { DavitEvent, LastDeploy, Outcome } from '../events.ts';
-import { execute, type Executed } from '../execute/execute.ts';
-import { withRemovals } from '../execute/outcome.ts';
-import { removeOwnAccess } from '../execute/prune/own-access.ts';
-import { deployAfter, membersAfter, scopesAfter } from './next-record.ts';
-import { finishedJobsAfter } from '../plan/apply/job-runs.ts';
-import type { Plan } from '../plan/types.ts';
-import type { Lock } from '../release/lock.ts';
-import { ambiguousKinds } from '../resource/identity.ts';
-import { announcingEnd } from './connect.ts';
-import type { ReconcileOptions } from '../commands/options.ts';
-import { inSession, type ReleaseSession } from './session.ts';
-import { planAndLock, type LockedPlan } from './take-lock.ts';
+import { TimeoutError } from '../errors.ts';
+import type { Confirm, Outcome } from '../events.ts';
+import { STDIN } from '../input/files.ts';
+import { type InputOptions, loadInput } from '../input/load.ts';
+import { deletionsIn } from '../plan/prune/confirmation-list.ts';
+import type { Policy } from '../plan/types.ts';
+import type { RunResult } from '../redaction/output.ts';
+import { releaseKey } from '../resource/ownership-marks.ts';
+import type { Manifest } from '../resource/resource.ts';
+import { retry, TRY_AGAIN } from '../util/retry.ts';
+import { applyPlan } from './apply-plan.ts';
+import { connect, type ConnectOptions, findEndpoint } from './connect.ts';
+import { planRelease } from './plan-release.ts';
+import { openRelease, prepareInput, type Release } from './release.ts';
+import { announcingEnd, confirmDeletions, type ReportingOptions, withReporting } from './reporting.ts';
+import { refuseIfOvertaken, waitForOtherRuns } from './take-lock.ts';
 
-export function reconcileOnce(options: ReconcileOptions): Promise<Outcome> {
-  return inSession(options, (session) => reconcile(session, options));
+// A deploy from top to bottom: load, connect, plan, apply. Every command that changes a release comes through here.
+
+export interface ReleaseOptions extends InputOptions, ConnectOptions, ReportingOptions {
+  readonly confirm?: Confirm;
 }
 
-/** Plans, locks, executes and unlocks. Every command that writes comes through here. */
-export function reconcile(session: ReleaseSession, options: ReconcileOptions): Promise<Outcome> {
-  return announcingEnd(session.emit, async () => {
-    const locked = await planAndLock(session, options);
-    const { failureGraceSeconds, settleSeconds, currentSha } = options;
-    let executed: Executed | undefined;
-    let isSettled = true;
+/** However short `--lock-timeout` is, a run may plan this often. It may have to ask a question, or lose a close race. */
+const MIN_PLANS = 3;
+
+export function runRelease(options: ReleaseOptions, policy: Policy): Promise<Outcome> {
+  return loadAndConnect(options, policy, (release, manifests) => planAndApply(release, manifests, options.confirm));
+}
+
+/** Loads the input and connects to the cluster, side by side. It disconnects after `work`. */
+export function loadAndConnect<Result extends RunResult>(
+  options: ReleaseOptions,
+  policy: Policy,
+  work: (release: Release, manifests: readonly Manifest[]) => Promise<Result>,
+): Promise<Result> {
+  return withReporting(options, policy.release.name, async (reporting) => {
+    reporting.emit({ type: 'stage', stage: 'configure' });
+    const endpoint = findEndpoint(options, reporting);
+    reporting.emit({ type: 'stage', stage: 'render' });
+
+    // 1. Load. This is not awaited yet, so that the cluster is read while the templates are rendered.
+    const loading = policy.mode === 'teardown' ? Promise.resolve([]) : loadInput(options, reporting.warn);
+
+    // 2. Connect.
+    const client = connect(endpoint, reporting, { isStdinTaken: options.filenames.includes(STDIN) });
     try {
-      announce(locked.plan).forEach(session.emit);
-      executed = await execute(session, { ...locked, failureGraceSeconds, settleSeconds });
+      const release = openRelease(client, policy, reporting);
+      return await work(release, await prepareInput(release, await loading));
     } finally {
-      if (locked.lock) isSettled = await unlock(session, locked.lock, recordAfter(locked, executed, currentSha));
+      client.transport.close();
     }
-    return isSettled ? withOwnAccessRemoved(session, locked.lock, executed) : executed.outcome;
   });
 }
 
-/** What the record says once the run is over. A run that has no result was ended by a bug. */
-function recordAfter(
-  locked: LockedPlan,
-  executed: Executed | undefined,
-  sha: string | undefined,
-): Parameters<Lock['release']>[0] {
-  const { plan, record } = locked;
-  const lastDeployAfter = (outcome: Pick<Outcome, 'status' | 'rollback'>): LastDeploy | undefined =>
-    plan.policy.mode === 'deploy' ? deployAfter(record.lastDeploy, outcome, sha) : undefined;
-  if (!executed) return { scopes: plan.scopes, hasEnded: false, lastDeploy: lastDeployAfter({ status: 'failed' }) };
+/** Plans a release and applies the plan. It plans again whenever the cluster may have changed before it got the lock. */
+export function planAndApply(release: Release, manifests: readonly Manifest[], confirm?: Confirm): Promise<Outcome> {
+  const { policy, prefetcher, queue, signal } = release;
+  const confirmed = new Set<string>();
+  let deadline = Date.now() + policy.lockTimeoutSeconds * 1000;
 
-  // The record can't be written after the run's own access has gone, so it is written as if that had.
-  const expected = executed.ownAccess.map(({ id }) => ({ id, fate: 'pruned', detail: '' }) as const);
-  const outcome = withRemovals(executed.outcome, expected);
-  return {
-    // Where a record remains, it goes on listing their kinds, so that a run that is killed now leaves no orphan.
-    ...scopesAfter(plan, plan.policy.mode === 'teardown' ? outcome : executed.outcome),
-    members: membersAfter(record.members ?? {}, locked, { ...executed, outcome }),
-    finishedJobs: finishedJobsAfter(record.finishedJobs ?? {}, plan, outcome.objects),
-    lastDeploy: lastDeployAfter(outcome),
+  const attempt = async (plans: number): Promise<Outcome | typeof TRY_AGAIN> => {
+    if (plans >= MIN_PLANS && Date.now() >= deadline) {
+      const name = releaseKey(policy.release);
+      throw new TimeoutError(`Other runs keep changing ${name}. Try again later, or raise --lock-timeout.`);
+    }
+    const state = await prefetcher.readReleaseState();
+    if (await waitForOtherRuns(release, state.record, deadline)) return TRY_AGAIN;
+
+    // 3. Plan.
+    const plan = await planRelease(release, manifests, state);
+    signal.throwIfAborted();
+    refuseIfOvertaken(release, plan);
+
+    const unconfirmed = confirm ? deletionsIn(plan).filter((deletion) => !confirmed.has(deletion)) : [];
+    if (unconfirmed.length > 0) {
+      // The user may take an hour to answer. That must not hold up other runs, or count against --lock-timeout.
+      await queue.leave();
+      const askedAt = Date.now();
+      await confirmDeletions(confirm, unconfirmed, signal);
+      deadline += Date.now() - askedAt;
+      for (const deletion of unconfirmed) confirmed.add(deletion);
+      // Plan again: the cluster may have changed while we waited for confirmation.
+      return TRY_AGAIN;
+    }
+
+    // 4. Apply. If another run has taken the lock since the plan was made, plan again.
+    return (await applyPlan(release, plan)) ?? TRY_AGAIN;
   };
-}
-
-/** A lock that is left behind goes stale by itself, so failing to release it doesn't change the outcome. */
-async function unlock({ emit }: ReleaseSession, lock: Lock, record: Parameters<Lock['release']>[0]): Promise<boolean> {
-  try {
-    return await lock.release(record);
-  } catch (error) {
-    emit({ type: 'warning', message: `Could not release the lock: ${messageOf(error)}` });
-    return false;
-  }
-}
-
-async function withOwnAccessRemoved(
-  session: ReleaseSession,
-  lock: Lock | undefined,
-  executed: Executed,
-): Promise<Outcome> {
-  const { outcome, ownAccess } = executed;
-  if (ownAccess.length === 0) return outcome;
-  const remove = (): ReturnType<typeof removeOwnAccess> => removeOwnAccess(session, ownAccess);
-  const results = await (lock ? lock.afterRelease(remove) : remove());
-  for (const result of results) session.emit({ type: 'removal', result });
-  return withRemovals(outcome, results);
-}
-
-function announce({ steps, removals, warnings }: Plan): DavitEvent[] {
-  const actions = { create: 0, update: 0, adopt: 0, recreate: 0, none: 0 };
-  for (const { action } of steps) actions[action]++;
-  const prunes = removals.filter(({ fate }) => fate === 'prune').length;
-  return [
-    { type: 'planned', actions, prunes, ambiguousKinds: ambiguousKinds([...steps, ...removals]) },
-    ...warnings.map((message) => ({ type: 'warning', message }) as const),
-  ];
+  return announcingEnd(release.emit, () => retry({}, attempt).finally(() => queue.leave()));
 }

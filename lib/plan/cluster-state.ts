@@ -74,4 +74,6 @@ export interface ClusterState {
   readonly namespace: StoredObject | 'missing' | 'unreadable';
   readonly snapshot: Snapshot;
   readonly lookupResults: LookupResults;
+  /** What the user should know about the cluster, such as that the release's record is missing. */
+  readonly warnings: readonly string[];
 }

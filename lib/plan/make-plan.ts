@@ -1,53 +1,53 @@
 import { apisDefinedBy } from '../kinds/custom-resource-definition.ts';
+import { isAutoscaler } from '../kinds/horizontal-pod-autoscaler.ts';
 import { isFinishedTask, rulesOf } from '../kinds/index.ts';
 import { settingsOf } from '../resource/annotations.ts';
 import { type ApiResource, type Identity, identityKey, isNamespace, kindKey } from '../resource/identity.ts';
 import { isTerminating, type KubeObject } from '../resource/object.ts';
 import type { LiveObject } from '../resource/resource.ts';
-import { withDueRestarts } from './apply/config-restarts.ts';
-import { AUTOSCALER, crdNamesAmong, namespaceStep, planSteps, timingOf } from './apply/steps.ts';
-import type { Snapshot, ClusterState } from './cluster-state.ts';
+import { withDueRestarts, writesContent } from './apply/config-restarts.ts';
+import { exposedSecrets } from './apply/secrets.ts';
+import { crdNamesAmong, namespaceStep, planSteps, timingOf } from './apply/steps.ts';
+import type { ClusterState, Snapshot } from './cluster-state.ts';
+import { refuseProtectedWrites } from './desired/scope.ts';
 import { candidatesFor } from './prune/candidates.ts';
-import { type PruneContext, holds, pruneEvaluator } from './prune/evaluate.ts';
+import { holds, type PruneContext, pruneEvaluator } from './prune/evaluate.ts';
 import { inventoryScopes } from './prune/inventory-scopes.ts';
 import { refuseMassPrune, refuseMissing } from './prune/mass-prune-guard.ts';
 import { unusedPruneFirstWarnings, withEarlyRemovals, withoutHopelessWaits } from './prune/prune-first.ts';
 import { keepingRecord } from './prune/teardown.ts';
-import { retirementWarnings } from './retirement/targets.ts';
+import { retirementWarnings, unprepared } from './retirement/targets.ts';
 import type { Candidate, DesiredState, Plan, Policy, Removal, Step, Timing } from './types.ts';
 
-/** All that a run will do, from its input and what the cluster holds. Throws if it must do nothing at all. */
-export function makePlan(desired: DesiredState, cluster: ClusterState, policy: Policy): Plan {
+/** Decides what each object of the input needs, by comparing its template with the live object. */
+export function proposeSteps(desired: DesiredState, cluster: ClusterState, policy: Policy): readonly Step[] {
+  if (policy.mode !== 'deploy') return [];
+  const { snapshot, finishedJobs } = cluster;
+  const autoscalers = autoscalersAfterRun(desired, cluster, policy);
+  const steps = planSteps(desired.resources, existingObjects(snapshot), { autoscalers, finishedJobs }, policy);
+  return withNamespace(withDueRestarts(steps, snapshot.members), cluster, policy);
+}
+
+/** Makes the plan of a run from its steps and what the cluster holds. Throws if a guard forbids the whole run. */
+export function makePlan(desired: DesiredState, cluster: ClusterState, steps: readonly Step[], policy: Policy): Plan {
   const { resources } = desired;
-  const { snapshot, lookupResults } = cluster;
-  const deploys = policy.mode === 'deploy';
-  const existing = existingObjects(snapshot);
-  const defined = deploys ? apisDefinedBy(resources) : [];
+  const { snapshot } = cluster;
+  const defined = policy.mode === 'deploy' ? apisDefinedBy(resources) : [];
   const leaving = candidatesFor(desired, cluster, policy).map((live) => atLastingVersion(live, defined));
-  refuseMissing(resources, existing, policy);
-  const pruneContext = {
-    policy,
-    lookupResults,
-    wanted: resources,
-    members: snapshot.members,
-    candidateKeys: keysOf(leaving),
-  };
-  const autoscalers = lastingAutoscalers(leaving, snapshot, pruneContext);
-  const writes = deploys
-    ? planSteps(resources, existing, { autoscalers, finishedJobs: cluster.finishedJobs }, policy)
-    : [];
-  const steps = deploys ? withNamespace(withDueRestarts(writes, snapshot.members), cluster, policy) : [];
+  if (policy.mode === 'prune') refuseMissing(resources, existingObjects(snapshot), policy);
+  const pruneContext = pruneContextFor(leaving, desired, cluster, policy);
 
   const crds = crdNamesAmong([...resources, ...snapshot.members]);
   const timed = <Found extends Candidate>(live: Found): Found & Timing => {
     const settings = settingsOf(live.object.metadata.annotations);
     const timing = timingOf({ body: live.object, api: live.api, settings }, crds, policy);
-    return { ...live, ...timing, ...(live.endsRelease && { phase: -Infinity }) };
+    return { ...live, ...timing, ...(live.endsRelease && { phase: Number.MIN_SAFE_INTEGER }) };
   };
-  const rewrittenKeys = keysOf(steps.filter(changesContent));
+  const rewrittenKeys = keysOf(steps.filter(writesContent));
   const unwrittenMembers = snapshot.members.filter(({ id }) => !rewrittenKeys.has(identityKey(id)));
   const judged = pruneEvaluator({ ...pruneContext, rewrittenKeys })(leaving.map(timed));
   refuseMassPrune(judged, snapshot, policy);
+  refuseProtectedWrites(steps, policy);
 
   const covered = inventoryScopes(resources, judged, cluster, policy);
   const anyStays = judged.some(({ fate }) => fate !== 'prune' && fate !== 'let-go');
@@ -58,6 +58,7 @@ export function makePlan(desired: DesiredState, cluster: ClusterState, policy: P
   );
   const earlierTasks = unfinishedTasks(steps, removals).map(timed);
   const warnings = [
+    ...cluster.warnings,
     ...covered.warnings,
     ...retirementWarnings(desired.retirements, removals),
     ...unusedPruneFirstWarnings(removals, policy),
@@ -71,8 +72,36 @@ export function makePlan(desired: DesiredState, cluster: ClusterState, policy: P
     earlierTasks,
     ...covered,
     warnings,
-    unchecked: [],
+    listings: snapshot.listings,
+    unchecked: desired.unchecked,
   };
+}
+
+export function writesAnything(plan: Plan): boolean {
+  const { steps, removals } = plan;
+  const removes = removals.some(({ fate }) => fate === 'prune' || fate === 'let-go');
+  const patches = unprepared(removals).length + exposedSecrets(plan).length;
+  return removes || patches > 0 || steps.some(({ action }) => action !== 'none');
+}
+
+function pruneContextFor(
+  leaving: readonly Candidate[],
+  { resources }: DesiredState,
+  { snapshot, lookupResults }: ClusterState,
+  policy: Policy,
+): PruneContext {
+  return { policy, lookupResults, wanted: resources, members: snapshot.members, candidateKeys: keysOf(leaving) };
+}
+
+/** Returns the autoscalers of the input, and the live ones that the run neither overwrites nor prunes. */
+function autoscalersAfterRun(desired: DesiredState, cluster: ClusterState, policy: Policy): KubeObject[] {
+  const { autoscalers: live } = cluster.snapshot;
+  const wanted = desired.resources.filter(isAutoscaler);
+  const leaving = live.length > 0 ? candidatesFor(desired, cluster, policy) : [];
+  const decisions = pruneEvaluator(pruneContextFor(leaving, desired, cluster, policy))(leaving.filter(isAutoscaler));
+  const superseded = keysOf([...wanted, ...decisions.filter(({ fate }) => fate === 'prune')]);
+  const others = live.filter(({ id }) => !superseded.has(identityKey(id)));
+  return [...wanted.map(({ body }) => body), ...others.map(({ object }) => object)];
 }
 
 function keysOf(objects: readonly { readonly id: Identity }[]): Set<string> {
@@ -83,23 +112,6 @@ function withNamespace(steps: readonly Step[], { namespace }: ClusterState, poli
   const isInInput = steps.some(({ id }) => isNamespace(id, policy.release.namespace));
   if (namespace !== 'missing' || isInInput) return steps;
   return [namespaceStep(policy), ...steps].sort((a, b) => a.phase - b.phase);
-}
-
-function lastingAutoscalers(
-  leaving: readonly Candidate[],
-  snapshot: Snapshot,
-  pruneContext: PruneContext,
-): KubeObject[] {
-  const isAutoscaler = ({ id }: { id: Identity }): boolean => kindKey(id) === AUTOSCALER;
-  const wanted = pruneContext.wanted.filter(isAutoscaler);
-  const judged = pruneEvaluator(pruneContext)(leaving.filter(isAutoscaler));
-  const superseded = keysOf([...wanted, ...judged.filter(({ fate }) => fate === 'prune')]);
-  const others = snapshot.autoscalers.filter(({ id }) => !superseded.has(identityKey(id)));
-  return [...wanted.map(({ body }) => body), ...others.map(({ object }) => object)];
-}
-
-function changesContent({ write }: Step): boolean {
-  return write !== 'none' && write !== 'metadata';
 }
 
 function unfinishedTasks(steps: readonly Step[], removals: readonly Removal[]): LiveObject[] {

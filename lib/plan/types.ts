@@ -1,5 +1,7 @@
 import type { Action } from '../events.ts';
+import type { Write } from '../ownership/transfer.ts';
 import type { Settings } from '../resource/annotations.ts';
+import type { Listing } from '../resource/discovery.ts';
 import type { Identity, Scope } from '../resource/identity.ts';
 import type { Labels, StoredObject } from '../resource/object.ts';
 import type { ReleaseId } from '../resource/ownership-marks.ts';
@@ -35,6 +37,12 @@ export interface Policy {
   readonly allowMissing: boolean;
   /** Absent unless it was given. */
   readonly globalTimeoutSeconds: number | undefined;
+  readonly failureGraceSeconds: number | undefined;
+  readonly settleSeconds: number | undefined;
+  readonly lockTimeoutSeconds: number;
+  readonly currentSha: string | undefined;
+  /** The plan is only shown. What the user has no right to check is then noted, and is no error. */
+  readonly isPreview: boolean;
 }
 
 /** A Retirement with its place in a cluster. */
@@ -62,10 +70,9 @@ export interface DesiredState {
   readonly retirements: readonly Retirement[];
   /** Objects of the templates that this run leaves alone: it neither writes nor removes them. */
   readonly excluded: readonly Identity[];
+  /** For a preview, why some objects of the input could not be compared with the cluster. */
+  readonly unchecked: readonly string[];
 }
-
-/** How an object is written. `marks` writes only davit's own labels and annotations. */
-export type Write = 'apply' | 'put' | 'recreate' | 'apply-or-recreate' | 'metadata' | 'none';
 
 export interface Change {
   readonly action: Action;
@@ -92,12 +99,6 @@ export interface Step extends Resource, Change, Timing {
   readonly isAutoscaled: boolean;
   /** When its verdict must be in. */
   readonly waitUntil: 'before-next-phase' | 'at-end' | 'never';
-  /** The server couldn't judge it yet, as it depends on something that this run writes. */
-  readonly isDeferred?: boolean;
-  /** Its dry run has shown that nothing of its name exists. */
-  readonly isKnownNew?: boolean;
-  /** Kept only for a preview. */
-  readonly dryRunResult?: StoredObject;
 }
 
 export interface Decision {
@@ -130,6 +131,8 @@ export interface Plan {
   /** The members that the run doesn't write, as it found them. */
   readonly unwrittenMembers: readonly LiveObject[];
   readonly earlierTasks: readonly EarlierTask[];
+  /** The lists that the plan was made from. Watches resume from their resource versions. */
+  readonly listings: readonly Listing[];
   /** What the record must list before the first write. */
   readonly scopes: readonly Scope[];
   /** Those of `scopes` that are empty once their removals are done. */

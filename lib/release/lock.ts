@@ -38,6 +38,13 @@ export interface LockRequest {
   readonly isDeploy: boolean;
 }
 
+/** What a run leaves in the record when it releases the lock. */
+export interface FinalRecord extends RecordedResults {
+  readonly scopes: readonly Scope[];
+  /** The release has been torn down, so the record is deleted. */
+  readonly hasEnded: boolean;
+}
+
 /** The right to write a release. It is kept in the record, and renewed until it is given back. */
 export class Lock {
   readonly #client: Client;
@@ -61,12 +68,12 @@ export class Lock {
   /** Takes the lock and widens the record to `scopes` in one write. Nothing, if another run has got in between. */
   static async take(client: Client, request: LockRequest): Promise<Lock | undefined> {
     const lock = new Lock(client, request);
-    client.transport.beforeWrite = undefined;
+    client.fence = undefined;
     if (!(await lock.#write(request.scopes, lock.#claim))) return undefined;
     const at = new Date(request.place.arrivalBy(lock.#record.readAt)).toISOString();
     if (request.isDeploy) lock.#arrival = { by: operator(), at };
-    // At the transport, since a write may be retried long after it was first allowed.
-    client.transport.beforeWrite = (write) => lock.#admit(write);
+    // The fence is checked as each attempt is sent, since a write may be retried long after it was first allowed.
+    client.fence = (write) => lock.#admit(write);
     void lock.#keepRenewing();
     return lock;
   }
@@ -92,11 +99,7 @@ export class Lock {
    * Gives the lock back, and narrows the record to `scopes`. If the release `hasEnded`, the record goes too. Writes that
    * are under way finish first, and later ones are refused. False if the lock was no longer this run's.
    */
-  async release({
-    scopes,
-    hasEnded,
-    ...history
-  }: { scopes: readonly Scope[]; hasEnded: boolean } & RecordedResults): Promise<boolean> {
+  async release({ scopes, hasEnded, ...history }: FinalRecord): Promise<boolean> {
     this.#isGivenBack = true;
     await this.#client.writesSettled();
     await this.letLapse();
@@ -107,10 +110,9 @@ export class Lock {
 
   /** Lifts the refusal of writes for the one that has to follow the record's last: deleting the run's own access. */
   async afterRelease<Result>(work: () => Promise<Result>): Promise<Result> {
-    const { transport } = this.#client;
-    const fence = transport.beforeWrite;
-    transport.beforeWrite = undefined;
-    return work().finally(() => (transport.beforeWrite = fence));
+    const { fence } = this.#client;
+    this.#client.fence = undefined;
+    return work().finally(() => (this.#client.fence = fence));
   }
 
   /** A release whose answer was lost looks like a lock that was lost. Either way, a record of nothing may go. */

@@ -2,8 +2,9 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { GuardError, TimeoutError } from '../errors.ts';
 import type { Client } from '../kube/client.ts';
-import { FIELD_MANAGER, releaseKey, type ReleaseId } from '../resource/ownership-marks.ts';
 import type { Labels } from '../resource/object.ts';
+import { FIELD_MANAGER, type ReleaseId, releaseKey } from '../resource/ownership-marks.ts';
+import { retry, TRY_AGAIN } from '../util/retry.ts';
 import { isLocked, operator, readRecord, recordOf, type ReleaseRecord } from './record.ts';
 
 /** Each run that waits for the lock has an annotation on the record, named by this prefix and the run's id. */
@@ -103,16 +104,14 @@ export class QueuePlace {
     this.#joined = { ticket, stop, heartbeats: keepBeating() };
   }
 
-  async waitForTurn(deadline: number, signal: AbortSignal): Promise<void> {
-    for (;;) {
+  waitForTurn(deadline: number, signal: AbortSignal): Promise<void> {
+    return retry({ delayMs: POLL_MS, signal }, async () => {
       const blocker = this.blockerIn(await readRecord(this.#client, this.#release));
-      if (blocker === undefined) return;
-      if (Date.now() >= deadline) {
-        const state = `${blocker} is still deploying ${releaseKey(this.#release)}`;
-        throw new TimeoutError(`${state}. Try again later, or raise --lock-timeout.`);
-      }
-      await sleep(POLL_MS, undefined, { signal }).catch(() => signal.throwIfAborted());
-    }
+      if (blocker === undefined) return undefined;
+      if (Date.now() < deadline) return TRY_AGAIN;
+      const state = `${blocker} is still deploying ${releaseKey(this.#release)}`;
+      throw new TimeoutError(`${state}. Try again later, or raise --lock-timeout.`);
+    });
   }
 
   /** The record's annotations without this run's place, and without those of waiters that have died. */

@@ -83,9 +83,10 @@ export function recordOf({ namespace, name }: ReleaseId): Reference {
 export async function readRecord(client: Client, release: ReleaseId): Promise<ReleaseRecord> {
   const request = { method: 'GET', path: objectPath(recordOf(release)) } as const;
   const response = await client.transport.send<StoredObject>(request).catch(ignoring(404));
-  if (response === undefined) return { stored: undefined, scopes: [], lock: undefined, ageSeconds: 0, readAt: NaN };
+  if (response === undefined)
+    return { stored: undefined, scopes: [], lock: undefined, ageSeconds: 0, readAt: Date.now() };
   const { body: stored, date: readAt } = response;
-  return { ...parseRecord(stored), stored, readAt, ageSeconds: (readAt - (writtenAt(stored) ?? -Infinity)) / 1000 };
+  return { ...parseRecord(stored), stored, readAt, ageSeconds: (readAt - (writtenAt(stored) ?? 0)) / 1000 };
 }
 
 function writtenAt({ metadata }: StoredObject): number | undefined {

@@ -1,5 +1,6 @@
 import { configure } from 'safe-stable-stringify';
-import type { Backpressure, DavitEvent, Outcome, Preview, ReleaseStatus } from '../events.ts';
+import type { Problem } from '../errors.ts';
+import type { Backpressure, Outcome, Preview, ReleaseStatus, DavitEvent } from '../events.ts';
 import { ambiguousKinds, type Describe, describerIn, type Identity } from '../resource/identity.ts';
 import { withEscapes } from '../util/json.ts';
 
@@ -45,6 +46,6 @@ export function describerFor({ namespace, outcome, plan, release }: ResultDocume
 /** One place where a command's events, and then its result, go. */
 export interface Reporter {
   readonly onEvent?: (event: DavitEvent) => Backpressure | void;
-  /** Resolves once all is written. */
-  readonly close: (document: ResultDocument) => Promise<void> | void;
+  /** Resolves once all is written. `problems` are those of the document's error. */
+  readonly close: (document: ResultDocument, problems: readonly Problem[]) => Promise<void> | void;
 }

@@ -1,12 +1,15 @@
+import { formatProblem, problemAt } from '../errors.ts';
 import type { Diagnosis, ObjectResult, PodCause } from '../events.ts';
-import { abridged } from '../util/text.ts';
-import { groupBy } from '../util/group-by.ts';
 import type { Describe } from '../resource/identity.ts';
+import { groupBy } from '../util/group-by.ts';
+import { abridged } from '../util/text.ts';
 
 /** Objects that went wrong for one reason. */
 interface Failure {
   /** `file:line: Kind/name failed: the cause` */
   readonly headline: string;
+  /** The headline without the file and line. */
+  readonly summary: string;
   /** Events, log lines and what to try, without indentation of their own but for the log's. */
   readonly details: readonly string[];
   readonly results: readonly [ObjectResult, ...ObjectResult[]];
@@ -28,8 +31,10 @@ export function failuresAmong(objects: readonly ObjectResult[], describe: Descri
   return [...groupBy(troubled, causeKey).values()].map((results) => {
     const [{ source, id, verdict, detail, diagnosis }, ...others] = results;
     const alike = others.map((other) => describe(other.id) + (other.source && ` (${other.source})`));
+    const summary = `${describe(id)} ${WORDS[verdict] ?? verdict}: ${detail}`;
     return {
-      headline: `${source && `${source}: `}${describe(id)} ${WORDS[verdict] ?? verdict}: ${detail}`,
+      headline: formatProblem(problemAt(source, summary)),
+      summary,
       details: [
         ...(alike.length > 0 ? [`The same goes for ${abridged(alike, MAX_NAMES)}.`] : []),
         ...(diagnosis ? explain(diagnosis, detail) : []),

@@ -1,10 +1,12 @@
 import { InputError } from '../errors.ts';
 import { DURATION_EXAMPLES, parseDuration } from '../util/duration.ts';
-import { parsePaths, type PrintedPath } from './field-paths.ts';
-import { PREFIX } from './ownership-marks.ts';
 import { closestMatch } from '../util/text.ts';
+import { parsePaths, type PrintedPath } from './field-paths.ts';
 import type { Labels } from './object.ts';
 import { parseRolloutConditions, ROLLOUT_CONDITIONS_FORM, type RolloutConditions } from './rollout-conditions.ts';
+
+/** The prefix of davit's labels and annotations. It is stored in clusters, so it can't change. */
+export const PREFIX = 'davit.dev/';
 
 const DEPLOY_METHODS = ['apply', 'replace', 'replace-force', 'create'] as const;
 export type DeployMethod = (typeof DEPLOY_METHODS)[number];

@@ -1,11 +1,11 @@
 import { sha256, toJson } from '../util/json.ts';
+import { PREFIX } from './annotations.ts';
 import { type Identity, identityKey } from './identity.ts';
-import { isSecret, type KubeObject, type Labels, filterLabelsAndAnnotations, withValueAt } from './object.ts';
+import { filterLabelsAndAnnotations, isSecret, type KubeObject, type Labels, withValueAt } from './object.ts';
 import type { LiveObject } from './resource.ts';
 
 // These names and their values are stored in clusters. Every later release must still read them.
 export const FIELD_MANAGER = 'davit';
-export const PREFIX = 'davit.dev/';
 export const RELEASE_LABEL = `${PREFIX}release`;
 export const MEMBER_ANNOTATION = `${PREFIX}member`;
 export const DIGEST_ANNOTATION = `${PREFIX}digest`;

@@ -1,4 +1,4 @@
-import { InputError } from '../errors.ts';
+import { type InputError, inputErrorAt } from '../errors.ts';
 import type { Settings } from './annotations.ts';
 import { type ApiResource, type Identity, identityKey, kindKey, nameOf } from './identity.ts';
 import type { Fields, KubeObject, Labels, StoredObject } from './object.ts';
@@ -12,6 +12,8 @@ export interface Manifest {
   /** `file:line` */
   readonly source: string;
   readonly settings: Settings;
+  /** The name that it gets in this run, if it has only a `generateName`. */
+  readonly generatedName?: string;
   /** True if it was read as plain YAML or JSON, which another program, such as `helm template`, may have written. */
   readonly isPlain?: boolean;
   readonly isFromEjson?: boolean;
@@ -50,7 +52,7 @@ export function liveObject(api: ApiResource, object: StoredObject): LiveObject {
 /** An error that starts with the object's place and name. */
 export function manifestError({ body, source }: Pick<Manifest, 'body' | 'source'>, problem: string): InputError {
   const name = body.metadata.name ?? body.metadata.generateName ?? '';
-  return new InputError(`${source}: ${nameOf({ kind: body.kind, name })}: ${problem}`);
+  return inputErrorAt(source, `${nameOf({ kind: body.kind, name })}: ${problem}`);
 }
 
 export function isRecord(id: Pick<Identity, 'group' | 'kind' | 'name'>): boolean {

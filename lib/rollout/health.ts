@@ -1,25 +1,16 @@
 import { messageOf } from '../errors.ts';
+import { healthOf, rulesOf } from '../kinds/index.ts';
+import { failed, type Health, type HealthContext, progressing, type Surroundings } from '../kinds/kind.ts';
 import { hasEnded, isReady, type Pod } from '../kinds/pods/containers.ts';
 import { MAX_PROBATION_SECONDS } from '../kinds/pods/crashes.ts';
-import { healthOf, rulesOf } from '../kinds/index.ts';
-import { failed, progressing, type Health, type HealthContext, type Surroundings } from '../kinds/kind.ts';
 import { EVENT } from '../kinds/pods/pod-events.ts';
 import { badSignsOf } from '../kinds/pods/pod-problems.ts';
 import { lacksRights } from '../kube/api-error.ts';
-import { kindKey, type GroupKind } from '../resource/identity.ts';
-import { isTerminating, valueAt, type Labels, type StoredObject } from '../resource/object.ts';
-import type { Observer, Subject } from './observer.ts';
+import { type GroupKind, kindKey } from '../resource/identity.ts';
+import { isTerminating, type Labels, type StoredObject, valueAt } from '../resource/object.ts';
+import type { Assessment, Observer, Subject } from './observer.ts';
 import { keepsPodsRunning, startsContainers } from './settle.ts';
 import type { View } from './wait-until.ts';
-
-export interface Assessment extends Health {
-  /** A workload's own status says that it is ready, though its pods may have yet to prove it. */
-  readonly isUp?: boolean;
-  /** It is up, and the list of its pods has not arrived. */
-  readonly awaitsPods?: boolean;
-  /** The pods of a workload that is up, if they were looked at. */
-  readonly pods?: readonly Pod[];
-}
 
 /** Events only explain, and no built-in role of a namespace can read the others, so that is nothing to warn about. */
 const OPTIONAL_KINDS = ['Event', 'Node', 'StorageClass'];

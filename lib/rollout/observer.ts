@@ -1,11 +1,12 @@
 import type { Emit } from '../events.ts';
-import type { HealthContext, PodLabels } from '../kinds/kind.ts';
+import type { Health, HealthContext, PodLabels } from '../kinds/kind.ts';
+import type { Pod } from '../kinds/pods/containers.ts';
 import type { Client } from '../kube/client.ts';
+import type { Redact } from '../redaction/redactor.ts';
+import type { Settings } from '../resource/annotations.ts';
 import type { Identity } from '../resource/identity.ts';
 import type { KubeObject, StoredObject } from '../resource/object.ts';
-import type { Redact } from '../redaction/redactor.ts';
 import type { LiveObject } from '../resource/resource.ts';
-import type { Settings } from '../resource/annotations.ts';
 import type { InformerFactory } from './informer-factory.ts';
 
 /** What the user asks of pods. Each is absent unless it was given, since its default is more than a number. */
@@ -39,4 +40,13 @@ export interface Subject extends LiveObject, Pick<HealthContext, 'found' | 'want
   readonly runningTasks?: () => Promise<void> | undefined;
   /** Whether something in the run may still make a ConfigMap or Secret that its pods lack. */
   readonly mayBeProvidedFor?: () => boolean;
+}
+
+export interface Assessment extends Health {
+  /** A workload's own status says that it is ready, though its pods may have yet to prove it. */
+  readonly isUp?: boolean;
+  /** It is up, and the list of its pods has not arrived. */
+  readonly awaitsPods?: boolean;
+  /** The pods of a workload that is up, if they were looked at. */
+  readonly pods?: readonly Pod[];
 }

@@ -1,12 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { V1PodSpec } from '@kubernetes/client-node';
-import { containersOf, type Pod } from '../kinds/pods/containers.ts';
-import { crashOf, restartsOf, STEADY_SECONDS, timeOf } from '../kinds/pods/crashes.ts';
 import { podTemplateOf, rulesOf } from '../kinds/index.ts';
 import { progressing } from '../kinds/kind.ts';
-import { valueAt, type StoredObject } from '../resource/object.ts';
-import type { Assessment } from './health.ts';
-import type { Observer, Subject } from './observer.ts';
+import { containersOf, type Pod } from '../kinds/pods/containers.ts';
+import { crashOf, restartsOf, STEADY_SECONDS, timeOf } from '../kinds/pods/crashes.ts';
+import { type StoredObject, valueAt } from '../resource/object.ts';
+import type { Assessment, Observer, Subject } from './observer.ts';
 import type { View } from './wait-until.ts';
 
 /** How long an object's new pods must stay up. A container with no probe is ready the instant that it starts. */

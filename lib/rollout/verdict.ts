@@ -1,15 +1,15 @@
 import type { Diagnosis, Verdict } from '../events.ts';
-import { STEADY_SECONDS } from '../kinds/pods/crashes.ts';
 import { hasHealth, rulesOf } from '../kinds/index.ts';
 import type { Health } from '../kinds/kind.ts';
 import { taskPod } from '../kinds/pod.ts';
-import { healthIn, type Assessment } from './health.ts';
-import { PodLogs } from './logs/pod-logs.ts';
-import type { Observer, Subject } from './observer.ts';
-import { settler, settleSecondsOf } from './settle.ts';
-import { graceTracker } from './grace.ts';
-import { until, type View } from './wait-until.ts';
+import { STEADY_SECONDS } from '../kinds/pods/crashes.ts';
 import { Witness } from './diagnosis/witness.ts';
+import { graceTracker } from './grace.ts';
+import { healthIn } from './health.ts';
+import { PodLogs } from './logs/pod-logs.ts';
+import type { Assessment, Observer, Subject } from './observer.ts';
+import { settler, settleSecondsOf } from './settle.ts';
+import { until, type View } from './wait-until.ts';
 
 export interface Conclusion {
   readonly verdict: Verdict;
@@ -77,7 +77,7 @@ function healthEvaluator(observer: Observer, subject: Subject): (health: Health,
   return (health, view) => {
     const { state, detail, badSigns = [], limitSeconds = Infinity } = health;
     if (state !== 'progressing' && state !== 'silent') return { verdict: state, detail };
-    const badSign = badSigns[0] && observer.redact(badSigns[0].detail);
+    const badSign = badSigns[0]?.detail;
     if (`${detail} ${badSign}` !== progress) observer.emit({ type: 'progress', id, detail, badSign });
     progress = `${detail} ${badSign}`;
     if (state === 'silent') {

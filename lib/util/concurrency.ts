@@ -1,19 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
-import PQueue from 'p-queue';
+import pMap from 'p-map';
 import { InputError, mapReportingAll } from '../errors.ts';
-
-/** Below one connection's limit of 100 streams, with room for the lock's renewals. */
-const CONCURRENCY = 64;
-
-/** Runs the tasks side by side. Once one has thrown, no further one starts. */
-export function mapConcurrently<Item, Result>(
-  items: readonly Item[],
-  task: (item: Item) => Promise<Result>,
-): Promise<Result[]> {
-  const queue = new PQueue({ concurrency: CONCURRENCY });
-  queue.on('error', () => queue.clear());
-  return queue.addAll(items.map((item) => () => task(item)));
-}
 
 const TURN_MS = 10;
 
@@ -49,4 +36,15 @@ export function untilAborted<Result>(work: Promise<Result>, signal: AbortSignal)
     signal.addEventListener('abort', stop);
     void work.then(resolve, reject).finally(() => signal.removeEventListener('abort', stop));
   });
+}
+
+/** The cluster's queue limits requests. This limits the work that is begun, so that a failure can stop the rest. */
+const MAX_OBJECTS_IN_PROGRESS = 64;
+
+/** Runs `work` for several items at a time. Once one has thrown, no further one starts. */
+export function mapConcurrently<Item, Result>(
+  items: readonly Item[],
+  work: (item: Item) => Promise<Result>,
+): Promise<Result[]> {
+  return pMap(items, (item) => work(item), { concurrency: MAX_OBJECTS_IN_PROGRESS }) as Promise<Result[]>;
 }

@@ -2,7 +2,7 @@ import type { Client } from '../kube/client.ts';
 import { currentUser, cachedLookups } from '../observe/lookups.ts';
 import { type LookupResults, lookupKey } from '../plan/cluster-state.ts';
 import { neighboursLookup } from '../plan/prune/cascade.ts';
-import { hasConsent } from '../plan/prune/data-loss.ts';
+import { hasConsent } from '../plan/prune/consent.ts';
 import { cascadeChecker } from '../plan/prune/evaluate.ts';
 import { isUser, usersNamedBy } from '../plan/prune/own-access.ts';
 import type { Plan, Policy } from '../plan/types.ts';

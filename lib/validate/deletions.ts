@@ -1,5 +1,5 @@
 import { InputError } from '../errors.ts';
-import { ApiError, hasStatus, lacksRights } from '../kube/api-error.ts';
+import { lacksRights } from '../kube/api-error.ts';
 import { explainApiError } from '../kube/explain-api-error.ts';
 import { isPrepared } from '../plan/retirement/targets.ts';
 import type { Plan } from '../plan/types.ts';
@@ -8,9 +8,10 @@ import { isTerminating } from '../resource/object.ts';
 import type { LiveObject } from '../resource/resource.ts';
 import type { Session } from '../session.ts';
 import { mapConcurrently } from '../util/concurrency.ts';
+import { isRejection } from './dry-runs.ts';
 
 /** Dry-runs a plan's deletions, and throws if a policy forbids one. Gives what it could not check. */
-export async function validateDeletions({ client, redact }: Session, plan: Plan): Promise<string[]> {
+export async function validateDeletions({ client }: Session, plan: Plan): Promise<string[]> {
   const { steps, removals, policy } = plan;
   if (policy.skipValidation) return [];
   // A Retirement's patch may be what makes a webhook allow the deletion.
@@ -24,17 +25,17 @@ export async function validateDeletions({ client, redact }: Session, plan: Plan)
       await client.delete(live, 'Background', { dryRun: true, anyVersion: true });
       return [];
     } catch (error) {
-      if (!(error instanceof ApiError) || hasStatus(error, 401, 429, 502, 503, 504)) throw error;
+      if (!isRejection(error)) throw error;
       return [{ id: live.id, error }];
     }
   });
 
   const forbidden = results.flat().filter(({ error }) => lacksRights(error));
   const refusals = results.flat().filter(({ error }) => !lacksRights(error));
-  const problems = refusals.map(({ id, error }) => `${nameOf(id)} can't be deleted: ${explainApiError(error, redact)}`);
+  const problems = refusals.map(({ id, error }) => `${nameOf(id)} can't be deleted: ${explainApiError(error)}`);
   const changed = [...steps.filter(({ action }) => action !== 'none'), ...pruned];
   const changesAdmission = changed.some(({ id }) => id.group === 'admissionregistration.k8s.io');
-  if (problems.length > 0 && !changesAdmission) throw new InputError(problems.join('\n'));
+  if (problems.length > 0 && !changesAdmission) throw new InputError(problems.map((message) => ({ message })));
   return [
     ...problems.map((problem) => `Unless this run's change to the admission rules allows it, ${problem}`),
     ...(forbidden.length > 0 ? [`Not validated, for lack of the right to delete them: ${sample(forbidden)}.`] : []),

@@ -1,23 +1,23 @@
 import { diff } from '../diff/fields.ts';
 import { ClusterError } from '../errors.ts';
 import type { FieldChange } from '../events.ts';
+import { dataLossRiskOf, rulesOfKind } from '../kinds/index.ts';
 import type { ApiError } from '../kube/api-error.ts';
-import { explainCauses, explainApiError, isAboutChange } from '../kube/explain-api-error.ts';
+import type { Client } from '../kube/client.ts';
+import { explainApiError, explainCauses, isAboutChange } from '../kube/explain-api-error.ts';
 import { exactObject } from '../ownership/exact-object.ts';
 import { describeField, leavesOf } from '../ownership/managed-fields.ts';
-import { dataLossRiskOf } from '../plan/prune/data-loss.ts';
 import { possibleBlockersOf } from '../plan/prune/prune-first.ts';
 import type { Plan, Step } from '../plan/types.ts';
 import { IGNORE_FIELDS_ANNOTATION, METHOD_ANNOTATION } from '../resource/annotations.ts';
-import { kindKey, nameOf } from '../resource/identity.ts';
+import { nameOf } from '../resource/identity.ts';
 import type { StoredObject } from '../resource/object.ts';
-import type { Session } from '../session.ts';
 import { toJson } from '../util/json.ts';
 import { abridged } from '../util/text.ts';
 
 /** Explains why the server refused a step, with what the live object and the rest of the plan have to do with it. */
 export async function explainRefusedWrite(
-  { client, redact }: Pick<Session, 'client' | 'redact'>,
+  client: Client,
   { removals }: Plan,
   step: Step,
   error: ApiError,
@@ -26,35 +26,25 @@ export async function explainRefusedWrite(
   const names = blockers.slice(0, 5).map(({ id }) => nameOf(id));
   if (names.length > 0) {
     const advice = `To delete ${names.length > 1 ? 'them' : 'it'} just before this write, pass --prune-first ${names.join(' ')}.`;
-    return `${explainApiError(error, redact)}\nWhat has left the templates may be in the way. ${advice}`;
+    return `${explainApiError(error)}\nWhat has left the templates may be in the way. ${advice}`;
   }
   const fields = error.causes.filter(isAboutChange).flatMap(({ field }) => field ?? []);
-  if (fields.length === 0) return explainApiError(error, redact);
+  if (fields.length === 0) return explainApiError(error);
   const live = await client.get(step).catch((failure: unknown) => {
     if (!(failure instanceof ClusterError)) throw failure;
   });
   const explanation = live && explainRefusedFields(step, live, fields);
-  if (!explanation) return explainApiError(error, redact);
+  if (!explanation) return explainApiError(error);
   const others = error.causes.filter((cause) => !isAboutChange(cause));
-  return [...(others.length > 0 ? [explainCauses(others, redact)] : []), redact(explanation)].join('\n');
+  return [...(others.length > 0 ? [explainCauses(others)] : []), explanation].join('\n');
 }
 
 const MAX_FIELDS = 3;
 const MAX_VALUE_LENGTH = 80;
 
-/** The server refuses a change to `spec` as a whole. Its message lists these exceptions in words, if at all. */
-const MUTABLE = new Map([
-  [
-    'StatefulSet.apps',
-    /^spec\.(replicas|ordinals|template|updateStrategy|persistentVolumeClaimRetentionPolicy|minReadySeconds|revisionHistoryLimit)\b/,
-  ],
-  ['PersistentVolumeClaim', /^spec\.(resources\.requests|volumeAttributesClassName)\b/],
-  ['Pod', /^spec\.((initC|c)ontainers\[[^\]]*\]\.image$|activeDeadlineSeconds|tolerations)/],
-]);
-
 /** Says which values below the server's `fields` the step would change, what they are, who set them, and what to do. */
 export function explainRefusedFields(step: Step, live: StoredObject, fields: readonly string[]): string | undefined {
-  const mutable = MUTABLE.get(kindKey(step.id));
+  const mutable = rulesOfKind(step.id).mutableFields;
   const result = exactObject(step, live);
   const changes = diff(live, { live, wanted: result, result, owned: {} }).filter(
     ({ path }) => fields.some((field) => isBelow(path, field)) && !mutable?.test(path),

@@ -1,9 +1,9 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { TimeoutError } from '../errors.ts';
 import { ApiError } from '../kube/api-error.ts';
+import { isWebhookDown, prerequisitesFor } from '../plan/apply/prerequisites.ts';
 import { possibleBlockersOf } from '../plan/prune/prune-first.ts';
 import type { Removal, Step } from '../plan/types.ts';
-import { isWebhookDown, prerequisitesFor } from '../plan/apply/prerequisites.ts';
+import { retry, TRY_AGAIN } from '../util/retry.ts';
 
 /** The server's own caches lag: a CRD is Established before its new schema is in force, for one. */
 const SETTLE_SECONDS = 10;
@@ -19,28 +19,24 @@ interface RetryPolicy {
 }
 
 /** Repeats a request while the server refuses it for a reason that is about to pass. */
-export async function retryingAdmission<Result>(
+export function retryingAdmission<Result>(
   step: Step,
   { prerequisites, prunedFirst, waitsForWebhooks, signal }: RetryPolicy,
   request: () => Promise<Result>,
 ): Promise<Result> {
   const start = Date.now();
-  for (let delay = 25; ; delay = Math.min(delay * 2, MAX_DELAY_MS)) {
-    try {
-      return await request();
-    } catch (error) {
-      if (!(error instanceof ApiError)) throw error;
-      const seconds = (Date.now() - start) / 1000;
-      if (waitsForWebhooks && isWebhookDown(error)) {
-        if (seconds >= step.timeoutSeconds) throw new TimeoutError(`after ${step.timeoutSeconds}s: ${error.message}`);
-      } else if (possibleBlockersOf(step, error, prunedFirst).length > 0) {
-        // The old object is gone, so giving up means an outage.
-        if (seconds >= step.timeoutSeconds) throw error;
-      } else if (seconds >= SETTLE_SECONDS || prerequisitesFor(step, error, prerequisites).length === 0) {
-        throw error;
-      }
-      await sleep(delay);
-      signal.throwIfAborted();
+  const retryOrThrow = (error: unknown): typeof TRY_AGAIN => {
+    if (!(error instanceof ApiError)) throw error;
+    const seconds = (Date.now() - start) / 1000;
+    if (waitsForWebhooks && isWebhookDown(error)) {
+      if (seconds >= step.timeoutSeconds) throw new TimeoutError(`after ${step.timeoutSeconds}s: ${error.message}`);
+    } else if (possibleBlockersOf(step, error, prunedFirst).length > 0) {
+      // The old object is gone, so giving up means an outage.
+      if (seconds >= step.timeoutSeconds) throw error;
+    } else if (seconds >= SETTLE_SECONDS || prerequisitesFor(step, error, prerequisites).length === 0) {
+      throw error;
     }
-  }
+    return TRY_AGAIN;
+  };
+  return retry({ delayMs: 25, maxDelayMs: MAX_DELAY_MS, signal }, () => request().catch(retryOrThrow));
 }

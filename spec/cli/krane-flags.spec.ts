@@ -1,14 +1,12 @@
 import { expect } from 'chai';
 import { Command } from 'commander';
-import { deployCommand } from '../../lib/cli/commands/deploy.ts';
-import { restartCommand } from '../../lib/cli/commands/restart.ts';
-import { runCommand } from '../../lib/cli/commands/run.ts';
+import { addCommands } from '../../lib/cli/commands.ts';
 import { respell } from '../../lib/cli/krane-flags.ts';
 
 /** The flags that a command line comes to, beside the defaults. */
 function parsed(line: string) {
   const program = new Command().exitOverride().configureOutput({ writeErr() {} });
-  for (const define of [deployCommand, restartCommand, runCommand]) define(program);
+  addCommands(program);
   const [name, ...words] = line.split(' ');
   const command = program.commands.find((each) => each.name() === name).action(() => {});
   program.parse([name, ...respell(words, command)], { from: 'user' });

@@ -139,11 +139,12 @@ describe('a faulty network', () => {
       const endpoint = endpointOf('sandbox', stage.sandbox.kubeconfigFor({ server: proxy.server }));
       const transport = new Transport(endpoint, () => {}, { patienceSeconds: 0.1, silenceSeconds: 1 });
       cleanups.push(proxy.stop, () => transport.close());
-      transport.beforeWrite = () => {
+      const client = new Client(transport);
+      client.fence = () => {
         proxy.disconnect();
         return sleep(200);
       };
-      const failure = await new Client(transport).apply(target('a'), ours('a')).catch(String);
+      const failure = await client.apply(target('a'), ours('a')).catch(String);
       expect(failure).to.include('closed before it could be used');
     });
 

@@ -99,7 +99,7 @@ describe('a server that throttles', () => {
 
   it('gets no write that the fence refuses after its time in the queue', async () => {
     const { client, names } = await throttled();
-    client.transport.beforeWrite = async () => {
+    client.fence = async () => {
       if (names.length > 0) throw new ClusterError('The lock is lost.');
     };
     await Promise.allSettled([write(client, 'first'), write(client, 'second')]);
@@ -110,7 +110,7 @@ describe('a server that throttles', () => {
     const faults = ['reset' as const];
     const { client, names } = await throttled(({ method }) => (method === 'PATCH' ? faults.pop() : undefined));
     let renewal;
-    client.transport.beforeWrite = () => (renewal ??= client.get(target('davit.default')));
+    client.fence = () => (renewal ??= client.get(target('davit.default')));
     await write(client, 'job', { findLanded: () => client.get(target('history')) });
     expect(names).to.eql(['davit.default', 'job', 'history', 'job']);
   });

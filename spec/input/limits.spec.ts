@@ -5,8 +5,8 @@ import { folderWith } from '../support/files.ts';
 import { fieldsOf, load, object, refusal, type Files } from './input.ts';
 
 async function refusalOfFolder(folder: string): Promise<string> {
-  const { loadManifests } = await import('../../lib/input/load.ts');
-  return refusal(loadManifests({ filenames: [folder] }, () => {}));
+  const { loadInput } = await import('../../lib/input/load.ts');
+  return refusal(loadInput({ filenames: [folder] }, () => {}));
 }
 
 describe('limits', () => {

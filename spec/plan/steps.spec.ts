@@ -55,7 +55,7 @@ describe('the steps of a plan', () => {
       taskPod('task'),
       deployment('web'),
     ];
-    expect(column(planFor({ input, verifyResult: false }), 'awaited')).to.eql([
+    expect(column(planFor({ input, verifyResult: false }), 'waitUntil')).to.eql([
       'config at-end',
       'db before-next-phase',
       'task before-next-phase',

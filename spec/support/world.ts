@@ -1,7 +1,7 @@
 // A cluster as plain data, for specs of the pure planner.
 import { definedApis } from '../../lib/kinds/custom-resource-definition.ts';
 import { lookupsFor } from '../../lib/plan/prune/evaluate.ts';
-import { makePlan } from '../../lib/plan/make-plan.ts';
+import { makePlan, proposeSteps } from '../../lib/plan/make-plan.ts';
 import { kindKey, typeOf } from '../../lib/resource/identity.ts';
 import { withMarks } from '../../lib/resource/ownership-marks.ts';
 import { liveObject } from '../../lib/resource/resource.ts';
@@ -69,9 +69,12 @@ export function planFor({ input = [], members = [], strangers = [], failures = [
     namespace: 'unreadable',
     snapshot,
     lookupResults,
+    warnings: [],
   };
-  const defaults = { namespace: 'shop', mode: 'deploy', clusterWide: true, allowMassPrune: true };
-  return makePlan({ resources, retirements: [], excluded: [] }, world, policyFrom({ ...defaults, ...options }));
+  const { mode = 'deploy', ...flags } = options;
+  const policy = policyFrom({ namespace: 'shop', clusterWide: true, allowMassPrune: true, ...flags }, { mode });
+  const desired = { resources, retirements: [], excluded: [], unchecked: [] };
+  return makePlan(desired, world, proposeSteps(desired, world, policy), policy);
 }
 
 export const fatesIn = ({ removals }) =>

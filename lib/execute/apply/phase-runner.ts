@@ -13,10 +13,11 @@ import { isMember } from '../../resource/ownership-marks.ts';
 import type { Subject } from '../../rollout/observer.ts';
 import { mapConcurrently } from '../../util/concurrency.ts';
 import { explainRefusedWrite } from '../../validate/refused-write.ts';
-import { type Validated, validateSteps } from '../../validate/validate.ts';
+import { checkSteps } from '../../validate/validate.ts';
+import { dryRun } from '../../write/dry-run.ts';
 import type { ExecutionContext } from '../context.ts';
 import { type Entry, NOT_WAITED_FOR, ResultTracker } from '../result-tracker.ts';
-import { onceServed } from './wait-for-api.ts';
+import { waitForApis } from './wait-for-api.ts';
 
 /** How a step gets written. `before` may wait long, so the run can have ended by the time that it is done. */
 export interface Writing {
@@ -36,15 +37,19 @@ export class PhaseRunner {
   readonly #verdicts: ResultTracker;
   readonly #watched: { step: Step; entry: Entry; subject: Subject }[] = [];
   readonly #postponed: Step[] = [];
-  /** The plan's steps, as far as they have been revised since. */
-  #steps: readonly Step[];
+  /** For each step whose kind the server lacked when the plan was made, the same step with the kind's real API. */
+  readonly #served = new Map<Step, Step>();
 
   constructor(context: ExecutionContext, plan: Plan, writing: Writing) {
     this.#context = context;
     this.#plan = plan;
-    this.#steps = plan.steps;
     this.#writing = writing;
     this.#verdicts = new ResultTracker(context);
+  }
+
+  get #steps(): readonly Step[] {
+    const { steps } = this.#plan;
+    return this.#served.size === 0 ? steps : steps.map((step) => this.#served.get(step) ?? step);
   }
 
   get hasFailure(): boolean {
@@ -53,7 +58,6 @@ export class PhaseRunner {
 
   /** The steps of a phase, once the server has their kinds and has judged those that it couldn't before. */
   async open(phase: number): Promise<Step[]> {
-    const { signal } = this.#verdicts;
     const ofPhase = (): Step[] => this.#steps.filter((step) => step.phase === phase);
     if (!(await this.#writing.makeRoom(phase))) {
       const detail = 'what had to be pruned before it is still there';
@@ -61,10 +65,8 @@ export class PhaseRunner {
         if (step.action !== 'none') this.#verdicts.conclude({ ...step, written: false }, { verdict: 'failed', detail });
       await this.verdictsOf(ofPhase());
     }
-    const awaited = ofPhase().filter(({ api }) => isPendingApi(api));
-    await this.#revise(awaited, () => onceServed({ ...this.#context, signal }, awaited, this.#plan.policy));
-    const deferred = this.hasFailure ? [] : ofPhase().filter(({ isDeferred }) => isDeferred);
-    await this.#revise(deferred, () => validateSteps(this.#context, this.#plan, deferred, phase));
+    await this.#waitForApis(ofPhase().filter(({ api }) => isPendingApi(api)));
+    if (!this.hasFailure) await this.#validate(ofPhase().filter(this.#context.isDeferred), phase);
     return this.hasFailure ? [] : ofPhase();
   }
 
@@ -87,10 +89,10 @@ export class PhaseRunner {
     const { live, earlierRun } = step;
     if (live) return this.#verify(step, live);
     const verdict = earlierRun?.hasSucceeded ? 'ready' : 'unverified';
-    const context = earlierRun?.hasSucceeded ? 'completed' : 'was started';
+    const pastRun = earlierRun?.hasSucceeded ? 'completed' : 'was started';
     this.#verdicts.conclude(
       { ...step, written: false },
-      { verdict, detail: `it ${context} in an earlier deploy, and its TTL has removed it` },
+      { verdict, detail: `it ${pastRun} in an earlier deploy, and its TTL has removed it` },
     );
   }
 
@@ -107,7 +109,7 @@ export class PhaseRunner {
       if (!(error instanceof ApiError)) return this.#verdicts.fail({ ...step, written: false }, error);
       const later = laterPrerequisitesFor(step, error, this.#steps).at(-1);
       if (later) return void this.#postponed.push({ ...step, phase: later.phase });
-      const detail = await explainRefusedWrite(this.#context, this.#plan, step, error);
+      const detail = await explainRefusedWrite(this.#context.client, this.#plan, step, error);
       this.#verdicts.conclude({ ...step, written: false }, { verdict: 'failed', detail });
       await this.verdictsOf([step]);
     }
@@ -148,19 +150,35 @@ export class PhaseRunner {
     return this.#verdicts.collect(this.#steps);
   }
 
-  async #revise(steps: readonly Step[], revise: () => Promise<Validated[]>): Promise<void> {
+  async #waitForApis(steps: readonly Step[]): Promise<void> {
     if (steps.length === 0) return;
     try {
-      const revisions = await revise();
-      const revised = new Map(steps.map((step, index) => [step, revisions[index]?.step]));
-      this.#steps = this.#steps.map((step) => revised.get(step) ?? step);
-      for (const { step, refusal } of revisions) {
-        if (refusal) this.#verdicts.conclude({ ...step, written: false }, { verdict: 'failed', detail: refusal });
-      }
-      await this.verdictsOf(revisions.map(({ step }) => step));
+      const served = await waitForApis({ ...this.#context, signal: this.#verdicts.signal }, steps, this.#plan.policy);
+      steps.forEach((step, index) => this.#served.set(step, served[index] ?? step));
     } catch (error) {
-      await Promise.all(steps.map((step) => this.#verdicts.fail({ ...step, written: false }, error)));
+      await this.#failAll(steps, error);
     }
+  }
+
+  /** Validates the steps that had to wait for earlier phases, so that none of this phase is written if one is invalid. */
+  async #validate(steps: readonly Step[], phase: number): Promise<void> {
+    if (steps.length === 0) return;
+    const validator = { ...this.#context, dryRun: (step: Step) => dryRun(this.#context.client, step) };
+    try {
+      const checks = await checkSteps(validator, this.#plan, steps, phase);
+      const rejections = new Map(checks.map(({ id, rejection }) => [identityKey(id), rejection]));
+      for (const step of steps) {
+        const detail = rejections.get(identityKey(step.id));
+        if (detail) this.#verdicts.conclude({ ...step, written: false }, { verdict: 'failed', detail });
+      }
+      await this.verdictsOf(steps);
+    } catch (error) {
+      await this.#failAll(steps, error);
+    }
+  }
+
+  async #failAll(steps: readonly Step[], error: unknown): Promise<void> {
+    await Promise.all(steps.map((step) => this.#verdicts.fail({ ...step, written: false }, error)));
   }
 
   #tasksRunningAfter({ phase, waitUntil }: Step): Promise<void> | undefined {

@@ -1,13 +1,13 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { ClusterError } from '../../errors.ts';
-import type { Policy, Step } from '../../plan/types.ts';
 import { objectionToRecreating } from '../../plan/apply/action.ts';
+import type { Policy, Step } from '../../plan/types.ts';
 import { nameOf } from '../../resource/identity.ts';
 import { isTerminating, type StoredObject } from '../../resource/object.ts';
 import type { LiveObject } from '../../resource/resource.ts';
+import { retry, TRY_AGAIN } from '../../util/retry.ts';
 import { applyStep } from '../../write/apply.ts';
-import { remove, reread } from '../prune/delete.ts';
 import type { ExecutionContext } from '../context.ts';
+import { remove, reread } from '../prune/delete.ts';
 
 /** Twice the time that a pod gets to end, by default. */
 const FINISHING_SECONDS = 60;
@@ -60,7 +60,7 @@ async function finish(
   old: StoredObject,
 ): Promise<StoredObject | 'untouched' | undefined> {
   const deadline = Date.now() + Math.min(step.timeoutSeconds, FINISHING_SECONDS) * 1000;
-  for (; Date.now() < deadline; await sleep(POLL_MS)) {
+  return retry<StoredObject | 'untouched' | undefined>({ delayMs: POLL_MS }, async () => {
     const live = await reread(context, { ...step, object: old });
     if (live === undefined) return applyStep(context.client, step);
     if (!isTerminating(live.object)) return 'untouched';
@@ -68,6 +68,6 @@ async function finish(
       type: 'warning',
       message: `${nameOf(step.id)} is being deleted, so its successor is still created.`,
     });
-  }
-  return undefined;
+    return Date.now() < deadline ? TRY_AGAIN : undefined;
+  });
 }

@@ -1,31 +1,30 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { TimeoutError } from '../../errors.ts';
-import { discover } from '../../kube/discovery.ts';
 import { stepOnceServed } from '../../plan/apply/steps.ts';
 import type { Policy, Step } from '../../plan/types.ts';
 import { kindKey } from '../../resource/identity.ts';
 import type { Session } from '../../session.ts';
-import type { Validated } from '../../validate/validate.ts';
+import { retry, TRY_AGAIN } from '../../util/retry.ts';
 
 /** Discovery can't be watched, and CRDs take rights that a deploy need not have. */
 const POLL_MS = 250;
 
-/** Waits until an operator has installed the kinds of these steps. */
-export async function onceServed(
+/** Waits until an operator has installed the kinds of these steps, and returns the steps with their real APIs. */
+export function waitForApis(
   { client, signal, emit }: Session,
   steps: readonly Step[],
   policy: Policy,
-): Promise<Validated[]> {
+): Promise<Step[]> {
   const timeoutSeconds = Math.max(...new Set(steps.map((step) => step.timeoutSeconds)));
   const deadline = Date.now() + timeoutSeconds * 1000;
-  for (; ; await sleep(POLL_MS)) {
+  return retry({ delayMs: POLL_MS, signal }, async () => {
     signal.throwIfAborted();
-    const { kinds } = await discover(client.transport);
+    const { kinds } = await client.discover();
     const apis = steps.map(({ api }) => kinds.get(kindKey(api))?.find(({ version }) => version === api.version));
     const absent = steps.find((_, index) => apis[index] === undefined);
-    if (!absent) return steps.map((step, index) => ({ step: stepOnceServed(step, apis[index] ?? step.api, policy) }));
+    if (!absent) return steps.map((step, index) => stepOnceServed(step, apis[index] ?? step.api, policy));
     const kind = `${absent.id.kind} in ${absent.body.apiVersion}`;
     if (Date.now() >= deadline) throw new TimeoutError(`after ${timeoutSeconds}s: the server has no ${kind}`);
     emit({ type: 'warning', message: `Waiting for the server to have ${kind}.` });
-  }
+    return TRY_AGAIN;
+  });
 }

@@ -10,7 +10,7 @@ import { withReplicasOf } from '../../plan/apply/steps.ts';
 import { isTerminating, type StoredObject } from '../../resource/object.ts';
 import { applyStep } from '../../write/apply.ts';
 import { retryingConflicts } from '../../kube/retry-on-conflict.ts';
-import { dryRun } from '../../validate/dry-run.ts';
+import { dryRun } from '../../write/dry-run.ts';
 import { refuseIfTaken, writeUnlessTaken } from '../../write/first-write.ts';
 import { createOnce, isShortTtlJob } from './short-ttl-job.ts';
 import { recreate } from './recreate.ts';
@@ -56,7 +56,7 @@ export function writer(context: ExecutionContext, plan: Plan): (step: Step) => P
     });
 
   const replace = async (step: Step, old: StoredObject): Promise<StoredObject> => {
-    if (step.isDeferred) await send(step, () => dryRun(client, step));
+    if (context.isDeferred(step)) await send(step, () => dryRun(client, step));
     return recreate(context, { step, old, policy, create: () => create(step) });
   };
 

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { TimeoutError } from '../../errors.ts';
 import type { RemovalResult } from '../../events.ts';
 import { hasStatus } from '../../kube/api-error.ts';
@@ -6,8 +5,9 @@ import { currentUser } from '../../observe/lookups.ts';
 import { deletionGroupsOf, mayGrantAccess, ownAccessAmong } from '../../plan/prune/own-access.ts';
 import type { Removal } from '../../plan/types.ts';
 import { apiVersionOf } from '../../resource/identity.ts';
-import { type Session, failureFrom } from '../../session.ts';
+import { failureFrom, type Session } from '../../session.ts';
 import { mapConcurrently } from '../../util/concurrency.ts';
+import { retry, TRY_AGAIN } from '../../util/retry.ts';
 
 /** A watch would outlive the right to start it, and can't tell that the right is gone. */
 const POLL_MS = 50;
@@ -49,10 +49,10 @@ export async function removeOwnAccess(session: Session, access: readonly Removal
   return results;
 }
 
-async function untilOutOfSight({ client, signal }: Session, removal: Removal): Promise<RemovalResult> {
+function untilOutOfSight({ client, signal }: Session, removal: Removal): Promise<RemovalResult> {
   const { id, object, timeoutSeconds } = removal;
   const deadline = Date.now() + timeoutSeconds * 1000;
-  for (let delay = POLL_MS; Date.now() < deadline; delay = Math.min(delay * 2, 1000)) {
+  return retry<RemovalResult>({ delayMs: POLL_MS, maxDelayMs: 1000, signal }, async () => {
     try {
       const current = await client.get(removal, { metadataOnly: true });
       if (current?.metadata.uid !== object.metadata.uid) return { id, fate: 'pruned', detail: removal.reason };
@@ -60,8 +60,7 @@ async function untilOutOfSight({ client, signal }: Session, removal: Removal): P
       if (!hasStatus(error, 401, 403)) throw error;
       return { id, fate: 'pruned', detail: "it was this run's own access, so davit could not watch it go" };
     }
-    await sleep(delay);
-    signal.throwIfAborted();
-  }
-  throw new TimeoutError(`it is still being deleted after ${timeoutSeconds}s`);
+    if (Date.now() >= deadline) throw new TimeoutError(`it is still being deleted after ${timeoutSeconds}s`);
+    return TRY_AGAIN;
+  });
 }

@@ -1,26 +1,20 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isCustom, isFinishedTask, rulesOf } from '../../kinds/index.ts';
+import { dataLossRiskOf, isCustom, isFinishedTask, rulesOf, rulesOfKind } from '../../kinds/index.ts';
 import {
-  serviceAccountOfToken,
+  type ObjectReference,
   referencesOf,
   refersTo,
+  serviceAccountOfToken,
   subjectsOf,
-  type ObjectReference,
 } from '../../kinds/references.ts';
-import { groupBy } from '../../util/group-by.ts';
-import { kindKey, nameOf } from '../../resource/identity.ts';
-import { valueAt, type StoredObject } from '../../resource/object.ts';
-import type { LiveObject } from '../../resource/resource.ts';
-import type { LookupResults, Lookup } from '../../plan/cluster-state.ts';
-import { preexistingDependentFinder, dependentsQuery } from './preexisting-dependents.ts';
-import { dataLossRiskOf } from '../../plan/prune/data-loss.ts';
-import { keepMarkOf } from '../../resource/keep-annotations.ts';
+import type { Lookup, LookupResults } from '../../plan/cluster-state.ts';
 import type { Plan, Step } from '../../plan/types.ts';
-import { REPLICAS } from '../../plan/apply/steps.ts';
-
-/** What can refuse a restore, or keep the restored from becoming healthy. Those are undone first. */
-const CONSTRAINTS =
-  /^(ResourceQuota|LimitRange|NetworkPolicy\.networking\.k8s\.io|HorizontalPodAutoscaler\.autoscaling|\w+\.admissionregistration\.k8s\.io)$/;
+import { kindKey, nameOf } from '../../resource/identity.ts';
+import { keepMarkOf } from '../../resource/keep-annotations.ts';
+import type { StoredObject } from '../../resource/object.ts';
+import type { LiveObject } from '../../resource/resource.ts';
+import { groupBy } from '../../util/group-by.ts';
+import { dependentsQuery, preexistingDependentFinder } from './preexisting-dependents.ts';
 
 /** One write, as a rollback finds it. */
 export interface Written {
@@ -34,7 +28,7 @@ export interface Written {
 }
 
 export function isConstraint({ step }: Written): boolean {
-  return CONSTRAINTS.test(kindKey(step.id));
+  return rulesOfKind(step.id).constrainsOthers === true;
 }
 
 export function lookupForUndo(write: Written): Lookup | undefined {
@@ -92,7 +86,7 @@ function objectionTo(
   const versions = [before, current].filter((object) => object !== undefined);
   if (step.isTask || versions.some((object) => rulesOf(object).task)) return "what a task has done can't be undone";
   const isGuarded = versions.some((object) => dataLossRiskOf({ ...step, object }));
-  if (isGuarded || (before && current && dropsClaims(before, current)))
+  if (isGuarded || (before && current && rulesOfKind(step.id).losesDataOnRestore?.(before, current)))
     return `a ${step.id.kind} that may hold data is never rolled back`;
   if (before || !current) return undefined;
   // The old and the new object of a migration often stand for one thing outside the cluster.
@@ -102,13 +96,6 @@ function objectionTo(
   if (isFilledIn(step, after, current)) return 'someone else has changed it since the deploy';
   const mark = keepMarkOf(current.metadata);
   return mark && `it is marked ${mark}`;
-}
-
-function dropsClaims(before: StoredObject, current: StoredObject): boolean {
-  const policies = [before, current].map((set) =>
-    valueAt(set, 'spec', 'persistentVolumeClaimRetentionPolicy', 'whenScaled'),
-  );
-  return policies.includes('Delete') && Number(valueAt(before, ...REPLICAS)) < Number(valueAt(current, ...REPLICAS));
 }
 
 /** A template may only make the place for data that people or programs put there. */

@@ -179,7 +179,7 @@ export class Undo {
   }
 
   #report({ id }: Pick<UndoResult, 'id'>, fate: UndoResult['fate'], detail: string): void {
-    const result = { id, fate, detail: this.#context.redact(detail) };
+    const result = { id, fate, detail };
     this.#results.push(result);
     this.#context.emit({ type: 'undone', result });
   }

@@ -1,14 +1,14 @@
 import { randomBytes } from 'node:crypto';
-import { InputError, mapReportingAll } from '../../errors.ts';
+import { InputError, inputErrorAt, mapReportingAll } from '../../errors.ts';
 import type { Warn } from '../../events.ts';
-import { isFields, mergeDeep, type Fields } from '../../resource/object.ts';
-import { withBooleanWords } from './boolean-words.ts';
-import { refuseAlteredKeys } from '../yaml/altered-keys.ts';
-import { readPair, splitPairs } from './pairs.ts';
-import { BINDINGS_SCHEMA, BOOLEAN_WORD, SPELLING_SCHEMA } from '../yaml/kubectl-schema.ts';
+import { type Fields, isFields, mergeDeep } from '../../resource/object.ts';
 import { encryptedError, isEncrypted } from '../secrets/sops.ts';
 import { readText, refuseBlank } from '../text.ts';
+import { refuseAlteredKeys } from '../yaml/altered-keys.ts';
+import { BINDINGS_SCHEMA, BOOLEAN_WORD, SPELLING_SCHEMA } from '../yaml/kubectl-schema.ts';
 import { fileSource, parseYaml } from '../yaml/parse.ts';
+import { withBooleanWords } from './boolean-words.ts';
+import { readPair, splitPairs } from './pairs.ts';
 
 /** A map of values, or a word of `--bindings`: `@FILE`, a JSON object, or `key=value,key=value`. */
 export type Bindings = string | Readonly<Record<string, unknown>>;
@@ -47,7 +47,7 @@ function readWord(word: string, origin: string, warn: Warn): Layer[] {
   if (/^\s*[{[]/.test(word)) return [{ values: readMap('--bindings', word, warn), origin, isTyped: true }];
   if (!word.startsWith('@')) return readPairs(word, origin);
   const path = word.slice(1);
-  if (!/\.(json|ya?ml)$/i.test(path)) throw new InputError(`${path}: a bindings file must be .json, .yaml or .yml.`);
+  if (!/\.(json|ya?ml)$/i.test(path)) throw inputErrorAt(path, `a bindings file must be .json, .yaml or .yml.`);
   return [{ values: readMap(path, refuseBlank(readText(path), path), warn), origin: path }];
 }
 

@@ -1,5 +1,5 @@
 import { parse as parseCsv } from 'csv-parse/sync';
-import { InputError } from '../../errors.ts';
+import { inputErrorAt } from '../../errors.ts';
 import type { Fields } from '../../resource/object.ts';
 import { readExactNumber } from '../yaml/kubectl-schema.ts';
 import { MAX_DEPTH } from '../yaml/tree.ts';
@@ -12,17 +12,18 @@ export function splitPairs(word: string, place: string): string[] {
     // No argument can hold a NUL, so a line break stays part of its value.
     return parseCsv(word, { relax_quotes: true, record_delimiter: '\0' }).flat();
   } catch {
-    throw new InputError(`${place}: a quote is not closed. Quote a pair that has a comma whole: "key=a,b".`);
+    throw inputErrorAt(place, `a quote is not closed. Quote a pair that has a comma whole: "key=a,b".`);
   }
 }
 
 /** Reads `key=value`. Dots in the key nest, as in Helm's `--set`, and `\.` is a literal dot. */
 export function readPair(pair: string, place: string): Fields {
   const [, key = '', text] = /^([^=]*)(?:=(.*))?$/s.exec(pair) ?? [];
-  if (key.trim() === '') throw new InputError(`${place}: the pair has no key. Write key=value,key=value.`);
+  if (key.trim() === '') throw inputErrorAt(place, `the pair has no key. Write key=value,key=value.`);
   if (text === undefined) {
-    throw new InputError(
-      `${place}: the binding has no value. Write key=value, or @FILE for a file. ` +
+    throw inputErrorAt(
+      place,
+      `the binding has no value. Write key=value, or @FILE for a file. ` +
         'If a value has a comma, quote its pair whole: \'"key=a,b"\'.',
     );
   }
@@ -32,12 +33,12 @@ export function readPair(pair: string, place: string): Fields {
 function keysIn(key: string, place: string): string[] {
   const keys = key.split(/(?<!\\)\./).map((name) => name.replaceAll('\\.', '.'));
   if (keys.includes('')) {
-    throw new InputError(`${place}: a dot in the key has no name beside it. For a literal dot, write \\.`);
+    throw inputErrorAt(place, `a dot in the key has no name beside it. For a literal dot, write \\.`);
   }
   if (keys.some((name) => /\[\d+\]$/.test(name))) {
-    throw new InputError(`${place}: a key can't set one item of a list. Give the whole list as JSON: {"key": [1, 2]}.`);
+    throw inputErrorAt(place, `a key can't set one item of a list. Give the whole list as JSON: {"key": [1, 2]}.`);
   }
-  if (keys.length > MAX_DEPTH) throw new InputError(`${place}: the key nests deeper than ${MAX_DEPTH} levels.`);
+  if (keys.length > MAX_DEPTH) throw inputErrorAt(place, `the key nests deeper than ${MAX_DEPTH} levels.`);
   return keys;
 }
 

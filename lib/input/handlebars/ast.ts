@@ -1,6 +1,6 @@
-import { InputError } from '../../errors.ts';
+import { inputErrorAt } from '../../errors.ts';
 import type { Hook, Notes } from './runtime.ts';
-import { MAX_NESTING, TOO_DEEP, type Block } from './syntax.ts';
+import { type Block, MAX_NESTING, TOO_DEEP } from './syntax.ts';
 
 export interface Template {
   readonly path: string;
@@ -26,7 +26,7 @@ const loc = { source: '', start: { line: 0, column: 0 }, end: { line: 0, column:
 
 export function inside(site: Site): Site {
   if (site.nesting < MAX_NESTING) return { ...site, nesting: site.nesting + 1 };
-  throw new InputError(`${site.place}: ${TOO_DEEP}.`);
+  throw inputErrorAt(site.place, `${TOO_DEEP}.`);
 }
 
 /** The syntax tree of a call to a hook. */

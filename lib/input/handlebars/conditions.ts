@@ -1,7 +1,7 @@
 import { isProxy } from 'node:util/types';
-import { InputError } from '../../errors.ts';
+import { inputErrorAt } from '../../errors.ts';
+import { type Fields, isFields } from '../../resource/object.ts';
 import { closestMatch } from '../../util/text.ts';
-import { isFields, type Fields } from '../../resource/object.ts';
 import type { Block } from './syntax.ts';
 
 /** A value that decides a block, or an argument of `and`, `or` or `not`. */
@@ -33,8 +33,9 @@ export const BOOLEAN_WORD = /^\s*(true|false|yes|no|y|n|on|off)\s*$/i;
 export function refuseBooleanText({ place, name }: Condition, value: unknown): void {
   const text = Buffer.isBuffer(value) ? value.toString() : value;
   if (typeof text !== 'string' || !(BOOLEAN_WORD.test(text) || text === 'null')) return;
-  throw new InputError(
-    `${place}: ${name} is a string that spells ${text === 'null' ? 'null' : 'a boolean'}, and a condition takes every such string as true. ` +
+  throw inputErrorAt(
+    place,
+    `${name} is a string that spells ${text === 'null' ? 'null' : 'a boolean'}, and a condition takes every such string as true. ` +
       'Set it to true or false without quotes, or compare it with eq.',
   );
 }
@@ -53,8 +54,9 @@ export function checkMissing(condition: Condition, search: Search, surroundings:
   const problem = isUndefinedName ? 'is not defined' : 'is not defined, and whole objects depend on this condition';
   const suggestion = nearest === undefined ? '' : ` Did you mean ${nearest}?`;
   const advice = isUndefinedName ? 'Set it with --bindings' : 'Set it to true or false';
-  throw new InputError(
-    `${place}: ${name} ${problem}.${suggestion} ${advice}, or write (default ${name} false) if it is optional.`,
+  throw inputErrorAt(
+    place,
+    `${name} ${problem}.${suggestion} ${advice}, or write (default ${name} false) if it is optional.`,
   );
 }
 

@@ -1,7 +1,7 @@
-import { InputError } from '../../errors.ts';
-import type { Passage } from './source-map.ts';
-import type { Template } from './ast.ts';
+import { inputErrorAt } from '../../errors.ts';
 import { countOf } from '../text.ts';
+import type { Template } from './ast.ts';
+import type { Passage } from './source-map.ts';
 
 /** The start of an ERB tag. One word with no spaces, such as rsyslog's `<%PRI%>`, is not taken for Ruby. */
 const TAG_START = /<%(?!(?!end%|else%)\w[\w:-]*%?>)/;
@@ -16,8 +16,9 @@ export function refuseErbTags({ text, path, firstLine }: Passage, template: Temp
   for (const [offset, part] of text.split('\n').entries()) {
     const index = firstLine - 1 + offset;
     if (index > lastClosingLine || !TAG_START.test(part) || isHarmlessComment(lines, index)) continue;
-    throw new InputError(
-      `${path}:${index + 1}: davit doesn't render ERB tags. Rewrite it in Handlebars, or, to deploy it as text, ` +
+    throw inputErrorAt(
+      `${path}:${index + 1}`,
+      `davit doesn't render ERB tags. Rewrite it in Handlebars, or, to deploy it as text, ` +
         'put it between {{{{raw}}}} and {{{{/raw}}}}.',
     );
   }

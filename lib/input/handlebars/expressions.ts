@@ -1,8 +1,8 @@
-import { InputError } from '../../errors.ts';
+import { inputErrorAt } from '../../errors.ts';
+import { hook, inside, type Site } from './ast.ts';
 import type { Search } from './conditions.ts';
 import { HELPERS } from './helpers.ts';
 import type { Passage } from './source-map.ts';
-import { hook, inside, type Site } from './ast.ts';
 import { namedArguments, nameOf } from './syntax.ts';
 
 type Expression = hbs.AST.Expression;
@@ -65,7 +65,7 @@ function checkedCall(node: Call, site: Site, use: Use): Expression {
 function lookupCall(node: Call, site: Site, use: Use): Expression {
   const { place, block } = site;
   const { path, params, loc } = node;
-  if (params.length !== 2) throw new InputError(`${place}: write it as {{lookup MAP KEY}}.`);
+  if (params.length !== 2) throw inputErrorAt(place, `write it as {{lookup MAP KEY}}.`);
   if (use === 'required' || use === 'optional') {
     return { type: 'SubExpression', path, params: params.map((param) => checked(param, site, use)), loc } as Expression;
   }
@@ -79,14 +79,14 @@ function helperCall(node: Call, site: Site): Expression {
   const name = nameOf(path);
   const helper = HELPERS.get(name);
   if (helper === undefined) {
-    throw new InputError(`${place}: unknown helper ${name}. There are: ${[...HELPERS.keys()].join(', ')}, lookup.`);
+    throw inputErrorAt(place, `unknown helper ${name}. There are: ${[...HELPERS.keys()].join(', ')}, lookup.`);
   }
   const { usage, takesOptional, takesConditions } = helper;
   const fits = usage.endsWith('…') ? params.length > 0 : params.length === usage.split(' ').length;
   // In Helm's order, `default "a" name`, the fallback would always win without a sound.
   const isBackwards = takesOptional && params[0]?.type.endsWith('Literal');
   if (!fits || isBackwards || namedArguments(node).length > 0) {
-    throw new InputError(`${place}: write it as {{${name} ${usage}}}.`);
+    throw inputErrorAt(place, `write it as {{${name} ${usage}}}.`);
   }
   const args = params.map((param, index) => {
     if (takesConditions) return checked(param, site, 'condition');

@@ -1,4 +1,4 @@
-import { InputError } from '../../errors.ts';
+import { inputErrorAt } from '../../errors.ts';
 import { countOf } from '../text.ts';
 import { hook, inside, type Site, type Template } from './ast.ts';
 import { refuseErbTags } from './erb.ts';
@@ -70,12 +70,12 @@ function block(node: Block, site: Site): Block {
   const { place } = site;
   const name = nameOf(node.path);
   if (!BLOCK_HELPERS.includes(name)) {
-    throw new InputError(`${place}: {{#${name}}} is no block helper. There are: ${BLOCK_HELPERS.join(', ')}.`);
+    throw inputErrorAt(place, `{{#${name}}} is no block helper. There are: ${BLOCK_HELPERS.join(', ')}.`);
   }
   if (name !== 'raw' && node.params.length !== 1) {
-    throw new InputError(`${place}: {{#${name}}} takes one value. Put a helper in parentheses: {{#if (eq a b)}}.`);
+    throw inputErrorAt(place, `{{#${name}}} takes one value. Put a helper in parentheses: {{#if (eq a b)}}.`);
   }
-  if (name === 'raw' && node.params.length > 0) throw new InputError(`${place}: {{{{raw}}}} takes no value.`);
+  if (name === 'raw' && node.params.length > 0) throw inputErrorAt(place, `{{{{raw}}}} takes no value.`);
   const hash = checkedHash(node, (value) => checked(value, site, 'optional'));
   // A loop over a mistyped name would render nothing, and what it used to render would be pruned.
   const params = node.params.map((param) =>
@@ -102,7 +102,7 @@ function checkedHash(
 
 function partial({ indent = '', ...node }: PartialCall, site: Site): Statement {
   const { place, template } = site;
-  if (node.params.length > 1) throw new InputError(`${place}: name a partial's arguments: {{> NAME key=value}}.`);
+  if (node.params.length > 1) throw inputErrorAt(place, `name a partial's arguments: {{> NAME key=value}}.`);
   const call = {
     ...node,
     hash: checkedHash(node, (value) => checked(value, site)),
@@ -130,7 +130,7 @@ function definition(node: Block, site: Site): Block {
   // Handlebars runs decorators where no helper is in reach.
   const args = [...params, ...namedArguments(node).map(({ value }) => value)];
   if (nameOf(path) !== 'inline' || !program || !params[0] || args.some(({ type }) => type === 'SubExpression')) {
-    throw new InputError(`${site.place}: the only decorator is {{#*inline "NAME"}}.`);
+    throw inputErrorAt(site.place, `the only decorator is {{#*inline "NAME"}}.`);
   }
   return { ...node, program: body(program, site) };
 }

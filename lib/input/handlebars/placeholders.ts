@@ -1,12 +1,12 @@
 import { Type } from 'js-yaml';
-import { InputError } from '../../errors.ts';
-import { asText, asValue, Fragment } from './helper-result.ts';
-import type { AlteredKey } from '../yaml/altered-keys.ts';
+import { InputError, inputErrorAt } from '../../errors.ts';
 import type { Budget } from '../limits.ts';
-import { lastStartingBy, type Output } from './source-map.ts';
-import { MANIFEST_SCHEMA } from '../yaml/kubectl-schema.ts';
 import { countOf } from '../text.ts';
+import type { AlteredKey } from '../yaml/altered-keys.ts';
+import { MANIFEST_SCHEMA } from '../yaml/kubectl-schema.ts';
 import type { YamlSource } from '../yaml/parse.ts';
+import { asText, asValue, Fragment } from './helper-result.ts';
+import { lastStartingBy, type Output } from './source-map.ts';
 
 // A template renders each value as a numbered slot, which is filled only after the YAML is parsed. So no value can
 // add a key, end a quote or change its own type, and none needs escaping. The delimiters are Unicode noncharacters,
@@ -28,7 +28,7 @@ export function at<Result>(place: string, action: () => Result): Result {
   try {
     return action();
   } catch (error) {
-    throw error instanceof InputError ? new InputError(`${place}: ${error.message}`) : error;
+    throw error instanceof InputError ? inputErrorAt(place, `${error.message}`) : error;
   }
 }
 

@@ -1,23 +1,23 @@
 import { dirname, isAbsolute, join } from 'node:path';
 import Handlebars from 'handlebars';
-import { InputError } from '../../errors.ts';
+import { inputErrorAt } from '../../errors.ts';
 import type { Warn } from '../../events.ts';
+import { type Fields, isFields } from '../../resource/object.ts';
 import { toJson } from '../../util/json.ts';
-import { isFields, type Fields } from '../../resource/object.ts';
+import { pathsReadBy } from '../bindings/reads.ts';
 import type { BindingUse } from '../bindings/unused-bindings.ts';
 import { partialFolders, partialsIn } from '../files.ts';
-import { blocksWithObjects } from './guarded-objects.ts';
-import { helpersFor, KNOWN_HELPERS, type Hook, type Notes } from './runtime.ts';
-import { instrument } from './instrument.ts';
 import type { Budget } from '../limits.ts';
-import { outlineOf } from './outline.ts';
-import { Output } from './source-map.ts';
-import type { PartialScope } from './partials.ts';
-import { pathsReadBy } from '../bindings/reads.ts';
-import { Slots } from './placeholders.ts';
-import { parseTemplate, type Block, type ParsedTemplate } from './syntax.ts';
 import { readBytes, readText, refuseBlank, withoutReserved } from '../text.ts';
 import type { YamlSource } from '../yaml/parse.ts';
+import { blocksWithObjects } from './guarded-objects.ts';
+import { instrument } from './instrument.ts';
+import { outlineOf } from './outline.ts';
+import type { PartialScope } from './partials.ts';
+import { Slots } from './placeholders.ts';
+import { helpersFor, type Hook, KNOWN_HELPERS, type Notes } from './runtime.ts';
+import { Output } from './source-map.ts';
+import { type Block, type ParsedTemplate, parseTemplate } from './syntax.ts';
 
 export type Renderer = (path: string, text: string) => YamlSource;
 type Compiled = Handlebars.TemplateDelegate<unknown>;
@@ -114,7 +114,7 @@ function withinStack<Result>(path: string, render: () => Result): Result {
     return render();
   } catch (error) {
     if (!(error instanceof RangeError && error.message.includes('call stack'))) throw error;
-    throw new InputError(`${path}: its blocks, partials or paths nest too deep to render.`);
+    throw inputErrorAt(path, `its blocks, partials or paths nest too deep to render.`);
   }
 }
 

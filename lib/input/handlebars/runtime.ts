@@ -1,15 +1,15 @@
 import { isProxy } from 'node:util/types';
 import Handlebars from 'handlebars';
-import { InputError } from '../../errors.ts';
+import { inputErrorAt } from '../../errors.ts';
 import type { Warn } from '../../events.ts';
-import { isFields, valueAt, type Fields } from '../../resource/object.ts';
+import { type Fields, isFields, valueAt } from '../../resource/object.ts';
 import { BooleanWord } from '../bindings/boolean-words.ts';
-import { checkMissing, refuseBooleanText, type Condition, type Search } from './conditions.ts';
-import type { Helper } from './helpers.ts';
 import type { Budget } from '../limits.ts';
-import { Output, type Passage } from './source-map.ts';
+import { checkMissing, type Condition, refuseBooleanText, type Search } from './conditions.ts';
+import type { Helper } from './helpers.ts';
 import { partialAsValue } from './partials.ts';
 import { at, type Slots } from './placeholders.ts';
+import { Output, type Passage } from './source-map.ts';
 import type { Block } from './syntax.ts';
 
 interface Lookup {
@@ -101,7 +101,7 @@ function print(lookup: Notes['$print'], call: Call): void {
   const value = present(lookup, call);
   if (value === null) {
     const flag = name.endsWith('current_sha') ? '--current-sha' : '--bindings';
-    throw new InputError(`${place}: ${name} has no value. Set it with ${flag}, or use default.`);
+    throw inputErrorAt(place, `${name} has no value. Set it with ${flag}, or use default.`);
   }
   if (before) call.run.output.write(before);
   call.run.output.text += call.run.slots.add(value, place);
@@ -112,13 +112,13 @@ function present({ place, name }: Lookup, call: Call): unknown {
   const advice = isHidden(name, call)
     ? `Inside a block, write @root.${name}`
     : 'Set it with --bindings, or use default';
-  throw new InputError(`${place}: ${name} is not defined. ${advice}.`);
+  throw inputErrorAt(place, `${name} is not defined. ${advice}.`);
 }
 
 /** `{{#if enabled}}` inside a loop would be false whatever the binding is, and what it guards would be pruned. */
 function optional({ place, name }: Lookup, call: Call): unknown {
   if (call.args[0] !== undefined || !isHidden(name, call)) return call.args[0];
-  throw new InputError(`${place}: inside a block, write @root.${name} for the binding, or this.${name}.`);
+  throw inputErrorAt(place, `inside a block, write @root.${name} for the binding, or this.${name}.`);
 }
 
 /** Whether `name` is a binding that the context of a block hides. */
@@ -150,7 +150,7 @@ function lookupInCondition(note: ConditionNote, { run, args: [map, name] }: Call
 
 function collection({ place }: Notes['$collection'], { args: [value] }: Call): unknown {
   if (Array.isArray(value) || isFields(value)) return value;
-  throw new InputError(`${place}: {{#each}} needs a list or a map.`);
+  throw inputErrorAt(place, `{{#each}} needs a list or a map.`);
 }
 
 function callHelper({ place, helper }: Notes['$call'], { args, run: { budget, readFile } }: Call): unknown {
@@ -169,7 +169,7 @@ function lengthOf(value: unknown): number {
 function partial({ place, indent, isValue, hasContext }: Notes['$partial'], { run, context, options }: Call): void {
   const { output, partialDepth, hasOnlyArguments } = run;
   if (partialDepth >= MAX_PARTIAL_DEPTH) {
-    throw new InputError(`${place}: partials nest more than ${MAX_PARTIAL_DEPTH} deep. Does one include itself?`);
+    throw inputErrorAt(place, `partials nest more than ${MAX_PARTIAL_DEPTH} deep. Does one include itself?`);
   }
   const rendered = new Output(run.budget);
   // A partial's own context is a proxy. One that calls another hands on what it has.
@@ -179,7 +179,7 @@ function partial({ place, indent, isValue, hasContext }: Notes['$partial'], { ru
     options.fn(context);
   } catch (error) {
     if (!(error instanceof Handlebars.Exception)) throw error;
-    throw new InputError(`${place}: ${error.message}. Partials are NAME.yaml.hbs in partials/ or --partials-dir.`);
+    throw inputErrorAt(place, `${error.message}. Partials are NAME.yaml.hbs in partials/ or --partials-dir.`);
   }
   Object.assign(run, { output, partialDepth, hasOnlyArguments });
   if (isValue) output.text += run.slots.add(partialAsValue(rendered, place, run), place);

@@ -1,5 +1,5 @@
 import Handlebars from 'handlebars';
-import { InputError } from '../../errors.ts';
+import { type InputError, inputErrorAt } from '../../errors.ts';
 import { countOf, withoutReserved } from '../text.ts';
 
 export const MAX_NESTING = 100;
@@ -55,7 +55,7 @@ export function parseTemplate(path: string, source: string): ParsedTemplate {
 function checkTags(path: string, text: string): void {
   const pieces = text.split('{{', MAX_TAGS + 2);
   const refuse = (index: number, problem: string): never => {
-    throw new InputError(`${path}:${countOf('\n', pieces.slice(0, index).join('')) + 1}: ${problem}.`);
+    throw inputErrorAt(`${path}:${countOf('\n', pieces.slice(0, index).join('')) + 1}`, `${problem}.`);
   };
   let nesting = 0;
   for (let index = 1; index < pieces.length; index++) {
@@ -77,5 +77,5 @@ function syntaxError(path: string, { message, lineNumber }: Error & { lineNumber
   const advice = message.includes("got 'CLOSE_UNESCAPED'")
     ? 'Put a space between }} and the } that ends a map'
     : 'For literal braces, write \\{{ or use {{{{raw}}}}';
-  return new InputError(`${path}:${line}: ${problem}. ${advice}.`);
+  return inputErrorAt(`${path}:${line}`, `${problem}. ${advice}.`);
 }

@@ -1,12 +1,12 @@
-import { dump, loadAll, YAMLException, type Schema } from 'js-yaml';
-import { InputError } from '../../errors.ts';
+import { dump, loadAll, type Schema, YAMLException } from 'js-yaml';
+import { inputErrorAt } from '../../errors.ts';
 import type { Warn } from '../../events.ts';
-import { alteredKeyAt, type AlteredKey } from './altered-keys.ts';
 import { Budget } from '../limits.ts';
-import { separatorChecker, sizeChecker, type Listener } from './parser-checks.ts';
+import { countOf } from '../text.ts';
+import { type AlteredKey, alteredKeyAt } from './altered-keys.ts';
 import { explain, mistakeIn } from './error-hints.ts';
 import { MANIFEST_SCHEMA } from './kubectl-schema.ts';
-import { countOf } from '../text.ts';
+import { type Listener, separatorChecker, sizeChecker } from './parser-checks.ts';
 import { checkTree, copyTree, MAX_DEPTH } from './tree.ts';
 
 export interface YamlSource {
@@ -106,7 +106,7 @@ function loadPart(input: YamlSource, budget: Budget, onRepeatedKey?: (place: str
     if (event === 'open') return void openLines.push(state.line);
     const line = openLines.pop() ?? 0;
     const mistake = mistakeIn(state);
-    if (mistake) throw new InputError(`${locate(line)}: ${mistake}.`);
+    if (mistake) throw inputErrorAt(locate(line), `${mistake}.`);
     if (state.anchor !== null) hasAnchors = true;
     const altered = alteredKeyAt(state, locate);
     if (altered) ownKeys.push(altered);
@@ -121,8 +121,7 @@ function loadPart(input: YamlSource, budget: Budget, onRepeatedKey?: (place: str
   } catch (error) {
     if (!(error instanceof YAMLException)) throw error;
     const place = locate(error.mark.line);
-    if (error.reason !== 'duplicated mapping key')
-      throw new InputError(`${place}: invalid YAML: ${explain(error, text)}.`);
+    if (error.reason !== 'duplicated mapping key') throw inputErrorAt(place, `invalid YAML: ${explain(error, text)}.`);
     onRepeatedKey?.(place);
     return loadPart(input, budget);
   }

@@ -1,5 +1,5 @@
 import type { EventType, State } from 'js-yaml';
-import { InputError } from '../../errors.ts';
+import { inputErrorAt } from '../../errors.ts';
 import { isFields } from '../../resource/object.ts';
 import type { Budget } from '../limits.ts';
 
@@ -39,7 +39,7 @@ export function separatorChecker(locate: Locate): Listener {
     if (!isFields(result) || !('kind' in result)) return;
     for (const name of ONCE_AN_OBJECT.filter((key) => key in result)) {
       const [, second] = keys.filter(({ key }) => key === name);
-      if (second) throw new InputError(`${locate(second.line)}: ${name} is repeated. Put --- between two objects.`);
+      if (second) throw inputErrorAt(locate(second.line), `${name} is repeated. Put --- between two objects.`);
     }
   };
 }

@@ -1,5 +1,5 @@
-import { InputError } from '../../errors.ts';
-import { isFields, type Fields } from '../../resource/object.ts';
+import { inputErrorAt } from '../../errors.ts';
+import { type Fields, isFields } from '../../resource/object.ts';
 import type { Budget } from '../limits.ts';
 
 export const MAX_DEPTH = 200;
@@ -10,7 +10,7 @@ export function checkTree(root: unknown, source: string, budget: Budget): void {
   let [values, collections, characters] = [0, 0, 0];
   const visit = (value: unknown, depth: number): void => {
     if (++values > allowedValues) budget.check('values', values, source);
-    if (depth > MAX_DEPTH) throw new InputError(`${source}: it nests deeper than the limit of ${MAX_DEPTH} levels.`);
+    if (depth > MAX_DEPTH) throw inputErrorAt(source, `it nests deeper than the limit of ${MAX_DEPTH} levels.`);
     // Written out, a deep value is mostly indentation.
     characters += depth;
     if (typeof value === 'string') {
@@ -25,7 +25,7 @@ export function checkTree(root: unknown, source: string, budget: Budget): void {
         visit(value[key], depth + 1);
       }
     } else if (Number.isNaN(value)) {
-      throw new InputError(`${source}: .inf and .nan have no JSON form. Quote them.`);
+      throw inputErrorAt(source, `.inf and .nan have no JSON form. Quote them.`);
     }
   };
   visit(root, 0);

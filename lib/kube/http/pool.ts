@@ -22,14 +22,19 @@ export class Pool {
   }
 
   /** `whenConnected` has the last word before the message leaves, however long connecting took. */
-  async send(tls: ConnectionOptions, message: Message, whenConnected?: () => Promise<void>): Promise<Answer> {
+  async send(
+    tls: ConnectionOptions,
+    message: Message,
+    whenConnected?: () => Promise<void> | undefined,
+  ): Promise<Answer> {
     const deadline = Date.now() + this.#dialling.silenceMs;
     do {
       if (!this.#withRoom(tls)) {
         this.#opening ??= this.#open(tls).finally(() => (this.#opening = undefined));
         await untilAborted(this.#opening, message.signal);
       }
-      if (whenConnected) await untilAborted(whenConnected(), message.signal);
+      const permission = whenConnected?.();
+      if (permission) await untilAborted(permission, message.signal);
       message.signal.throwIfAborted();
       const channel = this.#withRoom(tls);
       if (channel) return channel.send(message);

@@ -20,6 +20,10 @@ export interface Request {
   readonly accept?: string;
   /** For a write that is not safe to repeat. It is asked before each retry, and what it finds is taken for the answer. */
   readonly findLanded?: () => Promise<unknown>;
+  /** Awaited just before each attempt is sent, after any time in the queue. It may hold the request back, or throw. */
+  readonly beforeSend?: () => Promise<void> | undefined;
+  /** Receives the server's warnings about a write, in place of the transport's own listener. */
+  readonly warn?: (message: string) => void;
 }
 
 export interface Response<Body> {
@@ -54,8 +58,6 @@ const WATCH_MARGIN = 4 / 3;
 
 /** Raw JSON over reused connections. Transient failures are retried, so a request may arrive more than once. */
 export class Transport {
-  /** Awaited before each attempt at a write, after any time in the queue. It may hold the write back, or throw. */
-  beforeWrite: ((request: Request) => Promise<void>) | undefined;
   readonly #endpoint: Endpoint;
   readonly #warn: (message: string) => void;
   readonly #silenceMs: number;
@@ -185,13 +187,12 @@ export class Transport {
     const prefix = this.#endpoint.server.pathname.replace(/\/+$/, '');
     const message = { method, path: prefix + path, headers, body, timeoutMs, signal };
     const isWrite = method !== 'GET';
-    const answer = await pool.send(
-      credentials.tls,
-      message,
-      isWrite ? this.beforeWrite?.bind(null, request) : undefined,
-    );
+    const answer = await pool.send(credentials.tls, message, request.beforeSend);
     // A warning about a read, such as that a kind is deprecated, is about davit's own lists and not the user's input.
-    if (isWrite) warningsIn(answer).forEach((warning) => this.#warn(`The server warns: ${this.redact(warning)}`));
+    if (isWrite)
+      warningsIn(answer).forEach((warning) =>
+        (request.warn ?? this.#warn)(`The server warns: ${this.redact(warning)}`),
+      );
     if (answer.status < 300) return answer;
     const refusal = await refusalIn(answer, this.#login.redact);
     if (refusal.status !== 401 || !mayRenew) throw refusal;

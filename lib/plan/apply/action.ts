@@ -1,5 +1,5 @@
 import { CRD } from '../../kinds/custom-resource-definition.ts';
-import { rulesOf, taskStateOf } from '../../kinds/index.ts';
+import { dataLossRiskOf, rulesOf, taskStateOf } from '../../kinds/index.ts';
 import { additionsByHand, reorderedLists } from '../../ownership/hand-edits.ts';
 import {
   describeField,
@@ -12,7 +12,7 @@ import {
   writesConfiguration,
 } from '../../ownership/managed-fields.ts';
 import { controllerManaging, toolManaging } from '../../ownership/other-tools.ts';
-import { type DeployMethod, METHOD_ANNOTATION } from '../../resource/annotations.ts';
+import { type DeployMethod, METHOD_ANNOTATION, PREFIX } from '../../resource/annotations.ts';
 import { withoutPaths } from '../../resource/field-paths.ts';
 import { kindKey } from '../../resource/identity.ts';
 import { isKeepKey, keepMarkOf } from '../../resource/keep-annotations.ts';
@@ -23,14 +23,13 @@ import {
   isMember,
   MEMBER_ANNOTATION,
   OWN_ANNOTATIONS,
-  PREFIX,
   type ReleaseId,
   releaseKey,
   releaseOf,
 } from '../../resource/ownership-marks.ts';
 import { type LiveObject, manifestError, type Resource } from '../../resource/resource.ts';
 import { abridged } from '../../util/text.ts';
-import { consentFor, hasConsent, dataLossRiskOf } from '../prune/data-loss.ts';
+import { consentFor, hasConsent } from '../prune/consent.ts';
 import type { Change, Policy } from '../types.ts';
 import { isJobWithSameSpec } from './job-runs.ts';
 import { isSharedEjsonSecret, refuseRegeneratedValues, wasWrittenFrom } from './secrets.ts';

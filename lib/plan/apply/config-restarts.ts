@@ -1,15 +1,15 @@
 import { mapReportingAll } from '../../errors.ts';
-import { configReadsOf, type ConfigRead } from '../../kinds/pods/config-reads.ts';
-import { abridged } from '../../util/text.ts';
-import { groupBy } from '../../util/group-by.ts';
-import { identityKey, kindKey, nameOf, type Identity } from '../../resource/identity.ts';
-import { RESTARTS_ANNOTATION, withAnnotation } from '../../resource/ownership-marks.ts';
-import { isFields, valueAt, withValueAt, type KubeObject, type Labels } from '../../resource/object.ts';
-import { manifestError, type LiveObject } from '../../resource/resource.ts';
-import { settingsOf } from '../../resource/annotations.ts';
+import { type ConfigRead, configReadsOf } from '../../kinds/pods/config-reads.ts';
 import { CONFIG_CHANGED_AT } from '../../ownership/hand-edits.ts';
 import { withOutline } from '../../ownership/outline.ts';
-import type { Plan, Step } from '../types.ts';
+import { settingsOf } from '../../resource/annotations.ts';
+import { type Identity, identityKey, kindKey, nameOf } from '../../resource/identity.ts';
+import { isFields, type KubeObject, type Labels, valueAt, withValueAt } from '../../resource/object.ts';
+import { RESTARTS_ANNOTATION, withAnnotation } from '../../resource/ownership-marks.ts';
+import { type LiveObject, manifestError } from '../../resource/resource.ts';
+import { groupBy } from '../../util/group-by.ts';
+import { abridged } from '../../util/text.ts';
+import type { Step } from '../types.ts';
 
 // A write that changes a value notes, on the ConfigMap or Secret itself, which workloads have to restart and since when. A
 // workload whose pod template has an older stamp is due. So a run that is killed between the two writes is finished by
@@ -32,13 +32,13 @@ export interface ConfigChange extends ConfigWrite {
   readonly after: KubeObject;
 }
 
-export function configWritesIn({ steps, unwrittenMembers }: Plan): ConfigWrite[] {
+export function configWritesIn(steps: readonly Step[], members: readonly LiveObject[]): ConfigWrite[] {
   const writes = steps.filter((step) => isConfig(step.id) && writesContent(step));
   if (writes.length === 0) return [];
   const stepOf = new Map(steps.map((step) => [identityKey(step.id), step]));
   const workloads = [
     ...steps.flatMap(({ id, api, live }) => (live ? [{ id, api, object: live }] : [])),
-    ...unwrittenMembers.filter(({ id }) => !stepOf.has(identityKey(id))),
+    ...members.filter(({ id }) => !stepOf.has(identityKey(id))),
   ].filter(({ id }) => ROLLING_KINDS.includes(kindKey(id)));
   const running = workloads.flatMap((reader) => {
     const settings = stepOf.get(identityKey(reader.id))?.settings ?? settingsOf(reader.object.metadata.annotations);
@@ -75,12 +75,12 @@ export function refuseDroppedKeys(changes: readonly ConfigChange[]): void {
 }
 
 /** The steps, with each change noted on its ConfigMap or Secret, and with the restarts that follow from that. */
-export function withRestartsFor(changes: readonly ConfigChange[], { steps }: Plan, now: number): Step[] {
+export function withRestartsFor(changes: readonly ConfigChange[], steps: readonly Step[], now: number): Step[] {
   const stepOf = new Map(steps.map((step) => [identityKey(step.id), step]));
   const noted = mapReportingAll(changes, ({ step, running, before, after }): [Step, Step] => {
     const [had, has] = [valuesOf(before), valuesOf(after)];
-    const keys = [...had.keys(), ...has.keys()].filter((key) => had.get(key) !== has.get(key));
-    const due = running.filter(({ read }) => (read.key === undefined ? keys.length > 0 : keys.includes(read.key)));
+    const keys = new Set([...had.keys(), ...has.keys()].filter((key) => had.get(key) !== has.get(key)));
+    const due = running.filter(({ read }) => (read.key === undefined ? keys.size > 0 : keys.has(read.key)));
     if (due.length === 0) return [step, step];
     for (const { reader } of due) refuseEarlierReader(step, stepOf.get(identityKey(reader.id)));
     const readers = new Set(running.map(({ reader }) => nameOf(reader.id)));
@@ -150,7 +150,7 @@ function isConfig(id: Identity): boolean {
   return kindKey(id) === 'ConfigMap' || kindKey(id) === 'Secret';
 }
 
-function writesContent({ write }: Step): boolean {
+export function writesContent({ write }: Step): boolean {
   return write !== 'none' && write !== 'metadata';
 }
 

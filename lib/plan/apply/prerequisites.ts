@@ -57,7 +57,8 @@ export function possiblePrerequisites(steps: readonly Step[]): Step[] {
 
 /** Those of `candidates` that could change the server's mind about `step`, and are not written after it. */
 export function prerequisitesFor(step: Step, refusal: ApiErrorText, candidates: readonly Step[]): Step[] {
-  const precedes = (other: Step): boolean => other.phase <= step.phase && other.body !== step.body;
+  const precedes = (other: Step): boolean =>
+    other.phase <= step.phase && identityKey(other.id) !== identityKey(step.id);
   const isMissed = missedByAdmission(step, refusal);
   return candidates.filter(
     (other) => precedes(other) && (isMissed(other) || EXPLANATIONS.get(kindKey(other.id))?.(other, step, refusal)),

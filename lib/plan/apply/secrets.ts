@@ -14,7 +14,7 @@ import {
 import { type LiveObject, manifestError, type Resource } from '../../resource/resource.ts';
 import { abridged } from '../../util/text.ts';
 import { isWriteProtected } from '../desired/scope.ts';
-import { hasConsent } from '../prune/data-loss.ts';
+import { hasConsent } from '../prune/consent.ts';
 import type { Plan, Policy } from '../types.ts';
 
 /** The keys of a Secret that have one value in the template, and another in the cluster. */

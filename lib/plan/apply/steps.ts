@@ -1,11 +1,12 @@
 import { mapReportingAll } from '../../errors.ts';
 import { CRD, crdNameOf } from '../../kinds/custom-resource-definition.ts';
+import { targetOfAutoscaler } from '../../kinds/horizontal-pod-autoscaler.ts';
 import { DEFAULT_GLOBAL_TIMEOUT_SECONDS, isCustom, rulesOf, timeoutOf } from '../../kinds/index.ts';
 import { PHASE } from '../../kinds/kind.ts';
 import { withOutline } from '../../ownership/outline.ts';
 import type { Settings } from '../../resource/annotations.ts';
 import { withoutPaths } from '../../resource/field-paths.ts';
-import { type ApiResource, coreApi, type Identity, identityKey, kindKey, typeOf } from '../../resource/identity.ts';
+import { type ApiResource, coreApi, type Identity, identityKey, kindKey } from '../../resource/identity.ts';
 import { type KubeObject, valueAt, withValueAt } from '../../resource/object.ts';
 import { withMarks, withoutMarks } from '../../resource/ownership-marks.ts';
 import {
@@ -144,17 +145,6 @@ function refuseUnmeetableRollout(resource: Resource): void {
   if (isRecreated && resource.settings.requiredRollout === 'maxUnavailable') {
     throw manifestError(resource, 'a required-rollout of maxUnavailable needs the strategy RollingUpdate.');
   }
-}
-
-export const AUTOSCALER = 'HorizontalPodAutoscaler.autoscaling';
-
-export function targetOfAutoscaler(autoscaler: KubeObject): string {
-  const target = (field: string, fallback = ''): string => {
-    const value = valueAt(autoscaler, 'spec', 'scaleTargetRef', field);
-    return typeof value === 'string' ? value : fallback;
-  };
-  const type = typeOf({ apiVersion: target('apiVersion', 'apps/v1'), kind: target('kind') });
-  return identityKey({ ...type, namespace: autoscaler.metadata.namespace ?? '', name: target('name') });
 }
 
 /** The server fills in each of the two fields from the other, so dropping just the one that davit owns does nothing. */

@@ -1,7 +1,10 @@
-import { InputError, mapReportingAll } from '../../errors.ts';
+import { ClusterError, InputError, mapReportingAll } from '../../errors.ts';
 import { apisDefinedBy } from '../../kinds/custom-resource-definition.ts';
 import type { Discovery } from '../../resource/discovery.ts';
-import type { Manifest } from '../../resource/resource.ts';
+import { isNamespace, sample, scopeKey } from '../../resource/identity.ts';
+import type { Manifest, Resource } from '../../resource/resource.ts';
+import { groupBy } from '../../util/group-by.ts';
+import type { ClusterState } from '../cluster-state.ts';
 import { resolveRetirement } from '../retirement/targets.ts';
 import type { DesiredState, Policy } from '../types.ts';
 import { resolveManifests } from './resolve-kinds.ts';
@@ -26,5 +29,35 @@ export function desiredStateOf(manifests: readonly Manifest[], discovery: Discov
     manifest.retirement ? [resolveRetirement(manifest, manifest.retirement, kinds, policy)] : [],
   ).flat();
   if (retirements.length === 0 && policy.mode === 'retire') throw new InputError('The input holds no Retirement.');
-  return { resources, retirements, excluded };
+  return { resources, retirements, excluded, unchecked: [] };
+}
+
+/** Excludes the resources that can't be compared with the cluster. Unless the plan is a preview, that is an error. */
+export function withoutUncheckable(desired: DesiredState, { snapshot }: ClusterState, policy: Policy): DesiredState {
+  const unreadable = new Map(snapshot.unreadable.map(({ scope, reason }) => [scopeKey(scope), reason]));
+  const obstacleFor = ({ id, sealed }: Resource): string | undefined =>
+    sealed && policy.mode === 'deploy'
+      ? `the ejson key ${sealed.publicKey} is neither in the Secret ejson-keys nor in EJSON_KEYDIR`
+      : unreadable.get(scopeKey(id));
+  const groups = groupBy(desired.resources, obstacleFor);
+  const resources = groups.get(undefined) ?? [];
+  groups.delete(undefined);
+  const unchecked = [...groups].map(([reason, group]) => `Can't check ${sample(group)}: ${reason}`);
+  if (unchecked.length > 0 && !policy.isPreview) throw new ClusterError(unchecked.map((message) => ({ message })));
+  const excluded = [...desired.excluded, ...[...groups.values()].flat().map(({ id }) => id)];
+  return { ...desired, resources, excluded, unchecked };
+}
+
+/** Throws if the release's namespace is missing, and this run would not create it. */
+export function requireNamespace(
+  { resources }: DesiredState,
+  namespace: ClusterState['namespace'],
+  policy: Policy,
+): void {
+  const { mode, createNamespace, release, allowedScope } = policy;
+  const isCreated =
+    mode === 'deploy' && (createNamespace || resources.some(({ id }) => isNamespace(id, release.namespace)));
+  if (namespace !== 'missing' || isCreated || mode === 'teardown') return;
+  const advice = mode === 'deploy' && allowedScope !== 'cluster-scoped' ? ', or pass --create-namespace' : '';
+  throw new ClusterError(`The namespace ${release.namespace} does not exist. Check its name${advice}.`);
 }

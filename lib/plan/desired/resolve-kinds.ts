@@ -1,16 +1,15 @@
-import { randomBytes } from 'node:crypto';
 import { mapReportingAll } from '../../errors.ts';
 import { apisDefinedBy } from '../../kinds/custom-resource-definition.ts';
 import { isCustom } from '../../kinds/index.ts';
 import { type Discovery, preferredApis } from '../../resource/discovery.ts';
 import { type ApiResource, apiVersionOf, kindKey, typeOf } from '../../resource/identity.ts';
 import {
+  duplicateChecker,
   isRecord,
   type Manifest,
   manifestError,
   RECORD_PREFIX,
   type Resource,
-  duplicateChecker,
 } from '../../resource/resource.ts';
 import type { Policy } from '../types.ts';
 import { explainOutOfScope, isInScope } from './scope.ts';
@@ -63,7 +62,7 @@ export function resolveManifest(manifest: Manifest, api: ApiResource, policy: Po
   const { release } = policy;
   const { metadata } = manifest.body;
   const namespace = api.namespaced ? metadata.namespace || release.namespace : '';
-  const name = metadata.name ?? generatedName(metadata.generateName ?? '');
+  const name = metadata.name ?? manifest.generatedName ?? '';
   if (!isInScope(namespace, policy)) throw manifestError(manifest, `it is ${explainOutOfScope(namespace, policy)}`);
   if (isRecord({ ...api, name })) {
     throw manifestError(manifest, `names that start with "${RECORD_PREFIX}" are for the records of releases.`);
@@ -82,9 +81,4 @@ export function resolveManifest(manifest: Manifest, api: ApiResource, policy: Po
     isFromEjson: manifest.isFromEjson,
     isGenerated: metadata.name === undefined,
   };
-}
-
-/** Picked here and not by the server, so that a write whose answer was lost can be repeated without making two. */
-function generatedName(prefix: string): string {
-  return prefix.slice(0, 55) + randomBytes(4).toString('hex');
 }

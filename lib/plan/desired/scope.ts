@@ -4,7 +4,7 @@ import { type Identity, isNamespace, kindKey, typeOf } from '../../resource/iden
 import { type KubeObject, matchesLabels, mergeDeep } from '../../resource/object.ts';
 import { type Manifest, manifestError } from '../../resource/resource.ts';
 import { formatSelector } from '../../resource/selector.ts';
-import type { Plan, Policy } from '../types.ts';
+import type { Policy, Step } from '../types.ts';
 
 /** Whether the run may touch objects of this namespace, which is empty for cluster-scoped ones. */
 export function isInScope(namespace: string, { release, allowedScope }: Policy): boolean {
@@ -73,7 +73,7 @@ export function withSelectorLabels(manifest: Manifest, { selector, selectorAsFil
 }
 
 /** An object that is already as its template says needs no write, and so may be anywhere. */
-export function refuseProtectedWrites({ steps, policy }: Plan): void {
+export function refuseProtectedWrites(steps: readonly Step[], policy: Policy): void {
   mapReportingAll(steps, (step) => {
     if (step.action === 'none' || !isWriteProtected(step.id, policy)) return;
     const problem = `davit does not write to the protected namespace ${protectedNamespaceOf(step.id, policy)}`;

@@ -5,7 +5,7 @@ import type { ClusterState } from '../cluster-state.ts';
 import { isSkippedCrd } from '../desired/scope.ts';
 import { refuseMistypedKinds, targetsOf } from '../retirement/targets.ts';
 import type { Candidate, DesiredState, Policy } from '../types.ts';
-import { hasConsent } from './data-loss.ts';
+import { hasConsent } from './consent.ts';
 
 /** All that would go if no guard objected. `world.facts` need only answer the Retirements' lists of targets. */
 export function candidatesFor(desired: DesiredState, cluster: ClusterState, policy: Policy): Candidate[] {

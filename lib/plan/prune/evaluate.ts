@@ -1,16 +1,16 @@
 import { CRD, definedKind } from '../../kinds/custom-resource-definition.ts';
-import { isCustom, rulesOf } from '../../kinds/index.ts';
+import { isCustom, rulesOf, rulesOfKind } from '../../kinds/index.ts';
 import { isIrreplaceable } from '../../kinds/irreplaceable.ts';
-import { serviceAccountOfToken, referencesOf } from '../../kinds/references.ts';
-import { identityKey, kindKey, type Identity } from '../../resource/identity.ts';
+import { referencesOf, serviceAccountOfToken } from '../../kinds/references.ts';
+import { type Identity, identityKey, kindKey } from '../../resource/identity.ts';
 import { isMember, releaseOf } from '../../resource/ownership-marks.ts';
 import type { LiveObject } from '../../resource/resource.ts';
-import { lookupKey, type LookupResults, type LookupResult, type Gap, type Lookup } from '../cluster-state.ts';
-import { dependentsFinder, neighboursLookup, uidOf } from './cascade.ts';
-import { fateOf, objectionToCascade, type GuardInput } from './guards.ts';
-import type { Candidate, Decision, Policy, InputObject } from '../types.ts';
+import { type Gap, type Lookup, lookupKey, type LookupResult, type LookupResults } from '../cluster-state.ts';
 import { protectedNamespaceOf } from '../desired/scope.ts';
 import { unmetConditionOf } from '../retirement/successor.ts';
+import type { Candidate, Decision, InputObject, Policy } from '../types.ts';
+import { dependentsFinder, neighboursLookup, uidOf } from './cascade.ts';
+import { fateOf, type GuardInput, objectionToCascade } from './guards.ts';
 import { userFinder } from './in-use.ts';
 
 export interface PruneContext {
@@ -35,16 +35,6 @@ export type EvaluateCandidates = <Leaving extends Candidate>(
 /** A running pod fails without these, so they are not pruned unless every workload can be listed. */
 const POD_CONFIGURATION = ['ServiceAccount', 'ConfigMap', 'Secret'];
 const CLAIMS = ['PersistentVolumeClaim', 'ResourceClaim.resource.k8s.io', 'ResourceClaimTemplate.resource.k8s.io'];
-const POD_CONTROLLERS = ['Deployment.apps', 'StatefulSet.apps', 'DaemonSet.apps', 'CronJob.batch'];
-const RBAC = 'rbac.authorization.k8s.io';
-const USERS_IN_ANY_NAMESPACE = new Map([
-  [`ClusterRole.${RBAC}`, [`ClusterRoleBinding.${RBAC}`, `RoleBinding.${RBAC}`]],
-  ['GatewayClass.gateway.networking.k8s.io', ['Gateway.gateway.networking.k8s.io']],
-  ['IngressClass.networking.k8s.io', ['Ingress.networking.k8s.io']],
-  ['PriorityClass.scheduling.k8s.io', POD_CONTROLLERS],
-  ['RuntimeClass.node.k8s.io', POD_CONTROLLERS],
-  ['StorageClass.storage.k8s.io', ['PersistentVolumeClaim', 'StatefulSet.apps']],
-]);
 
 /** What the guards need to know about the cluster before they can judge this candidate. */
 export function lookupsFor(candidate: Candidate): Lookup[] {
@@ -71,7 +61,7 @@ function workloadsLookup(id: Identity): Lookup | undefined {
 
 /** A class or a ClusterRole may be used from any namespace. Users outside the release count if they may be listed. */
 function clusterUsersLookup(id: Identity): Lookup | undefined {
-  const kinds = USERS_IN_ANY_NAMESPACE.get(kindKey(id));
+  const kinds = rulesOfKind(id).usedBy;
   return kinds && { about: 'users', kinds };
 }
 

@@ -1,5 +1,5 @@
 import { CRD } from '../../kinds/custom-resource-definition.ts';
-import { isTaskRunning, isUnverifiedTask } from '../../kinds/index.ts';
+import { dataLossRiskOf, isTaskRunning, isUnverifiedTask } from '../../kinds/index.ts';
 import { ownKeepMarkOf } from '../../kinds/irreplaceable.ts';
 import { controllerManaging, toolManaging } from '../../ownership/other-tools.ts';
 import { describerIn, type Identity, isNamespace, kindKey, nameOf } from '../../resource/identity.ts';
@@ -13,7 +13,7 @@ import type { Gap } from '../cluster-state.ts';
 import { protectedNamespaceOf } from '../desired/scope.ts';
 import { isTarget } from '../retirement/targets.ts';
 import type { Candidate, Decision, Policy } from '../types.ts';
-import { consentFor, hasConsent, dataLossRiskOf } from './data-loss.ts';
+import { consentFor, hasConsent } from './consent.ts';
 
 /** One candidate, as the guards see it. */
 export interface GuardInput extends Candidate {

@@ -1,19 +1,19 @@
 import { identityKey, sample } from '../../resource/identity.ts';
-import { releaseOf } from '../../resource/ownership-marks.ts';
 import { controllerOf, type StoredObject } from '../../resource/object.ts';
+import { releaseOf } from '../../resource/ownership-marks.ts';
 import type { LiveObject } from '../../resource/resource.ts';
-import type { Plan } from '../types.ts';
+import type { InputObject, Step } from '../types.ts';
 
 function isAppliedByKubectl(object: StoredObject | undefined): boolean {
   return object?.metadata.annotations?.['kubectl.kubernetes.io/last-applied-configuration'] !== undefined;
 }
 
-export function takesOverFromKrane({ steps }: Plan): boolean {
+export function takesOverFromKrane(steps: readonly Step[]): boolean {
   return steps.some(({ action, live }) => action === 'adopt' && isAppliedByKubectl(live));
 }
 
 /** krane prunes all that kubectl applied in a namespace, and davit only its members. This names the difference. */
-export function kraneLeftoverWarnings(contents: readonly LiveObject[], { wanted }: Plan): string[] {
+export function kraneLeftoverWarnings(contents: readonly LiveObject[], wanted: readonly InputObject[]): string[] {
   const known = new Set(wanted.map(({ id }) => identityKey(id)));
   const kraneLeftovers = contents.filter(
     (live) =>

@@ -1,7 +1,7 @@
 import { GuardError } from '../../errors.ts';
-import { isCustom, rulesOf, runsPods } from '../../kinds/index.ts';
+import { isCustomWorkload, rulesOf, runsPods } from '../../kinds/index.ts';
 import { identityKey, sample } from '../../resource/identity.ts';
-import { isTerminating, valueAt } from '../../resource/object.ts';
+import { isTerminating } from '../../resource/object.ts';
 import { releaseKey } from '../../resource/ownership-marks.ts';
 import type { LiveObject, Resource } from '../../resource/resource.ts';
 import type { Snapshot } from '../cluster-state.ts';
@@ -16,10 +16,8 @@ function isLasting({ object }: LiveObject): boolean {
   return rulesOf(object).task === undefined && object.metadata.generateName === undefined;
 }
 
-/** Operators' workloads, such as an Argo Rollout or a Knative Service, have their pod template in the usual place. */
 function isWorkload({ id, object }: LiveObject): boolean {
-  if (isCustom(id)) return valueAt(object, 'spec', 'template', 'spec', 'containers') !== undefined;
-  return runsPods(id) && id.kind !== 'PodTemplate';
+  return isCustomWorkload(object) || (runsPods(id) && id.kind !== 'PodTemplate');
 }
 
 /** Catches the wrong folder, the wrong namespace, and bindings that switch most templates off. */

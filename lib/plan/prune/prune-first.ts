@@ -1,11 +1,11 @@
 import { GuardError } from '../../errors.ts';
+import { isAutoscaler, targetOfAutoscaler } from '../../kinds/horizontal-pod-autoscaler.ts';
 import type { Discovery } from '../../resource/discovery.ts';
-import { type Identity, identityKey, kindKey, nameOf } from '../../resource/identity.ts';
+import { identityKey, kindKey, nameOf } from '../../resource/identity.ts';
 import { type KubeObject, valueAt } from '../../resource/object.ts';
-import { mentions, reasonOfAdmission, type ApiErrorText } from '../apply/prerequisites.ts';
-import { AUTOSCALER, targetOfAutoscaler } from '../apply/steps.ts';
+import { type ApiErrorText, mentions, reasonOfAdmission } from '../apply/prerequisites.ts';
 import type { Policy, Removal, Step } from '../types.ts';
-import { isNamedBy } from './data-loss.ts';
+import { isNamedBy } from './consent.ts';
 
 /** Gives each removal that has to go before its successor is written the phase at whose start it goes. */
 export function withEarlyRemovals(removals: readonly Removal[], steps: readonly Step[], policy: Policy): Removal[] {
@@ -13,7 +13,8 @@ export function withEarlyRemovals(removals: readonly Removal[], steps: readonly 
     const { id, fate, reason, phase } = removal;
     const isAskedFor = isNamedBy(policy.pruneFirst, id);
     if (isAskedFor && fate !== 'prune') throw new GuardError(`--prune-first can't delete ${nameOf(id)}: ${reason}.`);
-    const rival = fate === 'prune' ? steps.find((step) => scalesSameWorkload(step, removal)) : undefined;
+    const rival =
+      fate === 'prune' && isAutoscaler(removal) ? steps.find((step) => scalesSameWorkload(step, removal)) : undefined;
     if (rival === undefined && !isAskedFor) return removal;
     const changed = steps.filter(({ action }) => action !== 'none');
     const successor =
@@ -54,9 +55,8 @@ export function withoutHopelessWaits(
 }
 
 /** Two autoscalers of one workload disable each other. */
-function scalesSameWorkload({ id, body }: Step, { id: leaving, object }: Removal): boolean {
-  const isAutoscaler = (each: Identity): boolean => kindKey(each) === AUTOSCALER;
-  return isAutoscaler(leaving) && isAutoscaler(id) && targetOfAutoscaler(body) === targetOfAutoscaler(object);
+function scalesSameWorkload(step: Step, removal: Removal): boolean {
+  return [step, removal].every(isAutoscaler) && targetOfAutoscaler(step.body) === targetOfAutoscaler(removal.object);
 }
 
 /** The leaving members that may hold what `step` was refused: a node port, a host name, or a place in a quota. */

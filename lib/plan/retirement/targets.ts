@@ -1,4 +1,4 @@
-import { ClusterError, InputError } from '../../errors.ts';
+import { ClusterError, inputErrorAt } from '../../errors.ts';
 import { isCustom } from '../../kinds/index.ts';
 import { type Discovery, preferredApis } from '../../resource/discovery.ts';
 import { type ApiResource, kindKey, nameOf, parseKindKey, sample } from '../../resource/identity.ts';
@@ -11,8 +11,8 @@ import {
   manifestError,
   type RetirementSpec,
 } from '../../resource/resource.ts';
-import { type LookupResults, type Lookup, lookupKey } from '../cluster-state.ts';
-import { explainOutOfScope, belongsToOtherSelector, isInScope } from '../desired/scope.ts';
+import { type Lookup, lookupKey, type LookupResults } from '../cluster-state.ts';
+import { belongsToOtherSelector, explainOutOfScope, isInScope } from '../desired/scope.ts';
 import type { Candidate, Policy, Removal, Retirement } from '../types.ts';
 
 /** Finds the Retirement's kinds. `defined` are those that the input's own CRDs are about to add. */
@@ -73,8 +73,9 @@ export function targetsOf(
       if (!isTarget(live, retirement, policy) || isWanted(live)) continue;
       const rival = targets.get(live.object.metadata.uid)?.retirement;
       if (rival && rival !== retirement) {
-        throw new InputError(
-          `${retirement.source}: ${nameOf(live.id)} is also a target of ${rival.name}. Narrow one of the two.`,
+        throw inputErrorAt(
+          retirement.source,
+          `${nameOf(live.id)} is also a target of ${rival.name}. Narrow one of the two.`,
         );
       }
       targets.set(live.object.metadata.uid, { ...live, retirement });
@@ -94,7 +95,7 @@ export function refuseMistypedKinds(
     if (meant === undefined) continue;
     const absence = `the server has no kind ${retirement.absentKinds.join(' or ')}`;
     const danger = `${nameOf(meant.id)} would be pruned at once`;
-    throw new InputError(`${retirement.source}: ${absence}, and ${danger}. Did you mean ${kindKey(meant.id)}?`);
+    throw inputErrorAt(retirement.source, `${absence}, and ${danger}. Did you mean ${kindKey(meant.id)}?`);
   }
 }
 

@@ -1,6 +1,6 @@
 import { appendFileSync, existsSync } from 'node:fs';
 import { relative, resolve } from 'node:path';
-import { messageOf } from '../../errors.ts';
+import { formatProblem, messageOf, type Problem, problemAt } from '../../errors.ts';
 import type { DavitEvent } from '../../events.ts';
 import { describerFor, type Reporter, type ResultDocument } from '../document.ts';
 import { failuresAmong } from '../failures.ts';
@@ -25,9 +25,9 @@ export function openGithub(print: (line: Line) => void): Reporter {
       const title = groupTitleOf(event);
       if (title !== undefined || event.type === 'finished') group(title);
     },
-    close(document) {
+    close(document, problems) {
       group(undefined);
-      for (const problem of problemsIn(document)) command(annotation(problem));
+      for (const problem of [...problems, ...failuresIn(document)]) command(annotation(problem));
       const summary = process.env.GITHUB_STEP_SUMMARY;
       try {
         if (summary && document.context !== '') appendFileSync(summary, formatMarkdown(document));
@@ -44,28 +44,26 @@ function groupTitleOf(event: DavitEvent): string | undefined {
   return event.type === 'pruning' ? 'Pruning' : undefined;
 }
 
-function problemsIn(document: ResultDocument): string[] {
-  const { error, outcome } = document;
-  // Several input errors come in one message, each starting with its place.
-  if (error) return error.message.split(/\n(?=[^\n]+?:\d+: )/);
+function failuresIn(document: ResultDocument): Problem[] {
+  const { outcome } = document;
   if (outcome === undefined) return [];
   const describe = describerFor(document);
-  const failures = failuresAmong(outcome.objects, describe).map(({ headline, details }) =>
-    [headline, ...details].join('\n'),
+  const failures = failuresAmong(outcome.objects, describe).map(({ summary, details, results: [{ source }] }) =>
+    problemAt(source, [summary, ...details].join('\n')),
   );
-  return failures.length > 0 ? failures : setbacks(outcome, describe);
+  return failures.length > 0 ? failures : setbacks(outcome, describe).map((message) => ({ message }));
 }
 
-function annotation(problem: string): string {
-  const [, path, line, message = problem] = /^([^\n]+?):(\d+): (.*)$/s.exec(problem) ?? [];
+function annotation(problem: Problem): string {
+  const { file: path, line, message } = problem;
   const escape = (text: string, special: RegExp): string =>
     text
       .split('\n')
       .map(inert)
       .join('\n')
       .replaceAll(special, (character) => encodeURIComponent(character));
-  const isFile = path !== undefined && existsSync(path);
-  if (!isFile) return `::error::${escape(problem, /[%\n]/g)}`;
+  const isFile = path !== undefined && line !== undefined && existsSync(path);
+  if (!isFile) return `::error::${escape(formatProblem(problem), /[%\n]/g)}`;
   const file = relative(process.env.GITHUB_WORKSPACE ?? '.', resolve(path));
   return `::error file=${escape(file, /[%\n:,]/g)},line=${line}::${escape(message, /[%\n]/g)}`;
 }

@@ -12,7 +12,7 @@ interface Metric {
 }
 
 /** A command from its start to its end. Times are in seconds since the start. */
-export interface RunEvents {
+export interface DavitEvents {
   readonly events: readonly (DavitEvent & { readonly at: number })[];
   readonly seconds: number;
   readonly status: Outcome['status'];
@@ -39,7 +39,7 @@ const VERDICTS = {
   unfinished: 'unknown',
 };
 
-export function metricsOf(invocation: Invocation, history: RunEvents): Metric[] {
+export function metricsOf(invocation: Invocation, history: DavitEvents): Metric[] {
   const { command, namespace, context } = invocation;
   const tags = { namespace, context, status: STATUSES[history.status] };
   if (command === 'run') return [duration('task_runner', history.seconds, tags)];
@@ -52,14 +52,14 @@ export function metricsOf(invocation: Invocation, history: RunEvents): Metric[] 
   ];
 }
 
-export function deployTags(invocation: Invocation, history: RunEvents): Tags {
+export function deployTags(invocation: Invocation, history: DavitEvents): Tags {
   return {
     ...baseTags(invocation, history),
     status: history.status === 'failed' ? 'failed' : STATUSES[history.status],
   };
 }
 
-function baseTags({ namespace, context }: Invocation, { events }: RunEvents): Tags {
+function baseTags({ namespace, context }: Invocation, { events }: DavitEvents): Tags {
   if (namespace === '') return { context };
   return { ...events.find((event) => event.type === 'namespace')?.labels, namespace, context };
 }
@@ -68,7 +68,7 @@ function duration(name: string, seconds: number, tags: Tags): Metric {
   return { type: 'distribution', name: `${name}.duration`, value: Math.round(seconds * 10) / 10, tags };
 }
 
-function stepMetrics({ events, seconds, status }: RunEvents, base: Tags): Metric[] {
+function stepMetrics({ events, seconds, status }: DavitEvents, base: Tags): Metric[] {
   const stages = events.filter((event) => event.type === 'stage');
   const spans = stages.map(({ stage, at }, index) => ({ stage, length: (stages[index + 1]?.at ?? seconds) - at }));
   const failedIn = status === 'succeeded' ? undefined : spans.at(-1);
@@ -91,7 +91,7 @@ function stepMetrics({ events, seconds, status }: RunEvents, base: Tags): Metric
 }
 
 /** From an object's write to its verdict. */
-function resourceMetrics({ events }: RunEvents, base: Tags): Metric[] {
+function resourceMetrics({ events }: DavitEvents, base: Tags): Metric[] {
   const writes = new Map(
     events.flatMap((event) => (event.type === 'written' ? [[identityKey(event.id), event.at]] : [])),
   );
@@ -109,7 +109,7 @@ function resourceMetrics({ events }: RunEvents, base: Tags): Metric[] {
   });
 }
 
-function restartCounts({ events }: RunEvents): Tags {
+function restartCounts({ events }: DavitEvents): Tags {
   const { objects = [] } = events.find((event) => event.type === 'finished')?.outcome ?? {};
   const count = (kind: string): string => String(objects.filter(({ id }) => id.kind === kind).length);
   return { deployments: count('Deployment'), statefulsets: count('StatefulSet'), daemonsets: count('DaemonSet') };

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { StatsD } from 'hot-shots';
 import type { Invocation, Reporter } from '../document.ts';
 import type { Line } from '../lines.ts';
-import { deployTags, type RunEvents, metricsOf } from './metrics.ts';
+import { deployTags, type DavitEvents, metricsOf } from './metrics.ts';
 
 /** A name that doesn't resolve must not hold up the end of a deploy. */
 const FLUSH_MS = 2000;
@@ -13,7 +13,7 @@ const PACKET_BYTES = 1400;
 export function openStatsd(print: (line: Line) => void): Reporter {
   const start = performance.now();
   const elapsed = (): number => (performance.now() - start) / 1000;
-  const events: RunEvents['events'][number][] = [];
+  const events: DavitEvents['events'][number][] = [];
   return {
     onEvent(event) {
       if (event.type !== 'log' && event.type !== 'progress') events.push({ ...event, at: elapsed() });
@@ -22,7 +22,7 @@ export function openStatsd(print: (line: Line) => void): Reporter {
   };
 }
 
-async function send(invocation: Invocation, history: RunEvents, print: (line: Line) => void): Promise<void> {
+async function send(invocation: Invocation, history: DavitEvents, print: (line: Line) => void): Promise<void> {
   const { STATSD_ADDR: address = '', STATSD_ENV: environment, STATSD_PREFIX: prefix = 'Krane' } = process.env;
   const isPrinted = environment === 'development';
   const [, host, port] = /^\[?(.+?)\]?:(\d{1,5})$/.exec(address.trim()) ?? [];
@@ -43,7 +43,7 @@ async function send(invocation: Invocation, history: RunEvents, print: (line: Li
   if (problem) print({ level: 'warn', text: `Metrics were not sent: ${problem}.` });
 }
 
-function record(client: StatsD, invocation: Invocation, history: RunEvents): void {
+function record(client: StatsD, invocation: Invocation, history: DavitEvents): void {
   for (const { type, name, value, tags } of metricsOf(invocation, history)) client[type](name, value, tags);
   const { command, namespace, context } = invocation;
   if (!command.endsWith('deploy')) return;

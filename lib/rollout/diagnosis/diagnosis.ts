@@ -40,7 +40,7 @@ export async function diagnose(
       omissions.add(`No ${what}, because ${SWITCHES[what]} is set.`);
     } catch (error) {
       if (!(error instanceof ClusterError)) throw error;
-      omissions.add(`No ${what}: ${observer.redact(error.message)}`);
+      omissions.add(`No ${what}: ${error.message}`);
     }
     return undefined;
   };
@@ -55,7 +55,7 @@ export async function diagnose(
   ]);
   const advice =
     cases.length > 0 ? cases.map(([{ type }]) => ADVICE[type]) : [rulesOf(live.object).advice ?? []].flat();
-  return { events: events.map(observer.redact), causes, advice: [...new Set(advice)], omissions: [...omissions] };
+  return { events, causes, advice: [...new Set(advice)], omissions: [...omissions] };
 }
 
 export function hasLogs({ causes }: Diagnosis): boolean {
@@ -103,7 +103,6 @@ async function causeOf(
   const isPrevious = !state?.terminated && (!state?.running || crashes !== undefined);
   const hasRun = container !== undefined && (!isPrevious || lastState?.terminated);
   // A failed probe's event quotes what the probe printed, so the events need the pod's Secrets as much as the logs do.
-  const { redact } = observer;
   const knowsSecrets = redactorForPod(observer, pod);
   const [events = [], lines] = await Promise.all([
     fetch('events', () => knowsSecrets.then(() => eventsAbout(observer.client, pod))),
@@ -111,10 +110,10 @@ async function causeOf(
     knowsSecrets.catch(unlessBug),
   ]);
   return {
-    detail: redact(detail),
+    detail,
     count,
     pod: pod.metadata.name,
-    events: events.map(redact),
+    events,
     ...(hasRun && lines && { logs: { container, isPrevious, lines } }),
   };
 }

@@ -1,16 +1,16 @@
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import { ClusterError, messageOf } from '../../errors.ts';
-import type { Backpressure, Listener } from '../../events.ts';
+import type { Backpressure, RunEvent } from '../../events.ts';
 import { ApiError } from '../../kube/api-error.ts';
 import { LineSplitter, MAX_LOG_LINE_LENGTH, splitAtReturns } from '../../kube/http/lines.ts';
-import { objectPath, withQuery, type Parameters } from '../../kube/paths.ts';
 import { backoffMs } from '../../kube/http/retry.ts';
-import { nameOf } from '../../resource/identity.ts';
+import { objectPath, type Parameters, withQuery } from '../../kube/paths.ts';
 import type { Redact } from '../../redaction/redactor.ts';
+import { nameOf } from '../../resource/identity.ts';
 import type { Reference } from '../../resource/resource.ts';
-import { parseLogLine, redactLogLine, type LogLine } from './log-line.ts';
-import { LogPosition } from './log-position.ts';
 import type { Observer } from '../observer.ts';
+import { type LogLine, parseLogLine, redactLogLine } from './log-line.ts';
+import { LogPosition } from './log-position.ts';
 
 /** Once the container has ended, a response that is silent for this long is lost. */
 const SILENCE_MS = 10_000;
@@ -185,7 +185,7 @@ export class ContainerLog {
       const before = this.#position.lines - 1;
       this.#warn(`lines of the log of ${container} may be missing after line ${before}: the kubelet has rotated it`);
     }
-    const emit: Listener = this.#observer.emit;
+    const emit: (event: RunEvent) => unknown = this.#observer.emit;
     for (const part of splitAtReturns(redactLogLine(line, redact))) {
       const answer = emit({ type: 'log', id: this.#pod.id, container, line: part });
       if (isBackpressure(answer)) await this.#pause(answer.resumeAfter);

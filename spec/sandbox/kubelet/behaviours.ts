@@ -1,4 +1,4 @@
-import type { Exit, Life, Pod } from './life.ts';
+import type { Exit, Life, Pod } from './types.ts';
 
 /** How one run of a pod's containers goes. Without an `ending`, it lasts for ever. */
 export type Script = { isReady: boolean; ending?: { afterMs: number; exit: Exit } };

@@ -1,4 +1,4 @@
-import type { Life, Pod } from './life.ts';
+import type { Life, Pod } from './types.ts';
 import { timestamp } from './status.ts';
 
 type Notice = { type?: 'Normal'; reason: string; message: string };

@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { annotation } from './behaviours.ts';
-import type { Life, Pod } from './life.ts';
+import type { Life, Pod } from './types.ts';
 import type { PodStatus } from './status.ts';
 
 type Line = { at: number; text: string };

@@ -1,6 +1,6 @@
 import type { V1Container, V1Volume } from '@kubernetes/client-node';
 import type { Request } from '../api.ts';
-import type { Obstacle, Pod } from './life.ts';
+import type { Obstacle, Pod } from './types.ts';
 
 type Source = { name?: string; optional?: boolean; key?: string; items?: { key: string }[] };
 type Reference = Source & { kind: 'ConfigMap' | 'Secret'; volume?: string };

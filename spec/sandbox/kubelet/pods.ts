@@ -1,6 +1,7 @@
 import type { Request } from '../api.ts';
 import { eventFor } from './events.ts';
-import { advance, type Life, newLife, type Pod } from './life.ts';
+import { advance, newLife } from './life.ts';
+import type { Life, Pod } from './types.ts';
 import { type LoggedPod, writeLog } from './logs.ts';
 import { findObstacle } from './obstacles.ts';
 import { podStatus } from './status.ts';

@@ -1,6 +1,7 @@
 import type { V1Container } from '@kubernetes/client-node';
 import { annotation } from './behaviours.ts';
-import { isRunning, type Life, type PastRun, type Pod } from './life.ts';
+import { isRunning } from './life.ts';
+import type { Life, PastRun, Pod } from './types.ts';
 
 export type ContainerState = {
   waiting?: { reason: string; message?: string };

@@ -1,7 +1,7 @@
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Api } from '../api.ts';
-import type { Pod } from './life.ts';
+import type { Pod } from './types.ts';
 import type { PodKeeper } from './pods.ts';
 
 const SCHEDULED_PODS = `/api/v1/pods?fieldSelector=${encodeURIComponent('spec.nodeName!=')}`;

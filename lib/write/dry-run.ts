@@ -1,14 +1,15 @@
+import { withoutAllocationsOf } from '../kinds/index.ts';
 import { ApiError, hasStatus, ignoring, lacksRights } from '../kube/api-error.ts';
 import type { Client } from '../kube/client.ts';
-import { ownMetadataPatch } from '../plan/apply/action.ts';
+import { mistakesIn } from '../kube/explain-api-error.ts';
 import { needsMerge } from '../ownership/exact-object.ts';
 import { transferPatch } from '../ownership/transfer.ts';
+import { ownMetadataPatch } from '../plan/apply/action.ts';
 import type { Step } from '../plan/types.ts';
-import { valueAt, withValueAt, type Fields, type KubeObject, type StoredObject } from '../resource/object.ts';
+import type { StoredObject } from '../resource/object.ts';
 import type { LiveObject } from '../resource/resource.ts';
-import { applyStep } from '../write/apply.ts';
-import { mistakesIn } from '../kube/explain-api-error.ts';
-import { put } from '../write/replace.ts';
+import { applyStep } from './apply.ts';
+import { put } from './replace.ts';
 
 const DRY = { dryRun: true, metadataOnly: true };
 
@@ -39,7 +40,7 @@ export async function dryRun(client: Client, step: Step, { inFull = false } = {}
 
 /** The server takes a Service's ports before it validates the rest, so a refusal for a port can hide a mistake. */
 export async function dryRunBeside(client: Client, step: Step, blockers: readonly LiveObject[]): Promise<void> {
-  const body = blockers.reduce((rest, { object }) => withoutAddressesOf(object, rest), step.body);
+  const body = blockers.reduce((rest, { object }) => withoutAllocationsOf(object, rest), step.body);
   if (body === step.body) return;
   await dryRun(client, { ...step, body }).catch((error: unknown) => {
     if (!(error instanceof ApiError) || error.causes.some(({ field }) => field)) throw error;
@@ -62,7 +63,7 @@ async function dryRunSuccessor(client: Client, step: Step, live: StoredObject): 
 /** The server validates a new object first, and only then finds its name taken. */
 async function dryRunCreation(client: Client, step: Step, live: StoredObject): Promise<undefined> {
   try {
-    await client.create(step, withoutAddressesOf(live, step.body), DRY).catch(ignoring(409));
+    await client.create(step, withoutAllocationsOf(live, step.body), DRY).catch(ignoring(409));
   } catch (error) {
     // Quotas are checked last, so all else has passed. The old object frees its place in a count of objects, but it
     // may not free as much of an amount as the new one asks for.
@@ -70,22 +71,4 @@ async function dryRunCreation(client: Client, step: Step, live: StoredObject): P
     if (requested === undefined || /cpu|memory|storage|hugepages|requests\.|limits\./.test(requested)) throw error;
   }
   return undefined;
-}
-
-/** A Service's successor may ask for the address and ports that the old one holds until it is deleted. */
-export function withoutAddressesOf(live: StoredObject, body: KubeObject): KubeObject {
-  if (body.apiVersion !== 'v1' || body.kind !== 'Service') return body;
-  const portsOf = (service: KubeObject): Fields[] => (valueAt(service, 'spec', 'ports') ?? []) as Fields[];
-  if (!Array.isArray(portsOf(body))) return body;
-  const held = new Set(portsOf(live).map(({ nodePort }) => nodePort));
-  const ports = portsOf(body).map((port) => (held.has(port?.nodePort) ? { ...port, nodePort: undefined } : port));
-  const isHeld = (field: string): boolean =>
-    String(valueAt(body, 'spec', field)) === String(valueAt(live, 'spec', field)) &&
-    valueAt(live, 'spec', 'clusterIP') !== 'None';
-  return ['clusterIP', 'clusterIPs', 'healthCheckNodePort']
-    .filter(isHeld)
-    .reduce(
-      (rest, field) => withValueAt(rest, ['spec', field], undefined),
-      withValueAt(body, ['spec', 'ports'], ports),
-    );
 }

@@ -1,0 +1,123 @@
+import { isDeepStrictEqual } from 'node:util';
+import { DavitError } from '../errors.ts';
+import type { FieldChange, ObjectResult, Outcome, Preview, ReleaseStatus, RemovalResult, RunEvent } from '../events.ts';
+import { isFields } from '../resource/object.ts';
+import type { Redact } from './redactor.ts';
+
+// Everything that leaves a run passes through this file: its events, its result, and the error that ends it.
+// Identities are left as they are, and so are the notes and reasons that davit builds from identities alone. If a
+// Secret holds the word `postgres`, the advice `--allow-delete PersistentVolumeClaim/postgres-0` must still work.
+
+export type RunResult = Outcome | Preview | ReleaseStatus;
+
+export function redactEvent(event: RunEvent, redact: Redact): RunEvent {
+  switch (event.type) {
+    case 'warning':
+      return { ...event, message: redact(event.message) };
+    case 'progress':
+      return { ...redactDetail(event, redact), badSign: event.badSign && redact(event.badSign) };
+    case 'bad-sign':
+      return redactDetail(event, redact);
+    case 'verdict':
+      return { ...event, result: redactObjectResult(event.result, redact) };
+    case 'removal':
+      return { ...event, result: redactRemoval(event.result, redact) };
+    case 'undone':
+      return { ...event, result: redactDetail(event.result, redact) };
+    case 'finished':
+      return { ...event, outcome: redactOutcome(event.outcome, redact) };
+    // A log line is redacted before it is cut to length. The other events hold no text from the input or the cluster.
+    case 'log':
+    case 'connected':
+    case 'stage':
+    case 'namespace':
+    case 'planned':
+    case 'phase':
+    case 'written':
+    case 'prepared':
+    case 'pruning':
+      return event;
+  }
+}
+
+export function redactResult<Result extends RunResult>(result: Result, redact: Redact): Result;
+export function redactResult(result: RunResult, redact: Redact): RunResult {
+  if ('objects' in result) return redactOutcome(result, redact);
+  if ('steps' in result) return redactPreview(result, redact);
+  const members = result.members.map((member) => redactDetail(member, redact));
+  return { ...result, members, unchecked: result.unchecked.map(redact) };
+}
+
+/** Redacts an error in place, so that it keeps its class. Any error of the server may quote the request. */
+export function redactError(error: unknown, redact: Redact): unknown {
+  if (!(error instanceof Error)) return error;
+  // Reflect doesn't throw if the error is frozen, as the reason of a caller's AbortSignal may be.
+  for (const key of ['message', 'stack'] as const) Reflect.set(error, key, redact(error[key] ?? ''));
+  if (error instanceof DavitError) {
+    const problems = error.problems.map((problem) => ({ ...problem, message: redact(problem.message) }));
+    Reflect.set(error, 'problems', problems);
+  }
+  // An ApiError repeats its message field by field.
+  if ('causes' in error) Reflect.set(error, 'causes', []);
+  return error;
+}
+
+function redactDetail<Holder extends { readonly detail: string }>(holder: Holder, redact: Redact): Holder {
+  return { ...holder, detail: redact(holder.detail) };
+}
+
+function redactOutcome(outcome: Outcome, redact: Redact): Outcome {
+  const { objects, removals, problems, rollback } = outcome;
+  return {
+    ...outcome,
+    objects: objects.map((result) => redactObjectResult(result, redact)),
+    removals: removals.map((result) => redactRemoval(result, redact)),
+    problems: problems.map(redact),
+    ...(rollback && { rollback: rollback.map((result) => redactDetail(result, redact)) }),
+  };
+}
+
+function redactObjectResult(result: ObjectResult, redact: Redact): ObjectResult {
+  if (result.diagnosis === undefined) return redactDetail(result, redact);
+  const { events, causes, omissions, advice } = result.diagnosis;
+  const diagnosis = {
+    events: events.map(redact),
+    causes: causes.map((cause) => ({ ...redactDetail(cause, redact), events: cause.events.map(redact) })),
+    advice,
+    omissions: omissions.map(redact),
+  };
+  return { ...redactDetail(result, redact), diagnosis };
+}
+
+/** Only the detail of a failed removal quotes the server. The others are a guard's reason. */
+function redactRemoval(result: RemovalResult, redact: Redact): RemovalResult {
+  return result.fate === 'failed' || result.fate === 'timed-out' ? redactDetail(result, redact) : result;
+}
+
+function redactPreview(preview: Preview, redact: Redact): Preview {
+  const redactDiff = <Holder extends { readonly diff: readonly FieldChange[] }>(holder: Holder): Holder => ({
+    ...holder,
+    diff: holder.diff.map((change) => redactChange(change, redact)),
+  });
+  const { steps, removals, unchecked } = preview;
+  return {
+    ...preview,
+    steps: steps.map(redactDiff),
+    removals: removals.map(redactDiff),
+    unchecked: unchecked.map(redact),
+  };
+}
+
+/** A Secret's value may have been pasted into other objects too. */
+function redactChange(change: FieldChange, redact: Redact): FieldChange {
+  const hide = (value: unknown): unknown => {
+    if (Array.isArray(value)) return value.map(hide);
+    if (isFields(value)) return Object.fromEntries(Object.entries(value).map(([key, child]) => [key, hide(child)]));
+    return typeof value === 'string' ? redact(value) : value;
+  };
+  const shown = { ...(hide({ ...change }) as FieldChange), path: change.path };
+  const hasSecret = (side: 'before' | 'after'): boolean => !isDeepStrictEqual(shown[side], change[side]);
+  // The value that a secret replaces is probably the old secret, and a read-only user may not be able to get that.
+  const replacesOldSecret = 'before' in change && hasSecret('after') && !hasSecret('before');
+  return replacesOldSecret ? { ...shown, before: '[redacted]' } : shown;
+}
