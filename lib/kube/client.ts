@@ -2,14 +2,14 @@ import { ClusterError } from '../errors.ts';
 import type { Warn } from '../events.ts';
 import type { Discovery } from '../resource/discovery.ts';
 import { type ApiResource, apiVersionOf } from '../resource/identity.ts';
-import type { KubeObject, StoredObject } from '../resource/object.ts';
+import { type KubeObject, type StoredObject, valueAt } from '../resource/object.ts';
 import { FIELD_MANAGER } from '../resource/ownership-marks.ts';
 import type { LiveObject, Reference } from '../resource/resource.ts';
 import { toJson, withEscapes } from '../util/json.ts';
 import { hasStatus, ignoring } from './api-error.ts';
 import { discover } from './discovery.ts';
 import type { Request, Transport } from './http/transport.ts';
-import { collectionPath, objectPath, type Parameters, withQuery } from './paths.ts';
+import { collectionPath, kindPathOf, objectPath, type Parameters, withQuery } from './paths.ts';
 
 export interface Query {
   readonly api: ApiResource;
@@ -65,6 +65,11 @@ export class Client {
   readonly transport: Transport;
   /** Set by a release's lock. It applies only to the writes of this client. */
   fence: Fence | undefined;
+  /**
+   * For each collection that this client has written to, by `kindPathOf`, the highest resourceVersion of those writes.
+   * It is null once a write has not told its version, as a deletion or a failure doesn't.
+   */
+  readonly writtenVersions = new Map<string, number | null>();
   readonly #warn: Warn | undefined;
   readonly #writes = new Set<Promise<unknown>>();
   #discovery: Discovery | undefined;
@@ -195,11 +200,21 @@ export class Client {
       ...request,
     });
     this.#writes.add(response);
+    let stored: unknown;
     try {
-      return (await response).body;
+      return (stored = (await response).body);
     } finally {
       this.#writes.delete(response);
+      if (!request.path.includes('dryRun=All')) this.#noteVersion(request, stored);
     }
+  }
+
+  #noteVersion({ method, path }: Request, stored: unknown): void {
+    const key = kindPathOf(path);
+    const earlier = this.writtenVersions.get(key);
+    const version = method === 'DELETE' ? NaN : Number(valueAt(stored, 'metadata', 'resourceVersion'));
+    const isKnown = earlier !== null && Number.isSafeInteger(version);
+    this.writtenVersions.set(key, isKnown ? Math.max(earlier ?? 0, version) : null);
   }
 }
 

@@ -90,11 +90,8 @@ export class Prefetcher {
   /** Returns a list that shows everything that was written before the record was. */
   async list(query: Query): Promise<List> {
     const early = this.#lists.get(keyOf(query));
-    if (early === undefined || !this.#mayUse(early)) return this.#client.list(query);
-    const list = await early.list;
-    // If there is no record, a teardown may just have deleted it, along with the objects in this list.
-    const isOutdated = list === undefined || (!this.#received?.record.stored && list.items.length > 0);
-    return isOutdated ? this.#client.list(query) : list;
+    const list = await early?.list;
+    return early && list && this.#isAsRecentAsRecord(query, list, early.requestedAt) ? list : this.#client.list(query);
   }
 
   /** Returns a prefetched list however old it is, for a reader that can do with one that lags. */
@@ -102,14 +99,20 @@ export class Prefetcher {
 
   /**
    * The lock is taken against the record, so a list from before the record's last write could miss what the last run
-   * did. Resource versions of different kinds can't be compared, so this goes by the record's age.
+   * did. Resource versions of different kinds can't be compared, so the record's own version doesn't tell.
    */
-  #mayUse({ requestedAt }: EarlyList): boolean {
+  #isAsRecentAsRecord({ api, namespace, labelSelector }: Query, list: List, requestedAt: number): boolean {
     if (this.#received === undefined) return false;
     const { record, at } = this.#received;
+    // A teardown may just have deleted the record, along with the objects in this list.
+    if (record.stored === undefined) return list.items.length === 0;
     // The age is a difference of two times in whole seconds, so the true age can be up to a second less.
-    const minimumAgeMs = Math.max(0, record.ageSeconds - 1) * 1000;
-    return record.stored === undefined || requestedAt >= at - minimumAgeMs;
+    if (requestedAt >= at - Math.max(0, record.ageSeconds - 1) * 1000) return true;
+    if (record.writtenVersions === undefined) return false;
+    const written = record.writtenVersions[collectionPath(api, namespace)];
+    // If the record knows of no write there, the list must have no members. Only lists of members have a selector.
+    if (written === undefined) return list.items.length === 0 || labelSelector === undefined;
+    return written !== null && Number(list.resourceVersion) >= written;
   }
 
   #prefetchForRecord({ discovery, record }: ReleaseState): void {

@@ -103,7 +103,11 @@ export class Lock {
     this.#isGivenBack = true;
     await this.#client.writesSettled();
     await this.letLapse();
-    const wasHeld = await this.#write(scopes, undefined, history);
+    const writtenVersions = {
+      ...this.#request.record.writtenVersions,
+      ...Object.fromEntries(this.#client.writtenVersions),
+    };
+    const wasHeld = await this.#write(scopes, undefined, { ...history, writtenVersions });
     if (hasEnded) await this.#deleteRecordIfUnused(wasHeld);
     return wasHeld;
   }

@@ -32,6 +32,11 @@ export interface RecordedResults {
   /** Absent from the moment a run takes the lock, so that a killed run leaves nothing that is untrue. */
   readonly members?: Members;
   readonly finishedJobs?: FinishedJobs;
+  /**
+   * For each collection that the release's runs have written to, a resourceVersion from which on its lists show those
+   * writes, or null if that is unknown. Like `members`, it is absent from the moment a run takes the lock.
+   */
+  readonly writtenVersions?: Readonly<Record<string, number | null>>;
 }
 
 /** Who started the last deploy that took the lock, and when, by the server's clock. */
@@ -117,6 +122,7 @@ function parseRecord(stored: StoredObject): RecordContent {
     lastDeploy: map<LastDeploy>('lastDeploy'),
     members: map<Members>('members'),
     finishedJobs: map<FinishedJobs>('finishedJobs'),
+    writtenVersions: map<Record<string, number | null>>('writtenVersions'),
     lastRunId: field('lastRunId') as string | undefined,
     lastArrival: map<Arrival>('lastArrival'),
   };
@@ -143,6 +149,7 @@ export async function writeRecord(
     lastRunId: JSON.stringify(content.lastRunId),
     lastArrival: JSON.stringify(content.lastArrival) ?? valueAt(previous, 'data', 'lastArrival'),
     lastDeploy: JSON.stringify(content.lastDeploy) ?? valueAt(previous, 'data', 'lastDeploy'),
+    writtenVersions: JSON.stringify(content.writtenVersions),
     finishedJobs: finishedJobs === '{}' ? undefined : finishedJobs,
     members: members !== undefined && members.length <= MAX_MEMBERS_LENGTH ? members : undefined,
   };

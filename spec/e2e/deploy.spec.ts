@@ -69,7 +69,6 @@ describe('davit deploy', () => {
     ];
     const objects = ['a', 'b', 'c'].flatMap(app);
     await stage.deployed(objects);
-    await stage.ageLock(); // Within two seconds of a deploy, the lists that were prefetched are requested again.
     const requests = await stage.requestsDuring(() => stage.deployed(objects));
     expect(requests.filter(({ verb }) => verb !== 'get' && verb !== 'list')).to.eql([]);
     expect(requests.filter(({ verb }) => verb === 'list')).to.have.length(8); // The six kinds, autoscalers and pods.
