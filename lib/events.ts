@@ -3,13 +3,16 @@ import type { Identity } from './resource/identity.ts';
 /** What a deploy does to an object of the input. */
 export type Action = 'create' | 'update' | 'adopt' | 'recreate' | 'none';
 
-/** `unverified` passes: the object publishes no status, or wasn't waited for. `unfinished`: the run stopped first. */
+/**
+ * `unverified` counts as success: the object has no status, or wasn't waited for. `unfinished` means that the run
+ * stopped first.
+ */
 export type Verdict = 'ready' | 'unverified' | 'failed' | 'timed-out' | 'unfinished';
 
-/** One reason why pods are not ready, with what one of those pods shows of it. */
+/** One reason why pods are not ready, with the events and logs of one of those pods. */
 export interface PodCause {
   readonly detail: string;
-  /** How many pods have it. */
+  /** How many pods fail for this reason. */
   readonly count: number;
   readonly pod: string;
   readonly events: readonly string[];
@@ -17,13 +20,13 @@ export interface PodCause {
   readonly logs?: { readonly container: string; readonly isPrevious: boolean; readonly lines: readonly string[] };
 }
 
-/** What there is to know about an object that failed or timed out. */
+/** The events, logs and advice for an object that failed or timed out. */
 export interface Diagnosis {
   readonly events: readonly string[];
   readonly causes: readonly PodCause[];
   /** What to try. */
   readonly advice: readonly string[];
-  /** What is left out, and why. */
+  /** The logs or events that could not be fetched, and why. */
   readonly omissions: readonly string[];
 }
 
@@ -36,18 +39,21 @@ export interface ObjectResult {
   readonly written: boolean;
   readonly verdict: Verdict;
   readonly detail: string;
-  /** In the outcome, if it failed or timed out, or was showing a bad sign when another object failed. */
+  /** Present in the outcome if the object failed or timed out, or showed a bad sign when another object failed. */
   readonly diagnosis?: Diagnosis;
 }
 
-/** What became of a leaving object. `let-go`: it stays, outside the release. `waiting`: for its successor. */
+/**
+ * What happened to a leaving object. `let-go` means that it stays, outside the release. A `waiting` one waits for its
+ * successor.
+ */
 export interface RemovalResult {
   readonly id: Identity;
   readonly fate: 'pruned' | 'retained' | 'let-go' | 'waiting' | 'failed' | 'timed-out' | 'unfinished';
   readonly detail: string;
 }
 
-/** What a rollback did about one object. `left`: it stays as the deploy made it. */
+/** What `--rollback-on-failure` did about one object. `left` means that it stays as the deploy made it. */
 export interface UndoResult {
   readonly id: Identity;
   readonly fate: 'restored' | 'removed' | 'left' | 'failed';
@@ -60,11 +66,14 @@ export interface Outcome {
   readonly removals: readonly RemovalResult[];
   /** Failures that belong to no one object, such as a list that the prune could not read. */
   readonly problems: readonly string[];
-  /** Present if the run was rolled back. */
+  /** Present if `--rollback-on-failure` undid the run. */
   readonly rollback?: readonly UndoResult[];
 }
 
-/** One field that a deploy would change. A side is absent if the field is. A Secret's values are `(hidden)`. */
+/**
+ * One field that a deploy would change. `before` is absent for a new field, and `after` for a removed one. A Secret's
+ * values are `(hidden)`.
+ */
 export interface FieldChange {
   readonly path: string;
   readonly before?: unknown;
@@ -84,7 +93,7 @@ export interface PreviewedRemoval {
   readonly id: Identity;
   readonly fate: 'prune' | 'retain' | 'let-go' | 'waiting' | 'unknown';
   readonly reason: string;
-  /** What a Retirement would change in it first. */
+  /** What a Retirement's `prepare` patch would change before the deletion. */
   readonly diff: readonly FieldChange[];
 }
 
@@ -95,7 +104,7 @@ export interface Preview {
   readonly removals: readonly PreviewedRemoval[];
   /** What could not be checked, and why. */
   readonly unchecked: readonly string[];
-  /** Tasks that run on every deploy don't count. */
+  /** Whether the run would change anything, other than running the tasks that run on every deploy. */
   readonly hasChanges: boolean;
 }
 
@@ -106,20 +115,20 @@ export interface LastDeploy {
   readonly at: string;
   readonly sha?: string;
   readonly status: Outcome['status'];
-  /** Absent if there was none, or it found nothing to undo. */
+  /** Absent if `--rollback-on-failure` didn't run, or found nothing to undo. */
   readonly rollback?: 'complete' | 'incomplete';
-  /** The last one that succeeded, unless that is this one. */
+  /** The last deploy that succeeded. It is absent if this deploy did. */
   readonly lastSuccess?: { readonly by: string; readonly at: string; readonly sha?: string };
 }
 
 export interface MemberStatus {
   readonly id: Identity;
-  /** `missing`: it was deployed, and is gone. `unknown`: its kind could not be listed. */
+  /** `missing` means that it was deployed and is gone, and `unknown` that its kind could not be listed. */
   readonly health: 'ready' | 'unverified' | 'progressing' | 'failing' | 'missing' | 'unknown';
   readonly detail: string;
   /** Present if someone has changed or removed a field that its template sets, or added to its pod template. */
   readonly drift?: string;
-  /** What people have added elsewhere. A deploy leaves that alone. */
+  /** What people have added outside its pod template. A deploy leaves that alone. */
   readonly additions?: string;
 }
 
@@ -127,14 +136,16 @@ export interface ReleaseStatus {
   readonly namespace: string;
   readonly release: string;
   readonly lastDeploy?: LastDeploy;
-  /** A stale lock is that of a run that was killed. It holds nobody up. */
+  /** A lock is stale if its run was killed. It doesn't block other runs. */
   readonly lock?: { readonly holder: string; readonly isStale: boolean };
   readonly members: readonly MemberStatus[];
   /** What could not be checked, and why. */
   readonly unchecked: readonly string[];
 }
 
-/** The parts of a run, in order. Each lasts until the next begins. `early-phases` are those before the workloads. */
+/**
+ * The stages of a run, in order. Each lasts until the next begins. `early-phases` are the phases before the workloads.
+ */
 export type Stage =
   | 'configure'
   | 'render'
@@ -153,11 +164,11 @@ export type RunEvent =
   | { type: 'connected'; context: string; server: string; namespace: string }
   | { type: 'stage'; stage: Stage; objects?: number }
   | { type: 'namespace'; labels: Readonly<Record<string, string>> }
-  /** The run has objects of the `ambiguousKinds` in several API groups. */
+  /** `ambiguousKinds` are the kind names that the run has in more than one API group. */
   | { type: 'planned'; actions: Readonly<Record<Action, number>>; prunes: number; ambiguousKinds: readonly string[] }
   | { type: 'phase'; phase: number; writes: number }
   | { type: 'written'; id: Identity; action: ObjectResult['action']; note: string | undefined }
-  /** What the object is awaited for. `detail` is empty when that wait is over. */
+  /** `detail` says what the object is waiting for. It is empty when the wait is over. */
   | { type: 'progress'; id: Identity; detail: string; badSign?: string }
   | { type: 'bad-sign'; id: Identity; detail: string }
   | { type: 'log'; id: Identity; container: string; line: string }
@@ -179,7 +190,7 @@ export interface Backpressure {
   readonly resumeAfter: Promise<void>;
 }
 
-/** An `Emit` whose result matters, because it may be `Backpressure`. */
+/** An event listener that may return `Backpressure`. */
 export type Listener = (event: DavitEvent) => unknown;
 
 export type Warn = (message: string) => void;

@@ -1,16 +1,16 @@
 import type { Command, Option } from 'commander';
 
-const TRUTHS = new Map([
+const BOOLEANS = new Map([
   ...['true', 'TRUE', 't', 'T'].map((word) => [word, true] as const),
   ...['false', 'FALSE', 'f', 'F'].map((word) => [word, false] as const),
 ]);
 /** Only krane's own switches take their value as a separate word. After any other, `t` could be a namespace. */
 const KRANE_SWITCHES = ['prune', 'verify-result', 'selector-as-filter', 'stdin', 'verbose-log-prefix'];
 
-/** A command's words, with krane's ways of writing flags turned into those that commander reads. */
-export function respell(words: readonly string[], command: Command): string[] {
+/** Rewrites krane's ways of writing flags into those that commander understands. */
+export function normalizeFlags(words: readonly string[], command: Command): string[] {
   const rest = [...words];
-  const respelled: string[] = [];
+  const normalized: string[] = [];
   const switches = new Map<Option, boolean>();
   for (let word; (word = rest.shift()) !== undefined;) {
     if (word === '--') break;
@@ -22,20 +22,20 @@ export function respell(words: readonly string[], command: Command): string[] {
         ? [...(value === undefined ? [] : [value]), ...takeList(rest)]
         : [value ?? rest.shift()];
       if (values[0] === undefined) command.error(`error: option '${option.flags}' argument missing`);
-      respelled.push(...values.map((each) => `${option.long}=${each}`));
+      normalized.push(...values.map((each) => `${option.long}=${each}`));
     } else {
       const setting = readSwitch(command, flag, value, rest);
       if (setting) switches.set(...setting);
-      else respelled.push(word);
+      else normalized.push(word);
     }
   }
-  // A switch has a flag only for what is not its default.
+  // Commander knows a switch only by the flag that changes its default, such as `--no-prune`.
   const set = [...switches].filter(([{ negate }, isOn]) => isOn !== negate);
   const flags = set.map(([{ long = '' }]) => (long === '--stdin' ? '--filenames=-' : long));
-  return [...flags, ...respelled, ...(rest.length > 0 ? ['--', ...rest] : [])];
+  return [...flags, ...normalized, ...(rest.length > 0 ? ['--', ...rest] : [])];
 }
 
-/** A list runs up to the next flag. A `--` hands it all the remaining words. */
+/** Takes the values of a list flag from `rest`. They run up to the next flag, or after `--` to the end. */
 function takeList(rest: string[]): string[] {
   const end = rest.findIndex((word) => word.startsWith('-') && word !== '-');
   const values = rest.splice(0, end < 0 ? rest.length : end);
@@ -49,15 +49,15 @@ function readSwitch(
   rest: string[],
 ): [Option, boolean] | undefined {
   const nameOf = (option: Option): string => option.name().replace(/^no-/, '');
-  const called = (name: string): Option | undefined =>
+  const switchNamed = (name: string): Option | undefined =>
     command.options.find((each) => !each.required && nameOf(each) === name);
   // davit's own --skip-… flags are found by their whole names first.
-  const option = flag.startsWith('--') ? called(flag.slice(2)) : undefined;
+  const option = flag.startsWith('--') ? switchNamed(flag.slice(2)) : undefined;
   if (option === undefined) {
-    const negated = value === undefined ? called(/^--(?:no|skip)-(.+)/.exec(flag)?.[1] ?? '') : undefined;
+    const negated = value === undefined ? switchNamed(/^--(?:no|skip)-(.+)/.exec(flag)?.[1] ?? '') : undefined;
     return negated && [negated, false];
   }
-  const takesNextWord = value === undefined && KRANE_SWITCHES.includes(nameOf(option)) && TRUTHS.has(rest[0] ?? '');
-  const isOn = TRUTHS.get((takesNextWord ? rest.shift() : value) ?? 'true');
+  const takesNextWord = value === undefined && KRANE_SWITCHES.includes(nameOf(option)) && BOOLEANS.has(rest[0] ?? '');
+  const isOn = BOOLEANS.get((takesNextWord ? rest.shift() : value) ?? 'true');
   return isOn === undefined ? command.error(`error: ${flag} takes true or false`) : [option, isOn];
 }

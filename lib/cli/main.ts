@@ -2,17 +2,17 @@ import { Command, CommanderError } from 'commander';
 import { version } from '../commands/version.ts';
 import type { OutputFormat } from '../report/output.ts';
 import { addCommands } from './commands.ts';
-import { respell } from './krane-flags.ts';
+import { normalizeFlags } from './krane-flags.ts';
 
-/** Runs a command line, and leaves its result in `process.exitCode`. Each command loads its task only when it runs. */
+/** Runs a command line, and sets `process.exitCode`. */
 export async function main(args: readonly string[]): Promise<void> {
-  // A reader that has seen enough, such as `head`, must not end a deploy half-way.
+  // If a reader such as `head` closes the pipe, the deploy must still finish.
   for (const stream of [process.stdout, process.stderr]) stream.on('error', ignoreClosedPipe);
   const program = defineProgram();
   const [name, ...words] = args;
   const command = program.commands.find((each) => each.name() === name);
   try {
-    await program.parseAsync(command ? [command.name(), ...respell(words, command)] : args, { from: 'user' });
+    await program.parseAsync(command ? [command.name(), ...normalizeFlags(words, command)] : args, { from: 'user' });
   } catch (error) {
     if (!(error instanceof CommanderError)) throw error;
     process.exitCode = error.exitCode;
@@ -30,7 +30,7 @@ export function defineProgram(): Command {
   return program;
 }
 
-/** Whoever asked for a document gets one, even if the rest of the command line makes no sense. */
+/** Reports a usage error in the format that `--output` asks for, although the command line could not be parsed. */
 async function printUsageError(command: string, words: readonly string[], { message }: Error): Promise<void> {
   const format = /(?:^| )--output[= ](json|markdown)(?: |$)/.exec(words.join(' '))?.[1] as OutputFormat | undefined;
   const { printOutput } = await import('../report/output.ts');

@@ -6,7 +6,10 @@ import type { CliFlags } from './flags.ts';
 
 const MEASURED = ['deploy', 'global-deploy', 'restart', 'run'];
 
-/** The reporters that the flags and the environment ask for, in the order of their closing, and a way to ask. */
+/**
+ * Opens the reporters that the flags and the environment ask for, in the order in which to close them, and the prompt
+ * for deletions.
+ */
 export async function openReporters(
   invocation: Invocation,
   flags: CliFlags,

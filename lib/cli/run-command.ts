@@ -16,7 +16,7 @@ export interface CommandResult extends Result {
 
 /** Runs a command, reports its events and its result, and sets the exit code. */
 export async function runCommand(command: Command, run: (hooks: Hooks) => Promise<CommandResult>): Promise<void> {
-  // Should the process run out of work before the task has ended, that is no success.
+  // If the event loop runs empty before the command has ended, the process must not exit with success.
   process.exitCode = EXIT_CODES.failed;
   const start = performance.now();
   const [flags, invocation] = [command.opts<CliFlags>(), invocationOf(command)];
@@ -42,7 +42,7 @@ export async function runCommand(command: Command, run: (hooks: Hooks) => Promis
   const document: ResultDocument = { version: 1, ...invocation, status, exitCode, seconds, ...result, warnings };
   for (const reporter of reporters) await reporter.close(document, problems);
   process.exitCode = exitCode;
-  // A task that was stopped in a read or at a question is still waiting there.
+  // A command that was stopped during a read or a prompt is still waiting there, so exit explicitly.
   if (signal.aborted) process.stdout.write('', () => process.stderr.write('', () => process.exit()));
 }
 

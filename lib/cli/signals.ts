@@ -6,11 +6,17 @@ const WRITING_STAGES: readonly Stage[] = ['lock', 'early-phases', 'main-phases',
 interface Interruption {
   readonly signal: AbortSignal;
   readonly onEvent: Emit;
-  /** Rejects on a signal that comes while there is nothing to tidy up. The task may be stuck in a read or a question. */
+  /**
+   * Rejects on a signal that arrives while there is nothing to clean up. The command may be stuck in a read or a
+   * prompt.
+   */
   readonly early: Promise<never>;
 }
 
-/** The first SIGINT or SIGTERM stops new writes, and lets the task give the lock back. A second ends the process. */
+/**
+ * Handles SIGINT and SIGTERM. The first stops new writes and lets the command release the lock. A second ends the
+ * process.
+ */
 export function listenForSignals(): Interruption {
   const controller = new AbortController();
   let isWriting = false;
@@ -21,7 +27,7 @@ export function listenForSignals(): Interruption {
       controller.abort(
         new DavitError(`Stopped by ${name}${isWriting ? '' : ', with no write under way'}. Run it again to finish.`),
       );
-      // A run that is waiting for the lock gives up its place first.
+      // A run that is waiting for the lock has to leave the queue first.
       if (!isWriting && !isQueued) reject(controller.signal.reason);
     };
     process.on('SIGINT', stop).on('SIGTERM', stop);

@@ -6,10 +6,10 @@ import { accessing } from '../input/text.ts';
 import type { InitOptions } from './options.ts';
 import { parseOptions } from './resolve-options.ts';
 
-/** Hidden, so that `-f templates` doesn't take them for manifests. */
+/** The example's bindings are in a hidden folder, so that `-f templates` doesn't read them as manifests. */
 const BINDINGS = '.bindings';
 
-/** Writes the example app and its bindings into a folder that is new or empty, and gives the folders that it made. */
+/** Writes the example app and its bindings into a new or empty folder, and returns the folders that it created. */
 export function init(given: InitOptions): { templates: string; bindings: string } {
   const { folder } = parseOptions('init', given);
   const example = join(dirname(createRequire(import.meta.url).resolve('davit/package.json')), 'templates');

@@ -13,7 +13,10 @@ export interface Rendering {
   readonly yaml: string;
 }
 
-/** Renders and checks the templates, without a cluster. The result has their Secrets in the clear, but no ejson. */
+/**
+ * Renders and checks the templates, without a cluster. The result has their Secrets in clear text, but not those of
+ * ejson files.
+ */
 export async function render(given: RenderOptions): Promise<Rendering> {
   const options = parseOptions('render', given);
   const warn = (message: string): void => options.onEvent?.({ type: 'warning', message, release: '' });
@@ -29,7 +32,9 @@ export async function render(given: RenderOptions): Promise<Rendering> {
   };
 }
 
-/** Those that are plain without a cluster. A deploy knows the default namespace and each kind's scope, and finds more. */
+/**
+ * Throws for duplicates that can be seen without a cluster. A deploy knows each object's namespace, and may find more.
+ */
 function refuseDuplicates(manifests: readonly Manifest[]): void {
   const checkDuplicate = duplicateChecker();
   mapReportingAll(manifests, (manifest) => {

@@ -86,7 +86,7 @@ export function labelsOf(selector = ''): Labels {
   return parseSelector(selector) ?? {};
 }
 
-/** Two selectors are two releases. The name is stored in clusters, so the way it is derived can never change. */
+/** Derives a release's name from its selector. The name is stored in clusters, so this derivation can never change. */
 export function releaseNameFor(selector: Labels, isGlobal: boolean): string {
   const text = formatSelector(selector);
   if (text === '') return 'default';

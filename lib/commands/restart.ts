@@ -18,7 +18,7 @@ import { outdatedPods } from '../rollout/outdated-pods.ts';
 import { closestMatch } from '../util/text.ts';
 import type { RestartOptions } from './options.ts';
 import { labelsOf, parseOptions } from './resolve-options.ts';
-import { discoverFor, watchingFrom } from './standalone.ts';
+import { discoverFor, verifyOptionsOf } from './standalone.ts';
 
 /** Replaces the pods of Deployments, StatefulSets and DaemonSets, and waits for the new ones. */
 export async function restart(given: RestartOptions): Promise<Outcome> {
@@ -36,11 +36,11 @@ export async function restart(given: RestartOptions): Promise<Outcome> {
       const listings = await listWorkloads(session.client, discovery, { kinds, namespace, labels });
       const workloads = listings.flatMap(({ api, items }) => items.map((object) => liveObject(api, object)));
       const restarts = planRestarts(workloads, named, options.globalTimeoutSeconds);
-      const emptied = restarts.filter(({ deletesPods }) => deletesPods);
-      const deletions = emptied.map(({ id }) => `delete all pods of ${nameOf(id)} at once`);
+      const withPodsDeleted = restarts.filter(({ deletesPods }) => deletesPods);
+      const deletions = withPodsDeleted.map(({ id }) => `delete all pods of ${nameOf(id)} at once`);
       await confirmDeletions(options.confirm, deletions, session.signal);
       const sources = { discovery, shared: labels, listings, expected: restarts.map(({ object }) => object) };
-      return runStandaloneWrites(session, restarts.map(restartWrite), { ...sources, ...watchingFrom(options) });
+      return runStandaloneWrites(session, restarts.map(restartWrite), { ...sources, ...verifyOptionsOf(options) });
     }),
   );
 }
@@ -63,7 +63,7 @@ const OPT_IN = 'shipit.shopify.io/restart';
 interface Restart extends LiveObject {
   readonly settings: Settings;
   readonly timeoutSeconds: number;
-  /** Its controller replaces a pod only once that is deleted. */
+  /** True for the update strategy OnDelete, where the controller replaces a pod only once it is deleted. */
   readonly deletesPods: boolean;
 }
 
@@ -89,16 +89,13 @@ function findNamed(workloads: readonly LiveObject[], { kind, name }: { kind: str
   const ofKind = workloads.filter(({ id }) => id.kind === kind);
   const found = ofKind.find(({ id }) => id.name === name);
   if (found) return found;
-  const nearest = closestMatch(
+  const problem = `There is no ${nameOf({ kind, name })}.`;
+  if (name.includes(',')) throw new InputError(`${problem} Put spaces between names, not commas.`);
+  const closest = closestMatch(
     name,
     ofKind.map(({ id }) => id.name),
   );
-  const advice = name.includes(',')
-    ? ' Put spaces between names, not commas.'
-    : nearest
-      ? ` Did you mean ${nearest}?`
-      : '';
-  throw new InputError(`There is no ${nameOf({ kind, name })}.${advice}`);
+  throw new InputError(closest ? `${problem} Did you mean ${closest}?` : problem);
 }
 
 function restartOf(live: LiveObject, globalTimeoutSeconds: number | undefined): Restart {
@@ -116,12 +113,12 @@ function restartOf(live: LiveObject, globalTimeoutSeconds: number | undefined): 
 }
 
 const STAMP_PATH = ['spec', 'template', 'metadata', 'annotations', RESTARTED_AT];
-/** Were the stamp davit's own, the next deploy would remove it, and so restart the pods again. */
+/** A separate field manager. If davit owned the stamp, the next deploy would remove it, and restart the pods again. */
 const RESTARTER = { fieldManager: `${FIELD_MANAGER}-restart` };
 
 function restartWrite(workload: Restart): StandaloneWrite {
   const { id, api, timeoutSeconds, deletesPods } = workload;
-  // To the millisecond, so that two restarts in one second are two.
+  // The stamp has milliseconds, so that a second restart within the same second changes it too.
   const patch = withValueAt({ metadata: { uid: workload.object.metadata.uid } }, STAMP_PATH, new Date().toISOString());
   return {
     ...workload,

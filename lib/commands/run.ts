@@ -11,7 +11,7 @@ import { type KubeObject, type Metadata, type StoredObject, valueAt, withValueAt
 import { referenceTo } from '../resource/resource.ts';
 import type { RunOptions } from './options.ts';
 import { parseOptions } from './resolve-options.ts';
-import { discoverFor, watchingFrom } from './standalone.ts';
+import { discoverFor, verifyOptionsOf } from './standalone.ts';
 
 const RESTART_POLICY = ['spec', 'restartPolicy'];
 
@@ -19,7 +19,7 @@ const RESTART_POLICY = ['spec', 'restartPolicy'];
 export async function run(given: RunOptions): Promise<Outcome> {
   const options = parseOptions('run', given);
   const { namespace, template: name, globalTimeoutSeconds } = options;
-  const watching = watchingFrom(options);
+  const verifyOptions = verifyOptionsOf(options);
   return withSession(options, '', (session) =>
     announcingEnd(session.emit, async () => {
       const { client, emit } = session;
@@ -29,7 +29,7 @@ export async function run(given: RunOptions): Promise<Outcome> {
         throw new InputError(`There is no PodTemplate/${name} in ${namespace}. --template takes its name, not a file.`);
       }
       const pod = taskPodFrom(template, options);
-      const body = watching.verifyResult ? runningOnce(pod, emit) : pod;
+      const body = verifyOptions.verifyResult ? runningOnce(pod, emit) : pod;
       const target = referenceTo(coreApi('Pod'), namespace, pod.metadata.name);
       const settings = settingsOf(body.metadata.annotations);
       const timeoutSeconds = timeoutOf(body, settings, globalTimeoutSeconds);
@@ -45,13 +45,13 @@ export async function run(given: RunOptions): Promise<Outcome> {
         shared: undefined,
         listings: [],
         expected: [],
-        ...watching,
+        ...verifyOptions,
       });
     }),
   );
 }
 
-/** A pod that restarts never ends, and so has no result to verify. */
+/** Sets `restartPolicy: Never`. A pod that restarts never ends, and so has no result to verify. */
 function runningOnce(pod: KubeObject, emit: Emit): KubeObject {
   if (valueAt(pod, ...RESTART_POLICY) === 'Never') return pod;
   emit({
@@ -74,15 +74,18 @@ interface Template {
   readonly spec?: { readonly containers: readonly Container[] };
 }
 
-/** What to change in the container `task-runner`. What is absent stays as the PodTemplate has it. */
+/** What to change in the container `task-runner`. Absent fields keep the PodTemplate's values. */
 export interface TaskCommand {
   readonly command?: readonly string[];
   readonly arguments?: readonly string[];
-  /** Added to the container's own, over any of the same name. */
+  /** Added to the container's variables. They override those of the same name. */
   readonly envVars?: Readonly<Record<string, string>>;
 }
 
-/** A Pod from a PodTemplate. Its name is picked here, so that a write whose answer was lost can't make two. */
+/**
+ * Builds a Pod from a PodTemplate. davit picks its name, so that repeating a write whose response was lost can't create
+ * two.
+ */
 export function taskPodFrom(source: StoredObject, task: TaskCommand): KubeObject & { metadata: { name: string } } {
   const { metadata = {}, spec } = (source.template ?? {}) as Template;
   if (!spec?.containers.some(({ name }) => name === RUNNER)) {
@@ -104,7 +107,8 @@ export function taskPodFrom(source: StoredObject, task: TaskCommand): KubeObject
 function withCommand(container: Container, { command, arguments: args, envVars = {} }: TaskCommand): Container {
   const own = container.env ?? [];
   const given = Object.entries(envVars).map(([name, value]) => ({ name, value }));
-  // An apply refuses two variables of one name. Each keeps its first place, since later ones may refer to it.
+  // Server-side apply rejects two variables of one name. Each keeps its first position, since later ones may refer to
+  // it.
   const env = new Map([...own, ...given].map((variable) => [variable.name, variable]));
   return {
     ...container,

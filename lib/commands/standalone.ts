@@ -4,14 +4,14 @@ import type { Discovery } from '../resource/discovery.ts';
 import type { Strictness } from '../rollout/observer.ts';
 import type { Session } from '../session.ts';
 
-/** The server's kinds, for a command that needs the namespace to exist. */
+/** Runs discovery, and throws if the namespace doesn't exist. */
 export async function discoverFor({ client }: Session, name: string): Promise<Discovery> {
   const [discovery, namespace] = await Promise.all([client.discover(), readNamespace(client, name)]);
   if (namespace === 'missing') throw new ClusterError(`The namespace ${name} does not exist. Check its name.`);
   return discovery;
 }
 
-export function watchingFrom({
+export function verifyOptionsOf({
   verifyResult,
   failureGraceSeconds,
   settleSeconds,

@@ -24,7 +24,7 @@ import { mapConcurrently } from '../util/concurrency.ts';
 import type { StatusOptions } from './options.ts';
 import { labelsOf, parseOptions, releaseNameFor } from './resolve-options.ts';
 
-/** A release's members with their health and drift, its last deploy and its lock. It only reads. */
+/** Returns a release's members with their health and drift, its last deploy and its lock. It only reads. */
 export async function status(given: StatusOptions): Promise<ReleaseStatus> {
   const options = parseOptions('status', given);
   const { namespace, selector } = options;
@@ -37,10 +37,10 @@ export async function status(given: StatusOptions): Promise<ReleaseStatus> {
     const { client } = session;
     const { discovery, record, release } = await findRelease(session, { namespace, name }, others);
     const snapshot = await listMembers(client, discovery, release, queriesForRecord(record.scopes, discovery));
-    // What a controller says about an unwell object may quote a password.
+    // A controller's message about an unhealthy object may quote a password.
     session.addSecrets(snapshot.members.map(({ object }) => object));
-    const present = await examine(session, discovery, release, snapshot, record.members ?? {});
-    const members = [...present, ...(await absentFrom(session, snapshot, discovery, record))];
+    const present = await presentMembers(session, discovery, release, snapshot, record.members ?? {});
+    const members = [...present, ...(await absentMembers(session, snapshot, discovery, record))];
     const unchecked = [
       ...snapshot.unreadable.map(({ scope, reason }) => `Can't list ${kindKey(scope)}: ${reason}`),
       ...(record.members ? [] : ['Drift is known again once a deploy that changes something has ended.']),
@@ -70,7 +70,7 @@ async function findRelease(
   throw new ClusterError(`There is no release ${releaseKey(release)}. ${advice}`);
 }
 
-async function examine(
+async function presentMembers(
   session: Session,
   discovery: Discovery,
   release: ReleaseId,
@@ -78,8 +78,8 @@ async function examine(
   fingerprints: Members,
 ): Promise<MemberStatus[]> {
   const { client, signal } = session;
-  const definitionOf = ({ api }: LiveObject): Lookup => ({ about: 'crd', crdName: crdNameOf(api) });
-  const crds = await runLookups(client, discovery, members.filter(({ id }) => isCustom(id)).map(definitionOf));
+  const crdLookupFor = ({ api }: LiveObject): Lookup => ({ about: 'crd', crdName: crdNameOf(api) });
+  const crds = await runLookups(client, discovery, members.filter(({ id }) => isCustom(id)).map(crdLookupFor));
   const objects = members.map(({ object }) => object);
   const informers = new InformerFactory({
     client,
@@ -92,7 +92,7 @@ async function examine(
   try {
     return await mapConcurrently(members, async (live) => {
       const { id, object } = live;
-      const [crd] = crds.get(lookupKey(definitionOf(live)))?.objects ?? [];
+      const [crd] = crds.get(lookupKey(crdLookupFor(live)))?.objects ?? [];
       const settings = {
         ...settingsOfInstances(crd?.object.metadata.annotations),
         ...settingsOf(object.metadata.annotations),
@@ -112,8 +112,8 @@ async function examine(
   }
 }
 
-/** The recorded members that the lists don't show, other than those that have moved to another release. */
-async function absentFrom(
+/** Returns a row for each recorded member that the lists don't have, unless it has moved to another release. */
+async function absentMembers(
   { client }: Session,
   { members, unreadable }: Snapshot,
   { kinds, staleGroups }: Discovery,
@@ -123,16 +123,17 @@ async function absentFrom(
   const absent = Object.keys(recorded)
     .filter((key) => !present.has(key))
     .map(parseIdentityKey);
-  const unseen = new Set(
+  const unlistable = new Set(
     [...unreadable.map(({ scope }) => scope), ...scopes.filter(({ group }) => staleGroups.has(group))].map(scopeKey),
   );
-  // Where the record names none of a kind's members, as for tasks or after a killed run, one row stands for them all.
+  // If the record names no member of an unlistable kind, as for tasks or after a killed run, one row stands for them
+  // all.
   const named = new Set(absent.map(scopeKey));
-  const unnamed = scopes.filter((scope) => unseen.has(scopeKey(scope)) && !named.has(scopeKey(scope)));
+  const unnamed = scopes.filter((scope) => unlistable.has(scopeKey(scope)) && !named.has(scopeKey(scope)));
   const rows = await mapConcurrently(
     [...absent, ...unnamed.map((scope) => ({ ...scope, name: '*' }))],
     async (id): Promise<MemberStatus[]> => {
-      if (unseen.has(scopeKey(id))) return [{ id, health: 'unknown', detail: 'its kind could not be listed' }];
+      if (unlistable.has(scopeKey(id))) return [{ id, health: 'unknown', detail: 'its kind could not be listed' }];
       const [api] = kinds.get(kindKey(id)) ?? [];
       const object = api && (await client.get({ id, api }, { metadataOnly: true }).catch(ignoring(403)));
       const hasMoved = api && object && releaseOf({ id, api, object }) !== undefined;

@@ -30,17 +30,24 @@ export function recordAfter(plan: ReleasePlan, executed: Executed | undefined): 
   };
 }
 
-/** What the record must still list: a scope goes only when every member in it is known to have gone. */
+/**
+ * Returns the scopes that the record must still list. A scope is dropped only when all its members are known to be
+ * gone.
+ */
 function scopesAfter(plan: Plan, outcome: Outcome): { scopes: readonly Scope[]; hasEnded: boolean } {
   const remaining = outcome.removals.filter(({ fate }) => fate !== 'pruned' && fate !== 'let-go');
   const emptied = new Set(plan.emptiedScopes.map(scopeKey));
   for (const { id } of remaining) emptied.delete(scopeKey(id));
   const scopes = plan.scopes.filter((scope) => !emptied.has(scopeKey(scope)));
-  // While the namespace remains to be deleted, the record is the next teardown's warrant to do so.
+  // While the namespace is still to be deleted, the record stays. The next teardown deletes the namespace only if it
+  // finds one.
   return { scopes, hasEnded: plan.policy.mode === 'teardown' && scopes.length === 0 && remaining.length === 0 };
 }
 
-/** The lasting members as this run leaves them, so that `status` can tell what happens to them afterwards. */
+/**
+ * Returns a fingerprint of each member as this run leaves it, so that `status` can detect later drift. Tasks are left
+ * out.
+ */
 function membersAfter(
   recorded: Members,
   plan: Plan,

@@ -4,14 +4,14 @@ import type { Backpressure, Outcome, Preview, ReleaseStatus, DavitEvent } from '
 import { ambiguousKinds, type Describe, describerIn, type Identity } from '../resource/identity.ts';
 import { withEscapes } from '../util/json.ts';
 
-/** What a command line names. Each is empty if the command has none. */
+/** The command and its arguments. An argument that the command doesn't take is empty. */
 export interface Invocation {
   readonly command: string;
   readonly namespace: string;
   readonly context: string;
 }
 
-/** What a command came to. At most one of these is present. */
+/** The result of a command. At most one of these fields is present. */
 export interface Result {
   /** From a command that writes, once it has got past validation. */
   readonly outcome?: Outcome;
@@ -34,7 +34,7 @@ export interface ResultDocument extends Invocation, Result {
 
 export function formatJson(document: ResultDocument): string {
   const text = configure({ deterministic: false })(document, null, 2) ?? '';
-  // JSON allows these as they are, but a terminal or a CI system would act on them.
+  // JSON allows these characters unescaped, but a terminal or a CI system would act on them.
   return `${withEscapes(text, /[\u007f-\u009f]|#(?=#\w*\[)/g)}\n`;
 }
 
@@ -43,9 +43,9 @@ export function describerFor({ namespace, outcome, plan, release }: ResultDocume
   return describerIn(namespace, ambiguousKinds(lists.flatMap<{ id: Identity }>((list) => list ?? [])));
 }
 
-/** One place where a command's events, and then its result, go. */
+/** A destination for a command's events and its result, such as the terminal or StatsD. */
 export interface Reporter {
   readonly onEvent?: (event: DavitEvent) => Backpressure | void;
-  /** Resolves once all is written. `problems` are those of the document's error. */
+  /** Resolves once everything is written. `problems` are those of the document's error. */
   readonly close: (document: ResultDocument, problems: readonly Problem[]) => Promise<void> | void;
 }

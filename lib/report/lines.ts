@@ -33,12 +33,12 @@ export function phaseHeading(phase: number): string {
   return `Phase ${phase}${name ? `: ${name}` : ''}`;
 }
 
-/** `2 created, 1 pruned`, without the zeros. */
-export function tally(counts: readonly (readonly [count: number, what: string])[]): string {
+/** Formats counts as `2 created, 1 pruned`, and leaves out those that are zero. */
+export function formatCounts(counts: readonly (readonly [count: number, what: string])[]): string {
   return counts.flatMap(([count, what]) => (count > 0 ? [`${count} ${what}`] : [])).join(', ');
 }
 
-/** What to print as an event happens. */
+/** Returns the line to print for an event, if it has one. */
 export function lineFor(event: Exclude<DavitEvent, { type: 'finished' }>, describe: Describe): Line | undefined {
   switch (event.type) {
     case 'connected': {
@@ -55,7 +55,7 @@ export function lineFor(event: Exclude<DavitEvent, { type: 'finished' }>, descri
     case 'planned': {
       const { none, ...changes } = event.actions;
       const counts = Object.entries({ ...changes, prune: event.prunes }).map(([what, n]) => [n, `to ${what}`] as const);
-      return { level: 'info', text: `Plan: ${tally([...counts, [none, 'unchanged']]) || 'nothing to prune'}` };
+      return { level: 'info', text: `Plan: ${formatCounts([...counts, [none, 'unchanged']]) || 'nothing to prune'}` };
     }
     case 'phase':
       return { level: 'info', tone: 'heading', text: phaseHeading(event.phase) };
@@ -89,12 +89,12 @@ export function logLine({ container, line }: DavitEvent & { type: 'log' }): Line
 }
 
 function verdictLine({ id, verdict, detail, written }: ObjectResult, describe: Describe): Line {
-  const [gist] = detail.split('\n');
-  const text = `  ${describe(id)} ${verdict.replace('-', ' ')}${gist ? `: ${gist}` : ''}`;
+  const [firstLine] = detail.split('\n');
+  const text = `  ${describe(id)} ${verdict.replace('-', ' ')}${firstLine ? `: ${firstLine}` : ''}`;
   if (verdict === 'failed' || verdict === 'timed-out') return { level: 'error', text };
-  // The summary has the rest, and that a ConfigMap exists after its write is no news.
-  const isNews = verdict === 'ready' && written && detail !== '';
-  return isNews ? { level: 'info', tone: 'good', text } : { level: 'debug', text };
+  // Other verdicts are in the summary. That a ConfigMap exists after it was written is not worth a line.
+  const isWorthShowing = verdict === 'ready' && written && detail !== '';
+  return isWorthShowing ? { level: 'info', tone: 'good', text } : { level: 'debug', text };
 }
 
 function removalLine({ id, fate, detail }: RemovalResult, describe: Describe): Line {
@@ -108,7 +108,7 @@ function undoLine({ id, fate, detail }: UndoResult, describe: Describe): Line {
   return { level: fate === 'failed' ? 'error' : fate === 'left' ? 'warn' : 'info', text };
 }
 
-/** `45s`, `3m05s` */
+/** Formats a duration as `45s` or `3m05s`. */
 export function elapsed(milliseconds: number): string {
   const seconds = Math.floor(milliseconds / 1000);
   return seconds < 60 ? `${seconds}s` : `${Math.floor(seconds / 60)}m${String(seconds % 60).padStart(2, '0')}s`;

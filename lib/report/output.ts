@@ -3,7 +3,7 @@ import { formatRows } from './terminal/colors.ts';
 
 export type OutputFormat = 'json' | 'markdown';
 
-/** Prints a command's data. Without a format, only a plan and a status have any. */
+/** Prints a command's result to stdout. Without `--output`, a command that writes prints nothing there. */
 export async function printOutput(
   document: ResultDocument,
   format: OutputFormat | undefined,

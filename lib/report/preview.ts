@@ -3,7 +3,7 @@ import type { FieldChange, Preview, PreviewedRemoval, PreviewedStep } from '../e
 import { groupBy } from '../util/group-by.ts';
 import { toJson } from '../util/json.ts';
 import { ambiguousKinds, describerIn, type Describe } from '../resource/identity.ts';
-import { phaseHeading, tally } from './lines.ts';
+import { phaseHeading, formatCounts } from './lines.ts';
 import type { Row, Style } from './terminal/colors.ts';
 
 const ACTIONS = {
@@ -21,10 +21,10 @@ const FATES = {
   unknown: ['?', 'leave for now', 'yellow'],
 } as const;
 
-/** Beyond this many edits, two texts are shown as one replaced by the other, since finding them takes quadratic time. */
+/** Finding the edits between two texts takes quadratic time. Beyond this many, only the texts' sizes are shown. */
 const MAX_LINE_EDITS = 2000;
 
-/** A plan as text: the writes by phase, then the removals, then what could not be checked. */
+/** Formats a plan as text: the writes by phase, then the removals, then what could not be checked. */
 export function previewRows(preview: Preview): Row[] {
   const describe = describerIn(preview.namespace, ambiguousKinds([...preview.steps, ...preview.removals]));
   const phases = groupBy(
@@ -59,8 +59,9 @@ export function stepPhrase({ id, action, note }: PreviewedStep, describe: Descri
 }
 
 export function removalPhrase({ id, fate, reason }: PreviewedRemoval, describe: Describe): string {
-  const why = reason === '' ? '' : fate === 'waiting' ? ` ${reason}, then prune` : `: ${reason}`;
-  return `${describe(id)} ${FATES[fate][1]}${why}`;
+  const phrase = `${describe(id)} ${FATES[fate][1]}`;
+  if (reason === '') return phrase;
+  return fate === 'waiting' ? `${phrase} ${reason}, then prune` : `${phrase}: ${reason}`;
 }
 
 function stepRows(step: PreviewedStep, describe: Describe): Row[] {
@@ -77,11 +78,11 @@ function removalRows(removal: PreviewedRemoval, describe: Describe): Row[] {
 
 function changeRows(change: FieldChange): Row[] {
   const style = (line: string): Style => (line.startsWith('+') ? 'green' : line.startsWith('-') ? 'red' : 'dim');
-  // The bar keeps a line of someone's text from being a CI system's command.
+  // The leading bar keeps a line of untrusted text from being read as a CI system's command.
   return changeLines(change).map((line) => [`    | ${line}`, style(line)]);
 }
 
-/** Each starts with `+`, `-` or a space. */
+/** Formats one changed field as diff lines. Each starts with `+`, `-` or a space. */
 export function changeLines({ path, before, after }: FieldChange): string[] {
   const isText = [before, after].some((value) => typeof value === 'string' && value.trimEnd().includes('\n'));
   if (isText) return [`  ${path}:`, ...textDiff(before, after)];
@@ -91,17 +92,16 @@ export function changeLines({ path, before, after }: FieldChange): string[] {
   ];
 }
 
-function textDiff(...sides: [before: unknown, after: unknown]): string[] {
-  const [before = '', after = ''] = sides.map((side) =>
-    typeof side === 'string' ? side : side === undefined ? '' : toJson(side),
-  );
+function textDiff(beforeValue: unknown, afterValue: unknown): string[] {
+  const asText = (value: unknown = ''): string => (typeof value === 'string' ? value : toJson(value));
+  const [before, after] = [asText(beforeValue), asText(afterValue)];
   const patch = structuredPatch('', '', before, after, '', '', { context: 2, maxEditLength: MAX_LINE_EDITS });
   if (patch === undefined) return [`- (${before.length} characters)`, `+ (${after.length} characters)`];
   const lines = patch.hunks.flatMap((hunk, index) => [...(index > 0 ? [' …'] : []), ...hunk.lines]);
   return lines.filter((line) => !line.startsWith('\\')).map((line) => `${line[0]}   ${line.slice(1)}`);
 }
 
-/** Quoted only where a string could be taken for something else. */
+/** Formats a value for a diff. A string is quoted only if it could be mistaken for another type. */
 function shown(value: unknown): string {
   const isPlain =
     typeof value === 'string' && /^[a-z/(][^\s]*$/i.test(value) && !['true', 'false', 'null'].includes(value);
@@ -110,11 +110,11 @@ function shown(value: unknown): string {
 
 export function totals({ steps, removals }: Preview): string {
   const count = (action: string): number => steps.filter((step) => step.action === action).length;
-  const fated = (fate: string): number => removals.filter((removal) => removal.fate === fate).length;
-  const counts = tally([
+  const withFate = (fate: string): number => removals.filter((removal) => removal.fate === fate).length;
+  const counts = formatCounts([
     ...Object.keys(ACTIONS).map((action) => [count(action), `to ${action}`] as const),
-    ...['prune', 'let-go', 'retain'].map((fate) => [fated(fate), `to ${fate.replace('-', ' ')}`] as const),
-    [fated('waiting'), 'waiting'],
+    ...['prune', 'let-go', 'retain'].map((fate) => [withFate(fate), `to ${fate.replace('-', ' ')}`] as const),
+    [withFate('waiting'), 'waiting'],
     [count('none'), 'unchanged'],
   ]);
   return `Plan: ${counts || 'nothing to do'}`;

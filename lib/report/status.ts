@@ -1,7 +1,7 @@
 import type { LastDeploy, MemberStatus, ReleaseStatus } from '../events.ts';
 import { groupBy } from '../util/group-by.ts';
 import { ambiguousKinds, describerIn } from '../resource/identity.ts';
-import { tally } from './lines.ts';
+import { formatCounts } from './lines.ts';
 import type { Row, Style } from './terminal/colors.ts';
 
 const STYLES: Readonly<Record<MemberStatus['health'], Style | undefined>> = {
@@ -19,7 +19,7 @@ export function needsAttention({ health, drift }: MemberStatus): boolean {
   return drift !== undefined || (health !== 'ready' && health !== 'unverified');
 }
 
-/** The members, with those that need attention last, where the end of the output shows them. */
+/** Formats a status as text. Members that need attention come last, so that the end of the output shows them. */
 export function statusRows(status: ReleaseStatus): Row[] {
   const describe = describerIn(status.namespace, ambiguousKinds(status.members));
   const members = status.members.toSorted((a, b) => Number(needsAttention(a)) - Number(needsAttention(b)));
@@ -39,11 +39,11 @@ export function statusRows(status: ReleaseStatus): Row[] {
 export function statusNotes({ lastDeploy, lock, unchecked }: ReleaseStatus): string[] {
   const { status = '', rollback, lastSuccess } = lastDeploy ?? {};
   const ending = `${status.replace('-', ' ')}${rollback ? ROLLBACKS[rollback] : ''}`;
-  const told = ({ by, at, sha }: NonNullable<LastDeploy['lastSuccess']>): string =>
+  const describeDeploy = ({ by, at, sha }: NonNullable<LastDeploy['lastSuccess']>): string =>
     `${sha ? `, of ${sha},` : ''} by ${by} at ${at.slice(0, 19)}Z`;
   return [
-    ...(lastSuccess ? [`Last success${told(lastSuccess)}`] : []),
-    ...(lastDeploy ? [`Last deploy${told(lastDeploy)}: ${ending}`] : []),
+    ...(lastSuccess ? [`Last success${describeDeploy(lastSuccess)}`] : []),
+    ...(lastDeploy ? [`Last deploy${describeDeploy(lastDeploy)}: ${ending}`] : []),
     ...(lock
       ? [
           lock.isStale
@@ -57,8 +57,8 @@ export function statusNotes({ lastDeploy, lock, unchecked }: ReleaseStatus): str
 
 export function statusTotals({ namespace, release, members }: ReleaseStatus): string {
   const healths = [...groupBy(members, ({ health }) => health)].map(
-    ([health, alike]) => [alike.length, health] as const,
+    ([health, similar]) => [similar.length, health] as const,
   );
-  const counts = tally([...healths, [members.filter(({ drift }) => drift).length, 'drifted']]);
+  const counts = formatCounts([...healths, [members.filter(({ drift }) => drift).length, 'drifted']]);
   return `Release ${namespace}/${release}: ${counts || 'no members'}`;
 }

@@ -2,21 +2,21 @@ import type { ObjectResult, Outcome } from '../events.ts';
 import { abridged } from '../util/text.ts';
 import { groupBy } from '../util/group-by.ts';
 import type { Describe } from '../resource/identity.ts';
-import { failuresAmong, isSetback, wasFailingToo } from './failures.ts';
-import { PAST_TENSE, tally, type Line } from './lines.ts';
+import { failuresAmong, isFailure, wasFailingToo } from './failures.ts';
+import { PAST_TENSE, formatCounts, type Line } from './lines.ts';
 
 const HEADLINES = { succeeded: 'Succeeded', failed: 'Failed', 'timed-out': 'Timed out' } as const;
 const MAX_NAMES = 10;
 const MAX_EXPLAINED = 5;
 
-/** The closing lines. Someone who reads nothing else should know how it went, and what to fix. */
+/** Returns the closing lines of a run. Someone who reads only these should know how it went, and what to fix. */
 export function summaryOf(outcome: Outcome, seconds: number, describe: Describe): Line[] {
   const headline = headlineOf(outcome, seconds);
   const isSuccess = outcome.status === 'succeeded';
   return [
-    ...leftOpen(outcome, describe).map((text): Line => ({ level: 'warn', text })),
+    ...unfinishedNotes(outcome, describe).map((text): Line => ({ level: 'warn', text })),
     ...failureLines(outcome.objects, describe),
-    ...setbacks(outcome, describe).map((text): Line => ({ level: 'error', text })),
+    ...otherFailures(outcome, describe).map((text): Line => ({ level: 'error', text })),
     ...rollbackNotes(outcome, describe).map((text): Line => ({ level: 'warn', text })),
     isSuccess ? { level: 'info', tone: 'good', text: headline } : { level: 'error', text: headline },
   ];
@@ -34,11 +34,11 @@ export function rollbackNotes({ rollback }: Outcome, describe: Describe): string
     fate,
   ];
   const open = rollback.filter(({ fate }) => fate === 'left' || fate === 'failed');
-  const counts = tally(['restored', 'removed', 'left', 'failed'].map(count)) || 'this run had changed nothing';
+  const counts = formatCounts(['restored', 'removed', 'left', 'failed'].map(count)) || 'this run had changed nothing';
   return [
     `${open.some(({ fate }) => fate === 'failed') ? 'The rollback is incomplete' : 'Rolled back'}: ${counts}`,
     ...[...groupBy(open, ({ detail }) => detail)].map(
-      ([detail, alike]) => `Not undone (${detail}): ${namesOf(alike, describe)}`,
+      ([detail, similar]) => `Not undone (${detail}): ${namesOf(similar, describe)}`,
     ),
   ];
 }
@@ -53,17 +53,17 @@ function namesOf(results: readonly Pick<ObjectResult, 'id'>[], describe: Describ
 function countsOf({ objects, removals }: Outcome): string {
   const done = (action: string): number =>
     objects.filter((o) => o.action === action && (o.written || action === 'none')).length;
-  const fated = (fate: string): number => removals.filter((removal) => removal.fate === fate).length;
-  return tally([
+  const withFate = (fate: string): number => removals.filter((removal) => removal.fate === fate).length;
+  return formatCounts([
     ...Object.entries(PAST_TENSE).map(([action, word]) => [done(action), word] as const),
-    ...['pruned', 'let-go', 'retained', 'waiting'].map((fate) => [fated(fate), fate.replace('-', ' ')] as const),
+    ...['pruned', 'let-go', 'retained', 'waiting'].map((fate) => [withFate(fate), fate.replace('-', ' ')] as const),
   ]);
 }
 
-export function leftOpen({ objects, removals }: Outcome, describe: Describe): string[] {
+export function unfinishedNotes({ objects, removals }: Outcome, describe: Describe): string[] {
   const names = (results: readonly Pick<ObjectResult, 'id'>[]): string => namesOf(results, describe);
   const byDetail = (label: string, results: readonly ObjectResult[]): string[] =>
-    [...groupBy(results, ({ detail }) => detail)].map(([detail, alike]) => `${label} (${detail}): ${names(alike)}`);
+    [...groupBy(results, ({ detail }) => detail)].map(([detail, similar]) => `${label} (${detail}): ${names(similar)}`);
   const unfinished = objects.filter((result) => result.verdict === 'unfinished' && !wasFailingToo(result));
   const isUnwritten = ({ written, action }: ObjectResult): boolean => !written && action !== 'none';
   const unwritten = unfinished.filter(isUnwritten);
@@ -80,7 +80,7 @@ export function leftOpen({ objects, removals }: Outcome, describe: Describe): st
   ];
 }
 
-/** The cause that decided the outcome is explained last, where the end of a log shows it. */
+/** Explains the failures. The one that decided the outcome comes last, so that the end of a log shows it. */
 function failureLines(objects: readonly ObjectResult[], describe: Describe): Line[] {
   const failures = failuresAmong(objects, describe);
   const explained = failures.slice(0, MAX_EXPLAINED).filter(({ details }) => details.length > 0);
@@ -100,15 +100,15 @@ function failureLines(objects: readonly ObjectResult[], describe: Describe): Lin
   ];
 }
 
-export function setbacks({ objects, removals, problems }: Outcome, describe: Describe): string[] {
+export function otherFailures({ objects, removals, problems }: Outcome, describe: Describe): string[] {
   const hasTimeout = objects.some(({ verdict }) => verdict === 'timed-out');
   return [
     ...removals
-      .filter(({ fate }) => isSetback(fate))
+      .filter(({ fate }) => isFailure(fate))
       .map(({ id, detail }) => `${describe(id)} was not pruned: ${detail}`),
     ...problems,
     ...(hasTimeout
-      ? ['To wait longer, raise --global-timeout and the annotation davit.dev/timeout: the shorter counts.']
+      ? ['To wait longer, raise --global-timeout and the annotation davit.dev/timeout. The shorter of the two applies.']
       : []),
   ];
 }

@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { Command } from 'commander';
 import { addCommands } from '../../lib/cli/commands.ts';
-import { respell } from '../../lib/cli/krane-flags.ts';
+import { normalizeFlags } from '../../lib/cli/krane-flags.ts';
 
 /** The flags that a command line comes to, beside the defaults. */
 function parsed(line: string) {
@@ -9,7 +9,7 @@ function parsed(line: string) {
   addCommands(program);
   const [name, ...words] = line.split(' ');
   const command = program.commands.find((each) => each.name() === name).action(() => {});
-  program.parse([name, ...respell(words, command)], { from: 'user' });
+  program.parse([name, ...normalizeFlags(words, command)], { from: 'user' });
   expect(command.args).to.eql(['ns', 'ctx']);
   return Object.fromEntries(
     Object.entries(command.opts()).filter(([key]) => command.getOptionValueSource(key) !== 'default'),

@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { expect } from 'chai';
 import { defineProgram } from '../../lib/cli/main.ts';
-import { respell } from '../../lib/cli/krane-flags.ts';
+import { normalizeFlags } from '../../lib/cli/krane-flags.ts';
 import { checkAnnotations, settingsOf, settingsOfInstances } from '../../lib/resource/annotations.ts';
 import { blocksOf, codeIn, proseOf, tableOf } from './manual.ts';
 
@@ -65,7 +65,7 @@ describe('--help', () => {
       for (const line of examples) {
         const [, called, ...words] = wordsOf(line);
         const command = commandCalled(called).action(() => void parsed.push(called));
-        command.parse(respell(words, command), { from: 'user' });
+        command.parse(normalizeFlags(words, command), { from: 'user' });
       }
       expect(parsed).to.include(name).and.have.length(examples.length);
     });

@@ -3,7 +3,7 @@ import { PassThrough } from 'node:stream';
 import { expect } from 'chai';
 import { LogPacer } from '../../lib/report/terminal/log-pacer.ts';
 
-describe('logs for a reader that has stalled', () => {
+describe('task logs, when the reader of the output has stalled', () => {
   const COUNT = 10_000;
 
   async function logUnread() {

@@ -17,7 +17,7 @@ describe('a plan in Markdown', () => {
     } as never);
   }
 
-  it('gives up diffs before names, and names before deletions, to fit a comment', () => {
+  it('fits a comment by dropping diffs first, then names, and deletions last', () => {
     const [small, large, huge] = [planOf(5, 10), planOf(500, 1000), planOf(5000, 1000)];
     for (const markdown of [small, large, huge]) {
       expect(markdown).to.have.length.below(65_536).and.include('`ConfigMap/old prune`');
@@ -28,7 +28,7 @@ describe('a plan in Markdown', () => {
     expect(huge).to.include('5000 to update').and.include('Cut to fit');
   });
 
-  it("keeps anyone's text inside its code span", () => {
+  it('keeps untrusted text inside its code span', () => {
     expect(code('a`` @all\n<b>')).to.equal('``` a`` @all <b> ```');
   });
 });

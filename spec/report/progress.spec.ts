@@ -9,10 +9,10 @@ import { describerIn } from '../../lib/resource/identity.ts';
 const id = (name) => ({ group: 'apps', kind: 'Deployment', namespace: 'shop', name });
 const awaiting = (name, badSign?) => ({ type: 'progress', id: id(name), detail: '0 of 1 ready', badSign }) as const;
 
-describe('what is awaited', () => {
+describe('the list of objects that are being waited for', () => {
   afterEach(() => mock.timers.reset());
 
-  it('fits the live view however much it is, with the bad signs first', () => {
+  it('fits the live view however long it is, with bad signs first', () => {
     const activity = new Activity();
     activity.follow({ type: 'stage', stage: 'verify' });
     for (let index = 0; index < 500; index++)
@@ -28,7 +28,7 @@ describe('what is awaited', () => {
     expect(Math.max(...rows.map(({ length }) => length))).to.be.below(80);
   });
 
-  it('is repeated every 30 s without a terminal, until it is settled', async () => {
+  it('is repeated every 30 s without a terminal, until the objects have their verdicts', async () => {
     mock.timers.enable({ apis: ['setInterval', 'Date'] });
     const stream = new PassThrough({ encoding: 'utf8' });
     const terminal = await openTerminal(stream as never, { command: 'deploy', namespace: 'shop', context: 'prod' }, {});

@@ -5,13 +5,15 @@ import type { DavitEvent } from '../../events.ts';
 import { describerFor, type Reporter, type ResultDocument } from '../document.ts';
 import { failuresAmong } from '../failures.ts';
 import { type Line, phaseHeading } from '../lines.ts';
-import { inert } from '../sanitize.ts';
-import { setbacks } from '../summary.ts';
+import { sanitize } from '../sanitize.ts';
+import { otherFailures } from '../summary.ts';
 import { formatMarkdown } from './markdown.ts';
 
 // https://docs.github.com/en/actions/reference/workflows-and-actions/workflow-commands
 
-/** Folds each phase's lines, marks each error on its template's line, and writes the step's summary. */
+/**
+ * Opens the GitHub Actions reporter. It folds each phase's lines, annotates each error, and writes the step summary.
+ */
 export function openGithub(print: (line: Line) => void): Reporter {
   const command = (text: string): void => print({ level: 'error', isCommand: true, text });
   let isGroupOpen = false;
@@ -51,7 +53,7 @@ function failuresIn(document: ResultDocument): Problem[] {
   const failures = failuresAmong(outcome.objects, describe).map(({ summary, details, results: [{ source }] }) =>
     problemAt(source, [summary, ...details].join('\n')),
   );
-  return failures.length > 0 ? failures : setbacks(outcome, describe).map((message) => ({ message }));
+  return failures.length > 0 ? failures : otherFailures(outcome, describe).map((message) => ({ message }));
 }
 
 function annotation(problem: Problem): string {
@@ -59,7 +61,7 @@ function annotation(problem: Problem): string {
   const escape = (text: string, special: RegExp): string =>
     text
       .split('\n')
-      .map(inert)
+      .map(sanitize)
       .join('\n')
       .replaceAll(special, (character) => encodeURIComponent(character));
   const isFile = path !== undefined && line !== undefined && existsSync(path);

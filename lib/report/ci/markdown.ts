@@ -3,17 +3,17 @@ import type { Describe } from '../../resource/identity.ts';
 import { describerFor, type ResultDocument } from '../document.ts';
 import { failuresAmong } from '../failures.ts';
 import { PAST_TENSE } from '../lines.ts';
-import { code, fenced, fitted, item, section, type Block } from './markup.ts';
+import { code, fenced, fitToComment, item, section, type Block } from './markup.ts';
 import { changeLines, removalPhrase, stepPhrase, totals } from '../preview.ts';
 import { needsAttention, statusNotes, statusTotals } from '../status.ts';
-import { headlineOf, leftOpen, rollbackNotes, setbacks } from '../summary.ts';
+import { headlineOf, unfinishedNotes, rollbackNotes, otherFailures } from '../summary.ts';
 
-/** A result as a comment for a pull request: the counts, then what is deleted or went wrong, then the rest. */
+/** Formats a result as a pull request comment: first the totals, then deletions and failures, then the rest. */
 export function formatMarkdown(document: ResultDocument): string {
   const { command, namespace, context, outcome, plan, release, error, warnings, seconds } = document;
   const describe = describerFor(document);
   const place = [namespace, context].filter(Boolean).map(code).join(' on ');
-  return fitted([
+  return fitToComment([
     { brief: `### davit ${command}${place && `: ${place}`}\n` },
     ...(plan ? planBlocks(plan, describe) : []),
     ...(outcome ? outcomeBlocks(outcome, seconds, describe) : []),
@@ -65,24 +65,27 @@ function outcomeBlocks(outcome: Outcome, seconds: number, describe: Describe): B
     outcome.objects
       .filter(({ written: isWritten, action }) => isWritten && (action === 'recreate') === isDeleted)
       .map(({ id, action }) => item(`${describe(id)} ${PAST_TENSE[action]}`));
-  const fated = (...fates: string[]): Block[] =>
+  const withFate = (...fates: string[]): Block[] =>
     outcome.removals
       .filter(({ fate }) => fates.includes(fate))
       .map(({ id, fate, detail }) => item(`${describe(id)} ${fate.replace('-', ' ')}${detail && `: ${detail}`}`));
   return [
     headline(headlineOf(outcome, seconds)),
-    ...section('❌ What went wrong', [...failures, ...setbacks(outcome, describe).map(plain)]),
+    ...section('❌ What went wrong', [...failures, ...otherFailures(outcome, describe).map(plain)]),
     ...section('Rollback', rollbackNotes(outcome, describe).map(plain)),
-    ...section('⚠️ Deletions', [...fated('pruned'), ...written(true)]),
-    ...section('Left open', [...leftOpen(outcome, describe).map(plain), ...fated('retained', 'let-go', 'waiting')]),
+    ...section('⚠️ Deletions', [...withFate('pruned'), ...written(true)]),
+    ...section('Left open', [
+      ...unfinishedNotes(outcome, describe).map(plain),
+      ...withFate('retained', 'let-go', 'waiting'),
+    ]),
     ...section('Changes', written(false)),
   ];
 }
 
 function statusBlocks(status: ReleaseStatus, describe: Describe): Block[] {
-  const members = (isTroubled: boolean): Block[] =>
+  const members = (isUnhealthy: boolean): Block[] =>
     status.members
-      .filter((member) => needsAttention(member) === isTroubled)
+      .filter((member) => needsAttention(member) === isUnhealthy)
       .map(({ id, health, detail, drift }) =>
         item([`${describe(id)} ${health}`, detail, drift].filter(Boolean).join('; ')),
       );

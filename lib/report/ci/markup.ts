@@ -1,4 +1,4 @@
-import { inert } from '../sanitize.ts';
+import { sanitize } from '../sanitize.ts';
 
 /** A piece of a Markdown document. `full` is used in place of `brief` if there is room. */
 export interface Block {
@@ -14,24 +14,24 @@ function longestRun(text: string): number {
   return (text.match(/`+/g) ?? []).reduce((longest, run) => Math.max(longest, run.length), 0);
 }
 
-/** Anyone's text goes into code, the one place where it can't become a link, a mention or HTML. */
+/** Formats text as inline code, the one place where untrusted text can't become a link, a mention or HTML. */
 export function code(text: string): string {
-  const line = inert(text.replaceAll(/\s*\n\s*/g, ' ')).slice(0, MAX_SPAN_LENGTH);
+  const line = sanitize(text.replaceAll(/\s*\n\s*/g, ' ')).slice(0, MAX_SPAN_LENGTH);
   const ticks = '`'.repeat(longestRun(line) + 1);
   return ticks.length > 1 ? `${ticks} ${line} ${ticks}` : `\`${line}\``;
 }
 
 export function fenced(lines: readonly string[], language = 'text'): string {
-  // A CI system takes a line that starts so for a command, if the document is printed to its log.
+  // If the document is printed to a CI log, a line that starts with `::` would be read as a command.
   const text = lines
     .flatMap((line) => line.split('\n'))
-    .map((line) => inert(line).replace(/^(\s*):(?=:)/, '$1: '))
+    .map((line) => sanitize(line).replace(/^(\s*):(?=:)/, '$1: '))
     .join('\n');
   const fence = '`'.repeat(Math.max(longestRun(text) + 1, 3));
   return `${fence}${language}\n${text}\n${fence}`;
 }
 
-/** A list item, with details that a click unfolds. */
+/** Formats a list item. Its details are folded until the reader clicks them. */
 export function item(text: string, details?: string): Block {
   const brief = `- ${code(text)}`;
   const folded = details && `<details><summary>details</summary>\n\n${details}\n\n</details>\n`;
@@ -42,8 +42,8 @@ export function section(heading: string, blocks: readonly Block[]): Block[] {
   return blocks.length > 0 ? [{ brief: `\n#### ${heading}\n` }, ...blocks] : [];
 }
 
-/** As many blocks as fit a comment, in order, and then as many of their details. */
-export function fitted(blocks: readonly Block[]): string {
+/** Joins as many blocks as fit into one comment, in order. The room that is left goes to their details. */
+export function fitToComment(blocks: readonly Block[]): string {
   let room = MAX_LENGTH - 100;
   const kept = blocks.filter(({ brief }) => (room -= brief.length + 1) >= 0);
   let cut = blocks.length - kept.length;

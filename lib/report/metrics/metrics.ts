@@ -11,14 +11,14 @@ interface Metric {
   readonly tags: Tags;
 }
 
-/** A command from its start to its end. Times are in seconds since the start. */
-export interface DavitEvents {
+/** The events of one command, from its start to its end. Times are in seconds since the start. */
+export interface TimedEvents {
   readonly events: readonly (DavitEvent & { readonly at: number })[];
   readonly seconds: number;
   readonly status: Outcome['status'];
 }
 
-/** krane's names, so that its dashboards go on working. Each spans these stages. */
+/** The stages that each of krane's metrics covers. The names are krane's, so that its dashboards keep working. */
 const STEPS: Readonly<Record<string, readonly Stage[]>> = {
   validate_configuration: ['configure'],
   discover_resources: ['render'],
@@ -39,27 +39,27 @@ const VERDICTS = {
   unfinished: 'unknown',
 };
 
-export function metricsOf(invocation: Invocation, history: DavitEvents): Metric[] {
+export function metricsOf(invocation: Invocation, run: TimedEvents): Metric[] {
   const { command, namespace, context } = invocation;
-  const tags = { namespace, context, status: STATUSES[history.status] };
-  if (command === 'run') return [duration('task_runner', history.seconds, tags)];
-  if (command === 'restart') return [duration('restart', history.seconds, { ...tags, ...restartCounts(history) })];
-  const base = baseTags(invocation, history);
+  const tags = { namespace, context, status: STATUSES[run.status] };
+  if (command === 'run') return [duration('task_runner', run.seconds, tags)];
+  if (command === 'restart') return [duration('restart', run.seconds, { ...tags, ...restartCounts(run) })];
+  const base = baseTags(invocation, run);
   return [
-    ...stepMetrics(history, base),
-    ...resourceMetrics(history, base),
-    duration('all_resources', history.seconds, deployTags(invocation, history)),
+    ...stepMetrics(run, base),
+    ...resourceMetrics(run, base),
+    duration('all_resources', run.seconds, deployTags(invocation, run)),
   ];
 }
 
-export function deployTags(invocation: Invocation, history: DavitEvents): Tags {
+export function deployTags(invocation: Invocation, run: TimedEvents): Tags {
   return {
-    ...baseTags(invocation, history),
-    status: history.status === 'failed' ? 'failed' : STATUSES[history.status],
+    ...baseTags(invocation, run),
+    status: run.status === 'failed' ? 'failed' : STATUSES[run.status],
   };
 }
 
-function baseTags({ namespace, context }: Invocation, { events }: DavitEvents): Tags {
+function baseTags({ namespace, context }: Invocation, { events }: TimedEvents): Tags {
   if (namespace === '') return { context };
   return { ...events.find((event) => event.type === 'namespace')?.labels, namespace, context };
 }
@@ -68,7 +68,7 @@ function duration(name: string, seconds: number, tags: Tags): Metric {
   return { type: 'distribution', name: `${name}.duration`, value: Math.round(seconds * 10) / 10, tags };
 }
 
-function stepMetrics({ events, seconds, status }: DavitEvents, base: Tags): Metric[] {
+function stepMetrics({ events, seconds, status }: TimedEvents, base: Tags): Metric[] {
   const stages = events.filter((event) => event.type === 'stage');
   const spans = stages.map(({ stage, at }, index) => ({ stage, length: (stages[index + 1]?.at ?? seconds) - at }));
   const failedIn = status === 'succeeded' ? undefined : spans.at(-1);
@@ -79,7 +79,7 @@ function stepMetrics({ events, seconds, status }: DavitEvents, base: Tags): Metr
       ...(name === 'apply_all' && { dry_run: 'false' }),
       ...(failedIn && own.includes(failedIn) && { error: 'true' }),
     };
-    // krane applies everything in one step, so dashboards count deploys by it, also those that have only early phases.
+    // Dashboards count deploys by krane's `apply_all`, so it is sent even for a deploy that has only early phases.
     if (own.length === 0 && name !== 'apply_all') return [];
     const total = own.reduce((sum, { length }) => sum + length, 0);
     return [duration(name, total, tags)];
@@ -90,8 +90,8 @@ function stepMetrics({ events, seconds, status }: DavitEvents, base: Tags): Metr
   return [...durations, ...gauges];
 }
 
-/** From an object's write to its verdict. */
-function resourceMetrics({ events }: DavitEvents, base: Tags): Metric[] {
+/** Returns each object's time from its write to its verdict. */
+function resourceMetrics({ events }: TimedEvents, base: Tags): Metric[] {
   const writes = new Map(
     events.flatMap((event) => (event.type === 'written' ? [[identityKey(event.id), event.at]] : [])),
   );
@@ -109,7 +109,7 @@ function resourceMetrics({ events }: DavitEvents, base: Tags): Metric[] {
   });
 }
 
-function restartCounts({ events }: DavitEvents): Tags {
+function restartCounts({ events }: TimedEvents): Tags {
   const { objects = [] } = events.find((event) => event.type === 'finished')?.outcome ?? {};
   const count = (kind: string): string => String(objects.filter(({ id }) => id.kind === kind).length);
   return { deployments: count('Deployment'), statefulsets: count('StatefulSet'), daemonsets: count('DaemonSet') };

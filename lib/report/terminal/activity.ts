@@ -2,7 +2,7 @@ import type { DavitEvent, Stage } from '../../events.ts';
 import { identityKey, type Identity } from '../../resource/identity.ts';
 import { phaseHeading } from '../lines.ts';
 
-export interface Awaited {
+export interface PendingObject {
   readonly id: Identity;
   readonly since: number;
   readonly detail: string;
@@ -23,21 +23,21 @@ const STAGES: Readonly<Record<Stage, string>> = {
   rollback: 'Rolling back',
 };
 
-/** What a run is doing at the moment, as far as its events tell. */
+/** Tracks what a run is doing at the moment, from its events. */
 export class Activity {
-  /** Undefined while nothing is under way. */
+  /** The current stage or phase. It is undefined while nothing is in progress. */
   heading: string | undefined;
-  /** Until then, a login plugin may be asking something at the terminal. */
+  /** Until this is true, a login plugin may be prompting the user at the terminal. */
   isSignedIn = false;
   /** The current phase's writes. */
   writes = { done: 0, total: 0 };
   /** How many of the run's objects have their verdict. */
   verdicts = { done: 0, total: 0 };
-  readonly #awaited = new Map<string, Awaited>();
+  readonly #pending = new Map<string, PendingObject>();
 
-  /** Those with a bad sign first, and then the longest awaited. */
-  get awaited(): Awaited[] {
-    return [...this.#awaited.values()].sort((a, b) => Number(!a.badSign) - Number(!b.badSign));
+  /** The objects that are being waited for: first those with a bad sign, then by how long they have been waited for. */
+  get pending(): PendingObject[] {
+    return [...this.#pending.values()].sort((a, b) => Number(!a.badSign) - Number(!b.badSign));
   }
 
   follow(event: DavitEvent): void {
@@ -57,11 +57,13 @@ export class Activity {
         return this.#await(event);
       case 'verdict':
         this.verdicts.done = Math.min(this.verdicts.done + 1, this.verdicts.total);
-        return void this.#awaited.delete(identityKey(event.result.id));
+        this.#pending.delete(identityKey(event.result.id));
+        return;
       case 'undone':
-        return void this.#awaited.delete(identityKey(event.result.id));
+        this.#pending.delete(identityKey(event.result.id));
+        return;
       case 'finished':
-        this.#awaited.clear();
+        this.#pending.clear();
         return this.#begin(undefined, 0);
       default:
     }
@@ -74,7 +76,7 @@ export class Activity {
 
   #await({ id, detail, badSign }: DavitEvent & { type: 'progress' }): void {
     const key = identityKey(id);
-    if (detail === '') this.#awaited.delete(key);
-    else this.#awaited.set(key, { id, detail, badSign, since: this.#awaited.get(key)?.since ?? Date.now() });
+    if (detail === '') this.#pending.delete(key);
+    else this.#pending.set(key, { id, detail, badSign, since: this.#pending.get(key)?.since ?? Date.now() });
   }
 }

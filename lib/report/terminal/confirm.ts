@@ -8,7 +8,7 @@ import { formatRows, type Row } from './colors.ts';
 
 const TYPE_AHEAD_MS = 50;
 
-/** Lists the deletions, all of them, and asks at the terminal. Anything but a yes is a no. */
+/** Lists all the deletions and asks for confirmation at the terminal. Any answer but yes counts as no. */
 export async function askToDelete(deletions: readonly string[], invocation: Invocation): Promise<boolean> {
   // With `-f -`, stdin is the pipe that the manifests came through.
   const input = process.stdin.isTTY ? process.stdin : new ReadStream(openSync('/dev/tty', 'r'));
@@ -29,7 +29,7 @@ export async function askToDelete(deletions: readonly string[], invocation: Invo
   }
 }
 
-/** What was typed before the question is no answer to it. Only raw mode gives up a line that is not finished. */
+/** Discards what was typed before the question. A terminal hands over an unfinished line only in raw mode. */
 async function dropTypeAhead(input: ReadStream): Promise<void> {
   input.setRawMode(true).resume();
   await sleep(TYPE_AHEAD_MS);

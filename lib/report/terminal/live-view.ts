@@ -3,14 +3,14 @@ import cliTruncate from 'cli-truncate';
 import { createLogUpdate } from 'log-update';
 import wrapAnsi from 'wrap-ansi';
 import type { Describe } from '../../resource/identity.ts';
-import type { Activity, Awaited } from './activity.ts';
+import type { Activity, PendingObject } from './activity.ts';
 import { elapsed } from '../lines.ts';
 import { painter, type Row } from './colors.ts';
 
 export interface LiveView {
-  /** Writes a line that stays, wrapped between its words. The next frame brings the view back below it. */
+  /** Writes a permanent line, wrapped between words. The next frame draws the view again below it. */
   readonly writeAbove: (line: string) => void;
-  /** Keeps it off the screen during `work`. */
+  /** Hides the view while `work` runs. */
   readonly hiding: <Result>(work: () => Promise<Result>) => Promise<Result>;
   readonly stop: () => void;
 }
@@ -21,7 +21,7 @@ const MAX_ROWS = 10;
 /** Wrapping a longer line would block the process for too long, so the terminal is left to do it. */
 const MAX_WRAPPED_LENGTH = 4000;
 
-/** Keeps what is still going on at the bottom of a terminal. */
+/** Opens a view at the bottom of the terminal that shows what is still in progress. */
 export function openLiveView(stream: NodeJS.WriteStream, activity: Activity, describe: Describe): LiveView {
   // A hidden cursor would stay hidden if the process were killed.
   const update = createLogUpdate(stream, { showCursor: true });
@@ -65,11 +65,11 @@ interface Frame {
   readonly start: number;
   readonly now: number;
   readonly width: number;
-  /** How many rows there are for what is awaited. */
+  /** How many rows are available for the objects that are being waited for. */
   readonly height: number;
 }
 
-export function frameOf({ heading, writes, verdicts, awaited }: Activity, describe: Describe, frame: Frame): Row[] {
+export function frameOf({ heading, writes, verdicts, pending }: Activity, describe: Describe, frame: Frame): Row[] {
   if (heading === undefined) return [];
   const { start, now, width, height } = frame;
   const counts = [
@@ -77,11 +77,11 @@ export function frameOf({ heading, writes, verdicts, awaited }: Activity, descri
     ...(verdicts.done < verdicts.total ? [`${verdicts.done}/${verdicts.total} done`] : []),
     elapsed(now - start),
   ];
-  const shown: Awaited[] = [];
+  const shown: PendingObject[] = [];
   let room = height;
-  for (const each of awaited) if ((room -= each.badSign ? 2 : 1) >= 0) shown.push(each);
+  for (const each of pending) if ((room -= each.badSign ? 2 : 1) >= 0) shown.push(each);
   const nameWidth = Math.min(Math.max(...shown.map(({ id }) => describe(id).length)), Math.floor(width * 0.45));
-  const rowsOf = ({ id, since, detail, badSign }: Awaited): Row[] => {
+  const rowsOf = ({ id, since, detail, badSign }: PendingObject): Row[] => {
     const name = cliTruncate(describe(id), nameWidth, { position: 'middle' }).padEnd(nameWidth);
     const row: Row = [`  ${name} ${elapsed(now - since).padStart(5)}  ${detail}`, undefined];
     return badSign ? [row, [`    ${badSign}`, 'yellow']] : [row];
@@ -89,6 +89,6 @@ export function frameOf({ heading, writes, verdicts, awaited }: Activity, descri
   return [
     [`${SPINNER[Math.floor(now / FRAME_MS) % SPINNER.length]} ${heading} · ${counts.join(' · ')}`, 'cyan'],
     ...shown.flatMap(rowsOf),
-    ...(awaited.length > shown.length ? [[`  and ${awaited.length - shown.length} more`, 'dim'] as const] : []),
+    ...(pending.length > shown.length ? [[`  and ${pending.length - shown.length} more`, 'dim'] as const] : []),
   ];
 }

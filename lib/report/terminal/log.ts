@@ -1,14 +1,14 @@
 import { once } from 'node:events';
 import { Writable } from 'node:stream';
 import winston from 'winston';
-import { inert } from '../sanitize.ts';
+import { sanitize } from '../sanitize.ts';
 import type { Line } from '../lines.ts';
 import type { LiveView } from './live-view.ts';
 import { painter, type Style } from './colors.ts';
 
 interface LogOptions {
   readonly level: Line['level'];
-  /** With one, lines have no prefix, and are written above it. */
+  /** If there is a live view, lines have no prefix, and are written above the view. */
   readonly view: LiveView | undefined;
   /** Names to put in every prefix. */
   readonly place: readonly string[];
@@ -36,7 +36,7 @@ export function openLog(
   stream: NodeJS.WriteStream,
   { level, view, place }: LogOptions,
 ): { print: (line: Line) => void; end: () => Promise<void> } {
-  const names = inert(place.map((name) => name && `[${name}]`).join(''));
+  const names = sanitize(place.map((name) => name && `[${name}]`).join(''));
   const prefix = (line: Line): string =>
     view ? '' : `[${line.level.toUpperCase()}][${new Date().toISOString().slice(0, 19)}Z]${names}\t`;
   const paint = painter(stream);

@@ -10,21 +10,21 @@ import { levelFrom, openLog } from './log.ts';
 
 interface Terminal extends Required<Reporter> {
   readonly print: (line: Line) => void;
-  /** Leaves the screen to `work`. */
+  /** Hides the live view while `work` uses the terminal. */
   readonly pausing: LiveView['hiding'];
 }
 
 const REMINDER_MS = 30_000;
 const MAX_REMINDED = 10;
-/** Past this many in a phase, a person is better served by the live view's count than by a line for each. */
+/** A phase with more writes than this is shown as a count in the live view, and not as a line for each write. */
 const MAX_LISTED_WRITES = 20;
 
-/** Whether a person is watching. Some CI systems give a job a terminal too. */
+/** Checks whether a person is watching the terminal. Some CI systems give a job a terminal too. */
 export function isAttended(stream: NodeJS.WriteStream): boolean {
   return stream.isTTY && process.env.CI === undefined && process.env.SHIPIT === undefined;
 }
 
-/** Prints events as timestamped lines, or, for a person, as bare lines above a live view. */
+/** Opens the reporter that prints events: above a live view for a person, and otherwise as timestamped lines. */
 export async function openTerminal(
   stream: NodeJS.WriteStream,
   { namespace, context }: Invocation,
@@ -42,14 +42,14 @@ export async function openTerminal(
     ? undefined
     : setInterval(() => reminderOf(activity, describe).forEach(print), REMINDER_MS).unref();
 
-  let isCrowded = false;
+  let isLargePhase = false;
   const linesFor = (event: DavitEvent): Line[] => {
     if (event.type === 'finished') return summaryOf(event.outcome, event.seconds, describe);
-    if (event.type === 'phase') isCrowded = isLive && event.writes > MAX_LISTED_WRITES;
+    if (event.type === 'phase') isLargePhase = isLive && event.writes > MAX_LISTED_WRITES;
     const line = lineFor(event, describe);
-    if (line && isCrowded && event.type === 'phase')
+    if (line && isLargePhase && event.type === 'phase')
       return [{ ...line, text: `${line.text} (${event.writes} objects)` }];
-    return line && !(isCrowded && isRoutine(event)) ? [line] : [];
+    return line && !(isLargePhase && isRoutine(event)) ? [line] : [];
   };
   return {
     print,
@@ -77,14 +77,14 @@ function isRoutine(event: DavitEvent): boolean {
   return event.type === 'written' && event.action !== 'recreate' && !(event.action === 'update' && event.note);
 }
 
-function reminderOf({ heading, awaited }: Activity, describe: Describe): Line[] {
+function reminderOf({ heading, pending }: Activity, describe: Describe): Line[] {
   if (heading === undefined) return [];
-  const items = awaited
+  const items = pending
     .slice(0, MAX_REMINDED)
     .map(
       ({ id, since, detail, badSign }) => `  ${describe(id)}, for ${elapsed(Date.now() - since)}: ${badSign ?? detail}`,
     );
-  const more = awaited.length > MAX_REMINDED ? [`  and ${awaited.length - MAX_REMINDED} more`] : [];
-  const texts = awaited.length > 0 ? ['Still waiting for:', ...items, ...more] : [`Still at work: ${heading}`];
+  const more = pending.length > MAX_REMINDED ? [`  and ${pending.length - MAX_REMINDED} more`] : [];
+  const texts = pending.length > 0 ? ['Still waiting for:', ...items, ...more] : [`Still at work: ${heading}`];
   return texts.map((text) => ({ level: 'info', text }));
 }
