@@ -14,7 +14,6 @@ const DEVELOPMENT = "a command for davit's own development";
 const NOT_RUN = [
   ['README.md', 'npm test', DEVELOPMENT],
   ['README.md', 'Succeeded in', TRANSCRIPT],
-  ['docs/architecture.md', 'render → observe', 'a diagram'],
   ['docs/architecture.md', 'npx mocha', DEVELOPMENT],
   ['docs/commands.md', 'NAMESPACE CONTEXT', 'a synopsis, which reference.spec.ts checks'],
   ['docs/commands.md', 'Plan: ', TRANSCRIPT],
