@@ -12,7 +12,7 @@ export const customResourceDefinition = defineKind<V1CustomResourceDefinition>({
   timeoutSeconds: 120,
   holdsUpLaterPhases: true,
   advice: 'Check that no other CRD of its group has the same kind, plural or short name.',
-  dataLossRisk: () => 'all its instances would go with it',
+  dataLossRisk: () => 'all its instances would be deleted with it',
   health(object) {
     const names = conditionOf(object, 'NamesAccepted');
     if (names?.status === 'False') return failed(explanationOf(names));
@@ -20,9 +20,12 @@ export const customResourceDefinition = defineKind<V1CustomResourceDefinition>({
   },
 });
 
-/** What discovery will list once this CRD is established. It may be malformed, as the server hasn't seen it yet. */
-export function definedApis(definition: KubeObject): ApiResource[] {
-  const { group, names, scope, versions } = (definition.spec ?? {}) as Partial<V1CustomResourceDefinition['spec']>;
+/**
+ * Returns the API resources that discovery will list once this CRD is established. The CRD may be malformed, because
+ * the API server has not validated it yet.
+ */
+export function definedApis(crd: KubeObject): ApiResource[] {
+  const { group, names, scope, versions } = (crd.spec ?? {}) as Partial<V1CustomResourceDefinition['spec']>;
   if (!group || !names || !Array.isArray(versions)) return [];
   const { kind, plural } = names;
   const verbs = ['create', 'delete', 'get', 'list', 'patch', 'update', 'watch'];
@@ -38,9 +41,9 @@ export function crdNameOf({ plural, group }: ApiResource): string {
   return `${plural}.${group}`;
 }
 
-/** The `kindKey` of a CRD's instances, whether or not it serves any version. */
-export function definedKind(definition: KubeObject): string {
-  const { group = '', names } = (definition.spec ?? {}) as Partial<V1CustomResourceDefinition['spec']>;
+/** Returns the `kindKey` of a CRD's custom resources, even if the CRD serves no version. */
+export function definedKind(crd: KubeObject): string {
+  const { group = '', names } = (crd.spec ?? {}) as Partial<V1CustomResourceDefinition['spec']>;
   return kindKey({ group, kind: names?.kind ?? '' });
 }
 

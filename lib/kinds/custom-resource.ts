@@ -1,16 +1,22 @@
 import { type StoredObject, valueAt } from '../resource/object.ts';
 import { defineKind, failed, type Health, type HealthContext, PHASE, progressing, ready, unverified } from './kind.ts';
-import { conditionFindings, conditionsIn, summaryOf } from './status/conditions.ts';
-import { countFindings } from './status/counts.ts';
-import { fieldFindings } from './status/fields.ts';
-import { isParent, parentFindings, withoutFormerParents } from './status/parents.ts';
+import { conditionIndicators, conditionsIn, summaryOf } from './status/conditions.ts';
+import { replicaIndicators } from './status/counts.ts';
+import { fieldIndicators } from './status/fields.ts';
+import { isParent, parentIndicators, withoutFormerParents } from './status/parents.ts';
 import { partsOf, type StatusPart } from './status/parts.ts';
-import { discountingStaleStatus, type Finding, generationIn, newestGeneration, NOT_OBSERVED } from './status/status.ts';
+import {
+  unlessStatusIsStale,
+  type StatusIndicator,
+  generationIn,
+  newestGeneration,
+  NOT_OBSERVED,
+} from './status/status.ts';
 
-/** Any kind that is not built in. It is judged by the conventions that operators follow: see docs/custom-resources.md. */
+/** The rules for any kind that is not built in. They rely on operators' conventions: see docs/custom-resources.md. */
 export const customResource = defineKind<unknown>({
   phase: PHASE.customResources,
-  advice: 'Check that its operator is running, and read the log of that.',
+  advice: "Check that its operator is running, and read the operator's log.",
   health,
 });
 
@@ -18,45 +24,46 @@ const PAUSE_FIELDS = ['suspend', 'suspended', 'pause', 'paused'];
 
 function health(object: StoredObject, context: HealthContext): Health {
   const parts = withoutFormerParents(partsOf(object));
-  const findings = currentFindings(object, parts);
+  const indicators = currentIndicators(object, parts);
   const observedGeneration = oldestGeneration(object, parts);
-  const first = (meaning: Finding['meaning']): Finding | undefined => findings.find((each) => each.meaning === meaning);
-  const fromFinding = (finding: Finding): Health =>
-    discountingStaleStatus(healthFrom(finding), object, context, finding);
+  const first = (meaning: StatusIndicator['meaning']): StatusIndicator | undefined =>
+    indicators.find((each) => each.meaning === meaning);
+  const fromIndicator = (indicator: StatusIndicator): Health =>
+    unlessStatusIsStale(healthFrom(indicator), object, context, indicator);
 
-  const trouble = first('final') ?? first('failed') ?? first('troubled');
-  if (trouble) return fromFinding(trouble);
-  // A suspended object's operator finishes no work, and may never look at the new generation.
+  const problem = first('final') ?? first('failed') ?? first('error');
+  if (problem) return fromIndicator(problem);
+  // The operator of a suspended object does no work, and may never observe the new generation.
   const pauseField = PAUSE_FIELDS.find((field) => valueAt(object, 'spec', field) === true);
   if (pauseField) return unverified(`spec.${pauseField} is true`);
-  const work = first('working');
-  if (work) return fromFinding(work);
+  const work = first('in-progress');
+  if (work) return fromIndicator(work);
   const pause = first('paused');
-  // A paused operator may bring only its `Paused` condition up to this generation.
+  // A paused operator may update observedGeneration on its `Paused` condition only.
   if (pause?.observedGeneration !== undefined) return healthFrom(pause);
   if (isBehind(object, observedGeneration)) return NOT_OBSERVED;
   const success = pause ?? first('ready');
-  return success ? fromFinding({ ...success, observedGeneration }) : withoutFindings(object, context);
+  return success ? fromIndicator({ ...success, observedGeneration }) : healthWithoutIndicators(object, context);
 }
 
-/** All that the status says, less what is about an earlier generation, and less what its summary overrules. */
-function currentFindings(object: StoredObject, parts: readonly StatusPart[]): Finding[] {
-  const ofStatus = generationIn(valueAt(object, 'status', 'observedGeneration'));
+/** Returns the status's indicators, except those about an earlier generation and those that its summary overrules. */
+function currentIndicators(object: StoredObject, parts: readonly StatusPart[]): StatusIndicator[] {
+  const statusGeneration = generationIn(valueAt(object, 'status', 'observedGeneration'));
   const isReady = parts.some((part) => part.depth === 0 && summaryOf(conditionsIn(part))?.status === 'True');
   const current = [
-    ...parts.flatMap(conditionFindings),
-    ...parentFindings(object, parts),
-    ...fieldFindings(object.kind, parts),
-    ...countFindings(object, parts),
-  ].filter(({ observedGeneration = ofStatus }) => !isBehind(object, observedGeneration));
-  // The parts of a paused object are expected to be down.
+    ...parts.flatMap(conditionIndicators),
+    ...parentIndicators(object, parts),
+    ...fieldIndicators(object.kind, parts),
+    ...replicaIndicators(object, parts),
+  ].filter(({ observedGeneration = statusGeneration }) => !isBehind(object, observedGeneration));
+  // The components of a paused object are expected to be down.
   const isPaused = current.some(({ meaning, isMinor }) => meaning === 'paused' && !isMinor);
   return isReady || isPaused ? current.filter(({ isMinor }) => !isMinor) : current;
 }
 
-/** The oldest generation that the status, its summary or any of its parents says that it describes. */
+/** Returns the oldest observedGeneration among the status, its summary condition and its Gateway API parents. */
 function oldestGeneration(object: StoredObject, parts: readonly StatusPart[]): number | undefined {
-  const generations = parts.filter(namesOwnGeneration).map((part) => {
+  const generations = parts.filter(hasOwnGeneration).map((part) => {
     const conditions = conditionsIn(part);
     const summary = summaryOf(conditions);
     return summary ? summary.observedGeneration : newestGeneration(conditions);
@@ -66,8 +73,11 @@ function oldestGeneration(object: StoredObject, parts: readonly StatusPart[]): n
     .sort((a, b) => a - b)[0];
 }
 
-/** Other nested conditions may be copies from another object, with the generation of that object. */
-function namesOwnGeneration(part: StatusPart): boolean {
+/**
+ * Checks whether a part's observedGeneration refers to this object. Other nested conditions may have been copied from
+ * another object, along with that object's generation.
+ */
+function hasOwnGeneration(part: StatusPart): boolean {
   return part.depth === 0 || isParent(part);
 }
 
@@ -75,15 +85,15 @@ function isBehind({ metadata }: StoredObject, observedGeneration: number | undef
   return observedGeneration !== undefined && observedGeneration < (metadata.generation ?? 0);
 }
 
-function healthFrom({ meaning, detail }: Finding): Health {
+function healthFrom({ meaning, detail }: StatusIndicator): Health {
   switch (meaning) {
     case 'final':
       return failed(detail);
     case 'failed':
       return { state: 'progressing', detail, badSigns: [{ key: 'failure', detail }] };
-    // An error is no bad sign: it can last for minutes, while something that the object refers to comes up.
-    case 'troubled':
-    case 'working':
+    // An error is not a bad sign: it can last for minutes while an object that this one refers to starts up.
+    case 'error':
+    case 'in-progress':
       return progressing(detail);
     case 'paused':
       return unverified(detail);
@@ -92,7 +102,7 @@ function healthFrom({ meaning, detail }: Finding): Health {
   }
 }
 
-function withoutFindings(object: StoredObject, { wasWritten, api }: HealthContext): Health {
+function healthWithoutIndicators(object: StoredObject, { wasWritten, api }: HealthContext): Health {
   const conditions = valueAt(object, 'status', 'conditions');
   if (Array.isArray(conditions) && conditions.length === 0) return progressing('waiting for its first condition');
   return {

@@ -1,9 +1,9 @@
 import type { V1DaemonSet, V1Node } from '@kubernetes/client-node';
 import { isTerminating, valueAt, type StoredObject } from '../resource/object.ts';
 import { hasEnded, isReady, type Pod } from './pods/containers.ts';
-import { failed, ready, unverified, type Health, type HealthContext, type Surroundings } from './kind.ts';
+import { failed, ready, unverified, type Health, type HealthContext, type ClusterReader } from './kind.ts';
 import { trueCondition } from './status/status.ts';
-import { waitingOn } from './pods/pod-problems.ts';
+import { rolloutInProgress } from './pods/pod-problems.ts';
 import { defineWorkload, podsOf } from './workload.ts';
 
 type DaemonSet = V1DaemonSet & StoredObject;
@@ -23,14 +23,17 @@ function rollout(object: DaemonSet, context: HealthContext): Health {
   const nodesOut = nodesOutOfService(object, context);
   const judged = (pods(object, context) ?? []).filter((pod) => !nodesOut.has(nodeOf(pod)));
   const up = judged.filter((pod) => isReady(pod) && !isTerminating(pod) && !hasEnded(pod)).length;
-  // A tainted node keeps its pod, but is no longer among the desired ones.
-  const excused = nodesOut.size - (object.status?.numberMisscheduled ?? 0);
-  const isUpElsewhere = excused > 0 && up > 0 && Math.min(up, available) >= desired - excused;
-  if (!isUpElsewhere) return waitingOn(judged, progress, context);
+  // A tainted node keeps its pod, but no longer counts towards desiredNumberScheduled.
+  const skippedNodes = nodesOut.size - (object.status?.numberMisscheduled ?? 0);
+  const isUpElsewhere = skippedNodes > 0 && up > 0 && Math.min(up, available) >= desired - skippedNodes;
+  if (!isUpElsewhere) return rolloutInProgress(judged, progress, context);
   return ready(`${progress}; the rest are on nodes that are not ready or are cordoned`);
 }
 
-/** With no node to run on, all of its pods are updated and available. A mistyped nodeSelector looks like that. */
+/**
+ * Returns the health of a DaemonSet that matches no node. Its status looks fully rolled out, but the cause may be a
+ * mistyped nodeSelector.
+ */
 function withoutNodes({ found, previous = found }: HealthContext): Health {
   const before = Number(valueAt(previous, 'status', 'desiredNumberScheduled'));
   if (!(before > 0)) return unverified('it matches no node, so no pod runs its template');
@@ -38,15 +41,13 @@ function withoutNodes({ found, previous = found }: HealthContext): Health {
   return failed(`it had pods on ${before} ${before === 1 ? 'node' : 'nodes'}, and now matches none. ${advice}`);
 }
 
-function pods(object: DaemonSet, surroundings: Surroundings): Pod[] | undefined {
+function pods(object: DaemonSet, reader: ClusterReader): Pod[] | undefined {
   const generation = object.metadata.annotations?.['deprecated.daemonset.template.generation'];
-  return podsOf(object, surroundings)?.filter(
-    ({ metadata }) => metadata.labels?.['pod-template-generation'] === generation,
-  );
+  return podsOf(object, reader)?.filter(({ metadata }) => metadata.labels?.['pod-template-generation'] === generation);
 }
 
-/** Those of its pods' nodes from which nothing can be expected. */
-function nodesOutOfService(object: DaemonSet, context: Surroundings): Set<string | undefined> {
+/** Returns the names of the nodes that have one of the DaemonSet's pods, and are not ready or are cordoned. */
+function nodesOutOfService(object: DaemonSet, context: ClusterReader): Set<string | undefined> {
   const nodes = context.related<V1Node>({ group: '', kind: 'Node' }, {}) ?? [];
   const assigned = new Set(podsOf(object, context)?.map(nodeOf));
   const out = nodes.filter(
@@ -55,7 +56,7 @@ function nodesOutOfService(object: DaemonSet, context: Surroundings): Set<string
   return new Set(out.map(({ metadata }) => metadata.name));
 }
 
-/** Until it is scheduled, only its affinity names its node. */
+/** Returns the name of a pod's node. Until the pod is scheduled, that name is only in its node affinity. */
 function nodeOf({ spec }: Pod): string | undefined {
   const [term] = spec?.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms ?? [];
   return spec?.nodeName ?? term?.matchFields?.[0]?.values?.[0];

@@ -1,9 +1,9 @@
 import type { V1Deployment, V1ReplicaSet } from '@kubernetes/client-node';
 import { controllerOf, isTerminating, type StoredObject } from '../resource/object.ts';
 import { POD, type Pod } from './pods/containers.ts';
-import { failed, ready, unverified, type Health, type HealthContext, type Surroundings } from './kind.ts';
+import { failed, ready, unverified, type Health, type HealthContext, type ClusterReader } from './kind.ts';
 import { conditionOf, explanationOf, isObserved, trueCondition } from './status/status.ts';
-import { troublesOf, waitingOn } from './pods/pod-problems.ts';
+import { problemsOf, rolloutInProgress } from './pods/pod-problems.ts';
 import { defineWorkload, isOwnedBy, podsOf, selectorOf } from './workload.ts';
 
 type Deployment = V1Deployment & StoredObject;
@@ -11,10 +11,11 @@ type ReplicaSet = V1ReplicaSet & StoredObject;
 
 const REVISION = 'deployment.kubernetes.io/revision';
 
+/** The timeout of a Deployment that has no progress deadline. */
 const WITHOUT_DEADLINE_SECONDS = 420;
 
 export const deployment = defineWorkload<V1Deployment>(
-  // A rollout may take as long as it keeps making progress.
+  // The progress deadline replaces a fixed timeout: a rollout may continue as long as it makes progress.
   { timeoutSeconds: Infinity, pods },
   rollout,
 );
@@ -29,16 +30,15 @@ function rollout(object: Deployment, context: HealthContext): Health {
   const progress = `${available} of ${desired} new replicas available`;
   const needed = neededReplicas(object, desired, context.settings.requiredRollout);
   if (current && needed !== undefined && available >= needed)
-    return available > 0 ? ready(progress) : unverified('its required-rollout asks for no new replica');
+    return available > 0 ? ready(progress) : unverified('its required-rollout is met without any new replica');
 
-  const refusal = trueCondition(object, 'ReplicaFailure');
-  const detail = refusal ? `${progress}; ${explanationOf(refusal)}` : progress;
-  const health = waitingOn(pods(object, context) ?? [], detail, context);
-  if (!hasRunOutOfTime(object, context)) return { ...health, limitSeconds: limitOf(object) };
-  const [sign] = health.badSigns ?? [];
-  return sign
-    ? failed(sign.detail)
-    : { state: 'timed-out', detail: `progressDeadlineSeconds passed: ${health.detail}` };
+  const replicaFailure = trueCondition(object, 'ReplicaFailure');
+  const detail = replicaFailure ? `${progress}; ${explanationOf(replicaFailure)}` : progress;
+  const health = rolloutInProgress(pods(object, context) ?? [], detail, context);
+  if (!hasExceededDeadline(object, context)) return { ...health, limitSeconds: fallbackTimeoutOf(object) };
+  const [badSign] = health.badSigns ?? [];
+  if (badSign) return failed(badSign.detail);
+  return { state: 'timed-out', detail: `progressDeadlineSeconds passed: ${health.detail}` };
 }
 
 function isRolledOut({ spec, status }: Deployment): boolean {
@@ -46,25 +46,25 @@ function isRolledOut({ spec, status }: Deployment): boolean {
   return [replicas, updatedReplicas, availableReplicas].every((count) => count === (spec?.replicas ?? 1));
 }
 
-function pods(object: Deployment, surroundings: Surroundings): Pod[] | undefined {
-  // While all is well, the pods' revision doesn't matter, which saves listing the ReplicaSets.
+function pods(object: Deployment, reader: ClusterReader): Pod[] | undefined {
+  // If no pod has a problem, their revisions don't matter, so the ReplicaSets need not be listed.
   if (isObserved(object) && isRolledOut(object)) {
     const isOwn = (pod: Pod): boolean =>
       controllerOf(pod)?.name === `${object.metadata.name}-${pod.metadata.labels?.['pod-template-hash']}`;
-    const own = surroundings.related<Pod>(POD, selectorOf(object))?.filter(isOwn);
-    if (own === undefined || own.every((pod) => isTerminating(pod) || troublesOf(pod).length === 0)) return own;
+    const own = reader.related<Pod>(POD, selectorOf(object))?.filter(isOwn);
+    if (own === undefined || own.every((pod) => isTerminating(pod) || problemsOf(pod).length === 0)) return own;
   }
-  const current = currentReplicaSet(object, surroundings);
-  return current && podsOf(current, surroundings, selectorOf(object));
+  const current = currentReplicaSet(object, reader);
+  return current && podsOf(current, reader, selectorOf(object));
 }
 
-function currentReplicaSet(object: Deployment, { related }: Surroundings): ReplicaSet | undefined {
+function currentReplicaSet(object: Deployment, { related }: ClusterReader): ReplicaSet | undefined {
   const revision = object.metadata.annotations?.[REVISION];
   const sets = related<V1ReplicaSet>({ group: 'apps', kind: 'ReplicaSet' }, selectorOf(object));
   return sets?.find((set) => isOwnedBy(set, object) && set.metadata.annotations?.[REVISION] === revision);
 }
 
-/** How many new replicas `required-rollout` asks for, or undefined if it asks for the full rollout. */
+/** Returns how many new replicas `required-rollout` requires, or undefined if it requires the full rollout. */
 function neededReplicas({ spec }: Deployment, desired: number, required = 'full'): number | undefined {
   const share = (percent: number): number => Math.ceil((desired * percent) / 100);
   if (required === 'none') return 0;
@@ -72,19 +72,24 @@ function neededReplicas({ spec }: Deployment, desired: number, required = 'full'
   const unavailable = spec?.strategy?.rollingUpdate?.maxUnavailable;
   if (required === 'full' || unavailable === undefined) return undefined;
   const needed = typeof unavailable === 'number' ? desired - unavailable : share(100 - parseInt(unavailable));
-  // One replica with a maxUnavailable of one would otherwise pass with nothing running.
+  // Require at least one replica, or `replicas: 1` with `maxUnavailable: 1` would pass with nothing running.
   return Math.max(needed, Math.min(desired, 1));
 }
 
-/** A deadline that passed before this run says nothing: the run may have fixed the cause in another object. */
-function hasRunOutOfTime(object: Deployment, { initial, settings }: HealthContext): boolean {
+/**
+ * Checks whether the progress deadline was exceeded during this run. An earlier one is ignored, because this run may
+ * have fixed the cause in another object.
+ */
+function hasExceededDeadline(object: Deployment, { initial, settings }: HealthContext): boolean {
   const [now, before] = [object, initial].map((version) => conditionOf(version, 'Progressing'));
   const isNew = now?.reason !== before?.reason || now?.lastUpdateTime !== before?.lastUpdateTime;
   return settings.timeoutSeconds === undefined && now?.reason === 'ProgressDeadlineExceeded' && isNew;
 }
 
-/** Where the controller keeps no deadline, or has none left to pass, davit has to count. */
-function limitOf(object: Deployment): number | undefined {
+/**
+ * Returns the timeout that davit must enforce itself, or undefined if the controller is timing the progress deadline.
+ */
+function fallbackTimeoutOf(object: Deployment): number | undefined {
   const condition = conditionOf(object, 'Progressing');
   if (condition === undefined) return WITHOUT_DEADLINE_SECONDS;
   const isClockRunning = condition.status === 'True' && condition.reason !== 'NewReplicaSetAvailable';

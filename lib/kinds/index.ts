@@ -20,18 +20,20 @@ import { service } from './service.ts';
 import { statefulSet } from './stateful-set.ts';
 import { healthByConditions } from './status/by-conditions.ts';
 
+export const DEFAULT_GLOBAL_TIMEOUT_SECONDS = 300;
+
 const ordinary = defineKind({});
 const configuration = defineKind({ phase: PHASE.configuration, timeoutSeconds: 30 });
 const constraint: Kind = { ...configuration, constrainsOthers: true };
 const usedBy = (...kinds: string[]): Kind => ({ ...configuration, usedBy: kinds });
-/** A controller deletes such a Secret unless its ServiceAccount is there first. */
-const accountToken = defineKind({ phase: PHASE.configuration + 1 });
+/** A token Secret is applied after its ServiceAccount, because the token controller deletes it otherwise. */
+const serviceAccountToken = defineKind({ phase: PHASE.configuration + 1 });
 const admission = defineKind({ phase: PHASE.admission, constrainsOthers: true });
 
 const POD_CONTROLLERS = ['Deployment.apps', 'StatefulSet.apps', 'DaemonSet.apps', 'CronJob.batch'];
 const RBAC = 'rbac.authorization.k8s.io';
 
-// A kind has a file of its own once it has a status to judge.
+// A kind whose status must be evaluated has its own file. The others are defined inline.
 const KINDS: Readonly<Record<string, Kind>> = {
   [CRD]: customResourceDefinition,
   'APIService.apiregistration.k8s.io': apiService,
@@ -65,8 +67,8 @@ const KINDS: Readonly<Record<string, Kind>> = {
   'StorageClass.storage.k8s.io': usedBy('PersistentVolumeClaim', 'StatefulSet.apps'),
 };
 
-// The groups that Kubernetes itself serves, each with the rules for its other kinds. The suffix k8s.io is no guide:
-// gateway.networking.k8s.io, for one, is made of CRDs.
+// The API groups built into Kubernetes, each with the rules for its kinds that are not in KINDS. The suffix k8s.io does
+// not identify them: gateway.networking.k8s.io, for example, consists of CRDs.
 const BUILT_IN_GROUPS = new Map<string, Kind>([
   ...['', 'apps', 'autoscaling', 'batch', 'policy'].map((group) => [group, ordinary] as const),
   ...inK8sIo(ordinary, 'apiextensions', 'apiregistration', 'certificates', 'coordination', 'discovery', 'events'),
@@ -84,29 +86,33 @@ export function rulesOfKind(kind: GroupKind): Kind {
   return (Object.hasOwn(KINDS, key) ? KINDS[key] : BUILT_IN_GROUPS.get(kind.group)) ?? customResource;
 }
 
+/** Returns the rules for an object. For Secrets and Pods, they depend on the object's content as well as its kind. */
 export function rulesOf(object: KubeObject): Kind {
   const rules = rulesOfKind(typeOf(object));
-  if (object.type === 'kubernetes.io/service-account-token' && rules === configuration) return accountToken;
+  if (object.type === 'kubernetes.io/service-account-token' && rules === configuration) return serviceAccountToken;
   const restarts = (valueAt(object, 'spec', 'restartPolicy') ?? 'Always') === 'Always';
   return rules === servicePod && !restarts ? taskPod : rules;
 }
 
-/** Whether there is more to its verdict than that it exists. Only then does it have to be read in full. */
+/**
+ * Checks whether the verdict depends on the object's status. If not, the object's metadata is all that must be read.
+ */
 export function hasHealth(kind: GroupKind, settings: Settings = {}): boolean {
   return rulesOfKind(kind).health !== undefined || settings.rolloutConditions !== undefined;
 }
 
 export function healthOf(object: StoredObject, context: HealthContext): Health {
   const rules = rulesOf(object);
-  // On a CRD, conditions are about its instances.
+  // Rollout conditions on a CRD apply to its custom resources, not to the CRD itself.
   const conditions = rules === customResourceDefinition ? undefined : context.settings.rolloutConditions;
   if (conditions) return healthByConditions(object, conditions, context);
   return rules.health?.(object, context) ?? ready('');
 }
 
-export const DEFAULT_GLOBAL_TIMEOUT_SECONDS = 300;
-
-/** An object's own timeout beats its kind's and the default global one. A global timeout that was given caps all. */
+/**
+ * Returns an object's timeout in seconds. Its timeout annotation overrides both its kind's timeout and the default
+ * global timeout. An explicit global timeout caps all of them.
+ */
 export function timeoutOf(object: KubeObject, settings: Settings, globalTimeoutSeconds: number | undefined): number {
   if (settings.timeoutSeconds !== undefined) return Math.min(settings.timeoutSeconds, globalTimeoutSeconds ?? Infinity);
   return Math.min(rulesOf(object).timeoutSeconds, globalTimeoutSeconds ?? DEFAULT_GLOBAL_TIMEOUT_SECONDS);
@@ -120,27 +126,32 @@ export function runsPods(kind: GroupKind): boolean {
   return rulesOfKind(kind).podTemplatePath !== undefined;
 }
 
-/** The `metadata` and `spec` of the pods that the object runs, if it runs any. */
+/** Returns the `metadata` and `spec` of the pods that the object runs, or undefined if it runs none. */
 export function podTemplateOf(object: KubeObject): Fields | undefined {
   const path = rulesOf(object).podTemplatePath;
   const template = path && valueAt(object, ...path);
   return isFields(template) ? template : undefined;
 }
 
-/** A task's state as far as the object alone tells. Undefined for what is no task, too. */
+/**
+ * Returns a task's state without looking at its pods. Returns undefined if the state depends on them, or if the object
+ * is not a task.
+ */
 export function taskStateOf(object: StoredObject): TaskState | undefined {
   return rulesOf(object).task?.state(object, { related: () => undefined });
 }
 
-/** A task with `verify: "false"` may run for days, so no later deploy waits for it. */
+/**
+ * Checks whether the object is a task with `verify: "false"`. It may run for days, so later deploys don't wait for it.
+ */
 export function isUnverifiedTask(object: StoredObject): boolean {
   return rulesOf(object).task !== undefined && settingsOf(object.metadata.annotations).verify === false;
 }
 
-/** Whether a task is running, as far as the object alone tells. A Job counts its running pods as ready. */
+/** Checks whether a task is running, without looking at its pods. A Job counts its running pods in `status.ready`. */
 export function isTaskRunning(object: StoredObject): boolean {
   const state = taskStateOf(object);
-  const hasProgress = ['ready', 'succeeded'].some((count) => Number(valueAt(object, 'status', count)) > 0);
+  const hasProgress = ['ready', 'succeeded'].some((field) => Number(valueAt(object, 'status', field)) > 0);
   return state === undefined ? hasProgress : state === 'running';
 }
 
@@ -148,17 +159,21 @@ export function isFinishedTask(object: StoredObject): boolean {
   return ['succeeded', 'failed'].includes(taskStateOf(object) ?? '');
 }
 
-/** Whether this is a custom resource with a pod template in the usual place, as an Argo Rollout has. */
+/** Checks whether this is a custom resource with a pod template at `spec.template`, such as an Argo Rollout. */
 export function isCustomWorkload(object: KubeObject): boolean {
   return isCustom(typeOf(object)) && valueAt(object, 'spec', 'template', 'spec', 'containers') !== undefined;
 }
 
-/** Says what is lost with this object that no later deploy can bring back, if anything is. */
+/**
+ * Describes what deleting this object would destroy for good. Returns undefined if a later deploy could restore it all.
+ */
 export function dataLossRiskOf({ id, object }: LiveObject): string | undefined {
   return rulesOfKind(id).dataLossRisk?.(object);
 }
 
-/** Returns `body` without what only `holder` can have as long as it exists, such as a Service's node ports. */
+/**
+ * Returns `body` without the values that are allocated to `holder` until it is deleted, such as a Service's node ports.
+ */
 export function withoutAllocationsOf(holder: StoredObject, body: KubeObject): KubeObject {
   return rulesOf(body).withoutAllocationsOf?.(holder, body) ?? body;
 }

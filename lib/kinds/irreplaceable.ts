@@ -4,16 +4,20 @@ import { controllerOf, filterLabelsAndAnnotations, type StoredObject } from '../
 import type { LiveObject } from '../resource/resource.ts';
 import { CRD } from './custom-resource-definition.ts';
 
-/** The kinds that hold data, or other objects, which no deploy can bring back. */
+/** The kinds that hold data or other objects, which a later deploy can't restore. */
 export const IRREPLACEABLE_KINDS: readonly string[] = ['PersistentVolumeClaim', 'PersistentVolume', 'Namespace', CRD];
 
-/** Whether it would be a loss if the garbage collector deleted this object along with its owner. */
+/**
+ * Checks whether the garbage collector must not delete this object with its owner: it holds data or has a keep mark.
+ */
 export function isIrreplaceable(live: LiveObject): boolean {
   const holdsData = IRREPLACEABLE_KINDS.includes(kindKey(live.id)) && !isEphemeralVolume(live);
   return holdsData || ownKeepMarkOf(live.object) !== undefined;
 }
 
-/** Its keep mark, unless Kubernetes has only copied that, as from a Deployment to its ReplicaSets. */
+/**
+ * Returns the object's keep mark, unless a controller only copied it there, as from a Deployment to its ReplicaSets.
+ */
 export function ownKeepMarkOf({ metadata }: StoredObject): string | undefined {
   if (keepMarkOf(metadata) === undefined) return undefined;
   const copies = metadata.managedFields?.filter(({ manager }) => manager === 'kube-controller-manager') ?? [];
@@ -23,7 +27,7 @@ export function ownKeepMarkOf({ metadata }: StoredObject): string | undefined {
 }
 
 /**
- * Such a claim is meant to end with its pod:
+ * Checks whether this is the PersistentVolumeClaim of an ephemeral volume, which is meant to be deleted with its pod:
  * https://kubernetes.io/docs/concepts/storage/ephemeral-volumes/#persistentvolumeclaim-naming
  */
 function isEphemeralVolume({ id, object }: LiveObject): boolean {

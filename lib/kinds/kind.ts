@@ -13,109 +13,113 @@ export const PHASE = {
 } as const;
 
 export interface Crashes {
-  /** How often the container has crashed. Absent if the kubelet will not restart it. */
+  /** How many times the container has crashed. Undefined if the kubelet will not restart it. */
   readonly count: number | undefined;
-  /** Present while it is up again: the time by which it has stayed up for long enough to have recovered. */
-  readonly provenAt?: number;
+  /** Set while the container is running again: the time at which it counts as recovered, if it stays up. */
+  readonly recoveredAt?: number;
 }
 
-/** Something wrong that may yet pass, such as an image that isn't pushed yet. It is fatal once it has lasted. */
+/** A problem that may be temporary, such as an image that isn't pushed yet. It is fatal after the grace period. */
 export interface BadSign {
-  /** The same for as long as the trouble is, however its wording changes. */
+  /** Identifies the problem, and stays the same when the wording of `detail` changes. */
   readonly key: string;
   readonly detail: string;
-  /** Waiting won't help. */
+  /** The problem is permanent, so it gets no grace period. */
   readonly isFinal?: boolean;
-  /** A ConfigMap or Secret is missing, which something else in the run may be about to make. */
+  /** A ConfigMap or Secret is missing. Another object of the run may be about to create it. */
   readonly lacksConfiguration?: boolean;
-  /** The pod's events have not arrived, and may show another cause, or a pull in progress. */
+  /** The pod's events have not been fetched yet. They may show a different cause, or a pull in progress. */
   readonly awaitsEvents?: boolean;
-  /** Present if the trouble is a crash. */
+  /** Present if the problem is a crash. */
   readonly crashes?: Crashes;
 }
 
 export interface Health {
-  /** `silent`: no status yet, from a kind that may never publish one. */
+  /** `silent` means that there is no usable status yet, and the controller may never publish one. */
   readonly state: 'ready' | 'unverified' | 'failed' | 'timed-out' | 'progressing' | 'silent';
   readonly detail: string;
   readonly badSigns?: readonly BadSign[];
-  /** How long after the write this state is a timeout, unless the object has a timeout of its own. */
+  /** How long after the write the object times out in this state, unless it has a timeout annotation. */
   readonly limitSeconds?: number;
-  /** A pod of an earlier revision that the rollout can't get past until it is deleted. */
+  /** A pod of an earlier revision that blocks the rollout until it is deleted. */
   readonly blocker?: StoredObject;
 }
 
-export interface Surroundings {
-  /** The objects that have these labels, in the same namespace if the kind has any. Undefined until they have been fetched. */
+/** Gives health checks access to other objects in the cluster, such as a workload's pods. */
+export interface ClusterReader {
+  /**
+   * Returns the objects of a kind that have these labels, from the same namespace if the kind is namespaced. Returns
+   * undefined until they have been fetched.
+   */
   readonly related: <Related>(kind: GroupKind, labels: Labels) => (Related & StoredObject)[] | undefined;
-  /** Whether `related` gave nothing because the user may not list that kind. */
+  /** Checks whether `related` returned undefined because the user may not list that kind. */
   readonly isHidden?: (kind: GroupKind) => boolean;
 }
 
 export interface PodLabels {
-  /** As this run deploys them. */
+  /** The pod labels of the workloads that this run deploys. */
   readonly incoming: readonly Labels[];
-  /** Those that go with the workloads that this run relabels or prunes. */
+  /** The pod labels that will disappear, because this run relabels or prunes their workloads. */
   readonly outgoing: readonly Labels[];
 }
 
-export interface HealthContext extends Surroundings {
+export interface HealthContext extends ClusterReader {
   readonly api: ApiResource;
   readonly settings: Settings;
-  /** The object as this run wrote it, or found it if it wasn't written. */
+  /** The object right after this run wrote it, or as the run found it if it wasn't written. */
   readonly initial: StoredObject;
   readonly wasWritten: boolean;
-  /** The object before this run wrote it, unless it is new. */
+  /** The object before this run wrote it. Undefined if it is new. */
   readonly previous?: StoredObject;
-  /** What had its name before this run's write. Unlike `previous`, that may be an object that the run replaced. */
+  /** The object that had this name before the write. Unlike `previous`, it may be one that the run replaced. */
   readonly found?: StoredObject;
-  /** What its template asks for, if the run has one. */
+  /** The object as its template specifies it, if the run has a template for it. */
   readonly wanted?: KubeObject;
   /** The pod labels of the release's workloads in the same namespace. */
   readonly podLabels: PodLabels;
   readonly isHidden: (kind: GroupKind) => boolean;
 }
 
-/** A task runs to its end. `idle`: its main containers have not started, so it may be replaced. */
+/** A task runs to completion. It is `idle` until its main containers start, and may be replaced until then. */
 export type TaskState = 'idle' | 'running' | 'succeeded' | 'failed';
 
-/** All that davit knows about one kind. */
+/** The rules that davit follows for one kind. */
 export interface Kind<Shape = unknown> {
   readonly phase: number;
   readonly method: DeployMethod;
   readonly timeoutSeconds: number;
   /** Whether later phases wait for its verdict. */
   readonly holdsUpLaterPhases?: boolean;
-  /** Absent for a kind that is ready once it exists. */
+  /** Evaluates the object's health. Omitted for a kind that is ready as soon as it exists. */
   health?(object: Shape & StoredObject, context: HealthContext): Health;
-  /** What to try when it fails or times out, and its pods don't show why. */
+  /** What to try when the object fails or times out, and its pods don't show why. */
   readonly advice?: string;
-  /** The pods of its current revision. Undefined until they have been fetched. */
-  pods?(object: Shape & StoredObject, surroundings: Surroundings): StoredObject[] | undefined;
-  /** Where its pod template is. The path is empty for a Pod. */
+  /** Returns the pods of the current revision, or undefined until they have been fetched. */
+  pods?(object: Shape & StoredObject, reader: ClusterReader): StoredObject[] | undefined;
+  /** The path to the pod template. It is empty for a Pod. */
   readonly podTemplatePath?: readonly string[];
-  /** The labels that its health looks for on pods. Knowing them beforehand lets many objects share one watch. */
+  /** Returns the pod labels that `health` will query. Knowing them in advance lets many objects share one watch. */
   podSelector?(object: Shape & KubeObject): Labels;
-  /** Says what is lost with this object that no later deploy can bring back. It is then deleted only with consent. */
+  /** Describes what deleting this object would destroy for good. Such an object is deleted only with consent. */
   dataLossRisk?(object: Shape & StoredObject): string | undefined;
-  /** Whether going back from `current` to `earlier` would delete data. */
+  /** Checks whether rolling back from `current` to `earlier` would delete data. */
   losesDataOnRestore?(earlier: Shape & StoredObject, current: Shape & StoredObject): boolean;
-  /** Its objects can reject other objects, or keep them from becoming healthy, so a rollback restores them first. */
+  /** Whether its objects can reject other objects or keep them unhealthy. A rollback restores these first. */
   readonly constrainsOthers?: boolean;
-  /** For a class or a ClusterRole, the kinds that may use it from any namespace. */
+  /** For a ClusterRole or a class such as StorageClass, the kinds that may use it from any namespace. */
   readonly usedBy?: readonly string[];
   /** The paths that may change on a live object, for a kind whose other fields of `spec` are immutable. */
   readonly mutableFields?: RegExp;
-  /** Returns `body` without the addresses and ports that `holder` has allocated, and frees only when it is deleted. */
+  /** Returns `body` without the addresses and ports that are allocated to `holder` until it is deleted. */
   withoutAllocationsOf?(holder: StoredObject, body: KubeObject): KubeObject;
   readonly task?: {
     readonly runsEveryDeploy: boolean;
-    /** Undefined while it depends on pods that have not been fetched. */
-    state(object: Shape & StoredObject, surroundings: Surroundings): TaskState | undefined;
+    /** Returns undefined if the state depends on pods that have not been fetched yet. */
+    state(object: Shape & StoredObject, reader: ClusterReader): TaskState | undefined;
   };
 }
 
-/** A kind whose rules are the defaults, except for `rules`. */
+/** Returns the default rules, overridden by `rules`. */
 export function defineKind<Shape>(rules: Partial<Kind<Shape>>): Kind<Shape> {
   return { phase: PHASE.workloads, method: 'apply', timeoutSeconds: 300, ...rules };
 }

@@ -4,6 +4,6 @@ import { defineKind, failed, PHASE, ready } from './kind.ts';
 export const namespace = defineKind<V1Namespace>({
   phase: PHASE.definitions,
   holdsUpLaterPhases: true,
-  dataLossRisk: () => 'everything in it would go with it',
+  dataLossRisk: () => 'everything in it would be deleted with it',
   health: ({ status }) => (status?.phase === 'Terminating' ? failed('it is being deleted') : ready('')),
 });

@@ -10,22 +10,26 @@ export function templateOf(workload: KubeObject): unknown {
   return valueAt(workload, 'spec', 'template');
 }
 
-/** After someone's `rollout undo` the workload becomes ready, but not with what this run deployed. */
+/**
+ * Checks whether someone else changed the pod template during the rollout. After a `kubectl rollout undo`, for example,
+ * the workload becomes ready, but not with what this run deployed.
+ */
 export function isOverwritten(workload: StoredObject, { initial, found }: HealthContext): boolean {
   const [now, written] = [workload, initial].map(templateOf);
   if (isDeepStrictEqual(now, written)) return false;
-  const claimsDiffer = (manager: string): boolean =>
-    !isDeepStrictEqual(claimsOnTemplate(workload, manager), claimsOnTemplate(initial, manager));
-  // An undo may only add to the template, if the deploy only removed from it.
+  const managedFieldsDiffer = (manager: string): boolean =>
+    !isDeepStrictEqual(managedTemplateFields(workload, manager), managedTemplateFields(initial, manager));
+  // The old template is back. The checks below would miss that if the deploy only removed fields.
   if (found && isDeepStrictEqual(now, templateOf(found))) return true;
-  if (claimsOnTemplate(workload, UNDO_MANAGER).length > 0 && claimsDiffer(UNDO_MANAGER)) return true;
-  // Tools restart pods by adding to the template, or by changing an annotation of their own.
-  if (claimsOnTemplate(initial, FIELD_MANAGER).length === 0) return !contains(now, written, 'annotations');
-  // Whoever changes a field takes it from davit. A reloader that updates its own variable takes none.
-  return !contains(now, written) && claimsDiffer(FIELD_MANAGER);
+  if (managedTemplateFields(workload, UNDO_MANAGER).length > 0 && managedFieldsDiffer(UNDO_MANAGER)) return true;
+  // Tools restart pods by adding to the template or by changing their own annotation, so neither counts.
+  if (managedTemplateFields(initial, FIELD_MANAGER).length === 0) return !contains(now, written, 'annotations');
+  // Changing a field takes its ownership from davit. A reloader that updates its own variable takes no field.
+  return !contains(now, written) && managedFieldsDiffer(FIELD_MANAGER);
 }
 
-function claimsOnTemplate({ metadata }: StoredObject, name: string): unknown[] {
+/** Returns the managedFields entries of one field manager, reduced to the pod template. */
+function managedTemplateFields({ metadata }: StoredObject, name: string): unknown[] {
   const entries = metadata.managedFields?.filter(({ manager }) => manager === name) ?? [];
   return entries.flatMap(({ time, fieldsV1 }) => {
     const fields = fieldsV1?.['f:spec']?.['f:template'];
@@ -33,7 +37,7 @@ function claimsOnTemplate({ metadata }: StoredObject, name: string): unknown[] {
   });
 }
 
-/** Whether `whole` has all of `part`, other than what is under the key `ignored`. */
+/** Checks whether `whole` contains all of `part`, ignoring anything under the key `ignored`. */
 function contains(whole: unknown, part: unknown, ignored?: string): boolean {
   if (Array.isArray(part)) {
     return Array.isArray(whole) && part.every((item) => whole.some((other) => contains(other, item, ignored)));

@@ -3,19 +3,19 @@ import { defineKind, failed, PHASE, progressing, ready, unverified } from './kin
 
 const STORAGE_CLASS = { group: 'storage.k8s.io', kind: 'StorageClass' };
 
-const dataLossRisk = (): string => "its volume's data may go with it";
+const dataLossRisk = (): string => "its volume's data may be deleted with it";
 
 export const persistentVolume = defineKind({ phase: PHASE.configuration, timeoutSeconds: 30, dataLossRisk });
 
 export const persistentVolumeClaim = defineKind<V1PersistentVolumeClaim>({
   phase: PHASE.configuration,
-  advice: 'Check its storageClassName, and that a provisioner or a free volume can serve it.',
+  advice: 'Check its storageClassName, and that there is a provisioner or a free PersistentVolume for it.',
   dataLossRisk,
   mutableFields: /^spec\.(resources\.requests|volumeAttributesClassName)\b/,
   health({ spec, status }, { related, isHidden }) {
     if (status?.phase === 'Lost') return failed('it has lost its volume');
     if (status?.phase === 'Bound') return ready('bound');
-    // The server has filled in the default class, if there is one.
+    // The API server has already filled in the default StorageClass, if there is one.
     const name = spec?.storageClassName;
     if (!name) return progressing('it is not bound, and has no storage class');
     const classes = related<V1StorageClass>(STORAGE_CLASS, {});

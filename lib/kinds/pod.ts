@@ -1,6 +1,6 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import type { StoredObject } from '../resource/object.ts';
-import { containersOf, isAtWork, isReady, specOf, type Pod } from './pods/containers.ts';
+import { containersOf, isRunningMainContainers, isReady, specOf, type Pod } from './pods/containers.ts';
 import {
   defineKind,
   failed,
@@ -9,10 +9,10 @@ import {
   type Health,
   type HealthContext,
   type Kind,
-  type Surroundings,
+  type ClusterReader,
   type TaskState,
 } from './kind.ts';
-import { troublesOf, waitingOn } from './pods/pod-problems.ts';
+import { problemsOf, rolloutInProgress } from './pods/pod-problems.ts';
 
 const shared = {
   timeoutSeconds: 600,
@@ -21,7 +21,7 @@ const shared = {
   pods: (object: StoredObject) => [object],
 };
 
-/** A bare Pod that runs to its end, such as a migration. */
+/** A bare Pod that runs to completion, such as a migration. */
 export const taskPod: Kind<V1Pod> = defineKind<V1Pod>({
   ...shared,
   phase: PHASE.tasks,
@@ -31,16 +31,19 @@ export const taskPod: Kind<V1Pod> = defineKind<V1Pod>({
   health: (object, context) => (object.status?.phase === 'Succeeded' ? ready('completed') : unready(object, context)),
 });
 
-/** A bare Pod that restarts `Always`. */
+/** A bare Pod with `restartPolicy: Always`. */
 export const servicePod = defineKind<V1Pod>({
   ...shared,
   health: (object, context) =>
     isReady(object) && !runsOldImage(object, context) ? ready('ready') : unready(object, context),
 });
 
-/** A Pod's image can be changed in place, and the Pod stays Ready until the kubelet has restarted the container. */
+/**
+ * Checks whether a container still runs the image from before the write. A Pod's image can be changed in place, and the
+ * Pod stays Ready until the kubelet has restarted the container.
+ */
 function runsOldImage(object: Pod, { initial, previous }: HealthContext): boolean {
-  // The status may name any tag of an image, so it can't be compared with the spec.
+  // The status may report any tag of the image, so look for a restart instead of comparing it with the spec.
   const runOf = (pod: Pod, container: string): string => {
     const { containerID, restartCount, image } = containersOf(pod).find(({ name }) => name === container) ?? {};
     return [containerID, restartCount, image].join(' ');
@@ -51,18 +54,15 @@ function runsOldImage(object: Pod, { initial, previous }: HealthContext): boolea
   );
 }
 
-function unready(object: Pod, surroundings: Surroundings): Health {
+function unready(object: Pod, reader: ClusterReader): Health {
   const { phase = 'Pending' } = object.status ?? {};
-  if (phase !== 'Failed') return waitingOn([object], phase.toLowerCase(), surroundings);
-  return failed(
-    troublesOf(object)
-      .map(({ detail }) => detail)
-      .join(': ') || 'it failed',
-  );
+  if (phase !== 'Failed') return rolloutInProgress([object], phase.toLowerCase(), reader);
+  const details = problemsOf(object).map(({ detail }) => detail);
+  return failed(details.length > 0 ? details.join(': ') : 'it failed');
 }
 
 function state(object: V1Pod & StoredObject): TaskState {
   if (object.status?.phase === 'Succeeded') return 'succeeded';
   if (object.status?.phase === 'Failed') return 'failed';
-  return isAtWork(object) ? 'running' : 'idle';
+  return isRunningMainContainers(object) ? 'running' : 'idle';
 }

@@ -2,19 +2,26 @@ import { kindKey, typeOf, type GroupKind, type Identity } from '../resource/iden
 import { isFields, type Fields, type KubeObject } from '../resource/object.ts';
 import { isCustom, podTemplateOf, runsPods } from './index.ts';
 
-/** An object that another one names, and needs in order to work. */
+/** A reference from one object to another that it needs in order to work. */
 export interface ObjectReference {
   readonly kind: string;
   readonly name: string;
-  /** Absent if the reference doesn't say. */
+  /** Undefined if the reference doesn't specify a group. */
   readonly group?: string;
-  /** Empty if a cluster-scoped object names no namespace, in which case it may mean any. */
+  /** Empty if a cluster-scoped object specifies no namespace. The reference then matches any namespace. */
   readonly namespace: string;
-  /** The key under which it stands, such as `imagePullSecrets`. */
+  /** The field that holds the reference, such as `imagePullSecrets`. */
   readonly field: string;
 }
 
-/** The keys that name an object of a known kind, in built-in kinds and, by convention, in custom resources. */
+/** A user, group or ServiceAccount that a binding grants its role to. */
+export interface BindingSubject {
+  readonly kind: string;
+  readonly name: string;
+  readonly namespace: string;
+}
+
+/** The fields that refer to an object of a known kind, in built-in kinds and, by convention, in custom resources. */
 const KIND_BY_FIELD: readonly (readonly [field: RegExp, kind: string])[] = [
   [/secrets?[-_]?(name|(key)?(ref|reference|selector))?s?$|^credentialNames?$|^certificateRefs$/i, 'Secret'],
   [/config[-_]?maps?[-_]?(name|(key)?(ref|reference|selector))?s?$|^paramRef$|\/[\w-]+-headers$/i, 'ConfigMap'],
@@ -30,12 +37,12 @@ const KIND_BY_FIELD: readonly (readonly [field: RegExp, kind: string])[] = [
   [/^priorityLevelConfiguration$/, 'PriorityLevelConfiguration'],
 ];
 
-/** Under these keys, a map with a `kind` and a `name` is a reference to an object of that kind. */
+/** In these fields, a map with a `kind` and a `name` is a reference to an object of that kind. */
 const TYPED_FIELD = /(Refs?|References?|From)$|^(parameters|resource)$/;
 
 /**
- * Nothing below these keys is needed. They hold free text, or name what the object acts on (an autoscaler's target, a
- * binding's subjects) or what was used once, at its creation.
+ * These fields hold no dependencies. They contain free text, or name what the object acts on (an autoscaler's target, a
+ * binding's subjects) or what was used only once, at its creation.
  */
 const IGNORED_FIELD =
   /^(metadata|status|labels|annotations|matchLabels|selector|nodeSelector|schema|subjects|claimRef|dataSource(Ref)?|(scaleT|t)argetRefs?)$/;
@@ -60,20 +67,20 @@ const REFERRING_KINDS = new Set([
   'ValidatingWebhookConfiguration',
 ]);
 
-/** Whether objects of this kind can have references. To see those, they have to be read in full. */
+/** Checks whether objects of this kind can have references. If so, their metadata alone is not enough to find them. */
 export function canRefer(kind: GroupKind): boolean {
   return isCustom(kind) || runsPods(kind) || REFERRING_KINDS.has(kind.kind);
 }
 
-/** Every object that this one needs. */
+/** Returns references to all the objects that this one needs. */
 export function referencesOf(object: KubeObject): ObjectReference[] {
   if (!canRefer(typeOf(object))) return [];
   const { namespace = '', annotations } = object.metadata;
   const podSpec = podTemplateOf(object)?.spec;
-  const usesDefaultAccount = isFields(podSpec) && !podSpec.serviceAccountName && !podSpec.serviceAccount;
+  const usesDefaultServiceAccount = isFields(podSpec) && !podSpec.serviceAccountName && !podSpec.serviceAccount;
   return [
     ...referencesInMap(object, namespace),
-    ...(usesDefaultAccount ? referencesInMap({ serviceAccountName: 'default' }, namespace) : []),
+    ...(usesDefaultServiceAccount ? referencesInMap({ serviceAccountName: 'default' }, namespace) : []),
     // Ingress controllers take their settings, such as the Secret for basic authentication, from annotations.
     ...(object.kind === 'Ingress' ? referencesInMap(annotations ?? {}, namespace) : []),
   ];
@@ -83,6 +90,25 @@ export function refersTo(reference: ObjectReference, target: Identity): boolean 
   const isInNamespace = target.namespace === '' || [target.namespace, ''].includes(reference.namespace);
   const isOfKind = reference.kind === target.kind && (reference.group ?? target.group) === target.group;
   return isOfKind && reference.name === target.name && isInNamespace;
+}
+
+/**
+ * Returns the name of the ServiceAccount that a token Secret belongs to. The token controller fills in such a Secret,
+ * and deletes it along with the ServiceAccount.
+ */
+export function serviceAccountOfToken({ kind, metadata }: KubeObject): string | undefined {
+  return kind === 'Secret' ? metadata.annotations?.['kubernetes.io/service-account.name'] : undefined;
+}
+
+/** Returns the subjects of a RoleBinding or ClusterRoleBinding, and an empty list for any other object. */
+export function subjectsOf(object: KubeObject): BindingSubject[] {
+  const isBinding = kindKey(typeOf(object)).endsWith('RoleBinding.rbac.authorization.k8s.io');
+  const subjects = isBinding && Array.isArray(object.subjects) ? object.subjects.filter(isFields) : [];
+  return subjects.map((subject) => ({
+    kind: textAt(subject, 'kind') ?? '',
+    name: textAt(subject, 'name') ?? '',
+    namespace: textAt(subject, 'namespace') ?? object.metadata.namespace ?? '',
+  }));
 }
 
 function referencesInMap(map: Readonly<Fields>, namespace: string): ObjectReference[] {
@@ -95,9 +121,12 @@ function referencesInMap(map: Readonly<Fields>, namespace: string): ObjectRefere
   });
 }
 
-/** `secretName: tls`, `secretName: other-namespace/tls`, or either beside a `secretNamespace`. */
+/**
+ * Reads a reference given as a string: `secretName: tls` or `secretName: other-namespace/tls`, possibly next to a
+ * `secretNamespace`.
+ */
 function referencesByName(field: string, text: string, siblings: Readonly<Fields>, own: string): ObjectReference[] {
-  // A gRPC probe's `service` is no Service.
+  // The `service` of a gRPC probe is not a Kubernetes Service.
   const kind = field === 'service' ? undefined : kindNamedBy(field);
   if (kind === undefined) return [];
   const [name = '', prefix] = text.split('/').reverse();
@@ -106,7 +135,10 @@ function referencesByName(field: string, text: string, siblings: Readonly<Fields
   return [...namespaces].map((namespace) => ({ kind, name, namespace, field }));
 }
 
-/** `secretRef: {name: tls}`, `issuerRef: {kind: Issuer, name: ca}`, or `password: {name: db, key: password}`. */
+/**
+ * Reads a reference given as a map: `secretRef: {name: tls}`, `issuerRef: {kind: Issuer, name: ca}`, or `password:
+ * {name: db, key: password}`.
+ */
 function referencesByMap(field: string, map: Readonly<Fields>, own: string): ObjectReference[] {
   const [name, statedKind] = [textAt(map, 'name'), textAt(map, 'kind')];
   if (name === undefined) return [];
@@ -136,34 +168,13 @@ function capitalized(word: string): string {
 function groupIn(map: Readonly<Fields>): string | undefined {
   const apiVersion = textAt(map, 'apiVersion');
   const group = textAt(map, 'group') ?? textAt(map, 'apiGroup');
-  // Gateway API takes `core` for the group that has no name.
-  return group === 'core' ? '' : (group ?? (apiVersion && typeOf({ apiVersion, kind: '' }).group));
+  // Gateway API accepts `core` as the name of the core group.
+  if (group === 'core') return '';
+  if (group !== undefined || apiVersion === undefined) return group;
+  return typeOf({ apiVersion, kind: '' }).group;
 }
 
 function textAt(map: Readonly<Fields>, key: string): string | undefined {
   const value = map[key];
   return typeof value === 'string' && value !== '' ? value : undefined;
-}
-
-/** The ServiceAccount that a Secret is a token of. A controller fills it in, and deletes it along with that account. */
-export function serviceAccountOfToken({ kind, metadata }: KubeObject): string | undefined {
-  return kind === 'Secret' ? metadata.annotations?.['kubernetes.io/service-account.name'] : undefined;
-}
-
-/** A user, group or ServiceAccount that a binding grants its role to. */
-export interface BindingSubject {
-  readonly kind: string;
-  readonly name: string;
-  readonly namespace: string;
-}
-
-/** The subjects of a RoleBinding or ClusterRoleBinding. Any other object has none. */
-export function subjectsOf(object: KubeObject): BindingSubject[] {
-  const isBinding = kindKey(typeOf(object)).endsWith('RoleBinding.rbac.authorization.k8s.io');
-  const subjects = isBinding && Array.isArray(object.subjects) ? object.subjects.filter(isFields) : [];
-  return subjects.map((subject) => ({
-    kind: textAt(subject, 'kind') ?? '',
-    name: textAt(subject, 'name') ?? '',
-    namespace: textAt(subject, 'namespace') ?? object.metadata.namespace ?? '',
-  }));
 }

@@ -3,23 +3,26 @@ import type { V1ReplicaSet } from '@kubernetes/client-node';
 import { isTerminating, valueAt } from '../resource/object.ts';
 import { hasEnded, POD, type Pod } from './pods/containers.ts';
 import { ready, unverified, type HealthContext } from './kind.ts';
-import { waitingOn } from './pods/pod-problems.ts';
+import { rolloutInProgress } from './pods/pod-problems.ts';
 import { defineWorkload, podsOf } from './workload.ts';
 
-/** A ReplicationController is judged in the same way. */
+/** These rules also apply to ReplicationControllers. */
 export const replicaSet = defineWorkload<V1ReplicaSet>({}, (object, context) => {
   const desired = object.spec?.replicas ?? 1;
   const available = object.status?.availableReplicas ?? 0;
   const progress = `${available} of ${desired} replicas available`;
   const pods = podsOf(object, context);
-  if (isRetemplated(context) || pods?.some((pod) => runsOtherImages(pod, object))) {
+  if (hasTemplateChanged(context) || pods?.some((pod) => runsOtherImages(pod, object))) {
     return unverified('its pods are updated only when they are deleted');
   }
   const isKnown = pods !== undefined || context.isHidden(POD);
-  return available === desired && isKnown ? ready(progress) : waitingOn(pods ?? [], progress, context);
+  return available === desired && isKnown ? ready(progress) : rolloutInProgress(pods ?? [], progress, context);
 });
 
-/** Its pods name no revision, so this is what shows a change that an earlier run made. */
+/**
+ * Checks whether a pod runs images other than the template's. A ReplicaSet's pods have no revision label, so this is
+ * the only way to detect a template change made by an earlier run.
+ */
 function runsOtherImages(pod: Pod, { spec }: V1ReplicaSet): boolean {
   const images = new Set(pod.spec?.containers.map(({ image }) => image));
   return (
@@ -27,7 +30,7 @@ function runsOtherImages(pod: Pod, { spec }: V1ReplicaSet): boolean {
   );
 }
 
-function isRetemplated({ initial, previous = initial }: HealthContext): boolean {
+function hasTemplateChanged({ initial, previous = initial }: HealthContext): boolean {
   const [before, after] = [previous, initial].map((version) => valueAt(version, 'spec', 'template'));
   const hadPods = [previous, initial].every((version) => valueAt(version, 'spec', 'replicas') !== 0);
   return hadPods && !isDeepStrictEqual(before, after);

@@ -15,7 +15,8 @@ import { hasEnded, type Pod, POD } from './pods/containers.ts';
 export const service = defineKind<V1Service>({
   timeoutSeconds: 420,
   podSelector: ({ spec }) => spec?.selector ?? {},
-  advice: "Check its selector, or a LoadBalancer's events. To need no pods, set davit.dev/skip-endpoint-validation.",
+  advice:
+    "Check its selector, or a LoadBalancer's events. If it needs no pods, set davit.dev/skip-endpoint-validation.",
   withoutAllocationsOf: withoutAddressesOf,
   health({ spec, status }, context) {
     if (spec?.type === 'LoadBalancer') {
@@ -25,13 +26,13 @@ export const service = defineKind<V1Service>({
     const selector = spec?.selector ?? {};
     const needsPods = spec?.type !== 'ExternalName' && Object.keys(selector).length > 0;
     return needsPods && !context.settings.skipEndpointValidation
-      ? selection(selector, context)
+      ? selectorHealth(selector, context)
       : ready('needs no pods');
   },
 });
 
-function selection(selector: Labels, { related, podLabels, isHidden }: HealthContext): Health {
-  // That workload's own verdict says whether the pods come up, and knows whether there should be any.
+function selectorHealth(selector: Labels, { related, podLabels, isHidden }: HealthContext): Health {
+  // The selected workload has its own verdict, which covers whether its pods start and whether it should have any.
   if (podLabels.incoming.some((labels) => matchesLabels(labels, selector))) return ready('selects a deployed workload');
   const stays = (labels: Labels | undefined): boolean => !podLabels.outgoing.some((old) => matchesLabels(labels, old));
   const pods = related<Pod>(POD, selector);
@@ -47,10 +48,14 @@ function selection(selector: Labels, { related, podLabels, isHidden }: HealthCon
       return matchesLabels(labels, selector) && stays(labels);
     });
   const isIdle = selected.length > 0 && selected.every((workload) => valueAt(workload, 'spec', 'replicas') === 0);
-  return isIdle ? ready('selects a workload of 0 replicas') : progressing('its selector matches no pod that stays');
+  if (isIdle) return ready('selects a workload of 0 replicas');
+  return progressing('its selector matches no pods, other than ones this deploy removes');
 }
 
-/** A Service's successor may ask for the address and ports that the old one holds until it is deleted. */
+/**
+ * Returns `body` without the cluster IPs and node ports of `live`. A replacement Service may request them, but they
+ * stay allocated until the old Service is deleted.
+ */
 function withoutAddressesOf(live: StoredObject, body: KubeObject): KubeObject {
   const portsOf = (object: KubeObject): Fields[] => (valueAt(object, 'spec', 'ports') ?? []) as Fields[];
   if (!Array.isArray(portsOf(body))) return body;

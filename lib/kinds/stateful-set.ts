@@ -1,9 +1,9 @@
 import type { V1StatefulSet } from '@kubernetes/client-node';
 import { isTerminating, valueAt, type StoredObject } from '../resource/object.ts';
 import { isReady, type Pod } from './pods/containers.ts';
-import { ready, unverified, type Health, type HealthContext, type Surroundings } from './kind.ts';
+import { ready, unverified, type Health, type HealthContext, type ClusterReader } from './kind.ts';
 import { conditionOf } from './status/status.ts';
-import { badSignsOf, waitingOn } from './pods/pod-problems.ts';
+import { badSignsOf, rolloutInProgress } from './pods/pod-problems.ts';
 import { defineWorkload, podsOf } from './workload.ts';
 
 type StatefulSet = V1StatefulSet & StoredObject;
@@ -16,7 +16,7 @@ export const statefulSet = defineWorkload<V1StatefulSet>(
       /^spec\.(replicas|ordinals|template|updateStrategy|persistentVolumeClaimRetentionPolicy|minReadySeconds|revisionHistoryLimit)\b/,
     dataLossRisk: ({ spec }) =>
       spec?.persistentVolumeClaimRetentionPolicy?.whenDeleted === 'Delete'
-        ? 'its volume claims would go with it'
+        ? 'its PersistentVolumeClaims would be deleted with it'
         : undefined,
     losesDataOnRestore(earlier, current) {
       const policies = [earlier, current].map(({ spec }) => spec?.persistentVolumeClaimRetentionPolicy?.whenScaled);
@@ -51,24 +51,24 @@ function rollout(object: StatefulSet, context: HealthContext): Health {
   // The controller never replaces a pod that has not become ready:
   // https://kubernetes.io/docs/concepts/workloads/controllers/statefulset/#forced-rollback
   const stuck = podsOf(object, context)?.find((pod) => isOutdated(pod, object) && !isReady(pod) && !isTerminating(pod));
-  const obstacle = stuck
+  const stuckPodNote = stuck
     ? `; Pod/${stuck.metadata.name} of an earlier revision is not ready, and may have to be deleted`
     : '';
-  const health = waitingOn(pods(object, context) ?? [], progress + obstacle, context);
-  // A new revision that is failing too is not spread to further pods.
+  const health = rolloutInProgress(pods(object, context) ?? [], progress + stuckPodNote, context);
+  // Don't unblock the rollout if the new revision is failing too: that would spread it to more pods.
   return stuck && !health.badSigns?.length ? { ...health, blocker: blockerOf(object, context) } : health;
 }
 
-/** The pod that the controller is waiting for, if it is due for the update and has little hope of becoming ready. */
-function blockerOf(object: StatefulSet, context: Surroundings): Pod | undefined {
+/** Returns the pod that the controller is waiting for, if it is due to be updated and is unlikely to become ready. */
+function blockerOf(object: StatefulSet, context: ClusterReader): Pod | undefined {
   const { updateStrategy, ordinals } = object.spec ?? {};
   const unready = (podsOf(object, context) ?? []).filter((pod) => !isReady(pod) || isTerminating(pod));
   const [pod] = unready.sort((a, b) => ordinalOf(a) - ordinalOf(b));
   if (!pod || isTerminating(pod) || !isOutdated(pod, object) || updateStrategy?.type === 'OnDelete') return undefined;
   if (ordinalOf(pod) - (ordinals?.start ?? 0) < (updateStrategy?.rollingUpdate?.partition ?? 0)) return undefined;
-  // A pod that runs a revision which once rolled out may be recovering its data, and is left to do so.
+  // A pod of the last fully rolled-out revision may be recovering its data, so being unready is not enough.
   const isOfFailedRollout = revisionOf(pod) !== object.status?.currentRevision;
-  const isDown = badSignsOf(pod, context).some(({ crashes }) => crashes?.provenAt === undefined);
+  const isDown = badSignsOf(pod, context).some(({ crashes }) => crashes?.recoveredAt === undefined);
   const isUnschedulable = conditionOf(pod, 'PodScheduled')?.status === 'False';
   return isOfFailedRollout || isDown || isUnschedulable ? pod : undefined;
 }
@@ -77,6 +77,6 @@ function ordinalOf({ metadata }: Pod): number {
   return Number(metadata.name.split('-').at(-1));
 }
 
-function pods(object: StatefulSet, surroundings: Surroundings): Pod[] | undefined {
-  return podsOf(object, surroundings)?.filter((pod) => !isOutdated(pod, object));
+function pods(object: StatefulSet, reader: ClusterReader): Pod[] | undefined {
+  return podsOf(object, reader)?.filter((pod) => !isOutdated(pod, object));
 }

@@ -7,7 +7,7 @@ import {
   type Health,
   type HealthContext,
   type Kind,
-  type Surroundings,
+  type ClusterReader,
 } from './kind.ts';
 import { isOverwritten } from './overwritten.ts';
 import { isObserved, NOT_OBSERVED } from './status/status.ts';
@@ -23,11 +23,14 @@ export function isOwnedBy({ metadata }: StoredObject, owner: StoredObject): bool
   return metadata.ownerReferences?.some(({ uid }) => uid === owner.metadata.uid) ?? false;
 }
 
-export function podsOf(owner: StoredObject, { related }: Surroundings, labels = selectorOf(owner)): Pod[] | undefined {
+export function podsOf(owner: StoredObject, { related }: ClusterReader, labels = selectorOf(owner)): Pod[] | undefined {
   return related<Pod>(POD, labels)?.filter((pod) => isOwnedBy(pod, owner));
 }
 
-/** A kind that keeps pods of `spec.template` running. `rollout` only sees a status that describes this run's spec. */
+/**
+ * Defines a kind that keeps pods of `spec.template` running. `rollout` is called only once the controller has observed
+ * the current generation.
+ */
 export function defineWorkload<Shape>(
   rules: Partial<Kind<Shape>>,
   rollout: (workload: Shape & StoredObject, context: HealthContext) => Health,
@@ -35,7 +38,7 @@ export function defineWorkload<Shape>(
   return defineKind<Shape>({
     podTemplatePath: TEMPLATE_PATH,
     podSelector: selectorOf,
-    pods: (workload, surroundings) => podsOf(workload, surroundings),
+    pods: (workload, reader) => podsOf(workload, reader),
     health(workload, context) {
       if (isOverwritten(workload, context)) return failed('someone else changed its pod template during the rollout');
       const health = isObserved(workload) ? rollout(workload, context) : NOT_OBSERVED;

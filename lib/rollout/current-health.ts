@@ -5,8 +5,8 @@ import type { LiveObject } from '../resource/resource.ts';
 import type { Settings } from '../resource/annotations.ts';
 import { healthIn } from './health.ts';
 import type { Observer } from './observer.ts';
-import { lookAround } from './wait-until.ts';
-import { gistOf } from './verdict.ts';
+import { readWithRelated } from './wait-until.ts';
+import { summarizeHealth } from './verdict.ts';
 
 const STATES = {
   ready: 'ready',
@@ -17,7 +17,7 @@ const STATES = {
   'timed-out': 'failing',
 } as const;
 
-/** How an object is now, without waiting for it to change. */
+/** Returns an object's current health, without waiting for it to change. */
 export async function currentHealth(
   observer: Observer,
   live: LiveObject,
@@ -26,12 +26,14 @@ export async function currentHealth(
 ): Promise<Pick<MemberStatus, 'health' | 'detail'>> {
   if (isTerminating(live.object)) return { health: 'failing', detail: 'it is being deleted' };
   if (!hasHealth(live.id, settings)) return { health: 'ready', detail: '' };
-  // It may have been listed with its metadata alone.
+  // A kind with no health rule may have been listed as metadata only, but rollout conditions need its status.
   const object = hasHealth(live.id) ? live.object : ((await observer.client.get(live)) ?? live.object);
   const subject = { ...live, object, settings, timeoutSeconds: 0, wasWritten: false };
-  const health = await lookAround(observer.informers, subject, signal, (view) => healthIn(view, subject, observer));
+  const health = await readWithRelated(observer.informers, subject, signal, (view) =>
+    healthIn(view, subject, observer),
+  );
   return {
     health: health?.badSigns?.length ? 'failing' : STATES[health?.state ?? 'unverified'],
-    detail: gistOf(health),
+    detail: summarizeHealth(health),
   };
 }

@@ -9,28 +9,31 @@ import { type KubeObject, type Labels, matchesLabels, type StoredObject, valueAt
 import type { LiveObject } from '../resource/resource.ts';
 import { formatSelector } from '../resource/selector.ts';
 
-const MAX_PODS_LISTED_AHEAD = 50;
+const MAX_PREFETCHED_PODS = 50;
 
 export interface InformerSources {
   readonly client: Client;
   readonly discovery: Discovery;
-  /** Objects with these labels share a watch for each kind. Any other gets one of its own. */
+  /** Objects with these labels share one watch per kind. Every other object gets its own watch. */
   readonly shared: Labels | undefined;
-  /** Earlier lists of those objects. Watches carry on from them, so they miss nothing since. */
+  /** Earlier lists of those objects. Watches start at their resourceVersions, so they miss no change. */
   readonly listings: readonly Listing[];
-  /** The objects whose pods may be asked for. */
+  /** The objects whose pods may be queried. */
   readonly expected: readonly KubeObject[];
-  /** A list that was asked for ahead of the plan, if this one was. */
+  /** Returns the prefetched list for this query, if there is one. */
   readonly listedAhead?: (query: Query) => Promise<List | undefined> | undefined;
 }
 
-/** The list of a small input's pods, to be asked for ahead of the plan. For a large one, a wrong guess costs too much. */
+/**
+ * Returns the query with which to prefetch the input's pods. Returns undefined for a large input, where a wrong guess
+ * costs too much.
+ */
 export function podQueryFor(input: readonly KubeObject[], namespace: string): Query | undefined {
   const workloads = input.filter((object) => rulesOf(object).pods && !rulesOf(object).task);
-  const count = (object: KubeObject): number =>
+  const replicasOf = (object: KubeObject): number =>
     object.kind === 'DaemonSet' ? Infinity : Number(valueAt(object, 'spec', 'replicas') ?? 1);
   const [labels] = selectorsOf(workloads);
-  const isSmall = workloads.reduce((sum, object) => sum + count(object), 0) <= MAX_PODS_LISTED_AHEAD;
+  const isSmall = workloads.reduce((sum, object) => sum + replicasOf(object), 0) <= MAX_PREFETCHED_PODS;
   if (labels === undefined || Object.keys(labels).length === 0 || !isSmall) return undefined;
   return { mayLag: true, ...sharedQuery(coreApi('Pod'), namespace, labels, selectorsOf(input)) };
 }
@@ -39,6 +42,7 @@ function selectorsOf(objects: readonly KubeObject[]): Labels[] {
   return objects.map((object) => rulesOf(object).podSelector?.(object)).filter((labels) => labels !== undefined);
 }
 
+/** Returns a query that covers `labels` and all of `selectors` that have the same first label key. */
 function sharedQuery(api: ApiResource, namespace: string, labels: Labels, selectors: readonly Labels[]): Query {
   const [key] = Object.keys(labels);
   if (key === undefined) return { api, namespace: api.namespaced ? namespace : '' };
@@ -46,11 +50,11 @@ function sharedQuery(api: ApiResource, namespace: string, labels: Labels, select
   return { api, namespace, labelSelector: `${key} in (${[...values].sort().join(',')})` };
 }
 
-/** A run's watches, started on first use and shared: about one for each kind and namespace. */
+/** Starts a run's informers on first use and shares them, so there is about one per kind and namespace. */
 export class InformerFactory {
   readonly #sources: InformerSources;
   readonly #informers = new Map<string, Informer>();
-  readonly #answers = new Map<string, Informer | undefined>();
+  readonly #informersBySelector = new Map<string, Informer | undefined>();
   readonly #listedPods = new Map<string, readonly StoredObject[]>();
   readonly #selectors: readonly Labels[];
   readonly #stopped = new AbortController();
@@ -60,7 +64,7 @@ export class InformerFactory {
     this.#selectors = selectorsOf(sources.expected);
   }
 
-  /** The feed that has this object. */
+  /** Returns the informer that watches this object. */
   of({ id, api, object }: LiveObject): Informer {
     const { shared, listings } = this.#sources;
     const { namespace } = id;
@@ -74,18 +78,21 @@ export class InformerFactory {
     return this.#informer(query, seed);
   }
 
-  /** A feed that has at least the objects with these labels. `app=a` and `app=b` share one of `app in (a,b)`. */
+  /**
+   * Returns an informer that watches at least the objects with these labels. For example, `app=a` and `app=b` share one
+   * informer with the selector `app in (a,b)`.
+   */
   matching(kind: GroupKind, namespace: string, labels: Labels, mayLag = false): Informer | undefined {
-    const question = `${questionAbout(kind, namespace, labels)} ${mayLag}`;
+    const key = `${selectorKey(kind, namespace, labels)} ${mayLag}`;
     const [api] = this.#sources.discovery.kinds.get(kindKey(kind)) ?? [];
     const informer =
-      this.#answers.get(question) ??
+      this.#informersBySelector.get(key) ??
       (api && this.#informer({ mayLag, ...sharedQuery(api, namespace, labels, this.#selectors) }));
-    this.#answers.set(question, informer);
+    this.#informersBySelector.set(key, informer);
     return informer;
   }
 
-  /** Lists the pods of these workloads once, so that a first look which finds them well starts no watch. */
+  /** Lists the pods of these workloads once, so that no watch is started if the first check finds them healthy. */
   async listPodsOf(workloads: readonly KubeObject[]): Promise<void> {
     const lists = new Map<string, Promise<List | undefined>>();
     const listFor = async (workload: KubeObject): Promise<void> => {
@@ -96,21 +103,21 @@ export class InformerFactory {
       const pending = lists.get(key) ?? this.#listPods(namespace, labels);
       lists.set(key, pending);
       const list = await pending;
-      if (list) this.#listedPods.set(questionAbout(POD, namespace, labels), list.items);
+      if (list) this.#listedPods.set(selectorKey(POD, namespace, labels), list.items);
     };
     await Promise.all(workloads.map(listFor));
   }
 
-  /** What `listPodsOf` found. It has at least the objects with these labels. */
+  /** Returns the list that `listPodsOf` fetched. It contains at least the objects with these labels. */
   listed(kind: GroupKind, namespace: string, labels: Labels): readonly StoredObject[] | undefined {
-    return this.#listedPods.get(questionAbout(kind, namespace, labels));
+    return this.#listedPods.get(selectorKey(kind, namespace, labels));
   }
 
   stop(): void {
     this.#stopped.abort();
   }
 
-  /** A list that fails is left to a feed, which knows what each failure means. */
+  /** Returns undefined if the request fails. An informer then repeats it, and handles the error. */
   async #listPods(namespace: string, labels: Labels): Promise<List | undefined> {
     try {
       const query = { mayLag: true, ...sharedQuery(coreApi('Pod'), namespace, labels, this.#selectors) };
@@ -130,6 +137,6 @@ export class InformerFactory {
   }
 }
 
-function questionAbout(kind: GroupKind, namespace: string, labels: Labels): string {
+function selectorKey(kind: GroupKind, namespace: string, labels: Labels): string {
   return `${kindKey(kind)} ${namespace} ${Object.entries(labels)[0]?.join('=')}`;
 }

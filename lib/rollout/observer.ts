@@ -9,13 +9,13 @@ import type { KubeObject, StoredObject } from '../resource/object.ts';
 import type { LiveObject } from '../resource/resource.ts';
 import type { InformerFactory } from './informer-factory.ts';
 
-/** What the user asks of pods. Each is absent unless it was given, since its default is more than a number. */
+/** The user's options for judging pods. Each is undefined unless given, because its default depends on the pods. */
 export interface Strictness {
   readonly failureGraceSeconds?: number;
   readonly settleSeconds?: number;
 }
 
-/** What it takes to follow rollouts. */
+/** The clients, callbacks and options that are needed to watch rollouts. */
 export interface Observer extends Strictness {
   readonly client: Client;
   readonly informers: InformerFactory;
@@ -23,30 +23,30 @@ export interface Observer extends Strictness {
   readonly redact: Redact;
   readonly addSecrets: (objects: readonly KubeObject[]) => void;
   readonly podLabelsIn: (namespace: string) => PodLabels;
-  /** Deletes a pod that holds up a StatefulSet's rollout. Absent for a command that only reads. */
+  /** Deletes a pod that blocks a StatefulSet's rollout. Omitted for read-only commands. */
   readonly removeBlocker?: (set: Identity, pod: StoredObject) => void;
 }
 
-/** An object to be judged, as the run wrote or found it. */
+/** An object that needs a verdict, as the run wrote or found it. */
 export interface Subject extends LiveObject, Pick<HealthContext, 'found' | 'wanted'> {
   readonly settings: Settings;
   readonly timeoutSeconds: number;
   readonly wasWritten: boolean;
-  /** As it was before the write, unless it is new. */
+  /** The object before the write. Undefined if it is new. */
   readonly previous?: StoredObject;
-  /** As it is by now, if that is known. */
+  /** The latest version of the object, if known. */
   readonly current?: StoredObject;
-  /** If a task is holding up the later phases, which it may need, this resolves when that has ended. */
+  /** If a running task is blocking later phases, which this object may depend on, returns a promise for its end. */
   readonly runningTasks?: () => Promise<void> | undefined;
-  /** Whether something in the run may still make a ConfigMap or Secret that its pods lack. */
+  /** Checks whether another object of the run may still create a ConfigMap or Secret that this one's pods lack. */
   readonly mayBeProvidedFor?: () => boolean;
 }
 
 export interface Assessment extends Health {
-  /** A workload's own status says that it is ready, though its pods may have yet to prove it. */
+  /** The workload's status says that it is ready, although its pods may still have to settle. */
   readonly isUp?: boolean;
-  /** It is up, and the list of its pods has not arrived. */
+  /** The workload's status says that it is ready, but its pods have not been listed yet. */
   readonly awaitsPods?: boolean;
-  /** The pods of a workload that is up, if they were looked at. */
+  /** The pods of a workload whose status is ready, if they were checked. */
   readonly pods?: readonly Pod[];
 }

@@ -5,15 +5,15 @@ import { isObserved } from '../kinds/status/status.ts';
 import { podsOf } from '../kinds/workload.ts';
 import type { LiveObject } from '../resource/resource.ts';
 import type { InformerFactory } from './informer-factory.ts';
-import { until, type WaitOptions } from './wait-until.ts';
+import { waitUntil, type WaitOptions } from './wait-until.ts';
 
-/** A StatefulSet's pods of earlier revisions, once its controller knows which revision to replace them with. */
+/** Waits until the controller has observed a StatefulSet's spec, and returns its pods of earlier revisions. */
 export async function outdatedPods(
   informers: InformerFactory,
   set: LiveObject,
   waitOptions: WaitOptions,
 ): Promise<Pod[]> {
-  const pods = await until(informers, set, waitOptions, (view) =>
+  const pods = await waitUntil(informers, set, waitOptions, (view) =>
     isObserved(view.object) ? podsOf(view.object, view)?.filter((pod) => isOutdated(pod, view.object)) : undefined,
   );
   if (pods) return pods;
@@ -21,14 +21,13 @@ export async function outdatedPods(
   throw new TimeoutError(`after ${waitOptions.timeoutSeconds}s: waiting for its controller`);
 }
 
-/** Those of them that are of this revision, and are not ready. */
+/** Returns the StatefulSet's outdated pods that belong to `revision` and are not ready. */
 export async function stuckPods(
   informers: InformerFactory,
   set: LiveObject,
   revision: unknown,
   waitOptions: WaitOptions,
 ): Promise<Pod[]> {
-  return (await outdatedPods(informers, set, waitOptions)).filter(
-    (pod) => revisionOf(pod) === revision && !isReady(pod),
-  );
+  const pods = await outdatedPods(informers, set, waitOptions);
+  return pods.filter((pod) => revisionOf(pod) === revision && !isReady(pod));
 }

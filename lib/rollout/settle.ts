@@ -3,17 +3,20 @@ import type { V1PodSpec } from '@kubernetes/client-node';
 import { podTemplateOf, rulesOf } from '../kinds/index.ts';
 import { progressing } from '../kinds/kind.ts';
 import { containersOf, type Pod } from '../kinds/pods/containers.ts';
-import { crashOf, restartsOf, STEADY_SECONDS, timeOf } from '../kinds/pods/crashes.ts';
+import { crashOf, restartsOf, MIN_UPTIME_SECONDS, timeOf } from '../kinds/pods/crashes.ts';
 import { type StoredObject, valueAt } from '../resource/object.ts';
 import type { Assessment, Observer, Subject } from './observer.ts';
 import type { View } from './wait-until.ts';
 
-/** How long an object's new pods must stay up. A container with no probe is ready the instant that it starts. */
+/**
+ * Returns how long an object's new pods must stay up. Kubernetes calls a container with no probe ready as soon as it
+ * starts, even if it is about to crash.
+ */
 export function settleSecondsOf(object: StoredObject, { settleSeconds }: Pick<Observer, 'settleSeconds'>): number {
   if (!keepsPodsRunning(object)) return 0;
   const { containers = [] } = (podTemplateOf(object)?.spec ?? {}) as Partial<V1PodSpec>;
   const isProbed = containers.every(({ readinessProbe, startupProbe }) => readinessProbe ?? startupProbe);
-  return settleSeconds ?? (isProbed || valueAt(object, 'spec', 'minReadySeconds') ? 0 : STEADY_SECONDS);
+  return settleSeconds ?? (isProbed || valueAt(object, 'spec', 'minReadySeconds') ? 0 : MIN_UPTIME_SECONDS);
 }
 
 export function keepsPodsRunning(object: StoredObject): boolean {
@@ -21,39 +24,45 @@ export function keepsPodsRunning(object: StoredObject): boolean {
   return rules.pods !== undefined && rules.task === undefined;
 }
 
-/** Whether the run's write of this object starts containers. */
+/** Checks whether the run's write of this object starts any containers. */
 export function startsContainers({ object, previous, wasWritten }: Subject): boolean {
   if (!wasWritten || previous === undefined) return wasWritten;
-  const count = (version: StoredObject): number => Number(valueAt(version, 'spec', 'replicas'));
+  const replicasOf = (version: StoredObject): number => Number(valueAt(version, 'spec', 'replicas'));
   const started = (version: StoredObject): unknown => (version.kind === 'Pod' ? version.spec : podTemplateOf(version));
-  return count(object) > count(previous) || !isDeepStrictEqual(started(object), started(previous));
+  return replicasOf(object) > replicasOf(previous) || !isDeepStrictEqual(started(object), started(previous));
 }
 
-/** Makes the function that holds back `ready` until the pods have stayed up: after their start, and after a crash. */
-export function settler(observer: Observer, subject: Subject): (assessment: Assessment, view: View) => Assessment {
+/** Returns a function that delays `ready` until the pods have stayed up long enough after starting or crashing. */
+export function settleTracker(
+  observer: Observer,
+  subject: Subject,
+): (assessment: Assessment, view: View) => Assessment {
   if (!keepsPodsRunning(subject.object)) return (assessment) => assessment;
   const settleSeconds = settleSecondsOf(subject.object, observer);
-  const secondsAfterCrash = Math.max(settleSeconds, Math.min(STEADY_SECONDS, observer.failureGraceSeconds ?? Infinity));
+  const secondsAfterCrash = Math.max(
+    settleSeconds,
+    Math.min(MIN_UPTIME_SECONDS, observer.failureGraceSeconds ?? Infinity),
+  );
   const isNew = startsContainers(subject);
   const hasNewCrash = crashCounter(isNew && subject.previous === undefined);
   let hasCrashed = false;
   let settledAt: number | undefined;
-  return (assessment, { hasCome }) => {
+  return (assessment, { isTimeReached }) => {
     const { state, badSigns = [], pods = [], isUp } = assessment;
     const hasJustCrashed = hasNewCrash(pods);
-    hasCrashed ||= hasJustCrashed || badSigns.some(({ crashes }) => crashes && crashes.provenAt === undefined);
+    hasCrashed ||= hasJustCrashed || badSigns.some(({ crashes }) => crashes && crashes.recoveredAt === undefined);
     if (hasJustCrashed || !isUp) settledAt = undefined;
     if (!isUp) return assessment;
-    // What starts in this run is timed by this machine's clock, which a node's clock may not match.
+    // Time this run's starts and crashes by the local clock, because the node's clock may differ.
     const upSince = isNew || hasCrashed ? Date.now() : Math.min(lastStartAmong(pods), Date.now());
     settledAt ??= upSince + (hasCrashed ? secondsAfterCrash : settleSeconds) * 1000;
-    if (state !== 'ready' || hasCome(settledAt)) return assessment;
+    if (state !== 'ready' || isTimeReached(settledAt)) return assessment;
     const detail = hasCrashed ? 'up again after a crash' : `its new pods must stay up for ${settleSeconds}s`;
     return { ...progressing(detail), isUp };
   };
 }
 
-/** Makes the function that says whether a container has crashed since the last call. */
+/** Returns a function that checks whether any container has crashed since the previous call. */
 function crashCounter(countsFromZero: boolean): (pods: readonly Pod[]) => boolean {
   const known = new Map<string, number>();
   return (pods) => {

@@ -1,14 +1,15 @@
-import type { Surroundings } from '../kinds/kind.ts';
+import type { ClusterReader } from '../kinds/kind.ts';
 import type { Query } from '../kube/client.ts';
-import type { Informer, CachedObject } from '../kube/informer.ts';
-import { matchesLabels, type StoredObject } from '../resource/object.ts';
+import type { CachedObject, Informer } from '../kube/informer.ts';
+import type { GroupKind } from '../resource/identity.ts';
+import { type Labels, matchesLabels, type StoredObject } from '../resource/object.ts';
 import type { LiveObject } from '../resource/resource.ts';
 import type { InformerFactory } from './informer-factory.ts';
 
-/** An object as it is now, with a way to ask about those around it. */
-export interface View extends CachedObject, Surroundings {
-  /** Whether that time has come. If not, there is another look then, even if nothing has changed. */
-  readonly hasCome: (time: number) => boolean;
+/** The latest version of an object, with access to related objects. */
+export interface View extends CachedObject, ClusterReader {
+  /** Checks whether that time has been reached. If not, schedules another check for then, even if nothing changes. */
+  readonly isTimeReached: (time: number) => boolean;
 }
 
 export interface WaitOptions {
@@ -16,14 +17,17 @@ export interface WaitOptions {
   readonly signal: AbortSignal;
 }
 
-/** The events of pods come in bursts, and concern many objects. One look after each burst will do. */
+/** Changes to related objects come in bursts and affect many waiters, so they are batched for this long. */
 const BURST_MS = 40;
 
+/** How long `readWithRelated` waits for its lists. */
+const LIST_TIMEOUT_SECONDS = 5;
+
 /**
- * Calls `decide` whenever the object, or anything that it asked about, changes, until it returns a result. Gives
- * nothing if the time runs out or the signal aborts. What can be decided from `live` as it is costs no request.
+ * Calls `decide` whenever the object, or any related object that it read, changes, until it returns a result. Returns
+ * undefined on timeout or abort. Makes no request if `decide` needs only `live`.
  */
-export async function until<Result>(
+export async function waitUntil<Result>(
   informers: InformerFactory,
   live: LiveObject,
   { timeoutSeconds, signal, mayLag }: WaitOptions & Pick<Query, 'mayLag'>,
@@ -32,18 +36,18 @@ export async function until<Result>(
   const deadline = Date.now() + timeoutSeconds * 1000;
   let cached: CachedObject = { object: live.object, isGone: false };
   let own: Informer | undefined;
-  for (let isFirstLook = true; ; isFirstLook = false) {
+  for (let isFirstCheck = true; ; isFirstCheck = false) {
     const consulted = new Set<Informer>();
-    let nextLook = deadline;
+    let nextCheck = deadline;
     const result = decide({
       ...cached,
-      hasCome(time) {
-        const hasCome = Date.now() >= time;
-        if (!hasCome) nextLook = Math.min(nextLook, time);
-        return hasCome;
+      isTimeReached(time) {
+        const isTimeReached = Date.now() >= time;
+        if (!isTimeReached) nextCheck = Math.min(nextCheck, time);
+        return isTimeReached;
       },
-      related: <Related>(...[kind, labels]: Parameters<Surroundings['related']>) => {
-        const listed = isFirstLook && mayLag ? informers.listed(kind, live.id.namespace, labels) : undefined;
+      related: <Related>(kind: GroupKind, labels: Labels) => {
+        const listed = isFirstCheck && mayLag ? informers.listed(kind, live.id.namespace, labels) : undefined;
         const informer = listed ? undefined : informers.matching(kind, live.id.namespace, labels, mayLag);
         if (informer) consulted.add(informer);
         const matching = (listed ?? informer?.objects())?.filter(({ metadata }) =>
@@ -54,13 +58,37 @@ export async function until<Result>(
     });
     if (result !== undefined || signal.aborted || Date.now() >= deadline) return result;
     own ??= informers.of(live);
-    // A feed that others share may know more already.
-    if (!isFirstLook) await changeIn(own, live.object.metadata.uid, [...consulted], nextLook, signal);
+    // Don't wait after the first check: a shared informer may already have a newer version.
+    if (!isFirstCheck) await nextChange(own, live.object.metadata.uid, [...consulted], nextCheck, signal);
     cached = own.latest(live.object);
   }
 }
 
-function changeIn(
+/**
+ * Returns the result of `read`, once all the related objects that it asks for have been fetched or the wait times out.
+ */
+export async function readWithRelated<Result>(
+  informers: InformerFactory,
+  live: LiveObject,
+  signal: AbortSignal,
+  read: (view: View) => Result,
+): Promise<Result | undefined> {
+  let result: Result | undefined;
+  await waitUntil(informers, live, { timeoutSeconds: LIST_TIMEOUT_SECONDS, signal }, (view) => {
+    let isComplete = true;
+    const related = <Related>(kind: GroupKind, labels: Labels): (Related & StoredObject)[] | undefined => {
+      const objects = view.related<Related>(kind, labels);
+      isComplete &&= objects !== undefined;
+      return objects;
+    };
+    result = read({ ...view, related });
+    return isComplete ? true : undefined;
+  });
+  return result;
+}
+
+/** Resolves when the object with `uid` or anything in `others` changes, at `time`, or when the signal aborts. */
+function nextChange(
   own: Informer,
   uid: string,
   others: readonly Informer[],
@@ -70,44 +98,24 @@ function changeIn(
   return new Promise((resolve) => {
     const wakeAt = (when: number): NodeJS.Timeout => setTimeout(wake, Math.min(when - Date.now(), 2 ** 31 - 1));
     const wake = (): void => {
-      timers.forEach(clearTimeout);
+      clearTimeout(timer);
+      clearTimeout(burstTimer);
       signal.removeEventListener('abort', wake);
       own.offChange(onOwnChange);
       for (const informer of others) informer.offChange(onOtherChange);
       setImmediate(resolve);
     };
-    const onOwnChange = (changed: string | undefined): void => ((changed ?? uid) === uid ? wake() : undefined);
-    const onOtherChange = (changed: string | undefined): void =>
-      changed === undefined ? wake() : void (timers[1] ??= wakeAt(Date.now() + BURST_MS));
-    const timers = [wakeAt(time)];
+    const onOwnChange = (changedUid: string | undefined): void => {
+      if (changedUid === undefined || changedUid === uid) wake();
+    };
+    const onOtherChange = (changedUid: string | undefined): void => {
+      if (changedUid === undefined) wake();
+      else burstTimer ??= wakeAt(Date.now() + BURST_MS);
+    };
+    const timer = wakeAt(time);
+    let burstTimer: NodeJS.Timeout | undefined;
     signal.addEventListener('abort', wake);
     own.onChange(onOwnChange);
     for (const informer of others) informer.onChange(onOtherChange);
   });
-}
-
-/** How long a look around may wait for its lists. */
-const LOOK_SECONDS = 5;
-
-/** What `read` makes of the object, once all that it asks about has been fetched. */
-export async function lookAround<Result>(
-  informers: InformerFactory,
-  live: LiveObject,
-  signal: AbortSignal,
-  read: (view: View) => Result,
-): Promise<Result | undefined> {
-  let result: Result | undefined;
-  await until(informers, live, { timeoutSeconds: LOOK_SECONDS, signal }, (view) => {
-    let isComplete = true;
-    const related = <Related>(
-      ...question: Parameters<Surroundings['related']>
-    ): (Related & StoredObject)[] | undefined => {
-      const answer = view.related<Related>(...question);
-      isComplete &&= answer !== undefined;
-      return answer;
-    };
-    result = read({ ...view, related });
-    return isComplete || undefined;
-  });
-  return result;
 }

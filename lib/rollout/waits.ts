@@ -5,29 +5,31 @@ import { nameOf } from '../resource/identity.ts';
 import type { KubeObject } from '../resource/object.ts';
 import type { LiveObject } from '../resource/resource.ts';
 import type { InformerFactory } from './informer-factory.ts';
-import { until, type WaitOptions } from './wait-until.ts';
+import { waitUntil, type WaitOptions } from './wait-until.ts';
 
 export interface Waiter {
   readonly informers: InformerFactory;
   readonly emit: Emit;
-  /** A deploy never waits for a running task that has `verify: "false"`, but a command that only removes does. */
+  /**
+   * Whether to wait for a running task that has `verify: "false"`. Commands that only delete do, but a deploy doesn't.
+   */
   readonly awaitsUnverifiedTasks: boolean;
 }
 
-interface RestingTask extends LiveObject {
+interface StoppedTask extends LiveObject {
   readonly hasStarted: boolean;
 }
 
-/** Waits while a task is running, and gives it as it is then. Anything that is no task is at rest already. */
-export async function untilAtRest(waiter: Waiter, live: LiveObject, waitOptions: WaitOptions): Promise<RestingTask> {
+/** Waits until a task is not running, and returns its latest version. Returns at once if the object is not a task. */
+export async function untilAtRest(waiter: Waiter, live: LiveObject, waitOptions: WaitOptions): Promise<StoppedTask> {
   const { informers, emit, awaitsUnverifiedTasks } = waiter;
   const { task } = rulesOf(live.object);
   const isAwaited = awaitsUnverifiedTasks || !isUnverifiedTask(live.object);
   let isAnnounced = false;
-  const resting = await until(informers, live, waitOptions, (view) => {
+  const stopped = await waitUntil(informers, live, waitOptions, (view) => {
     const state = task && !view.isGone ? task.state(view.object, view) : 'succeeded';
-    if (state !== 'running' || !isAwaited)
-      return state && { ...live, object: view.object, hasStarted: state !== 'idle' };
+    if (state === undefined) return undefined;
+    if (state !== 'running' || !isAwaited) return { ...live, object: view.object, hasStarted: state !== 'idle' };
     if (!isAnnounced) {
       emit({ type: 'warning', message: `${nameOf(live.id)} is still running from an earlier deploy. Waiting for it.` });
       emit({ type: 'progress', id: live.id, detail: 'running from an earlier deploy' });
@@ -36,32 +38,32 @@ export async function untilAtRest(waiter: Waiter, live: LiveObject, waitOptions:
     return undefined;
   });
   if (isAnnounced) emit({ type: 'progress', id: live.id, detail: '' });
-  if (resting) return resting;
+  if (stopped) return stopped;
   waitOptions.signal.throwIfAborted();
   throw new TimeoutError(
     `${nameOf(live.id)}, a task of an earlier deploy, is still running after ${waitOptions.timeoutSeconds}s`,
   );
 }
 
-/** Waits until a deleted object has gone, and names what holds it back if it doesn't. */
+/** Waits until a deleted object no longer exists. On timeout, throws an error that names its finalizers. */
 export async function untilGone(
   informers: InformerFactory,
   live: LiveObject,
   waitOptions: WaitOptions,
   emit: Emit,
 ): Promise<void> {
-  emit({ type: 'progress', id: live.id, detail: `being deleted${holdOn(live.object)}` });
+  emit({ type: 'progress', id: live.id, detail: `being deleted${describeFinalizers(live.object)}` });
   let latest = live.object;
-  const isGone = await until(informers, live, waitOptions, (view) => {
+  const isGone = await waitUntil(informers, live, waitOptions, (view) => {
     latest = view.object;
-    return view.isGone || undefined;
+    return view.isGone ? true : undefined;
   });
   emit({ type: 'progress', id: live.id, detail: '' });
   if (isGone) return;
   waitOptions.signal.throwIfAborted();
-  throw new TimeoutError(`it is still being deleted after ${waitOptions.timeoutSeconds}s${holdOn(latest)}`);
+  throw new TimeoutError(`it is still being deleted after ${waitOptions.timeoutSeconds}s${describeFinalizers(latest)}`);
 }
 
-function holdOn({ metadata: { finalizers = [] } }: KubeObject): string {
+function describeFinalizers({ metadata: { finalizers = [] } }: KubeObject): string {
   return finalizers.length > 0 ? `, held by the finalizer ${finalizers.join(' and ')}` : '';
 }

@@ -26,7 +26,7 @@ describe('a custom resource', () => {
     ]);
   });
 
-  it('is not ready while another condition of this generation objects', () => {
+  it('is not ready while another condition of the current generation reports a problem', () => {
     const beside = (condition) =>
       widget('example.com', 'a', {}, observed({ conditions: [{ type: 'Ready', status: 'True' }, condition] }));
     const states = [
@@ -48,7 +48,7 @@ describe('a custom resource', () => {
     expect(stateOf(saying('Failed'), respecified)).to.equal('progressing');
   });
 
-  it('gets time for a first status only if its kind has one', () => {
+  it('waits for a first status only if its kind has a status subresource', () => {
     const states = [true, false].map((hasStatus) =>
       stateOf(widget('example.com', 'a'), { wasWritten: true, api: { hasStatus } }),
     );
@@ -64,7 +64,7 @@ describe('rollout conditions', () => {
     return healthOf(widget('example.com', 'a', {}, observed(status)), { settings, ...context });
   };
 
-  it('need every success condition, and one failure condition', () => {
+  it('succeed when all success conditions hold, and fail when any failure condition holds', () => {
     const conditions = {
       success_conditions: [up, { path: '$.status.error', value: null }],
       failure_conditions: [broken],
@@ -78,7 +78,7 @@ describe('rollout conditions', () => {
     ]);
   });
 
-  it('compare without coercion, and say what is awaited', () => {
+  it('compare without coercion, and report the unmet condition', () => {
     const conditions = { success_conditions: [{ path: '$.status.ok', value: true }] };
     expect(judged({ ok: 'true' }, conditions)).to.eql({
       state: 'progressing',
@@ -86,7 +86,7 @@ describe('rollout conditions', () => {
     });
   });
 
-  it('give a failure its own message, or else the one at its path', () => {
+  it('report a failure with its custom message, or else the message at its path', () => {
     const message = (more) =>
       judged(
         { phase: 'Broken', why: 'no disk' },
@@ -97,12 +97,12 @@ describe('rollout conditions', () => {
     expect(message({})).to.equal('$.status.phase is "Broken"');
   });
 
-  it('are Ready and Failed if they are just "true"', () => {
+  it('default to Ready and Failed if the annotation is "true"', () => {
     const with_ = (type) => judged({ conditions: [{ type, status: 'True', message: 'oh' }] }, true);
     expect([with_('Ready').state, with_('Failed')]).to.eql(['ready', { state: 'failed', detail: 'oh' }]);
   });
 
-  it('wait for a status about this generation, and never give up on it as unverified', () => {
+  it('wait for a status of the current generation, and never end as unverified', () => {
     const conditions = { success_conditions: [up] };
     expect(judged({ phase: 'Up', observedGeneration: 1 }, conditions).state).to.equal('progressing');
     expect(judged({ phase: 'Up', observedGeneration: undefined }, conditions, respecified).state).to.equal(
@@ -111,7 +111,7 @@ describe('rollout conditions', () => {
     expect(judged({ phase: 'Up', observedGeneration: undefined }, conditions).state).to.equal('ready');
   });
 
-  it('take paths as people write them', () => {
+  it('accept the common ways to write a path', () => {
     for (const path of ['status.list[0].a-b', '.status.list.[0].a-b', "$.status.list[?(@.id=='x.[')]['a-b']"]) {
       expect(
         judged({ list: [{ id: 'x.[', 'a-b': 1 }] }, { success_conditions: [{ path, value: 1 }] }).state,
@@ -120,7 +120,7 @@ describe('rollout conditions', () => {
     }
   });
 
-  it('are malformed without a success condition, a path or a value', () => {
+  it('are rejected without a success condition, a path or a value', () => {
     const lists = [[], [{ path: '$.a' }], [{ value: 1 }], [{ path: '$.a[', value: 1 }], 'text', undefined];
     const texts = ['', 'false', 'null', '{', ...lists.map((list) => JSON.stringify({ success_conditions: list }))];
     expect(texts.filter((text) => parseRolloutConditions(text))).to.eql([]);

@@ -3,7 +3,7 @@ import { container, deployment, job, labelled, object, taskPod, workload } from 
 import { controlledBy } from '../support/world.ts';
 import { crashing, healthOf, observed, stateOf } from './health.ts';
 
-describe('the health of the workload', () => {
+describe('workload health', () => {
   describe('a Deployment', () => {
     const revision = (number) => ({ metadata: { annotations: { 'deployment.kubernetes.io/revision': number } } });
     const web = (status, more?) => deployment('web', revision('2'), { spec: { replicas: 4 } }, observed(status), more);
@@ -13,7 +13,7 @@ describe('the health of the workload', () => {
       });
     const done = { replicas: 4, updatedReplicas: 4, availableReplicas: 4 };
 
-    it('is ready only on a status of this generation with no old replica left', () => {
+    it('is ready only when the current generation is observed and no old replica is left', () => {
       expect(stateOf(web(done))).to.equal('ready');
       expect(stateOf(web({ ...done, observedGeneration: 1 }))).to.equal('progressing');
       expect(stateOf(web({ ...done, replicas: 5 }))).to.equal('progressing');
@@ -37,7 +37,7 @@ describe('the health of the workload', () => {
       );
     });
 
-    it("takes bad signs from this revision's pods alone", () => {
+    it('reports bad signs only from pods of the current revision', () => {
       const signs = (number) => {
         const pod = object('v1', 'Pod', 'p', controlledBy(set(number, 0)), crashing);
         return healthOf(web({}), { related: [set('1', 0), set('2', 0), pod] }).badSigns.map(({ detail }) => detail);
@@ -52,7 +52,7 @@ describe('the health of the workload', () => {
       expect(stateOf(late, { initial: web({}) })).to.equal('timed-out');
     });
 
-    it('has a limit of its own only where no progress deadline is running', () => {
+    it('has a fallback timeout only when no progress deadline is running', () => {
       const limit = (...conditions) =>
         healthOf(web({ conditions }, { spec: { progressDeadlineSeconds: 90 } })).limitSeconds;
       const progress = (status, reason) => ({ type: 'Progressing', status, reason });
@@ -64,11 +64,11 @@ describe('the health of the workload', () => {
       expect(limits).to.eql([420, undefined, 90]);
     });
 
-    it('is unverified while it is paused in mid-rollout', () => {
+    it('is unverified if it is paused during a rollout', () => {
       expect(stateOf(web({ replicas: 4 }, { spec: { paused: true } }))).to.equal('unverified');
     });
 
-    it('survives a restart by another tool, which only adds to the template', () => {
+    it('does not fail when another tool restarts it by adding to the template', () => {
       const restarted = web(done, { spec: { template: container({ env: [{ name: 'RELOADED' }] }) } });
       expect(stateOf(restarted, { initial: web({}) })).to.equal('ready');
     });
@@ -118,7 +118,7 @@ describe('the health of the workload', () => {
     expect([job('a'), suspended].map((wanted) => stateOf(suspended, { wanted }))).to.eql(['progressing', 'unverified']);
   });
 
-  it('none is ready if a partition or a required-rollout keeps its new template from running', () => {
+  it('a workload is not ready if a partition or required-rollout means that no pod runs its new template', () => {
     const partitioned = { spec: { replicas: 1, updateStrategy: { rollingUpdate: { partition: 1 } } } };
     expect(
       stateOf(workload('StatefulSet', 'db', partitioned, observed({ replicas: 1, availableReplicas: 1 }))),
@@ -128,7 +128,7 @@ describe('the health of the workload', () => {
     expect(stateOf(web, { settings: { requiredRollout: 'none' }, related })).to.equal('unverified');
   });
 
-  it('a StatefulSet takes no bad sign from an old pod, but names it as an obstacle', () => {
+  it('a StatefulSet reports an unready old pod as blocking, but not as a bad sign', () => {
     const db = workload('StatefulSet', 'db', observed({ replicas: 1, updateRevision: 'new' }));
     const withPodOf = (revision) =>
       healthOf(db, {
@@ -141,7 +141,7 @@ describe('the health of the workload', () => {
     expect(withPodOf('new').badSigns).to.have.length(1);
   });
 
-  it('any of them is unverified at 0 replicas', () => {
+  it('a workload with 0 replicas is unverified', () => {
     const none = (kind) => workload(kind, 'a', { spec: { replicas: 0 } }, observed({}));
     const controller = object('v1', 'ReplicationController', 'a', { spec: { replicas: 0 } }, observed({}));
     const all = [...['Deployment', 'StatefulSet', 'ReplicaSet', 'DaemonSet'].map(none), controller];

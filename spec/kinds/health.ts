@@ -21,5 +21,5 @@ export const crashing = {
   status: { containerStatuses: [{ name: 'app', state: { waiting: { reason: 'CrashLoopBackOff' } } }] },
 };
 
-/** The context of an object whose spec this run has changed. */
+/** The health context of an object whose spec this run has changed. */
 export const respecified = { wasWritten: true, previous: { metadata: { generation: 0 }, spec: 'another' } };

@@ -4,8 +4,8 @@ import { healthOf, observed, respecified, stateOf } from './health.ts';
 
 const saying = (...conditions) => ({ status: { conditions } });
 
-describe('the health of', () => {
-  it('a claim is ready when it is bound, or binds on first use', () => {
+describe('the health of other built-in kinds', () => {
+  it('a PersistentVolumeClaim is ready when it is bound, or binds on first use', () => {
     const inPhase = (phase, context?) => stateOf(claim('a', { status: { phase } }), context);
     const ofMode = (mode) => ({ related: [storageClass('on-first-use', mode)] });
     expect([inPhase('Bound'), inPhase('Lost')]).to.eql(['ready', 'failed']);
@@ -15,7 +15,7 @@ describe('the health of', () => {
     expect(healthOf(claim('a')).detail).to.equal('there is no storage class on-first-use');
   });
 
-  it('an autoscaler follows ScalingActive, and waits for metrics', () => {
+  it('a HorizontalPodAutoscaler follows ScalingActive, and waits for metrics', () => {
     const active = (status, reason) => ({ ...autoscaler('a'), ...saying({ type: 'ScalingActive', status, reason }) });
     const reasons = ['ScalingDisabled', 'FailedGetResourceMetric', 'InvalidSelector'];
     expect(reasons.map((reason) => stateOf(active('False', reason)))).to.eql(['ready', 'progressing', 'failed']);
@@ -34,7 +34,7 @@ describe('the health of', () => {
     expect(states).to.eql(['ready', 'failed']);
   });
 
-  it('a budget and a quota are ready once they are in effect', () => {
+  it('a PodDisruptionBudget and a ResourceQuota are ready once their controllers have observed them', () => {
     expect([2, 1].map((observedGeneration) => stateOf(budget('a', observed({ observedGeneration }))))).to.eql([
       'ready',
       'progressing',
@@ -49,7 +49,7 @@ describe('the health of', () => {
     expect([beside('web', 0), beside('web', 1), beside('other', 0)]).to.eql(['ready', 'progressing', 'progressing']);
   });
 
-  it('a Service needs no pod if it is external, has no selector or says so', () => {
+  it('a Service needs no pod if it is an ExternalName, has no selector or skips endpoint validation', () => {
     expect(stateOf(service('a', { spec: { type: 'ExternalName' } }))).to.equal('ready');
     expect(stateOf(service('a', { spec: { selector: null } }))).to.equal('ready');
     const skipping = { settings: { skipEndpointValidation: true } };

@@ -12,7 +12,7 @@ describe('references', () => {
   const gatewayApi = (kind, spec) => object('gateway.networking.k8s.io/v1', kind, 'a', { spec });
 
   const cases = {
-    "a StatefulSet's Service, classes, claims and account": [
+    "a StatefulSet's Service, classes, PersistentVolumeClaims and ServiceAccount": [
       workload(
         'StatefulSet',
         'db',
@@ -62,7 +62,7 @@ describe('references', () => {
       }),
       ['ClusterRole/reader'],
     ],
-    "a claim's volume and class, and not what it was cloned from": [
+    "a PersistentVolumeClaim's volume and class, and not what it was cloned from": [
       claim('a', { spec: { volumeName: 'disk', dataSourceRef: { kind: 'PersistentVolumeClaim', name: 'origin' } } }),
       ['StorageClass/on-first-use', 'PersistentVolume/disk'],
     ],
@@ -82,7 +82,7 @@ describe('references', () => {
       }),
       ['a', 'b', 'c', 'd', 'e', 'f', 'g'].map((name) => `Secret/${name}`),
     ],
-    'those that name a ConfigMap, a key of either kind, or an object of any': [
+    'custom resource fields that name a ConfigMap, a ConfigMap or Secret key, or an object of a stated kind': [
       custom({
         configMapName: 'a',
         configMaps: ['b'],
@@ -91,7 +91,7 @@ describe('references', () => {
       }),
       ['ConfigMap/a', 'ConfigMap/b', 'Secret/c', 'ConfigMap/c', 'Issuer/ca'],
     ],
-    'those whose name gives the kind': [
+    'custom resource fields whose name implies the kind': [
       custom({ issuerRef: { name: 'ca' }, secretProviderClass: 'vault' }),
       ['Issuer/ca', 'SecretProviderClass/vault'],
     ],
@@ -116,7 +116,7 @@ describe('references', () => {
     it(`find ${what}`, () => expect(namesIn(body)).to.have.members(expected));
   }
 
-  it('tell apart the namespaces, and the API groups where they name one', () => {
+  it('distinguish namespaces, and API groups if the reference has one', () => {
     const bucketRef = { apiVersion: 'new.example.com/v1', kind: 'Bucket', name: 'a' };
     const [reference] = referencesOf(widget('example.com', 'user', { bucketRef }, inShop));
     const target = { group: 'new.example.com', kind: 'Bucket', namespace: 'shop', name: 'a' };

@@ -6,7 +6,7 @@ export function endingWithParent(command: string[]): string[] {
   return ['--pdeathsig=KILL', '--', ...command];
 }
 
-/** Runs a command on this terminal, passes on the signals that ask it to end, and resolves to its exit code. */
+/** Runs a command on this terminal, forwards termination signals to it, and resolves to its exit code. */
 export async function runInForeground(command: string[], env: NodeJS.ProcessEnv = {}): Promise<number> {
   const child = spawn('setpriv', endingWithParent(command), { stdio: 'inherit', env: { ...process.env, ...env } });
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) process.on(signal, () => child.kill(signal));

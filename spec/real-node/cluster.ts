@@ -46,7 +46,7 @@ export async function startCluster(supervisor: Supervisor, { programs, kubelet, 
   return { kubeconfig, kubectl: writeKubectlWrapper(directory, programs.kubectl, kubeconfig), credentials };
 }
 
-/** Reading a pod's log proves the whole path: the kubelet, the registry, the runtime, and the way into the guest. */
+/** Runs a pod and reads its log, which tests the kubelet, the registry, the runtime and the connection to the guest. */
 async function runFirstPod(supervisor: Supervisor, request: Request): Promise<void> {
   const containers = [{ name: 'first', image: imageNamed('app:1'), command: ['echo', 'hello'] }];
   const spec = { nodeName: NODE_NAME, restartPolicy: 'Never', automountServiceAccountToken: false, containers };

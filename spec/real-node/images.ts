@@ -7,7 +7,7 @@ import type { GuestSystem } from './guest/system.ts';
 
 export type Content = { mediaType: string; digest: string; bytes: Buffer };
 
-/** No name server knows it. The guest's containerd is told where it is. */
+/** This host name does not resolve. The guest's containerd is configured with its address. */
 export const REGISTRY_HOST = 'registry.test';
 
 export const imageNamed = (reference: string) => `${REGISTRY_HOST}/${reference}`;

@@ -1,4 +1,4 @@
-// The part of main.ts that runs in the new network namespace: it starts the cluster, runs the command, and tidies up.
+// The part of main.ts that runs in the new network namespace: it starts the cluster, runs the command, and cleans up.
 import { execFileSync } from 'node:child_process';
 import { networkInterfaces } from 'node:os';
 import { delimiter, dirname } from 'node:path';
@@ -7,7 +7,7 @@ import { runInForeground } from './child.ts';
 import { startCluster } from './cluster.ts';
 import { locateParts } from './parts.ts';
 
-// In a new namespace not even loopback has an address.
+// In a new network namespace, even loopback has no address.
 if (Object.keys(networkInterfaces()).length > 0) {
   throw new Error('The real node starts only in a new network namespace. Use `npm run real-node`.');
 }
@@ -20,7 +20,7 @@ try {
   const { kubeconfig, kubectl, credentials } = await startCluster(supervisor, parts);
   console.error(`The node is ready after ${Math.round(process.uptime())} s. Its logs are in ${supervisor.directory}.`);
 
-  // Otherwise a dead program would show only as cases that time out, one after another.
+  // Otherwise a crashed component would show only as one test after another timing out.
   supervisor.failure.addEventListener('abort', () => {
     console.error((supervisor.failure.reason as Error).message);
     process.exit(1);
@@ -35,5 +35,5 @@ try {
 } finally {
   await supervisor.stop();
 }
-// The registry holds some requests open for ever.
+// The registry holds some requests open indefinitely.
 process.exit();

@@ -1,4 +1,5 @@
-// Runs a command, or else a shell, beside a real node. Installing needs the network, so it precedes the namespace.
+// Runs a command, or else a shell, with a real node available. Installing needs the network, so it happens before the
+// network namespace is entered.
 import { nodeArgumentsFor } from '../sandbox/supervisor.ts';
 import { runInForeground } from './child.ts';
 import { locateParts } from './parts.ts';
@@ -13,5 +14,5 @@ await locateParts();
 
 const command = process.argv.length > 2 ? process.argv.slice(2) : [process.env.SHELL ?? 'sh'];
 const isolated = [process.execPath, ...nodeArgumentsFor(new URL('isolated.ts', import.meta.url)), ...command];
-// A namespace without a name goes when its last process does, so none is ever left behind.
+// An unnamed network namespace is removed when its last process exits, so none is ever left behind.
 process.exitCode = await runInForeground(['unshare', '--net', '--', ...isolated]);

@@ -3,7 +3,7 @@ import { type GuestSystem, locateGuestSystem } from './guest/system.ts';
 
 export type Parts = { programs: Programs; kubelet: string; system: GuestSystem };
 
-/** Finds all that the real node is made of, and installs into the sandbox's cache whatever is missing. */
+/** Finds the real node's components, and installs any that are missing into the sandbox's cache. */
 export async function locateParts(): Promise<Parts> {
   const { env } = process;
   const programs = await locatePrograms({ env });

@@ -8,7 +8,7 @@ const SLOW_ANSWER_MS = 15_000;
 
 /**
  * Serves an image under any name and tag, and resolves to its port.
- * The repository's name chooses how the pull goes, as docs/real-node.md lists.
+ * The repository's name selects how the pull behaves: see docs/real-node.md.
  */
 export function startRegistry(layer: Content): Promise<number> {
   const contents = new Map([[layer.digest, layer]]);

@@ -13,7 +13,7 @@ describe("the real node's requirements", () => {
     expect(unmetBy({ isRoot: false })).to.include('needs root');
   });
 
-  it('name the system that was found in place of Debian, and advise no Debian packages there', () => {
+  it('name the operating system if it is not Debian, and then suggest no Debian packages', () => {
     const osRelease = 'PRETTY_NAME="Ubuntu 24.04"\nVERSION_ID="24.04"\nID=ubuntu\nID_LIKE=debian\n';
     const unmet = unmetBy({ osRelease, has: () => false });
     expect(unmet).to.include('needs Debian 12').and.include('Ubuntu 24.04').and.not.include('apt-get');

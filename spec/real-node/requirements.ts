@@ -3,7 +3,7 @@ import { searchPathOf, which } from '../sandbox/programs/locate.ts';
 
 export type Host = { isRoot: boolean; architecture: string; osRelease: string; has: (program: string) => boolean };
 
-/** The guest's packages and kernel modules are named as this release names them. */
+/** The guest's packages and kernel modules use the names of this Debian release. */
 export const DEBIAN_RELEASE = '12';
 
 const PACKAGE_OF_PROGRAM = {
@@ -23,7 +23,7 @@ export function thisHost(): Host {
   };
 }
 
-/** Says, in a sentence each, what the host lacks to run the real node. */
+/** Returns one sentence for each requirement of the real node that the host does not meet. */
 export function unmetRequirements({ isRoot, architecture, osRelease, has }: Host): string[] {
   const field = (name: string) => new RegExp(`^${name}="?([^"\\n]*)`, 'm').exec(osRelease)?.[1];
   const isDebian = field('ID') === 'debian' && field('VERSION_ID') === DEBIAN_RELEASE;

@@ -3,27 +3,29 @@ import { settleSecondsOf } from '../../lib/rollout/settle.ts';
 import { graceTracker } from '../../lib/rollout/grace.ts';
 import { deployment, job, pods, unprobed } from '../support/objects.ts';
 
-describe('a crash that has outlasted its grace', () => {
+describe('a crash whose grace period is over', () => {
   const areFatal = (failureGraceSeconds, ...history) => {
     const isFatal = graceTracker({ emit: () => {}, failureGraceSeconds }, { id: {} });
-    return history.map((crashes) => isFatal({ key: 'app', detail: 'it crashed', crashes }, { hasCome: () => true }));
+    return history.map((crashes) =>
+      isFatal({ key: 'app', detail: 'it crashed', crashes }, { isTimeReached: () => true }),
+    );
   };
 
   it('is fatal by default only once the third restart has failed too', () => {
     expect(areFatal(undefined, { count: 1 }, { count: 3 }, { count: 4 })).to.eql([false, false, true]);
   });
 
-  it('is fatal at once if the grace was given, or the container is not restarted', () => {
+  it('is fatal at once if --failure-grace was given, or the container is not restarted', () => {
     expect([...areFatal(30, { count: 1 }), ...areFatal(undefined, { count: undefined })]).to.eql([true, true]);
   });
 
-  it('is not fatal while the container is up again, unless its count rises', () => {
-    const up = (count) => ({ count, provenAt: Infinity });
+  it('is not fatal while the container is running again, unless its crash count rises', () => {
+    const up = (count) => ({ count, recoveredAt: Infinity });
     expect(areFatal(undefined, up(7), up(7), up(8))).to.eql([false, false, true]);
   });
 });
 
-describe('the time to settle', () => {
+describe('the settle time', () => {
   const workloads = [
     deployment('a', pods(unprobed())),
     deployment('a', pods(unprobed({ livenessProbe: {} }))),
@@ -33,7 +35,7 @@ describe('the time to settle', () => {
     job('a', pods(unprobed())),
   ];
 
-  it('is 10 s for a workload with nothing else to prove that its pods work', () => {
+  it('is 10 s for a workload with no probes and no minReadySeconds', () => {
     expect(workloads.map((each) => settleSecondsOf(each, {}))).to.eql([10, 10, 0, 0, 0, 0]);
   });
 
@@ -42,7 +44,7 @@ describe('the time to settle', () => {
     expect(settleSecondsOf(deployment('a', pods({ spec: { containers } })), {})).to.equal(10);
   });
 
-  it('is as given for every workload, but never for a task', () => {
+  it('is the value of --settle for every workload, but 0 for a task', () => {
     expect(workloads.map((each) => settleSecondsOf(each, { settleSeconds: 3 }))).to.eql([3, 3, 3, 3, 3, 0]);
   });
 });

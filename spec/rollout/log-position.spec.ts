@@ -6,7 +6,7 @@ describe('the position in a log', () => {
   const read = (position: LogPosition, ...seconds: string[]) =>
     seconds.map((at) => position.advance(parseLogLine({ text: `2030-01-01T02:00:${at}+02:00 same`, omitted: 0 })));
 
-  it('resumes from the newest second, and skips the lines of it that were read', () => {
+  it('resumes from the newest second, and skips the lines of that second that were already read', () => {
     const position = new LogPosition();
     read(position, '01.5', '02.2', '02.1', '02.2');
     expect(position.rewind()).to.equal('2030-01-01T00:00:02Z');

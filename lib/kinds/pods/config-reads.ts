@@ -1,18 +1,18 @@
 import { isFields, valueAt, type Fields, type KubeObject } from '../../resource/object.ts';
 import { podTemplateOf } from '../index.ts';
 
-/** One way in which a pod gets values from a ConfigMap or Secret of its namespace. */
+/** One use of a ConfigMap or Secret by a pod in the same namespace. */
 export interface ConfigRead {
   readonly kind: 'ConfigMap' | 'Secret';
   readonly name: string;
-  /** Absent if it reads all of them. */
+  /** Undefined if the pod reads all keys. */
   readonly key: string | undefined;
   readonly isOptional: boolean;
-  /** The kubelet updates the files of a volume in a running pod, unless they are mounted by `subPath`. */
+  /** Whether a running pod sees changes. The kubelet updates a volume's files, unless they are mounted by `subPath`. */
   readonly isRefreshed: boolean;
 }
 
-/** Every value that this object's pods read. */
+/** Returns every use of a ConfigMap or Secret by this object's pods. */
 export function configReadsOf(object: KubeObject): ConfigRead[] {
   const spec = podTemplateOf(object)?.spec;
   const containers = [...itemsAt(spec, 'initContainers'), ...itemsAt(spec, 'containers')];
@@ -45,7 +45,7 @@ function volumeReads(source: Fields, mounts: readonly Fields[]): ConfigRead[] {
         ? [subPath]
         : items.filter(({ path }) => `${textOf(path)}/`.startsWith(`${subPath}/`)).map(({ key }) => textOf(key));
     const fixed = mounts.flatMap(({ subPath, subPathExpr }) => {
-      // What an expression stands for is only known in the pod.
+      // A subPathExpr is expanded only in the pod, so it may select any key.
       if (subPathExpr) return keys;
       return typeof subPath === 'string' && subPath !== '' ? keysAt(subPath.replace(/^\.\/|\/$/g, '')) : [];
     });

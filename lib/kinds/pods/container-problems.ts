@@ -2,10 +2,10 @@ import type { V1ContainerStateTerminated, V1ContainerStatus, V1Probe } from '@ku
 import { specOf, type Pod } from './containers.ts';
 import { crashOf, type Crash } from './crashes.ts';
 import type { Crashes } from '../kind.ts';
-import { lastPullStep, killerOf, type Event } from './pod-events.ts';
+import { lastPullStep, killReasonOf, type Event } from './pod-events.ts';
 
-/** Why a pod is not ready, or has failed. Pods with one cause have the same `detail`. */
-export interface Trouble {
+/** A reason why a pod is not ready or has failed. Pods with the same cause have the same `detail`. */
+export interface PodProblem {
   readonly type:
     | 'pull'
     | 'pulling'
@@ -29,13 +29,14 @@ export interface Trouble {
     | 'running';
   readonly detail: string;
   readonly container?: string;
-  /** Present if the container has run and ended. */
+  /** Present if the container has run and terminated. */
   readonly crashes?: Crashes;
 }
 
-type Finding = Pick<Trouble, 'type'> & { readonly what: string };
+/** A problem of one container. `what` completes a sentence that starts with "container NAME". */
+type ContainerProblem = Pick<PodProblem, 'type'> & { readonly what: string };
 
-const WAITING_REASONS = new Map<string, Trouble['type']>([
+const WAITING_REASONS = new Map<string, PodProblem['type']>([
   ['ErrImagePull', 'pull'],
   ['ImagePullBackOff', 'pull'],
   ['ErrImageNeverPull', 'pull'],
@@ -51,37 +52,45 @@ const WAITING_REASONS = new Map<string, Trouble['type']>([
   ['PostStartHookError', 'hook'],
 ]);
 
-/** The hook's own message is left out, since it quotes the command and what that printed. */
-const FAILED_HOOK: Finding = { type: 'hook', what: 'was killed because its postStart hook failed' };
+/** The kubelet's message is omitted, because it quotes the hook's command and output, which may contain secrets. */
+const FAILED_HOOK: ContainerProblem = { type: 'hook', what: 'was killed because its postStart hook failed' };
 
-/** What is wrong with a container that can't be pulled, can't start, or crashes. */
-export function containerTrouble(pod: Pod, status: V1ContainerStatus, events: readonly Event[]): Trouble | undefined {
-  const obstacle = obstacleTo(pod, status, events);
-  const crash = obstacle ? undefined : crashOf(pod, status);
-  const finding = obstacle ?? (crash && causeOf(crash, pod, status, events));
-  if (finding === undefined) return undefined;
+/** Returns the problem of a container that can't be pulled, can't start, or crashes. */
+export function containerProblem(
+  pod: Pod,
+  status: V1ContainerStatus,
+  events: readonly Event[],
+): PodProblem | undefined {
+  const waiting = waitingProblem(pod, status, events);
+  const crash = waiting ? undefined : crashOf(pod, status);
+  const problem = waiting ?? (crash && crashProblem(crash, pod, status, events));
+  if (problem === undefined) return undefined;
   // The kubelet restarts a container after a failed hook as it does after a crash.
-  const crashes = crash ?? (finding === FAILED_HOOK ? { count: status.restartCount + 1 } : undefined);
-  return { ...troubleOf(status, finding), crashes: crashes && { count: crashes.count, provenAt: crash?.provenAt } };
+  const crashes = crash ?? (problem === FAILED_HOOK ? { count: status.restartCount + 1 } : undefined);
+  return {
+    ...toPodProblem(status, problem),
+    crashes: crashes && { count: crashes.count, recoveredAt: crash?.recoveredAt },
+  };
 }
 
-/** What is wrong with a container that runs, but is not ready. */
-export function probeTrouble(pod: Pod, status: V1ContainerStatus): Trouble | undefined {
+/** Returns the problem of a container that is running, but fails its startup or readiness probe. */
+export function probeProblem(pod: Pod, status: V1ContainerStatus): PodProblem | undefined {
   const { name, state, ready, started } = status;
   const { startupProbe, readinessProbe } = specOf(pod, name) ?? {};
   const [kind, probe] = startupProbe && !started ? ['startup', startupProbe] : ['readiness', readinessProbe];
   if (!state?.running || ready || !probe) return undefined;
-  return troubleOf(status, { type: 'probe', what: `fails its ${kind} probe (${describeProbe(probe)})` });
+  return toPodProblem(status, { type: 'probe', what: `fails its ${kind} probe (${describeProbe(probe)})` });
 }
 
-function troubleOf({ name }: V1ContainerStatus, { type, what }: Finding): Trouble {
+function toPodProblem({ name }: V1ContainerStatus, { type, what }: ContainerProblem): PodProblem {
   return { type, detail: `container ${name} ${what}`, container: name };
 }
 
-function obstacleTo(pod: Pod, status: V1ContainerStatus, events: readonly Event[]): Finding | undefined {
+/** Returns the reason why a waiting container has not started, other than a crash back-off. */
+function waitingProblem(pod: Pod, status: V1ContainerStatus, events: readonly Event[]): ContainerProblem | undefined {
   if (status.state?.waiting === undefined) return undefined;
   const { reason = '', message = reason } = status.state.waiting;
-  // The status may name the image by another of its tags.
+  // Prefer the spec, because the status may report a different tag of the same image.
   const image = specOf(pod, status.name)?.image ?? status.image;
   const type = WAITING_REASONS.get(reason);
   const mayBePulling = type === 'pull' || (type === undefined && reason !== 'CrashLoopBackOff');
@@ -91,34 +100,39 @@ function obstacleTo(pod: Pod, status: V1ContainerStatus, events: readonly Event[
   if (type === 'pull' || type === 'image-name' || type === 'signature')
     return { type, what: `can't pull ${image}: ${message}` };
   if (type === 'hook') return FAILED_HOOK;
-  return (
-    type && { type: type === 'configuration' ? configurationErrorIn(message) : type, what: `can't start: ${message}` }
-  );
+  if (type === undefined) return undefined;
+  return { type: type === 'configuration' ? configurationErrorIn(message) : type, what: `can't start: ${message}` };
 }
 
-/** The kubelet gives one reason, `CreateContainerConfigError`, to faults that have different cures. */
-function configurationErrorIn(message: string): Trouble['type'] {
+/** Classifies a `CreateContainerConfigError` by its message. The kubelet uses that reason for unrelated problems. */
+function configurationErrorIn(message: string): PodProblem['type'] {
   if (/runAsNonRoot|non-root/.test(message)) return 'user';
   return /configmap|secret/i.test(message) ? 'configuration' : 'start';
 }
 
-function causeOf(crash: Crash, pod: Pod, { name, state }: V1ContainerStatus, events: readonly Event[]): Finding {
+function crashProblem(
+  crash: Crash,
+  pod: Pod,
+  { name, state }: V1ContainerStatus,
+  events: readonly Event[],
+): ContainerProblem {
   const { exit, count = 1 } = crash;
-  // Any other message is the program's own text, which belongs with its logs.
+  // Only these messages come from the runtime. Any other is the program's own output, and is treated like its logs.
   if (exit?.reason === 'StartError' || exit?.reason === 'ContainerCannotRun')
     return { type: 'start', what: `can't start: ${exit.message?.trim() ?? exit.reason}` };
-  const killer = exit?.reason === 'OOMKilled' ? undefined : killerOf(events, name, exit);
-  if (killer === 'postStart') return FAILED_HOOK;
-  if (killer) {
-    const probe = specOf(pod, name)?.[`${killer}Probe`];
+  const killReason = exit?.reason === 'OOMKilled' ? undefined : killReasonOf(events, name, exit);
+  if (killReason === 'postStart') return FAILED_HOOK;
+  if (killReason) {
+    const probe = specOf(pod, name)?.[`${killReason}Probe`];
     return {
       type: 'probe-kill',
-      what: `was killed for failing its ${killer} probe${probe ? ` (${describeProbe(probe)})` : ''}`,
+      what: `was killed for failing its ${killReason} probe${probe ? ` (${describeProbe(probe)})` : ''}`,
     };
   }
   const isLooping = count > 1 || state?.waiting !== undefined;
   const what = [exit && describeExit(exit), isLooping && 'keeps crashing'].filter(Boolean).join(', and ');
-  return { type: exit?.reason === 'OOMKilled' ? 'memory' : exit?.exitCode === 0 ? 'exit' : 'crash', what };
+  if (exit?.reason === 'OOMKilled') return { type: 'memory', what };
+  return { type: exit?.exitCode === 0 ? 'exit' : 'crash', what };
 }
 
 function describeExit({ exitCode, reason = 'Error' }: V1ContainerStateTerminated): string {
@@ -128,6 +142,6 @@ function describeExit({ exitCode, reason = 'Error' }: V1ContainerStateTerminated
 function describeProbe({ httpGet, tcpSocket, grpc, exec }: V1Probe): string {
   if (httpGet) return `GET ${httpGet.path ?? '/'} on port ${httpGet.port}`;
   if (tcpSocket) return `TCP port ${tcpSocket.port}`;
-  // A probe's arguments often hold a password.
+  // Omit the command's arguments, which often contain a password.
   return grpc ? `gRPC port ${grpc.port}` : `the command ${exec?.command?.[0]}`;
 }

@@ -22,8 +22,11 @@ export function isSidecar({ spec }: Pod, name: string): boolean {
   return spec?.initContainers?.find((container) => container.name === name)?.restartPolicy === 'Always';
 }
 
-/** Whether a task's pod is doing its work. Init containers and sidecars only prepare for that. */
-export function isAtWork(pod: Pod): boolean {
+/**
+ * Checks whether a task's pod has a main container that is running or has succeeded, and the pod has not ended. Init
+ * containers and sidecars don't count.
+ */
+export function isRunningMainContainers(pod: Pod): boolean {
   const main = pod.status?.containerStatuses ?? [];
   return !hasEnded(pod) && main.some(({ state }) => state?.running ?? state?.terminated?.exitCode === 0);
 }

@@ -3,22 +3,23 @@ import { toJson } from '../../util/json.ts';
 import { valueAt, type StoredObject } from '../../resource/object.ts';
 import { firstMatch, type RolloutCondition, type RolloutConditions } from '../../resource/rollout-conditions.ts';
 import { failed, progressing, ready, type Health, type HealthContext } from '../kind.ts';
-import { discountingStaleStatus, newestGeneration, NOT_OBSERVED } from './status.ts';
+import { unlessStatusIsStale, newestGeneration, NOT_OBSERVED } from './status.ts';
 
-/** The health of an object that has rollout conditions. Someone asked for these, so it never goes unverified. */
+/** Returns the health of an object that has rollout conditions. The user asked for them, so it is never unverified. */
 export function healthByConditions(
   object: StoredObject,
   conditions: RolloutConditions,
   context: HealthContext,
 ): Health {
   const published = valueAt(object, 'status', 'conditions');
-  // An operator that never sets the field may still write it as 0.
-  const observedGeneration = (Array.isArray(published) && newestGeneration(published)) || undefined;
-  const health = discountingStaleStatus(said(object, conditions), object, context, { observedGeneration });
+  // Treat 0 as unset: an operator that never sets observedGeneration may still serialize it as 0.
+  const newest = Array.isArray(published) ? newestGeneration(published) : undefined;
+  const observedGeneration = newest === 0 ? undefined : newest;
+  const health = unlessStatusIsStale(evaluateConditions(object, conditions), object, context, { observedGeneration });
   return health.state === 'silent' ? NOT_OBSERVED : health;
 }
 
-function said(object: StoredObject, { success, failure }: RolloutConditions): Health {
+function evaluateConditions(object: StoredObject, { success, failure }: RolloutConditions): Health {
   const holds = ({ path, value }: RolloutCondition): boolean => isDeepStrictEqual(firstMatch(object, path), value);
   const unmet = success.find((condition) => !holds(condition));
   if (unmet === undefined) return ready('its rollout conditions hold');

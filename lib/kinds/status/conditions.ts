@@ -1,11 +1,11 @@
 import { isFields, valueAt } from '../../resource/object.ts';
-import { holdsConditions, isAside, type StatusPart } from './parts.ts';
-import { type Condition, explanationOf, type Finding, generationIn, textIn } from './status.ts';
+import { holdsConditions, isIrrelevantField, type StatusPart } from './parts.ts';
+import { type Condition, explanationOf, type StatusIndicator, generationIn, textIn } from './status.ts';
 import { isChange, isPositive, meaningOf, type WordMeaning, wordsOf } from './words.ts';
 
-/** Types that sum up the whole object. The first that it has is its summary. */
+/** Condition types that describe the whole object. The first of these that an object has is its summary condition. */
 const SUMMARIES = ['ready', 'available', 'succeeded', 'complete', 'completed'];
-/** Types that must not be False even beside a True summary, which often stays True for the old spec. */
+/** Types that must not be False even if the summary is True, because a summary often stays True for the old spec. */
 const REQUIRED = new Set([
   'ready',
   'available',
@@ -24,16 +24,16 @@ const REQUIRED = new Set([
   'applied',
   'rolled out',
 ]);
-/** Types by which an operator says that it won't try again. */
+/** Types with which an operator reports that it won't retry. */
 const FINAL = new Set(['stalled', 'failed', 'terminal']);
-/** Reasons for a False condition about a feature that nobody asked for. */
+/** Reasons that mean that a condition is False only because its feature is not in use. */
 const UNUSED = /\b(disabled|skipped|unused|not (\w+ )?(enabled|configured|required|needed|requested|applicable))\b/;
 const DONE = /\b(available|complete|completed|succeeded|success|successful|finished|done|ready)$/;
 
-/** A part's conditions, with text where text belongs. Of several with one type, only the newest is kept. */
+/** Returns a part's conditions, normalized. If several have the same type, only the newest is kept. */
 export function conditionsIn({ fields }: StatusPart): Condition[] {
   const entries = Object.entries(fields)
-    .filter(([key]) => holdsConditions(key) && !isAside(key))
+    .filter(([key]) => holdsConditions(key) && !isIrrelevantField(key))
     .flatMap(([, value]) => entriesOf(value));
   const newest = new Map<string, { condition: Condition; time: string }>();
   for (const entry of entries) {
@@ -49,88 +49,97 @@ export function summaryOf(conditions: readonly Condition[]): Condition | undefin
   return SUMMARIES.map(withType).find(Boolean);
 }
 
-/** What a part's conditions say. The summary comes first, since its message is written for the whole object. */
-export function conditionFindings(part: StatusPart): Finding[] {
+/** Interprets a part's conditions. The summary comes first, because its message describes the whole object. */
+export function conditionIndicators(part: StatusPart): StatusIndicator[] {
   const conditions = conditionsIn(part);
   const summary = summaryOf(conditions);
   const ordered = summary ? [summary, ...conditions.filter((condition) => condition !== summary)] : conditions;
-  return ordered.flatMap((condition): Finding[] => {
-    const reading = read(condition, condition === summary);
-    if (reading === undefined) return [];
-    const detail = reading.meaning === 'ready' ? `${condition.type} is True` : explanationOf(condition);
-    if (part.depth === 0) return [{ ...reading, detail, observedGeneration: condition.observedGeneration }];
-    // One ready part says little about the rest, unless it is a wrapper such as `conditionedStatus`.
+  return ordered.flatMap((condition): StatusIndicator[] => {
+    const interpretation = interpret(condition, condition === summary);
+    if (interpretation === undefined) return [];
+    const detail = interpretation.meaning === 'ready' ? `${condition.type} is True` : explanationOf(condition);
+    if (part.depth === 0) return [{ ...interpretation, detail, observedGeneration: condition.observedGeneration }];
+    // One ready part does not make the object ready, unless it only wraps the conditions, like `conditionedStatus`.
     const isWrapper = part.depth === 1 && !part.isInList && part.key.endsWith('Status');
-    if (reading.meaning === 'paused' || (reading.meaning === 'ready' && !isWrapper)) return [];
-    // An operator may replace a part that has failed.
-    const meaning = reading.meaning === 'final' || reading.meaning === 'failed' ? 'troubled' : reading.meaning;
-    const isMinor = reading.isMinor || !REQUIRED.has(wordsOfType(condition).join(' '));
+    if (interpretation.meaning === 'paused' || (interpretation.meaning === 'ready' && !isWrapper)) return [];
+    // A failed part does not fail the object, because the operator may replace that part.
+    const meaning =
+      interpretation.meaning === 'final' || interpretation.meaning === 'failed' ? 'error' : interpretation.meaning;
+    const isMinor = interpretation.isMinor || !REQUIRED.has(wordsOfType(condition).join(' '));
     return [{ meaning, isMinor, detail: `${part.path}: ${detail}` }];
   });
 }
 
-type Reading = Pick<Finding, 'meaning' | 'isMinor'>;
+type Interpretation = Pick<StatusIndicator, 'meaning' | 'isMinor'>;
 
-function read(condition: Condition, isSummary: boolean): Reading | undefined {
+function interpret(condition: Condition, isSummary: boolean): Interpretation | undefined {
   const type = wordsOfType(condition);
   const reason = wordsOf(condition.reason ?? '');
-  if (type.join(' ') === 'progressing') return readProgressing(condition.status, reason);
-  if (condition.status !== 'True') return readUnmet(type, reason, isSummary);
-  if (!isSummary) return readTrue(type);
-  // `Complete` may mean only that the work has ended, and leave it to the reason to say how.
-  return { meaning: type[0] !== 'ready' && meaningOf(reason) === 'failed' ? 'troubled' : 'ready' };
+  if (type.join(' ') === 'progressing') return interpretProgressing(condition.status, reason);
+  if (condition.status !== 'True') return interpretNotTrue(type, reason, isSummary);
+  if (!isSummary) return interpretTrue(type);
+  // `Complete` may mean only that the work has ended, with the reason saying whether it failed.
+  return { meaning: type[0] !== 'ready' && meaningOf(reason) === 'failed' ? 'error' : 'ready' };
 }
 
-/** The words of its type, less any prefix that names the operator, as in `example.com/ready` or `Example.Ready`. */
+/**
+ * Returns the words of a condition's type, without an operator's prefix as in `example.com/ready` or `Example.Ready`.
+ */
 function wordsOfType({ type }: Condition): string[] {
   return wordsOf(type.slice(Math.max(type.lastIndexOf('/'), type.lastIndexOf('.')) + 1));
 }
 
-/** As on a Deployment, `Progressing` may stay True after a rollout, and be False for one that has been given up. */
-function readProgressing(status: string, reason: readonly string[]): Reading | undefined {
+/** Interprets `Progressing` as on a Deployment: it may stay True after a rollout, and is False for an abandoned one. */
+function interpretProgressing(status: string, reason: readonly string[]): Interpretation | undefined {
   const meaning = meaningOf(reason);
   if (meaning === 'paused') return { meaning };
-  if (status === 'True') return isPositive(meaning) && DONE.test(reason.join(' ')) ? undefined : { meaning: 'working' };
+  if (status === 'True')
+    return isPositive(meaning) && DONE.test(reason.join(' ')) ? undefined : { meaning: 'in-progress' };
   if (reason.join(' ') === 'progress deadline exceeded') return { meaning: 'final' };
   if (reason.includes('aborted')) return { meaning: 'failed' };
-  return meaning === 'failed' || meaning === 'troubled' ? { meaning: 'troubled' } : undefined;
+  return meaning === 'failed' || meaning === 'error' ? { meaning: 'error' } : undefined;
 }
 
-function readTrue(type: readonly string[]): Reading | undefined {
+function interpretTrue(type: readonly string[]): Interpretation | undefined {
   const name = type.join(' ');
   if (FINAL.has(name)) return { meaning: 'final' };
   if (name === 'aborted') return { meaning: 'failed' };
   if (name === 'healthy' || name === 'programmed') return { meaning: 'ready' };
-  const meaning = polarityOf(type);
-  if (meaning === 'failed' || meaning === 'troubled') return { meaning: 'troubled' };
+  const meaning = meaningWhenTrue(type);
+  if (meaning === 'failed' || meaning === 'error') return { meaning: 'error' };
   if (meaning === 'paused') return { meaning, isMinor: type.length > 1 };
-  return meaning === 'working' ? { meaning, isMinor: !type.some(isChange) } : undefined;
+  return meaning === 'in-progress' ? { meaning, isMinor: !type.some(isChange) } : undefined;
 }
 
-/** Reads a condition that is False or Unknown. That is good news if its type names something abnormal. */
-function readUnmet(type: readonly string[], reason: readonly string[], isSummary: boolean): Reading | undefined {
+/** Interprets a condition that is False or Unknown. Returns undefined if its type names something abnormal. */
+function interpretNotTrue(
+  type: readonly string[],
+  reason: readonly string[],
+  isSummary: boolean,
+): Interpretation | undefined {
   const isRequired = isSummary || REQUIRED.has(type.join(' '));
-  const polarity = isRequired ? 'good' : polarityOf(type);
-  if (polarity !== undefined && !isPositive(polarity)) return undefined;
+  const whenTrue = isRequired ? 'good' : meaningWhenTrue(type);
+  if (whenTrue !== undefined && !isPositive(whenTrue)) return undefined;
   if (!isRequired && UNUSED.test(reason.join(' '))) return undefined;
   const cause = meaningOf(reason);
   const isMinor = !isRequired;
   if (cause === 'paused') return { meaning: 'paused', isMinor };
-  if (cause === 'failed' || cause === 'troubled') return { meaning: 'troubled', isMinor };
-  // An object that is idle is not `Active`, and nothing is wrong with it.
-  const isAwaited = polarity === undefined ? cause === 'working' : type.at(-1) !== 'active';
-  return isAwaited ? { meaning: 'working', isMinor } : undefined;
+  if (cause === 'failed' || cause === 'error') return { meaning: 'error', isMinor };
+  // An idle object is not `Active`, but it is healthy.
+  const isInProgress = whenTrue === undefined ? cause === 'in-progress' : type.at(-1) !== 'active';
+  return isInProgress ? { meaning: 'in-progress', isMinor } : undefined;
 }
 
-/** What a condition of this type means when it is True. */
-function polarityOf(type: readonly string[]): WordMeaning | undefined {
+/** Returns what a condition of this type means when it is True. */
+function meaningWhenTrue(type: readonly string[]): WordMeaning | undefined {
   const meaning = meaningOf(type);
-  if (meaning !== 'working' || type.some((word) => ['not', 'no', 'out', 'partially'].includes(word))) return meaning;
-  // In `ScalingActive` or `ProvisioningSucceeded`, the work is only the subject.
+  if (meaning !== 'in-progress' || type.some((word) => ['not', 'no', 'out', 'partially'].includes(word)))
+    return meaning;
+  // In `ScalingActive` or `ProvisioningSucceeded`, the last word gives the state, not the activity before it.
   return meaningOf(type.slice(-1));
 }
 
-/** Conditions come as a list, or now and then as a map by type. */
+/** Returns conditions as a list. Some operators publish them as a map by type. */
 function entriesOf(value: unknown): unknown[] {
   if (Array.isArray(value)) return value;
   const named = isFields(value) ? Object.entries(value) : [];

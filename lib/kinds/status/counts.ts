@@ -1,18 +1,18 @@
 import { isFields, valueAt, type Fields, type StoredObject } from '../../resource/object.ts';
-import type { Finding } from './status.ts';
+import type { StatusIndicator } from './status.ts';
 import type { StatusPart } from './parts.ts';
 
-/** The names under which operators count one sort of thing. */
-interface Tally {
-  /** Paths to how many there should be. The first that holds a number counts. */
-  readonly wanted: readonly (readonly string[])[];
+/** The status fields in which operators count one sort of replica. */
+interface ReplicaFields {
+  /** Paths to the desired number. The first one that holds a number is used. */
+  readonly desired: readonly (readonly string[])[];
   readonly ready: readonly string[];
   readonly updated: readonly string[];
 }
 
-const TALLIES: readonly Tally[] = [
+const REPLICA_FIELDS: readonly ReplicaFields[] = [
   ...['Replicas', 'Instances', 'Nodes', 'Members', 'Pods'].map((noun) => ({
-    wanted: [
+    desired: [
       ...['desired', 'expected'].map((prefix) => ['status', prefix + noun]),
       ...['spec', 'status'].map((root) => [root, noun.toLowerCase()]),
     ],
@@ -20,12 +20,12 @@ const TALLIES: readonly Tally[] = [
     updated: [`updated${noun}`, `upToDate${noun}`],
   })),
   {
-    wanted: [['status', 'desiredNumberScheduled']],
+    desired: [['status', 'desiredNumberScheduled']],
     ready: ['numberReady', 'numberAvailable'],
     updated: ['updatedNumberScheduled'],
   },
   {
-    wanted: [
+    desired: [
       ['status', 'desired'],
       ['status', 'size'],
       ['spec', 'size'],
@@ -36,54 +36,56 @@ const TALLIES: readonly Tally[] = [
   },
 ];
 
-/** What a status says by counting replicas, as the built-in workloads do. */
-export function countFindings(object: StoredObject, parts: readonly StatusPart[]): Finding[] {
+/** Interprets the replica counts in a status, modelled on those of the built-in workloads. */
+export function replicaIndicators(object: StoredObject, parts: readonly StatusPart[]): StatusIndicator[] {
   const { status } = object;
   if (!isFields(status)) return [];
   const updatesAll = !leavesOldReplicas(object);
   return [
-    ...TALLIES.flatMap((tally) => tallyFindings(object, status, updatesAll ? tally : { ...tally, updated: [] })),
+    ...REPLICA_FIELDS.flatMap((fields) =>
+      countIndicators(object, status, updatesAll ? fields : { ...fields, updated: [] }),
+    ),
     ...(updatesAll ? oldReplicas(status) : []),
     ...unavailableReplicas(status),
     ...parts.filter(({ depth }) => depth <= 1).flatMap(fractions),
   ];
 }
 
-function tallyFindings(object: StoredObject, status: Fields, tally: Tally): Finding[] {
-  const wanted = tally.wanted.map((path) => valueAt(object, ...path)).find((value) => typeof value === 'number');
-  if (!wanted) return [];
-  return [...tally.updated, ...tally.ready].flatMap((key): Finding[] => {
+function countIndicators(object: StoredObject, status: Fields, fields: ReplicaFields): StatusIndicator[] {
+  const desired = fields.desired.map((path) => valueAt(object, ...path)).find((value) => typeof value === 'number');
+  if (!desired) return [];
+  return [...fields.updated, ...fields.ready].flatMap((key): StatusIndicator[] => {
     const count = status[key];
     if (typeof count !== 'number') return [];
-    const detail = `status.${key} is ${count} of ${wanted}`;
-    if (count < wanted) return [{ meaning: 'working', detail }];
-    return tally.ready.includes(key) ? [{ meaning: 'ready', detail }] : [];
+    const detail = `status.${key} is ${count} of ${desired}`;
+    if (count < desired) return [{ meaning: 'in-progress', detail }];
+    return fields.ready.includes(key) ? [{ meaning: 'ready', detail }] : [];
   });
 }
 
-/** In a surge, the ready replicas may all be old ones. */
-function oldReplicas({ replicas, updatedReplicas }: Fields): Finding[] {
+/** Reports old replicas as work in progress. During a surge, all the ready replicas may be old ones. */
+function oldReplicas({ replicas, updatedReplicas }: Fields): StatusIndicator[] {
   if (typeof replicas !== 'number' || typeof updatedReplicas !== 'number' || replicas <= updatedReplicas) return [];
-  return [{ meaning: 'working', detail: `status.updatedReplicas is ${updatedReplicas} of ${replicas}` }];
+  return [{ meaning: 'in-progress', detail: `status.updatedReplicas is ${updatedReplicas} of ${replicas}` }];
 }
 
-/** A ready count of 0 is often left out, and then only this one tells. */
-function unavailableReplicas({ unavailableReplicas: count }: Fields): Finding[] {
+/** Reports unavailable replicas as work in progress. This matters because `readyReplicas` is often omitted when 0. */
+function unavailableReplicas({ unavailableReplicas: count }: Fields): StatusIndicator[] {
   if (typeof count !== 'number' || count <= 0) return [];
-  return [{ meaning: 'working', detail: `status.unavailableReplicas is ${count}` }];
+  return [{ meaning: 'in-progress', detail: `status.unavailableReplicas is ${count}` }];
 }
 
-/** Counts that are written for kubectl's columns, such as `ready: 1/3`. */
-function fractions({ path, depth, fields }: StatusPart): Finding[] {
-  return Object.entries(fields).flatMap(([key, value]): Finding[] => {
+/** Interprets counts that are formatted for kubectl's columns, such as `ready: 1/3`. */
+function fractions({ path, depth, fields }: StatusPart): StatusIndicator[] {
+  return Object.entries(fields).flatMap(([key, value]): StatusIndicator[] => {
     if (typeof value !== 'string' || !/ready|replicas/i.test(key)) return [];
-    const [, count, wanted] = /^(\d{1,9})\/(\d{1,9})$/.exec(value) ?? [];
-    const isShort = Number(count) < Number(wanted);
-    return isShort ? [{ meaning: 'working', isMinor: depth > 0, detail: `${path}.${key} is ${value}` }] : [];
+    const [, count, desired] = /^(\d{1,9})\/(\d{1,9})$/.exec(value) ?? [];
+    const isBelowDesired = Number(count) < Number(desired);
+    return isBelowDesired ? [{ meaning: 'in-progress', isMinor: depth > 0, detail: `${path}.${key} is ${value}` }] : [];
   });
 }
 
-/** Whether the spec asks for some replicas not to be updated, as a StatefulSet's can. */
+/** Checks whether the update strategy leaves some replicas on the old revision, as a StatefulSet's can. */
 function leavesOldReplicas(object: StoredObject): boolean {
   const strategy = valueAt(object, 'spec', 'updateStrategy');
   const partition = valueAt(strategy, 'partition') ?? valueAt(strategy, 'rollingUpdate', 'partition');

@@ -1,10 +1,10 @@
 import { type Fields, isFields } from '../../resource/object.ts';
 import { toJson } from '../../util/json.ts';
-import { isAside, type StatusPart } from './parts.ts';
-import { type Finding, textIn } from './status.ts';
+import { isIrrelevantField, type StatusPart } from './parts.ts';
+import { type StatusIndicator, textIn } from './status.ts';
 import { meaningOfPhase, wordsOf } from './words.ts';
 
-/** The last word of a field that holds a phase, as in `phase` or `clusterState`. */
+/** A field holds a phase if its name ends in one of these words, like `phase` or `clusterState`. */
 const PHASE_FIELDS = new Set(['phase', 'state', 'status', 'health', 'result', 'compliant']);
 const READY_FLAGS = new Set([
   'ready',
@@ -18,62 +18,66 @@ const READY_FLAGS = new Set([
   'applied',
 ]);
 const ERROR_FIELDS = /^(error|errors|errorMessage|errorReason|failureMessage|failureReason|validationErrors)$/;
-/** Kinds that run to an end, so that `Running` is not yet a success. A schedule for them never ends. */
+/**
+ * Kinds that run to completion, so that `Running` is not yet a success. Their schedules, which never end, are excluded.
+ */
 const TASK_KIND = /^(?!.*(Cron|Schedule)).*(Job|Run|Workflow|Build|Backup|Restore|Migration|Experiment)$/;
 
-/** What a status says in phases, flags and error fields. Its parts are heard only if it doesn't call itself ready. */
-export function fieldFindings(kind: string, parts: readonly StatusPart[]): Finding[] {
+/** Interprets phases, flags and error fields. Nested fields are ignored if the object reports itself as ready. */
+export function fieldIndicators(kind: string, parts: readonly StatusPart[]): StatusIndicator[] {
   const isTask = TASK_KIND.test(kind);
-  const findings = parts.flatMap((part) =>
+  const indicators = parts.flatMap((part) =>
     Object.entries(part.fields).flatMap(([key, value]) => {
-      const finding =
-        phaseFinding(part, key, isTask) ?? flagFinding(part, key, value) ?? errorFinding(part, key, value);
-      return finding ? [{ finding, isOwn: part.depth === 0 || isAboutWhole(part, key) }] : [];
+      const indicator =
+        phaseIndicator(part, key, isTask) ?? flagIndicator(part, key, value) ?? errorIndicator(part, key, value);
+      return indicator ? [{ indicator, isOwn: part.depth === 0 || isAboutWhole(part, key) }] : [];
     }),
   );
-  const isReady = findings.some(({ finding }) => finding.meaning === 'ready');
-  return findings.filter(({ isOwn }) => isOwn || !isReady).map(({ finding }) => finding);
+  const isReady = indicators.some(({ indicator }) => indicator.meaning === 'ready');
+  return indicators.filter(({ isOwn }) => isOwn || !isReady).map(({ indicator }) => indicator);
 }
 
-/** Whether the field speaks for the object, as `status.phase` and `status.health.status` do, and not for a part. */
+/** Checks whether the field describes the whole object, like `status.phase` and `status.health.status`, not a part. */
 function isAboutWhole({ depth, key: parent, isInList }: StatusPart, key: string): boolean {
   return PHASE_FIELDS.has(key) && (depth === 0 || (depth === 1 && !isInList && PHASE_FIELDS.has(parent)));
 }
 
-function phaseFinding(part: StatusPart, key: string, isTask: boolean): Finding | undefined {
+function phaseIndicator(part: StatusPart, key: string, isTask: boolean): StatusIndicator | undefined {
   const phase = textIn(part.fields[key]);
-  if (phase === undefined || !PHASE_FIELDS.has(wordsOf(key).at(-1) ?? '') || isAside(key)) return undefined;
+  if (phase === undefined || !PHASE_FIELDS.has(wordsOf(key).at(-1) ?? '') || isIrrelevantField(key)) return undefined;
   const words = wordsOf(phase);
   const meaning = meaningOfPhase(words);
   const detail = `${part.path}.${key} is ${phase}`;
   if (meaning === undefined || meaning === 'good') return undefined;
   if (isAboutWhole(part, key)) {
     if (meaning === 'ready' && !(isTask && words.includes('running'))) return { meaning, detail };
-    // A phase such as `SyncFailed` is about one attempt, and the next may succeed.
-    const lasting = meaning === 'failed' && words.length > 1 ? 'troubled' : meaning;
-    return { meaning: lasting === 'ready' ? 'working' : lasting, detail: withMessage(detail, part.fields) };
+    const explained = withMessage(detail, part.fields);
+    if (meaning === 'ready') return { meaning: 'in-progress', detail: explained };
+    // A phase such as `SyncFailed` describes one attempt, and the next may succeed.
+    if (meaning === 'failed' && words.length > 1) return { meaning: 'error', detail: explained };
+    return { meaning, detail: explained };
   }
   if (meaning === 'ready' || words.includes('unknown') || (meaning === 'paused' && part.isInList)) return undefined;
   return {
-    meaning: meaning === 'failed' ? 'troubled' : meaning,
+    meaning: meaning === 'failed' ? 'error' : meaning,
     isMinor: true,
     detail: withMessage(detail, part.fields),
   };
 }
 
-function flagFinding({ path, depth }: StatusPart, key: string, value: unknown): Finding | undefined {
+function flagIndicator({ path, depth }: StatusPart, key: string, value: unknown): StatusIndicator | undefined {
   if (!READY_FLAGS.has(key)) return undefined;
   const flag = typeof value === 'boolean' ? String(value) : textIn(value)?.toLowerCase();
   const detail = `${path}.${key} is ${flag}`;
-  if (flag === 'false') return { meaning: 'working', isMinor: depth > 0, detail };
+  if (flag === 'false') return { meaning: 'in-progress', isMinor: depth > 0, detail };
   return flag === 'true' && depth === 0 && key.startsWith('ready') ? { meaning: 'ready', detail } : undefined;
 }
 
-function errorFinding({ path }: StatusPart, key: string, value: unknown): Finding | undefined {
+function errorIndicator({ path }: StatusPart, key: string, value: unknown): StatusIndicator | undefined {
   if (!ERROR_FIELDS.test(key)) return undefined;
   const isFilled = (Array.isArray(value) || isFields(value)) && Object.values(value).some(Boolean);
   const error = isFilled ? toJson(value) : textIn(value);
-  return error === undefined ? undefined : { meaning: 'troubled', isMinor: true, detail: `${path}.${key}: ${error}` };
+  return error === undefined ? undefined : { meaning: 'error', isMinor: true, detail: `${path}.${key}: ${error}` };
 }
 
 function withMessage(detail: string, { message, reason, description }: Fields): string {

@@ -2,12 +2,12 @@ import { type StoredObject, valueAt } from '../../resource/object.ts';
 import { groupBy } from '../../util/group-by.ts';
 import { conditionsIn } from './conditions.ts';
 import type { StatusPart } from './parts.ts';
-import { type Finding, newestGeneration, textIn } from './status.ts';
+import { type StatusIndicator, newestGeneration, textIn } from './status.ts';
 
-/** Gateway API's routes and policies have no conditions of their own. Each Gateway reports on them in one of these. */
+/** Gateway API routes and policies have no top-level conditions. Each Gateway adds an entry to one of these lists. */
 const PARENT_LISTS = ['parents', 'ancestors'];
 
-/** The parts, less the reports that a controller has left behind for a parent that the spec no longer names. */
+/** Removes the stale entries that a controller has left behind for parents that the spec no longer names. */
 export function withoutFormerParents(parts: readonly StatusPart[]): StatusPart[] {
   const byController = groupBy(parts.filter(isParent), ({ fields }) => textIn(fields.controllerName) ?? '');
   const former = [...byController.values()].flatMap((reports) => {
@@ -18,18 +18,18 @@ export function withoutFormerParents(parts: readonly StatusPart[]): StatusPart[]
   return parts.filter((part) => !dropped.has(part));
 }
 
-/** Whether all of its parents have accepted it. */
-export function parentFindings(object: StoredObject, parts: readonly StatusPart[]): Finding[] {
+/** Reports whether all of the object's Gateway API parents have accepted it. */
+export function parentIndicators(object: StoredObject, parts: readonly StatusPart[]): StatusIndicator[] {
   const reports = parts.filter(isParent).filter(({ fields }) => 'conditions' in fields || 'controllerName' in fields);
   const isAccepted = (report: StatusPart): boolean =>
     conditionsIn(report).some(({ type, status }) => type === 'Accepted' && status === 'True');
-  const awaited = reports.find((report) => !isAccepted(report));
-  if (awaited) return [{ meaning: 'working', isMinor: true, detail: `${awaited.path} has not accepted it` }];
+  const pending = reports.find((report) => !isAccepted(report));
+  if (pending) return [{ meaning: 'in-progress', isMinor: true, detail: `${pending.path} has not accepted it` }];
   if (reports.length > 0) return [{ meaning: 'ready', detail: 'every parent has accepted it' }];
   const hasEmptyList = PARENT_LISTS.map((key) => valueAt(object, 'status', key)).some(
     (list) => Array.isArray(list) && list.length === 0,
   );
-  return hasEmptyList ? [{ meaning: 'working', isMinor: true, detail: 'no parent has accepted it' }] : [];
+  return hasEmptyList ? [{ meaning: 'in-progress', isMinor: true, detail: 'no parent has accepted it' }] : [];
 }
 
 export function isParent({ depth, key }: StatusPart): boolean {

@@ -3,9 +3,9 @@ import { wordsOf } from './words.ts';
 
 /** The status itself, or a map inside it. */
 export interface StatusPart {
-  /** Such as `status.parents[0]`. */
+  /** For example, `status.parents[0]`. */
   readonly path: string;
-  /** The field that holds it or its list. */
+  /** The name of the field that holds this map, or the list that it is in. */
   readonly key: string;
   /** 0 for the status itself. */
   readonly depth: number;
@@ -14,12 +14,12 @@ export interface StatusPart {
 }
 
 const MAX_DEPTH = 3;
-/** Fields with these words tell of the past, of a wish or of side work, and not of how the object is now. */
-const ASIDE = new Set(
+/** Fields with these words describe the past, a desired state or background work, not the object's current state. */
+const IRRELEVANT_WORDS = new Set(
   'history last previous events backup backups desired target spec template metadata config'.split(' '),
 );
 
-/** The status and the maps inside it, outermost first. */
+/** Returns the status and the maps nested in it, outermost first. */
 export function partsOf({ status }: StoredObject): StatusPart[] {
   const fields = isFields(status) ? status : { status };
   let level: StatusPart[] = [{ path: 'status', key: 'status', depth: 0, isInList: false, fields }];
@@ -31,9 +31,9 @@ export function partsOf({ status }: StoredObject): StatusPart[] {
   return levels.flat();
 }
 
-export function isAside(key: string): boolean {
-  // The last operation is the one that is running, if any is.
-  return !key.startsWith('lastOperation') && wordsOf(key).some((word) => ASIDE.has(word));
+export function isIrrelevantField(key: string): boolean {
+  // `lastOperation` is the exception: it describes the operation in progress, if there is one.
+  return !key.startsWith('lastOperation') && wordsOf(key).some((word) => IRRELEVANT_WORDS.has(word));
 }
 
 export function holdsConditions(key: string): boolean {
@@ -42,7 +42,7 @@ export function holdsConditions(key: string): boolean {
 
 function childrenOf({ path, depth, isInList, fields }: StatusPart): StatusPart[] {
   return Object.entries(fields).flatMap(([key, value]): StatusPart[] => {
-    if (typeof value !== 'object' || holdsConditions(key) || isAside(key)) return [];
+    if (typeof value !== 'object' || holdsConditions(key) || isIrrelevantField(key)) return [];
     const child = { key, depth: depth + 1 };
     if (isFields(value)) return [{ ...child, path: `${path}.${key}`, isInList, fields: value }];
     return (Array.isArray(value) ? value : []).flatMap((item: unknown, index) =>

@@ -11,6 +11,23 @@ export interface Condition {
   readonly lastUpdateTime?: string;
 }
 
+/** What one condition, phase, flag or count in a custom resource's status indicates about its health. */
+export interface StatusIndicator {
+  /**
+   * - `final`: the operator has given up.
+   * - `failed`: it reports a failure, which it may still retry.
+   * - `error`: an error that is often temporary, such as a reference to an object that doesn't exist yet.
+   * - `in-progress`: it is not ready yet.
+   * - `paused`: it is paused or suspended.
+   */
+  readonly meaning: 'final' | 'failed' | 'error' | 'in-progress' | 'paused' | 'ready';
+  readonly detail: string;
+  /** It concerns a part that may be optional, so it is ignored if the whole object is ready or paused. */
+  readonly isMinor?: boolean;
+  /** The generation that it describes, if it has its own observedGeneration. */
+  readonly observedGeneration?: number;
+}
+
 export const NOT_OBSERVED = progressing('waiting for its controller');
 
 export function conditionOf(object: StoredObject, type: string): Condition | undefined {
@@ -28,18 +45,18 @@ export function explanationOf({ type, status, reason, message }: Condition): str
   return [reason, message].filter(textIn).join(': ') || `${type} is ${status}`;
 }
 
-/** The value, if it is text and not empty. A custom resource's status can hold anything anywhere. */
+/** Returns the value if it is a non-empty string. A custom resource's status can hold any type in any field. */
 export function textIn(value: unknown): string | undefined {
   return typeof value === 'string' && value !== '' ? value : undefined;
 }
 
-/** The value as a generation. Some operators write it as text, and some start it at -1. */
+/** Parses a generation. Some operators write it as a string, and some start it at -1. */
 export function generationIn(value: unknown): number | undefined {
   if (typeof value === 'number') return value;
   return typeof value === 'string' && /^-?\d+$/.test(value) ? Number(value) : undefined;
 }
 
-/** The newest generation that any of these conditions names. Many operators name none for the status as a whole. */
+/** Returns the newest observedGeneration of these conditions. Many operators don't set `status.observedGeneration`. */
 export function newestGeneration(conditions: readonly unknown[]): number | undefined {
   return conditions
     .map((condition) => generationIn(valueAt(condition, 'observedGeneration')))
@@ -47,27 +64,31 @@ export function newestGeneration(conditions: readonly unknown[]): number | undef
     .sort((a, b) => b - a)[0];
 }
 
-/** Until this holds, the status describes an earlier spec. */
+/**
+ * Checks whether the controller has observed the current generation. Until then, the status describes an earlier spec.
+ */
 export function isObserved(object: StoredObject): boolean {
   return Number(valueAt(object, 'status', 'observedGeneration')) >= (object.metadata.generation ?? 0);
 }
 
-/** Which spec a status describes, for kinds whose controllers may not say. */
+/** Determines which spec a status describes, even if its controller sets no observedGeneration. */
 function statusAge(
   object: StoredObject,
   { initial, previous = initial }: HealthContext,
   source: Pick<Condition, 'observedGeneration'> | undefined,
-): 'current' | 'outdated' | 'unmoved' {
+): 'current' | 'outdated' | 'unchanged' {
   const observed = generationIn(source?.observedGeneration ?? valueAt(object, 'status', 'observedGeneration'));
   if (observed !== undefined) return observed < (object.metadata.generation ?? 0) ? 'outdated' : 'current';
-  const isRespecified =
+  const hasSpecChanged =
     previous.metadata.generation !== initial.metadata.generation || !isDeepStrictEqual(previous.spec, initial.spec);
-  // With no generation in it, a status that hasn't moved since the write may well describe the spec before.
-  return isRespecified && isDeepStrictEqual(object.status, initial.status) ? 'unmoved' : 'current';
+  // Without an observedGeneration, a status that hasn't changed since the write may describe the previous spec.
+  return hasSpecChanged && isDeepStrictEqual(object.status, initial.status) ? 'unchanged' : 'current';
 }
 
-/** `health`, as far as the status that it was read from can be trusted to be about this run's spec. */
-export function discountingStaleStatus(
+/**
+ * Returns `health` if the status describes this run's spec. Otherwise returns a health that waits for a newer status.
+ */
+export function unlessStatusIsStale(
   health: Health,
   object: StoredObject,
   context: HealthContext,
@@ -78,23 +99,6 @@ export function discountingStaleStatus(
   if (age === 'current') return health;
   const { state, detail } = health;
   if (state === 'ready') return { state: 'silent', detail: 'its status has not changed since the write' };
-  // The write may have been the cure, so the controller gets the grace period to say so.
+  // The write may have fixed the failure, so give the controller the grace period to update the status.
   return state === 'failed' ? { state: 'progressing', detail, badSigns: [{ key: 'failure', detail }] } : health;
-}
-
-/** One thing that a custom resource's status says about it. */
-export interface Finding {
-  /**
-   * - `final`: the operator has given up.
-   * - `failed`: it reports a failure, which it may still retry.
-   * - `troubled`: something is wrong that often passes, such as a reference to an object that doesn't exist yet.
-   * - `working`: it is not ready yet.
-   * - `paused`: it has been told to do nothing.
-   */
-  readonly meaning: 'final' | 'failed' | 'troubled' | 'working' | 'paused' | 'ready';
-  readonly detail: string;
-  /** It is about a part that may be optional, so it doesn't count once the whole object is said to be ready or paused. */
-  readonly isMinor?: boolean;
-  /** The generation that it describes, if it names one of its own. */
-  readonly observedGeneration?: number;
 }

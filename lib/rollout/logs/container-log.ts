@@ -12,17 +12,19 @@ import type { Observer } from '../observer.ts';
 import { type LogLine, parseLogLine, redactLogLine } from './log-line.ts';
 import { LogPosition } from './log-position.ts';
 
-/** Once the container has ended, a response that is silent for this long is lost. */
+/** Once the container has ended, a response that sends nothing for this long is aborted. */
 const SILENCE_MS = 10_000;
 /** Once the container has ended, davit gives up after this many requests in a row, or this long, without a new line. */
-const MAX_FRUITLESS_READS = 4;
-const MAX_FRUITLESS_MS = 15_000;
-/** A response usually ends because the container has, which the pod's status shows a moment later. */
+const MAX_EMPTY_READS = 4;
+const MAX_NO_PROGRESS_MS = 15_000;
+/**
+ * How long to wait for the pod's status. A response usually ends because the container did, which shows a moment later.
+ */
 const STATUS_LAG_MS = 2000;
-/** A large log can keep the process busy for seconds, and the lock's renewals need their turn. */
+/** How long to emit lines before yielding to the event loop, so that a large log can't delay the lock's renewal. */
 const MAX_BUSY_MS = 50;
 
-/** Emits the log of one run of one container, and resumes it when it breaks off. Warns of whatever is missing. */
+/** Emits the log of one run of one container. Resumes it if the stream breaks, and warns about any missing lines. */
 export class ContainerLog {
   readonly #observer: Observer;
   readonly #pod: Reference;
@@ -31,7 +33,7 @@ export class ContainerLog {
   readonly #ended = new AbortController();
   readonly #stopped = new AbortController();
   #restartsSince = 0;
-  /** A last line without a newline. It may be half a line, and so half a secret, until the log is known to end there. */
+  /** A last line without a newline. It is held back until the log is known to end there: it may hold half a secret. */
   #unfinished: LogLine | undefined;
   #silence: NodeJS.Timeout | undefined;
   #isPaused = false;
@@ -47,14 +49,14 @@ export class ContainerLog {
     return this.#ended.signal.aborted;
   }
 
-  /** Notes that this run of the container is over, and how many runs have followed it. */
+  /** Records that this run of the container has ended, and how many restarts have followed it. */
   noteEnd(restartsSince: number): void {
     this.#restartsSince = restartsSince;
     if (!this.hasEnded) this.#silence?.refresh();
     this.#ended.abort();
   }
 
-  /** Resolves when the log is complete, or a warning has said that it is not. */
+  /** Streams the log. Resolves when it is complete, or after a warning that it is not. */
   async stream(redactor: Promise<Redact>): Promise<void> {
     try {
       await this.#readToEnd(await redactor);
@@ -64,7 +66,7 @@ export class ContainerLog {
     }
   }
 
-  /** Stops reading. If the log is not complete, a warning gives this reason. */
+  /** Stops reading. If the log is incomplete, emits a warning with this reason. */
   stop(reason: string): void {
     if (this.#stopped.signal.aborted) return;
     this.#stopped.abort();
@@ -75,29 +77,29 @@ export class ContainerLog {
   }
 
   async #readToEnd(redact: Redact): Promise<void> {
-    let fruitlessReads = 0;
+    let emptyReads = 0;
     let progressAt = Date.now();
     for (;;) {
       const { hasEnded: hadEnded } = this;
       const linesBefore = this.#position.lines;
-      const failure = await this.#readOn(redact).then(() => undefined, unlessFinal);
+      const failure = await this.#readMore(redact).then(() => undefined, throwUnlessRetryable);
       const hasProgressed = this.#position.lines > linesBefore;
-      // The API server also ends a response cleanly when it loses the kubelet, so a clean end needs confirming.
+      // The API server also ends a response cleanly when it loses the kubelet, so check that the log is complete.
       if (!failure && (await this.#isComplete(hadEnded && !hasProgressed))) break;
       if (hasProgressed || !hadEnded) {
-        fruitlessReads = 0;
+        emptyReads = 0;
         progressAt = Date.now();
-      } else if (++fruitlessReads === MAX_FRUITLESS_READS || Date.now() - progressAt > MAX_FRUITLESS_MS) {
-        throw failure ?? new Error('the server keeps ending it early');
+      } else if (++emptyReads === MAX_EMPTY_READS || Date.now() - progressAt > MAX_NO_PROGRESS_MS) {
+        throw failure ?? new Error('the API server keeps closing the stream early');
       }
       if (failure && !hasProgressed) await this.#waitForStatus();
-      await sleep(backoffMs(fruitlessReads), undefined, { signal: this.#stopped.signal });
+      await sleep(backoffMs(emptyReads), undefined, { signal: this.#stopped.signal });
     }
     if (this.#unfinished) await this.#deliver(this.#unfinished, redact);
   }
 
   /** Emits the lines after the current position, until the response ends. */
-  async #readOn(redact: Redact): Promise<void> {
+  async #readMore(redact: Redact): Promise<void> {
     if (this.#restartsSince > 1) throw new Error('the container has restarted, and the kubelet has dropped that log');
     const splitter = new LineSplitter(MAX_LOG_LINE_LENGTH);
     const source = this.#restartsSince === 0 ? { follow: true } : { previous: true };
@@ -108,8 +110,8 @@ export class ContainerLog {
   }
 
   /**
-   * Waits for the container to end, and says whether all its lines have been read. Returns false as soon as there are
-   * more. `wasReread`: a request that was made after the container's end has brought no new line.
+   * Waits for the container to end, and checks whether all its lines have been read. Returns false as soon as there are
+   * more. `wasReread` means that a request made after the container ended returned no new line.
    */
   async #isComplete(wasReread: boolean): Promise<boolean> {
     for (;;) {
@@ -120,19 +122,19 @@ export class ContainerLog {
         const isAtEnd = this.#hasReached(await this.#lastLine(), wasReread);
         if (!isAtEnd || hadEnded) return isAtEnd;
       } catch (error) {
-        unlessFinal(error);
+        throwUnlessRetryable(error);
         return false;
       }
     }
   }
 
-  /** Whether the line that was read last is the last line of the log. */
+  /** Checks whether the most recently read line is `end`, the last line of the log. */
   #hasReached(end: LogLine | undefined, wasReread: boolean): boolean {
     const { last, isRepeating, hasCaughtUp } = this.#position;
     const read = this.#unfinished ?? last;
     if (!read || !end) return read === end;
     if (!hasCaughtUp) return false;
-    // Of a long line, the kubelet counts each piece of 16 KiB as a line when it serves the tail.
+    // For `tailLines`, the kubelet counts each 16 KiB piece of a long line as a line, so `end` may be only a suffix.
     if (wasReread) return read.omitted > 0 || read.text.endsWith(end.text);
     return read.text === end.text && read.omitted === end.omitted && !isRepeating;
   }
@@ -153,7 +155,7 @@ export class ContainerLog {
     this.#stopped.signal.throwIfAborted();
   }
 
-  /** Yields one response's text, and fails if it falls silent after the container has ended. */
+  /** Yields the text of one response. Throws if the response stalls after the container has ended. */
   async *#request(parameters: Parameters): AsyncGenerator<string> {
     const query = { container: this.#container, timestamps: true, ...parameters };
     const path = withQuery(`${objectPath(this.#pod)}/log`, query);
@@ -187,15 +189,15 @@ export class ContainerLog {
     }
     const emit: (event: RunEvent) => unknown = this.#observer.emit;
     for (const part of splitAtReturns(redactLogLine(line, redact))) {
-      const answer = emit({ type: 'log', id: this.#pod.id, container, line: part });
-      if (isBackpressure(answer)) await this.#pause(answer.resumeAfter);
+      const result = emit({ type: 'log', id: this.#pod.id, container, line: part });
+      if (isBackpressure(result)) await this.#pause(result.resumeAfter);
       else if (performance.now() - this.#busySince > MAX_BUSY_MS) await this.#pause(setImmediate());
     }
   }
 
-  async #pause(until: Promise<void>): Promise<void> {
+  async #pause(waitUntil: Promise<void>): Promise<void> {
     this.#isPaused = true;
-    await until;
+    await waitUntil;
     this.#isPaused = false;
     this.#busySince = performance.now();
     this.#silence?.refresh();
@@ -207,13 +209,15 @@ export class ContainerLog {
   }
 }
 
-/** Returns an error that another request may get past, such as a reset or a kubelet that is down. Throws any other. */
-function unlessFinal(error: unknown): ClusterError {
-  const isRefusal = error instanceof ApiError && error.status < 500;
-  if (isRefusal || !(error instanceof ClusterError)) throw error;
+/**
+ * Returns the error if a retry may succeed, as after a connection reset or a kubelet outage. Throws any other error.
+ */
+function throwUnlessRetryable(error: unknown): ClusterError {
+  const isRejected = error instanceof ApiError && error.status < 500;
+  if (isRejected || !(error instanceof ClusterError)) throw error;
   return error;
 }
 
-function isBackpressure(answer: unknown): answer is Backpressure {
-  return typeof answer === 'object' && answer !== null && 'resumeAfter' in answer;
+function isBackpressure(result: unknown): result is Backpressure {
+  return typeof result === 'object' && result !== null && 'resumeAfter' in result;
 }

@@ -1,8 +1,8 @@
 import type { LogLine } from './log-line.ts';
 
 /**
- * How far a log has been read. The API can resume a log only from a whole second, so this counts the lines of the
- * newest second, and skips that many when they come again.
+ * Tracks how far a log has been read. The API can resume a log only from a whole second, so this class counts the lines
+ * of the newest second, and skips that many when they are sent again.
  */
 export class LogPosition {
   /** How many lines have been read. */
@@ -14,7 +14,7 @@ export class LogPosition {
   #linesInSecond = 0;
   #toSkip = 0;
 
-  /** False while the current request has yet to repeat lines that were read before. */
+  /** False while the current response is still repeating lines that were already read. */
   get hasCaughtUp(): boolean {
     return this.#toSkip === 0;
   }
@@ -26,7 +26,9 @@ export class LogPosition {
     return new Date(startOfSecond(this.#newestTime)).toISOString().replace('.000Z', 'Z');
   }
 
-  /** Takes in the next line. `after-gap`: it is new, but the log no longer has the lines that were read before it. */
+  /**
+   * Records the next line. `after-gap` means that it is new, but the lines before it have been rotated out of the log.
+   */
   advance(line: LogLine): 'seen' | 'new' | 'after-gap' {
     const { text, time = this.#newestTime } = line;
     const second = startOfSecond(this.#newestTime);

@@ -6,7 +6,7 @@ import { ContainerLog } from './container-log.ts';
 import type { Observer } from '../observer.ts';
 import { redactorForPod } from './pod-secrets.ts';
 
-/** The time that every log gets after the verdict. A sidecar gets no more, since it may never end. */
+/** The minimum time that each log gets to finish after the verdict. A sidecar gets no more, since it may never end. */
 const GRACE_MS = 3000;
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
@@ -19,7 +19,7 @@ interface ContainerRun {
   readonly done: Promise<void>;
 }
 
-/** Streams the logs of one pod's containers, each from when it starts. */
+/** Streams the logs of one pod's containers, starting each when its container starts. */
 export class PodLogs {
   readonly #observer: Observer;
   readonly #pod: LiveObject;
@@ -32,7 +32,7 @@ export class PodLogs {
     this.#pod = pod;
   }
 
-  /** Takes in the pod's latest status. */
+  /** Starts and ends log streams according to the pod's latest status. */
   follow(pod: Pod): void {
     for (const { name, state, lastState, restartCount } of containersOf(pod)) {
       const hasRun = state?.running ?? state?.terminated ?? lastState?.terminated;
@@ -44,7 +44,7 @@ export class PodLogs {
     }
   }
 
-  /** Waits for the rest of the logs of the containers that have ended, until the deadline or the signal. */
+  /** Waits for the remaining logs of the containers that have ended, until the deadline passes or the signal aborts. */
   async drain(deadline: number, signal: AbortSignal): Promise<void> {
     const grace = this.#wait(GRACE_MS);
     const timeout = Promise.all([grace, this.#wait(deadline - Date.now(), signal)]);
@@ -64,7 +64,8 @@ export class PodLogs {
 
   #start(pod: Pod, container: string, restartCount: number): void {
     const log = new ContainerLog(this.#observer, this.#pod, container);
-    const done = log.stream((this.#redactor ??= redactorForPod(this.#observer, this.#pod.object)));
+    this.#redactor ??= redactorForPod(this.#observer, this.#pod.object);
+    const done = log.stream(this.#redactor);
     this.#runs.push({ container, restartCount, isSidecar: isSidecar(pod, container), log, done });
   }
 

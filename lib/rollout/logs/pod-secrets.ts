@@ -7,12 +7,12 @@ import type { Redact } from '../../redaction/redactor.ts';
 import { referenceTo } from '../../resource/resource.ts';
 import type { Observer } from '../observer.ts';
 
-/** The kubelet uses these Secrets, and no container sees them. */
+/** Only the kubelet uses the Secrets in these fields. No container sees them. */
 const KUBELET_FIELDS = ['imagePullSecrets', 'nodePublishSecretRef'];
 
 /**
- * Adds the Secrets that a pod is given to the redactor, since it can print them whether or not they are in the input.
- * Throws if one of them may not be read. What the pod has printed must then not be shown.
+ * Adds the Secrets that a pod uses to the redactor, because the pod can print them even if they are not in the input.
+ * Throws if reading one is forbidden. The pod's output must then not be shown.
  */
 export async function redactorForPod({ client, redact, addSecrets }: Observer, pod: Pod): Promise<Redact> {
   const references = referencesOf(pod).filter(({ kind }) => kind === 'Secret');

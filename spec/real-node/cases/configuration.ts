@@ -18,12 +18,12 @@ describe("a pod's configuration", () => {
     expect(await stage.logOf(await stage.podOf(web))).to.include('colour is blue');
   });
 
-  it('has the missing source of its environment named', async () => {
+  it('names a missing source of environment variables', async () => {
     const web = deployment('web', serving(FROM_SETTINGS));
     expect(verdictOn(web, await stage.failed([web], ...SHORT_GRACE))).to.include('settings');
   });
 
-  it('has the missing source of a volume named, which only an event tells', async () => {
+  it('names a missing volume source, which appears only in an event', async () => {
     const volumes = [{ name: 'files', secret: { secretName: 'certificates' } }];
     const web = deployment('web', serving({ volumeMounts: [{ name: 'files', mountPath: '/files' }] }), { volumes });
     await stage.deployed([web], '--no-verify-result');
@@ -31,7 +31,7 @@ describe("a pod's configuration", () => {
     expect(verdictOn(web, await stage.unsuccessful([web], ...SHORT_TIMEOUT))).to.include('certificates');
   });
 
-  it('gets advice about its user, and none about ConfigMaps, when it violates runAsNonRoot', async () => {
+  it('gets advice about runAsUser, not ConfigMaps, when it violates runAsNonRoot', async () => {
     const web = deployment('web', serving({ securityContext: { runAsNonRoot: true } }));
     const output = await stage.failed([web], ...SHORT_GRACE);
     expect(verdictOn(web, output)).to.include('runAsNonRoot');

@@ -16,7 +16,7 @@ describe('a container that crashes', () => {
     expect(await stage.exists(leaving)).to.equal(true);
   });
 
-  it('is said to be out of memory when the kernel killed it for that', async () => {
+  it('is reported as out of memory when it was OOM-killed', async () => {
     const limits = { memory: '16Mi' };
     const web = deployment('web', running('exec tail /dev/zero', { ...PROBED, resources: { limits } }));
     const output = await stage.failed([web], ...SHORT_GRACE);
@@ -29,13 +29,13 @@ describe('a container that crashes', () => {
     expect(verdictOn(worker, await stage.failed([worker], ...SHORT_GRACE))).to.include('code 0');
   });
 
-  it('has its missing executable named', async () => {
+  it('is reported with the name of its missing executable', async () => {
     const web = deployment('web', withoutExecutable());
     expect(verdictOn(web, await stage.failed([web], ...SHORT_GRACE))).to.include('/no/such/program');
   });
 
-  it('is the one blamed, when another container of its pod is healthy', async () => {
-    // Without a probe of its own it would be ready for an instant, and a probed workload does not settle.
+  it('is reported as the cause, and the healthy container in its pod is not', async () => {
+    // Without its own probe it would be ready for an instant, and a workload with probes has no settle time.
     const exporter = running(CRASH, { name: 'exporter', readinessProbe: { tcpSocket: { port: 9090 } } });
     const web = deployment('web', [serving(), exporter]);
     const output = await stage.failed([web], ...SHORT_GRACE);

@@ -24,7 +24,7 @@ describe('init containers and sidecars', () => {
     expect(output).to.include('no database');
   });
 
-  it('pass when an init container takes longer than the grace', async () => {
+  it('pass when an init container takes longer than the grace period', async () => {
     const web = deployment('web', serving(), { initContainers: [running('sleep 8', { name: 'prepare' })] });
     await stage.deployed([web], ...SHORT_GRACE);
     expect(await stage.containerOf(web)).to.include({ ready: true });
@@ -49,7 +49,7 @@ describe('init containers and sidecars', () => {
     expect(status.initContainerStatuses[0].state.terminated.exitCode).to.be.oneOf([137, 143]);
   });
 
-  it('blame the main container of a failed Job, and not the sidecar that was killed after it', async () => {
+  it('report the main container of a failed Job, not the sidecar that was killed after it', async () => {
     const report = job('report', running(CRASH), { initContainers: [sidecar('sleep 86400')] }, { backoffLimit: 0 });
     const output = await stage.failed([report]);
     expect(output)

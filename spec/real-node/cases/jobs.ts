@@ -22,7 +22,7 @@ describe('a Job', () => {
     expect((await stage.get(report)).status.failed).to.be.below(6);
   });
 
-  it('shows its log under OnFailure, although its pod is deleted when it gives up', async () => {
+  it('shows its log with restartPolicy OnFailure, although its pod is deleted when the Job fails', async () => {
     const report = job('report', running(CRASH), { restartPolicy: 'OnFailure' }, { backoffLimit: 2 });
     expect(await stage.failed([report])).to.include('no database');
   });
@@ -40,7 +40,7 @@ describe('a Job', () => {
     expect(await stage.containerOf(report)).to.include({ restartCount: 1 });
   });
 
-  it('fails at its own deadline', async () => {
+  it('fails at its activeDeadlineSeconds', async () => {
     const report = job('report', running(STAY_UP), {}, { activeDeadlineSeconds: 10 });
     expect(verdictOn(report, await stage.failed([report]))).to.match(/deadline/i);
   });

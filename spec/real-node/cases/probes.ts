@@ -7,7 +7,7 @@ describe('probes and hooks', () => {
   let stage: Stage;
   eachOnNewStage((next) => (stage = next));
 
-  it('name the liveness probe that kills a container, although that exits with 0', async () => {
+  it('name the liveness probe that kills a container, even if the container exits with 0', async () => {
     const probes = { livenessProbe: httpProbe('/absent'), readinessProbe: httpProbe('/', { initialDelaySeconds: 60 }) };
     const web = deployment('web', running(SERVE, probes));
     await stage.deployed([web], '--no-verify-result');
@@ -35,7 +35,7 @@ describe('probes and hooks', () => {
     expect(await stage.containerOf(web)).to.include({ ready: false, restartCount: 0 });
   });
 
-  it('let a slow start take longer than the grace, within its startup probe', async () => {
+  it('allow a start that takes longer than the grace period, if the startup probe allows it', async () => {
     const startupProbe = httpProbe('/', { failureThreshold: 120 });
     const web = deployment('web', running(`sleep 10; ${SERVE}`, { startupProbe }));
     await stage.deployed([web], ...SHORT_GRACE);

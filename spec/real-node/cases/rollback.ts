@@ -11,7 +11,7 @@ describe('--rollback-on-failure', () => {
 
   const ROLLING_BACK = ['--rollback-on-failure', ...SHORT_GRACE];
 
-  it('brings back a worker whose new version crashes after its start', async () => {
+  it('restores a worker whose new version crashes after starting', async () => {
     const worker = deployment('worker', running(STAY_UP));
     await stage.deployed([worker]);
     await stage.failed([deployment('worker', running(`sleep 4; ${CRASH}`))], ...ROLLING_BACK);
@@ -30,7 +30,7 @@ describe('--rollback-on-failure', () => {
     expect(await stage.exists(added)).to.equal(false);
   });
 
-  it('is not set off by an unchanged workload that was already failing', async () => {
+  it('is not triggered by an unchanged workload that was already failing', async () => {
     const broken = deployment('broken', running(CRASH, PROBED));
     const settings = (key) => configMap('settings', { data: { key } });
     await stage.failed([settings('old'), broken], ...SHORT_GRACE);

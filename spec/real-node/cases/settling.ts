@@ -7,7 +7,7 @@ describe('settling', () => {
   let stage: Stage;
   eachOnNewStage((next) => (stage = next));
 
-  /** Deploys, expects success, and gives the seconds from the container's readiness to the end of the run. */
+  /** Deploys, expects success, and returns the seconds from the container's readiness to the end of the run. */
   async function secondsAfterReady(workload, ...flags) {
     const readyAt = stage.untilContainer(workload, ({ ready }) => ready).then(() => Date.now());
     const endedAt = stage.deployed([workload], ...flags).then(() => Date.now());
@@ -22,7 +22,7 @@ describe('settling', () => {
   it('takes 10 s for a workload with no probe', async () => {
     const worker = deployment('worker', running(STAY_UP));
     expect(await secondsAfterReady(worker)).to.be.below(20);
-    // The lower bound counts from the start itself, which a busy kubelet reports seconds late.
+    // Measure the lower bound from the container's actual start, which a busy kubelet reports seconds late.
     const { startedAt } = (await stage.containerOf(worker)).state.running;
     expect(Date.now() - Date.parse(startedAt)).to.be.at.least(10_000);
   });
@@ -31,7 +31,7 @@ describe('settling', () => {
     expect(await secondsAfterReady(deployment('worker', running(STAY_UP)), '--settle', '0s')).to.be.below(5);
   });
 
-  it('catches the late crash of a probed workload with --settle', async () => {
+  it('catches a late crash of a workload with probes when --settle is given', async () => {
     const web = deployment('web', running(`${LISTEN}; sleep 15; ${CRASH}`, PROBED));
     expect(await stage.failed([web], '--settle', '40s', ...SHORT_GRACE)).to.include('no database');
   });

@@ -21,7 +21,7 @@ describe("a StatefulSet's crashed pod", () => {
     await expectHealthyPod();
   });
 
-  it('is replaced by the deploy of a fix, which the controller alone would never roll out', async () => {
+  it('is replaced when a fix is deployed, which the controller alone would never roll out', async () => {
     await stage.failed([crashing], ...SHORT_GRACE);
     await stage.deployed([healthy], '--global-timeout', '90s');
     await expectHealthyPod();

@@ -27,7 +27,7 @@ describe('a task Pod', () => {
     expect(await stage.exists(web)).to.equal(false);
   });
 
-  it('has its missing executable named', async () => {
+  it('is reported with the name of its missing executable', async () => {
     const task = taskPod('migrate', withoutExecutable());
     expect(verdictOn(task, await stage.failed([task]))).to.include('/no/such/program');
   });

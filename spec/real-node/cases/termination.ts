@@ -12,7 +12,7 @@ describe('termination', () => {
   const NEW_IMAGE = { image: imageNamed('app:2') };
   const ignoringTerm = running(`${LISTEN}; sleep 86400`, PROBED);
 
-  it('of an old pod by SIGKILL is waited for under Recreate, and is no crash', async () => {
+  it('of an old pod by SIGKILL is waited for with the Recreate strategy, and is not a crash', async () => {
     const recreating = (container) =>
       deployment('web', container, { terminationGracePeriodSeconds: 8 }, { strategy: { type: 'Recreate' } });
     await stage.deployed([recreating(ignoringTerm)]);

@@ -6,7 +6,7 @@ import type { GuestSystem } from './system.ts';
 
 type Contents = { system: GuestSystem; kubelet: string; settings: Record<string, string> };
 
-/** The file is sparse, so this is only its limit. */
+/** The file is sparse, so this is only its maximum size. */
 const DISK_SIZE = '4G';
 
 /** Writes a new root disk for the guest into `directory`, and resolves to its path. Nothing is mounted on the host. */

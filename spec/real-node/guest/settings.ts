@@ -7,7 +7,7 @@ type Surroundings = { credentials: Credentials; apiPort: number; registryPort: n
 export const NODE_NAME = 'localhost';
 export const KUBELET_PORT = 10250;
 
-// QEMU's user-mode network fixes both addresses. The second stands for 127.0.0.1 outside the guest.
+// QEMU's user-mode network fixes both addresses. The second maps to 127.0.0.1 outside the guest.
 export const GUEST_ADDRESS = '10.0.2.15';
 const HOST_ADDRESS = '10.0.2.2';
 
@@ -23,7 +23,7 @@ const KUBELET = {
   makeIPTablesUtilChains: false,
   // One case's hanging pull must not hold up the pulls of the others.
   serializeImagePulls: false,
-  // Nothing answers there, but without an address every pod gets a warning event.
+  // No DNS server listens there, but without an address every pod gets a warning event.
   clusterDNS: ['10.0.2.53'],
 };
 
@@ -44,7 +44,7 @@ const POD_NETWORK = {
   plugins: [{ type: 'ptp', ipam: { type: 'host-local', subnet: '10.244.0.0/16' } }],
 };
 
-/** The guest's configuration files, by path. The kubelet's back-offs and other timings keep their defaults. */
+/** Returns the guest's configuration files, by path. The kubelet's back-offs and other timings keep their defaults. */
 export function guestSettings({ credentials, apiPort, registryPort }: Surroundings): Record<string, string> {
   return {
     'etc/node': `NODE_NAME=${NODE_NAME}\nNODE_ADDRESS=${GUEST_ADDRESS}\n`,

@@ -39,7 +39,7 @@ const PATHS = [
   'usr/lib/cni/ptp',
   'usr/lib/x86_64-linux-gnu',
 ];
-/** Each comes after those that it depends on. */
+/** The kernel modules to load, each after its dependencies. */
 const MODULES = [
   'virtio_ring',
   'virtio',
@@ -53,7 +53,7 @@ const MODULES = [
   'veth',
 ];
 
-/** Finds the guest's system in the cache, or makes it from Debian's packages, which are unpacked and never installed. */
+/** Returns the guest's system from the cache, or builds it by unpacking Debian packages without installing them. */
 export async function locateGuestSystem(env: NodeJS.ProcessEnv): Promise<GuestSystem> {
   const recipe = JSON.stringify([KERNEL_METAPACKAGE, PROGRAM_PACKAGES, LIBRARY_PACKAGES, PATHS, MODULES]);
   const digest = createHash('sha256').update(recipe).digest('hex').slice(0, 8);

@@ -9,7 +9,7 @@ import { namespace as namespaceObject, object } from '../../support/objects.ts';
 import { exited, inputOf } from '../../support/stage.ts';
 import { endingWithParent } from '../child.ts';
 
-// npm runs scripts in the project's root, and a relative $DAVIT is meant from where npm was called.
+// npm runs scripts in the project's root, but a relative $DAVIT is relative to where npm was called.
 const DAVIT = process.env.DAVIT ? resolve(process.env.INIT_CWD ?? '', process.env.DAVIT) : `${ROOT}exe/davit`;
 const PATIENCE_MS = 180_000;
 
@@ -22,7 +22,7 @@ export function eachOnNewStage(receive: (stage: Stage) => void): void {
   afterEach(() => stage?.close());
 }
 
-/** Retries `assertion` until it stops throwing. It polls gently, since the guest needs the processor. */
+/** Retries `assertion` until it stops throwing. It polls slowly, because the guest needs the processor. */
 async function inTime<T>(assertion: () => Promise<T>): Promise<T> {
   const deadline = Date.now() + PATIENCE_MS;
   for (;;) {
@@ -59,7 +59,7 @@ async function newStage() {
       return run;
     },
     deploy: (objects, ...flags) => stage.davit('deploy', ...inputOf(objects), ...flags),
-    // Each of these three deploys, expects its exit code, and gives the output.
+    // Each of these three deploys, expects its exit code, and returns the output.
     deployed: async (objects, ...flags) => exited(0, await stage.deploy(objects, ...flags)),
     failed: async (objects, ...flags) => exited(1, await stage.deploy(objects, ...flags)),
     timedOut: async (objects, ...flags) => exited(70, await stage.deploy(objects, ...flags)),
@@ -76,18 +76,18 @@ async function newStage() {
     delete: (manifest) => send('DELETE', pathOf(manifest)),
     logOf: (pod) => send('GET', `${pathOf(pod)}/log`),
 
-    /** The pods that belong to an object of workloads.ts, terminating ones included. */
+    /** Returns the pods of an object from workloads.ts, including terminating ones. */
     async podsOf({ metadata }) {
       const { items } = await send('GET', `/api/v1/namespaces/${namespace}/pods?labelSelector=app=${metadata.name}`);
       return items.map((pod) => ({ apiVersion: 'v1', kind: 'Pod', ...pod }));
     },
-    /** Expects exactly one pod that is not terminating, and gives it. */
+    /** Expects exactly one pod that is not terminating, and returns it. */
     async podOf(manifest) {
       const staying = (await stage.podsOf(manifest)).filter(({ metadata }) => !metadata.deletionTimestamp);
       expect(staying.map(({ metadata }) => metadata.name)).to.have.length(1);
       return staying[0];
     },
-    /** The status of the first container of that pod. */
+    /** Returns the status of that pod's first container. */
     containerOf: async (manifest) => (await stage.podOf(manifest)).status.containerStatuses[0],
     /** Waits until that status passes the test. */
     untilContainer: (manifest, test) =>

@@ -39,7 +39,7 @@ export const crashingAtFirst = (count, script, more = {}) =>
     volumeMounts: [{ name: 'scratch', mountPath: '/scratch' }],
     ...more,
   });
-/** The volume in which `crashingAtFirst` counts. */
+/** The volume in which `crashingAtFirst` counts its runs. */
 export const SCRATCH = { volumes: [{ name: 'scratch', emptyDir: {} }] };
 
 export const podSpec = (containers, more = {}) => ({

@@ -4,12 +4,15 @@ import { crashOf } from '../../kinds/pods/crashes.ts';
 import { rulesOf } from '../../kinds/index.ts';
 import { valueAt } from '../../resource/object.ts';
 import { diagnose, hasLogs } from './diagnosis.ts';
-import { asFarAsVisible } from '../health.ts';
+import { ignoringForbidden } from '../health.ts';
 import type { Observer, Subject } from '../observer.ts';
 import type { View } from '../wait-until.ts';
 
-/** Diagnoses a Job's crashes as they happen. Under `OnFailure`, it deletes its pods and their logs when it gives up. */
-export class Witness {
+/**
+ * Diagnoses a Job's crashes as they happen. With `restartPolicy: OnFailure`, the Job controller deletes the pods, and
+ * so their logs, when the Job fails.
+ */
+export class CrashRecorder {
   readonly #observer: Observer;
   readonly #subject: Subject;
   readonly #signal: AbortSignal;
@@ -26,15 +29,15 @@ export class Witness {
     this.#signal = signal;
   }
 
-  /** The last diagnosis that has a log, or else the last that has a cause. */
+  /** The latest diagnosis that has logs, or else the first that could be made. */
   get diagnosis(): Promise<Diagnosis | undefined> {
     return this.#latest;
   }
 
-  look(view: View): void {
-    const pods: Pod[] = rulesOf(view.object).pods?.(view.object, asFarAsVisible(view, this.#observer)) ?? [];
+  recordCrashes(view: View): void {
+    const pods: Pod[] = rulesOf(view.object).pods?.(view.object, ignoringForbidden(view, this.#observer)) ?? [];
     const counts = pods.flatMap((pod) => containersOf(pod).map((each) => crashOf(pod, each)?.count ?? 0));
-    // The highest count, so that a Job of many pods costs no more requests than a Job of one.
+    // Diagnose only when the highest count rises, so that a Job with many pods costs no more requests than one pod.
     const crashes = counts.reduce((highest, count) => Math.max(highest, count), 0);
     if (crashes <= this.#crashes) return;
     this.#crashes = crashes;
