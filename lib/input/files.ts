@@ -8,6 +8,13 @@ export const STDIN = '-';
 const TEMPLATE_SUFFIX = /\.ya?ml\.hbs$/i;
 const PARTIALS_FOLDER = 'partials';
 
+const SUFFIXES = ['yaml', 'yml', 'yaml.hbs', 'yml.hbs'];
+/** Suffixes of other formats that are one letter away from YAML's, such as .xml, .iml, .haml and .xaml. */
+const OTHER_FORMAT = /^([b-su-x]?ml|[bcdhmrsx]aml|eyaml)(\.|$)/;
+const EDITOR_BACKUP = /[~#]$/;
+/** Many real suffixes are one letter away from .json, so its typos are listed. */
+const JSON_TYPO = /\.(jsn|jso|josn|jsno|sjon|jon|jsom|jsonn|jsson|jjson)$/;
+
 export interface InputFile {
   readonly path: string;
   readonly format: 'plain' | 'template' | 'ejson' | 'stdin';
@@ -15,12 +22,12 @@ export interface InputFile {
 
 interface Entry {
   readonly path: string;
-  /** The same whichever links lead to it. */
+  /** The path with all symlinks resolved. */
   readonly realPath: string;
 }
 
-// A manifest that is passed over in silence gets its objects pruned, so what looks like one must be read or refused.
-const REFUSED: readonly [RegExp, string][] = [
+// Skipping a manifest would prune its objects, so a file that looks like one is either read or refused.
+const UNSUPPORTED_FILES: readonly [pattern: RegExp, message: string][] = [
   [
     /\.erb$/i,
     'davit does not render ERB. Pipe it in: krane render -f DIR | davit deploy NAMESPACE CONTEXT -f - secrets.ejson',
@@ -32,30 +39,32 @@ const REFUSED: readonly [RegExp, string][] = [
   [/(?<!\.ya?ml)\.hbs$|\.handlebars$|\.hbs\.ya?ml$/i, 'only .yaml.hbs and .yml.hbs files are rendered. Rename it.'],
   [
     /\.ya?ml\.(tpl|tmpl|gotmpl|j2|jinja2?|ejs|liquid|mustache)$/i,
-    'davit renders only Handlebars, in .yaml.hbs and .yml.hbs files. Convert it, or move it away.',
+    'davit renders only Handlebars, in .yaml.hbs and .yml.hbs files. Convert it, or move it out of the input.',
   ],
-  [/\.ejson$/i, 'only a file called secrets.ejson is decrypted. Rename it, or move it away.'],
+  [/\.ejson$/i, 'only a file called secrets.ejson is decrypted. Rename it, or move it out of the input.'],
 ];
 
-/** The files behind `-f`, in a stable order and each once, however many paths and links lead to it. */
+/** Returns the files that the `-f` paths name, in a stable order. A file that several paths reach is listed once. */
 export function findInputFiles(paths: readonly string[], budget = new Budget()): InputFile[] {
-  return [...new Map(mapReportingAll(paths, (path) => filesAt(path, budget)).flat()).values()];
+  const byRealPath = new Map(mapReportingAll(paths, (path) => filesAt(path, budget)).flat());
+  return [...byRealPath.values()];
 }
 
-/** Where a template in `folder` finds its partials. Of two with one name, the one in the earlier folder wins. */
+/** Returns the folders to search for the partials of a template in `folder`. Earlier folders take precedence. */
 export function partialFolders(folder: string, partialsDir: string | undefined): string[] {
-  const usual = [join(folder, PARTIALS_FOLDER), join(folder, '..', PARTIALS_FOLDER)].filter(existsSync);
-  return partialsDir === undefined ? usual : [partialsDir, ...usual];
+  const defaults = [join(folder, PARTIALS_FOLDER), join(folder, '..', PARTIALS_FOLDER)].filter(existsSync);
+  return partialsDir === undefined ? defaults : [partialsDir, ...defaults];
 }
 
-/** Their paths by their names. */
+/** Returns the path of each partial in `folder`, keyed by the partial's name. */
 export function partialsIn(folder: string, budget: Budget): Map<string, string> {
-  const nameOf = (path: string): string => relative(folder, path).replace(TEMPLATE_SUFFIX, '').replaceAll(sep, '/');
+  const partialName = (path: string): string =>
+    relative(folder, path).replace(TEMPLATE_SUFFIX, '').replaceAll(sep, '/');
   const entries = walk(folder, budget);
-  // A partial that is passed over could give way to one of the same name in a farther folder.
+  // If a mistyped partial were skipped, one of the same name in another folder could be used in its place.
   mapReportingAll(entries, ({ path }) => refuseMistypedSuffix(path));
   const partials = entries.filter(({ path }) => TEMPLATE_SUFFIX.test(path));
-  return new Map(partials.map(({ path }) => [nameOf(path), path]));
+  return new Map(partials.map(({ path }) => [partialName(path), path]));
 }
 
 function filesAt(path: string, budget: Budget): [realPath: string, file: InputFile][] {
@@ -73,15 +82,16 @@ function filesAt(path: string, budget: Budget): [realPath: string, file: InputFi
 function formatOf(path: string): InputFile['format'] | undefined {
   const name = basename(path);
   if (name.toLowerCase() === 'secrets.ejson') return 'ejson';
-  const refusal = REFUSED.find(([pattern]) => pattern.test(name));
-  if (refusal) throw inputErrorAt(path, `${refusal[1]}`);
+  for (const [pattern, message] of UNSUPPORTED_FILES) {
+    if (pattern.test(name)) throw inputErrorAt(path, message);
+  }
   if (TEMPLATE_SUFFIX.test(name)) return 'template';
   if (/\.(ya?ml|json)$/i.test(name)) return 'plain';
   refuseMistypedSuffix(path);
   return undefined;
 }
 
-/** Every file at or below `path`, through links, leaving out hidden entries and those called `skipped`. */
+/** Lists every file at or below `path`, following symlinks. Omits hidden entries and those named `skipped`. */
 function walk(path: string, budget: Budget, skipped?: string, ancestors: readonly string[] = []): Entry[] {
   const stats = accessing(path, () => statSync(path));
   if (stats.isFIFO() && ancestors.length === 0) throw inputErrorAt(path, `is a pipe. Send it to stdin, and pass -f -.`);
@@ -93,8 +103,9 @@ function walk(path: string, budget: Budget, skipped?: string, ancestors: readonl
     .filter(({ name }) => !name.startsWith('.') && name !== skipped)
     .sort((a, b) => (a.name < b.name ? -1 : 1));
   budget.spend('files', entries.length, path);
-  // Joining normalizes the whole path, so it is done once for the folder.
-  const [prefix, realPrefix] = [join(path, '_').slice(0, -1), join(realPath, sep)];
+  // `join` is slow because it normalizes the whole path, so call it once per folder and not once per entry.
+  const prefix = join(path, '_').slice(0, -1);
+  const realPrefix = join(realPath, sep);
   return mapReportingAll(entries, (entry) =>
     entry.isFile()
       ? [{ path: prefix + entry.name, realPath: realPrefix + entry.name }]
@@ -102,15 +113,8 @@ function walk(path: string, budget: Budget, skipped?: string, ancestors: readonl
   ).flat();
 }
 
-const SUFFIXES = ['yaml', 'yml', 'yaml.hbs', 'yml.hbs'];
-/** Suffixes of other formats that are one letter away from YAML's, such as .xml, .iml, .haml and .xaml. */
-const OTHER_FORMAT = /^([b-su-x]?ml|[bcdhmrsx]aml|eyaml)(\.|$)/;
-const EDITOR_BACKUP = /[~#]$/;
-/** Many real suffixes are one letter away from .json, so its typos are listed. */
-const JSON_TYPO = /\.(jsn|jso|josn|jsno|sjon|jon|jsom|jsonn|jsson|jjson)$/;
-
-/** Refuses a file that davit would pass over only because its suffix has a typo. */
-export function refuseMistypedSuffix(path: string): void {
+/** Throws if davit would skip the file only because its suffix has a typo. */
+function refuseMistypedSuffix(path: string): void {
   const intended = intendedSuffix(basename(path).toLowerCase());
   if (intended === undefined) return;
   throw inputErrorAt(
@@ -122,10 +126,10 @@ export function refuseMistypedSuffix(path: string): void {
 function intendedSuffix(name: string): string | undefined {
   if (EDITOR_BACKUP.test(name)) return undefined;
   if (JSON_TYPO.test(name)) return 'json';
-  // The dot is missing, or is the key beside it.
+  // The dot before the suffix is missing or mistyped.
   const undotted = SUFFIXES.find((suffix) => name.endsWith(suffix) && !name.slice(0, -suffix.length).includes('.'));
   if (undotted !== undefined && name !== undotted) return undotted;
-  // A comma is the usual typo of the dot itself.
+  // Split at commas too, since a comma is the most common typo for a dot.
   const [, ...parts] = name.split(/[.,]/);
   const endings = parts.map((_, index) => parts.slice(index).join('.')).filter((ending) => !OTHER_FORMAT.test(ending));
   const exact = SUFFIXES.find((suffix) => endings.includes(suffix));
@@ -133,7 +137,7 @@ function intendedSuffix(name: string): string | undefined {
   return SUFFIXES.find((suffix) => endings.some((ending) => isOneTypoApart(ending, suffix)));
 }
 
-/** Whether one character is added, dropped, replaced, or swapped with the next. */
+/** Checks whether the strings differ by one added, dropped or replaced character, or by one swap of neighbours. */
 function isOneTypoApart(typed: string, intended: string): boolean {
   let same = 0;
   while (same < typed.length && typed[same] === intended[same]) same++;

@@ -4,16 +4,16 @@ import { nameOf } from '../resource/identity.ts';
 import { valueAt } from '../resource/object.ts';
 import { type Manifest, manifestError } from '../resource/resource.ts';
 
-type Found = Pick<Manifest, 'body' | 'source'>;
+type ParsedObject = Pick<Manifest, 'body' | 'source'>;
 
 const HOOK_ANNOTATION = 'helm.sh/hook';
 const DEPLOY_EVENTS = ['pre-install', 'post-install', 'pre-upgrade', 'post-upgrade'];
 
 /**
- * Whether the object is a Helm hook that a deploy must skip. As an ordinary object, a delete hook could wipe the app's
- * data. An install or upgrade hook is an error instead, because the app may not work without it.
+ * Checks whether the object is a Helm hook that a deploy must skip: deployed as an ordinary object, a delete hook could
+ * wipe the app's data. Throws for an install or upgrade hook, because the app may not work without it.
  */
-export function isSkippedHook(object: Found, warn: Warn): boolean {
+export function isSkippedHelmHook(object: ParsedObject, warn: Warn): boolean {
   const { kind, metadata } = object.body;
   const annotation = valueAt(metadata, 'annotations', HOOK_ANNOTATION);
   if (annotation === undefined) return false;

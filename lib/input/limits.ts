@@ -1,6 +1,8 @@
+import { DavitError, problemAt } from '../errors.ts';
+
 export const MIB = 2 ** 20;
 
-const TOTALS = {
+const LIMITS = {
   files: { limit: 100_000, unit: '100,000 files and folders' },
   bytes: { limit: 128 * MIB, unit: '128 MiB of files' },
   steps: { limit: 2_000_000, unit: '2,000,000 steps of rendering' },
@@ -12,26 +14,29 @@ const TOTALS = {
   objects: { limit: 100_000, unit: '100,000 objects' },
 } as const;
 
-type Total = keyof typeof TOTALS;
+type Quantity = keyof typeof LIMITS;
 
-/** It is no InputError, since those are collected while the work goes on, and this one has to end it. */
-export class LimitError extends Error {}
+/** Stops loading at once. It doesn't extend InputError, because loading collects those and carries on. */
+export class LimitError extends DavitError {}
 
-/** What one input may still use. A few lines of loops, aliases or links can ask for more than any machine has. */
+/**
+ * Tracks the input against its size limits. A few lines of loops, aliases or symlinks could otherwise exhaust memory.
+ */
 export class Budget {
-  readonly #spent = new Map<Total, number>();
+  readonly #spent = new Map<Quantity, number>();
 
-  left(total: Total): number {
-    return TOTALS[total].limit - (this.#spent.get(total) ?? 0);
+  remaining(quantity: Quantity): number {
+    return LIMITS[quantity].limit - (this.#spent.get(quantity) ?? 0);
   }
 
-  check(total: Total, amount: number, place: string): void {
-    if (amount > this.left(total))
-      throw new LimitError(`${place}: the input passes the limit of ${TOTALS[total].unit}.`);
+  /** Throws if `amount` more would exceed the limit, without counting it as spent. */
+  check(quantity: Quantity, amount: number, location: string): void {
+    if (amount <= this.remaining(quantity)) return;
+    throw new LimitError([problemAt(location, `the input exceeds the limit of ${LIMITS[quantity].unit}.`)]);
   }
 
-  spend(total: Total, amount: number, place: string): void {
-    this.check(total, amount, place);
-    this.#spent.set(total, (this.#spent.get(total) ?? 0) + amount);
+  spend(quantity: Quantity, amount: number, location: string): void {
+    this.check(quantity, amount, location);
+    this.#spent.set(quantity, (this.#spent.get(quantity) ?? 0) + amount);
   }
 }

@@ -6,10 +6,10 @@ import type { BindingUse } from './bindings/unused-bindings.ts';
 import type { Bindings } from './bindings/bindings.ts';
 import { readEjson } from './secrets/ejson.ts';
 import { findInputFiles, type InputFile } from './files.ts';
-import { isSkippedHook } from './helm-hooks.ts';
+import { isSkippedHelmHook } from './helm-hooks.ts';
 import { checkAlteredKeys } from './yaml/altered-keys.ts';
 import { Budget, LimitError } from './limits.ts';
-import { objectsOf, prepare } from './normalize.ts';
+import { objectsOf, normalize } from './normalize.ts';
 import { refuseEncrypted } from './secrets/sops.ts';
 import type { Renderer } from './handlebars/render.ts';
 import { checkSize, decode, readBytes, refuseBlank } from './text.ts';
@@ -17,39 +17,39 @@ import { mapYielding } from '../util/concurrency.ts';
 import { fileSource, parseInParts, type YamlSource } from './yaml/parse.ts';
 
 export interface InputOptions {
-  /** Files and folders. `-` is `stdin`. */
+  /** Paths of files and folders. `-` means stdin. */
   readonly filenames: readonly string[];
   /** Merged from left to right. */
   readonly bindings?: readonly Bindings[];
   readonly currentSha?: string;
   /** Searched for partials before the `partials/` folders beside and above a template. */
   readonly partialsDir?: string;
-  /** What `-` reads. Default: the standard input of the process. */
+  /** The stream that `-` reads. Defaults to `process.stdin`. */
   readonly stdin?: AsyncIterable<Uint8Array | string>;
 }
 
 export interface LoadedManifest extends Manifest {
-  /** The object as its template has it, before it was prepared for sending. An encrypted Secret has none. */
+  /** The object as the template rendered it, before it was normalized. Absent for a Secret from an ejson file. */
   readonly rendered?: KubeObject;
 }
 
-/** Reads, renders and checks the whole input, or throws one error that lists what is wrong with it. */
+/** Reads, renders and validates the whole input. Throws one InputError that lists the problems found. */
 export async function loadInput(options: InputOptions, warn: Warn): Promise<LoadedManifest[]> {
   if (options.currentSha?.trim() === '')
     throw new InputError('--current-sha is empty. Give it a value, or leave it out.');
   try {
-    const manifests = await loadWithin(new Budget(), options, warn);
+    const manifests = await loadManifests(new Budget(), options, warn);
     if (manifests.length === 0) throw new InputError('The input holds no objects.');
     return manifests;
   } catch (error) {
-    throw error instanceof LimitError ? new InputError(error.message) : error;
+    throw error instanceof LimitError ? new InputError(error.problems) : error;
   }
 }
 
-async function loadWithin(budget: Budget, options: InputOptions, warn: Warn): Promise<LoadedManifest[]> {
+async function loadManifests(budget: Budget, options: InputOptions, warn: Warn): Promise<LoadedManifest[]> {
   const files = findInputFiles(options.filenames, budget);
-  const { render, bindingUse } = await templatingFor(files, options, warn, budget);
-  // All is read before any is parsed, so that too large an input is refused at once.
+  const { render, bindingUse } = await setUpTemplating(files, options, warn, budget);
+  // Read every file before parsing any, so that an oversized input fails quickly.
   const contents = await mapYielding(files, async (file) => ({
     file,
     bytes:
@@ -60,20 +60,16 @@ async function loadWithin(budget: Budget, options: InputOptions, warn: Warn): Pr
     const text = decode(bytes, path);
     if (format !== 'stdin') refuseBlank(text, path);
     if (format === 'ejson') return readEjson(path, text, warn, budget);
-    return manifestsIn(
-      file,
-      format === 'template' && render ? render(path, text) : fileSource(path, text),
-      warn,
-      budget,
-    );
+    const yaml = format === 'template' && render ? render(path, text) : fileSource(path, text);
+    return manifestsIn(file, yaml, warn, budget);
   });
   const manifests = perFile.flat();
   bindingUse?.warnOfUnread(manifests, warn);
   return manifests;
 }
 
-/** Plain files have no need of the parsers of bindings and of Handlebars, so those are loaded late. */
-async function templatingFor(
+/** Sets up bindings and Handlebars. They are imported on demand, so that plain manifests load faster. */
+async function setUpTemplating(
   files: readonly InputFile[],
   { bindings = [], currentSha, partialsDir }: InputOptions,
   warn: Warn,
@@ -84,10 +80,11 @@ async function templatingFor(
   const { readBindings, templateValues } = await import('./bindings/bindings.ts');
   const layers = readBindings(bindings, warn);
   const values = templateValues(layers, currentSha);
-  const bindingUse = new (await import('./bindings/unused-bindings.ts')).BindingUse(layers, values);
+  const { BindingUse } = await import('./bindings/unused-bindings.ts');
+  const bindingUse = new BindingUse(layers, values);
   if (!hasTemplates) return { bindingUse };
-  const { renderer } = await import('./handlebars/render.ts');
-  return { bindingUse, render: renderer({ bindings: values, bindingUse, partialsDir, warn, budget }) };
+  const { createRenderer } = await import('./handlebars/render.ts');
+  return { bindingUse, render: createRenderer({ bindings: values, bindingUse, partialsDir, warn, budget }) };
 }
 
 async function manifestsIn(
@@ -105,9 +102,9 @@ async function manifestsIn(
     }).flat();
     hasObjects ||= objects.length > 0;
     return mapReportingAll(objects, (object) =>
-      isSkippedHook(object, warn)
+      isSkippedHelmHook(object, warn)
         ? []
-        : Object.assign(prepare(object), { rendered: object.body, isPlain: format !== 'template' }),
+        : Object.assign(normalize(object), { rendered: object.body, isPlain: format !== 'template' }),
     ).flat();
   });
   if (!hasObjects) {
@@ -122,7 +119,8 @@ async function readAll(stream: AsyncIterable<Uint8Array | string>, budget: Budge
   let size = 0;
   for await (const chunk of stream) {
     chunks.push(typeof chunk === 'string' ? Buffer.from(chunk) : chunk);
-    checkSize((size += chunk.length), 'stdin');
+    size += chunk.length;
+    checkSize(size, 'stdin');
   }
   budget.spend('bytes', size, 'stdin');
   return Buffer.concat(chunks);

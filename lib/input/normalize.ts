@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { InputError, inputErrorAt, mapReportingAll } from '../errors.ts';
+import { combinedError, formatProblem, InputError, inputErrorAt, mapReportingAll } from '../errors.ts';
 import { checkAnnotations, PREFIX, settingsOf } from '../resource/annotations.ts';
 import {
   type Fields,
@@ -16,9 +16,10 @@ import { Budget } from './limits.ts';
 import { retirementIn } from './retirement.ts';
 import type { YamlDocument } from './yaml/parse.ts';
 
-type Found = Pick<Manifest, 'body' | 'source'>;
+type ParsedObject = Pick<Manifest, 'body' | 'source'>;
 
-// What `kubectl get -o yaml` leaves in a file. Sent back, it would be refused, or be owned by davit from then on.
+// Metadata that `kubectl get -o yaml` leaves in a file. If it were applied, the server would reject it or make davit
+// its field manager.
 const SERVER_SET = {
   metadata: new Set([
     'uid',
@@ -38,21 +39,24 @@ const SERVER_SET = {
   ]),
 };
 
-/** The objects of a document: the items of a List, or else the document itself. */
-export function objectsOf({ value, source }: Pick<YamlDocument, 'value' | 'source'>, budget = new Budget()): Found[] {
+/** Returns the items if the document is a List, and otherwise the document itself. */
+export function objectsOf(
+  { value, source }: Pick<YamlDocument, 'value' | 'source'>,
+  budget = new Budget(),
+): ParsedObject[] {
   budget.spend('objects', 1, source);
   const refuse = (problem: string): never => {
     throw inputErrorAt(source, `${problem}.`);
   };
-  if (!isFields(value)) return refuse('this document is no Kubernetes object: it must be a map');
+  if (!isFields(value)) return refuse('this document is not a Kubernetes object: it must be a map');
   const { apiVersion, kind, metadata, items } = value;
   if (!isName(kind) || !isName(apiVersion)) return refuse('this document needs apiVersion and kind');
   const name = valueAt(metadata, 'name') ?? valueAt(metadata, 'generateName');
   const isList = kind === 'List' || (kind.endsWith('List') && name === undefined);
   if (isList && (Array.isArray(items) || items === null)) {
-    // The server leaves the type off the items of a typed list.
+    // The server omits apiVersion and kind from the items of a typed list, such as a PodList.
     const type = kind === 'List' ? {} : { apiVersion, kind: kind.slice(0, -'List'.length) };
-    const unpack = (item: unknown): Found[] =>
+    const unpack = (item: unknown): ParsedObject[] =>
       objectsOf({ value: isFields(item) ? { ...type, ...item } : item, source }, budget);
     return mapReportingAll(items ?? [], unpack).flat();
   }
@@ -60,16 +64,16 @@ export function objectsOf({ value, source }: Pick<YamlDocument, 'value' | 'sourc
   return [{ body: value as KubeObject, source }];
 }
 
-/** The text goes into URLs, where these would address something else. */
+/** Checks for a string other than "", "." and "..", which would address something else in a request URL. */
 function isName(value: unknown): value is string {
   return typeof value === 'string' && !/^\.{0,2}$/.test(value);
 }
 
-/** Checks an object, and puts it into the form in which it is sent. */
-export function prepare(object: Found): Manifest {
+/** Validates an object and converts it to the form that is sent to the server. */
+export function normalize(object: ParsedObject): Manifest {
   try {
-    const cleaned = 'status' in object.body ? withValueAt(object.body, ['status'], undefined) : object.body;
-    const body = withoutAggregatedRules(withoutEmptyCaBundles(foldStringData(checkedMetadata(cleaned))));
+    const withoutStatus = 'status' in object.body ? withValueAt(object.body, ['status'], undefined) : object.body;
+    const body = withoutAggregatedRules(withoutEmptyCaBundles(foldStringData(normalizeMetadata(withoutStatus))));
     return {
       body,
       source: object.source,
@@ -78,33 +82,40 @@ export function prepare(object: Found): Manifest {
       generatedName: generatedNameFor(body),
     };
   } catch (error) {
-    throw error instanceof InputError ? manifestError(object, error.message) : error;
+    if (!(error instanceof InputError)) throw error;
+    throw combinedError(error.problems.map((problem) => manifestError(object, formatProblem(problem))));
   }
 }
 
-/** davit picks the name, and not the server, so that a write whose response was lost can be repeated safely. */
+/**
+ * Returns a random name for an object that has only `generateName`. davit picks the name instead of the server, so that
+ * a create whose response was lost can be retried safely.
+ */
 function generatedNameFor({ metadata: { name, generateName = '' } }: KubeObject): string | undefined {
   return name == null ? generateName.slice(0, 55) + randomBytes(4).toString('hex') : undefined;
 }
 
-function checkedMetadata(body: KubeObject): KubeObject {
+function normalizeMetadata(body: KubeObject): KubeObject {
   const namespace: unknown = body.metadata.namespace ?? '';
   if (namespace !== '' && !isName(namespace)) throw new InputError('metadata.namespace must be a name, as a string.');
   const owners: unknown = body.metadata.ownerReferences ?? [];
   if (!Array.isArray(owners) || !owners.every(isFields))
-    throw new InputError('metadata.ownerReferences must list maps.');
-  const labels = stringsIn(body.metadata.labels, 'metadata.labels', SERVER_SET.labels);
-  const annotations = stringsIn(body.metadata.annotations, 'metadata.annotations', SERVER_SET.annotations);
+    throw new InputError('metadata.ownerReferences must be a list of maps.');
+  const labels = stringMap(body.metadata.labels, 'metadata.labels', SERVER_SET.labels);
+  const annotations = stringMap(body.metadata.annotations, 'metadata.annotations', SERVER_SET.annotations);
   checkAnnotations(annotations);
   const misplaced = Object.keys(labels ?? {}).find((key) => key.startsWith(PREFIX));
   if (misplaced) throw new InputError(`${misplaced} has no effect as a label. Make it an annotation.`);
-  const checked: Fields = { ...body.metadata, labels, annotations };
-  const kept = Object.keys(checked).filter((key) => checked[key] != null && !SERVER_SET.metadata.has(key));
-  return { ...body, metadata: Object.fromEntries(kept.map((key) => [key, checked[key]])) };
+  const metadata: Fields = { ...body.metadata, labels, annotations };
+  const kept = Object.keys(metadata).filter((key) => metadata[key] != null && !SERVER_SET.metadata.has(key));
+  return { ...body, metadata: Object.fromEntries(kept.map((key) => [key, metadata[key]])) };
 }
 
-/** A map of strings. It is checked here, and its values never quoted, because the server's refusal would echo them. */
-function stringsIn(map: unknown, path: string, dropped?: ReadonlySet<string>): Labels | undefined {
+/**
+ * Validates a map of strings and returns it without the `dropped` keys, or undefined if it is empty. This is not left
+ * to the server, whose error message would quote the values.
+ */
+function stringMap(map: unknown, path: string, dropped?: ReadonlySet<string>): Labels | undefined {
   if (map === undefined || map === null) return undefined;
   if (!isFields(map)) throw new InputError(`${path} must be a map.`);
   const keys = Object.keys(map).filter((key) => !dropped?.has(key));
@@ -116,26 +127,31 @@ function stringsIn(map: unknown, path: string, dropped?: ReadonlySet<string>): L
   return entries.length > 0 ? Object.fromEntries(entries) : undefined;
 }
 
-/** The server never stores `stringData`, so a key dropped from it would stay in `data` for ever. */
+/**
+ * Moves a Secret's `stringData` into `data`. The server never stores `stringData`, so a key that was later removed from
+ * it would stay in `data` forever.
+ */
 function foldStringData(body: KubeObject): KubeObject {
   if (!isSecret(body)) return body;
-  // `{password=hunter2}` is a key to YAML, so a key can't be quoted before it is known to be one.
+  // YAML reads `{password=hunter2}` as a key, so validate the keys before any error message quotes one.
   const keys = [body.data, body.stringData].filter(isFields).flatMap((map) => Object.keys(map));
   if (!keys.every((key) => /^[-.\w]+$/.test(key))) {
     throw new InputError('a key has characters other than letters, digits, -, _ and dots. Write key: value.');
   }
-  const encoded = Object.entries(stringsIn(body.data, 'data') ?? {}).map(([key, value]): [string, string] => {
+  const encoded = Object.entries(stringMap(body.data, 'data') ?? {}).map(([key, value]): [string, string] => {
     const joined = value.replaceAll(/[\r\n]/g, '');
     if (joined.length % 4 === 0 && /^[A-Za-z\d+/]*={0,2}$/.test(joined)) return [key, joined];
     throw new InputError(`data.${key} is not base64. Plain text goes under stringData.`);
   });
-  const plain = Object.entries(stringsIn(body.stringData, 'stringData') ?? {});
+  const plain = Object.entries(stringMap(body.stringData, 'stringData') ?? {});
   const all = [...encoded, ...plain.map(([key, value]) => [key, Buffer.from(value).toString('base64')] as const)];
   const data = all.length > 0 ? Object.fromEntries(all) : undefined;
   return withValueAt(withValueAt(body, ['stringData'], undefined), ['data'], data);
 }
 
-/** An empty `caBundle` is a placeholder for an injector to fill. Applying it would wipe the injected one each time. */
+/**
+ * Removes each empty `caBundle`. It is a placeholder for a CA injector, and applying it would erase the injected CA.
+ */
 function withoutEmptyCaBundles(body: KubeObject): KubeObject {
   const without = <Holder extends Fields>(holder: Holder, ...path: string[]): Holder => {
     const bundle = valueAt(holder, ...path, 'caBundle');
@@ -149,7 +165,9 @@ function withoutEmptyCaBundles(body: KubeObject): KubeObject {
   return { ...body, webhooks: body.webhooks.map((webhook: Fields) => without(webhook, 'clientConfig')) };
 }
 
-/** A controller fills in the rules of such a role. Applying the usual `rules: []` would take them away each time. */
+/**
+ * Removes `rules: []` from an aggregated ClusterRole. Applying it would erase the rules that the controller filled in.
+ */
 function withoutAggregatedRules(body: KubeObject): KubeObject {
   const isPlaceholder = body.rules === null || (Array.isArray(body.rules) && body.rules.length === 0);
   const isAggregated = body.kind === 'ClusterRole' && isFields(body.aggregationRule);

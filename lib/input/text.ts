@@ -10,7 +10,7 @@ export function checkSize(bytes: number, path: string): void {
   if (bytes > MAX_FILE_MIB * MIB) throw inputErrorAt(path, `is larger than the limit of ${MAX_FILE_MIB} MiB.`);
 }
 
-/** Runs a file system call, and words its failure for the user. */
+/** Runs a file system call, and turns a system error into an InputError that names the path. */
 export function accessing<Result>(path: string, access: () => Result): Result {
   try {
     return access();
@@ -39,7 +39,10 @@ export function decode(bytes: Uint8Array, path: string): string {
   }
 }
 
-/** Refuses a file with nothing in it. A failed redirect leaves one, and what it used to hold would be pruned. */
+/**
+ * Returns the text, or throws if it is blank. A failed shell redirect leaves an empty file, and the objects that the
+ * file used to hold would be pruned.
+ */
 export function refuseBlank(text: string, path: string): string {
   if (/\S/.test(text)) return text;
   throw inputErrorAt(
@@ -49,13 +52,13 @@ export function refuseBlank(text: string, path: string): string {
   );
 }
 
-/** Rendering marks its slots with these noncharacters, so text that held one could pass for a slot. */
-export function withoutReserved(text: string, path: string): string {
+/** Returns the text, or throws if it contains one of the Unicode noncharacters that rendering uses for placeholders. */
+export function refuseReservedCharacters(text: string, path: string): string {
   if (/[\uFDD0-\uFDD3]/.test(text)) throw inputErrorAt(path, `U+FDD0 to U+FDD3 can't be used in templates.`);
   return text;
 }
 
-export function countOf(part: string, text: string): number {
+export function countOccurrences(part: string, text: string): number {
   let count = 0;
   for (let at = text.indexOf(part); at >= 0; at = text.indexOf(part, at + part.length)) count++;
   return count;

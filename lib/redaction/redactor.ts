@@ -5,36 +5,40 @@ import { partsOf } from './secret-parts.ts';
 
 export type Redact = (text: string) => string;
 
-/** Hiding every "1" or "on" would garble all output, and give such a value away by where the gaps are. */
+/**
+ * Shorter values aren't redacted. Hiding every "1" or "on" would garble the output, and the gaps would reveal the
+ * value.
+ */
 const SHORTEST_VALUE = 4;
 const PREFIX_HASHES = 2 ** 16;
 
-/** Takes secret values out of text. It looks for all of them in the original text, so they may overlap in any way. */
+/**
+ * Replaces secret values in text with `[redacted]`. All matches are found in the original text, so they may overlap.
+ */
 export class Redactor {
   readonly #texts = new Set<string>();
-  /** For each hash of a text's first characters, the lengths of the texts that have it. */
+  /** The lengths of the secret texts, keyed by the hash of their first characters. */
   readonly #lengths = new Map<number, Set<number>>();
-  /** Whether `#lengths` has that hash. Logs can be hundreds of megabytes, and this is far quicker to ask. */
+  /**
+   * Marks the hashes that `#lengths` has. This is much faster than a Map lookup, and logs can be hundreds of megabytes.
+   */
   readonly #hasPrefix = new Uint8Array(PREFIX_HASHES);
   readonly #encodedValues = new Set<string>();
-  /** Taking values apart is costly, so it waits until there is text to redact. */
+  /** Values that have not been split into parts yet. Splitting is slow, so it waits until there is text to redact. */
   #unindexed: { value: string; name: string }[] = [];
 
-  /** From here on, the values of the Secrets among these objects are hidden, and so is what stands inside them. */
+  /** Registers the values of the Secrets among these objects for redaction, along with any passwords inside them. */
   readonly addSecrets = (objects: readonly KubeObject[]): void => {
-    for (const {
-      data,
-      metadata: { name = '' },
-    } of objects.filter(isSecret)) {
+    for (const { data, metadata } of objects.filter(isSecret)) {
       for (const value of Object.values(isFields(data) ? data : {})) {
         if (typeof value !== 'string' || this.#encodedValues.has(value)) continue;
         this.#encodedValues.add(value);
-        this.#unindexed.push({ value, name });
+        this.#unindexed.push({ value, name: metadata.name ?? '' });
       }
     }
   };
 
-  /** From here on, exactly this text is hidden. */
+  /** Registers exactly this text for redaction, without its parts or encodings. */
   addText(text: string): void {
     if (text.length < SHORTEST_VALUE) return;
     const hash = prefixHash(text, 0);
@@ -48,7 +52,7 @@ export class Redactor {
     for (const { value, name } of this.#unindexed.splice(0))
       for (const form of formsOf(value, name)) this.addText(form);
     if (this.#texts.size === 0) return original;
-    // A colour code in the middle of a value would hide it here, and be taken out on the way to the terminal.
+    // Strip colour codes first. One in the middle of a value would prevent a match, yet be invisible on the terminal.
     const text = stripVTControlCharacters(original);
     let result = '';
     let hiddenUntil = 0;
@@ -61,7 +65,7 @@ export class Redactor {
     return result + text.slice(hiddenUntil);
   };
 
-  /** 0 if nothing to hide starts there. */
+  /** Returns the end of the longest secret text that begins at `start`, or 0 if there is none. */
   #endOfLongestMatch(text: string, start: number): number {
     const hash = prefixHash(text, start);
     if (this.#hasPrefix[hash] === 0) return 0;
@@ -80,23 +84,23 @@ function prefixHash(text: string, start: number): number {
   return hash & (PREFIX_HASHES - 1);
 }
 
-/** The ways in which a value, or a part of it, may be printed. */
+/** Returns every form in which a value, or a part of it, may be printed. */
 function formsOf(base64: string, secretName: string): string[] {
   const plain = Buffer.from(base64, 'base64').toString().trim();
   if (plain.length < SHORTEST_VALUE) return [];
-  // A word of the Secret's own name, such as its user's, is known to all who see that name.
+  // Don't redact a part that appears in the Secret's name, such as a user name: the name is printed anyway.
   const parts = partsOf(plain).filter((part) => !secretName.includes(part));
   const texts = new Set([plain, ...parts].map(stripVTControlCharacters));
   const long = [...texts].filter((text) => text.length >= SHORTEST_VALUE);
-  return [base64, base64.replace(/=+$/, ''), ...long.flatMap(spellingsOf)];
+  return [base64, base64.replace(/=+$/, ''), ...long.flatMap(encodingsOf)];
 }
 
-function spellingsOf(text: string): string[] {
+function encodingsOf(text: string): string[] {
   const inBase64 = Buffer.from(text).toString('base64');
   const forms = [text, inBase64, inBase64.replace(/=+$/, ''), ...insideBase64(text)];
   if (/^[\w.-]*$/.test(text)) return forms;
   const inJson = JSON.stringify(text).slice(1, -1);
-  // Go's JSON escapes the first three too, and Python's everything beyond ASCII.
+  // Go's JSON encoder also escapes <, > and &, and Python's escapes everything outside ASCII.
   const escaped = [/[<>&]/g, /[^ -~]/g].map((characters) => withEscapes(inJson, characters));
   const inHtml = text.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
   const quoted = [
@@ -108,18 +112,24 @@ function spellingsOf(text: string): string[] {
   return [...forms, inJson, ...escaped, ...quoted, ...(text.includes('\n') ? [] : inUrls(text))];
 }
 
-/** The characters that stand for a password in the base64 of a longer text, as in `Basic` authentication. */
+/**
+ * Returns how a password appears inside the base64 of a longer text, such as Basic auth, at each of the three
+ * alignments.
+ */
 function insideBase64(text: string): string[] {
   if (text.length < 8 || text.length > 100 || /\s/.test(text)) return [];
   const bytes = Buffer.from(text);
   return [0, 1, 2].map((start) => bytes.toString('base64', start, bytes.length - ((bytes.length - start) % 3)));
 }
 
-/** Languages differ in what they escape, and in how they write a space. */
+/** Returns the URL encodings of the text. Languages differ in what they escape, and in how they encode a space. */
 function inUrls(text: string): string[] {
   const inForm = String(new URLSearchParams({ '': text })).slice(1);
-  // Through a buffer, since a part may hold half of a surrogate pair, which can't be encoded.
-  const least = encodeURIComponent(Buffer.from(text).toString());
-  const most = least.replaceAll(/[!'()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`);
-  return [least, most, most.replaceAll('%20', '+'), most.replaceAll('%2F', '/'), inForm];
+  // The buffer replaces any lone surrogate, on which encodeURIComponent would throw.
+  const minimal = encodeURIComponent(Buffer.from(text).toString());
+  const strict = minimal.replaceAll(
+    /[!'()*]/g,
+    (character) => `%${character.charCodeAt(0).toString(16).toUpperCase()}`,
+  );
+  return [minimal, strict, strict.replaceAll('%20', '+'), strict.replaceAll('%2F', '/'), inForm];
 }

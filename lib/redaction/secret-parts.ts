@@ -2,15 +2,15 @@ import { unescape } from 'node:querystring';
 import { FAILSAFE_SCHEMA, loadAll } from 'js-yaml';
 import { isFields } from '../resource/object.ts';
 
-// A Secret's value is often a whole file or a URL, and a program prints only the password inside it. The format is not
-// known, so each of these readings is tried, and all that they find is kept.
+// A Secret's value is often a whole file or a URL, and a program may print only the password inside it. The format is
+// unknown, so the value is parsed in every way below, and all the results are redacted.
 
 /** Shorter parts of a value are mostly ports, user names and words such as `true`, unless their key says otherwise. */
 const SHORTEST_PART = 6;
 /** Shorter segments of a URL's path are mostly names and versions. */
 const SHORTEST_TOKEN = 16;
 const SENSITIVE_KEY = /pass|pwd|pin\b|secret|token|key|auth|credential/i;
-/** A file inside a JSON string, or in base64, is taken apart too. */
+/** How many levels deep to parse embedded content, such as a file inside a JSON string or in base64. */
 const MAX_NESTING = 3;
 
 /** What follows `=` or `:`, as in an env file, a connection string or a URL's `user:password@`. */
@@ -20,20 +20,20 @@ const SETTING = /^(?:export )?(-|[\w.-]{1,100})(?:\s*[=:]\s*|\s+)["']?(.*?)["']?
 /** A string in quotes, after its key if it has one. If a colon follows, it is a key itself. */
 const QUOTED = /(?=["'])(?<=(\w{0,20})["']? ?[=:]? ?)(?:"((?:[^"\\\n]|\\.){1,2000})"|'([^'\n]{1,2000})')(\s*:)?/g;
 const XML_TEXT = /<([\w:.-]+)[^<>]*>(?:<!\[CDATA\[(.{0,2000}?)\]\]>|([^<>]+))(?=<\/)/gs;
-/** As in a .netrc, or on a command line. */
+/** The word after `password`, `secret` or `token`, as in a .netrc or on a command line. */
 const WORD_AFTER_KEY = /\b(pass(?:word|wd)?|secret|token)[ \t]+(\S+)/gi;
 const URL_PASSWORD = /:\/\/[^\s:/@]*:(\S{1,500})@/g;
 /** `user:password@host` or `user/password@host` without a scheme, as in a Go or an Oracle connection string. */
 const LOGIN = /(?<!\S)[\w.-]{1,100}[:/](?!\/)(\S{1,500})@/g;
 /** The rest of a word after `=`, after the last `:` of a .pgpass line, or after the `>` of a Redis ACL. */
 const REST_OF_WORD = /(?<!\S)(?:([\w.-]{1,100})=|(?:[^\s:]{1,200}:){4}|>)(\S{1,500})/g;
-/** These stand beside a password far more often than they are one. To hide them would garble every message. */
+/** These words usually label a password and rarely are one. Redacting them would garble many messages. */
 const KEY_WORD = /^(password|secret|token)$/i;
 const XML_ENTITIES: Readonly<Record<string, string>> = { amp: '&', lt: '<', gt: '>', quot: '"', apos: "'" };
 
 type Part = readonly [key: string, value: string];
 
-/** The passwords, tokens and other settings that may stand inside a value. */
+/** Returns the passwords, tokens and other settings that a Secret's value may contain. */
 export function partsOf(text: string, nesting = 0): string[] {
   const leaves = leavesOfDocument(text);
   const found = [...leaves, ...partsOfLines(text), ...partsByPattern(text)]
@@ -53,14 +53,17 @@ export function partsOf(text: string, nesting = 0): string[] {
   ];
 }
 
-/** The scalars of JSON or YAML, with their escapes resolved. */
+/** Returns the scalars of a JSON or YAML text, with their escapes resolved. */
 function leavesOfDocument(text: string): Part[] {
   if (!/^\s*[{[]|: |:\n|^- /m.test(text)) return [];
   const leaves: Part[] = [];
   // An alias can make one node appear any number of times.
   const seen = new Set<unknown>();
   const visit = (value: unknown, key: string): void => {
-    if (typeof value === 'string' || typeof value === 'number') return void leaves.push([key, String(value)]);
+    if (typeof value === 'string' || typeof value === 'number') {
+      leaves.push([key, String(value)]);
+      return;
+    }
     if (seen.has(value)) return;
     seen.add(value);
     if (Array.isArray(value)) for (const item of value) visit(item, key);
@@ -69,7 +72,7 @@ function leavesOfDocument(text: string): Part[] {
   try {
     visit(loadAll(text, null, { schema: FAILSAFE_SCHEMA, json: true }), '');
   } catch {
-    // It is neither, or it is damaged. The other readings still apply.
+    // The text is not valid JSON or YAML. The other ways of parsing it still apply.
   }
   return leaves;
 }
@@ -82,7 +85,7 @@ function partsOfLines(text: string): Part[] {
       const [, key = '', value] = SETTING.exec(item.trim()) ?? [];
       return value === undefined ? [] : [[key, value]];
     });
-    // The items of a list have no key. Ordinary words are left out, or a script in a Secret would garble every log.
+    // List items have no key. Ordinary words are skipped, or a script stored in a Secret would garble every log.
     const items = [
       line.split(/[\s,;|]+/),
       line.split(/[\s,;|:=@&"'<>()[\]{}]+/),
@@ -115,7 +118,7 @@ function partsByPattern(text: string): Part[] {
   ];
 }
 
-/** A registry's login is `user:password` in base64, for one. */
+/** Decodes a value that is printable text in base64, such as the `user:password` of a registry login. */
 function fromBase64(value: string): string | undefined {
   if (value.length % 4 !== 0 || !/^[A-Za-z\d+/]{8,}={0,2}$/.test(value)) return undefined;
   const decoded = Buffer.from(value, 'base64').toString('latin1');

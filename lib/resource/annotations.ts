@@ -8,18 +8,27 @@ import { parseRolloutConditions, ROLLOUT_CONDITIONS_FORM, type RolloutConditions
 /** The prefix of davit's labels and annotations. It is stored in clusters, so it can't change. */
 export const PREFIX = 'davit.dev/';
 
+export const KEEP_ANNOTATION = `${PREFIX}keep`;
+export const METHOD_ANNOTATION = `${PREFIX}deploy-method`;
+export const IGNORE_FIELDS_ANNOTATION = `${PREFIX}ignore-fields`;
+const CONDITIONS_ANNOTATION = `${PREFIX}rollout-conditions`;
+const KRANE = 'krane.shopify.io/';
+
 const DEPLOY_METHODS = ['apply', 'replace', 'replace-force', 'create'] as const;
 export type DeployMethod = (typeof DEPLOY_METHODS)[number];
 
-/** What an object's annotations ask of davit. */
+/** The settings that an object's annotations give davit. */
 export interface Settings {
   readonly method?: DeployMethod;
   readonly phase?: number;
   readonly keep?: boolean;
   readonly ignoreChanges?: boolean;
-  /** Fields that are someone else's once the object exists. */
+  /** Fields that davit sets when it creates the object, and leaves to other managers afterwards. */
   readonly ignoredFields?: readonly PrintedPath[];
-  /** If absent, a workload restarts for the values that a running pod can't see change. If true, for mounted ones too. */
+  /**
+   * By default, a workload restarts only for config changes that a running pod can't see. If true, it also restarts for
+   * mounted files. If false, it never restarts for config.
+   */
   readonly restartsOnConfig?: boolean;
   readonly verify?: boolean;
   readonly timeoutSeconds?: number;
@@ -27,14 +36,14 @@ export interface Settings {
   readonly requiredRollout?: string;
   readonly skipEndpointValidation?: boolean;
   readonly rolloutConditions?: RolloutConditions;
-  /** If false, a custom resource goes with the workloads, and not before the tasks. Only its CRD can say so. */
+  /** If false, a custom resource is deployed with the workloads instead of before the tasks. Only its CRD sets this. */
   readonly isPredeployed?: boolean;
 }
 
 interface Annotation {
   readonly expected: string;
-  /** The settings that the value stands for, or false if it is no valid value. */
-  readonly read: (value: string) => Settings | false;
+  /** Parses the annotation's value. Returns undefined if it is invalid. */
+  readonly read: (value: string) => Settings | undefined;
 }
 
 const MAX_TIMEOUT_SECONDS = 86_400;
@@ -42,7 +51,7 @@ const MAX_TIMEOUT_SECONDS = 86_400;
 function flag(setting: keyof Settings): Annotation {
   return {
     expected: '"true" or "false"',
-    read: (value) => (value === 'true' || value === 'false') && { [setting]: value === 'true' },
+    read: (value) => (value === 'true' || value === 'false' ? { [setting]: value === 'true' } : undefined),
   };
 }
 
@@ -50,28 +59,33 @@ const deployMethod: Annotation = {
   expected: `one of ${DEPLOY_METHODS.join(', ')}`,
   read: (value) => {
     const method = DEPLOY_METHODS.find((name) => name === value);
-    return method !== undefined && { method };
+    return method === undefined ? undefined : { method };
   },
+};
+
+const phase: Annotation = {
+  expected: 'an integer',
+  read: (value) => (/^-?\d{1,9}$/.test(value) ? { phase: Number(value) } : undefined),
 };
 
 const timeout: Annotation = {
   expected: `${DURATION_EXAMPLES}, above 0 and at most 24h`,
   read: (value) => {
     const timeoutSeconds = parseDuration(value) ?? 0;
-    return timeoutSeconds > 0 && timeoutSeconds <= MAX_TIMEOUT_SECONDS && { timeoutSeconds };
+    return timeoutSeconds > 0 && timeoutSeconds <= MAX_TIMEOUT_SECONDS ? { timeoutSeconds } : undefined;
   },
 };
 
 const requiredRollout: Annotation = {
   expected: 'full, none, maxUnavailable or a percentage',
-  read: (value) => /^(full|none|maxUnavailable|(100|\d\d?)%)$/.test(value) && { requiredRollout: value },
+  read: (value) => (/^(full|none|maxUnavailable|(100|\d\d?)%)$/.test(value) ? { requiredRollout: value } : undefined),
 };
 
 const rolloutConditions: Annotation = {
   expected: ROLLOUT_CONDITIONS_FORM,
   read: (value) => {
     const conditions = parseRolloutConditions(value);
-    return conditions !== undefined && { rolloutConditions: conditions };
+    return conditions === undefined ? undefined : { rolloutConditions: conditions };
   },
 };
 
@@ -82,25 +96,21 @@ const ignoreFields: Annotation = {
   read: (value) => {
     // The server stores a Secret's stringData under data.
     const ignoredFields = parsePaths(value.replaceAll(/(^|,)\s*stringData\b/g, '$1data'));
-    return ignoredFields !== undefined && !ignoredFields.some(coversOwnershipMarks) && { ignoredFields };
+    if (ignoredFields === undefined || ignoredFields.some(coversOwnershipMarks)) return undefined;
+    return { ignoredFields };
   },
 };
 
+/** Checks whether ignoring this path would also ignore the object's identity or davit's own labels and annotations. */
 function coversOwnershipMarks([field, map, key]: PrintedPath): boolean {
   if (field !== 'metadata') return field === 'apiVersion' || field === 'kind';
   return key === undefined ? map !== 'finalizers' && map !== 'ownerReferences' : key.startsWith(PREFIX);
 }
 
-/** Any value will do, as it does for krane. */
-function lenient(read: (value: string) => Settings | false): Annotation {
-  return { expected: 'text', read: (value) => read(value) || {} };
+/** Defines an annotation whose invalid values are ignored, as they are by krane. */
+function lenient(read: (value: string) => Settings | undefined): Annotation {
+  return { expected: 'text', read: (value) => read(value) ?? {} };
 }
-
-export const KEEP_ANNOTATION = `${PREFIX}keep`;
-export const METHOD_ANNOTATION = `${PREFIX}deploy-method`;
-export const IGNORE_FIELDS_ANNOTATION = `${PREFIX}ignore-fields`;
-const CONDITIONS_ANNOTATION = `${PREFIX}rollout-conditions`;
-const KRANE = 'krane.shopify.io/';
 
 type Annotations = ReadonlyMap<string, Annotation>;
 
@@ -111,7 +121,7 @@ const ANNOTATIONS: Annotations = new Map([
   [`${KRANE}required-rollout`, requiredRollout],
   [`${KRANE}skip-endpoint-validation`, lenient((value) => ({ skipEndpointValidation: value === 'true' }))],
   [METHOD_ANNOTATION, deployMethod],
-  [`${PREFIX}phase`, { expected: 'an integer', read: (value) => /^-?\d{1,9}$/.test(value) && { phase: +value } }],
+  [`${PREFIX}phase`, phase],
   [KEEP_ANNOTATION, flag('keep')],
   [`${PREFIX}ignore-changes`, flag('ignoreChanges')],
   [IGNORE_FIELDS_ANNOTATION, ignoreFields],
@@ -123,7 +133,7 @@ const ANNOTATIONS: Annotations = new Map([
   [CONDITIONS_ANNOTATION, rolloutConditions],
 ]);
 
-/** What a CRD says about its instances. */
+/** The annotations on a CRD that configure its custom resources. */
 const INSTANCE_ANNOTATIONS: Annotations = new Map([
   [`${KRANE}instance-rollout-conditions`, rolloutConditions],
   [`${KRANE}instance-timeout`, lenient(timeout.read)],
@@ -131,7 +141,7 @@ const INSTANCE_ANNOTATIONS: Annotations = new Map([
   [CONDITIONS_ANNOTATION, rolloutConditions],
 ]);
 
-/** Reads what it can, and passes over the rest: for live objects, whose annotations anyone may have edited. */
+/** Returns the settings from the valid annotations. Invalid ones are ignored, since anyone can edit a live object. */
 export function settingsOf(annotations: Labels = {}, known = ANNOTATIONS): Settings {
   const settings: Settings = {};
   for (const [name, { read }] of known) {
@@ -141,13 +151,16 @@ export function settingsOf(annotations: Labels = {}, known = ANNOTATIONS): Setti
   return settings;
 }
 
-/** The settings that a CRD with these annotations gives its instances. Malformed conditions would pass anything. */
+/**
+ * Returns the settings that a CRD's annotations give its custom resources. Throws for an invalid value, because
+ * ignoring malformed rollout conditions would report any rollout as successful.
+ */
 export function settingsOfInstances(annotations: Labels = {}): Settings {
   checkValues(annotations, INSTANCE_ANNOTATIONS);
   return settingsOf(annotations, INSTANCE_ANNOTATIONS);
 }
 
-/** Refuses an unknown name or a bad value in a template, because a mistyped `keep` loses data. */
+/** Throws for an unknown `davit.dev/` annotation or an invalid value, because a mistyped `keep` could lose data. */
 export function checkAnnotations(annotations: Labels = {}): void {
   for (const known of [ANNOTATIONS, INSTANCE_ANNOTATIONS]) checkValues(annotations, known);
   const unknown = Object.keys(annotations).find(
@@ -163,7 +176,7 @@ export function checkAnnotations(annotations: Labels = {}): void {
 function checkValues(annotations: Labels, known: Annotations): void {
   for (const [name, value] of Object.entries(annotations)) {
     const annotation = known.get(name);
-    if (annotation?.read(value) === false)
+    if (annotation !== undefined && annotation.read(value) === undefined)
       throw new InputError(`the annotation ${name} must be ${annotation.expected}.`);
   }
 }

@@ -4,7 +4,7 @@ import type { StoredObject } from './object.ts';
 /** Every kind that the server has, by `kindKey`, with its preferred version first. */
 export interface Discovery {
   readonly kinds: ReadonlyMap<string, readonly ApiResource[]>;
-  /** Groups whose server doesn't answer. A kind that is missing from one is unknown, not gone. */
+  /** API groups whose discovery failed. A kind that is missing from one of them may still exist. */
   readonly staleGroups: ReadonlySet<string>;
 }
 
@@ -12,7 +12,7 @@ export function preferredApis({ kinds }: Discovery): ApiResource[] {
   return [...kinds.values()].flatMap((versions) => versions.slice(0, 1));
 }
 
-/** What carries the release's label in one scope. A watch can carry on from `resourceVersion`. */
+/** The objects in one scope that have the release's label. A watch can resume from `resourceVersion`. */
 export interface Listing {
   readonly api: ApiResource;
   readonly namespace: string;

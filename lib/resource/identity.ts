@@ -13,7 +13,7 @@ export interface Scope extends GroupKind {
   readonly namespace: string;
 }
 
-/** The version is no part of an identity: one object is served at every version of its kind. */
+/** Identifies an object. It has no API version, because the same object is served at every version of its kind. */
 export interface Identity extends Scope {
   readonly name: string;
 }
@@ -27,7 +27,7 @@ export interface ApiResource extends GroupKind {
   readonly hasStatus: boolean;
 }
 
-/** `Deployment.apps`, or `Service` in the core group. */
+/** Returns `Kind.group`, such as `Deployment.apps`, or only the kind for the core group. */
 export function kindKey({ group, kind }: GroupKind): string {
   return group === '' ? kind : `${kind}.${group}`;
 }
@@ -64,7 +64,7 @@ export function apiVersionOf({ group, version }: ApiResource): string {
   return group === '' ? version : `${group}/${version}`;
 }
 
-/** `Deployment/web`, for messages. */
+/** Returns the name that messages use, such as `Deployment/web`. */
 export function nameOf({ kind, name }: Pick<Identity, 'kind' | 'name'>): string {
   return `${kind}/${name}`;
 }
@@ -73,7 +73,10 @@ export function isNamespace(id: Identity, name: string): boolean {
   return kindKey(id) === 'Namespace' && id.name === name;
 }
 
-/** The kinds that davit itself uses, and that every server has, so that there is no need to wait for discovery. */
+/**
+ * Returns the API resource of a core kind that every server has, so that davit can use it without waiting for
+ * discovery.
+ */
 export function coreApi(
   kind: 'ConfigMap' | 'Endpoints' | 'Event' | 'Namespace' | 'Pod' | 'PodTemplate' | 'Secret',
 ): ApiResource {
@@ -89,7 +92,7 @@ export function coreApi(
   };
 }
 
-/** `Deployment/web, Service/web and 3 more` */
+/** Names the first few objects and counts the rest: `Deployment/web, Service/web and 3 more`. */
 export function sample(objects: readonly { readonly id: Identity }[], limit = 8): string {
   return abridged(
     objects.map(({ id }) => nameOf(id)),
@@ -99,13 +102,18 @@ export function sample(objects: readonly { readonly id: Identity }[], limit = 8)
 
 export type Describe = (id: Identity) => string;
 
-/** The names of kinds that these objects have in more than one API group, as in a migration from one to the other. */
+/**
+ * Returns the kinds that appear in more than one API group among these objects, as during a migration between groups.
+ */
 export function ambiguousKinds(objects: readonly { readonly id: Identity }[]): string[] {
   const kinds = [...groupBy(objects, ({ id }) => id.kind)];
   return kinds.filter(([, all]) => all.some(({ id }) => id.group !== all[0].id.group)).map(([kind]) => kind);
 }
 
-/** Names an object's namespace only where it is not the release's, and its group only where its kind is `ambiguous`. */
+/**
+ * Returns a function that names an object for messages. It adds the namespace only if it differs from `namespace`, and
+ * the API group only if the kind is in `ambiguous`.
+ */
 export function describerIn(namespace: string, ambiguous: readonly string[] = []): Describe {
   return (id) => {
     const name = nameOf(ambiguous.includes(id.kind) ? { kind: kindKey(id), name: id.name } : id);

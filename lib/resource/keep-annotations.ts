@@ -2,7 +2,7 @@ import { filterLabelsAndAnnotations, type LabelsAndAnnotations } from './object.
 import { KEEP_ANNOTATION } from './annotations.ts';
 
 const KEEP_MARKS = new Map([
-  // Anything but "false": a live object's annotation may have been typed by hand, and a doubt must not delete.
+  // Any value but "false" keeps the object: the annotation may have been typed by hand, and a typo must not delete it.
   [KEEP_ANNOTATION, /^(?!false$)/],
   ['helm.sh/resource-policy', /^\s*keep\s*$/i],
   ['kustomize.toolkit.fluxcd.io/prune', /^disabled$/i],
@@ -16,12 +16,13 @@ export function isKeepKey(key: string): boolean {
   return KEEP_MARKS.has(key);
 }
 
-/** The labels and annotations that ask for the object never to be deleted, in davit's words or another tool's. */
-export function keepMarksIn(marks: Partial<LabelsAndAnnotations>): LabelsAndAnnotations {
-  return filterLabelsAndAnnotations(marks, (key, value) => KEEP_MARKS.get(key)?.test(value) ?? false);
+/** Returns the keep marks: the labels and annotations, davit's or another tool's, that forbid deleting the object. */
+export function keepMarksIn(metadata: Partial<LabelsAndAnnotations>): LabelsAndAnnotations {
+  return filterLabelsAndAnnotations(metadata, (key, value) => KEEP_MARKS.get(key)?.test(value) ?? false);
 }
 
-export function keepMarkOf(marks: Partial<LabelsAndAnnotations>): string | undefined {
-  const { labels, annotations } = keepMarksIn(marks);
+/** Returns the key of the object's first keep mark, or undefined if it has none. */
+export function keepMarkOf(metadata: Partial<LabelsAndAnnotations>): string | undefined {
+  const { labels, annotations } = keepMarksIn(metadata);
   return Object.keys({ ...annotations, ...labels })[0];
 }

@@ -43,7 +43,7 @@ export interface KubeObject extends Readonly<Fields> {
   readonly metadata: Metadata;
 }
 
-/** An object as the server returns it. From a metadata-only read, it has no other fields. */
+/** An object as the server returns it. After a metadata-only request, it has only apiVersion, kind and metadata. */
 export interface StoredObject extends KubeObject {
   readonly metadata: Metadata & {
     readonly name: string;
@@ -56,6 +56,7 @@ export interface StoredObject extends KubeObject {
   };
 }
 
+/** Checks whether the value is a plain object, as opposed to an array, a class instance or a scalar. */
 export function isFields(value: unknown): value is Fields {
   return typeof value === 'object' && value !== null && Object.getPrototypeOf(value) === Object.prototype;
 }
@@ -64,7 +65,7 @@ export function valueAt(root: unknown, ...path: readonly string[]): unknown {
   return path.reduce((value, key) => (isFields(value) ? value[key] : undefined), root);
 }
 
-/** A copy of `root` with the field at `path` set, or removed if `value` is undefined. */
+/** Returns a copy of `root` with the field at `path` set, or removed if `value` is undefined. */
 export function withValueAt<Root extends object>(root: Root, path: readonly string[], value: unknown): Root {
   const [key, ...rest] = path;
   if (key === undefined) return value as Root;
@@ -99,21 +100,21 @@ export function isTerminating({ metadata }: StoredObject): boolean {
 export type LabelsAndAnnotations = Readonly<Record<'labels' | 'annotations', Labels>>;
 
 export function filterLabelsAndAnnotations(
-  marks: Partial<LabelsAndAnnotations>,
+  metadata: Partial<LabelsAndAnnotations>,
   keep: (key: string, value: string, field: keyof LabelsAndAnnotations) => boolean,
 ): LabelsAndAnnotations {
   const pick = (field: keyof LabelsAndAnnotations): Labels =>
-    Object.fromEntries(Object.entries(marks[field] ?? {}).filter(([key, value]) => keep(key, value, field)));
+    Object.fromEntries(Object.entries(metadata[field] ?? {}).filter(([key, value]) => keep(key, value, field)));
   return { labels: pick('labels'), annotations: pick('annotations') };
 }
 
-/** Whether applying this merge patch would change nothing. */
+/** Checks whether applying this JSON merge patch would leave the value unchanged. */
 export function satisfiesPatch(value: unknown, patch: unknown): boolean {
   if (!isFields(patch)) return isDeepStrictEqual(value ?? null, patch);
   return Object.entries(patch).every(([key, wanted]) => satisfiesPatch(valueAt(value, key), wanted));
 }
 
-/** The merge patch that turns one tree into the other. It is empty if they are equal. */
+/** Returns the JSON merge patch that turns `from` into `to`. It is empty if they are equal. */
 export function patchBetween(from: Readonly<Fields>, to: Readonly<Fields>): Fields {
   const changed = Object.keys({ ...from, ...to }).filter((key) => !isDeepStrictEqual(from[key], to[key]));
   return Object.fromEntries(

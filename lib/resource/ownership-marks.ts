@@ -4,18 +4,18 @@ import { type Identity, identityKey } from './identity.ts';
 import { filterLabelsAndAnnotations, isSecret, type KubeObject, type Labels, withValueAt } from './object.ts';
 import type { LiveObject } from './resource.ts';
 
-// These names and their values are stored in clusters. Every later release must still read them.
+// These names and their values are stored in clusters, so every later version of davit must be able to read them.
 export const FIELD_MANAGER = 'davit';
 export const RELEASE_LABEL = `${PREFIX}release`;
 export const MEMBER_ANNOTATION = `${PREFIX}member`;
 export const DIGEST_ANNOTATION = `${PREFIX}digest`;
-/** Which fields the template had, without their values. */
+/** Records which fields the template had, without their values. */
 export const OUTLINE_ANNOTATION = `${PREFIX}fields`;
 /** On a Job, the digest of its `spec` alone. */
 export const SPEC_DIGEST_ANNOTATION = `${PREFIX}spec-digest`;
-/** On a ConfigMap or Secret, when each workload last had to restart for it. */
+/** On a ConfigMap or Secret, records when each workload last had to restart because of it. */
 export const RESTARTS_ANNOTATION = `${PREFIX}restarts`;
-/** The annotations in which davit keeps notes for itself. No template sets them. */
+/** The annotations that davit writes for its own use. They are removed from templates. */
 export const OWN_ANNOTATIONS: readonly string[] = [
   MEMBER_ANNOTATION,
   DIGEST_ANNOTATION,
@@ -24,8 +24,14 @@ export const OWN_ANNOTATIONS: readonly string[] = [
   RESTARTS_ANNOTATION,
 ];
 const SECRET_DIGEST_PREFIX = 'keys:';
-/** It matches no template. */
+/** A Secret digest that never matches a template. */
 export const UNKNOWN_SECRET_DIGEST = `${SECRET_DIGEST_PREFIX}unknown`;
+
+/** The metadata of a merge patch that removes davit's label and all of its own annotations. */
+export const WITHOUT_MARKS = {
+  labels: { [RELEASE_LABEL]: null },
+  annotations: Object.fromEntries(OWN_ANNOTATIONS.map((key) => [key, null])),
+} as const;
 
 export interface ReleaseId {
   readonly namespace: string;
@@ -40,7 +46,10 @@ export function releaseLabels(release: ReleaseId): Labels {
   return { [RELEASE_LABEL]: release.name };
 }
 
-/** The body with both ownership marks, and a digest by which a later run can tell that the template is the same. */
+/**
+ * Adds the ownership marks (the release label and the member annotation), and a digest from which a later deploy can
+ * tell whether the template has changed.
+ */
 export function withMarks(body: KubeObject, id: Identity, release: ReleaseId, digested = body): KubeObject {
   const labels = Object.assign({}, body.metadata.labels, releaseLabels(release));
   const annotations = Object.assign({}, body.metadata.annotations, {
@@ -50,29 +59,32 @@ export function withMarks(body: KubeObject, id: Identity, release: ReleaseId, di
   return { ...body, metadata: Object.assign({}, body.metadata, { labels, annotations }) };
 }
 
-/** Anyone who may see an annotation could test guesses against a digest of a Secret's values, so only its keys count. */
+/**
+ * Returns the digest of a body. A Secret's digest omits its values, because anyone who can read the annotation could
+ * test guesses against it.
+ */
 function digestFor(body: KubeObject): string {
   if (!isSecret(body)) return sha256(toJson(body));
   return SECRET_DIGEST_PREFIX + sha256(toJson({ ...body, data: Object.keys(body.data ?? {}).sort() }));
 }
 
-/** Whether this is a Secret with the digest that davit gave it up to version 0.2, which covers its values. */
+/** Checks whether this is a Secret whose digest covers its values, as written by davit 0.2 and earlier. */
 export function exposesValues(object: KubeObject): boolean {
   return isSecret(object) && digestOf(object)?.startsWith(SECRET_DIGEST_PREFIX) === false;
 }
 
-/** Whether the live object's digest is that of this body, which has its marks. */
+/** Checks whether the live object has the same digest as `body`, which must already have its ownership marks. */
 export function hasSameDigest(body: KubeObject, live: KubeObject): boolean {
   return digestOf(live) === (exposesValues(live) ? sha256(toJson(withoutMarks(body))) : digestOf(body));
 }
 
 export function withoutMarks(body: KubeObject): KubeObject {
-  const marks = filterLabelsAndAnnotations(
+  const kept = filterLabelsAndAnnotations(
     body.metadata,
     (key, _value, field) => !Object.hasOwn(WITHOUT_MARKS[field], key),
   );
   const unlessEmpty = (map: Labels): Labels | undefined => (Object.keys(map).length > 0 ? map : undefined);
-  const metadata = { ...body.metadata, labels: unlessEmpty(marks.labels), annotations: unlessEmpty(marks.annotations) };
+  const metadata = { ...body.metadata, labels: unlessEmpty(kept.labels), annotations: unlessEmpty(kept.annotations) };
   return { ...body, metadata };
 }
 
@@ -85,8 +97,8 @@ export function digestOf({ metadata }: KubeObject): string | undefined {
 }
 
 /**
- * The `releaseKey` of the release that the object is a member of. Controllers and people copy labels and annotations
- * to other objects, so the marks count only if they agree with each other and name this very object.
+ * Returns the `releaseKey` of the release that the object is a member of, or undefined. Controllers and people copy
+ * labels and annotations between objects, so the ownership marks count only if they agree and name this object.
  */
 export function releaseOf({ id, object }: LiveObject): string | undefined {
   const { labels, annotations } = object.metadata;
@@ -98,9 +110,3 @@ export function releaseOf({ id, object }: LiveObject): string | undefined {
 export function isMember(live: LiveObject, release: ReleaseId): boolean {
   return releaseOf(live) === releaseKey(release);
 }
-
-/** Every mark, in the form in which a merge patch removes it. */
-export const WITHOUT_MARKS = {
-  labels: { [RELEASE_LABEL]: null },
-  annotations: Object.fromEntries(OWN_ANNOTATIONS.map((key) => [key, null])),
-} as const;

@@ -3,35 +3,37 @@ import type { Settings } from './annotations.ts';
 import { type ApiResource, type Identity, identityKey, kindKey, nameOf } from './identity.ts';
 import type { Fields, KubeObject, Labels, StoredObject } from './object.ts';
 
-/** A release's record is the ConfigMap of this prefix and its name. That is stored in clusters, so it can't change. */
+/**
+ * A release's record is the ConfigMap named this prefix plus the release's name. Clusters store it, so it can't change.
+ */
 export const RECORD_PREFIX = 'davit.';
 
-/** One object of the input, ready to send. Only the cluster can say whether it belongs in a namespace. */
+/** One normalized object of the input. Whether its kind is namespaced is not known until discovery. */
 export interface Manifest {
   readonly body: KubeObject;
   /** `file:line` */
   readonly source: string;
   readonly settings: Settings;
-  /** The name that it gets in this run, if it has only a `generateName`. */
+  /** The name that davit generated for this run, if the object has only a `generateName`. */
   readonly generatedName?: string;
   /** True if it was read as plain YAML or JSON, which another program, such as `helm template`, may have written. */
   readonly isPlain?: boolean;
   readonly isFromEjson?: boolean;
   /** Present if the object is a Retirement. */
   readonly retirement?: RetirementSpec;
-  /** Present if the object is a Secret that lacks these entries of `data` until they are decrypted. */
+  /** For a Secret from an ejson file, the entries that are added to `data` once they are decrypted. */
   readonly sealed?: { readonly publicKey: string; readonly boxes: Labels };
 }
 
-/** Enough to address an object on the server. */
+/** Identifies an object and the API resource that serves it. */
 export interface Reference {
   readonly id: Identity;
   readonly api: ApiResource;
 }
 
-/** A manifest with its place in a cluster. */
+/** A manifest whose API resource and namespace have been resolved against a cluster. */
 export interface Resource extends Manifest, Reference {
-  /** Its template has only a `generateName`, so its name is new in every run. */
+  /** Whether its template has only a `generateName`, so that it gets a new name in every run. */
   readonly isGenerated: boolean;
 }
 
@@ -49,7 +51,7 @@ export function liveObject(api: ApiResource, object: StoredObject): LiveObject {
   return { object, ...referenceTo(api, namespace, name) };
 }
 
-/** An error that starts with the object's place and name. */
+/** Returns an error at the manifest's file and line, whose message starts with the object's kind and name. */
 export function manifestError({ body, source }: Pick<Manifest, 'body' | 'source'>, problem: string): InputError {
   const name = body.metadata.name ?? body.metadata.generateName ?? '';
   return inputErrorAt(source, `${nameOf({ kind: body.kind, name })}: ${problem}`);
@@ -59,12 +61,13 @@ export function isRecord(id: Pick<Identity, 'group' | 'kind' | 'name'>): boolean
   return kindKey(id) === 'ConfigMap' && id.name.startsWith(RECORD_PREFIX);
 }
 
-/** Makes the function that refuses an identity which it has been shown before. */
+/** Returns a function that throws when it is called a second time with the same identity. */
 export function duplicateChecker(): (id: Identity, manifest: Manifest) => void {
   const sources = new Map<string, string>();
   return (id, manifest) => {
-    const twin = sources.get(identityKey(id));
-    if (twin !== undefined) throw manifestError(manifest, `it is also defined at ${twin}. Remove one of the two.`);
+    const firstSource = sources.get(identityKey(id));
+    if (firstSource !== undefined)
+      throw manifestError(manifest, `it is also defined at ${firstSource}. Remove one of the two.`);
     sources.set(identityKey(id), manifest.source);
   };
 }
@@ -72,14 +75,16 @@ export function duplicateChecker(): (id: Identity, manifest: Manifest) => void {
 export interface FinishedJob {
   /** The digest of its `spec`. */
   readonly spec: string;
-  /** False if nobody waited for it, so that it may have failed. */
+  /** False if davit didn't wait for the Job, in which case it may have failed. */
   readonly hasSucceeded: boolean;
 }
 
-/** By `identityKey`, the Jobs that have run and that have a TTL. Once that has removed one, nothing else tells of it. */
+/**
+ * The Jobs with a TTL that have run, by `identityKey`. After the TTL deletes a Job, this is the only evidence it ran.
+ */
 export type FinishedJobs = Readonly<Record<string, FinishedJob>>;
 
-/** What a Retirement asks for: to delete its targets once their successor is up. It is never sent to the cluster. */
+/** The spec of a Retirement, which deletes its targets once their successor is up. It is never sent to the cluster. */
 export interface RetirementSpec {
   readonly targets: {
     /** Each as `Kind.group`. */
@@ -95,7 +100,7 @@ export interface RetirementSpec {
         readonly state: 'ready' | 'exists';
       }
     | undefined;
-  /** A merge patch that every target gets first. */
+  /** A merge patch that is applied to each target before it is deleted. */
   readonly prepare: Fields | undefined;
   readonly removeFinalizers: readonly string[];
 }

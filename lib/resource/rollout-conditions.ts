@@ -1,7 +1,7 @@
 import { compile, type JSONValue } from 'json-p3';
 import { isFields } from './object.ts';
 
-/** Holds when the first match of a JSONPath equals `value`. No match counts as null. */
+/** A condition that is met when the first match of a JSONPath equals `value`. No match counts as null. */
 export interface RolloutCondition {
   readonly path: string;
   readonly value: unknown;
@@ -10,26 +10,28 @@ export interface RolloutCondition {
 }
 
 export interface RolloutConditions {
-  /** All must hold. */
+  /** The rollout succeeds when all of these are met. */
   readonly success: readonly RolloutCondition[];
-  /** One is enough. */
+  /** The rollout fails when any of these is met. */
   readonly failure: readonly RolloutCondition[];
 }
 
 export const ROLLOUT_CONDITIONS_FORM =
-  '"true", or JSON with a list success_conditions, and perhaps failure_conditions, whose entries each have a value ' +
+  '"true", or JSON with a success_conditions list and an optional failure_conditions list, whose entries each have a value ' +
   'and a JSONPath called path';
 
-const ofCondition = (type: string, field: string): string => `$.status.conditions[?(@.type == "${type}")].${field}`;
+const conditionPath = (type: string, field: string): string => `$.status.conditions[?(@.type == "${type}")].${field}`;
 
-const STANDARD: RolloutConditions = {
-  success: [{ path: ofCondition('Ready', 'status'), value: 'True' }],
-  failure: [{ path: ofCondition('Failed', 'status'), value: 'True', messagePath: ofCondition('Failed', 'message') }],
+const DEFAULT_CONDITIONS: RolloutConditions = {
+  success: [{ path: conditionPath('Ready', 'status'), value: 'True' }],
+  failure: [
+    { path: conditionPath('Failed', 'status'), value: 'True', messagePath: conditionPath('Failed', 'message') },
+  ],
 };
 
-/** Reads krane's format. Nothing, if it is malformed. */
+/** Parses rollout conditions in krane's format. Returns undefined if they are malformed. */
 export function parseRolloutConditions(text: string): RolloutConditions | undefined {
-  if (text.trim().toLowerCase() === 'true') return STANDARD;
+  if (text.trim().toLowerCase() === 'true') return DEFAULT_CONDITIONS;
   try {
     const lists = JSON.parse(text) as { success_conditions: unknown[]; failure_conditions?: unknown[] };
     const success = lists.success_conditions.map(parseCondition);
@@ -54,7 +56,7 @@ function parseCondition(entry: unknown): RolloutCondition {
   };
 }
 
-/** krane also takes a path without its `$`, and a dot before a bracket. */
+/** Converts a path to standard JSONPath. krane also accepts a path without its `$`, and a dot before a bracket. */
 function parsePath(path: unknown): string {
   if (typeof path !== 'string' || path.trim() === '') throw new SyntaxError('a path must be text');
   const rooted = path

@@ -1,10 +1,10 @@
 import type { Labels } from './object.ts';
 
-export const SELECTOR_FORM = 'key=value pairs with commas between them';
+export const SELECTOR_FORM = 'key=value pairs separated by commas';
 
 const PAIR = /^\s*([\w][\w./-]*)\s*=\s*([\w.-]*)\s*$/;
 
-/** Equality only: `!=`, `==` and set expressions give nothing, and neither does a key with two values. */
+/** Parses `key=value` pairs. Returns undefined for `!=`, `==`, set expressions, and a key with two different values. */
 export function parseSelector(text: string): Labels | undefined {
   const pairs = text.split(',').map((pair) => PAIR.exec(pair)?.slice(1) as [string, string] | undefined);
   if (!pairs.every((pair) => pair !== undefined)) return undefined;
@@ -12,7 +12,7 @@ export function parseSelector(text: string): Labels | undefined {
   return pairs.every(([key, value]) => labels[key] === value) ? labels : undefined;
 }
 
-/** The same text for the same labels, in whatever order they were given. */
+/** Formats labels as a selector. The pairs are sorted, so the same labels always produce the same text. */
 export function formatSelector(labels: Labels): string {
   return Object.entries(labels)
     .map(([key, value]) => `${key}=${value}`)

@@ -2,15 +2,17 @@ import { setImmediate } from 'node:timers/promises';
 import pMap from 'p-map';
 import { InputError, mapReportingAll } from '../errors.ts';
 
-const TURN_MS = 10;
+const YIELD_INTERVAL_MS = 10;
+/** Limits how many items are started, so that a failure can stop the rest. The client's queue limits the requests. */
+const MAX_OBJECTS_IN_PROGRESS = 64;
 
-/** `mapReportingAll` that lets the event loop run now and then, so that a connection can open in the meantime. */
+/** Like `mapReportingAll`, but yields to the event loop regularly, so that a connection can open in the meantime. */
 export async function mapYielding<Item, Result>(
   items: Iterable<Item>,
   transform: (item: Item) => Result | Promise<Result>,
 ): Promise<Result[]> {
   const outcomes: (Result | InputError)[] = [];
-  let turnStart = Date.now();
+  let lastYield = Date.now();
   for (const item of items) {
     try {
       outcomes.push(await transform(item));
@@ -18,9 +20,9 @@ export async function mapYielding<Item, Result>(
       if (!(error instanceof InputError)) throw error;
       outcomes.push(error);
     }
-    if (Date.now() - turnStart < TURN_MS) continue;
+    if (Date.now() - lastYield < YIELD_INTERVAL_MS) continue;
     await setImmediate();
-    turnStart = Date.now();
+    lastYield = Date.now();
   }
   return mapReportingAll(outcomes, (outcome) => {
     if (outcome instanceof InputError) throw outcome;
@@ -28,7 +30,7 @@ export async function mapYielding<Item, Result>(
   });
 }
 
-/** Stops waiting for work that others share, and that must therefore go on. */
+/** Waits for `work`, but rejects as soon as `signal` aborts. The work itself continues, since others may share it. */
 export function untilAborted<Result>(work: Promise<Result>, signal: AbortSignal): Promise<Result> {
   return new Promise((resolve, reject) => {
     const stop = (): void => reject(signal.reason as Error);
@@ -38,10 +40,7 @@ export function untilAborted<Result>(work: Promise<Result>, signal: AbortSignal)
   });
 }
 
-/** The cluster's queue limits requests. This limits the work that is begun, so that a failure can stop the rest. */
-const MAX_OBJECTS_IN_PROGRESS = 64;
-
-/** Runs `work` for several items at a time. Once one has thrown, no further one starts. */
+/** Runs `work` for several items at a time. After one throws, no more are started. */
 export function mapConcurrently<Item, Result>(
   items: readonly Item[],
   work: (item: Item) => Promise<Result>,

@@ -1,12 +1,12 @@
 import leven from 'leven';
 
-/** `a, b and 3 more` */
+/** Joins at most `limit` names and counts the rest: `a, b and 3 more`. */
 export function abridged(names: readonly string[], limit: number): string {
   const shown = names.slice(0, limit).join(', ');
   return names.length > limit ? `${shown} and ${names.length - limit} more` : shown;
 }
 
-/** The known word that `word` is most likely a typo of, if any is close. */
+/** Returns the known word that `word` is most likely a typo of, or undefined if none is close. */
 export function closestMatch(word: string, known: readonly string[]): string | undefined {
   const limit = Math.max(2, word.length / 3);
   const scored = known.map((name) => ({ name, edits: leven(word.toLowerCase(), name.toLowerCase()) }));

@@ -5,10 +5,10 @@ import fc from 'fast-check';
 import { findInputFiles } from '../../lib/input/files.ts';
 import { readText } from '../../lib/input/text.ts';
 import { folderWith } from '../support/files.ts';
-import { load, object, refusal } from './input.ts';
+import { load, object, errorMessage } from './input.ts';
 
 for (const name of ['a.yaml', 'a.yaml.hbs']) {
-  describe(`${name} as people save it`, () => {
+  describe(`${name} with common editor quirks and mistakes`, () => {
     const clean = `${object('a')}data:\n  k: v\n  text: |\n    a\tb\n---\n${object('b')}`;
     const bodiesOf = async (text: string) => (await load({ [name]: text })).manifests.map(({ body }) => body);
 
@@ -33,22 +33,22 @@ for (const name of ['a.yaml', 'a.yaml.hbs']) {
       ['a // comment', '// note\n{\n  "kind": "A"\n}', 3, 'comments start with #'],
     ] as const) {
       it(`names ${mistake}`, async () => {
-        expect(await refusal(load({ [name]: text })))
+        expect(await errorMessage(load({ [name]: text })))
           .to.include(`${name}:${line}: `)
           .and.include(cause);
       });
     }
 
-    it('names the line of a stray {{ }}', async () => {
+    it('reports the line of a stray {{ }}', async () => {
       for (const stray of ['k: {{ }}', 'k: {{ image }}', 'k: {{ image }}:v1', '{{- if .Values.on }}', '- {{ .x }}']) {
-        const message = await refusal(load({ [name]: `${object('a')}data:\n  ${stray}\n` }));
+        const message = await errorMessage(load({ [name]: `${object('a')}data:\n  ${stray}\n` }));
         expect(message, stray)
           .to.include(`${name}:5: `)
           .and.match(/\{\{ \}\}|image is not defined|unknown helper|write it/);
       }
     });
 
-    it('quotes no part of a Secret, however it is damaged', async () => {
+    it('never quotes a Secret in an error, however its file is corrupted', async () => {
       const damage = fc.string({
         unit: fc.constantFrom(...'*&!%@`|>"\'\\[]{},?#\t\n '.split(''), ': ', '- ', '!!', '\n  '),
         maxLength: 3,
@@ -59,7 +59,7 @@ for (const name of ['a.yaml', 'a.yaml.hbs']) {
         fc.pre(name === 'a.yaml' || !before.includes('{{'));
         const said = await load({ [name]: `${secret}${before}hunter2${after}\n` }).then(
           ({ warnings }) => warnings.join('\n'),
-          (error: unknown) => refusal(Promise.reject(error)),
+          (error: unknown) => errorMessage(Promise.reject(error)),
         );
         expect(said).to.not.include('hunter2');
       });
@@ -78,7 +78,7 @@ describe('a long file', () => {
       const found = manifests.map(({ body, source }) => [body.metadata.name, source]);
       expect(found).to.eql(names.map((name, index) => [name, `a.yaml:${4 * index + 2}`]));
     }
-    expect(await refusal(load({ 'a.yaml': `${text}a: b: c` }))).to.include('a.yaml:1601: invalid YAML');
+    expect(await errorMessage(load({ 'a.yaml': `${text}a: b: c` }))).to.include('a.yaml:1601: invalid YAML');
   });
 
   it('keeps a directive with its document', async () => {
@@ -86,10 +86,10 @@ describe('a long file', () => {
     expect((await load({ 'a.yaml': declared })).names).to.eql(names);
   });
 
-  it('warns of the first repeated key only, and still finds objects that ran together', async () => {
+  it('warns of the first repeated key only, and still finds objects with no --- between them', async () => {
     const repeating = text.replaceAll('kind:', 'k: 1\nk: 2\nkind:');
     expect((await load({ 'a.yaml': repeating })).warnings).to.have.length(1);
-    expect(await refusal(load({ 'a.yaml': repeating + object('last') }))).to.include('metadata is repeated');
+    expect(await errorMessage(load({ 'a.yaml': repeating + object('last') }))).to.include('metadata is repeated');
   });
 });
 
@@ -113,7 +113,7 @@ describe('links and special files', () => {
   });
 });
 
-describe('secrets.ejson as people save it', () => {
+describe('secrets.ejson with common editor quirks and mistakes', () => {
   const ejson = (_type: string): string =>
     JSON.stringify(
       { _public_key: 'ab'.repeat(32), kubernetes_secrets: { db: { _type, data: { _pool: '5' } } } },
@@ -127,6 +127,6 @@ describe('secrets.ejson as people save it', () => {
   });
 
   it('refuses an empty type', async () => {
-    expect(await refusal(load({ 'secrets.ejson': ejson('') }))).to.include('Secret/db: it needs _type and data');
+    expect(await errorMessage(load({ 'secrets.ejson': ejson('') }))).to.include('Secret/db: it needs _type and data');
   });
 });

@@ -4,7 +4,7 @@ import fc from 'fast-check';
 import { type Bindings, readBindings, templateValues } from '../../lib/input/bindings/bindings.ts';
 import type { Fields } from '../../lib/resource/object.ts';
 import { folderWith } from '../support/files.ts';
-import { load, object, refusal } from './input.ts';
+import { load, object, errorMessage } from './input.ts';
 
 function valuesOf(...bindings: Bindings[]): Fields {
   const {
@@ -39,7 +39,7 @@ describe('bindings', () => {
     });
   });
 
-  it('types true, false and the numbers that print as typed', () => {
+  it('converts true, false and the numbers that print as they were typed', () => {
     expect(valuesOf('a=true,b=false,c=3,d=-0.5')).to.eql({ a: true, b: false, c: 3, d: -0.5 });
   });
 
@@ -74,7 +74,7 @@ describe('bindings', () => {
     expect(warningsOf(file('v.yaml', '# None yet.'))).to.include('v.yaml holds no bindings.');
   });
 
-  it('gives back any value that is quoted as a pair, or written as JSON', () => {
+  it('preserves any value that is quoted as a pair, or written as JSON', () => {
     const value = fc.string({ unit: fc.constantFrom(...'a1.,="\' \\\n{}#é'.split('')) });
     const property = fc.property(value, (a) => {
       const { a: paired, b } = valuesOf(`"a=${a.replaceAll('"', '""')}",b=2`);
@@ -84,7 +84,7 @@ describe('bindings', () => {
     fc.assert(property, { seed: 1, numRuns: 500 });
   });
 
-  it('reads any word or refuses it, and quotes none of it', () => {
+  it('accepts or refuses any argument without quoting it in an error', () => {
     const unit = fc.constantFrom(...'=,"\' \\\n{}[]:*&!%.'.split(''), ': ', 'hunter2', '__proto__');
     const property = fc.property(fc.string({ unit }), (word) => {
       let said: string;
@@ -112,15 +112,15 @@ describe('bindings', () => {
     });
   });
 
-  it('changes no prototype through a dotted key', () => {
+  it('does not let a dotted key change a prototype', () => {
     const values = valuesOf('__proto__.a=1,__proto__.b=2,constructor.prototype.c=3');
     expect(JSON.stringify(values)).to.equal('{"__proto__":{"a":1,"b":2},"constructor":{"prototype":{"c":3}}}');
     expect(Object.keys(Object.prototype)).to.eql([]);
   });
 
-  it('refuses what is malformed', () => {
+  it('refuses malformed bindings', () => {
     expect(() => valuesOf('=1')).to.throw('the pair has no key');
-    expect(() => valuesOf('a..b=1')).to.throw('a dot in the key has no name beside it');
+    expect(() => valuesOf('a..b=1')).to.throw('the key has a leading, trailing or doubled dot');
     expect(() => valuesOf('hosts[0]=a')).to.throw('Give the whole list as JSON');
     expect(() => valuesOf('"a=1')).to.throw('a quote is not closed');
     expect(() => valuesOf('[1]')).to.throw('one map of names to values');
@@ -136,7 +136,7 @@ describe('yes, no, on and off in a bindings file', () => {
     return (await load({ 't.yaml.hbs': `${object('t')}v: ${value}` }, { bindings })).manifests[0]?.body.v;
   };
 
-  it('takes them as booleans in conditions and as whole values', async () => {
+  it('treats them as booleans in conditions and as whole values', async () => {
     const value = '[{{#if country}}1{{else}}2{{/if}}, {{not country}}, {{eq tls.enabled true}}, {{country}}, {{tls}}]';
     expect(await render(value)).to.eql([2, true, true, false, { enabled: true }]);
     expect(await render(`'{{toJson tls}} {{quoted}} {{plain}}'`)).to.equal('{"enabled":true} no false');
@@ -149,7 +149,7 @@ describe('yes, no, on and off in a bindings file', () => {
     'a{{#each codes}}{{this}}{{/each}}',
   ]) {
     it(`refuses to use one as text in ${value}`, async () => {
-      expect(await refusal(render(value))).to.match(/^t.yaml.hbs:4: (country|codes\[1\]) is used as text.*v.yaml/);
+      expect(await errorMessage(render(value))).to.match(/^t.yaml.hbs:4: (country|codes\[1\]) is used as text.*v.yaml/);
     });
   }
 });
@@ -172,7 +172,7 @@ describe('bindings that no template reads', () => {
     ]);
   });
 
-  it('warns although a loop prints its item, and when there is no template', async () => {
+  it('still warns when a loop prints its item, or when there is no template', async () => {
     expect(await warningsFor('{{#each list}}{{this}}{{/each}}', 'surplus=1')).to.have.length(1);
     expect((await load({ 'a.yaml': object('a') }, { bindings: ['surplus=1'] })).warnings).to.have.length(1);
   });
@@ -221,13 +221,15 @@ describe('built-in values', () => {
   beforeEach(() => delete process.env.TASK_ID);
   afterEach(() => (taskId === undefined ? delete process.env.TASK_ID : (process.env.TASK_ID = taskId)));
 
-  it('has current_sha as text, or null, but never empty', async () => {
+  it('sets current_sha to a string or null, and refuses an empty one', async () => {
     expect(builtIn('1234567').current_sha).to.equal('1234567');
     expect(builtIn().current_sha).to.equal(null);
-    expect(await refusal(load({ 'a.yaml': object('a') }, { currentSha: ' ' }))).to.include('--current-sha is empty');
+    expect(await errorMessage(load({ 'a.yaml': object('a') }, { currentSha: ' ' }))).to.include(
+      '--current-sha is empty',
+    );
   });
 
-  it('makes deployment_id from TASK_ID, or else from the SHA and chance', () => {
+  it('makes deployment_id from TASK_ID, or else from the SHA and random digits', () => {
     expect(builtIn('abcdef0123456').deployment_id).to.match(/^abcdef01-[\da-f]{8}$/);
     expect(builtIn().deployment_id).to.match(/^[\da-f]{16}$/);
     process.env.TASK_ID = '42';

@@ -1,9 +1,9 @@
 import { expect } from 'chai';
-import { fieldsOf, load, object, refusal, type Files } from './input.ts';
+import { fieldsOf, load, object, errorMessage, type Files } from './input.ts';
 
 const VALUES = { mailer: true, nil: null, app: { enabled: true }, apps: [{ name: 'a' }], names: ['a'] };
 
-describe('a name that nothing defines, in a condition', () => {
+describe('an undefined name in a condition', () => {
   const partials = { 'partials/p.yaml.hbs': '{{#if mailre}}a: 1{{/if}}', 'partials/q.yaml.hbs': '{{> p}}' };
 
   for (const template of [
@@ -25,20 +25,20 @@ describe('a name that nothing defines, in a condition', () => {
     '{{#each names}}\n{{> q name=this}}\n{{/each}}',
   ]) {
     it(`is an error with a suggestion in ${template.replaceAll('\n', '⏎')}`, async () => {
-      expect(await refusal(fieldsOf(template, VALUES, partials))).to.match(
+      expect(await errorMessage(fieldsOf(template, VALUES, partials))).to.match(
         /^[\w/]+\.yaml\.hbs:1: .*mailre.* is not defined\. Did you mean mailer\? .*\(default .* false\)/,
       );
     });
   }
 
   it('is an error if the library passes it as undefined', async () => {
-    expect(await refusal(fieldsOf('{{#if debug}}{{/if}}', { debug: undefined }))).to.include(
+    expect(await errorMessage(fieldsOf('{{#if debug}}{{/if}}', { debug: undefined }))).to.include(
       'debug is not defined. Set',
     );
   });
 });
 
-describe('a missing value that a condition takes as false', () => {
+describe('a missing value in a condition', () => {
   for (const condition of [
     'nil',
     'current_sha',
@@ -52,12 +52,12 @@ describe('a missing value that a condition takes as false', () => {
     '(default gone.deep.er false)',
     '(default (lookup gone "a") false)',
   ]) {
-    it(`is ${condition}`, async () => {
+    it(`treats ${condition} as false`, async () => {
       expect(await fieldsOf(`v: {{#if ${condition}}}1{{else}}2{{/if}}`, VALUES)).to.eql({ v: 2 });
     });
   }
 
-  it('is an absent key of a loop item, however it is written', async () => {
+  it('is false for an absent key of a loop item, however it is written', async () => {
     const template = '{{#each apps as |a|}}\nv: {{or debug this.debug a.debug}}\n{{> p size=1}}\n{{/each}}';
     expect(await fieldsOf(template, VALUES, { 'partials/p.yaml.hbs': 'w: {{not debug}}' })).to.eql({
       v: false,
@@ -101,7 +101,7 @@ describe('an absent key in a condition', () => {
     'an object, through lookup': `{{#with (lookup app "enabeld")}}\n${object('b')}{{/with}}`,
   })) {
     it(`is an error if the block holds ${what}`, async () => {
-      expect(await refusal(render(template))).to.include(
+      expect(await errorMessage(render(template))).to.include(
         'is not defined, and whole objects depend on this condition. Did you mean enabled?',
       );
     });
@@ -110,7 +110,9 @@ describe('an absent key in a condition', () => {
   it('is an error for a loop item too, unless default makes it optional', async () => {
     const loop = (condition: string): string =>
       `{{#each apps}}\n{{#if ${condition}}}\n---\n${object('b')}{{/if}}\n{{/each}}`;
-    expect(await refusal(render(loop('public')))).to.include('t.yaml.hbs:2: public is not defined, and whole objects');
+    expect(await errorMessage(render(loop('public')))).to.include(
+      't.yaml.hbs:2: public is not defined, and whole objects',
+    );
     expect((await render(loop('(default public false)'))).names).to.eql(['a']);
   });
 
@@ -130,13 +132,13 @@ describe('an absent key in a condition', () => {
 
 describe('a string that spells a boolean, in a condition', () => {
   it('is an error where eq compares it with a boolean, as is the string null in a condition', async () => {
-    expect(await refusal(fieldsOf('{{#if (eq m true)}}{{/if}}', { m: 'True' }))).to.include('spells a boolean');
-    expect(await refusal(fieldsOf('{{#if m}}{{/if}}', { m: 'null' }))).to.include('spells null');
+    expect(await errorMessage(fieldsOf('{{#if (eq m true)}}{{/if}}', { m: 'True' }))).to.include('spells a boolean');
+    expect(await errorMessage(fieldsOf('{{#if m}}{{/if}}', { m: 'null' }))).to.include('spells null');
   });
 
   it('is an error in any spelling', async () => {
     for (const paused of ['no', 'False', 'off', 'false', 'true', 'yes', 'ON', 'n', 'Y', 'no\n']) {
-      expect(await refusal(fieldsOf('{{#if paused}}{{/if}}', { paused }))).to.include(
+      expect(await errorMessage(fieldsOf('{{#if paused}}{{/if}}', { paused }))).to.include(
         't.yaml.hbs:1: paused is a string that spells a boolean',
       );
     }
@@ -152,7 +154,7 @@ describe('a string that spells a boolean, in a condition', () => {
   ]) {
     it(`is an error in ${condition}`, async () => {
       const attempt = fieldsOf(`{{#unless ${condition}}}{{/unless}}`, { m: { a: 'no' } });
-      expect(await refusal(attempt)).to.include('is a string that spells a boolean');
+      expect(await errorMessage(attempt)).to.include('is a string that spells a boolean');
     });
   }
 

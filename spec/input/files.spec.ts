@@ -5,10 +5,10 @@ import { expect } from 'chai';
 import { findInputFiles } from '../../lib/input/files.ts';
 import { readText } from '../../lib/input/text.ts';
 import { folderWith } from '../support/files.ts';
-import { load, object, refusal } from './input.ts';
+import { load, object, errorMessage } from './input.ts';
 
 describe('input files', () => {
-  it('reads folders recursively, by name, with suffixes in any letter case', async () => {
+  it('reads folders recursively, in name order, with suffixes in any letter case', async () => {
     const { names } = await load({
       'e.YML.HBS': object('e'),
       'd.yaml.hbs': object('d'),
@@ -19,13 +19,13 @@ describe('input files', () => {
     expect(names).to.eql(['a', 'b', 'c', 'd', 'e']);
   });
 
-  it('passes over partials, hidden entries and other files', async () => {
+  it('skips partials, hidden entries and other files', async () => {
     const others = ['partials/p.yaml.hbs', 'sub/partials/p.yaml', '.b.yaml', '.git/c.yaml', 'README.md', 'a.yaml.bak'];
     const files = Object.fromEntries(others.map((name) => [name, object('other')]));
     expect((await load({ ...files, 'a.yaml': object('a') })).names).to.eql(['a']);
   });
 
-  it('reads a hidden file that is named', async () => {
+  it('reads a hidden file that is given explicitly', async () => {
     expect((await load({ '.a.yaml': object('a') }, { filenames: ['.a.yaml'] })).names).to.eql(['a']);
   });
 
@@ -41,7 +41,7 @@ describe('input files', () => {
     expect(findInputFiles([folder])).to.eql([{ path: join(folder, 'shared/a.yaml'), format: 'plain' }]);
   });
 
-  it('refuses a circle of links, and a broken link', () => {
+  it('refuses a symlink loop, and a broken symlink', () => {
     const folder = folderWith({ 'a.yaml': object('a') });
     symlinkSync('.', join(folder, 'again'));
     symlinkSync('gone', join(folder, 'b.yaml'));
@@ -60,8 +60,8 @@ describe('input files', () => {
     ['web.yml.tpl', 'only Handlebars'],
     ['other.ejson', 'secrets.ejson'],
   ] as const) {
-    it(`refuses ${name}, whose objects would be pruned if it were passed over`, async () => {
-      const message = await refusal(load({ 'a.yaml': object('a'), [name]: '' }));
+    it(`refuses ${name}, whose objects would be pruned if it were skipped`, async () => {
+      const message = await errorMessage(load({ 'a.yaml': object('a'), [name]: '' }));
       expect(message).to.include(`${name}: `).and.include(advice);
     });
   }
@@ -71,13 +71,13 @@ describe('input files', () => {
   )) {
     it(`refuses .${suffix} as a typo, also among partials`, async () => {
       for (const path of [`b.${suffix}`, `partials/b.${suffix}`]) {
-        const message = await refusal(load({ 'a.yaml.hbs': object('a'), [path]: object('b') }));
+        const message = await errorMessage(load({ 'a.yaml.hbs': object('a'), [path]: object('b') }));
         expect(message).to.include(`${path}: the suffix looks like a typo`);
       }
     });
   }
 
-  it('passes over editor backups and formats with a similar suffix', async () => {
+  it('skips editor backups and formats with a similar suffix', async () => {
     const suffixes = 'yaml~ yml~ yaml.hbs~ yaml.orig xml toml html haml xaml iml ml yang jsonl'.split(' ');
     const files = Object.fromEntries(suffixes.map((suffix) => [`b.${suffix}`, object('b')]));
     expect((await load({ ...files, 'a.yaml': object('a'), yaml: '' })).names).to.eql(['a']);
@@ -86,24 +86,26 @@ describe('input files', () => {
   for (const name of ['b.yaml', 'b.json', 'b.yaml.hbs', 'secrets.ejson']) {
     it(`refuses ${name} if it holds nothing but white space or a byte-order mark`, async () => {
       for (const text of ['', '\n', ' \r\n\t', '\uFEFF']) {
-        expect(await refusal(load({ 'a.yaml': object('a'), [name]: text }))).to.include(`${name}: the file is empty`);
+        expect(await errorMessage(load({ 'a.yaml': object('a'), [name]: text }))).to.include(
+          `${name}: the file is empty`,
+        );
       }
     });
   }
 
   it('refuses each path that is missing or has no manifests', async () => {
     const files = { 'a.yaml': object('a'), 'docs/README.md': '' };
-    const message = await refusal(load(files, { filenames: ['a.yaml', 'gone', 'docs'] }));
+    const message = await errorMessage(load(files, { filenames: ['a.yaml', 'gone', 'docs'] }));
     expect(message).to.match(/^gone: can't be read: no such file or directory.\ndocs: has no manifests/);
   });
 
   it('warns of a file with no objects, and refuses an input with none', async () => {
     expect((await load({ 'a.yaml': object('a'), 'b.yaml': '# soon\n' })).warnings).to.eql(['b.yaml holds no objects.']);
-    expect(await refusal(load({ 'b.yaml': '---\n' }))).to.equal('The input holds no objects.');
+    expect(await errorMessage(load({ 'b.yaml': '---\n' }))).to.equal('The input holds no objects.');
   });
 
   it('reports the errors of all files together', async () => {
-    const message = await refusal(load({ 'a.yaml': 'text', 'b.yaml.hbs': '\n{{gone}}' }));
+    const message = await errorMessage(load({ 'a.yaml': 'text', 'b.yaml.hbs': '\n{{gone}}' }));
     expect(message).to.match(/^a.yaml:1: .*\nb.yaml.hbs:2: [^\n]*$/);
   });
 
@@ -121,7 +123,7 @@ describe('input files', () => {
 
   it('refuses UTF-16 and Latin-1', async () => {
     for (const bytes of [Buffer.from(`\uFEFF${object('a')}`, 'utf16le'), Buffer.from(object('é'), 'latin1')]) {
-      expect(await refusal(load({ 'a.yaml': bytes }))).to.equal('a.yaml: is not UTF-8 text. Save it as UTF-8.');
+      expect(await errorMessage(load({ 'a.yaml': bytes }))).to.equal('a.yaml: is not UTF-8 text. Save it as UTF-8.');
     }
   });
 
@@ -131,14 +133,14 @@ describe('input files', () => {
     expect(() => readText(path)).to.throw('is larger than the limit of 64 MiB');
   });
 
-  it('reads stdin in its place among the paths, though a chunk ends inside a character', async () => {
+  it('reads stdin in argument order, even if a chunk ends inside a character', async () => {
     const stdin = Readable.from(Array.from(Buffer.from(object('é')), (byte) => Buffer.of(byte)));
     const { names } = await load({ 'a.yaml': object('a') }, { filenames: ['-', 'a.yaml'], stdin });
     expect(names).to.eql(['é', 'a']);
   });
 
-  it('refuses an empty stdin, even beside files', async () => {
+  it('refuses an empty stdin, even when files are also given', async () => {
     const attempt = load({ 'a.yaml': object('a') }, { filenames: ['a.yaml', '-'], stdin: Readable.from([]) });
-    expect(await refusal(attempt)).to.equal('stdin holds no objects. Did the command before the pipe fail?');
+    expect(await errorMessage(attempt)).to.equal('stdin holds no objects. Did the command before the pipe fail?');
   });
 });

@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import fc from 'fast-check';
 import Handlebars from 'handlebars';
 import { fileSource, parseYaml } from '../../lib/input/yaml/parse.ts';
-import { fieldsOf, load, object, refusal } from './input.ts';
+import { fieldsOf, load, object, errorMessage } from './input.ts';
 
 const VALUES = {
   list: [{ v: 1, pair: [2, 3] }, { v: 0 }],
@@ -47,7 +47,7 @@ const { lines } = fc.letrec<{ lines: string; line: string }>((tie) => {
   };
 });
 
-describe('instrumented templates beside plain Handlebars', () => {
+describe('instrumented templates compared with plain Handlebars', () => {
   it('finds the same values through any blocks and paths', async () => {
     const helpers = { default: (value: unknown, fallback: unknown) => value ?? fallback };
     const property = fc.asyncProperty(lines, async (body) => {
@@ -58,7 +58,7 @@ describe('instrumented templates beside plain Handlebars', () => {
     await fc.assert(property, { seed: 1, numRuns: 150 });
   });
 
-  it('hands a layout the partials that its block defines', async () => {
+  it('lets a layout call the partials that its block defines', async () => {
     const template =
       '{{#> layout}}\n{{#*inline "part"}}\nb: {{n}}\n{{/inline}}\n{{/layout}}\n{{#> absent}}\nc: 2\n{{/absent}}';
     expect(await fieldsOf(template, { n: 1 }, { 'partials/layout.yaml.hbs': 'a:\n  {{> part}}' })).to.eql({
@@ -67,22 +67,22 @@ describe('instrumented templates beside plain Handlebars', () => {
     });
   });
 
-  it('lets a block parameter called key stand for @key', async () => {
+  it('resolves @key to a block parameter named key', async () => {
     expect(await fieldsOf('v: {{#each m as |key|}}{{@key}}{{/each}}', { m: { a: 'b' } })).to.eql({ v: 'b' });
   });
 
-  it("takes @../index in a partial block from the layout's loop", async () => {
+  it("resolves @../index in a partial block from the layout's loop", async () => {
     const files = { 'partials/layout.yaml.hbs': '{{#each l}}\n{{> @partial-block}}\n{{/each}}' };
     const template = 'v:\n{{#> layout}}\n- {{@../index}}\n{{/layout}}';
     expect(await fieldsOf(template, { l: ['a', 'b'] }, files)).to.eql({ v: [0, 1] });
   });
 
-  it('takes an inverted block', async () => {
+  it('supports an inverted block', async () => {
     const template = 'v: a{{^each list}}b{{/each}}{{^each none}}c{{/each}}{{^if zero}}d{{/if}}';
     expect(await fieldsOf(template, VALUES)).to.eql({ v: 'acd' });
   });
 
-  it('keeps the text and the lines of templates that have the same tags', async () => {
+  it('keeps text and line numbers apart for templates that share compiled code', async () => {
     const template = (name: string): string => `{{#> layout}}\n${object(`${name}{{n}} `)}{{/layout}}`;
     const files = {
       'a.yaml.hbs': template('a'),
@@ -92,10 +92,12 @@ describe('instrumented templates beside plain Handlebars', () => {
     const { manifests, names } = await load(files, { bindings: [{ n: 1 }] });
     expect(names).to.eql(['a1', 'b1']);
     expect(manifests.map(({ source }) => source)).to.eql(['a.yaml.hbs:2', 'b.yaml.hbs:4']);
-    expect(await refusal(load(files))).to.match(/^a.yaml.hbs:4: n is not defined.*\nb.yaml.hbs:6: n is not defined/);
+    expect(await errorMessage(load(files))).to.match(
+      /^a.yaml.hbs:4: n is not defined.*\nb.yaml.hbs:6: n is not defined/,
+    );
   });
 
-  it('reaches no prototype', async () => {
+  it('does not expose prototype properties', async () => {
     const template = 'v: [{{default constructor 1}}, {{default m.__proto__ 2}}, {{default (lookup m "toString") 3}}]';
     expect(await fieldsOf(template, { m: {} })).to.eql({ v: [1, 2, 3] });
   });

@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream';
 import { expect } from 'chai';
-import { load, object, refusal } from './input.ts';
+import { load, object, errorMessage } from './input.ts';
 
 function hook(events: string, annotation = 'helm.sh/hook'): string {
   return `{apiVersion: batch/v1, kind: Job, metadata: {name: job, annotations: {${annotation}: "${events}"} } }`;
@@ -9,7 +9,7 @@ function hook(events: string, annotation = 'helm.sh/hook'): string {
 describe('Helm hooks', () => {
   for (const events of ['pre-install', 'post-install', 'pre-upgrade', 'test, Post-Upgrade ']) {
     it(`refuses a hook for "${events}", and says what to do`, async () => {
-      expect(await refusal(load({ 'a.yaml': hook(events) })))
+      expect(await errorMessage(load({ 'a.yaml': hook(events) })))
         .to.match(/^a.yaml:1: Job\/job: it is a Helm (pre|post)-\w+ hook/)
         .and.include('helm template --no-hooks')
         .and.include('davit.dev/phase');

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { fieldsOf, refusal } from './input.ts';
+import { fieldsOf, errorMessage } from './input.ts';
 
 const VALUES = { n: 3, s: 'a"b', zero: 0, off: false, nil: null, blank: '', none: [], map: { b: [1], a: 'no' } };
 const FILES = { 'app.conf': 'a {{b}}\nc\n', 'logo.png': Buffer.of(0xff, 0) };
@@ -37,7 +37,7 @@ describe('helpers', () => {
     });
   }
 
-  it('keeps the blank lines after toYaml out of its last value', async () => {
+  it('does not add the blank lines that follow toYaml to its last value', async () => {
     const m = { text: 'a\n\n' };
     expect(await fieldsOf('v:\n  {{toYaml m}}\n\n\nw: 1', { m })).to.eql({ v: m, w: 1 });
   });
@@ -55,15 +55,15 @@ describe('helpers', () => {
     ['{{lookup map}}', 'write it as {{lookup MAP KEY}}.'],
     ['{{upper s}}', 'unknown helper upper.'],
     ['{{lt s 1}}', 'a number is needed here.'],
-    ['{{quote nil}}', 'the value is null, which has no text.'],
-    ['{{base64 map}}', 'a map or a list has no text.'],
+    ['{{quote nil}}', 'the value is null, so it cannot be used as text.'],
+    ['{{base64 map}}', 'a map or a list cannot be used as text.'],
     ['{{lookup map "z"}}', 'the result of lookup is not defined.'],
     ['{{file "gone.conf"}}', "gone.conf: can't be read"],
     ['{{file "logo.png"}}', 'the file: is not UTF-8 text.'],
   ];
   for (const [template, problem] of refusals) {
     it(`refuses ${template}`, async () => {
-      expect(await refusal(fieldsOf(`\nv: ${template}`, VALUES, FILES))).to.include(`t.yaml.hbs:2: ${problem}`);
+      expect(await errorMessage(fieldsOf(`\nv: ${template}`, VALUES, FILES))).to.include(`t.yaml.hbs:2: ${problem}`);
     });
   }
 });

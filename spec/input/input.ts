@@ -36,7 +36,7 @@ export async function load(files: Files, options: Partial<InputOptions> = {}): P
   }
 }
 
-/** The fields that `template` gives an object. Its lines keep their numbers, in the file `t.yaml.hbs`. */
+/** Renders `template` as the first lines of an object in `t.yaml.hbs`, and returns the fields that it adds. */
 export async function fieldsOf(template: string, values: Fields = {}, files: Files = {}): Promise<Fields> {
   const { manifests } = await load({ 't.yaml.hbs': `${template}\n${object('t')}`, ...files }, { bindings: [values] });
   const {
@@ -48,8 +48,8 @@ export async function fieldsOf(template: string, values: Fields = {}, files: Fil
   return fields;
 }
 
-/** The message of the InputError that `attempt` ends in. */
-export async function refusal(attempt: Promise<unknown>): Promise<string> {
+/** Returns the message of the InputError that `attempt` rejects with. */
+export async function errorMessage(attempt: Promise<unknown>): Promise<string> {
   try {
     await attempt;
   } catch (error) {

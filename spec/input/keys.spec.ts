@@ -1,13 +1,13 @@
 import { expect } from 'chai';
 import { folderWith } from '../support/files.ts';
-import { fieldsOf, load, object, refusal } from './input.ts';
+import { fieldsOf, load, object, errorMessage } from './input.ts';
 
 describe('a key that YAML turns into another', () => {
   const keys = { y: true, N: false, on: true, Off: false, True: true, '~': null, '010': 8, '1.10': 1.1, '0x1F': 31 };
   for (const [written, read] of Object.entries(keys)) {
     it(`refuses ${written}, and keeps it in quotes`, async () => {
       for (const data of [`\n  ${written}: a`, `{x: a,\n  ${written} : a}`]) {
-        expect(await refusal(load({ 'a.yaml': `${object('a')}data: ${data}` }))).to.equal(
+        expect(await errorMessage(load({ 'a.yaml': `${object('a')}data: ${data}` }))).to.equal(
           `a.yaml:5: YAML reads the key ${written} as ${read}. Put the key in quotes.`,
         );
       }
@@ -25,21 +25,27 @@ describe('a key that YAML turns into another', () => {
     'parameters',
   ]) {
     it(`refuses one in ${field}, at any depth`, async () => {
-      expect(await refusal(fieldsOf(`spec:\n- ${field}: {on: a}`))).to.include('t.yaml.hbs:2: YAML reads the key on');
+      expect(await errorMessage(fieldsOf(`spec:\n- ${field}: {on: a}`))).to.include(
+        't.yaml.hbs:2: YAML reads the key on',
+      );
     });
   }
 
-  it('follows one through a merge and a partial', async () => {
-    expect(await refusal(fieldsOf('base: &base {y: a}\ndata: {<<: *base}'))).to.include('t.yaml.hbs:1: YAML reads');
+  it('refuses one that arrives through a merge or a partial', async () => {
+    expect(await errorMessage(fieldsOf('base: &base {y: a}\ndata: {<<: *base}'))).to.include(
+      't.yaml.hbs:1: YAML reads',
+    );
     for (const template of ['data: {{> p}}', 'data:\n  {{> p}}', 'v: "{{> p}}"']) {
       const attempt = fieldsOf(template, {}, { 'partials/p.yaml.hbs': 'x: a\ny: b' });
-      expect(await refusal(attempt)).to.include('partials/p.yaml.hbs:2: YAML reads the key y');
+      expect(await errorMessage(attempt)).to.include('partials/p.yaml.hbs:2: YAML reads the key y');
     }
   });
 
   it('refuses one anywhere in a bindings file', async () => {
     const bindings = [`@${folderWith({ 'v.yaml': 'point:\n  y: 1' })}/v.yaml`];
-    expect(await refusal(load({ 'a.yaml': object('a') }, { bindings }))).to.include('v.yaml:2: YAML reads the key y');
+    expect(await errorMessage(load({ 'a.yaml': object('a') }, { bindings }))).to.include(
+      'v.yaml:2: YAML reads the key y',
+    );
   });
 
   it('allows keys that stay the same, and keys from values', async () => {

@@ -50,7 +50,7 @@ const STRUCTURES = [
   '{"<<": {a: 1}}',
 ];
 
-describe('YAML beside kubectl', () => {
+describe('YAML parsing compared with kubectl', () => {
   let kubectl: string;
   before(async function () {
     this.timeout(600_000);
@@ -95,11 +95,12 @@ describe('YAML beside kubectl', () => {
     expect(results.filter((result) => !isDeepStrictEqual(result.davit, result.kubectl))).to.eql([]);
   }
 
-  it('reads tricky scalars and merges alike', () => expectAlike([...SCALARS, ...STRUCTURES]));
+  it('agrees on tricky scalars and merges', () => expectAlike([...SCALARS, ...STRUCTURES]));
 
-  it('reads alike whatever looks like a number', () => expectAlike(fc.sample(numberLike, { seed: 1, numRuns: 5000 })));
+  it('agrees on anything that looks like a number', () =>
+    expectAlike(fc.sample(numberLike, { seed: 1, numRuns: 5000 })));
 
-  it('reads alike any mix of styles', () => expectAlike(fc.sample(yamlValue, { seed: 1, numRuns: 1000 })));
+  it('agrees on any mix of styles', () => expectAlike(fc.sample(yamlValue, { seed: 1, numRuns: 1000 })));
 
   it('writes strings that kubectl reads as the same strings', async () => {
     const strings = [
@@ -111,14 +112,14 @@ describe('YAML beside kubectl', () => {
     expect(valueAt(await readByKubectl(object('a') + toYaml({ v })), 'v')).to.eql(v);
   });
 
-  it('differs in refusing an unknown tag, and objects that have run together', async () => {
+  it('differs in refusing an unknown tag, and objects with no separator between them', async () => {
     for (const text of [documentOf(['!x 1']), object('lost') + object('a')]) {
       expect(() => readByDavit(text)).to.throw(/unknown alias or tag|metadata is repeated/);
       expect(valueAt(await readByKubectl(text), 'metadata', 'name')).to.equal('a');
     }
   });
 
-  it('differs in following the YAML standard where << comes after a key that it also has', async () => {
+  it('differs in following the YAML standard when << follows a key that it also sets', async () => {
     const text = documentOf(['{a: 1, <<: {a: 2}}', '{<<: {a: 1}, <<: {a: 2}}']);
     expect(readByDavit(text)).to.deep.include({ k0: { a: 1 }, k1: { a: 1 } });
     expect(await readByKubectl(text)).to.deep.include({ k0: { a: 2 }, k1: { a: 2 } });

@@ -2,29 +2,31 @@ import { symlinkSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { folderWith } from '../support/files.ts';
-import { fieldsOf, load, object, refusal, type Files } from './input.ts';
+import { fieldsOf, load, object, errorMessage, type Files } from './input.ts';
 
-async function refusalOfFolder(folder: string): Promise<string> {
+async function errorMessageForFolder(folder: string): Promise<string> {
   const { loadInput } = await import('../../lib/input/load.ts');
-  return refusal(loadInput({ filenames: [folder] }, () => {}));
+  return errorMessage(loadInput({ filenames: [folder] }, () => {}));
 }
 
 describe('limits', () => {
-  it('refuses files that are too large together, before it parses one', async () => {
+  it('refuses files whose total size is too large, before parsing any', async () => {
     const names = ['a.yaml', 'b.yaml', 'c.yaml', 'd.yaml'];
     const folder = folderWith(Object.fromEntries(names.map((name) => [name, 'a: b: c'])));
     for (const name of names) truncateSync(join(folder, name), 50 * 2 ** 20);
-    expect(await refusalOfFolder(folder)).to.equal(`${folder}/c.yaml: the input passes the limit of 128 MiB of files.`);
+    expect(await errorMessageForFolder(folder)).to.equal(
+      `${folder}/c.yaml: the input exceeds the limit of 128 MiB of files.`,
+    );
   });
 
-  it('refuses links that multiply the paths to a folder', async () => {
+  it('refuses symlinks that reach one folder by too many paths', async () => {
     let folder = folderWith(Object.fromEntries(Array.from({ length: 200 }, (_, index) => [`${index}.yaml`, ''])));
     for (let level = 0; level < 20; level++) {
       const outer = folderWith({});
       for (const name of ['a', 'b']) symlinkSync(folder, join(outer, name));
       folder = outer;
     }
-    expect(await refusalOfFolder(folder)).to.include('the limit of 100,000 files and folders');
+    expect(await errorMessageForFolder(folder)).to.include('the limit of 100,000 files and folders');
   });
 
   it('counts a shared folder of partials once', async () => {
@@ -58,26 +60,26 @@ describe('limits', () => {
     ['20,000 {{ }}', '{{a}}'.repeat(20_001)],
     ['10,000 characters', `{{and ${'a '.repeat(5000)}}}`],
   ] as const) {
-    it(`refuses what passes ${limit}`, async () => {
-      const message = await refusal(fieldsOf(template, {}, { 'partials/p.yaml.hbs': partial }));
+    it(`refuses input that exceeds ${limit}`, async () => {
+      const message = await errorMessage(fieldsOf(template, {}, { 'partials/p.yaml.hbs': partial }));
       expect(message)
         .to.match(/^[\w/]+\.yaml\.hbs:\d+: /)
         .and.include(`the limit of ${limit}`);
     });
   }
 
-  it('lets a comment be longer than a tag', async () => {
+  it('exempts comments from the limit on tag length', async () => {
     expect(await fieldsOf(`{{!-- ${'a '.repeat(6000)} --}}\nk: 1`)).to.eql({ k: 1 });
   });
 
-  it('refuses a path whose code would fill the stack', async () => {
-    expect(await refusal(fieldsOf(`v: {{${'a.'.repeat(4900)}a}}`))).to.equal(
+  it('refuses a lookup path so long that it would overflow the stack', async () => {
+    expect(await errorMessage(fieldsOf(`v: {{${'a.'.repeat(4900)}a}}`))).to.equal(
       't.yaml.hbs: its blocks, partials or paths nest too deep to render.',
     );
   });
 
   it('refuses partials that include each other', async () => {
     const files = { 'partials/p.yaml.hbs': '{{> q}}\n{{> q}}', 'partials/q.yaml.hbs': 'k: {{> p}}' };
-    expect(await refusal(fieldsOf('{{> p}}', {}, files))).to.include('Does one include itself?');
+    expect(await errorMessage(fieldsOf('{{> p}}', {}, files))).to.include('Does one include itself?');
   });
 });

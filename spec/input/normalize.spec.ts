@@ -1,7 +1,7 @@
 import { expect } from 'chai';
-import { objectsOf, prepare } from '../../lib/input/normalize.ts';
+import { normalize, objectsOf } from '../../lib/input/normalize.ts';
 import type { Fields, KubeObject } from '../../lib/resource/object.ts';
-import { load, refusal } from './input.ts';
+import { load, errorMessage } from './input.ts';
 
 const BASE = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'a' } };
 
@@ -9,12 +9,12 @@ function bodiesOf(value: unknown): KubeObject[] {
   return objectsOf({ value, source: 'a.yaml:1' }).map(({ body }) => body);
 }
 
-function prepared(fields: Fields): KubeObject {
-  return prepare({ body: { ...BASE, ...fields }, source: 'a.yaml:1' }).body;
+function normalized(fields: Fields): KubeObject {
+  return normalize({ body: { ...BASE, ...fields }, source: 'a.yaml:1' }).body;
 }
 
 function withMetadata(metadata: Fields): KubeObject {
-  return prepared({ metadata: { name: 'a', ...metadata } });
+  return normalized({ metadata: { name: 'a', ...metadata } });
 }
 
 describe('objects of a document', () => {
@@ -23,7 +23,7 @@ describe('objects of a document', () => {
     expect(bodiesOf(list([BASE, list([BASE]), list(null)]))).to.eql([BASE, BASE]);
   });
 
-  it('gives the items of a typed list their type', () => {
+  it('sets apiVersion and kind on the items of a typed list', () => {
     expect(bodiesOf({ apiVersion: 'v1', kind: 'ConfigMapList', items: [{ metadata: { name: 'a' } }] })).to.eql([BASE]);
   });
 
@@ -32,35 +32,35 @@ describe('objects of a document', () => {
     expect(bodiesOf(allowList)).to.eql([allowList]);
   });
 
-  it('accepts generateName for a name', () => {
+  it('accepts generateName instead of name', () => {
     expect(bodiesOf({ ...BASE, metadata: { generateName: 'a-' } })).to.have.length(1);
   });
 
-  it('refuses whatever is no object', () => {
-    expect(() => bodiesOf([BASE])).to.throw('a.yaml:1: this document is no Kubernetes object');
-    expect(() => bodiesOf({ apiVersion: 'v1', kind: 'List', items: [null] })).to.throw('is no Kubernetes object');
+  it('refuses a document that is not a Kubernetes object', () => {
+    expect(() => bodiesOf([BASE])).to.throw('a.yaml:1: this document is not a Kubernetes object');
+    expect(() => bodiesOf({ apiVersion: 'v1', kind: 'List', items: [null] })).to.throw('is not a Kubernetes object');
     expect(() => bodiesOf({ ...BASE, kind: null })).to.throw('needs apiVersion and kind');
     for (const name of [null, 7, '', '..'])
       expect(() => bodiesOf({ ...BASE, metadata: { name } })).to.throw('metadata.name');
   });
 });
 
-describe('preparing an object', () => {
+describe('normalizing an object', () => {
   it("leaves an aggregated role's rules to its controller", () => {
-    expect(prepared({ kind: 'ClusterRole', aggregationRule: {}, rules: [] })).not.to.have.property('rules');
-    expect(prepared({ kind: 'ClusterRole', rules: [] })).to.have.property('rules');
+    expect(normalized({ kind: 'ClusterRole', aggregationRule: {}, rules: [] })).not.to.have.property('rules');
+    expect(normalized({ kind: 'ClusterRole', rules: [] })).to.have.property('rules');
   });
 
   it("refuses a Secret's malformed key without quoting it", () => {
     const malformed = { kind: 'Secret', stringData: { 'password=hunter2': null } };
-    expect(() => prepared(malformed)).to.throw(/^(?!.*hunter2).*a key has characters other than/);
+    expect(() => normalized(malformed)).to.throw(/^(?!.*hunter2).*a key has characters other than/);
   });
 
-  it('refuses owner references that are no maps', () => {
-    expect(() => withMetadata({ ownerReferences: [null] })).to.throw('metadata.ownerReferences must list maps');
+  it('refuses owner references that are not maps', () => {
+    expect(() => withMetadata({ ownerReferences: [null] })).to.throw('metadata.ownerReferences must be a list of maps');
   });
 
-  it('drops the status, and what the server, kubectl and davit have set', () => {
+  it('drops the status, and the metadata that the server, kubectl and davit have set', () => {
     const metadata = {
       name: 'a',
       uid: 'u',
@@ -71,11 +71,14 @@ describe('preparing an object', () => {
       labels: { 'davit.dev/release': 'old' },
       annotations: { 'davit.dev/member': 'old', 'kubectl.kubernetes.io/last-applied-configuration': '{}', mine: 'x' },
     };
-    expect(prepared({ metadata, status: {} })).to.eql({ ...BASE, metadata: { name: 'a', annotations: { mine: 'x' } } });
+    expect(normalized({ metadata, status: {} })).to.eql({
+      ...BASE,
+      metadata: { name: 'a', annotations: { mine: 'x' } },
+    });
   });
 
-  it('folds stringData over data, and joins wrapped base64', () => {
-    const secret = prepared({
+  it('merges stringData into data, and joins wrapped base64', () => {
+    const secret = normalized({
       kind: 'Secret',
       data: { a: 'YQ==', b: 'YWJj\nZA==\n' },
       stringData: { a: 'é', c: null },
@@ -83,23 +86,23 @@ describe('preparing an object', () => {
     expect(secret).to.eql({ ...BASE, kind: 'Secret', data: { a: 'w6k=', b: 'YWJjZA==', c: '' } });
   });
 
-  it("leaves the stringData of another group's Secret", () => {
-    expect(prepared({ apiVersion: 'x.io/v1', kind: 'Secret', stringData: { a: 1 } }).stringData).to.eql({ a: 1 });
+  it('keeps the stringData of a Secret kind in another API group', () => {
+    expect(normalized({ apiVersion: 'x.io/v1', kind: 'Secret', stringData: { a: 1 } }).stringData).to.eql({ a: 1 });
   });
 
   it('drops a caBundle that is a placeholder, and keeps a real one', () => {
     const webhooks = ['', null, 'Cg==', 'Y2E='].map((caBundle) => ({ clientConfig: { caBundle } }));
-    expect(prepared({ kind: 'MutatingWebhookConfiguration', webhooks }).webhooks).to.eql(
+    expect(normalized({ kind: 'MutatingWebhookConfiguration', webhooks }).webhooks).to.eql(
       [{}, {}, {}, { caBundle: 'Y2E=' }].map((clientConfig) => ({ clientConfig })),
     );
-    expect(prepared({ kind: 'APIService', spec: { caBundle: '' } }).spec).to.eql({});
+    expect(normalized({ kind: 'APIService', spec: { caBundle: '' } }).spec).to.eql({});
     const spec = (clientConfig: Fields): Fields => ({ conversion: { webhook: { clientConfig } } });
-    expect(prepared({ kind: 'CustomResourceDefinition', spec: spec({ caBundle: 'Cg==' }) }).spec).to.eql(spec({}));
+    expect(normalized({ kind: 'CustomResourceDefinition', spec: spec({ caBundle: 'Cg==' }) }).spec).to.eql(spec({}));
   });
 
   it('reads the settings from the annotations', () => {
     const body = { ...BASE, metadata: { name: 'a', annotations: { 'davit.dev/keep': 'true' } } };
-    expect(prepare({ body, source: 'a.yaml:1' }).settings).to.eql({ keep: true });
+    expect(normalize({ body, source: 'a.yaml:1' }).settings).to.eql({ keep: true });
   });
 
   it('refuses bad metadata, naming the object', () => {
@@ -132,17 +135,17 @@ describe('errors about a Secret', () => {
     'data:\n  k: {{password}}',
     '---\nhunter2',
   ]) {
-    it(`quote no value of ${body.replaceAll('\n', '⏎')}`, async () => {
+    it(`never quote a value of ${body.replaceAll('\n', '⏎')}`, async () => {
       const attempt = load({ 'a.yaml.hbs': HEAD + body }, { bindings: ['password=hunter2'] });
-      expect(await refusal(attempt))
+      expect(await errorMessage(attempt))
         .to.match(/^a.yaml.hbs:\d/)
         .and.not.include('hunter2');
     });
   }
 
   for (const word of ['=hunter2', '"k=hunter2', '{"k": "hunter2', '{"k": *hunter2}', '["hunter2"]']) {
-    it(`quote no value of --bindings ${word}`, async () => {
-      expect(await refusal(load({ 'a.yaml': HEAD }, { bindings: [word] }))).not.to.include('hunter2');
+    it(`never quote a value of --bindings ${word}`, async () => {
+      expect(await errorMessage(load({ 'a.yaml': HEAD }, { bindings: [word] }))).not.to.include('hunter2');
     });
   }
 });

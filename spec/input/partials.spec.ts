@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import type { Fields } from '../../lib/resource/object.ts';
-import { fieldsOf, load, object, refusal } from './input.ts';
+import { fieldsOf, load, object, errorMessage } from './input.ts';
 
 function withPartial(template: string, partial: string, values: Fields = {}): Promise<Fields> {
   return fieldsOf(template, values, { 'partials/p.yaml.hbs': partial });
@@ -8,7 +8,7 @@ function withPartial(template: string, partial: string, values: Fields = {}): Pr
 
 describe('partials', () => {
   for (const width of [1, 2, 7]) {
-    it(`indents a partial that stands alone by ${width}, with or without its final newline`, async () => {
+    it(`indents a partial on its own line by ${width}, with or without its final newline`, async () => {
       const indent = ' '.repeat(width);
       for (const end of ['', '\n']) {
         const template = `v:\n${indent}a: 1\n${indent}{{> p}}\n${indent}c: 3`;
@@ -23,25 +23,25 @@ describe('partials', () => {
     expect(await fieldsOf('v:\n  {{> p}}', {}, files)).to.eql({ v: { a: { b: 1, c: 2 } } });
   });
 
-  it('takes an inline partial as a value', async () => {
+  it('treats a partial that shares its line as a value', async () => {
     const fields = await withPartial('a: {{> p}}\nb:\n- {{> p k=2}}\nc:\n  <<: {{> p}}\n  z: 0', 'k: {{k}}\nz: 1', {
       k: 1,
     });
     expect(fields).to.eql({ a: { k: 1, z: 1 }, b: [{ k: 2, z: 1 }], c: { k: 1, z: 0 } });
   });
 
-  it('takes an inline partial as text inside text', async () => {
+  it('treats a partial inside a string as text', async () => {
     expect(await withPartial('v: {{> p}}-web', 'shop-{{n}}\n', { n: 1 })).to.eql({ v: 'shop-1-web' });
   });
 
-  it('gives JSON for a map or a list inside text, with its keys in their order', async () => {
+  it('renders a map or list inside a string as JSON, keeping the key order', async () => {
     const partial = '# A comment.\n- name: {{s}}\n  big: 9007199254740993\n';
     const json = '[{"name":"a\\"b","big":9007199254740993}]';
     const fields = await withPartial('a: |\n  env: {{> p}}\n  end\nb: "{{> p}}"', partial, { s: 'a"b' });
     expect(fields).to.eql({ a: `env: ${json}\nend\n`, b: json });
   });
 
-  it('gives JSON for a scalar only where the text around it expects a value', async () => {
+  it('renders a scalar as JSON only where the text around it expects a value', async () => {
     const template = `a: |\n  {"name": {{> p}}, "url": "https://{{> p}}/"}\nb: '[{{> p}}]'\nc: 'Team: {{> p}}'`;
     expect(await withPartial(template, 'shop\n')).to.eql({
       a: '{"name": "shop", "url": "https://shop/"}\n',
@@ -50,17 +50,17 @@ describe('partials', () => {
     });
   });
 
-  it('takes a partial that renders nothing as no lines, or as null', async () => {
+  it('treats a partial that renders nothing as no lines, or as null', async () => {
     expect(await withPartial('a: 1\n{{> p}}\nb: {{> p}}', '{{! Nothing yet. }}')).to.eql({ a: 1, b: null });
   });
 
-  it('shows a partial its arguments over the item over the bindings', async () => {
+  it('resolves a name in a partial from its arguments, then the loop item, then the bindings', async () => {
     const values = { list: [{ b: 'item', c: 'item' }], a: 'top', b: 'top', c: 'top' };
     const fields = await withPartial('{{#each list}}\n{{> p c="arg"}}\n{{/each}}', 'v: [{{a}}, {{b}}, {{c}}]', values);
     expect(fields).to.eql({ v: ['top', 'item', 'arg'] });
   });
 
-  it('shows a partial a scalar item as this, and the bindings under @root', async () => {
+  it('passes a scalar loop item to a partial as this, and the bindings under @root', async () => {
     const fields = await withPartial('{{#each list}}\n{{> p}}\n{{/each}}', '{{this}}: {{@root.n}}', {
       list: ['a'],
       n: 1,
@@ -68,13 +68,13 @@ describe('partials', () => {
     expect(fields).to.eql({ a: 1 });
   });
 
-  it('keeps the bindings out of a context that the partial prints whole', async () => {
+  it('does not print the bindings when a partial prints its whole context', async () => {
     const partial = 'all: {{toYaml this}}\n{{#each this}}\n{{@key}}: {{this}}\n{{/each}}';
     const fields = await withPartial('{{> p labels}}', partial, { labels: { app: 'web' }, password: 'x' });
     expect(fields).to.eql({ all: { app: 'web' }, app: 'web' });
   });
 
-  it('takes a computed name, a block and an inline definition', async () => {
+  it('supports a computed name, a block and an inline definition', async () => {
     expect(await withPartial('{{> (concat "p" "")}}', 'a: 1')).to.eql({ a: 1 });
     expect(await withPartial('{{#> p}}\nb: {{n}}\n{{/p}}', 'a:\n  {{> @partial-block}}', { n: 1 })).to.eql({
       a: { b: 1 },
@@ -82,7 +82,7 @@ describe('partials', () => {
     expect(await fieldsOf('{{#*inline "q"}}\nb: {{n}}\n{{/inline}}\na:\n  {{> q}}', { n: 1 })).to.eql({ a: { b: 1 } });
   });
 
-  it('makes objects from a partial, and places them in it', async () => {
+  it('reports the partial as the source of the objects that it renders', async () => {
     const partial = `---\n${object('{{name}} ')}`;
     const { manifests, names } = await load({
       't.yaml.hbs': '{{> p name="a"}}\n{{> p name="b"}}',
@@ -110,13 +110,13 @@ describe('partials', () => {
     ['an empty partial', '{{> p}}', '\n', 'partials/p.yaml.hbs: the file is empty'],
     ['a missing partial', '\n{{> gone}}', '', 't.yaml.hbs:2: The partial gone could not be found'],
     ['a missing argument', '\n{{> p a=gone}}', '', 't.yaml.hbs:2: gone is not defined'],
-    ['unnamed arguments', '\n{{> p "a" "b"}}', '', "t.yaml.hbs:2: name a partial's arguments"],
+    ['unnamed arguments', '\n{{> p "a" "b"}}', '', "t.yaml.hbs:2: a partial's arguments need names"],
     ['a partial that includes itself', '{{> p}}', '{{> p}}', 'partials/p.yaml.hbs:1: partials nest more than 32 deep'],
     ['several documents inline', '\nv: {{> p}}', 'a\n---\nb', 't.yaml.hbs:2: a partial of several documents'],
   ];
   for (const [mistake, template, partial, message] of mistakes) {
-    it(`names the line of ${mistake}`, async () => {
-      expect(await refusal(withPartial(template, partial))).to.include(message);
+    it(`reports the line of ${mistake}`, async () => {
+      expect(await errorMessage(withPartial(template, partial))).to.include(message);
     });
   }
 });

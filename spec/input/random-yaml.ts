@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 
-/** Plain scalars on both sides of the line between numbers and strings. */
+/** Unquoted scalars that look like numbers. Some are numbers and some are strings. */
 export const numberLike = fc
   .string({ unit: fc.constantFrom(...'0011789._-+eExXobaf:'.split(''), '0x', '0o', '0b', '4294967296'), maxLength: 6 })
   .filter((text) => text !== '-' && !text.endsWith(':'));
@@ -57,5 +57,5 @@ const { block } = fc.letrec<{ flow: string; block: string }>((tie) => ({
   ),
 }));
 
-/** YAML in every style of writing, to follow `key: ` at the top of a document. */
+/** A YAML value in any style, to be placed after a top-level `key:`. */
 export const yamlValue = block.map((text) => indented(text));

@@ -62,7 +62,7 @@ const { tree } = fc.letrec((tie) => ({
 }));
 
 describe('any value', () => {
-  it('arrives exactly as a string, in every position', async () => {
+  it('is preserved as a string, in every position', async () => {
     const template = [
       'plain: {{v}}',
       'inside: a{{v}}b',
@@ -84,7 +84,7 @@ describe('any value', () => {
     await fc.assert(property, RUNS);
   });
 
-  it('arrives exactly through toYaml', async () => {
+  it('is preserved by toYaml', async () => {
     const property = fc.asyncProperty(tree, async (v) => {
       const fields = await fieldsOf('a:\n  b:\n    {{toYaml v}}\n\n  # note\nc: {{toYaml v}}', { v });
       expect(toJson(fields)).to.equal(toJson({ a: { b: v }, c: v }));

@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { folderWith } from '../support/files.ts';
-import { fieldsOf, load, object, refusal } from './input.ts';
+import { fieldsOf, load, object, errorMessage } from './input.ts';
 
 const ENCRYPTED = 'ENC[AES256_GCM,data:c2VhbGVk,iv:bm9uY2U=,tag:c2lnbg==,type:str]';
 const SECRET = 'apiVersion: v1\nkind: Secret\nmetadata: {name: s}\n';
@@ -16,7 +16,7 @@ describe('values that SOPS encrypted', () => {
     'this document': `${SECRET}sops: {version: 3.9.0}`,
   })) {
     it(`refuses a manifest, and names ${place}`, async () => {
-      expect(await refusal(load({ 'a.yaml': text }))).to.equal(`a.yaml:1: ${place} ${ADVICE}`);
+      expect(await errorMessage(load({ 'a.yaml': text }))).to.equal(`a.yaml:1: ${place} ${ADVICE}`);
     });
   }
 
@@ -32,7 +32,7 @@ describe('values that SOPS encrypted', () => {
     '{{not db.password}}',
   ]) {
     it(`refuses a binding that ${value} reads, and names its file`, async () => {
-      expect(await refusal(render(value))).to.include(`v.yaml: db.password, which t.yaml.hbs reads, ${ADVICE}`);
+      expect(await errorMessage(render(value))).to.include(`v.yaml: db.password, which t.yaml.hbs reads, ${ADVICE}`);
     });
   }
 
@@ -41,14 +41,14 @@ describe('values that SOPS encrypted', () => {
     expect((await render('{{db.password}}', 'db.password=plain')).manifests[0]?.body.v).to.equal('plain');
   });
 
-  it('refuses a pair, although its commas would split it', async () => {
-    expect(await refusal(render('1', `a=${ENCRYPTED}`))).to.equal(`--bindings, word 2: a value ${ADVICE}`);
+  it('refuses an encrypted key=value pair, although it contains commas', async () => {
+    expect(await errorMessage(render('1', `a=${ENCRYPTED}`))).to.equal(`--bindings, word 2: a value ${ADVICE}`);
   });
 
-  it("refuses a file's content, but not its checksum", async () => {
+  it('refuses the content of an encrypted file, but allows its checksum', async () => {
     const files = { 'db.env': `A=${ENCRYPTED}` };
     for (const value of ['{{file "db.env"}}', '{{base64 (concat "a" (file "db.env"))}}']) {
-      expect(await refusal(fieldsOf(`v: ${value}`, {}, files))).to.include(ADVICE);
+      expect(await errorMessage(fieldsOf(`v: ${value}`, {}, files))).to.include(ADVICE);
     }
     expect((await fieldsOf('v: {{sha256 (file "db.env")}}', {}, files)).v).to.have.length(64);
   });

@@ -1,13 +1,13 @@
 import { expect } from 'chai';
-import { fieldsOf, load, object, refusal } from './input.ts';
+import { fieldsOf, load, object, errorMessage } from './input.ts';
 
 describe('template values', () => {
-  it('gives a whole plain scalar the type of its value', async () => {
+  it('keeps the type of a value that is a whole unquoted scalar', async () => {
     const values = { a: '1.10', b: 'no', c: 3, d: false, e: { k: [1] }, f: '' };
     expect(await fieldsOf('a: {{a}}\nb: {{b}}\nc: {{c}}\nd: {{d}}\ne: {{{e}}}\nf: {{f}}', values)).to.eql(values);
   });
 
-  it('makes text of a value in quotes or beside other text', async () => {
+  it('converts a value to a string when it is quoted or next to other text', async () => {
     const fields = await fieldsOf(`v: ["{{n}}", '{{n}}', {{n}}{{n}}, {{n}}Gi, !!str {{n}}, a{{{s}}}]`, {
       n: 1,
       s: '<&>',
@@ -15,7 +15,7 @@ describe('template values', () => {
     expect(fields).to.eql({ v: ['1', '1', '11', '1Gi', '1', 'a<&>'] });
   });
 
-  it('lets no value add a key, a document or a template', async () => {
+  it('does not let a value add a key, a document or a template', async () => {
     const v = '"\nadmin: true\n---\n{{v}} $& # *a';
     expect(await fieldsOf('a: {{v}}\nb: "{{v}}"\n# {{v}}', { v })).to.eql({ a: v, b: v });
   });
@@ -37,9 +37,9 @@ describe('template values', () => {
     expect(fields).to.eql({ a: '{{ x }}', b: '{{ if .x }}{{> y}}\n' });
   });
 
-  it('refuses the characters that mark slots', async () => {
-    expect(await refusal(fieldsOf('v: {{m}}', { m: ['\uFDD00\uFDD1'] }))).to.include('--bindings: U+FDD0');
-    expect(await refusal(fieldsOf('v: \uFDD00\uFDD1'))).to.include('t.yaml.hbs: U+FDD0');
+  it('refuses the characters reserved for placeholders', async () => {
+    expect(await errorMessage(fieldsOf('v: {{m}}', { m: ['\uFDD00\uFDD1'] }))).to.include('--bindings: U+FDD0');
+    expect(await errorMessage(fieldsOf('v: \uFDD00\uFDD1'))).to.include('t.yaml.hbs: U+FDD0');
   });
 });
 
@@ -50,19 +50,19 @@ describe('template blocks', () => {
     expect(await fieldsOf(template, { l: ['a'], m: { k: 'x' }, n: 1 })).to.eql({ v: [[0, 'a', 1]], k: 'x1' });
   });
 
-  it('makes an object for each turn of a loop, and refuses a loop that lacks its ---', async () => {
+  it('makes an object for each iteration of a loop, and refuses a loop that lacks its ---', async () => {
     const loop = (separator: string): ReturnType<typeof load> =>
       load(
         { 't.yaml.hbs': `{{#each l}}\n${separator}${object('{{this}} ')}{{/each}}` },
         { bindings: [{ l: ['a', 'b'] }] },
       );
     expect((await loop('---\n')).names).to.eql(['a', 'b']);
-    expect(await refusal(loop(''))).to.equal('t.yaml.hbs:4: metadata is repeated. Put --- between two objects.');
+    expect(await errorMessage(loop(''))).to.equal('t.yaml.hbs:4: metadata is repeated. Put --- between two objects.');
   });
 
   it('refuses a condition or a default on a binding that the loop hides', async () => {
     for (const use of ['{{#if on}}1{{/if}}', '{{default on 1}}', '{{#if (not on)}}1{{/if}}']) {
-      expect(await refusal(fieldsOf(`{{#each l}}\nv: ${use}\n{{/each}}`, { l: [{}], on: true }))).to.equal(
+      expect(await errorMessage(fieldsOf(`{{#each l}}\nv: ${use}\n{{/each}}`, { l: [{}], on: true }))).to.equal(
         't.yaml.hbs:2: inside a block, write @root.on for the binding, or this.on.',
       );
     }
@@ -91,9 +91,9 @@ describe('template errors', () => {
     ['a loop over text', '{{#each text}}{{/each}}', '1: {{#each}} needs a list or a map.'],
     ['a null', 'a: {{nil}}', '1: nil has no value.'],
     ['a missing SHA', 'a: {{current_sha}}', '1: current_sha has no value. Set it with --current-sha'],
-    ['a map inside text', '\na: x{{map}}', '2: a map or a list has no text.'],
-    ['a map as a key', '\n{{map}}: 1', '2: it has a map for a key.'],
-    ['an unknown block', '{{#list}}{{/list}}', '1: {{#list}} is no block helper.'],
+    ['a map inside text', '\na: x{{map}}', '2: a map or a list cannot be used as text.'],
+    ['a map as a key', '\n{{map}}: 1', '2: a map is used as a key.'],
+    ['an unknown block', '{{#list}}{{/list}}', '1: {{#list}} is not a block helper.'],
     ['a helper without parentheses', '{{#if eq a b}}{{/if}}', '1: {{#if}} takes one value.'],
     ['a Go template', '\na: {{ .Values.x | quote }}', '2: a {{ }} is malformed'],
     ['a mismatched block', '\n{{#if a}}\n{{/each}}', "2: if doesn't match each"],
@@ -108,8 +108,8 @@ describe('template errors', () => {
     ['bad YAML in a loop', 'a:\n{{#each list}}\n  k: 1\n  b: c: d\n{{/each}}', '4: invalid YAML'],
   ];
   for (const [mistake, template, message] of mistakes) {
-    it(`names the line of ${mistake}`, async () => {
-      expect(await refusal(fieldsOf(template, values))).to.include(`t.yaml.hbs:${message}`);
+    it(`reports the line of ${mistake}`, async () => {
+      expect(await errorMessage(fieldsOf(template, values))).to.include(`t.yaml.hbs:${message}`);
     });
   }
 });
@@ -125,13 +125,13 @@ describe('ERB tags', () => {
     'a string with a #': 'a: 1\nb: "x # <%= sha %>"',
   })) {
     it(`refuses one in ${where}`, async () => {
-      expect(await refusal(fieldsOf(template))).to.include("t.yaml.hbs:2: davit doesn't render ERB tags");
+      expect(await errorMessage(fieldsOf(template))).to.include("t.yaml.hbs:2: davit doesn't render ERB tags");
     });
   }
 
   it('refuses one in a partial', async () => {
     const attempt = fieldsOf('{{> p}}', {}, { 'partials/p.yaml.hbs': 'a: <%= sha %>' });
-    expect(await refusal(attempt)).to.include("partials/p.yaml.hbs:1: davit doesn't render ERB tags");
+    expect(await errorMessage(attempt)).to.include("partials/p.yaml.hbs:1: davit doesn't render ERB tags");
   });
 
   it('allows one in a raw block, a comment, a value or a plain manifest', async () => {

@@ -3,7 +3,7 @@ import { expect } from 'chai';
 import { fileSource, parseYaml } from '../../lib/input/yaml/parse.ts';
 import { toJson } from '../../lib/util/json.ts';
 import { valueAt } from '../../lib/resource/object.ts';
-import { load, object, refusal } from './input.ts';
+import { load, object, errorMessage } from './input.ts';
 
 function read(text: string): unknown {
   return parseYaml(fileSource('a.yaml', text), () => {})[0]?.value;
@@ -33,37 +33,37 @@ describe('YAML scalars', () => {
     }
   });
 
-  it('keeps the digits of a large integer as far as the JSON', () => {
+  it('keeps every digit of a large integer in the JSON output', () => {
     expect(toJson(read('a: 9007199254740993'))).to.equal('{"a":9007199254740993}');
   });
 
-  it('refuses numbers that JSON lacks', () => {
+  it('refuses numbers that JSON cannot represent', () => {
     for (const text of ['.inf', '-.inf', '.nan']) expect(() => read(`a: ${text}`)).to.throw('no JSON form');
   });
 
-  it('takes __proto__ as any other key', () => {
+  it('treats __proto__ as an ordinary key', () => {
     expect(toJson(read('__proto__: {a: 1}'))).to.equal('{"__proto__":{"a":1}}');
   });
 });
 
 describe('YAML documents', () => {
-  it('drops empty documents, and gives each object its first line', async () => {
+  it('drops empty documents, and records the first line of each object', async () => {
     const { manifests } = await load({ 'a.yaml': `---\n---\n# one\n${object('a')}...\n--- # two\n${object('b')}---` });
     expect(manifests.map(({ source }) => source)).to.eql(['a.yaml:4', 'a.yaml:9']);
   });
 
-  it('lets the last of two keys win, with a warning', async () => {
+  it('lets the last of two equal keys win, with a warning', async () => {
     const { manifests, warnings } = await load({ 'a.yaml': `${object('a')}data:\n  k: first\n  k: last\n` });
     expect(manifests[0]?.body.data).to.eql({ k: 'last' });
     expect(warnings).to.eql(['a.yaml:6: a key is repeated in its map. The last one wins.']);
   });
 
   it('refuses two objects with no --- between them, even after a harmless repeated key', async () => {
-    const message = await refusal(load({ 'a.yaml': `k: 1\nk: 2\n${object('a')}${object('b')}` }));
+    const message = await errorMessage(load({ 'a.yaml': `k: 1\nk: 2\n${object('a')}${object('b')}` }));
     expect(message).to.equal('a.yaml:8: metadata is repeated. Put --- between two objects.');
   });
 
-  it('refuses two Lists, or two items of a List, that have run together', () => {
+  it('refuses two Lists, or two items of a List, with no separator between them', () => {
     expect(() => read('kind: List\nitems: []\n'.repeat(2))).to.throw('a.yaml:4: items is repeated');
     expect(() => read('items:\n- kind: A\n  metadata: {}\n  kind: B\n  metadata: {}')).to.throw('a.yaml:5: metadata');
   });
@@ -89,11 +89,11 @@ describe('YAML documents', () => {
     expect(() => read('a: &a [*a]')).to.throw(/^a.yaml:1: /);
   });
 
-  it('points out a template that is named as a plain file', () => {
+  it('suggests .yaml.hbs for a template that has a plain suffix', () => {
     expect(() => read('image: {{ image }}')).to.throw('name it .yaml.hbs');
   });
 
-  it('gives the line of a syntax error', () => {
+  it('reports the line of a syntax error', () => {
     expect(() => read('a:\n  b: 1\n c: 2')).to.throw(/^a.yaml:3: invalid YAML: bad indentation/);
   });
 });

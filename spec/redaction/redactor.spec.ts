@@ -50,11 +50,11 @@ describe('redaction', () => {
     it(`hides a value ${how}`, () => expect(redactorFor([secret(value)])(`<${printed}>`)).to.equal('<[redacted]>'));
   }
 
-  it('hides all of a value that holds another', () => {
+  it('hides the whole of a value that contains another', () => {
     expect(redactorFor([secret('pass'), secret('db://u:pass@host')])('db://u:pass@host')).to.equal('[redacted]');
   });
 
-  it('hides all of two values that overlap, whichever was added first', () => {
+  it('fully hides two overlapping values, whichever was added first', () => {
     for (const values of [
       ['abcd-1234', '1234-wxyz'],
       ['1234-wxyz', 'abcd-1234'],
@@ -68,7 +68,7 @@ describe('redaction', () => {
     }
   });
 
-  it('leaves no character of any match, and changes nothing else', () => {
+  it('hides every character of every match, and changes nothing else', () => {
     const word = (minLength, maxLength) => fc.string({ unit: fc.constantFrom('a', 'b'), minLength, maxLength });
     const property = fc.property(fc.array(word(4, 7), { maxLength: 4 }), word(0, 40), (values, text) => {
       const redactor = new Redactor();
@@ -124,14 +124,14 @@ describe('redaction', () => {
     ['a connection string', 'Server=db;User Id=app;Password=a@b:c d;Timeout=5', 'a@b:c d'],
     ['a URL with an @ in its password', 'postgres://app:a@b!cdef@db/shop', 'a@b!cdef'],
   ]) {
-    it(`hides a password that stands in ${format}`, () => {
+    it(`hides a password inside ${format}`, () => {
       expect(redactorFor([secret(file)])(`the password (${password}) failed`)).to.equal(
         'the password ([redacted]) failed',
       );
     });
   }
 
-  it('leaves very short values, and the data of other kinds', () => {
+  it('does not hide very short values, or the data of other kinds', () => {
     const others = [
       { ...secret('visible'), kind: 'ConfigMap' },
       { ...secret('visible'), apiVersion: 'x.io/v1' },

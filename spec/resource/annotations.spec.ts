@@ -6,7 +6,7 @@ function under(prefix: string, annotations: Labels): Labels {
   return Object.fromEntries(Object.entries(annotations).map(([name, value]) => [`${prefix}/${name}`, value]));
 }
 
-describe('settings', () => {
+describe('settings from annotations', () => {
   it("reads davit's annotations", () => {
     const annotations = under('davit.dev', {
       'deploy-method': 'replace-force',
@@ -61,7 +61,7 @@ describe('settings', () => {
     ['timeout', '0s', '25h', '300'],
     ['required-rollout', '101%', 'all'],
   ] as const) {
-    it(`refuses a bad ${name} in a template, and passes over it on a live object`, () => {
+    it(`refuses a bad ${name} in a template, and ignores it on a live object`, () => {
       for (const value of values) {
         const annotations = { [`davit.dev/${name}`]: value };
         expect(() => checkAnnotations(annotations), value).to.throw(`davit.dev/${name} must be`);
@@ -70,7 +70,7 @@ describe('settings', () => {
     });
   }
 
-  it('refuses a mistyped name, and lists the right ones', () => {
+  it('refuses a mistyped name, and lists the valid ones', () => {
     for (const name of ['davit.dev/kep', 'davit.dev/Keep', 'Davit.dev/keep']) {
       expect(() => checkAnnotations({ [name]: 'true' })).to.throw(
         /unknown annotation .* Did you mean davit.dev\/keep\?/,

@@ -11,13 +11,13 @@ describe('selectors', () => {
     });
   });
 
-  it('refuses whatever is not one value for each key', () => {
+  it('refuses anything but one value for each key', () => {
     for (const text of ['', 'a', '=b', 'a=b,', 'a!=b', 'a==b', 'a in (b)', '!a', 'a=b c', 'a=b,a=c']) {
       expect(parseSelector(text), text).to.equal(undefined);
     }
   });
 
-  it('reads back any labels that it wrote', () => {
+  it('parses any labels that it formatted', () => {
     const labels = fc.dictionary(fc.stringMatching(/^[a-z][\w./-]*$/), fc.stringMatching(/^[\w.-]*$/), {
       minKeys: 1,
       noNullPrototype: true,
@@ -28,7 +28,7 @@ describe('selectors', () => {
     );
   });
 
-  it('loses no pair of a text that it accepts, since fewer pairs would select more', () => {
+  it('never drops a pair, since fewer pairs would select more objects', () => {
     const unit = fc.constantFrom('a', 'a=', 'b=', '1', '=', ',', ',a=', ' ', '\n', '!', '/', '__proto__', 'é');
     const property = fc.property(fc.string({ unit, maxLength: 6 }), (text) => {
       const labels = parseSelector(text);

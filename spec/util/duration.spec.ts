@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { parseDuration } from '../../lib/util/duration.ts';
 
 describe('durations', () => {
-  it('reads the time part of an ISO 8601 duration, or a whole one, in either case', () => {
+  it('reads the time part of an ISO 8601 duration, or a whole one, in any letter case', () => {
     const seconds = {
       '0s': 0,
       ' 45s ': 45,
@@ -17,7 +17,7 @@ describe('durations', () => {
     for (const [text, expected] of Object.entries(seconds)) expect(parseDuration(text), text).to.equal(expected);
   });
 
-  it('allows a fraction in the last part, and cuts to whole seconds', () => {
+  it('allows a fraction in the last part, and rounds down to whole seconds', () => {
     expect(['0.25H', '1,5m', '4.1m', '1.9s', '1m0.5s'].map(parseDuration)).to.eql([900, 90, 246, 1, 60]);
   });
 
@@ -28,7 +28,7 @@ describe('durations', () => {
     fc.assert(property, { seed: 1 });
   });
 
-  it('gives whole seconds or nothing, whatever the text', () => {
+  it('returns whole seconds or undefined for any text', () => {
     const unit = fc.constantFrom(...'PTWDhms 015.,-e'.split(''), '9'.repeat(20), '9'.repeat(400));
     const property = fc.property(fc.string({ unit, maxLength: 6 }), (text) => {
       const seconds = parseDuration(text);

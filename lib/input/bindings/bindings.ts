@@ -1,26 +1,27 @@
 import { randomBytes } from 'node:crypto';
-import { InputError, inputErrorAt, mapReportingAll } from '../../errors.ts';
+import { formatProblem, InputError, inputErrorAt, mapReportingAll } from '../../errors.ts';
 import type { Warn } from '../../events.ts';
 import { type Fields, isFields, mergeDeep } from '../../resource/object.ts';
 import { encryptedError, isEncrypted } from '../secrets/sops.ts';
 import { readText, refuseBlank } from '../text.ts';
 import { refuseAlteredKeys } from '../yaml/altered-keys.ts';
-import { BINDINGS_SCHEMA, BOOLEAN_WORD, SPELLING_SCHEMA } from '../yaml/kubectl-schema.ts';
+import { BINDINGS_SCHEMA, YES_NO_WORD, SPELLING_SCHEMA } from '../yaml/kubectl-schema.ts';
 import { fileSource, parseYaml } from '../yaml/parse.ts';
 import { withBooleanWords } from './boolean-words.ts';
 import { readPair, splitPairs } from './pairs.ts';
 
-/** A map of values, or a word of `--bindings`: `@FILE`, a JSON object, or `key=value,key=value`. */
+/** A map of values, or one argument of `--bindings`: `@FILE`, a JSON object, or `key=value,key=value`. */
 export type Bindings = string | Readonly<Record<string, unknown>>;
 
-/** The values of one file, map or pair. */
+/** The bindings from one file, map or `key=value` pair. Later layers override earlier ones. */
 export interface Layer {
   readonly values: Fields;
-  /** The file's path, or the position on the command line. It never quotes a word, since bindings carry passwords. */
+  /** The file's path, or the position on the command line. It never quotes the argument, which may hold a password. */
   readonly origin: string;
+  readonly isFile?: boolean;
   /** Whether it was typed on the command line, as a pair or as JSON. */
-  readonly isTyped?: boolean;
-  /** The pairs before this one in the same word. */
+  readonly isFromCommandLine?: boolean;
+  /** The pairs that precede this one in the same argument. */
   readonly earlierPairs?: readonly Layer[];
 }
 
@@ -32,10 +33,20 @@ export function readBindings(bindings: readonly Bindings[], warn: Warn): Layer[]
   ).flat();
 }
 
-/** The values that templates see: the built-in ones, then each layer merged over those before it. */
+/** Returns the values that templates see: the built-in ones, with each layer merged over them in order. */
 export function templateValues(layers: readonly Layer[], currentSha: string | undefined): Fields {
   const builtIn: Fields = { current_sha: currentSha ?? null, deployment_id: deploymentId(currentSha) };
   return layers.map(({ values }) => values).reduce(mergeDeep, builtIn);
+}
+
+/** Runs `read` on command-line text. Its errors keep their position in the message, and name no file to annotate. */
+export function onCommandLine<Result>(read: () => Result): Result {
+  try {
+    return read();
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+    throw new InputError(error.problems.map((problem) => ({ message: formatProblem(problem) })));
+  }
 }
 
 function deploymentId(sha: string | undefined): string {
@@ -44,11 +55,17 @@ function deploymentId(sha: string | undefined): string {
 }
 
 function readWord(word: string, origin: string, warn: Warn): Layer[] {
-  if (/^\s*[{[]/.test(word)) return [{ values: readMap('--bindings', word, warn), origin, isTyped: true }];
-  if (!word.startsWith('@')) return readPairs(word, origin);
+  if (!word.startsWith('@')) return onCommandLine(() => readInlineWord(word, origin, warn));
   const path = word.slice(1);
   if (!/\.(json|ya?ml)$/i.test(path)) throw inputErrorAt(path, `a bindings file must be .json, .yaml or .yml.`);
-  return [{ values: readMap(path, refuseBlank(readText(path), path), warn), origin: path }];
+  return [{ values: readMap(path, refuseBlank(readText(path), path), warn), origin: path, isFile: true }];
+}
+
+function readInlineWord(word: string, origin: string, warn: Warn): Layer[] {
+  const isJson = /^\s*[{[]/.test(word);
+  return isJson
+    ? [{ values: readMap('--bindings', word, warn), origin, isFromCommandLine: true }]
+    : readPairs(word, origin);
 }
 
 function readMap(path: string, text: string, warn: Warn): Fields {
@@ -58,21 +75,21 @@ function readMap(path: string, text: string, warn: Warn): Fields {
     return {};
   }
   if (second !== undefined || !isFields(first.value)) {
-    throw new InputError(`${(second ?? first).source}: bindings must be one map of names to values.`);
+    throw inputErrorAt((second ?? first).source, 'bindings must be one map of names to values.');
   }
   refuseAlteredKeys(first.alteredKeys);
-  if (!BOOLEAN_WORD.test(text)) return first.value;
+  if (!YES_NO_WORD.test(text)) return first.value;
   const [spelling] = parseYaml({ ...fileSource(path, text), schema: SPELLING_SCHEMA }, () => {});
   return withBooleanWords(first.value, spelling?.value, path) as Fields;
 }
 
-function readPairs(word: string, place: string): Layer[] {
-  // The commas in an encrypted value would split it, and the error would then miss the cause.
-  if (isEncrypted(word)) throw encryptedError(`${place}: a value`);
+function readPairs(word: string, location: string): Layer[] {
+  // An encrypted value contains commas. Check before splitting, or the error would be about a malformed pair.
+  if (isEncrypted(word)) throw encryptedError('a value', location);
   const layers: Layer[] = [];
-  for (const [index, pair] of splitPairs(word, place).entries()) {
-    const origin = `${place}, pair ${index + 1}`;
-    layers.push({ values: readPair(pair, origin), origin, isTyped: true, earlierPairs: [...layers] });
+  for (const [index, pair] of splitPairs(word, location).entries()) {
+    const origin = `${location}, pair ${index + 1}`;
+    layers.push({ values: readPair(pair, origin), origin, isFromCommandLine: true, earlierPairs: [...layers] });
   }
   return layers;
 }

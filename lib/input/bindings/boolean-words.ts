@@ -1,9 +1,12 @@
 import { InputError } from '../../errors.ts';
 import { isFields } from '../../resource/object.ts';
-import { Fragment } from '../handlebars/helper-result.ts';
+import { HelperResult } from '../handlebars/helper-result.ts';
 
-/** An unquoted `yes`, `no`, `on`, `off`, `y` or `n` in a bindings file. As text, `country: no` would become "false". */
-export class BooleanWord extends Fragment {
+/**
+ * An unquoted `yes`, `no`, `on`, `off`, `y` or `n` in a bindings file. It works as a boolean, but using it as text
+ * throws, because `country: no` would print "false".
+ */
+export class BooleanWord extends HelperResult {
   constructor(value: boolean, name: string, path: string) {
     const refuse = (): never => {
       throw new InputError(
@@ -14,7 +17,10 @@ export class BooleanWord extends Fragment {
   }
 }
 
-/** Marks the booleans of `value` that are text in `spelling`, the same document read without those words. */
+/**
+ * Replaces each boolean in `value` that was written as yes, no or the like with a BooleanWord. `spelling` is the same
+ * document, parsed with those words left as strings.
+ */
 export function withBooleanWords(value: unknown, spelling: unknown, path: string, name = ''): unknown {
   if (typeof value === 'boolean' && typeof spelling === 'string') return new BooleanWord(value, name, path);
   if (Array.isArray(value) && Array.isArray(spelling)) {

@@ -1,15 +1,15 @@
-import { partialsCalledBy, withInlinePartials, type PartialScope } from '../handlebars/partials.ts';
-import { isBlock, isPartialCall, namedArguments, nameOf, type Program } from '../handlebars/syntax.ts';
+import { partialsCalledBy, type PartialScope, withInlinePartials } from '../handlebars/partials.ts';
+import { type Block, isBlock, isPartialCall, namedArguments, type Program, writtenName } from '../handlebars/syntax.ts';
 
-/** The keys that lead to a value, starting from the bindings. With no keys, it stands for all the bindings. */
+/** The keys that lead from the top of the bindings to a value. An empty path means all the bindings. */
 export type KeyPath = readonly string[];
 
 type Expression = hbs.AST.Expression;
 type Call = Pick<hbs.AST.SubExpression, 'path' | 'params' | 'hash'>;
 
 /**
- * The bindings that a template or its partials may read, in any branch. It errs towards too many: a name inside a
- * loop is counted although it may be a field of the item.
+ * Returns the bindings that a template or its partials may read, in any branch. It may return too many: a name inside a
+ * loop is included although it may be a field of the item.
  */
 export function pathsReadBy(template: Program, partials: PartialScope): KeyPath[] {
   const paths: KeyPath[] = [];
@@ -24,7 +24,8 @@ export function pathsReadBy(template: Program, partials: PartialScope): KeyPath[
     for (const node of program.body) {
       if (isBlock(node)) {
         paths.push(...pathsInArguments(node, depth));
-        visit(node.program, scope, depth + Number(['each', 'with'].includes(nameOf(node.path))));
+        const changesContext = ['each', 'with'].includes(writtenName(node.path));
+        visit(node.program, scope, changesContext ? depth + 1 : depth);
         visit(node.inverse, scope, depth);
       } else if (isPartialCall(node)) {
         paths.push(...pathsInArguments(node, depth));
@@ -46,14 +47,14 @@ export function pathsReadBy(template: Program, partials: PartialScope): KeyPath[
   return paths;
 }
 
-/** Whether reading one path reads some of the other: `image` and `image.tag` overlap. */
+/** Checks whether one path is a prefix of the other, as with `image` and `image.tag`. */
 export function overlap(a: KeyPath, b: KeyPath): boolean {
   return a.every((key, index) => index >= b.length || key === b[index]);
 }
 
 /** Handlebars looks up a literal that stands alone, so `{{"my key"}}` reads a binding. */
 function pathsInName(node: Expression, depth: number): KeyPath[] {
-  return node.type.endsWith('Literal') ? [[nameOf(node)]] : pathsIn(node, depth);
+  return node.type.endsWith('Literal') ? [[writtenName(node)]] : pathsIn(node, depth);
 }
 
 function pathsIn(node: Expression, depth: number): KeyPath[] {
@@ -66,16 +67,16 @@ function pathsIn(node: Expression, depth: number): KeyPath[] {
 
 function pathsInCall(call: Call, depth: number): KeyPath[] {
   const [map, key] = call.params;
-  const keys = map && nameOf(call.path) === 'lookup' ? keysOf(map) : undefined;
+  const keys = map && writtenName(call.path) === 'lookup' ? keysOf(map) : undefined;
   if (keys === undefined || key === undefined) return pathsInArguments(call, depth);
-  return key.type.endsWith('Literal') ? [[...keys, nameOf(key)]] : [keys, ...pathsIn(key, depth)];
+  return key.type.endsWith('Literal') ? [[...keys, writtenName(key)]] : [keys, ...pathsIn(key, depth)];
 }
 
-function pathsInArguments(call: Pick<Call, 'params' | 'hash'>, depth: number): KeyPath[] {
+function pathsInArguments(call: Pick<Block, 'params' | 'hash'>, depth: number): KeyPath[] {
   return [...call.params, ...namedArguments(call).map(({ value }) => value)].flatMap((node) => pathsIn(node, depth));
 }
 
-/** The keys of a path, without `this`, `../` or `@root`. Literals and variables such as `@index` have none. */
+/** Returns the keys of a path, without `this`, `../` or `@root`. Returns undefined for literals and `@index` etc. */
 function keysOf(node: Expression): KeyPath | undefined {
   if (node.type !== 'PathExpression') return undefined;
   const { data, parts } = node as hbs.AST.PathExpression;

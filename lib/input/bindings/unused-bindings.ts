@@ -6,7 +6,7 @@ import { encryptedError, pathToEncrypted } from '../secrets/sops.ts';
 import type { Layer } from './bindings.ts';
 import { type KeyPath, overlap } from './reads.ts';
 
-/** One value of a layer that is not a map with further keys. */
+/** A scalar, list or empty map in a layer. */
 interface Leaf {
   readonly path: KeyPath;
   readonly value: unknown;
@@ -15,39 +15,43 @@ interface Leaf {
 
 const SECRET_NAME = /pass|pwd|secret|token|key|credential|auth|dsn|ur[il]/i;
 
-/** Watches which bindings the templates read, to refuse the encrypted ones and to warn of the unused ones. */
+/** Tracks which bindings the templates read, to refuse encrypted ones that are read and to warn about unused ones. */
 export class BindingUse {
   readonly #encrypted: readonly Leaf[];
-  readonly #typed: readonly Leaf[];
+  readonly #commandLine: readonly Leaf[];
   #unread: readonly Leaf[];
   readonly #readNames = new Set<string>();
 
   constructor(layers: readonly Layer[], values: Fields) {
     const leaves = layers.flatMap((layer) => leavesOf(layer.values, [], layer));
-    const isInForce = ({ path, value }: Leaf): boolean => valueAt(values, ...path) === value;
-    this.#encrypted = leaves.filter((leaf) => pathToEncrypted(leaf.value) !== undefined && isInForce(leaf));
-    this.#typed = leaves.filter(({ layer }) => layer.isTyped);
-    this.#unread = this.#typed;
+    const isEffective = ({ path, value }: Leaf): boolean => valueAt(values, ...path) === value;
+    this.#encrypted = leaves.filter((leaf) => pathToEncrypted(leaf.value) !== undefined && isEffective(leaf));
+    this.#commandLine = leaves.filter(({ layer }) => layer.isFromCommandLine);
+    this.#unread = this.#commandLine;
   }
 
-  /** Takes note of what one template reads. Finding that out takes time, so it is done only while it matters. */
+  /**
+   * Records the bindings that one template reads. `findPaths` is slow, so it is skipped when nothing is left to check.
+   */
   noteReads(template: string, findPaths: () => readonly KeyPath[]): void {
     if (this.#unread.length === 0 && this.#encrypted.length === 0) return;
     const paths = findPaths();
     const isRead = (leaf: Leaf): boolean => paths.some((path) => overlap(path, leaf.path));
     const encrypted = this.#encrypted.find(isRead);
     if (encrypted) {
-      throw encryptedError(`${encrypted.layer.origin}: ${encrypted.path.join('.')}, which ${template} reads,`);
+      const { origin, isFile } = encrypted.layer;
+      const subject = `${encrypted.path.join('.')}, which ${template} reads,`;
+      throw isFile ? encryptedError(subject, origin) : encryptedError(`${origin}: ${subject}`);
     }
     this.#unread = this.#unread.filter((leaf) => !isRead(leaf));
     for (const path of paths) this.#readNames.add(path.join('.'));
   }
 
-  /** Warns of each binding on the command line that no template read. Its name is probably mistyped. */
+  /** Warns about each command-line binding that no template read, since its name is probably mistyped. */
   warnOfUnread(manifests: readonly Manifest[], warn: Warn): void {
     const messages = this.#unread.map(({ path, layer }) => {
       if (this.#mayContinueSecret(layer, manifests)) {
-        return `${layer.origin}: no template reads this binding. If it is the rest of the value before it, quote that pair whole: "key=a,b".`;
+        return `${layer.origin}: no template reads this binding. If it is the rest of the value before it, quote that whole pair: "key=a,b".`;
       }
       const name = path.join('.');
       const nearest = closestMatch(
@@ -60,9 +64,12 @@ export class BindingUse {
     for (const message of new Set(messages)) warn(message);
   }
 
-  /** A comma cuts `password=ab,cd=ef` into two pairs, and the second one's name is then part of the password. */
+  /**
+   * Checks whether this pair may be the tail of a secret. `password=ab,cd=ef` is split into two pairs, and the name of
+   * the second is then part of the password.
+   */
   #mayContinueSecret({ earlierPairs = [] }: Layer, manifests: readonly Manifest[]): boolean {
-    return this.#typed
+    return this.#commandLine
       .filter(({ layer }) => earlierPairs.includes(layer))
       .some(({ path, value }) => SECRET_NAME.test(path.join('.')) || isInSecret(value, manifests));
   }

@@ -1,17 +1,16 @@
 import { inputErrorAt } from '../../errors.ts';
-import { countOf } from '../text.ts';
-import type { Template } from './ast.ts';
-import type { Passage } from './source-map.ts';
+import { countOccurrences } from '../text.ts';
+import type { TextSegment } from './source-map.ts';
 
-/** The start of an ERB tag. One word with no spaces, such as rsyslog's `<%PRI%>`, is not taken for Ruby. */
+/** Matches the start of an ERB tag, but not a single word such as rsyslog's `<%PRI%>`. */
 const TAG_START = /<%(?!(?!end%|else%)\w[\w:-]*%?>)/;
 const COMMENT_START = /^([^"']|"[^"]*"|'[^']*')*?(^|\s)#/;
 const BLOCK_SCALAR_HEADER = /(^|\s)[|>][-+\d]*\s*(#.*)?$/;
 
-/** Refuses an ERB tag in a template's text. It would be deployed as text, and a condition would guard nothing. */
-export function refuseErbTags({ text, path, firstLine }: Passage, template: Template): void {
+/** Throws for an ERB tag in a template. It would be deployed as literal text, and an ERB condition would be ignored. */
+export function refuseErbTags({ text, path, firstLine }: TextSegment, templateLines: () => readonly string[]): void {
   if (!text.includes('<%')) return;
-  const lines = template.lines();
+  const lines = templateLines();
   const lastClosingLine = lines.findLastIndex((line) => line.includes('%>'));
   for (const [offset, part] of text.split('\n').entries()) {
     const index = firstLine - 1 + offset;
@@ -24,11 +23,11 @@ export function refuseErbTags({ text, path, firstLine }: Passage, template: Temp
   }
 }
 
-/** Whether the line's tags only print into a YAML comment. ERB runs `# <% if x %>` too, so that one is not harmless. */
+/** Checks whether the line's tags only print into a YAML comment. `# <% if x %>` doesn't count, since ERB runs it. */
 function isHarmlessComment(lines: readonly string[], index: number): boolean {
   const line = lines[index] ?? '';
   const isInComment = COMMENT_START.test(line.slice(0, line.indexOf('<%')));
-  const onlyPrints = countOf('<%', line) === countOf('<%=', line) + countOf('<%#', line);
+  const onlyPrints = countOccurrences('<%', line) === countOccurrences('<%=', line) + countOccurrences('<%#', line);
   return isInComment && onlyPrints && !isInBlockScalar(lines, index);
 }
 

@@ -1,49 +1,89 @@
 import { inputErrorAt } from '../../errors.ts';
-import { hook, inside, type Site } from './ast.ts';
-import type { Search } from './conditions.ts';
+import type { KeyLookup } from './conditions.ts';
 import { HELPERS } from './helpers.ts';
-import type { Passage } from './source-map.ts';
-import { namedArguments, nameOf } from './syntax.ts';
+import type { RuntimeFunction, TagInfo } from './runtime.ts';
+import type { TextSegment } from './source-map.ts';
+import { type Block, MAX_NESTING, namedArguments, TOO_DEEP, writtenName } from './syntax.ts';
+
+export interface Template {
+  readonly path: string;
+  readonly lines: () => readonly string[];
+  /** Stores the details of a tag for a runtime function, and returns the key that the compiled code passes to it. */
+  readonly storeInfo: (info: TagInfo[RuntimeFunction]) => string;
+}
+
+/** The position of a tag: its `file:line`, and how many blocks and parentheses enclose it. */
+export interface TagSite {
+  readonly template: Template;
+  readonly location: string;
+  readonly nesting: number;
+  /** The names that the blocks around it define with `as |name|`. */
+  readonly blockParams: readonly string[];
+  /** The block whose condition the tag is part of. */
+  readonly block?: Block;
+  /** Whether it is inside a raw block. */
+  readonly isRaw?: boolean;
+}
 
 type Expression = hbs.AST.Expression;
 type Path = hbs.AST.PathExpression;
 type Call = hbs.AST.MustacheStatement | hbs.AST.SubExpression;
 
 /**
- * How a value is used, which decides what happens if it is missing. A `required` one is an error, and an `optional`
- * one is not. A `condition` follows the rules of conditions.ts, and so do the map and key of a `lookup` in a condition,
- * except that those may be any text.
+ * How a value is used, which decides what happens if it is missing: `required` throws, `optional` doesn't, and
+ * `condition` follows the rules in conditions.ts. `lookup in condition` is for the map and key of a `lookup` inside a
+ * condition. It follows the same rules, but allows strings such as "no".
  */
 type Use = 'required' | 'optional' | 'condition' | 'lookup in condition';
 
-/** A path that says where to look, and so can't be mistaken for a binding. */
+/** Matches a path that starts with `@`, `.` or `this`, and so can't be mistaken for the name of a binding. */
 const EXPLICIT_PATH = /^(@|\.|this\b)/;
 
-/** What a `{{ }}` prints. */
-export function printed(mustache: hbs.AST.MustacheStatement, site: Site, before?: Passage): Expression {
-  // Without arguments it is a lookup, so a binding may share its name with a helper.
-  const isCall = mustache.params.length > 0 || namedArguments(mustache).length > 0;
-  const value = isCall ? checked({ ...mustache, type: 'SubExpression' }, site) : mustache.path;
-  return hook('$print', site, { place: site.place, name: nameOf(mustache.path), before }, value);
+const EMPTY_LOC = { source: '', start: { line: 0, column: 0 }, end: { line: 0, column: 0 } };
+
+/** Returns the site one nesting level deeper. Throws if that exceeds the limit. */
+export function nested(site: TagSite): TagSite {
+  if (site.nesting < MAX_NESTING) return { ...site, nesting: site.nesting + 1 };
+  throw inputErrorAt(site.location, `${TOO_DEEP}.`);
 }
 
-/** Wraps an expression in the hooks that check its value. */
-export function checked(node: Expression, site: Site, use: Use = 'required'): Expression {
-  if (node.type === 'SubExpression') return checkedCall(node as Call, site, use);
+/** Builds the syntax tree of a call to one of the functions in runtime.ts. */
+export function runtimeCall<Name extends RuntimeFunction>(
+  name: Name,
+  { template }: TagSite,
+  info: TagInfo[Name],
+  ...args: Expression[]
+): Expression {
+  const path = { type: 'PathExpression', parts: [name], original: name, loc: EMPTY_LOC };
+  const key = { type: 'StringLiteral', value: template.storeInfo(info), loc: EMPTY_LOC };
+  return { type: 'SubExpression', path, params: [key, ...args], loc: EMPTY_LOC } as Expression;
+}
+
+/** Builds the call that prints the value of a `{{ }}`, and the text before it. */
+export function printCall(mustache: hbs.AST.MustacheStatement, site: TagSite, before?: TextSegment): Expression {
+  // Without arguments it is a lookup, so a binding may share its name with a helper.
+  const isCall = mustache.params.length > 0 || namedArguments(mustache).length > 0;
+  const value = isCall ? withChecks({ ...mustache, type: 'SubExpression' }, site) : mustache.path;
+  return runtimeCall('$print', site, { location: site.location, name: writtenName(mustache.path), before }, value);
+}
+
+/** Wraps an expression in the runtime calls that check its value. */
+export function withChecks(node: Expression, site: TagSite, use: Use = 'required'): Expression {
+  if (node.type === 'SubExpression') return callWithChecks(node as Call, site, use);
   if (node.type !== 'PathExpression') return node;
-  const note = { place: site.place, name: nameOf(node) };
-  if (use === 'required') return hook('$present', site, note, node);
-  if (use === 'optional') return EXPLICIT_PATH.test(note.name) ? node : hook('$optional', site, note, node);
+  const info = { location: site.location, name: writtenName(node) };
+  if (use === 'required') return runtimeCall('$required', site, info, node);
+  if (use === 'optional') return EXPLICIT_PATH.test(info.name) ? node : runtimeCall('$optional', site, info, node);
   const { holder, keys, isBareName } = startOf(node as Path, site);
-  const condition = { ...note, block: site.block, keys, isBareName, isTested: use === 'condition' };
-  return hook('$condition', site, condition, node, ...holder);
+  const condition = { ...info, block: site.block, keys, isBareName, isTested: use === 'condition' };
+  return runtimeCall('$condition', site, condition, node, ...holder);
 }
 
 /**
- * Splits a path into the value that it starts from and the keys that it follows. `@index` starts from no value, and a
- * bare name starts from the context, which the hook has already.
+ * Splits a path into the value that it starts from and the keys that it follows. `holder` is empty for variables such
+ * as `@index`, and for a bare name, which starts from the context that the runtime already has.
  */
-function startOf(path: Path, { blockParams }: Site): Omit<Search, 'holder'> & { holder: Path[] } {
+function startOf(path: Path, { blockParams }: TagSite): Omit<KeyLookup, 'holder'> & { holder: Path[] } {
   const [first = '', ...rest] = path.parts;
   const isBareName = !EXPLICIT_PATH.test(path.original);
   const isNamedStart = path.data ? first === 'root' : isBareName && blockParams.includes(first);
@@ -52,55 +92,57 @@ function startOf(path: Path, { blockParams }: Site): Omit<Search, 'holder'> & { 
   return { holder: path.data ? [] : [{ ...path, parts: [], original: 'this' }], keys: path.parts };
 }
 
-function checkedCall(node: Call, site: Site, use: Use): Expression {
-  const isLookup = nameOf(node.path) === 'lookup';
-  const result = isLookup ? lookupCall(node, inside(site), use) : helperCall(node, inside(site));
-  if (use === 'required') {
-    return hook('$present', site, { place: site.place, name: `the result of ${nameOf(node.path)}` }, result);
-  }
-  if (use !== 'condition' || isLookup || HELPERS.get(nameOf(node.path))?.takesConditions) return result;
-  return hook('$condition', site, { place: site.place, name: sourceOf(node), keys: [], isTested: true }, result);
+function callWithChecks(node: Call, site: TagSite, use: Use): Expression {
+  const { location } = site;
+  const name = writtenName(node.path);
+  const isLookup = name === 'lookup';
+  const result = isLookup ? lookupCall(node, nested(site), use) : helperCall(node, nested(site));
+  if (use === 'required') return runtimeCall('$required', site, { location, name: `the result of ${name}` }, result);
+  if (use !== 'condition' || isLookup || HELPERS.get(name)?.takesConditions) return result;
+  return runtimeCall('$condition', site, { location, name: describeCall(node), keys: [], isTested: true }, result);
 }
 
-function lookupCall(node: Call, site: Site, use: Use): Expression {
-  const { place, block } = site;
+function lookupCall(node: Call, site: TagSite, use: Use): Expression {
+  const { location, block } = site;
   const { path, params, loc } = node;
-  if (params.length !== 2) throw inputErrorAt(place, `write it as {{lookup MAP KEY}}.`);
+  if (params.length !== 2) throw inputErrorAt(location, `write it as {{lookup MAP KEY}}.`);
   if (use === 'required' || use === 'optional') {
-    return { type: 'SubExpression', path, params: params.map((param) => checked(param, site, use)), loc } as Expression;
+    const args = params.map((param) => withChecks(param, site, use));
+    return { type: 'SubExpression', path, params: args, loc } as Expression;
   }
-  const args = params.map((param) => checked(param, site, 'lookup in condition'));
-  return hook('$lookup', site, { place, name: sourceOf(node), block, isTested: use === 'condition' }, ...args);
+  const args = params.map((param) => withChecks(param, site, 'lookup in condition'));
+  const info = { location, name: describeCall(node), block, isTested: use === 'condition' };
+  return runtimeCall('$lookup', site, info, ...args);
 }
 
-function helperCall(node: Call, site: Site): Expression {
-  const { place } = site;
+function helperCall(node: Call, site: TagSite): Expression {
+  const { location } = site;
   const { path, params } = node;
-  const name = nameOf(path);
+  const name = writtenName(path);
   const helper = HELPERS.get(name);
   if (helper === undefined) {
-    throw inputErrorAt(place, `unknown helper ${name}. There are: ${[...HELPERS.keys()].join(', ')}, lookup.`);
+    throw inputErrorAt(location, `unknown helper ${name}. The helpers are: ${[...HELPERS.keys()].join(', ')}, lookup.`);
   }
   const { usage, takesOptional, takesConditions } = helper;
-  const fits = usage.endsWith('…') ? params.length > 0 : params.length === usage.split(' ').length;
-  // In Helm's order, `default "a" name`, the fallback would always win without a sound.
+  const hasRightArity = usage.endsWith('…') ? params.length > 0 : params.length === usage.split(' ').length;
+  // With the arguments in Helm's order, `default "a" name`, the fallback would silently always win.
   const isBackwards = takesOptional && params[0]?.type.endsWith('Literal');
-  if (!fits || isBackwards || namedArguments(node).length > 0) {
-    throw inputErrorAt(place, `write it as {{${name} ${usage}}}.`);
+  if (!hasRightArity || isBackwards || namedArguments(node).length > 0) {
+    throw inputErrorAt(location, `write it as {{${name} ${usage}}}.`);
   }
   const args = params.map((param, index) => {
-    if (takesConditions) return checked(param, site, 'condition');
-    return checked(param, site, takesOptional && index === 0 ? 'optional' : 'required');
+    if (takesConditions) return withChecks(param, site, 'condition');
+    return withChecks(param, site, takesOptional && index === 0 ? 'optional' : 'required');
   });
-  return hook('$call', site, { place, helper }, ...args);
+  return runtimeCall('$call', site, { location, helper }, ...args);
 }
 
-/** A call as an error message shows it. Literal text is left out, unless it is a key, since it may be a password. */
-function sourceOf({ path, params }: Call): string {
+/** Formats a call for an error message. String literals may be passwords, so only the keys of `lookup` are shown. */
+function describeCall({ path, params }: Call): string {
   const args = params.map((param) => {
-    if (param.type === 'SubExpression') return sourceOf(param as Call);
-    if (param.type !== 'StringLiteral') return nameOf(param);
-    return nameOf(path) === 'lookup' ? JSON.stringify(nameOf(param)) : '"…"';
+    if (param.type === 'SubExpression') return describeCall(param as Call);
+    if (param.type !== 'StringLiteral') return writtenName(param);
+    return writtenName(path) === 'lookup' ? JSON.stringify(writtenName(param)) : '"…"';
   });
-  return `(${nameOf(path)} ${args.join(' ')})`;
+  return `(${writtenName(path)} ${args.join(' ')})`;
 }

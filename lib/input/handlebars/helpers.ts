@@ -2,89 +2,19 @@ import { InputError } from '../../errors.ts';
 import { sha256, toJson } from '../../util/json.ts';
 import { isFields } from '../../resource/object.ts';
 import { BooleanWord } from '../bindings/boolean-words.ts';
-import { BOOLEAN_WORD } from './conditions.ts';
-import { asText, asValue, Fragment } from './helper-result.ts';
+import { BOOLEAN_STRING } from './conditions.ts';
+import { asText, asValue, HelperResult } from './helper-result.ts';
 import { encryptedError, isEncrypted } from '../secrets/sops.ts';
 import { toYaml } from '../yaml/parse.ts';
 
 export interface Helper {
-  /** How to call it. One word an argument, and `…` for any number more. */
+  /** The arguments as error messages show them: one word for each, and `…` for any number more. */
   readonly usage: string;
   /** Whether the first argument may be a missing value. */
   readonly takesOptional?: boolean;
   /** Whether each argument is a condition. */
   readonly takesConditions?: boolean;
   readonly call: (args: readonly unknown[], readFile: (name: string) => Buffer) => unknown;
-}
-
-function bytesOf(value: unknown): Buffer {
-  return Buffer.isBuffer(value) ? value : Buffer.from(asText(value));
-}
-
-/** Once it is encoded, an encrypted value can't be recognized in the rendered object. */
-function base64([value]: readonly unknown[]): string {
-  const bytes = bytesOf(value);
-  if (isEncrypted(bytes.toString('latin1'))) throw encryptedError('the argument of base64');
-  return bytes.toString('base64');
-}
-
-function isAbsent(value: unknown): boolean {
-  return value === undefined || value === null || value === '';
-}
-
-/** The same test as Handlebars' own `if`. */
-function isTruthy(value: unknown): boolean {
-  return Array.isArray(value) ? value.length > 0 : Boolean(value);
-}
-
-/** Scalars are compared by their text, since `--bindings n=3` and `"3"` in a template mean the same to their author. */
-function areEqual(a: unknown, b: unknown): boolean {
-  const comparable = (value: unknown): string => (typeof value === 'object' ? toJson(value) : asText(value));
-  // Compared with a string, `country: no` was meant as text, so its text is asked for, which is an error.
-  const operand = (value: unknown, other: unknown): unknown =>
-    value instanceof BooleanWord && typeof other === 'string' ? asText(value) : asValue(value);
-  if (isMisspeltBoolean(a, b) || isMisspeltBoolean(b, a)) {
-    throw new InputError('a string that spells a boolean is compared with true or false. Set it to true or false.');
-  }
-  return comparable(operand(a, b)) === comparable(operand(b, a));
-}
-
-function isMisspeltBoolean(text: unknown, other: unknown): boolean {
-  return (
-    typeof other === 'boolean' && typeof text === 'string' && BOOLEAN_WORD.test(text) && !/^(true|false)$/.test(text)
-  );
-}
-
-function numberOf(value: unknown): number {
-  const text = asText(value);
-  if (text.trim() === '' || Number.isNaN(Number(text))) throw new InputError('a number is needed here.');
-  return Number(text);
-}
-
-function comparison(holds: (a: number, b: number) => boolean): Helper {
-  return { usage: 'NUMBER NUMBER', call: ([a, b]) => holds(numberOf(a), numberOf(b)) };
-}
-
-function serialized(value: unknown, write: (value: unknown) => string, isBlock = false): Fragment {
-  return new Fragment(
-    () => value,
-    () => write(value),
-    isBlock,
-  );
-}
-
-function yamlOf(value: unknown): Fragment {
-  return serialized(value, (same) => toYaml(same).slice(0, -1), Array.isArray(value) || isFields(value));
-}
-
-function required([value, message]: readonly unknown[]): unknown {
-  if (isAbsent(value)) throw new InputError(asText(message));
-  return value;
-}
-
-/** Counts code points, since half of a surrogate pair is no text. */
-function truncate([value, length]: readonly unknown[]): string {
-  return Array.from(asText(value)).slice(0, numberOf(length)).join('');
 }
 
 export const HELPERS = new Map<string, Helper>([
@@ -111,3 +41,73 @@ export const HELPERS = new Map<string, Helper>([
   ['or', { usage: 'VALUE …', takesConditions: true, call: (values) => values.some(isTruthy) }],
   ['not', { usage: 'VALUE', takesConditions: true, call: ([value]) => !isTruthy(value) }],
 ]);
+
+function bytesOf(value: unknown): Buffer {
+  return Buffer.isBuffer(value) ? value : Buffer.from(asText(value));
+}
+
+/** Encodes a value as base64. It checks for SOPS values first, because they can't be recognized after encoding. */
+function base64([value]: readonly unknown[]): string {
+  const bytes = bytesOf(value);
+  if (isEncrypted(bytes.toString('latin1'))) throw encryptedError('the argument of base64');
+  return bytes.toString('base64');
+}
+
+function isAbsent(value: unknown): boolean {
+  return value === undefined || value === null || value === '';
+}
+
+/** Applies the same test as Handlebars' own `if`. */
+function isTruthy(value: unknown): boolean {
+  return Array.isArray(value) ? value.length > 0 : Boolean(value);
+}
+
+/** Compares two values. Scalars are compared as text, so that `--bindings n=3` equals `"3"` in a template. */
+function areEqual(a: unknown, b: unknown): boolean {
+  const comparable = (value: unknown): string => (typeof value === 'object' ? toJson(value) : asText(value));
+  // If `country: no` is compared with a string, it was meant as text. `asText` throws the error that says so.
+  const operand = (value: unknown, other: unknown): unknown =>
+    value instanceof BooleanWord && typeof other === 'string' ? asText(value) : asValue(value);
+  if (isMisspeltBoolean(a, b) || isMisspeltBoolean(b, a)) {
+    throw new InputError('a string that spells a boolean is compared with true or false. Set it to true or false.');
+  }
+  return comparable(operand(a, b)) === comparable(operand(b, a));
+}
+
+function isMisspeltBoolean(text: unknown, other: unknown): boolean {
+  return (
+    typeof other === 'boolean' && typeof text === 'string' && BOOLEAN_STRING.test(text) && !/^(true|false)$/.test(text)
+  );
+}
+
+function numberOf(value: unknown): number {
+  const text = asText(value);
+  if (text.trim() === '' || Number.isNaN(Number(text))) throw new InputError('a number is needed here.');
+  return Number(text);
+}
+
+function comparison(compare: (a: number, b: number) => boolean): Helper {
+  return { usage: 'NUMBER NUMBER', call: ([a, b]) => compare(numberOf(a), numberOf(b)) };
+}
+
+function serialized(value: unknown, write: (value: unknown) => string, isBlock = false): HelperResult {
+  return new HelperResult(
+    () => value,
+    () => write(value),
+    isBlock,
+  );
+}
+
+function yamlOf(value: unknown): HelperResult {
+  return serialized(value, (data) => toYaml(data).slice(0, -1), Array.isArray(value) || isFields(value));
+}
+
+function required([value, message]: readonly unknown[]): unknown {
+  if (isAbsent(value)) throw new InputError(asText(message));
+  return value;
+}
+
+/** Truncates by code points, so that a surrogate pair is never cut in half. */
+function truncate([value, length]: readonly unknown[]): string {
+  return Array.from(asText(value)).slice(0, numberOf(length)).join('');
+}

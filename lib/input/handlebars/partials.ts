@@ -4,21 +4,21 @@ import type { Warn } from '../../events.ts';
 import type { Budget } from '../limits.ts';
 import { refuseAlteredKeys } from '../yaml/altered-keys.ts';
 import { parseYaml, type YamlDocument } from '../yaml/parse.ts';
-import { Fragment } from './helper-result.ts';
-import type { Slots } from './placeholders.ts';
-import type { Output } from './source-map.ts';
-import { type Block, nameOf, type PartialCall, type Program } from './syntax.ts';
+import { HelperResult } from './helper-result.ts';
+import type { Placeholders } from './placeholders.ts';
+import type { RenderedText } from './source-map.ts';
+import { type Block, writtenName, type PartialCall, type Program } from './syntax.ts';
 
-/** The partials that a place in a template can call. It serves the checks that read a template without rendering it. */
+/** The partials that can be called at one point in a template. Used to analyse a template without rendering it. */
 export interface PartialScope {
-  /** Parses each partial by its name. */
+  /** For each partial's name, a function that parses it. */
   readonly byName: ReadonlyMap<string, () => Program>;
-  /** The partials that led here. None is entered a second time, so that recursion ends. */
+  /** The chain of partials that are being visited. None is entered twice, so that recursion ends. */
   readonly callers: readonly Program[];
-  /** What `@partial-block` stands for. */
+  /** The block that `@partial-block` refers to. */
   readonly partialBlock?: CalledPartial;
-  /** Whether a computed name led here. */
-  readonly isGuess?: boolean;
+  /** Whether this partial was reached through a computed name, and so may not really be called. */
+  readonly isViaComputedName?: boolean;
 }
 
 interface CalledPartial {
@@ -26,33 +26,44 @@ interface CalledPartial {
   readonly scope: PartialScope;
 }
 
+/** Keeps keys in the order in which they were written, as krane does. */
+const stringify = configure({ deterministic: false });
+
 /** Adds the partials that a program defines with `{{#*inline}}`. */
 export function withInlinePartials(scope: PartialScope, { body }: Program): PartialScope {
   const definitions = body.filter((node): node is Block => node.type === 'DecoratorBlock');
   const inline = definitions.flatMap(({ params: [name], program }) =>
-    name && program ? [[nameOf(name), () => program] as const] : [],
+    name && program ? [[writtenName(name), () => program] as const] : [],
   );
   return inline.length === 0 ? scope : { ...scope, byName: new Map([...scope.byName, ...inline]) };
 }
 
-/** The partials that a call may render. A computed name may stand for any of them. */
+/** Returns the partials that a call may render. With a computed name, that is all of them. */
 export function partialsCalledBy(call: PartialCall, outer: PartialScope): CalledPartial[] {
   const isComputed = call.name.type === 'SubExpression';
-  if (!isComputed && nameOf(call.name) === '@partial-block') return outer.partialBlock ? [outer.partialBlock] : [];
-  // Guessing again inside a guess would try every order of the partials.
-  if (isComputed && outer.isGuess) return [];
+  if (!isComputed && writtenName(call.name) === '@partial-block') return outer.partialBlock ? [outer.partialBlock] : [];
+  // Following a computed name inside another would visit every permutation of the partials.
+  if (isComputed && outer.isViaComputedName) return [];
   const scope = call.program ? withInlinePartials(outer, call.program) : outer;
   const ownBlock = call.program && { program: call.program, scope: outer };
-  const programs = (isComputed ? [...scope.byName.keys()] : [nameOf(call.name)]).flatMap((name) => parsed(name, scope));
+  const programs = (isComputed ? [...scope.byName.keys()] : [writtenName(call.name)]).flatMap((name) =>
+    tryParse(name, scope),
+  );
   if (programs.length === 0) return ownBlock ? [ownBlock] : [];
-  const inner = { ...scope, partialBlock: ownBlock ?? scope.partialBlock, isGuess: isComputed || scope.isGuess };
+  const inner = {
+    ...scope,
+    partialBlock: ownBlock ?? scope.partialBlock,
+    isViaComputedName: isComputed || scope.isViaComputedName,
+  };
   return programs
     .filter((program) => !scope.callers.includes(program))
     .map((program) => ({ program, scope: { ...inner, callers: [...scope.callers, program] } }));
 }
 
-/** A partial that is missing or broken is left out here. Rendering reports it, if it is ever reached. */
-function parsed(name: string, { byName }: PartialScope): Program[] {
+/**
+ * Parses a partial. Returns an empty list if it is missing or invalid; rendering reports that if it reaches the call.
+ */
+function tryParse(name: string, { byName }: PartialScope): Program[] {
   try {
     const parse = byName.get(name);
     return parse ? [parse()] : [];
@@ -62,23 +73,20 @@ function parsed(name: string, { byName }: PartialScope): Program[] {
   }
 }
 
-/** Keeps keys in the order in which they were written, as krane does. */
-const stringify = configure({ deterministic: false });
-
-/** A partial that shares its line with something else. It is one YAML value, and inside text it is JSON. */
+/** Converts a partial that shares its line with other text into one YAML value, which is JSON when inside a string. */
 export function partialAsValue(
-  rendered: Output,
-  place: string,
-  { slots, warn, budget }: { readonly slots: Slots; readonly warn: Warn; readonly budget: Budget },
-): Fragment {
+  rendered: RenderedText,
+  location: string,
+  { placeholders, warn, budget }: { readonly placeholders: Placeholders; readonly warn: Warn; readonly budget: Budget },
+): HelperResult {
   const parse = (): Pick<YamlDocument, 'value' | 'alteredKeys'> => {
-    const [first, second] = parseYaml(slots.toSource(rendered, place), warn, budget);
+    const [first, second] = parseYaml(placeholders.toSource(rendered, location), warn, budget);
     if (second) throw new InputError('a partial of several documents must stand on a line of its own.');
     return first ?? { value: null, alteredKeys: [] };
   };
   const asValue = (): unknown => {
     const { value, alteredKeys } = parse();
-    slots.alteredKeys.push(...alteredKeys);
+    placeholders.alteredKeys.push(...alteredKeys);
     return value;
   };
   const asText = (isValueExpected = false): string => {
@@ -86,7 +94,7 @@ export function partialAsValue(
     refuseAlteredKeys(alteredKeys);
     const isCollection = typeof value === 'object' && value !== null;
     // A scalar that is joined to other text, as in `{{> name}}-web`, must not bring quotes with it.
-    return isCollection || isValueExpected ? (stringify(value) ?? 'null') : slots.fill(rendered.text.trim());
+    return isCollection || isValueExpected ? (stringify(value) ?? 'null') : placeholders.fill(rendered.text.trim());
   };
-  return new Fragment(asValue, asText);
+  return new HelperResult(asValue, asText);
 }

@@ -4,19 +4,19 @@ import { inputErrorAt } from '../../errors.ts';
 import type { Warn } from '../../events.ts';
 import { type Fields, isFields } from '../../resource/object.ts';
 import { toJson } from '../../util/json.ts';
+import { onCommandLine } from '../bindings/bindings.ts';
 import { pathsReadBy } from '../bindings/reads.ts';
 import type { BindingUse } from '../bindings/unused-bindings.ts';
 import { partialFolders, partialsIn } from '../files.ts';
 import type { Budget } from '../limits.ts';
-import { readBytes, readText, refuseBlank, withoutReserved } from '../text.ts';
+import { readBytes, readText, refuseBlank, refuseReservedCharacters } from '../text.ts';
 import type { YamlSource } from '../yaml/parse.ts';
-import { blocksWithObjects } from './guarded-objects.ts';
 import { instrument } from './instrument.ts';
-import { outlineOf } from './outline.ts';
+import { blocksWithObjects } from './object-blocks.ts';
 import type { PartialScope } from './partials.ts';
-import { Slots } from './placeholders.ts';
-import { helpersFor, type Hook, KNOWN_HELPERS, type Notes } from './runtime.ts';
-import { Output } from './source-map.ts';
+import { Placeholders } from './placeholders.ts';
+import { helpersFor, KNOWN_HELPERS, type RuntimeFunction, type TagInfo } from './runtime.ts';
+import { RenderedText } from './source-map.ts';
 import { type Block, type ParsedTemplate, parseTemplate } from './syntax.ts';
 
 export type Renderer = (path: string, text: string) => YamlSource;
@@ -37,30 +37,30 @@ const COMPILE_OPTIONS = {
   knownHelpers: KNOWN_HELPERS,
   knownHelpersOnly: true,
 };
-/** Left unset, they deny the same, but also write to the console. */
+/** These are Handlebars' defaults. Setting them explicitly stops it from logging each denied access to the console. */
 const NO_PROTOTYPES = { allowProtoPropertiesByDefault: false, allowProtoMethodsByDefault: false };
 const MAX_SHARED_PROGRAMS = 100;
 
-/** Makes a function that renders a template. Partials and files are found and read once for all its calls. */
-export function renderer({ bindings, bindingUse, partialsDir, warn, budget }: RendererOptions): Renderer {
-  withoutReserved(toJson(bindings), '--bindings');
-  const slots = new Slots(budget);
-  const notes = new Map<string, Notes[Hook]>();
-  const compile = sharingCompiler();
-  const compiled = (template: ParsedTemplate, keyPrefix: string): Compiled => {
+/** Returns a function that renders a template. Partials and files are cached across its calls. */
+export function createRenderer({ bindings, bindingUse, partialsDir, warn, budget }: RendererOptions): Renderer {
+  onCommandLine(() => refuseReservedCharacters(toJson(bindings), '--bindings'));
+  const placeholders = new Placeholders(budget);
+  const tagInfos = new Map<string, TagInfo[RuntimeFunction]>();
+  const compile = cachingCompiler();
+  const compileTemplate = (template: ParsedTemplate, keyPrefix: string): Compiled => {
     let count = 0;
-    const keep = (note: Notes[Hook]): string => {
+    const storeInfo = (info: TagInfo[RuntimeFunction]): string => {
       const key = `${keyPrefix}:${count++}`;
-      notes.set(key, note);
+      tagInfos.set(key, info);
       return key;
     };
-    return compile(instrument(template, keep));
+    return compile(instrument(template, storeInfo));
   };
   const parsedPartial = memoized((path) => parseTemplate(path, refuseBlank(readText(path, budget), path)));
   const partialAt = memoized((path): Compiled => {
     let render: Compiled | undefined;
     return (context, options) =>
-      (render ??= compiled(parsedPartial(path), path))(withBindings(context, bindings), options);
+      (render ??= compileTemplate(parsedPartial(path), path))(withBindings(context, bindings), options);
   });
   const listed = memoized((folder) => [...partialsIn(folder, budget)]);
   const partialsFor = memoized((folder) => {
@@ -74,30 +74,36 @@ export function renderer({ bindings, bindingUse, partialsDir, warn, budget }: Re
     const folder = dirname(path);
     const readFile = (name: string): Buffer => fileAt(isAbsolute(name) ? name : join(folder, name));
     const { partials, scope } = partialsFor(folder);
-    const template = withinStack(path, () => parseTemplate(path, text));
-    const holdsObjects = objectFinder(template, scope, budget);
-    const run = { bindings, slots, budget, warn, readFile, holdsObjects, output: new Output(budget), partialDepth: 0 };
-    withinStack(path, () => {
+    const template = catchingStackOverflow(path, () => parseTemplate(path, text));
+    const holdsObjects = objectBlockChecker(template, scope, budget);
+    const state = {
+      bindings,
+      placeholders,
+      budget,
+      warn,
+      readFile,
+      holdsObjects,
+      output: new RenderedText(budget),
+      partialDepth: 0,
+    };
+    catchingStackOverflow(path, () => {
       bindingUse.noteReads(path, () => pathsReadBy(template.program, scope));
-      // Top templates render one at a time, so they can all use the same keys, and with them the same code.
-      compiled(template, '')(bindings, { helpers: helpersFor(run, notes), partials, ...NO_PROTOTYPES });
+      // Top-level templates render one at a time, so they can reuse the same keys, and therefore the same compiled
+      // code.
+      compileTemplate(template, '')(bindings, { helpers: helpersFor(state, tagInfos), partials, ...NO_PROTOTYPES });
     });
-    return slots.toSource(run.output, `${path}:1`);
+    return placeholders.toSource(state.output, `${path}:1`);
   };
 }
 
-/** Makes the test of whether a block holds whole objects. Few templates ask, so the work waits for the first call. */
-function objectFinder(
-  { path, program }: ParsedTemplate,
-  scope: PartialScope,
-  budget: Budget,
-): (block: Block) => boolean {
+/** Returns a function that checks whether a block holds whole objects. The analysis is rarely needed, so it is lazy. */
+function objectBlockChecker(template: ParsedTemplate, scope: PartialScope, budget: Budget): (block: Block) => boolean {
   let blocks: Set<Block> | undefined;
-  return (block) => (blocks ??= blocksWithObjects(outlineOf(program, scope, budget, path))).has(block);
+  return (block) => (blocks ??= blocksWithObjects(template, scope, budget)).has(block);
 }
 
-/** Compiling costs more than all the rest, and templates that differ only in their notes need it just once. */
-function sharingCompiler(): (program: hbs.AST.Program) => Compiled {
+/** Returns a compiler that reuses the code of templates with the same structure. Compiling is the slowest step. */
+function cachingCompiler(): (program: hbs.AST.Program) => Compiled {
   const shared = new Map<string, Compiled>();
   return (program) => {
     const shape = JSON.stringify(program, (key, value: unknown) => (key === 'loc' ? undefined : value));
@@ -108,8 +114,11 @@ function sharingCompiler(): (program: hbs.AST.Program) => Compiled {
   };
 }
 
-/** Blocks within partials, or the parts of one path, can fill the stack while each limit holds. */
-function withinStack<Result>(path: string, render: () => Result): Result {
+/**
+ * Turns a stack overflow into an InputError. Nested blocks and partials, or a long path, can cause one without
+ * exceeding any single limit.
+ */
+function catchingStackOverflow<Result>(path: string, render: () => Result): Result {
   try {
     return render();
   } catch (error) {
@@ -118,12 +127,12 @@ function withinStack<Result>(path: string, render: () => Result): Result {
   }
 }
 
-/** A partial sees the bindings under its own context, even when it is called from inside a loop. */
+/** Returns a partial's context with the bindings as a fallback, so that it sees them even when called inside a loop. */
 function withBindings(context: unknown, bindings: Fields): unknown {
   if (!isFields(context)) return context;
   const own = { ...context };
   const holderOf = (name: string): Fields => (Object.hasOwn(own, name) ? own : bindings);
-  // They are not among its keys, or `{{#each this}}` and `{{toYaml this}}` would print every password among them.
+  // The bindings are not enumerable, or `{{#each this}}` and `{{toYaml this}}` would print any passwords among them.
   return new Proxy(own, {
     get: (_, name: string) => holderOf(name)[name],
     getOwnPropertyDescriptor: (_, name: string) => Object.getOwnPropertyDescriptor(holderOf(name), name),

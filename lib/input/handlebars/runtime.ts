@@ -5,59 +5,59 @@ import type { Warn } from '../../events.ts';
 import { type Fields, isFields, valueAt } from '../../resource/object.ts';
 import { BooleanWord } from '../bindings/boolean-words.ts';
 import type { Budget } from '../limits.ts';
-import { checkMissing, type Condition, refuseBooleanText, type Search } from './conditions.ts';
+import { checkMissing, type Condition, refuseBooleanText, type KeyLookup } from './conditions.ts';
 import type { Helper } from './helpers.ts';
 import { partialAsValue } from './partials.ts';
-import { at, type Slots } from './placeholders.ts';
-import { Output, type Passage } from './source-map.ts';
+import { withLocation, type Placeholders } from './placeholders.ts';
+import { RenderedText, type TextSegment } from './source-map.ts';
 import type { Block } from './syntax.ts';
 
-interface Lookup {
-  readonly place: string;
+interface NamedValue {
+  readonly location: string;
   readonly name: string;
 }
 
 /** `isTested` is false for the map and the key of a `lookup`, which are not themselves taken as true or false. */
-type ConditionNote = Condition & { readonly isTested: boolean };
+type ConditionInfo = Condition & { readonly isTested: boolean };
 
-/** The helpers that instrumented templates call, each with what it is told about its tag. */
-export interface Notes {
-  $enter: { readonly place: string; readonly steps: number };
-  $text: Passage;
-  $print: Lookup & { readonly before?: Passage };
-  $present: Lookup;
-  $optional: Lookup;
-  $condition: ConditionNote & Omit<Search, 'holder'>;
-  $lookup: ConditionNote;
-  $collection: { readonly place: string };
-  $call: { readonly place: string; readonly helper: Helper };
+/** The runtime functions that instrumented templates call, each with the details that it receives about its tag. */
+export interface TagInfo {
+  $enter: { readonly location: string; readonly steps: number };
+  $text: TextSegment;
+  $print: NamedValue & { readonly before?: TextSegment };
+  $required: NamedValue;
+  $optional: NamedValue;
+  $condition: ConditionInfo & Omit<KeyLookup, 'holder'>;
+  $lookup: ConditionInfo;
+  $collection: { readonly location: string };
+  $call: { readonly location: string; readonly helper: Helper };
   $partial: {
-    readonly place: string;
+    readonly location: string;
     readonly indent: string;
     readonly isValue: boolean;
     readonly hasContext: boolean;
   };
 }
 
-export type Hook = keyof Notes;
+export type RuntimeFunction = keyof TagInfo;
 
-/** The rendering of one template with its partials. */
-export interface RenderContext {
+/** The state of rendering one template and its partials. */
+export interface RenderState {
   readonly bindings: Fields;
-  readonly slots: Slots;
+  readonly placeholders: Placeholders;
   readonly budget: Budget;
   readonly warn: Warn;
   readonly readFile: (name: string) => Buffer;
   readonly holdsObjects: (block: Block) => boolean;
-  /** That of the innermost partial, while there is one. */
-  output: Output;
+  /** Where text is written: the output of the partial being rendered, or else that of the template. */
+  output: RenderedText;
   partialDepth: number;
   /** Whether the innermost partial was called with no map as its context, so that it has only arguments and bindings. */
   hasOnlyArguments?: boolean;
 }
 
 interface Call {
-  readonly run: RenderContext;
+  readonly state: RenderState;
   readonly context: unknown;
   readonly args: readonly unknown[];
   readonly options: Handlebars.HelperOptions;
@@ -65,28 +65,31 @@ interface Call {
 
 const MAX_PARTIAL_DEPTH = 32;
 
-const HOOKS: { readonly [Name in Hook]: (note: Notes[Name], call: Call) => unknown } = {
-  $enter: ({ place, steps }, { run }) => run.budget.spend('steps', steps, place),
-  $text: (passage, { run }) => run.output.write(passage),
+const RUNTIME_FUNCTIONS: { readonly [Name in RuntimeFunction]: (info: TagInfo[Name], call: Call) => unknown } = {
+  $enter: ({ location, steps }, { state }) => state.budget.spend('steps', steps, location),
+  $text: (segment, { state }) => state.output.write(segment),
   $print: print,
-  $present: present,
-  $optional: optional,
+  $required: requireValue,
+  $optional: optionalValue,
   $condition: pathInCondition,
   $lookup: lookupInCondition,
-  $collection: collection,
+  $collection: requireCollection,
   $call: callHelper,
-  $partial: partial,
+  $partial: renderPartial,
 };
 
-export const KNOWN_HELPERS = Object.fromEntries([...Object.keys(HOOKS), 'raw'].map((name) => [name, true]));
+export const KNOWN_HELPERS = Object.fromEntries([...Object.keys(RUNTIME_FUNCTIONS), 'raw'].map((name) => [name, true]));
 
-/** The hooks as Handlebars calls them: the key of a note, then the arguments, then its own options. */
-export function helpersFor(run: RenderContext, notes: ReadonlyMap<string, Notes[Hook]>): Handlebars.HelperDeclareSpec {
+/** Wraps the runtime functions as Handlebars helpers. Each is called with a TagInfo key, its arguments and options. */
+export function helpersFor(
+  state: RenderState,
+  tagInfos: ReadonlyMap<string, TagInfo[RuntimeFunction]>,
+): Handlebars.HelperDeclareSpec {
   const helpers: Handlebars.HelperDeclareSpec = { raw };
-  for (const [name, hook] of Object.entries(HOOKS)) {
+  for (const [name, runtimeFunction] of Object.entries(RUNTIME_FUNCTIONS)) {
     helpers[name] = function (this: unknown, key: string, ...args: unknown[]): unknown {
       const options = args.pop() as Handlebars.HelperOptions;
-      return hook(notes.get(key) as never, { run, context: this, args, options });
+      return runtimeFunction(tagInfos.get(key) as never, { state, context: this, args, options });
     };
   }
   return helpers;
@@ -96,69 +99,73 @@ function raw(this: unknown, options: Handlebars.HelperOptions): string {
   return options.fn(this);
 }
 
-function print(lookup: Notes['$print'], call: Call): void {
-  const { place, name, before } = lookup;
-  const value = present(lookup, call);
+/** Writes the text before a `{{ }}`, and a placeholder for its value. Throws if the value is missing or null. */
+function print(info: TagInfo['$print'], call: Call): void {
+  const { location, name, before } = info;
+  const value = requireValue(info, call);
   if (value === null) {
     const flag = name.endsWith('current_sha') ? '--current-sha' : '--bindings';
-    throw inputErrorAt(place, `${name} has no value. Set it with ${flag}, or use default.`);
+    throw inputErrorAt(location, `${name} has no value. Set it with ${flag}, or use default.`);
   }
-  if (before) call.run.output.write(before);
-  call.run.output.text += call.run.slots.add(value, place);
+  if (before) call.state.output.write(before);
+  call.state.output.text += call.state.placeholders.add(value, location);
 }
 
-function present({ place, name }: Lookup, call: Call): unknown {
+function requireValue({ location, name }: NamedValue, call: Call): unknown {
   if (call.args[0] !== undefined) return call.args[0];
   const advice = isHidden(name, call)
     ? `Inside a block, write @root.${name}`
     : 'Set it with --bindings, or use default';
-  throw inputErrorAt(place, `${name} is not defined. ${advice}.`);
+  throw inputErrorAt(location, `${name} is not defined. ${advice}.`);
 }
 
-/** `{{#if enabled}}` inside a loop would be false whatever the binding is, and what it guards would be pruned. */
-function optional({ place, name }: Lookup, call: Call): unknown {
+/**
+ * Returns a value that is allowed to be missing, but throws if it is a binding that a block hides. Otherwise, inside a
+ * loop, `{{#if enabled}}` would always be false, and the objects in that block would be pruned.
+ */
+function optionalValue({ location, name }: NamedValue, call: Call): unknown {
   if (call.args[0] !== undefined || !isHidden(name, call)) return call.args[0];
-  throw inputErrorAt(place, `inside a block, write @root.${name} for the binding, or this.${name}.`);
+  throw inputErrorAt(location, `inside a block, write @root.${name} for the binding, or this.${name}.`);
 }
 
-/** Whether `name` is a binding that the context of a block hides. */
-function isHidden(name: string, { context, run: { bindings } }: Call): boolean {
+/** Checks whether `name` is a binding that the context of a block hides. */
+function isHidden(name: string, { context, state: { bindings } }: Call): boolean {
   const [first = '', ...rest] = name.split('.');
   const isOnlyBound = Object.hasOwn(bindings, first) && !Object.hasOwn(context as object, first);
   return isOnlyBound && valueAt(bindings[first], ...rest) !== undefined;
 }
 
-function condition(note: ConditionNote, value: unknown, search: Search, run: RenderContext): unknown {
-  if (value === undefined) checkMissing(note, search, run);
-  else if (note.isTested) refuseBooleanText(note, value);
+function checkCondition(info: ConditionInfo, value: unknown, lookup: KeyLookup, state: RenderState): unknown {
+  if (value === undefined) checkMissing(info, lookup, state);
+  else if (info.isTested) refuseBooleanText(info, value);
   return value instanceof BooleanWord ? value.value() : value;
 }
 
-function pathInCondition(note: Notes['$condition'], call: Call): unknown {
-  const { keys, isBareName } = note;
-  const [value, holder] = isBareName ? [optional(note, call), call.context] : call.args;
-  return condition(note, value, { holder, keys, isBareName }, call.run);
+function pathInCondition(info: TagInfo['$condition'], call: Call): unknown {
+  const { keys, isBareName } = info;
+  const [value, holder] = isBareName ? [optionalValue(info, call), call.context] : call.args;
+  return checkCondition(info, value, { holder, keys, isBareName }, call.state);
 }
 
-function lookupInCondition(note: ConditionNote, { run, args: [map, name] }: Call): unknown {
-  // The map's own absence has been checked already.
+function lookupInCondition(info: ConditionInfo, { state, args: [map, name] }: Call): unknown {
+  // A missing map was already checked when the argument was evaluated.
   if (map === undefined) return undefined;
   const key = String(name);
   const value = map !== null && Object.hasOwn(map, key) ? (map as Fields)[key] : undefined;
-  return condition(note, value, { holder: map, keys: [key] }, run);
+  return checkCondition(info, value, { holder: map, keys: [key] }, state);
 }
 
-function collection({ place }: Notes['$collection'], { args: [value] }: Call): unknown {
+function requireCollection({ location }: TagInfo['$collection'], { args: [value] }: Call): unknown {
   if (Array.isArray(value) || isFields(value)) return value;
-  throw inputErrorAt(place, `{{#each}} needs a list or a map.`);
+  throw inputErrorAt(location, `{{#each}} needs a list or a map.`);
 }
 
-function callHelper({ place, helper }: Notes['$call'], { args, run: { budget, readFile } }: Call): unknown {
-  // A partial that hands `concat a a` to itself doubles it at every level, without printing anything.
+function callHelper({ location, helper }: TagInfo['$call'], { args, state: { budget, readFile } }: Call): unknown {
+  // Check the size first: a recursive partial that passes `concat a a` doubles it at every level without printing it.
   const length = args.reduce<number>((sum, value) => sum + lengthOf(value), 0);
-  budget.check('rendered', length, place);
-  const result = at(place, () => helper.call(args, readFile));
-  if (typeof result === 'string' && !args.includes(result)) budget.spend('rendered', result.length, place);
+  budget.check('rendered', length, location);
+  const result = withLocation(location, () => helper.call(args, readFile));
+  if (typeof result === 'string' && !args.includes(result)) budget.spend('rendered', result.length, location);
   return result;
 }
 
@@ -166,22 +173,26 @@ function lengthOf(value: unknown): number {
   return typeof value === 'string' || Buffer.isBuffer(value) ? value.length : 0;
 }
 
-function partial({ place, indent, isValue, hasContext }: Notes['$partial'], { run, context, options }: Call): void {
-  const { output, partialDepth, hasOnlyArguments } = run;
+/** Renders a partial into its own output, then adds that to the caller's output as a value or as indented lines. */
+function renderPartial(
+  { location, indent, isValue, hasContext }: TagInfo['$partial'],
+  { state, context, options }: Call,
+): void {
+  const { output, partialDepth, hasOnlyArguments } = state;
   if (partialDepth >= MAX_PARTIAL_DEPTH) {
-    throw inputErrorAt(place, `partials nest more than ${MAX_PARTIAL_DEPTH} deep. Does one include itself?`);
+    throw inputErrorAt(location, `partials nest more than ${MAX_PARTIAL_DEPTH} deep. Does one include itself?`);
   }
-  const rendered = new Output(run.budget);
-  // A partial's own context is a proxy. One that calls another hands on what it has.
+  const rendered = new RenderedText(state.budget);
+  // A proxy context means that the caller is itself a partial, so the called partial inherits its setting.
   const lacksMap = !hasContext && (isProxy(context) ? hasOnlyArguments : !isFields(context));
-  Object.assign(run, { output: rendered, partialDepth: partialDepth + 1, hasOnlyArguments: lacksMap });
+  Object.assign(state, { output: rendered, partialDepth: partialDepth + 1, hasOnlyArguments: lacksMap });
   try {
     options.fn(context);
   } catch (error) {
     if (!(error instanceof Handlebars.Exception)) throw error;
-    throw inputErrorAt(place, `${error.message}. Partials are NAME.yaml.hbs in partials/ or --partials-dir.`);
+    throw inputErrorAt(location, `${error.message}. Partials are NAME.yaml.hbs in partials/ or --partials-dir.`);
   }
-  Object.assign(run, { output, partialDepth, hasOnlyArguments });
-  if (isValue) output.text += run.slots.add(partialAsValue(rendered, place, run), place);
-  else output.include(rendered, indent, place);
+  Object.assign(state, { output, partialDepth, hasOnlyArguments });
+  if (isValue) output.text += state.placeholders.add(partialAsValue(rendered, location, state), location);
+  else output.include(rendered, indent, location);
 }

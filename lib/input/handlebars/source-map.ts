@@ -1,7 +1,7 @@
 import type { Budget } from '../limits.ts';
 
-/** A run of a template's own text. */
-export interface Passage {
+/** A stretch of literal text in a template. */
+export interface TextSegment {
   readonly text: string;
   readonly lineBreaks: number;
   readonly path: string;
@@ -9,42 +9,44 @@ export interface Passage {
 }
 
 /** Rendered text whose lines can be traced to the templates. */
-export class Output {
+export class RenderedText {
   text = '';
   #line = 0;
-  readonly #passages: { readonly passage: Passage; readonly start: number }[] = [];
+  readonly #segments: { readonly segment: TextSegment; readonly start: number }[] = [];
   readonly #budget: Budget;
 
   constructor(budget: Budget) {
     this.#budget = budget;
   }
 
-  write(passage: Passage): void {
-    if (passage.text === '') return;
-    this.#budget.spend('rendered', passage.text.length, passage.path);
-    this.#passages.push({ passage, start: this.#line });
-    this.text += passage.text;
-    this.#line += passage.lineBreaks;
+  write(segment: TextSegment): void {
+    if (segment.text === '') return;
+    this.#budget.spend('rendered', segment.text.length, segment.path);
+    this.#segments.push({ segment, start: this.#line });
+    this.text += segment.text;
+    this.#line += segment.lineBreaks;
   }
 
-  /** Adds a partial's lines. Without a final line break, it would join the caller's next line. */
-  include(partial: Output, indent: string, place: string): void {
-    this.#budget.spend('rendered', indent.length * partial.#line, place);
-    const isOpen = /[^ ]/.test(partial.text.slice(partial.text.lastIndexOf('\n') + 1));
-    const text = isOpen ? `${partial.text}\n` : partial.text;
-    for (const { passage, start } of partial.#passages) this.#passages.push({ passage, start: this.#line + start });
+  /**
+   * Appends a partial's output, indented. Adds a missing final newline, so that it doesn't join the caller's next line.
+   */
+  include(partial: RenderedText, indent: string, location: string): void {
+    this.#budget.spend('rendered', indent.length * partial.#line, location);
+    const lacksNewline = /[^ ]/.test(partial.text.slice(partial.text.lastIndexOf('\n') + 1));
+    const text = lacksNewline ? `${partial.text}\n` : partial.text;
+    for (const { segment, start } of partial.#segments) this.#segments.push({ segment, start: this.#line + start });
     this.text += text === '' || indent === '' ? text : indent + text.replaceAll(/\n(?!$)/g, `\n${indent}`);
-    this.#line += partial.#line + Number(isOpen);
+    this.#line += partial.#line + Number(lacksNewline);
   }
 
-  /** The `file:line` that a line, counted from 0, came from. */
+  /** Returns the `file:line` that a zero-based line of the output came from. */
   locate(line: number): string | undefined {
-    const found = lastStartingBy(line, this.#passages);
-    return found && `${found.passage.path}:${found.passage.firstLine + Math.min(line, this.#line) - found.start}`;
+    const found = lastStartingBy(line, this.#segments);
+    return found && `${found.segment.path}:${found.segment.firstLine + Math.min(line, this.#line) - found.start}`;
   }
 }
 
-/** A binary search, since every object asks for its line. */
+/** Returns the last span that starts at or before `line`. It is a binary search, because it runs for every object. */
 export function lastStartingBy<Span extends { start: number }>(line: number, spans: readonly Span[]): Span | undefined {
   let low = 0;
   for (let high = spans.length; low < high;) {

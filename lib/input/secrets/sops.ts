@@ -1,31 +1,33 @@
-import { InputError } from '../../errors.ts';
-import { isFields, valueAt, type Fields } from '../../resource/object.ts';
+import { type InputError, inputErrorAt } from '../../errors.ts';
+import { type Fields, isFields, valueAt } from '../../resource/object.ts';
 import type { YamlDocument } from '../yaml/parse.ts';
 
-/** The start of a real value. Text that only mentions the format, such as a script's pattern, doesn't match. */
+/** Matches the start of an encrypted value, but not text that only mentions the format, such as a regex in a script. */
 const ENCRYPTED = /ENC\[\w+,data:[\w+/=]*,iv:/;
 
-/** Whether the text holds a value that SOPS encrypted. */
+/** Checks whether the text contains a value that SOPS encrypted. */
 export function isEncrypted(text: string): boolean {
   return text.includes('ENC[') && ENCRYPTED.test(text);
 }
 
-export function encryptedError(subject: string): InputError {
-  return new InputError(
+/** Returns the error for an encrypted value. `source` is `file:line`, only a file, or empty. */
+export function encryptedError(subject: string, source = ''): InputError {
+  return inputErrorAt(
+    source,
     `${subject} is encrypted with SOPS, and davit doesn't run sops. Decrypt it first, with sops --decrypt.`,
   );
 }
 
-/** Refuses a document that SOPS encrypted, or that holds such a value. The app would take it for the real one. */
+/** Throws if SOPS encrypted the document or any value in it. The app would receive the ciphertext as its value. */
 export function refuseEncrypted({ value, source }: YamlDocument): void {
   if (['mac', 'version', 'lastmodified'].some((key) => valueAt(value, 'sops', key) !== undefined)) {
-    throw encryptedError(`${source}: this document`);
+    throw encryptedError('this document', source);
   }
   const path = pathToEncrypted(value);
-  if (path !== undefined) throw encryptedError(`${source}: ${path.replace(/^\./, '') || 'this document'}`);
+  if (path !== undefined) throw encryptedError(path.replace(/^\./, '') || 'this document', source);
 }
 
-/** The path of the first encrypted value at any depth, such as `.env[0].value`. It is empty for the value itself. */
+/** Returns the path of the first encrypted value, such as `.env[0].value`, or "" if `value` itself is encrypted. */
 export function pathToEncrypted(value: unknown, isBase64 = false): string | undefined {
   if (typeof value === 'string') {
     return isEncrypted(value) || (isBase64 && isEncrypted(Buffer.from(value, 'base64').toString())) ? '' : undefined;
@@ -45,7 +47,7 @@ export function pathToEncrypted(value: unknown, isBase64 = false): string | unde
   return undefined;
 }
 
-/** The items of a SecretList have no kind of their own. */
+/** Checks whether the field's values are base64. An object with no kind may be an item of a SecretList. */
 function holdsBase64(object: Fields, key: string): boolean {
   return key === 'binaryData' || (key === 'data' && (object.kind ?? 'Secret') === 'Secret');
 }

@@ -1,21 +1,21 @@
-import { InputError } from '../../errors.ts';
+import { formatProblem, InputError, type Problem, problemAt } from '../../errors.ts';
 import type { Warn } from '../../events.ts';
 import { isFields } from '../../resource/object.ts';
-import type { ParserState } from './parser-checks.ts';
 import { PLAIN_TAG } from './kubectl-schema.ts';
+import type { ParserState } from './parser-checks.ts';
 
-/** An unquoted key that YAML turns into another, as it turns `on` into `true` and `010` into `8`. */
+/** An unquoted key that YAML reads as something else: `on` becomes `true`, and `010` becomes `8`. */
 export interface AlteredKey {
   readonly written: string;
   readonly read: string;
-  readonly place: string;
+  readonly location: string;
 }
 
-/** The fields whose keys the user chooses, so that no schema would reject an altered one. */
+/** Matches the fields whose keys the user chooses, where the server's schema would not catch an altered key. */
 const USER_DATA =
   /(data|labels|annotations|selector|parameters|attributes|options|headers|tags)$|^(env|hard|limits|requests|capacity)$/i;
 
-/** The node that the parser has just read, if it is an altered key. */
+/** Returns the node that the parser has just read if it is an altered key, and otherwise undefined. */
 export function alteredKeyAt(
   { tag, input, position, result, line }: ParserState,
   locate: (line: number) => string,
@@ -27,22 +27,22 @@ export function alteredKeyAt(
   let start = end;
   while (/[-+.~\w]/.test(input.charAt(start - 1))) start--;
   const [written, read] = [input.slice(start, end), String(result)];
-  return written === read ? undefined : { written, read, place: locate(line) };
+  return written === read ? undefined : { written, read, location: locate(line) };
 }
 
-/** Refuses every altered key. It is for documents that are user data throughout, such as a bindings file. */
+/** Throws if there are any altered keys. Use it for documents that hold only user data, such as a bindings file. */
 export function refuseAlteredKeys(keys: readonly AlteredKey[]): void {
-  if (keys.length > 0) throw new InputError(keys.map(describe).join('\n'));
+  if (keys.length > 0) throw new InputError(keys.map(problemFor));
 }
 
-/** Refuses a manifest's altered keys in maps of user data. Others are read as kubectl reads them, with a warning. */
+/** Throws for altered keys in maps of user data. Elsewhere they are read as kubectl reads them, with a warning. */
 export function checkAlteredKeys(manifest: unknown, keys: readonly AlteredKey[], warn: Warn): void {
   const [first] = keys;
   if (first === undefined) return;
   // Keys are matched by name, because aliases, merges and partials carry them away from where they were written.
   const userKeys = new Set(userKeysIn(manifest));
   refuseAlteredKeys(keys.filter(({ read }) => userKeys.has(read)));
-  warn(describe(first));
+  warn(formatProblem(problemFor(first)));
 }
 
 function userKeysIn(value: unknown, field = ''): string[] {
@@ -52,6 +52,6 @@ function userKeysIn(value: unknown, field = ''): string[] {
   return USER_DATA.test(field) ? [...Object.keys(value), ...nested] : nested;
 }
 
-function describe({ written, read, place }: AlteredKey): string {
-  return `${place}: YAML reads the key ${written} as ${read}. Put the key in quotes.`;
+function problemFor({ written, read, location }: AlteredKey): Problem {
+  return problemAt(location, `YAML reads the key ${written} as ${read}. Put the key in quotes.`);
 }

@@ -1,23 +1,24 @@
 import type { YAMLException } from 'js-yaml';
 import type { ParserState } from './parser-checks.ts';
 
-const MAP_AS_KEY = 'it has a map for a key. If that is an unquoted {{ }} in a plain file, name it .yaml.hbs';
-const NO_BREAK_SPACE = 'a no-break space (U+00A0) is a letter to YAML. Type a plain space';
+const MAP_AS_KEY = 'a map is used as a key. If that is an unquoted {{ }} in a plain file, name it .yaml.hbs';
+const NO_BREAK_SPACE = 'a no-break space (U+00A0) is not white space in YAML. Replace it with a plain space';
 
-/** What people leave in a file, for which the parser's own reason would be no help. */
+/** Common mistakes for which the parser's own message is unhelpful, each with the pattern of the offending line. */
 const CAUSES: readonly (readonly [RegExp, string])[] = [
-  [/^ *```/, 'a Markdown fence is left in. Remove it'],
-  [/^(<{7}|={7}|>{7})( |$)/, 'a merge conflict is left in. Resolve it'],
+  [/^ *```/, 'the file contains a Markdown fence. Remove it'],
+  [/^(<{7}|={7}|>{7})( |$)/, 'the file contains a merge conflict. Resolve it'],
   [/^\s*\/[/*]/, 'comments start with #, in JSON files too'],
   [/(^ *|[:-])\u00A0/, NO_BREAK_SPACE],
   [/(^|[:-] ) *\{\{/, 'a {{ }} is not quoted. If this is a Handlebars template, name it .yaml.hbs'],
 ];
 
-/** What is wrong with the node just read, though it is valid YAML. */
+/** Describes the mistake in the node just parsed, if it is valid YAML but can't be what the author meant. */
 export function mistakeIn({ kind, tag, result }: ParserState): string | undefined {
   // `{{ name }}` is a map whose key is a map.
   if (kind === 'mapping') return '[object Object]' in (result as object) ? MAP_AS_KEY : undefined;
-  // Indented so, as text pasted from a web page may be, a key would land in the wrong map. `?` is an unquoted string.
+  // Text pasted from a web page may be indented with no-break spaces, which would put a key in the wrong map. The tag
+  // `?` marks an unquoted string.
   return tag === '?' && (result as string).startsWith('\u00A0') ? NO_BREAK_SPACE : undefined;
 }
 
@@ -25,15 +26,15 @@ function causeOf(line = ''): string | undefined {
   return CAUSES.find(([pattern]) => pattern.test(line))?.[1];
 }
 
-/** Why the text is no YAML. It quotes nothing, since any line may be a Secret's. */
-export function explain({ reason, mark }: YAMLException, text: string): string {
+/** Explains a YAML syntax error. It never quotes the text, since any line may belong to a Secret. */
+export function explainSyntaxError({ reason, mark }: YAMLException, text: string): string {
   // An unquoted password that starts with * or ! reads as an alias or a tag, which the reason would quote.
   if (/alias|tag\b/.test(reason)) return 'an unknown alias or tag. Quote a value that starts with * or !';
   const lines = text.split(/\r\n?|\n/, mark.line + 1);
   const here = causeOf(lines[mark.line]);
   if (here) return here;
-  // A stray line often passes for the start of a string, and the parser stumbles only on the next key. As the line
-  // may also be a harmless part of a block of text, this is no more than a hint.
+  // A stray line often parses as the start of a string, and the parser fails only at the next key. The line could also
+  // be a harmless part of a block scalar, so offer it only as a hint.
   const above = causeOf(lines[mark.line - 1]) ?? causeOf(lines[mark.line - 2]);
   return above ? `${reason}. The cause may be just above: ${above}` : reason;
 }

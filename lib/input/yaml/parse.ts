@@ -2,21 +2,21 @@ import { dump, loadAll, type Schema, YAMLException } from 'js-yaml';
 import { inputErrorAt } from '../../errors.ts';
 import type { Warn } from '../../events.ts';
 import { Budget } from '../limits.ts';
-import { countOf } from '../text.ts';
+import { countOccurrences } from '../text.ts';
 import { type AlteredKey, alteredKeyAt } from './altered-keys.ts';
-import { explain, mistakeIn } from './error-hints.ts';
+import { explainSyntaxError, mistakeIn } from './error-hints.ts';
 import { MANIFEST_SCHEMA } from './kubectl-schema.ts';
 import { type Listener, separatorChecker, sizeChecker } from './parser-checks.ts';
 import { checkTree, copyTree, MAX_DEPTH } from './tree.ts';
 
 export interface YamlSource {
   readonly text: string;
-  /** The `file:line` that a line of the text, counted from 0, came from. */
+  /** Returns the `file:line` that a zero-based line of the text came from. */
   readonly locate: (line: number) => string;
   readonly schema?: Schema;
-  /** Applied to every key and string once the structure is settled. */
+  /** Replaces the placeholders in a key or string. It is called after parsing. */
   readonly fill?: (text: string) => string;
-  /** Hands over the altered keys of the values that the schema has parsed since the last call. */
+  /** Returns and clears the altered keys found in partials that were parsed as values since the last call. */
   readonly takeNestedKeys?: () => AlteredKey[];
 }
 
@@ -32,30 +32,32 @@ interface Part {
 }
 
 const MAX_MERGED_KEYS = 1_000_000;
-/** A cold process parses this many characters in a few milliseconds. */
+/**
+ * Long files are parsed in parts of about this many characters, which take a few milliseconds even before JIT warm-up.
+ */
 const PART_LENGTH = 4096;
 
 export function fileSource(path: string, text: string): YamlSource {
   return { text, locate: (line) => `${path}:${line + 1}` };
 }
 
-/** The documents that aren't empty, each a tree that shares no part with another. */
+/** Parses the non-empty documents. Aliases are expanded into copies, so no two values share a map or list. */
 export function parseYaml(input: YamlSource, warn: Warn, budget = new Budget()): YamlDocument[] {
   return [...parseInParts(input, warn, budget)].flat();
 }
 
-/** The same documents a few at a time, so that the caller can pause in a long file. */
+/** Like `parseYaml`, but yields a few documents at a time, so that a long file doesn't block the event loop. */
 export function* parseInParts(input: YamlSource, warn: Warn, budget: Budget): Generator<YamlDocument[]> {
   const { fill } = input;
   let firstLine = 0;
   let lastKeyWins = false;
-  const onRepeatedKey = (place: string): void => {
-    warn(`${place}: a key is repeated in its map. The last one wins.`);
+  const onRepeatedKey = (location: string): void => {
+    warn(`${location}: a key is repeated in its map. The last one wins.`);
     lastKeyWins = true;
   };
   budget.spend('lines', lineBreaksIn(input.text), input.locate(0));
-  // Files that were joined with `cat` each bring their byte-order mark.
-  for (const text of partsOf(input.text.replaceAll('\n\uFEFF', '\n'))) {
+  // Files that were concatenated with `cat` may each start with a byte-order mark.
+  for (const text of splitIntoParts(input.text.replaceAll('\n\uFEFF', '\n'))) {
     const part = { ...input, text, locate: (line: number) => input.locate(firstLine + line) };
     const { documents, hasAnchors } = loadPart(part, budget, lastKeyWins ? undefined : onRepeatedKey);
     firstLine += lineBreaksIn(text);
@@ -67,11 +69,17 @@ export function* parseInParts(input: YamlSource, warn: Warn, budget: Budget): Ge
 }
 
 function lineBreaksIn(text: string): number {
-  return countOf('\n', text) + (text.includes('\r') ? countOf('\r', text) - countOf('\r\n', text) : 0);
+  return (
+    countOccurrences('\n', text) +
+    (text.includes('\r') ? countOccurrences('\r', text) - countOccurrences('\r\n', text) : 0)
+  );
 }
 
-/** A line that starts with `---` ends a document wherever it stands, but a `%` directive belongs to the next one. */
-function* partsOf(text: string): Generator<string> {
+/**
+ * Splits the text at `---` lines, which always end a document. Text with a `%` directive is not split, because the
+ * directive belongs to the document after the separator.
+ */
+function* splitIntoParts(text: string): Generator<string> {
   const separator = /\n(?=---[ \t\r\n])/g;
   const isDivisible = !text.startsWith('%') && !text.includes('\n%');
   for (let start = 0; start < text.length;) {
@@ -86,16 +94,19 @@ export function toYaml(value: unknown): string {
   const limits = { maxDepth: Infinity, maxOutputLength: Infinity };
   const options = { schema: MANIFEST_SCHEMA, lineWidth: -1, noRefs: true, ...limits };
   const text = dump(value, options);
-  // A final `|+` block would take in the blank lines that follow it in a template.
+  // A final `|+` block scalar would absorb the blank lines that follow it in a template.
   return text.endsWith('\n\n') ? dump(value, { ...options, forceQuotes: true, quotingType: '"' }) : text;
 }
 
-/** With no `onRepeatedKey` the last key wins in silence, which takes a slower watch for objects that ran together. */
-function loadPart(input: YamlSource, budget: Budget, onRepeatedKey?: (place: string) => void): Part {
+/**
+ * Parses one part of a file. At a repeated key, it calls `onRepeatedKey` and parses again without it. The last key then
+ * wins, and a slower check looks for objects with no `---` between them.
+ */
+function loadPart(input: YamlSource, budget: Budget, onRepeatedKey?: (location: string) => void): Part {
   const { text, locate, schema = MANIFEST_SCHEMA } = input;
   const checkSeparators = onRepeatedKey ? undefined : separatorChecker(locate);
-  // Each node takes at least a character, so a short text needs no counting yet.
-  const checkSize = text.length > budget.left('collections') ? sizeChecker(budget, locate) : undefined;
+  // Each node takes at least one character, so a short text can't exceed the limit while it is parsed.
+  const checkSize = text.length > budget.remaining('collections') ? sizeChecker(budget, locate) : undefined;
   const documents: YamlDocument[] = [];
   const openLines: number[] = [];
   const ownKeys: AlteredKey[] = [];
@@ -103,7 +114,10 @@ function loadPart(input: YamlSource, budget: Budget, onRepeatedKey?: (place: str
   const listener: Listener = (event, state) => {
     checkSeparators?.(event, state);
     checkSize?.(event, state);
-    if (event === 'open') return void openLines.push(state.line);
+    if (event === 'open') {
+      openLines.push(state.line);
+      return;
+    }
     const line = openLines.pop() ?? 0;
     const mistake = mistakeIn(state);
     if (mistake) throw inputErrorAt(locate(line), `${mistake}.`);
@@ -120,9 +134,10 @@ function loadPart(input: YamlSource, budget: Budget, onRepeatedKey?: (place: str
     return { documents, hasAnchors };
   } catch (error) {
     if (!(error instanceof YAMLException)) throw error;
-    const place = locate(error.mark.line);
-    if (error.reason !== 'duplicated mapping key') throw inputErrorAt(place, `invalid YAML: ${explain(error, text)}.`);
-    onRepeatedKey?.(place);
+    const location = locate(error.mark.line);
+    if (error.reason !== 'duplicated mapping key')
+      throw inputErrorAt(location, `invalid YAML: ${explainSyntaxError(error, text)}.`);
+    onRepeatedKey?.(location);
     return loadPart(input, budget);
   }
 }

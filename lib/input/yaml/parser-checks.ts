@@ -5,20 +5,23 @@ import type { Budget } from '../limits.ts';
 
 export type ParserState = Omit<State, 'result'> & { result: unknown; anchor?: string | null; tag?: string | null };
 
-/** Told by the YAML parser of the start and the end of each node. */
+/** A callback that the YAML parser calls at the start and the end of each node. */
 export type Listener = (event: EventType, state: ParserState) => void;
 
 type Locate = (line: number) => string;
 
-const ONCE_AN_OBJECT = ['metadata', 'items'];
+const ONCE_PER_OBJECT = ['metadata', 'items'];
 
-/** A tree is charged for once it is whole, but it could fill the memory before that. */
+/**
+ * Returns a listener that enforces the size limits during parsing. `checkTree` counts a document only once it is
+ * complete, and it could exhaust memory before that.
+ */
 export function sizeChecker(budget: Budget, locate: Locate): Listener {
-  const [allowedValues, allowedCollections] = [budget.left('values'), budget.left('collections')];
+  const [allowedValues, allowedCollections] = [budget.remaining('values'), budget.remaining('collections')];
   let [values, collections] = [0, 0];
   let justClosed: unknown;
   return (event, { result, line }) => {
-    // A node that might have been a key is closed twice in a row.
+    // The parser closes a node twice in a row if it first tried it as a key.
     const isNew = event === 'close' && result !== justClosed;
     justClosed = event === 'close' ? result : undefined;
     if (!isNew) return;
@@ -28,16 +31,22 @@ export function sizeChecker(budget: Budget, locate: Locate): Listener {
   };
 }
 
-/** Two objects with no `---` between them are one map with repeated keys. The first would be lost, and so pruned. */
+/**
+ * Returns a listener that throws when two objects have no `---` between them. They would parse as one map with repeated
+ * keys, so the first object would be lost and then pruned.
+ */
 export function separatorChecker(locate: Locate): Listener {
   const keysOfOpenNodes: { key: string; line: number }[][] = [];
   return (event, { result, line }) => {
-    if (event === 'open') return void keysOfOpenNodes.push([]);
+    if (event === 'open') {
+      keysOfOpenNodes.push([]);
+      return;
+    }
     const keys = keysOfOpenNodes.pop() ?? [];
-    if (typeof result === 'string' && ONCE_AN_OBJECT.includes(result))
+    if (typeof result === 'string' && ONCE_PER_OBJECT.includes(result))
       keysOfOpenNodes.at(-1)?.push({ key: result, line });
     if (!isFields(result) || !('kind' in result)) return;
-    for (const name of ONCE_AN_OBJECT.filter((key) => key in result)) {
+    for (const name of ONCE_PER_OBJECT.filter((key) => key in result)) {
       const [, second] = keys.filter(({ key }) => key === name);
       if (second) throw inputErrorAt(locate(second.line), `${name} is repeated. Put --- between two objects.`);
     }

@@ -4,14 +4,16 @@ import type { Budget } from '../limits.ts';
 
 export const MAX_DEPTH = 200;
 
-/** Refuses what JSON can't hold, and charges for what aliases stand for before any of it is written out. */
+/**
+ * Throws for values that JSON can't represent, and counts the document against the limits with its aliases expanded.
+ */
 export function checkTree(root: unknown, source: string, budget: Budget): void {
-  const allowedValues = budget.left('values');
+  const allowedValues = budget.remaining('values');
   let [values, collections, characters] = [0, 0, 0];
   const visit = (value: unknown, depth: number): void => {
     if (++values > allowedValues) budget.check('values', values, source);
     if (depth > MAX_DEPTH) throw inputErrorAt(source, `it nests deeper than the limit of ${MAX_DEPTH} levels.`);
-    // Written out, a deep value is mostly indentation.
+    // Count the indentation too: it is most of the size of a deeply nested value when printed.
     characters += depth;
     if (typeof value === 'string') {
       characters += value.length;
@@ -34,7 +36,7 @@ export function checkTree(root: unknown, source: string, budget: Budget): void {
   budget.spend('characters', characters, source);
 }
 
-/** A copy that shares no part, with `fill` applied to every key and string. */
+/** Returns a deep copy, with `fill` applied to every key and string. */
 export function copyTree(value: unknown, fill: (text: string) => string): unknown {
   if (typeof value === 'string') return fill(value);
   if (Array.isArray(value)) return value.map((item) => copyTree(item, fill));

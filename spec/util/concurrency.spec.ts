@@ -1,8 +1,8 @@
 import { expect } from 'chai';
 import { mapYielding } from '../../lib/util/concurrency.ts';
 
-describe('work in turns', () => {
-  it('lets the event loop run between items that hold it up', async () => {
+describe('mapYielding', () => {
+  it('lets the event loop run between items that block it', async () => {
     let hasRun = false;
     setImmediate(() => (hasRun = true));
     const seen = await mapYielding([20, 0], (milliseconds) => {

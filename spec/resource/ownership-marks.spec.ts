@@ -19,7 +19,7 @@ function live(id: Identity, metadata: Metadata): LiveObject {
 }
 
 describe('ownership marks', () => {
-  it('keep the form that clusters have stored', () => {
+  it('keep the format that is already stored in clusters', () => {
     expect(MARKED.labels).to.eql({ app: 'web', 'davit.dev/release': 'default' });
     expect(MARKED.annotations).to.eql({
       'davit.dev/member': 'shop/default:Deployment.apps/shop/web',
@@ -27,7 +27,7 @@ describe('ownership marks', () => {
     });
   });
 
-  it('have a digest that follows the content, whatever the order of its keys', () => {
+  it('have a digest that depends on the content but not on key order', () => {
     const digest = (fields: object): string | undefined => digestOf(withMarks({ ...BODY, ...fields }, ID, RELEASE));
     expect(digest({ a: 1, b: 2 }))
       .to.equal(digest({ b: 2, a: 1 }))
@@ -39,18 +39,18 @@ describe('ownership marks', () => {
     expect(releases.map((release) => isMember(live(ID, MARKED), release))).to.eql([true, false, false]);
   });
 
-  it('hold for a cluster-scoped object with colons in its name', () => {
+  it('work for a cluster-scoped object with colons in its name', () => {
     const id = { group: 'rbac.authorization.k8s.io', kind: 'ClusterRole', namespace: '', name: 'system:a:b' };
     expect(releaseOf(live(id, withMarks(BODY, id, RELEASE).metadata))).to.equal('shop/default');
   });
 
-  it('prove nothing when copied to another object', () => {
+  it('are ignored when copied to another object', () => {
     for (const other of [{ name: 'copy' }, { namespace: 'copy' }, { kind: 'ReplicaSet' }, { group: 'x.io' }]) {
       expect(releaseOf(live({ ...ID, ...other }, MARKED))).to.equal(undefined);
     }
   });
 
-  it('prove nothing unless both are there and agree', () => {
+  it('are ignored unless both are present and agree', () => {
     for (const edit of [{ labels: {} }, { annotations: {} }, { labels: { 'davit.dev/release': 'other' } }]) {
       expect(releaseOf(live(ID, { ...MARKED, ...edit }))).to.equal(undefined);
     }
