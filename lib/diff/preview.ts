@@ -23,7 +23,7 @@ import { applyStep } from '../write/apply.ts';
 import { dryRun } from '../write/dry-run.ts';
 import { diff } from './fields.ts';
 
-/** Describes a validated plan, with the fields that each write would change. It makes only reads and dry runs. */
+/** Returns a preview of a validated plan, with the fields that each write would change. It only reads and dry-runs. */
 export async function preview(
   client: Client,
   plan: Plan,
@@ -35,7 +35,7 @@ export async function preview(
   const steps = await mapConcurrently(plan.steps, async (step): Promise<PreviewedStep> => {
     const { id, source, phase, note } = step;
     const changes = await diffOf(client, step, listed.get(identityKey(id)), dryRunResults[identityKey(id)]);
-    // Without the right to a dry run, it takes the diff to tell that suspected drift is none.
+    // If the user may not dry-run the write, only the diff can show that suspected drift is not a change.
     const action = step.mayBeUnchanged && changes.length === 0 ? 'none' : step.action;
     return { id, source, phase, action, note, diff: changes };
   });
@@ -75,7 +75,10 @@ async function diffOf(
   return diff(live, { live, wanted: step.body, result: result ?? expected(), owned: removable(step, live) });
 }
 
-/** What the server makes of the body. Where no dry run of the write itself shows that, one under a free name does. */
+/**
+ * Returns the object as the server would store it. An object that would be recreated is dry-run under an unused name,
+ * because a dry run under its own name would be an update.
+ */
 async function resultOf(
   client: Client,
   step: Step,
@@ -89,10 +92,10 @@ async function resultOf(
   return withValueAt(result, ['metadata', 'name'], step.id.name);
 }
 
-/** The fields that may go if the template lacks them. The result of the write shows which do. */
+/** Returns the fields that the write could remove if the template lacks them. Its result shows which it does remove. */
 function removable(step: Step, live: StoredObject): FieldSet {
   const entries = live.metadata.managedFields?.filter(({ subresource }) => !subresource) ?? [];
-  // The revision is put back by the Deployment's controller.
+  // Leave out the revision annotation, which the Deployment controller sets again.
   const revision = fieldPath('metadata', 'annotations', 'deployment.kubernetes.io/revision');
   if (entries.length > 0) return withValueAt(unionOf(entries), revision, undefined);
   const content = Object.keys(live).map((key) => [`f:${key}`, {}] as const);

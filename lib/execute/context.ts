@@ -6,18 +6,18 @@ import type { Waiter } from '../rollout/waits.ts';
 import type { Session } from '../session.ts';
 import type { CascadeCheck } from '../validate/cascade-check.ts';
 
-/** What it takes to carry out a plan. Its signal also aborts when the lock is lost. */
+/** Everything that is needed to execute a plan. Its signal also aborts when the lock is lost. */
 export interface ExecutionContext extends Session, Observer, Waiter {
   readonly discovery: Discovery;
   /** Whether the step could not be validated before the run's first write. */
   readonly isDeferred: (step: Step) => boolean;
-  /** Throws if the run may write no more. */
+  /** Throws if the run has been stopped or has lost its lock. */
   readonly checkMayWrite: () => void;
   readonly checkCascade: CascadeCheck;
   readonly letLockLapse: () => Promise<void>;
-  /** Present if the run may be rolled back. */
+  /** Set once the unchanged workloads have been checked, before the first write. */
   readonly wasFailingBefore?: WasFailingBefore;
 }
 
-/** Whether a result is a setback that the run did not cause, and that a rollback therefore can't cure. */
+/** Checks whether a failure or timeout predates the run, in which case undoing the run can't fix it. */
 export type WasFailingBefore = (result: Pick<ObjectResult, 'id' | 'verdict'>) => boolean;

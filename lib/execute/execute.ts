@@ -26,7 +26,7 @@ export interface Execution {
   readonly plan: Plan;
   /** The `identityKey` of each step that has to be validated at the start of its phase. */
   readonly deferred: readonly string[];
-  /** Absent if the plan writes nothing. */
+  /** Undefined if the plan writes nothing. */
   readonly lock: Lock | undefined;
   readonly listedAhead?: InformerSources['listedAhead'];
 }
@@ -34,51 +34,54 @@ export interface Execution {
 export interface Executed {
   readonly outcome: Outcome;
   readonly journal: readonly JournalEntry[];
-  /** What is left to delete once the record is settled, because the run needs it until then. */
+  /** The objects that grant this run its access. The caller deletes them after the last write to the record. */
   readonly ownAccess: readonly Removal[];
 }
 
-/** Carries out a plan: its Retirements' patches, its phases, and then its removals, or else its rollback. */
+/**
+ * Executes a plan: patches the Retirements' targets, writes the phases, and prunes. If the deploy fails, it does not
+ * prune, and with --rollback-on-failure it undoes the writes.
+ */
 export async function execute(session: Session, execution: Execution): Promise<Executed> {
   const { plan } = execution;
   const started = contextFor(session, execution, await session.client.cachedDiscovery());
   try {
     if (!writesAnything(plan)) await listPodsOnce(started, plan);
-    const mayRollBack = plan.policy.rollsBack && writesAnything(plan);
-    const wasFailingBefore: WasFailingBefore = mayRollBack ? await findFailingWorkloads(started, plan) : () => false;
+    const mayUndo = plan.policy.rollsBack && writesAnything(plan);
+    const wasFailingBefore: WasFailingBefore = mayUndo ? await findFailingWorkloads(started, plan) : () => false;
     const context = { ...started, wasFailingBefore };
     const pruner = new Pruner(context, plan);
     const { write, entries: journal } = journalled(context.client, writer(context, plan), {
-      isForRollback: plan.policy.rollsBack,
+      isForUndo: plan.policy.rollsBack,
     });
     await replaceExposingDigests(context, plan);
     const isPrepared = await pruner.prepare();
     const objects = isPrepared
       ? await runPhases(context, plan, {
-          makeRoom: (phase) => pruner.pruneBefore(phase),
-          onPassed: () => pruner.lookAhead(),
-          before: (step) => pruner.clearTasksBefore(step),
+          pruneBlockers: (phase) => pruner.pruneBefore(phase),
+          onPassed: () => pruner.prefetchLookups(),
+          before: (step) => pruner.waitForEarlierTasks(step),
           write,
         })
       : plan.steps.map(notStarted);
     const isDeployed = isPrepared && objects.every(hasPassed);
     const ownAccess = isDeployed && !context.signal.aborted ? await pruner.pruneAllButOwnAccess() : [];
     const parts = { objects, removals: pruner.results(), problems: plan.listErrors };
-    // Whoever stops a run wants no more writes.
+    // A run that was stopped is not undone, because the user wants no more writes.
     if (isDeployed || !plan.policy.rollsBack || context.signal.aborted || failedOnlyAsBefore(context, objects))
       return { outcome: outcomeOf(parts, context.signal), journal, ownAccess: context.signal.aborted ? [] : ownAccess };
-    const { rollback, standing } = await new Undo(context, plan).undo(journal, parts);
-    return { outcome: outcomeOf({ ...parts, rollback }, context.signal), journal: standing, ownAccess: [] };
+    const { rollback, remainingWrites } = await new Undo(context, plan).undo(journal, parts);
+    return { outcome: outcomeOf({ ...parts, rollback }, context.signal), journal: remainingWrites, ownAccess: [] };
   } finally {
     started.informers.stop();
   }
 }
 
-/** Whether all that went wrong had gone wrong before the run. If so, says why there is no rollback. */
+/** Checks whether every object that failed was already failing before the run. If so, warns that nothing is undone. */
 function failedOnlyAsBefore({ wasFailingBefore, emit }: ExecutionContext, objects: readonly ObjectResult[]): boolean {
-  const setbacks = objects.filter(({ verdict }) => verdict === 'failed' || verdict === 'timed-out');
-  if (setbacks.length === 0 || !setbacks.every((result) => wasFailingBefore?.(result))) return false;
-  const message = `Nothing is rolled back: this run did not change ${sample(setbacks)}, which had been failing before it.`;
+  const failures = objects.filter(({ verdict }) => verdict === 'failed' || verdict === 'timed-out');
+  if (failures.length === 0 || !failures.every((result) => wasFailingBefore?.(result))) return false;
+  const message = `Nothing is rolled back: this run did not change ${sample(failures)}, which was already failing.`;
   emit({ type: 'warning', message });
   return true;
 }

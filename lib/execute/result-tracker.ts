@@ -9,51 +9,55 @@ import { type Session, failureFrom } from '../session.ts';
 import type { ExecutionContext } from './context.ts';
 import { hasPassed } from './outcome.ts';
 
-/** An object whose verdict is wanted. */
+/** An object that needs a verdict. */
 export type Entry = Pick<ObjectResult, 'id' | 'source' | 'action' | 'written'>;
 
 export const NOT_WAITED_FOR: Conclusion = { verdict: 'unverified', detail: 'not waited for' };
 
-/** A node that is down never sends its logs, and the verdict is worth more than its explanation. */
+/** The time limit for a diagnosis. A node that is down never sends its logs, and that must not delay the result. */
 const DIAGNOSIS_MS = 15_000;
 
 export function notStarted({ id, source, action }: Omit<Entry, 'written'>): ObjectResult {
   return { id, source, action, written: false, verdict: 'unfinished', detail: 'not started' };
 }
 
-type Judging = Session & Observer & Pick<ExecutionContext, 'wasFailingBefore'>;
+type TrackerContext = Session & Observer & Pick<ExecutionContext, 'wasFailingBefore'>;
 
-/** The verdicts of a run, as they come in. The first new failure ends all waiting. */
+/** Collects the verdicts of a run as they arrive. The first failure that the run caused stops all other waits. */
 export class ResultTracker {
-  /** Ends the waits. It lets a write finish, so that no replaced object is left deleted. */
+  /** Aborts waits, but not writes in progress, so that an object that is being replaced is not left deleted. */
   readonly signal: AbortSignal;
-  readonly #context: Judging;
+  readonly #context: TrackerContext;
   readonly #results = new Map<string, Promise<ObjectResult>>();
   readonly #concluded = new Set<string>();
   readonly #stop = new AbortController();
   #hasTimeout = false;
-  /** A workload has failed or timed out that was failing before the run. */
-  #hasOldSetback = false;
+  /** Whether a workload that was already failing before the run has failed or timed out. */
+  #hasPreexistingFailure = false;
 
-  constructor(context: Judging) {
+  constructor(context: TrackerContext) {
     this.#context = context;
     this.signal = AbortSignal.any([context.signal, this.#stop.signal]);
     setMaxListeners(0, this.signal);
   }
 
   get hasFailure(): boolean {
-    return this.#hasTimeout || this.#hasOldSetback || this.signal.aborted;
+    return this.#hasTimeout || this.#hasPreexistingFailure || this.signal.aborted;
   }
 
   isConcluded(id: Identity): boolean {
     return this.#concluded.has(identityKey(id));
   }
 
+  /** Starts waiting for an object's verdict. */
   watch(entry: Entry, subject: Subject): void {
     this.#track(entry, this.#resultOf(entry, this.#verdictOn(subject), subject));
   }
 
-  /** A route may wait for a Service that is only written after a long migration. Its time then starts again. */
+  /**
+   * Waits for a verdict. If that times out while a later phase's task is running, it waits again after the task: a
+   * route may need a Service that is only written after a long migration.
+   */
   async #verdictOn(subject: Subject): Promise<Conclusion> {
     const conclusion = await awaitVerdict(this.#context, subject, this.signal);
     const tasks = conclusion.verdict === 'timed-out' ? subject.runningTasks?.() : undefined;
@@ -62,7 +66,7 @@ export class ResultTracker {
     return awaitVerdict(this.#context, subject, this.signal);
   }
 
-  /** Judges an object that has passed once more. Unless it has gone wrong since, its result stands. */
+  /** Verifies again an object that has passed. If it passes again, it keeps its earlier result. */
   confirm(entry: Entry, subject: Subject): void {
     const earlier = this.#results.get(identityKey(entry.id));
     let wasAwaited = false;
@@ -80,32 +84,35 @@ export class ResultTracker {
     this.#track(entry, decide());
   }
 
+  /** Records a verdict that is already known. */
   conclude(entry: Entry, conclusion: Conclusion): void {
     this.#track(entry, this.#resultOf(entry, Promise.resolve(conclusion)));
   }
 
-  /** Concludes from the error that ended the work on it. */
+  /** Records the verdict that corresponds to an error. */
   async fail(entry: Entry, error: unknown): Promise<void> {
     this.#track(entry, this.#resultOf(entry, Promise.reject(error)));
-    await this.of([entry]);
+    await this.waitFor([entry]);
   }
 
-  /** Waits for those of these objects that are being judged. */
-  async of(objects: readonly { readonly id: Identity }[]): Promise<void> {
+  /** Waits for the results of these objects. Objects that are not being tracked are skipped. */
+  async waitFor(objects: readonly { readonly id: Identity }[]): Promise<void> {
     await Promise.all(objects.flatMap(({ id }) => this.#results.get(identityKey(id)) ?? []));
   }
 
-  /** The results of all of the run's objects. */
+  /**
+   * Waits for the results of all of the run's objects, and returns them. Untracked ones are reported as not started.
+   */
   collect(objects: readonly Omit<Entry, 'written'>[]): Promise<ObjectResult[]> {
-    // After an old failure, the other verdicts are still needed, since they decide whether to roll back.
-    const needsVerdicts = this.#hasOldSetback && !this.#hasTimeout;
-    // What is being watched may depend on a write that will now never come.
+    // After a pre-existing failure, the other verdicts are still needed: they decide whether the run is undone.
+    const needsVerdicts = this.#hasPreexistingFailure && !this.#hasTimeout;
+    // Some objects were never written. Stop waiting for the others, which may depend on them.
     if (this.#results.size < objects.length && !needsVerdicts) this.#stop.abort();
     return Promise.all(objects.map(async (each) => this.#results.get(identityKey(each.id)) ?? notStarted(each)));
   }
 
   #track(entry: Entry, result: Promise<ObjectResult>): void {
-    // Should that be a bug, it surfaces when the verdicts are collected.
+    // Only a programming error rejects. It is thrown when the results are collected.
     result.catch(() => this.#stop.abort());
     this.#results.set(identityKey(entry.id), result);
   }
@@ -117,28 +124,31 @@ export class ResultTracker {
   ): Promise<ObjectResult> {
     const { emit, signal } = this.#context;
     const { verdict, detail, isTroubled, witnessed } = await conclusion.catch((error: unknown): Conclusion => {
-      const setback = failureFrom(error, this.#context);
-      return { verdict: setback.state, detail: setback.detail };
+      const failure = failureFrom(error, this.#context);
+      return { verdict: failure.state, detail: failure.detail };
     });
     const result = { id, source, action, written, verdict, detail };
-    if (this.#context.wasFailingBefore?.(result)) this.#hasOldSetback = true;
+    if (this.#context.wasFailingBefore?.(result)) this.#hasPreexistingFailure = true;
     else if (verdict === 'failed') this.#stop.abort();
     else if (verdict === 'timed-out') this.#hasTimeout = true;
     this.#concluded.add(identityKey(id));
     emit({ type: 'verdict', result });
     if (!isTroubled || !subject || signal.aborted) return result;
-    const tooLate = sleep(DIAGNOSIS_MS, undefined, { ref: false, signal }).catch(() => undefined);
+    const timeLimit = sleep(DIAGNOSIS_MS, undefined, { ref: false, signal }).catch(() => undefined);
     const diagnoses = Promise.all([diagnose(this.#context, subject, signal), witnessed]);
-    const [present, earlier] = (await Promise.race([diagnoses, tooLate])) ?? [];
+    const [present, earlier] = (await Promise.race([diagnoses, timeLimit])) ?? [];
     if (present === undefined) return result;
     const diagnosis = earlier && !hasLogs(present) ? { ...earlier, events: present.events } : present;
     return { ...result, detail: withCause(result, diagnosis), diagnosis };
   }
 }
 
-/** A timeout says how far the rollout got. Why it got no further often shows only in its pods' events. */
+/**
+ * Returns the result's detail, adding the likely cause if it is a timeout. A timeout only says how far the rollout got,
+ * and the reason is often in the pods' events.
+ */
 function withCause({ verdict, detail }: ObjectResult, { causes }: Diagnosis): string {
   const [cause] = causes;
-  const isTold = cause === undefined || causes.some((each) => detail.includes(each.detail));
-  return verdict === 'timed-out' && !isTold ? `${detail}; ${cause.detail}` : detail;
+  const mentionsCause = cause === undefined || causes.some((each) => detail.includes(each.detail));
+  return verdict === 'timed-out' && !mentionsCause ? `${detail}; ${cause.detail}` : detail;
 }

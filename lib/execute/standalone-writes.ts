@@ -19,22 +19,22 @@ export interface StandaloneWrite extends Reference, Pick<ObjectResult, 'action'>
   readonly write: (context: Session & Observer) => Promise<StoredObject>;
 }
 
-interface Watching extends Omit<InformerSources, 'client'>, Strictness {
+interface VerifyOptions extends Omit<InformerSources, 'client'>, Strictness {
   readonly verifyResult: boolean;
 }
 
-/** Makes the writes side by side, and gives their verdicts. */
+/** Makes the writes concurrently, verifies them, and returns the outcome. */
 export async function runStandaloneWrites(
   session: Session,
   writes: readonly StandaloneWrite[],
-  watching: Watching,
+  options: VerifyOptions,
 ): Promise<Outcome> {
   const { client, emit, signal } = session;
-  const informers = new InformerFactory({ ...watching, client });
+  const informers = new InformerFactory({ ...options, client });
   const removeBlocker = blockerRemover(session);
   const context = {
     ...session,
-    ...watching,
+    ...options,
     informers,
     removeBlocker,
     podLabelsIn: () => ({ incoming: [], outgoing: [] }),
@@ -48,7 +48,7 @@ export async function runStandaloneWrites(
       try {
         const object = await entry.write(context);
         emit({ type: 'written', id: entry.id, action: entry.action, note: undefined });
-        if (watching.verifyResult) verdicts.watch({ ...entry, written: true }, { ...entry, object, wasWritten: true });
+        if (options.verifyResult) verdicts.watch({ ...entry, written: true }, { ...entry, object, wasWritten: true });
         else verdicts.conclude({ ...entry, written: true }, NOT_WAITED_FOR);
       } catch (error) {
         await verdicts.fail({ ...entry, written: false }, error);

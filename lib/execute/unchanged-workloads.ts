@@ -9,8 +9,8 @@ import { failureFrom } from '../session.ts';
 import { mapConcurrently } from '../util/concurrency.ts';
 import type { ExecutionContext, WasFailingBefore } from './context.ts';
 
-/** The workloads that a run verifies without writing them, as the plan found them. */
-export function unchangedWorkloads({ steps }: Plan): (LiveObject & { readonly settings: Settings })[] {
+/** Returns the workloads that the run verifies but does not write, as they were at planning time. */
+function unchangedWorkloads({ steps }: Plan): (LiveObject & { readonly settings: Settings })[] {
   return steps.flatMap(({ id, api, settings, live, action, waitUntil }) =>
     action === 'none' && waitUntil !== 'never' && live && keepsPodsRunning(live)
       ? [{ id, api, settings, object: live }]
@@ -18,7 +18,7 @@ export function unchangedWorkloads({ steps }: Plan): (LiveObject & { readonly se
   );
 }
 
-/** Lets a run that writes nothing judge its workloads from one list of pods, with no watch. */
+/** Lists pods once, so that a run that writes nothing can verify its workloads without starting a watch. */
 export async function listPodsOnce(context: ExecutionContext, plan: Plan): Promise<void> {
   const workloads = unchangedWorkloads(plan).map(({ object }) => object);
   await context.informers
@@ -28,7 +28,7 @@ export async function listPodsOnce(context: ExecutionContext, plan: Plan): Promi
     });
 }
 
-/** Looks at the workloads that the run leaves unchanged. Call it before the first write, which may be what breaks one. */
+/** Finds which unchanged workloads are already unhealthy. Call it before the first write, which could break one. */
 export async function findFailingWorkloads(context: ExecutionContext, plan: Plan): Promise<WasFailingBefore> {
   const healths = await mapConcurrently(unchangedWorkloads(plan), async (live) => {
     const health = await currentHealth(context, live, live.settings, context.signal).then(
@@ -40,7 +40,7 @@ export async function findFailingWorkloads(context: ExecutionContext, plan: Plan
   const before = new Map(healths);
   return ({ id, verdict }) => {
     const health = before.get(identityKey(id));
-    // One that was only waiting for pods, and now crashes, may have been broken by this run.
+    // A workload that was only waiting for pods and now crashes may have been broken by this run.
     if (health === 'progressing') return verdict === 'timed-out';
     return health === 'failing' && (verdict === 'failed' || verdict === 'timed-out');
   };

@@ -16,7 +16,7 @@ import type { ReleaseState } from './release-state.ts';
 
 // These functions build up the `ClusterState` that a plan is made from. None of them writes.
 
-/** What it takes to read a release from its cluster. */
+/** Everything that is needed to read a release from its cluster. */
 export interface ReleaseReader extends Session {
   readonly policy: Policy;
   readonly prefetcher: Prefetcher;
@@ -46,13 +46,13 @@ export async function observeRelease(
     finishedJobs: record.finishedJobs ?? {},
     warnings: crdWarnings(crds, lookupResults),
   };
-  // Whether an autoscaler is pruned decides whether its workload's replicas are written, so that can't wait.
+  // Run the guards' lookups now: whether an autoscaler is pruned decides whether its workload's replicas are written.
   const hasLeavingAutoscaler =
     snapshot.autoscalers.length > 0 && candidatesFor(desired, cluster, policy).some(isAutoscaler);
   return hasLeavingAutoscaler ? withGuardLookups(reader, desired, cluster) : cluster;
 }
 
-/** Adds what only the prune needs: the members that a lost record listed, and the objects that the guards look at. */
+/** Adds what only the prune needs: the members that a lost record would have listed, and the guards' lookups. */
 export async function withPruneFacts(
   reader: ReleaseReader,
   desired: DesiredState,
@@ -69,7 +69,7 @@ export async function withPruneFacts(
   return withGuardLookups(reader, desired, { ...warned, snapshot, recordedScopes: scopes, hasRecord: true });
 }
 
-/** Adds the objects that have the name of one in the input, and are not members. It skips those in `newKeys`. */
+/** Adds the non-members that have the same name as an object in the input. It skips those in `newKeys`. */
 export async function withUnownedObjects(
   reader: ReleaseReader,
   desired: DesiredState,
@@ -107,7 +107,7 @@ async function withGuardLookups(
   return { ...cluster, lookupResults: new Map([...results, ...cluster.lookupResults]) };
 }
 
-/** Pods and controllers can go on quoting the values of Secrets that this run overwrites or removes. */
+/** Registers live Secrets for redaction. Logs and events can still quote values that this run overwrites or deletes. */
 function rememberSecrets({ addSecrets }: Session, objects: readonly LiveObject[]): void {
   addSecrets(objects.map(({ object }) => object));
 }

@@ -9,7 +9,27 @@ import { valueAt } from '../resource/object.ts';
 import type { Resource } from '../resource/resource.ts';
 import { groupBy } from '../util/group-by.ts';
 
-/** What to read: one list for each kind and namespace that the input or the record has. */
+/** The lists that are needed to read a release's members. */
+export interface MemberQueries {
+  /** Where to look for members. */
+  readonly scopes: readonly ScopeQuery[];
+  /** The namespaces in which to list HorizontalPodAutoscalers. */
+  readonly autoscalerNamespaces: readonly string[];
+}
+
+/** A list of one kind in one namespace. */
+export interface ScopeQuery {
+  readonly api: ApiResource;
+  readonly namespace: string;
+  readonly metadataOnly: boolean;
+  /** The names of the input's objects of this kind in this namespace. */
+  readonly names: readonly string[];
+}
+
+/** Up to this many objects are fetched by name. For more, one list is faster, although it has unrelated objects too. */
+export const MAX_SINGLE_READS = 10;
+
+/** Returns one query for each kind and namespace that is in the input or in the record. */
 export function queriesForRelease(
   resources: readonly Resource[],
   recordedScopes: readonly Scope[],
@@ -28,11 +48,14 @@ export function queriesForRelease(
       ...[...wanted.values()].flatMap((group) => scopeQueries(group[0].id, group, discovery)),
       ...leftBehind.flatMap((scope) => scopeQueries(scope, [], discovery)),
     ],
-    autoscaled: policy.mode !== 'deploy' ? [] : [...new Set(scaled.map(({ id }) => id.namespace))].filter(Boolean),
+    autoscalerNamespaces:
+      policy.mode !== 'deploy' ? [] : [...new Set(scaled.map(({ id }) => id.namespace))].filter(Boolean),
   };
 }
 
-/** Where to look for the resources that are neither members nor known to be new. `newKeys` has `identityKey`s. */
+/**
+ * Returns the queries for the resources that are neither members nor new. `newKeys` has the new ones' `identityKey`s.
+ */
 export function queriesForUnowned(
   resources: readonly Resource[],
   newKeys: readonly string[],
@@ -45,12 +68,12 @@ export function queriesForUnowned(
   );
 }
 
-/** All of a release, wherever its record says that it is. */
+/** Returns one query for each kind and namespace that is in the record. */
 export function queriesForRecord(scopes: readonly Scope[], discovery: Discovery): MemberQueries {
-  return { scopes: scopes.flatMap((scope) => scopeQueries(scope, [], discovery)), autoscaled: [] };
+  return { scopes: scopes.flatMap((scope) => scopeQueries(scope, [], discovery)), autoscalerNamespaces: [] };
 }
 
-/** Every deletable kind, in every namespace that the release is known to use. */
+/** Returns every deletable kind, in every namespace that the release is known to use. */
 function everyScope(known: readonly Scope[], discovery: Discovery, { release }: Policy): Scope[] {
   const namespaces = [...new Set([release.namespace, ...known.map(({ namespace }) => namespace)])].filter(Boolean);
   const apis = preferredApis(discovery).filter(
@@ -59,30 +82,33 @@ function everyScope(known: readonly Scope[], discovery: Discovery, { release }: 
   return apis.flatMap((api) => (api.namespaced ? namespaces : ['']).map((namespace) => ({ ...api, namespace })));
 }
 
-/** Nothing, for a kind that the server doesn't have, or has with the other kind of scope. */
+/**
+ * Returns the query for one kind and namespace. Returns none if the server lacks the kind, or if the kind is
+ * cluster-scoped and a namespace is given, or the reverse.
+ */
 function scopeQueries(scope: Scope, resources: readonly Resource[], discovery: Discovery): ScopeQuery[] {
   const versions = discovery.kinds.get(kindKey(scope)) ?? [];
   const api = versions.find(({ version }) => version === resources[0]?.api.version) ?? versions[0];
   if (api === undefined || api.namespaced !== (scope.namespace !== '')) return [];
   const names = resources.filter(({ isGenerated }) => !isGenerated).map(({ id }) => id.name);
-  const isJudged = hasHealth(scope) || resources.some(({ settings }) => hasHealth(scope, settings));
-  // A Secret has no digest of its values, so they are compared one by one. The guards read a NetworkPolicy's selector.
+  const needsHealth = hasHealth(scope) || resources.some(({ settings }) => hasHealth(scope, settings));
+  // Secrets have no digest of their values, so the values are compared. The guards read a NetworkPolicy's selector.
   const isReadInFull =
-    isJudged || canRefer(scope) || ['Secret', 'NetworkPolicy.networking.k8s.io'].includes(kindKey(scope));
+    needsHealth || canRefer(scope) || ['Secret', 'NetworkPolicy.networking.k8s.io'].includes(kindKey(scope));
   return [{ api, namespace: scope.namespace, metadataOnly: !isReadInFull, names }];
 }
 
-/** A second look at these steps' objects. Only those that have a health are needed in full. */
+/** Returns the queries that read these steps' objects again. Only kinds with a health check are read in full. */
 export function queriesForRecheck(steps: readonly Step[]): MemberQueries {
   const scopes = [...groupBy(steps, ({ id }) => scopeKey(id)).values()].map((group): ScopeQuery => {
     const [{ id, api }] = group;
-    const isJudgedAgain = group.some(({ settings }) => hasHealth(id, settings));
-    return { api, namespace: id.namespace, metadataOnly: !isJudgedAgain, names: [] };
+    const needsHealth = group.some(({ settings }) => hasHealth(id, settings));
+    return { api, namespace: id.namespace, metadataOnly: !needsHealth, names: [] };
   });
-  return { scopes, autoscaled: [] };
+  return { scopes, autoscalerNamespaces: [] };
 }
 
-/** The scopes with so many changed members that one list is quicker than reading each. */
+/** Returns a query for each scope that has so many updated members that one list is faster than reading each. */
 export function queriesForDiffs(steps: readonly Step[]): MemberQueries {
   const changed = groupBy(
     steps.filter(({ action }) => action === 'update'),
@@ -91,25 +117,6 @@ export function queriesForDiffs(steps: readonly Step[]): MemberQueries {
   const busy = [...changed.values()].filter((group) => group.length > MAX_SINGLE_READS);
   return {
     scopes: busy.map(([{ id, api }]) => ({ api, namespace: id.namespace, metadataOnly: false, names: [] })),
-    autoscaled: [],
+    autoscalerNamespaces: [],
   };
 }
-
-/** What the planner needs to see. */
-export interface MemberQueries {
-  /** Where to look for members. */
-  readonly scopes: readonly ScopeQuery[];
-  /** The namespaces whose autoscalers matter. */
-  readonly autoscaled: readonly string[];
-}
-
-export interface ScopeQuery {
-  readonly api: ApiResource;
-  readonly namespace: string;
-  readonly metadataOnly: boolean;
-  /** The names that the input has there. */
-  readonly names: readonly string[];
-}
-
-/** Up to this many objects are fetched by name. For more, one list is quicker, though it has others' objects too. */
-export const MAX_SINGLE_READS = 10;

@@ -17,22 +17,27 @@ import { liveObject, referenceTo } from '../resource/resource.ts';
 import { formatSelector } from '../resource/selector.ts';
 import { findNeighbours } from './neighbours.ts';
 
+/** How long `cachedLookups` reuses a result, so that deletions in quick succession share their lists. */
+const RECENT_MS = 1000;
+
 interface Sources {
   readonly client: Client;
   readonly discovery: Discovery;
   readonly list: Lister;
 }
 
-/** Answers the guards' questions. A list that fails is part of the answer, and is never taken for an empty one. */
+/**
+ * Runs the lookups that the guards need. A list that fails is reported in the result, and is never treated as empty.
+ */
 export async function runLookups(
   client: Client,
   discovery: Discovery,
   lookups: readonly Lookup[],
 ): Promise<LookupResults> {
-  return new Map(await Promise.all(ask(client, discovery, lookups)));
+  return new Map(await Promise.all(startLookups(client, discovery, lookups)));
 }
 
-/** The same for someone in a hurry. A question that gets no answer in time is left out. */
+/** Like `runLookups`, but omits lookups that take longer than `seconds`. */
 export async function runLookupsWithin(
   seconds: number,
   client: Client,
@@ -40,21 +45,25 @@ export async function runLookupsWithin(
   lookups: readonly Lookup[],
 ): Promise<LookupResults> {
   const lookupResults = new Map<string, LookupResult>();
-  const answers = ask(client, discovery, lookups).map(async (entry) => lookupResults.set(...(await entry)));
-  await Promise.race([Promise.allSettled(answers), sleep(seconds * 1000, undefined, { ref: false })]);
+  const pending = startLookups(client, discovery, lookups).map(async (entry) => lookupResults.set(...(await entry)));
+  await Promise.race([Promise.allSettled(pending), sleep(seconds * 1000, undefined, { ref: false })]);
   return new Map(lookupResults);
 }
 
-function ask(client: Client, discovery: Discovery, lookups: readonly Lookup[]): Promise<[string, LookupResult]>[] {
+function startLookups(
+  client: Client,
+  discovery: Discovery,
+  lookups: readonly Lookup[],
+): Promise<[string, LookupResult]>[] {
   const distinct = new Map(lookups.map((lookup) => [lookupKey(lookup), lookup]));
   const sources = { client, discovery, list: sharingLists(client) };
   return [...distinct].map(async ([key, lookup]): Promise<[string, LookupResult]> => [
     key,
-    await answer(sources, lookup),
+    await runLookup(sources, lookup),
   ]);
 }
 
-/** Several questions can need the same list. */
+/** Returns a lister that sends each distinct request once, because several lookups can need the same list. */
 function sharingLists(client: Client): Lister {
   const lists = new Map<string, Promise<List>>();
   return (query) => {
@@ -66,7 +75,7 @@ function sharingLists(client: Client): Lister {
   };
 }
 
-async function answer({ client, discovery, list }: Sources, lookup: Lookup): Promise<LookupResult> {
+async function runLookup({ client, discovery, list }: Sources, lookup: Lookup): Promise<LookupResult> {
   const apis = preferredApis(discovery);
   switch (lookup.about) {
     case 'workloads': {
@@ -86,24 +95,26 @@ async function answer({ client, discovery, list }: Sources, lookup: Lookup): Pro
     case 'neighbours':
       return findNeighbours(list, discovery, lookup);
     case 'contents': {
-      // The run may have changed or pruned CRDs by now, and discovery still lists a pruned one for a moment.
+      // Run discovery again, since this run may have changed CRDs. A deleted CRD stays in it briefly, and gives 404.
       const current = await client.discover();
-      const kinds = preferredApis(current).filter((api) => isContent(api) && !current.staleGroups.has(api.group));
+      const kinds = preferredApis(current).filter(
+        (api) => isNamespaceContent(api) && !current.staleGroups.has(api.group),
+      );
       const queries = kinds.map((api) => ({ api, namespace: lookup.namespace, metadataOnly: true }));
       const { objects, failures } = await listAll(list, queries, [404]);
-      const unanswered = [...current.staleGroups].map((group) => `the API ${group} is not answering`);
-      return { objects, failures: [...failures, ...unanswered] };
+      const unavailable = [...current.staleGroups].map((group) => `the API ${group} is not answering`);
+      return { objects, failures: [...failures, ...unavailable] };
     }
     case 'tokens':
       return listTokens(list, lookup.namespace);
     case 'objects': {
       const { api, namespace, selector } = lookup;
-      // Its CRD may be in the input, and not be there yet.
+      // A 404 means no objects: the kind's CRD may be in the input, and not be installed yet.
       return listOne(list, { api, namespace, labelSelector: formatSelector(selector) || undefined }, [404]);
     }
     case 'instances': {
       const api = apis.find(({ plural, group }) => `${plural}.${group}` === lookup.crdName);
-      // Instances outlive the serving of their version.
+      // Custom resources stay in storage when their CRD serves no version, so this does not mean that there are none.
       if (api === undefined) return { objects: [], failures: ['the server serves no version of its kind'] };
       return listAll(list, [{ api, namespace: '', metadataOnly: true }]);
     }
@@ -115,7 +126,8 @@ async function answer({ client, discovery, list }: Sources, lookup: Lookup): Pro
 async function listTokens(list: Lister, namespace: string): Promise<LookupResult> {
   const fieldSelector = 'type=kubernetes.io/service-account-token';
   const query = { api: coreApi('Secret'), namespace, metadataOnly: true, fieldSelector };
-  if (!(await list(query).then(() => false, lacksRights))) return listOne(list, query);
+  const isForbidden = await list(query).then(() => false, lacksRights);
+  if (!isForbidden) return listOne(list, query);
   const reason = `the right to list secrets in ${namespace} is missing`;
   return { objects: [], failures: [], gaps: [{ reason, isForbidden: true, isNeeded: true }] };
 }
@@ -131,32 +143,33 @@ async function readCrd(client: Client, { kinds }: Discovery, name: string): Prom
   }
 }
 
-function isContent({ namespaced, verbs, kind }: ApiResource): boolean {
+function isNamespaceContent({ namespaced, verbs, kind }: ApiResource): boolean {
   return namespaced && verbs.includes('list') && verbs.includes('delete') && kind !== 'Event';
 }
 
 async function listAll(
   list: Lister,
   queries: readonly Query[],
-  meaningEmpty: readonly number[] = [],
+  emptyStatuses: readonly number[] = [],
 ): Promise<LookupResult> {
-  const results = await Promise.all(queries.map((query) => listOne(list, query, meaningEmpty)));
+  const results = await Promise.all(queries.map((query) => listOne(list, query, emptyStatuses)));
   return {
     objects: results.flatMap(({ objects }) => objects),
     failures: results.flatMap(({ failures }) => failures),
   };
 }
 
-async function listOne(list: Lister, query: Query, meaningEmpty: readonly number[] = []): Promise<LookupResult> {
+async function listOne(list: Lister, query: Query, emptyStatuses: readonly number[] = []): Promise<LookupResult> {
   try {
     const { items } = await list(query);
     return { objects: items.map((object) => liveObject(query.api, object)), failures: [] };
   } catch (error) {
     if (!(error instanceof ClusterError)) throw error;
-    return { objects: [], failures: hasStatus(error, ...meaningEmpty) ? [] : [error.message] };
+    return { objects: [], failures: hasStatus(error, ...emptyStatuses) ? [] : [error.message] };
   }
 }
 
+/** Returns the authenticated user, or undefined if the server forbids or lacks SelfSubjectReview. */
 export async function currentUser({ transport }: Client): Promise<UserInfo | undefined> {
   const review = await transport
     .send<{ status: { userInfo: UserInfo } }>({
@@ -168,10 +181,7 @@ export async function currentUser({ transport }: Client): Promise<UserInfo | und
   return review?.body.status.userInfo;
 }
 
-/** Deletions that follow each other this quickly are judged on the same lists. */
-const RECENT_MS = 1000;
-
-/** Makes a function like `runLookups` that gives its last answer again, while that is recent and covers the questions. */
+/** Returns a function like `runLookups` that reuses its last result while that is recent and covers the lookups. */
 export function cachedLookups(
   client: Client,
   discovery: Discovery,

@@ -13,11 +13,11 @@ import { formatSelector } from '../resource/selector.ts';
 interface SearchResult {
   /** Where members were found. */
   readonly scopes: readonly Scope[];
-  /** Where the search could not look. An empty namespace stands for a cluster-scoped kind. */
+  /** Where listing failed. The namespace is empty for a cluster-scoped kind. */
   readonly unlisted: readonly Scope[];
 }
 
-/** Nearly every release has one of these. To list every kind for each first deploy would be too slow. */
+/** Nearly every release has one of these kinds. Listing every kind on each first deploy would be too slow. */
 const COMMON_KINDS = [
   'ConfigMap',
   'Secret',
@@ -29,8 +29,8 @@ const COMMON_KINDS = [
 ];
 
 /**
- * Finds the kinds and namespaces in which a release has members, if its record is missing although it may have some.
- * A first deploy looks the same as one whose record was lost, so it checks a few common kinds first.
+ * Finds the kinds and namespaces in which a release has members, if its record is missing. A first deploy has no record
+ * either, so it checks a few common kinds before it searches all of them.
  */
 export async function recoverRecordedScopes(
   client: Client,
@@ -62,7 +62,7 @@ async function mayHaveMembers(
   return hasMemberOfCommonKind(client, discovery, release, new Set(resources.map(({ id }) => kindKey(id))));
 }
 
-/** Whether the release's namespace has a member of a common kind that is not among `known`. */
+/** Checks whether the release's namespace has a member of a common kind that is not among `known`. */
 async function hasMemberOfCommonKind(
   client: Client,
   { kinds }: Discovery,
@@ -86,8 +86,8 @@ async function listScope(
 }
 
 /**
- * Finds a release's members without its record, by listing every kind. It looks in the whole cluster where it may, and
- * otherwise in `namespaces`.
+ * Finds a release's members without its record, by listing every kind across the cluster. Where that is forbidden, it
+ * lists the kind in each of `namespaces`.
  */
 async function searchForMembers(
   client: Client,
@@ -101,8 +101,8 @@ async function searchForMembers(
       return [{ scopes: members.map(({ id }) => id), unlisted: [] }];
     } catch (error) {
       if (!(error instanceof ClusterError)) throw error;
-      const mayLookCloser = api.namespaced && namespace === '' && hasStatus(error, 403);
-      if (mayLookCloser) return (await Promise.all(namespaces.map((each) => search(api, each)))).flat();
+      const canRetryPerNamespace = api.namespaced && namespace === '' && hasStatus(error, 403);
+      if (canRetryPerNamespace) return (await Promise.all(namespaces.map((each) => search(api, each)))).flat();
       return [{ scopes: [], unlisted: [{ ...api, namespace: api.namespaced ? namespace || release.namespace : '' }] }];
     }
   };
@@ -110,9 +110,9 @@ async function searchForMembers(
     ({ verbs, group }) => verbs.includes('list') && verbs.includes('delete') && !discovery.staleGroups.has(group),
   );
   const results = (await Promise.all(apis.map((api) => search(api, '')))).flat();
-  const unanswered = [...discovery.staleGroups].map((group) => ({ group, kind: '*', namespace: release.namespace }));
+  const unavailable = [...discovery.staleGroups].map((group) => ({ group, kind: '*', namespace: release.namespace }));
   return {
     scopes: uniqueScopes(results.flatMap(({ scopes }) => scopes)),
-    unlisted: [...results.flatMap(({ unlisted }) => unlisted), ...unanswered],
+    unlisted: [...results.flatMap(({ unlisted }) => unlisted), ...unavailable],
   };
 }

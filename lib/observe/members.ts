@@ -8,9 +8,9 @@ import { type LiveObject, liveObject, referenceTo } from '../resource/resource.t
 import { formatSelector } from '../resource/selector.ts';
 import { MAX_SINGLE_READS, type MemberQueries, type ScopeQuery } from './list-queries.ts';
 
-type Part = Partial<Snapshot>;
+type PartialSnapshot = Partial<Snapshot>;
 
-/** Reads the members of a release, in a number of requests that grows with its kinds, not its objects. */
+/** Lists the members of a release. The number of requests grows with its kinds, and not with its objects. */
 export async function listMembers(
   client: Client,
   discovery: Discovery,
@@ -18,17 +18,17 @@ export async function listMembers(
   queries: MemberQueries,
   list: Lister = (query) => client.list(query),
 ): Promise<Snapshot> {
-  const parts: Part[] = await Promise.all([
+  const parts: PartialSnapshot[] = await Promise.all([
     ...queries.scopes.map((scope) => observeScope(release, scope, list(membersQuery(release, scope)))),
     ...autoscalerQueries(discovery, queries).map(async (query) => {
       const { items } = await list(query);
       return { autoscalers: items.map((object) => liveObject(query.api, object)) };
     }),
   ]);
-  return joined(parts);
+  return mergeSnapshots(parts);
 }
 
-function joined(parts: readonly Part[]): Snapshot {
+function mergeSnapshots(parts: readonly PartialSnapshot[]): Snapshot {
   return {
     members: parts.flatMap(({ members = [] }) => members),
     unownedObjects: parts.flatMap(({ unownedObjects = [] }) => unownedObjects),
@@ -38,7 +38,7 @@ function joined(parts: readonly Part[]): Snapshot {
   };
 }
 
-/** The lists that `listMembers` starts with. */
+/** Returns the list requests that `listMembers` makes for these queries. */
 export function queriesOf(discovery: Discovery, release: ReleaseId, queries: MemberQueries): Query[] {
   return [...queries.scopes.map((scope) => membersQuery(release, scope)), ...autoscalerQueries(discovery, queries)];
 }
@@ -47,12 +47,12 @@ function membersQuery(release: ReleaseId, { api, namespace, metadataOnly }: Scop
   return { api, namespace, metadataOnly, labelSelector: formatSelector(releaseLabels(release)) };
 }
 
-function autoscalerQueries({ kinds }: Discovery, { autoscaled }: MemberQueries): Query[] {
+function autoscalerQueries({ kinds }: Discovery, { autoscalerNamespaces }: MemberQueries): Query[] {
   const [api] = kinds.get('HorizontalPodAutoscaler.autoscaling') ?? [];
-  return api ? autoscaled.map((namespace) => ({ api, namespace })) : [];
+  return api ? autoscalerNamespaces.map((namespace) => ({ api, namespace })) : [];
 }
 
-function observeScope(release: ReleaseId, scope: ScopeQuery, listing: Promise<List>): Promise<Part> {
+function observeScope(release: ReleaseId, scope: ScopeQuery, listing: Promise<List>): Promise<PartialSnapshot> {
   const { api, namespace } = scope;
   return unlessUnreadable(scope, async () => {
     const list = await listing;
@@ -61,20 +61,26 @@ function observeScope(release: ReleaseId, scope: ScopeQuery, listing: Promise<Li
   });
 }
 
-/** The snapshot with the objects outside the release that have the names in these scopes. The same, if there are none. */
+/**
+ * Adds to the snapshot the objects that have the names in these scopes. Returns the same snapshot if there are none.
+ */
 export async function findUnownedObjects(
   client: Client,
   snapshot: Snapshot,
   scopes: readonly ScopeQuery[],
 ): Promise<Snapshot> {
-  const find = (scope: ScopeQuery): Promise<Part> =>
+  const find = (scope: ScopeQuery): Promise<PartialSnapshot> =>
+    /** Runs `read`. If the cluster returns an error, reports the scope as unreadable instead of throwing. */
     unlessUnreadable(scope, async () => ({ unownedObjects: await findByName(client, scope) }));
   const parts = await Promise.all(scopes.map(find));
-  const isNews = parts.some(({ unownedObjects, unreadable }) => unownedObjects?.length || unreadable);
-  return isNews ? joined([...parts, snapshot]) : snapshot;
+  const hasFoundAny = parts.some(({ unownedObjects, unreadable }) => unownedObjects?.length || unreadable);
+  return hasFoundAny ? mergeSnapshots([...parts, snapshot]) : snapshot;
 }
 
-async function unlessUnreadable({ api, namespace }: ScopeQuery, read: () => Promise<Part>): Promise<Part> {
+async function unlessUnreadable(
+  { api, namespace }: ScopeQuery,
+  read: () => Promise<PartialSnapshot>,
+): Promise<PartialSnapshot> {
   try {
     return await read();
   } catch (error) {

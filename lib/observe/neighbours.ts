@@ -17,10 +17,10 @@ interface KindListing {
   readonly failure?: Omit<Gap, 'isNeeded'>;
 }
 
-/** Where data is, and so where the objects that people keep nearly always are. */
+/** The kinds that hold data. Nearly every object with a keep mark is of one of these. */
 const DATA_KINDS = [...IRREPLACEABLE_KINDS, 'Secret', 'ConfigMap'];
 
-/** Kubernetes makes these in large numbers. They are listed only if one of them owns something irreplaceable. */
+/** Kubernetes creates these in large numbers. They are listed only if one of them owns an irreplaceable object. */
 const BULK_KINDS = [
   'Pod',
   'Node',
@@ -36,10 +36,12 @@ const BULK_KINDS = [
 
 const MAX_OWNED_OBJECTS = 200;
 
-/** An aggregated API that is down must not hold up every prune in the cluster for a minute. */
+/** The time limit for listing a custom kind. An aggregated API that is down must not delay every prune by a minute. */
 const CUSTOM_KIND_SECONDS = 10;
 
-/** Lists what a leaving object may own, and what may refer to it. An empty namespace stands for the whole cluster. */
+/**
+ * Lists the objects that a leaving object may own, or that may refer to it. An empty namespace means the whole cluster.
+ */
 export async function findNeighbours(list: Lister, discovery: Discovery, lookup: Neighbours): Promise<LookupResult> {
   const apis = preferredApis(discovery).filter((api) => mayHaveOwners(api, lookup, discovery));
   const isListedFirst = (api: ApiResource): boolean =>
@@ -48,7 +50,7 @@ export async function findNeighbours(list: Lister, discovery: Discovery, lookup:
   const neededKinds = new Set(DATA_KINDS);
   const objects = (): LiveObject[] => [...listings.values()].flatMap((listing) => listing.objects);
 
-  // Each round adds the kinds that stand between an irreplaceable object and its topmost owner.
+  // Each round lists the kinds of the next owners up, from each irreplaceable object to its topmost owner.
   for (let unlisted = apis.filter(isListedFirst); unlisted.length > 0;) {
     await Promise.all(unlisted.map(async (api) => listings.set(kindKey(api), await listKind(list, api, lookup))));
     for (const kind of kindsOwningIrreplaceables(objects())) neededKinds.add(kind);
@@ -69,7 +71,7 @@ function kindsOwningIrreplaceables(objects: readonly LiveObject[]): string[] {
   const byUid = new Map(objects.map((live) => [live.object.metadata.uid, live]));
   const kinds = new Set<string>();
   const chain = new Set(objects.filter(({ object }) => object.metadata.ownerReferences).filter(isIrreplaceable));
-  // The set grows as it is walked.
+  // The loop adds owners to the set, and so visits them too.
   for (const { object } of chain) {
     for (const reference of object.metadata.ownerReferences ?? []) {
       kinds.add(kindKey(typeOf(reference)));
@@ -84,12 +86,12 @@ async function listKind(list: Lister, api: ApiResource, { namespace, kinds }: Ne
   const needsReferences = kinds === 'all' && namespace !== '' && canRefer(api);
   try {
     const { items } = isCustom(api)
-      ? await Promise.race([listCustomKind(list, { api, namespace }, needsReferences), giveUpOn(api)])
+      ? await Promise.race([listCustomKind(list, { api, namespace }, needsReferences), listTimeout(api)])
       : await list({ api, namespace, metadataOnly: !needsReferences });
     return { objects: items.map((object) => liveObject(api, object)) };
   } catch (error) {
     if (!(error instanceof ClusterError)) throw error;
-    // This run may have pruned the kind's CRD since it read the server's discovery.
+    // This run may have pruned the kind's CRD since it ran discovery.
     if (hasStatus(error, 404)) return { objects: [] };
     const isForbidden = lacksRights(error);
     const where = namespace === '' ? 'in the whole cluster' : `in ${namespace}`;
@@ -98,15 +100,19 @@ async function listKind(list: Lister, api: ApiResource, { namespace, kinds }: Ne
   }
 }
 
-/** Scanners and other operators make thousands of large reports. A kind that has only such objects is not read in full. */
+/**
+ * Lists a custom kind, in full only if its references are needed. A kind with very many objects that all have owners is
+ * never read in full, because scanners and other operators create thousands of large reports.
+ */
 async function listCustomKind(list: Lister, query: Query, needsReferences: boolean): Promise<List> {
-  const brief = await list({ ...query, metadataOnly: true });
+  const metadataList = await list({ ...query, metadataOnly: true });
   const isBulk =
-    brief.items.length > MAX_OWNED_OBJECTS && brief.items.every(({ metadata }) => metadata.ownerReferences);
-  return needsReferences && brief.items.length > 0 && !isBulk ? list(query) : brief;
+    metadataList.items.length > MAX_OWNED_OBJECTS &&
+    metadataList.items.every(({ metadata }) => metadata.ownerReferences);
+  return needsReferences && metadataList.items.length > 0 && !isBulk ? list(query) : metadataList;
 }
 
-async function giveUpOn(api: ApiResource): Promise<never> {
+async function listTimeout(api: ApiResource): Promise<never> {
   await sleep(CUSTOM_KIND_SECONDS * 1000, undefined, { ref: false });
-  throw new ClusterError(`the list of ${kindKey(api)} did not come within ${CUSTOM_KIND_SECONDS}s`);
+  throw new ClusterError(`listing ${kindKey(api)} timed out after ${CUSTOM_KIND_SECONDS}s`);
 }

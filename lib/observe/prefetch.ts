@@ -14,10 +14,10 @@ import { type MemberQueries, queriesForRelease } from './list-queries.ts';
 import { queriesOf } from './members.ts';
 import { readReleaseState, type ReleaseState } from './release-state.ts';
 
-/** Input from a pipe can take minutes to arrive. What was read before that is not used after this long. */
+/** Prefetched state that is older than this is discarded. Input from a pipe can take minutes to arrive. */
 const MAX_AGE_MS = 3000;
 
-/** Common namespaced kinds that every supported server has, so that they can be listed before discovery has returned. */
+/** Common namespaced kinds that every supported server has. They can be listed before discovery has returned. */
 const STABLE_APIS: Readonly<Record<string, Labels>> = {
   v1: {
     ConfigMap: 'configmaps',
@@ -38,7 +38,7 @@ const STABLE_APIS: Readonly<Record<string, Labels>> = {
 
 interface EarlyList {
   readonly requestedAt: number;
-  /** Resolves to undefined if the request failed. Whoever needs the list then requests it again, and gets the error. */
+  /** Resolves to undefined if the request failed. The caller then repeats the request, and gets the error itself. */
   readonly list: Promise<List | undefined>;
 }
 
@@ -58,7 +58,7 @@ export class Prefetcher {
   constructor(client: Client, policy: Policy) {
     this.#client = client;
     this.#policy = policy;
-    // A small input is parsed first, in the time that TLS takes to get ready.
+    // Defer the requests, so that a small input is parsed first, while TLS is being set up.
     this.#earlyState = setImmediate().then(() => readReleaseState(client, policy.release));
     // `readReleaseState` reports a failure. If it is never called, the input had an error of its own.
     this.#earlyState.then((state) => this.#prefetchForRecord(state)).catch(() => {});
@@ -87,19 +87,23 @@ export class Prefetcher {
     return early ?? readReleaseState(this.#client, this.#policy.release);
   }
 
-  /** Returns a list that shows everything that was written before the record was. */
+  /**
+   * Returns a list that includes every write from before the record's last write. It is the prefetched one, if that
+   * does.
+   */
   async list(query: Query): Promise<List> {
     const early = this.#lists.get(keyOf(query));
     const list = await early?.list;
     return early && list && this.#isAsRecentAsRecord(query, list, early.requestedAt) ? list : this.#client.list(query);
   }
 
-  /** Returns a prefetched list however old it is, for a reader that can do with one that lags. */
+  /** Returns a prefetched list of any age, for a caller that can tolerate stale data. */
   readonly anyEarlyList = (query: Query): Promise<List | undefined> | undefined => this.#lists.get(keyOf(query))?.list;
 
   /**
-   * The lock is taken against the record, so a list from before the record's last write could miss what the last run
-   * did. Resource versions of different kinds can't be compared, so the record's own version doesn't tell.
+   * Checks whether a prefetched list is at least as recent as the record. Taking the lock only checks the record, so an
+   * older list could miss the last run's writes. The record's own resourceVersion can't be used for this, because those
+   * of different kinds can't be compared.
    */
   #isAsRecentAsRecord({ api, namespace, labelSelector }: Query, list: List, requestedAt: number): boolean {
     if (this.#received === undefined) return false;
@@ -122,8 +126,11 @@ export class Prefetcher {
     const workloads = record.scopes.filter(
       ({ group, namespace }) => group === 'apps' && isInScope(namespace, this.#policy),
     );
-    const autoscaled = this.#policy.mode === 'deploy' ? workloads.map(({ namespace }) => namespace) : [];
-    this.#requestAll(discovery, { ...queriesForRelease([], record.scopes, discovery, this.#policy), autoscaled });
+    const autoscalerNamespaces = this.#policy.mode === 'deploy' ? workloads.map(({ namespace }) => namespace) : [];
+    this.#requestAll(discovery, {
+      ...queriesForRelease([], record.scopes, discovery, this.#policy),
+      autoscalerNamespaces,
+    });
   }
 
   #requestAll(discovery: Discovery, queries: MemberQueries): void {
@@ -153,7 +160,7 @@ function stableDiscovery(): Discovery {
   return { kinds: groupBy(apis, kindKey), staleGroups: new Set() };
 }
 
-/** Gives a manifest of a stable kind enough of an identity to choose its list. Returns nothing for other kinds. */
+/** Resolves a manifest of a stable kind just enough to choose its list. Returns an empty array for other kinds. */
 function resolveEarly(manifest: Manifest, { kinds }: Discovery, namespace: string): Resource[] {
   const type = typeOf(manifest.body);
   const api = kinds.get(kindKey(type))?.find(({ version }) => version === type.version);

@@ -5,11 +5,11 @@ import type { Discovery } from '../resource/discovery.ts';
 import type { StoredObject } from '../resource/object.ts';
 import type { ReleaseId } from '../resource/ownership-marks.ts';
 
-/** What has to be known before a release can be observed. */
+/** What must be read before a release's members can be listed. */
 export interface ReleaseState {
   readonly discovery: Discovery;
   readonly record: ReleaseRecord;
-  /** Whoever may not read the namespace can still deploy to it. If it is missing after all, the dry run says so. */
+  /** A user who may not read the Namespace can still deploy to it. If it turns out to be missing, the dry run fails. */
   readonly namespace: StoredObject | 'missing' | 'unreadable';
 }
 

@@ -9,7 +9,7 @@ import { isLocked, operator, readRecord, recordOf, type ReleaseRecord } from './
 
 /** Each run that waits for the lock has an annotation on the record, named by this prefix and the run's id. */
 const WAITER_PREFIX = 'queue.davit.dev/';
-/** The lock's age is the time of the last write by davit's own field manager, which a waiter must not change. */
+/** Waiters use their own field manager, because the lock's age is the time of the last write by davit's main one. */
 const AS_WAITER = { fieldManager: `${FIELD_MANAGER}-queue` };
 
 const POLL_MS = 500;
@@ -27,7 +27,7 @@ interface Waiter {
   readonly seenAt: number;
 }
 
-/** The runs that are waiting for the lock and are still alive, in the order in which they get it. */
+/** Returns the runs that are waiting for the lock and have a recent heartbeat, in the order in which they get it. */
 export function waitersIn({ stored, readAt }: ReleaseRecord): Waiter[] {
   const entries = Object.entries(stored?.metadata.annotations ?? {}).filter(([key]) => key.startsWith(WAITER_PREFIX));
   return entries
@@ -45,7 +45,7 @@ function parseWaiter(runId: string, text: string): Waiter | undefined {
   }
 }
 
-/** One run's claim to a release: when it arrived, and its place among the runs that wait for the lock. */
+/** One run's place in the queue for a release's lock, and the time at which the run started. */
 export class QueuePlace {
   readonly runId = randomUUID();
   readonly #client: Client;
@@ -60,12 +60,12 @@ export class QueuePlace {
     this.#arrivedAt = arrivedAt;
   }
 
-  /** When this run arrived by the server's clock, given what that clock says now. */
-  arrivalBy(serverTime: number): number {
+  /** Returns when this run started, by the server's clock. `serverTime` is that clock's current time. */
+  arrivalOnServerClock(serverTime: number): number {
     return serverTime - (Date.now() - this.#arrivedAt);
   }
 
-  /** Who holds the lock, or is ahead in the queue. If nobody is, it is this run's turn. */
+  /** Returns who holds the lock or is ahead in the queue, or undefined if it is this run's turn. */
   blockerIn(record: ReleaseRecord): string | undefined {
     if (isLocked(record)) return record.lock?.holder;
     const [first] = waitersIn(record);
@@ -73,16 +73,19 @@ export class QueuePlace {
     return this.#joined && this.#joined.ticket < first.ticket ? undefined : first.holder;
   }
 
-  /** Whether a run that came earlier has gone silent in the queue. It may only be suspended, and go on later. */
+  /** Checks whether another waiter's heartbeat has stopped. That run may only be suspended, and may resume later. */
   hasPassedSilentWaiter(record: ReleaseRecord): boolean {
     const annotations = Object.keys(record.stored?.metadata.annotations ?? {});
     const others = annotations.filter((key) => key.startsWith(WAITER_PREFIX) && key !== WAITER_PREFIX + this.runId);
     return others.length > waitersIn(record).filter(({ runId }) => runId !== this.runId).length;
   }
 
-  /** A run that was slow to render or plan, was suspended, or stood at a question, has probably the older commit. */
+  /**
+   * Throws if a run that started after this one has already deployed. This run then probably has the older commit: it
+   * was slow to render or plan, was suspended, or waited for confirmation.
+   */
   refuseIfOvertaken({ lastArrival, readAt }: ReleaseRecord): void {
-    if (!lastArrival || !(Date.parse(lastArrival.at) > this.arrivalBy(readAt) + SIMULTANEOUS_MS)) return;
+    if (!lastArrival || !(Date.parse(lastArrival.at) > this.arrivalOnServerClock(readAt) + SIMULTANEOUS_MS)) return;
     throw new GuardError(
       `${lastArrival.by} has deployed ${releaseKey(this.#release)} in a run that started after this one. ` +
         'This run may have older templates, so it has changed nothing. If they are the right ones, run it again.',
@@ -114,8 +117,8 @@ export class QueuePlace {
     });
   }
 
-  /** The record's annotations without this run's place, and without those of waiters that have died. */
-  annotationsOnceServed(record: ReleaseRecord): Labels {
+  /** Returns the record's annotations without the queue entries of this run and of waiters that have gone stale. */
+  annotationsAfterLeaving(record: ReleaseRecord): Labels {
     const waiting = waitersIn(record).flatMap(({ runId }) => (runId === this.runId ? [] : [WAITER_PREFIX + runId]));
     const annotations = Object.entries(record.stored?.metadata.annotations ?? {});
     return Object.fromEntries(annotations.filter(([key]) => !key.startsWith(WAITER_PREFIX) || waiting.includes(key)));
@@ -130,7 +133,10 @@ export class QueuePlace {
     await this.#annotate(null);
   }
 
-  /** If this fails, the place goes stale. The run still waits for the lock, and is refused if it has been overtaken. */
+  /**
+   * Sets or removes this run's queue entry. A failure is ignored: the entry goes stale, but the run still waits for the
+   * lock, and still stops if it has been overtaken.
+   */
   async #annotate(value: string | null): Promise<void> {
     const patch = { metadata: { annotations: { [WAITER_PREFIX + this.runId]: value } } };
     await this.#client.patch(recordOf(this.#release), patch, AS_WAITER).catch(() => {});

@@ -19,22 +19,22 @@ export interface LockHolder {
   /** Who runs the deploy, for people to read. */
   readonly holder: string;
   readonly runId: string;
-  /** Counts up, so that every renewal is a change, and the server stamps it with its time. */
+  /** Incremented so that every renewal changes the record, which makes the server update its managedFields time. */
   readonly renewals: number;
 }
 
-/** By `identityKey`, the fingerprint of each lasting member. It is empty for one whose changes are ignored. */
+/** The fingerprint of each member that is meant to stay, by `identityKey`. It is empty if changes to it are ignored. */
 export type Members = Readonly<Record<string, string>>;
 
-/** What earlier runs did. No prune depends on it, and a record without it is whole. */
+/** The results of earlier runs. Pruning never depends on them, and a record is valid without them. */
 export interface RecordedResults {
   readonly lastDeploy?: LastDeploy;
-  /** Absent from the moment a run takes the lock, so that a killed run leaves nothing that is untrue. */
+  /** Removed when a run takes the lock, so that a run that is killed leaves no outdated fingerprints. */
   readonly members?: Members;
   readonly finishedJobs?: FinishedJobs;
   /**
-   * For each collection that the release's runs have written to, a resourceVersion from which on its lists show those
-   * writes, or null if that is unknown. Like `members`, it is absent from the moment a run takes the lock.
+   * For each collection that the release's runs have written to, the lowest resourceVersion at which a list includes
+   * those writes, or null if that is unknown. Like `members`, it is removed when a run takes the lock.
    */
   readonly writtenVersions?: Readonly<Record<string, number | null>>;
 }
@@ -49,7 +49,7 @@ interface RecordContent extends RecordedResults {
   /** Every kind and namespace that may hold a member. */
   readonly scopes: readonly Scope[];
   readonly lock: LockHolder | undefined;
-  /** The last run to take the lock. It shows a run that has come and gone, and left all else as it was. */
+  /** The last run that took the lock. It reveals that a run has happened, even if that changed nothing else. */
   readonly lastRunId?: string;
   readonly lastArrival?: Arrival;
 }
@@ -65,7 +65,7 @@ interface RecordWrite {
 export interface ReleaseRecord extends RecordContent {
   /** Undefined before the release's first deploy. */
   readonly stored: StoredObject | undefined;
-  /** Since davit last wrote it, by the server's clock alone. */
+  /** The time since davit last wrote the record, measured only by the server's clock. */
   readonly ageSeconds: number;
   /** The server's clock when it was read or written, in milliseconds. */
   readonly readAt: number;
@@ -75,7 +75,7 @@ export function isLocked({ lock, ageSeconds }: ReleaseRecord): boolean {
   return lock !== undefined && ageSeconds <= LOCK_STALE_SECONDS;
 }
 
-/** Who runs davit, for people to read. */
+/** Returns `user@host` for whoever is running davit, to show to other users. */
 export function operator(): string {
   const { GITHUB_ACTOR, GITLAB_USER_LOGIN, SHIPIT_USER, USER } = process.env;
   return `${GITHUB_ACTOR || GITLAB_USER_LOGIN || SHIPIT_USER || USER || 'davit'}@${hostname()}`;
@@ -115,16 +115,19 @@ function parseRecord(stored: StoredObject): RecordContent {
   if (format !== FORMAT || !Array.isArray(scopes) || !scopes.every(isScope)) {
     throw new ClusterError(`${name} is not a release's record, or is damaged. Delete it, or use another --release.`);
   }
-  const map = <Content>(key: string): Content | undefined => [field(key)].find(isFields) as Content | undefined;
+  const objectField = <Content>(key: string): Content | undefined => {
+    const value = field(key);
+    return isFields(value) ? (value as Content) : undefined;
+  };
   return {
     scopes,
-    lock: map<LockHolder>('lock'),
-    lastDeploy: map<LastDeploy>('lastDeploy'),
-    members: map<Members>('members'),
-    finishedJobs: map<FinishedJobs>('finishedJobs'),
-    writtenVersions: map<Record<string, number | null>>('writtenVersions'),
+    lock: objectField<LockHolder>('lock'),
+    lastDeploy: objectField<LastDeploy>('lastDeploy'),
+    members: objectField<Members>('members'),
+    finishedJobs: objectField<FinishedJobs>('finishedJobs'),
+    writtenVersions: objectField<Record<string, number | null>>('writtenVersions'),
     lastRunId: field('lastRunId') as string | undefined,
-    lastArrival: map<Arrival>('lastArrival'),
+    lastArrival: objectField<Arrival>('lastArrival'),
   };
 }
 
@@ -132,7 +135,7 @@ function isScope(value: unknown): value is Scope {
   return ['group', 'kind', 'namespace'].every((key) => typeof valueAt(value, key) === 'string');
 }
 
-/** Writes over `previous`, and gives 409 if anyone has written since that was read. */
+/** Replaces `previous`, or creates the record. Fails with 409 if anyone has written it since it was read. */
 export async function writeRecord(
   client: Client,
   release: ReleaseId,
@@ -164,11 +167,12 @@ export async function writeRecord(
   return { ...content, stored, ageSeconds: 0, readAt: writtenAt(stored) ?? Date.now() };
 }
 
-/** Deletes this version of the record, or gives 409. */
+/** Deletes the record. Fails with 409 if it has changed since `object` was read. */
 export async function deleteRecord(client: Client, release: ReleaseId, object: StoredObject): Promise<void> {
   await client.delete({ ...recordOf(release), object }, 'Background');
 }
 
+/** Returns the names of the releases that have a record in this namespace. */
 export async function releasesIn(client: Client, namespace: string): Promise<string[]> {
   const { items } = await client.list({ api: coreApi('ConfigMap'), namespace, metadataOnly: true });
   const records = items.map(({ metadata }) => metadata.name).filter((name) => name.startsWith(RECORD_PREFIX));

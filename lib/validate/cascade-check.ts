@@ -11,7 +11,10 @@ import { identityKey, nameOf } from '../resource/identity.ts';
 import { isTerminating } from '../resource/object.ts';
 import type { LiveObject } from '../resource/resource.ts';
 
-/** Says why replace-force must not delete this object, if it could not be made again, or too much would go with it. */
+/**
+ * Returns why replace-force must not delete an object: it could not be recreated, or protected dependents would be
+ * deleted with it. Returns undefined if it is safe.
+ */
 export type CascadeCheck = (replaced: LiveObject) => Promise<string | undefined>;
 
 export function cascadeCheckFor(client: Client, discovery: Discovery, plan: Plan): CascadeCheck {
@@ -20,13 +23,13 @@ export function cascadeCheckFor(client: Client, discovery: Discovery, plan: Plan
   const replacedUids = plan.steps.flatMap(({ write, live }) =>
     write === 'recreate' && live ? [live.metadata.uid] : [],
   );
-  // Many objects are often replaced side by side, and can share the lists and their index.
+  // Objects are often replaced concurrently, so share the lists, and the index that is built from them.
   const lookups = new Map<string, ReturnType<typeof cachedLookups>>();
   const checkers = new WeakMap<LookupResults, ReturnType<typeof cascadeChecker>>();
   return async (replaced) => {
     if (isTerminating(replaced.object)) return undefined;
     if (await isOwnBinding(client, replaced, policy)) {
-      return `this run has its rights through it, and could not create it again. If it has them otherwise too, pass --allow-delete ${nameOf(replaced.id)}`;
+      return `it grants this run its permissions, so davit could not recreate it. If another binding grants them too, pass --allow-delete ${nameOf(replaced.id)}`;
     }
     const lookup = neighboursLookup(replaced);
     const runCachedLookups = lookups.get(lookupKey(lookup)) ?? cachedLookups(client, discovery);
@@ -40,8 +43,8 @@ export function cascadeCheckFor(client: Client, discovery: Discovery, plan: Plan
   };
 }
 
-/** Whether this is a binding that names the user, and that the user has not consented to delete. */
-export async function isOwnBinding(client: Client, { id, object }: LiveObject, policy: Policy): Promise<boolean> {
+/** Checks whether this is a role binding for the current user that --allow-delete does not cover. */
+async function isOwnBinding(client: Client, { id, object }: LiveObject, policy: Policy): Promise<boolean> {
   const subjects = usersNamedBy(object);
   const user = subjects.length > 0 && !hasConsent(id, policy) ? await currentUser(client) : undefined;
   return subjects.some((subject) => isUser(subject, user));

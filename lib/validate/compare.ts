@@ -21,8 +21,8 @@ import type { DryRuns } from './dry-runs.ts';
 // that seems to differ from its object really does, and which values of a ConfigMap or Secret change.
 
 /**
- * Dry-runs the proposed writes side by side, and returns the `identityKey` of each object that this shows to be new.
- * Those objects need not be looked up by name. The results are kept in `dryRuns`, and serve the validation too.
+ * Dry-runs the proposed writes concurrently, and returns the `identityKey` of each object that turns out to be new.
+ * Those need not be looked up by name. `dryRuns` keeps the results, which validation reuses.
  */
 export async function findNewObjects(
   dryRuns: DryRuns,
@@ -48,8 +48,10 @@ export async function finalSteps(
   proposed: readonly Step[],
   { snapshot }: ClusterState,
 ): Promise<readonly Step[]> {
-  const inDoubt = proposed.filter(({ mayBeUnchanged }) => mayBeUnchanged);
-  const noOps = await mapConcurrently(inDoubt, async (step) => ((await changesNothing(dryRuns, step)) ? [step] : []));
+  const possiblyUnchanged = proposed.filter(({ mayBeUnchanged }) => mayBeUnchanged);
+  const noOps = await mapConcurrently(possiblyUnchanged, async (step) =>
+    (await changesNothing(dryRuns, step)) ? [step] : [],
+  );
   const unchanged = new Set(noOps.flat());
   const steps = proposed.map((step) => (unchanged.has(step) ? { ...step, ...UNCHANGED, note: undefined } : step));
 
@@ -64,11 +66,11 @@ async function changesNothing(dryRuns: DryRuns, step: Step): Promise<boolean> {
   if (result === undefined || step.live === undefined) return false;
   const { metadata: _metadata, status: _status, ...content } = step.live;
   const isSame = Object.keys(content).every((key) => isDeepStrictEqual(result[key], content[key]));
-  // An object may have been listed without its content. A change shows all the same, since davit would own the field.
+  // If only metadata was listed, a change still shows in managedFields, because davit would take over the field.
   return isSame && hasSameOwners(result, step.live);
 }
 
-/** A webhook may rewrite a value, so the new values come from the dry run, where there is one. */
+/** Returns a ConfigMap or Secret before and after its write. It prefers the dry run, as a webhook may change values. */
 async function configChangeOf(client: Client, dryRuns: DryRuns, write: ConfigWrite): Promise<ConfigChange> {
   const { step } = write;
   if (step.live === undefined) return { ...write, before: undefined, after: step.body };

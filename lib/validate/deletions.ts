@@ -10,11 +10,11 @@ import type { Session } from '../session.ts';
 import { mapConcurrently } from '../util/concurrency.ts';
 import { isRejection } from './dry-runs.ts';
 
-/** Dry-runs a plan's deletions, and throws if a policy forbids one. Gives what it could not check. */
+/** Dry-runs a plan's deletions, and throws if the server rejects one. Returns warnings for those it could not check. */
 export async function validateDeletions({ client }: Session, plan: Plan): Promise<string[]> {
   const { steps, removals, policy } = plan;
   if (policy.skipValidation) return [];
-  // A Retirement's patch may be what makes a webhook allow the deletion.
+  // Skip targets that still lack their Retirement's patch, since a webhook may only allow the deletion after it.
   const pruned = removals.filter((removal) => removal.fate === 'prune' && isPrepared(removal));
   const replaced = steps.flatMap(({ id, api, live, write }) =>
     write === 'recreate' && live ? [{ id, api, object: live }] : [],
@@ -31,8 +31,8 @@ export async function validateDeletions({ client }: Session, plan: Plan): Promis
   });
 
   const forbidden = results.flat().filter(({ error }) => lacksRights(error));
-  const refusals = results.flat().filter(({ error }) => !lacksRights(error));
-  const problems = refusals.map(({ id, error }) => `${nameOf(id)} can't be deleted: ${explainApiError(error)}`);
+  const rejections = results.flat().filter(({ error }) => !lacksRights(error));
+  const problems = rejections.map(({ id, error }) => `${nameOf(id)} can't be deleted: ${explainApiError(error)}`);
   const changed = [...steps.filter(({ action }) => action !== 'none'), ...pruned];
   const changesAdmission = changed.some(({ id }) => id.group === 'admissionregistration.k8s.io');
   if (problems.length > 0 && !changesAdmission) throw new InputError(problems.map((message) => ({ message })));

@@ -6,7 +6,7 @@ import type { StoredObject } from '../resource/object.ts';
 import type { Session } from '../session.ts';
 import { dryRun } from '../write/dry-run.ts';
 
-/** The dry runs that are made for one plan. Each write is sent to the server once, however often its result is needed. */
+/** Caches the dry runs of one plan, so that each write is sent once, however often its result is needed. */
 export class DryRuns {
   readonly #session: Session;
   readonly #runs = new Map<string, { step: Step; inFull: boolean; result: Promise<StoredObject | undefined> }>();
@@ -33,7 +33,9 @@ export class DryRuns {
   }
 }
 
-/** Whether the server has rejected the request itself, as opposed to being unavailable or not knowing the user. */
+/**
+ * Checks whether the server rejected the request itself, as opposed to being unavailable or failing to authenticate.
+ */
 export function isRejection(error: unknown): error is ApiError {
   return error instanceof ApiError && ![401, 429, 502, 503, 504].includes(error.status);
 }

@@ -14,14 +14,14 @@ import { identityKey, nameOf, sample } from '../resource/identity.ts';
 import type { StoredObject } from '../resource/object.ts';
 import { failureFrom, type Session } from '../session.ts';
 import { mapConcurrently } from '../util/concurrency.ts';
-import { dryRunBeside } from '../write/dry-run.ts';
+import { dryRunWithoutBlockers } from '../write/dry-run.ts';
 import { prepareTarget } from '../write/retirement-patch.ts';
 import { retryingAdmission } from '../write/retry-admission.ts';
 import type { CascadeCheck } from './cascade-check.ts';
 import { isRejection } from './dry-runs.ts';
-import { explainRefusedWrite } from './refused-write.ts';
+import { explainRejectedWrite } from './rejected-write.ts';
 
-/** What validating a plan has shown. Each key is an `identityKey`. */
+/** The result of validating a plan. Each key is an `identityKey`. */
 export interface Validation {
   /** The steps that are validated at the start of their phase, because they depend on what the run writes first. */
   readonly deferred: readonly string[];
@@ -31,12 +31,12 @@ export interface Validation {
   readonly unchecked: readonly string[];
 }
 
-/** What validating one write has shown. If it has neither `isDeferred` nor a `rejection`, the write is valid. */
+/** The result of validating one write. If it has neither `isDeferred` nor a `rejection`, the write is valid. */
 export interface WriteCheck extends Pick<Step, 'id' | 'source'> {
   readonly result?: StoredObject;
   readonly isDeferred?: boolean;
   readonly rejection?: string;
-  /** The rejection is about the user's rights, and not about the object. */
+  /** Whether the write was rejected for missing permissions, and not for its content. */
   readonly isForbidden?: boolean;
 }
 
@@ -49,7 +49,7 @@ export interface Validator extends Session {
 export async function validate(validator: Validator, plan: Plan): Promise<Validation> {
   const { steps, removals, policy } = plan;
   if (policy.skipValidation) {
-    // An object is never deleted before the server has accepted its replacement.
+    // Replacements are still validated, so that no object is deleted before the server has accepted the new one.
     const deferred = steps.filter(({ write }) => write.endsWith('recreate')).map(({ id }) => identityKey(id));
     return { deferred, results: {}, unchecked: ['Nothing is validated, because of --skip-plan-validation.'] };
   }
@@ -74,12 +74,14 @@ export async function validate(validator: Validator, plan: Plan): Promise<Valida
     results: Object.fromEntries(results),
     unchecked: [
       ...(forbidden.length > 0 ? [`Not validated, for lack of the right to write them: ${sample(forbidden)}.`] : []),
-      ...(deferred.length > 0 ? [`Validated only once what they depend on is written: ${sample(deferred)}.`] : []),
+      ...(deferred.length > 0
+        ? [`Not validated until the objects that they depend on are written: ${sample(deferred)}.`]
+        : []),
     ],
   };
 }
 
-/** Checks the writes among `steps`, at a time when the phases before `nextPhase` have been written. */
+/** Dry-runs the writes among `steps`, assuming that the phases before `nextPhase` have been written. */
 export function checkSteps(
   validator: Validator,
   plan: Plan,
@@ -94,12 +96,12 @@ export function checkSteps(
   const retryPolicy = { prerequisites: written, prunedFirst, waitsForWebhooks: false, signal };
   const mayStartWebhook = nextPhase > -Infinity || installsWebhooks(plan.steps);
 
-  /** Whether the server may have rejected the step only because of what this run has yet to write or prune. */
+  /** Checks whether the rejection may only be due to an object that this run has yet to write or prune. */
   const isTooEarly = async (step: Step, error: ApiError): Promise<boolean> => {
     const blockers = possibleBlockersOf(step, error, plan.removals).filter(
       ({ earlyPhase = -Infinity }) => earlyPhase > nextPhase,
     );
-    await dryRunBeside(client, step, blockers);
+    await dryRunWithoutBlockers(client, step, blockers);
     if (isWebhookDown(error)) return mayStartWebhook;
     const missing = [...prerequisitesFor(step, error, pending), ...laterPrerequisitesFor(step, error, pending)];
     return missing.length + blockers.length > 0;
@@ -129,7 +131,7 @@ export function checkSteps(
       return {
         id,
         source,
-        rejection: await explainRefusedWrite(client, plan, step, error),
+        rejection: await explainRejectedWrite(client, plan, step, error),
         isForbidden: lacksRights(error),
       };
     }

@@ -10,18 +10,18 @@ import { ONLY_IF_ABSENT, withResourceVersion } from './first-write.ts';
 import { isAboutImmutableField, mistakesIn } from '../kube/explain-api-error.ts';
 
 interface ApplyOptions extends WriteOptions {
-  /** The write gives 409 unless the object has this version. */
+  /** The write fails with 409 unless the object has this resourceVersion. */
   readonly resourceVersion?: string;
-  /** Whether an apply is known not to do, so that it isn't tried first. */
+  /** Skips the server-side apply and merges on the client, for a step that is known to need that. */
   readonly merges?: boolean;
 }
 
-/** Each round can show the server's objection to other leftovers. */
+/** Limits the retries of `overwrite`. Each rejection can reveal more leftover fields that clash with the template. */
 const MAX_CLEARINGS = 8;
 
 /**
- * Makes the object what the step's body says. That is one server-side apply where it can be. Where that would leave
- * too much or take too much, or the server can't express the body, davit merges the object itself, as kubectl does.
+ * Makes the live object match the step's body, normally with one server-side apply. If that would keep or remove the
+ * wrong fields, or can't express the body, davit merges the object on the client, as kubectl does.
  */
 export async function applyStep(client: Client, step: Step, options: ApplyOptions = {}): Promise<StoredObject> {
   const { resourceVersion, merges = false } = options;
@@ -36,28 +36,34 @@ export async function applyStep(client: Client, step: Step, options: ApplyOption
     const live = resourceVersion === ONLY_IF_ABSENT ? undefined : await client.get(step);
     if (live === undefined) return client.create(step, step.body, options);
     const stored = await overwrite(client, step, live, options);
-    return options.dryRun ? stored : claim(client, step, stored);
+    return options.dryRun ? stored : takeFieldOwnership(client, step, stored);
   };
   return (resourceVersion === undefined ? retryingConflicts(attempt) : attempt()).catch(async (error: unknown) => {
-    if (merges && hasStatus(error, 400, 422)) await throwMistakesOf(client, step);
+    if (merges && hasStatus(error, 400, 422)) await throwSchemaErrors(client, step);
     throw error;
   });
 }
 
-/** Apply can't key a list with repeats, stumbles over nulls and over older versions, and keeps defaults that clash. */
+/**
+ * Checks whether an error may be a limitation of server-side apply. It can't handle lists with duplicate keys, fails on
+ * some nulls and older API versions, and keeps defaults that clash with the template.
+ */
 function mayBeLimitOfApply(error: unknown): boolean {
   if (!hasStatus(error, 422, 500)) return false;
   return mistakesIn(error).length === 0 && !isWebhookDown(error) && !isAboutImmutableField(error);
 }
 
-/** An apply names a mistyped field more exactly than a patch does. */
-async function throwMistakesOf(client: Client, step: Step): Promise<void> {
+/** Throws the schema errors of a dry-run apply, which identifies a mistyped field more precisely than a patch does. */
+async function throwSchemaErrors(client: Client, step: Step): Promise<void> {
   await client.apply(step, step.body, { dryRun: true, metadataOnly: true }).catch((error: unknown) => {
     if (error instanceof ApiError && mistakesIn(error).length > 0) throw error;
   });
 }
 
-/** What stays of others may clash with the template, as a default `emptyDir` does with a volume's new source. */
+/**
+ * Writes the object as merged on the client. If the server rejects it, retries without the leftover fields that clash
+ * with the template, such as a defaulted `emptyDir` on a volume that now has another source.
+ */
 async function overwrite(client: Client, step: Step, live: StoredObject, options: ApplyOptions): Promise<StoredObject> {
   const { resourceVersion = live.metadata.resourceVersion } = options;
   let clearing: Clearing | undefined = NO_CLEARING;
@@ -78,8 +84,11 @@ async function overwrite(client: Client, step: Step, live: StoredObject, options
   }
 }
 
-/** A patch makes davit the owner of only what it changed, and the next run tells drift by what davit owns. */
-async function claim(client: Client, step: Step, stored: StoredObject): Promise<StoredObject> {
+/**
+ * Applies the written fields again, to own all of them. A patch only makes davit the manager of the fields that it
+ * changed, and the next run detects drift from the fields that davit owns.
+ */
+async function takeFieldOwnership(client: Client, step: Step, stored: StoredObject): Promise<StoredObject> {
   const body = withValueAt(claimFor(step, stored), ['metadata', 'uid'], stored.metadata.uid);
   return client.apply(step, body).catch((error: unknown) => {
     if (!mayBeLimitOfApply(error)) throw error;

@@ -14,15 +14,15 @@ import { put } from './replace.ts';
 const DRY = { dryRun: true, metadataOnly: true };
 
 /**
- * Asks the server whether it would accept the step's write. Gives the result, where one can be had. Unless it is an
- * update's and is asked for `inFull`, that may be only its metadata.
+ * Dry-runs the step's write, and returns the resulting object if there is one. That may have only metadata, unless the
+ * write is an update and `inFull` is set.
  */
 export async function dryRun(client: Client, step: Step, { inFull = false } = {}): Promise<StoredObject | undefined> {
   const { write, body, live } = step;
   if (live === undefined) return applyStep(client, step, DRY);
   switch (write) {
     case 'apply': {
-      // Until the handover, an apply keeps fields that the real one will remove.
+      // Before field ownership is transferred, a dry-run apply keeps fields that the real one will remove.
       const merges = needsMerge(step, live) || (inFull && transferPatch(step, live)?.managedFields !== undefined);
       return applyStep(client, step, { dryRun: true, metadataOnly: !inFull, merges });
     }
@@ -32,14 +32,21 @@ export async function dryRun(client: Client, step: Step, { inFull = false } = {}
       return client.patch(step, { metadata: ownMetadataPatch(body, live) }, DRY);
     case 'recreate':
     case 'apply-or-recreate':
-      return dryRunSuccessor(client, step, live);
+      return dryRunReplacement(client, step, live);
     case 'none':
       return live;
   }
 }
 
-/** The server takes a Service's ports before it validates the rest, so a refusal for a port can hide a mistake. */
-export async function dryRunBeside(client: Client, step: Step, blockers: readonly LiveObject[]): Promise<void> {
+/**
+ * Dry-runs the step without the values that `blockers` hold, such as node ports, and throws if a field is invalid. The
+ * server allocates a Service's ports before it validates the rest, so a port conflict can hide another error.
+ */
+export async function dryRunWithoutBlockers(
+  client: Client,
+  step: Step,
+  blockers: readonly LiveObject[],
+): Promise<void> {
   const body = blockers.reduce((rest, { object }) => withoutAllocationsOf(object, rest), step.body);
   if (body === step.body) return;
   await dryRun(client, { ...step, body }).catch((error: unknown) => {
@@ -47,9 +54,9 @@ export async function dryRunBeside(client: Client, step: Step, blockers: readonl
   });
 }
 
-/** The old object is deleted on the strength of this, so it has to pass both as a new object and as an apply. */
-async function dryRunSuccessor(client: Client, step: Step, live: StoredObject): Promise<StoredObject | undefined> {
-  // Only an apply needs the right to patch, and it names mistyped fields best. Its other refusals are about the old object.
+/** Dry-runs a replacement, both as a create and as an apply. The old object is deleted if this passes. */
+async function dryRunReplacement(client: Client, step: Step, live: StoredObject): Promise<StoredObject | undefined> {
+  // The apply checks the `patch` permission, and reports mistyped fields best. Its other errors concern the old object.
   const asApply = client
     .apply(step, step.body, { dryRun: true, metadataOnly: !step.mayBeUnchanged })
     .catch((error: unknown): undefined => {
@@ -60,14 +67,15 @@ async function dryRunSuccessor(client: Client, step: Step, live: StoredObject): 
   return step.mayBeUnchanged ? asApply : undefined;
 }
 
-/** The server validates a new object first, and only then finds its name taken. */
+/** Dry-runs a create. A 409 counts as success, because the server validates the object before it checks the name. */
 async function dryRunCreation(client: Client, step: Step, live: StoredObject): Promise<undefined> {
   try {
     await client.create(step, withoutAllocationsOf(live, step.body), DRY).catch(ignoring(409));
   } catch (error) {
-    // Quotas are checked last, so all else has passed. The old object frees its place in a count of objects, but it
-    // may not free as much of an amount as the new one asks for.
-    const [, requested] = (hasStatus(error, 403) && /exceeded quota: .* requested: (\S+)/.exec(error.message)) || [];
+    // Quotas are checked last, so everything else has passed. Deleting the old object frees its share of an object
+    // count quota, but may free less CPU, memory or storage than the new one requests.
+    if (!hasStatus(error, 403)) throw error;
+    const requested = /exceeded quota: .* requested: (\S+)/.exec(error.message)?.[1];
     if (requested === undefined || /cpu|memory|storage|hugepages|requests\.|limits\./.test(requested)) throw error;
   }
   return undefined;

@@ -10,8 +10,8 @@ import { retryingConflicts } from '../kube/retry-on-conflict.ts';
 export const ONLY_IF_ABSENT = '1';
 
 /**
- * Makes the write by which an object joins the release, on condition that it is still absent, or still `seen`. Each
- * release has a lock of its own, so another may be creating or adopting the same object at this very moment.
+ * Makes the write that adds an object to the release, provided that the object is still absent, or unchanged from
+ * `seen`. Each release has its own lock, so another may be creating or adopting the same object at the same time.
  */
 export function writeUnlessTaken(
   client: Client,
@@ -22,18 +22,24 @@ export function writeUnlessTaken(
     const current = isRetry ? await client.get(step, { metadataOnly: true }) : seen;
     if (current === undefined) return write(ONLY_IF_ABSENT);
     refuseIfTaken(step, current, policy);
-    // If it is a member by now, the conflict was with this run's own write, repeated after its answer was lost.
+    // If it is already a member, the conflict was with this run's own write, retried after a lost response.
     return write(isMember({ ...step, object: current }, policy.release) ? undefined : current.metadata.resourceVersion);
   });
 }
 
-/** Throws if the object has got an owner since the plan was made. `--adopt` can't have meant a release that came later. */
+/** Throws if another release or tool has taken the object since planning. --adopt overrides this only for a tool. */
 export function refuseIfTaken(step: Step, current: StoredObject, { release, adopt }: Policy): void {
   const live = { ...step, object: current };
-  const rival = otherManagerOf(live, release);
-  if (rival === undefined || rival === (step.live && otherManagerOf({ ...step, object: step.live }, release))) return;
+  const otherManager = otherManagerOf(live, release);
+  if (
+    otherManager === undefined ||
+    otherManager === (step.live && otherManagerOf({ ...step, object: step.live }, release))
+  )
+    return;
   if (adopt && releaseOf(live) === undefined) return;
-  throw new ClusterError(`${rival} has taken it during this deploy. Only one of the two can have it in its templates.`);
+  throw new ClusterError(
+    `${otherManager} has taken it during this deploy. Remove it from the templates of one of the two.`,
+  );
 }
 
 export function withResourceVersion(body: KubeObject, resourceVersion: string | undefined): KubeObject {

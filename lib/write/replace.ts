@@ -15,7 +15,7 @@ import {
 import { applyStep } from './apply.ts';
 import { retryingConflicts } from '../kube/retry-on-conflict.ts';
 
-/** The `replace` method: a PUT that keeps what others have attached to the object. */
+/** Writes a step with the `replace` method: a PUT that preserves finalizers, ownerReferences and others' keep marks. */
 export function put(
   client: Client,
   step: Step,
@@ -42,7 +42,7 @@ function replacementFor(body: KubeObject, live: StoredObject): KubeObject {
     ownerReferences: [...owners.values()],
     managedFields: withoutHandEditsOfPodTemplate(live),
   };
-  // A PUT without a count would reset it, whatever an autoscaler has chosen.
+  // A PUT without `spec.replicas` would reset the value that an autoscaler has set.
   const replicas = valueAt(body, 'spec', 'replicas') ?? valueAt(live, 'spec', 'replicas');
   // Where a kind has no status subresource, a PUT without the status would erase it.
   return withValueAt({ ...body, metadata, status: live.status }, ['spec', 'replicas'], replicas);

@@ -5,20 +5,22 @@ import { possibleBlockersOf } from '../plan/prune/prune-first.ts';
 import type { Removal, Step } from '../plan/types.ts';
 import { retry, TRY_AGAIN } from '../util/retry.ts';
 
-/** The server's own caches lag: a CRD is Established before its new schema is in force, for one. */
+/**
+ * How long to allow for the server's caches to catch up. For example, a CRD is Established before its schema applies.
+ */
 const SETTLE_SECONDS = 10;
 const MAX_DELAY_MS = 1000;
 
 interface RetryPolicy {
   /** Steps that have been written, or are being written. */
   readonly prerequisites: readonly Step[];
-  /** What has been pruned to make room. A quota, a port or a webhook's cache is a moment behind. */
+  /** Objects that were pruned to make room. Quotas, port allocations and webhook caches take a moment to notice. */
   readonly prunedFirst: readonly Removal[];
   readonly waitsForWebhooks: boolean;
   readonly signal: AbortSignal;
 }
 
-/** Repeats a request while the server refuses it for a reason that is about to pass. */
+/** Retries a request while the server rejects it for a reason that is expected to clear shortly. */
 export function retryingAdmission<Result>(
   step: Step,
   { prerequisites, prunedFirst, waitsForWebhooks, signal }: RetryPolicy,
@@ -31,7 +33,7 @@ export function retryingAdmission<Result>(
     if (waitsForWebhooks && isWebhookDown(error)) {
       if (seconds >= step.timeoutSeconds) throw new TimeoutError(`after ${step.timeoutSeconds}s: ${error.message}`);
     } else if (possibleBlockersOf(step, error, prunedFirst).length > 0) {
-      // The old object is gone, so giving up means an outage.
+      // Retry for the step's whole timeout: the old object is already deleted, so giving up means an outage.
       if (seconds >= step.timeoutSeconds) throw error;
     } else if (seconds >= SETTLE_SECONDS || prerequisitesFor(step, error, prerequisites).length === 0) {
       throw error;

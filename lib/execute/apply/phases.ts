@@ -3,38 +3,41 @@ import type { Plan, Step } from '../../plan/types.ts';
 import { isEarly } from '../../plan/apply/steps.ts';
 import { groupBy } from '../../util/group-by.ts';
 import { hasPassed } from '../outcome.ts';
-import { PhaseRunner, type Writing } from './phase-runner.ts';
+import { PhaseRunner, type PhaseHooks } from './phase-runner.ts';
 import type { ExecutionContext } from '../context.ts';
 
-/** Writes the phases in order, and gives every object's verdict. A failure stops everything after it. */
-export async function runPhases(context: ExecutionContext, plan: Plan, writing: Writing): Promise<ObjectResult[]> {
-  const progress = new PhaseRunner(context, plan, writing);
+/** Writes the phases in order, and returns every object's result. After a failure, no later phase is started. */
+export async function runPhases(context: ExecutionContext, plan: Plan, hooks: PhaseHooks): Promise<ObjectResult[]> {
+  const runner = new PhaseRunner(context, plan, hooks);
   const stages = groupBy(plan.steps, (step) => (isEarly(step) ? 'early-phases' : 'main-phases'));
   for (const [stage, steps] of stages) {
-    if (progress.hasFailure) break;
+    if (runner.hasFailure) break;
     context.emit({ type: 'stage', stage, objects: steps.length });
-    await writePhases(context, progress, steps);
+    await writePhases(context, runner, steps);
   }
-  if (!progress.hasFailure) context.emit({ type: 'stage', stage: 'verify' });
-  const results = await progress.finish();
+  if (!runner.hasFailure) context.emit({ type: 'stage', stage: 'verify' });
+  const results = await runner.finish();
   if (!results.every(hasPassed) || !results.some(({ written }) => written)) return results;
-  writing.onPassed();
-  await progress.recheck();
-  return progress.finish();
+  hooks.onPassed();
+  await runner.recheck();
+  return runner.finish();
 }
 
-async function writePhases({ emit }: ExecutionContext, progress: PhaseRunner, all: readonly Step[]): Promise<void> {
+async function writePhases({ emit }: ExecutionContext, runner: PhaseRunner, all: readonly Step[]): Promise<void> {
   for (const [phase, steps] of groupBy(all, (step) => step.phase)) {
     const writes = steps.filter(({ action }) => action !== 'none').length;
+    // A phase that is set by an annotation starts only when everything before it has passed.
     if (steps.some(({ settings }) => settings.phase !== undefined)) {
-      await progress.verdictsOf();
-      if (writes > 0 && !progress.hasFailure) await progress.recheck();
+      await runner.waitForVerdicts();
+      if (writes > 0 && !runner.hasFailure) await runner.recheck();
     }
-    if (progress.hasFailure) return;
+    if (runner.hasFailure) return;
     if (writes > 0) emit({ type: 'phase', phase, writes });
-    const opened = await progress.open(phase);
-    await progress.start(opened);
-    const postponed = await progress.startPostponed(phase);
-    await progress.verdictsOf([...opened, ...postponed].filter(({ waitUntil }) => waitUntil === 'before-next-phase'));
+    const prepared = await runner.preparePhase(phase);
+    await runner.start(prepared);
+    const postponed = await runner.startPostponed(phase);
+    await runner.waitForVerdicts(
+      [...prepared, ...postponed].filter(({ waitUntil }) => waitUntil === 'before-next-phase'),
+    );
   }
 }

@@ -9,9 +9,9 @@ import { applyStep } from '../../write/apply.ts';
 import type { ExecutionContext } from '../context.ts';
 import { remove, reread } from '../prune/delete.ts';
 
-/** Twice the time that a pod gets to end, by default. */
+/** How long a stopped run waits to finish a replacement: twice a pod's default termination grace period. */
 const FINISHING_SECONDS = 60;
-/** A run's watches end when it is stopped. */
+/** A stopped run has to poll, because its watches have ended. */
 const POLL_MS = 250;
 
 interface Replacement {
@@ -30,31 +30,37 @@ export async function recreate(
   if (loss) throw new ClusterError(`it was not replaced, because ${loss}`);
   let mayBeDeleted = false;
   const checkBeforeDelete = (current: LiveObject): string | undefined => {
-    const objection = objectionToRecreating(step, current, policy);
-    mayBeDeleted = objection === undefined;
-    return objection;
+    const reason = objectionToRecreating(step, current, policy);
+    mayBeDeleted = reason === undefined;
+    return reason;
   };
   try {
-    // In the foreground, since the successor must not meet the old one's pods.
+    // Use foreground deletion, so that the old object's pods are gone before the new object is created.
     const deletion = { timeoutSeconds: step.timeoutSeconds, propagation: 'Foreground', checkBeforeDelete } as const;
-    const objection = await remove(context, { ...step, object: old }, deletion);
-    if (objection) throw new ClusterError(`it was not replaced, because ${objection}`);
+    const reason = await remove(context, { ...step, object: old }, deletion);
+    if (reason) throw new ClusterError(`it was not replaced, because ${reason}`);
     return await create();
   } catch (error) {
     if (!mayBeDeleted) throw error;
-    // A lost lock aborts the run too, with a ClusterError. And whoever stops a run wants no task to start.
+    // Finish the replacement only if the user stopped the run, and never start a task then. A lost lock aborts the
+    // signal too, but with a ClusterError.
     const isStopped = error === context.signal.reason && !(error instanceof ClusterError);
-    const successor = isStopped && !step.isTask && (await finish(context, step, old).catch(() => undefined));
-    if (successor === 'untouched') throw error;
-    if (successor) return successor;
-    const message = `${nameOf(step.id)} may be deleted, and its successor is not created. Deploy again to create it.`;
+    if (isStopped && !step.isTask) {
+      const replacement = await finishReplacing(context, step, old).catch(() => undefined);
+      if (replacement === 'untouched') throw error;
+      if (replacement) return replacement;
+    }
+    const message = `${nameOf(step.id)} may have been deleted, and was not recreated. Deploy again to create it.`;
     context.emit({ type: 'warning', message });
     throw error;
   }
 }
 
-/** To stop between the two halves would turn a cancelled job into an outage. */
-async function finish(
+/**
+ * Creates the new object after the run was stopped, since stopping between the delete and the create would cause an
+ * outage. Returns 'untouched' if the old object was never deleted, and undefined if it is not gone in time.
+ */
+async function finishReplacing(
   context: ExecutionContext,
   step: Step,
   old: StoredObject,
@@ -66,7 +72,7 @@ async function finish(
     if (!isTerminating(live.object)) return 'untouched';
     context.emit({
       type: 'warning',
-      message: `${nameOf(step.id)} is being deleted, so its successor is still created.`,
+      message: `${nameOf(step.id)} is already being deleted. Waiting to recreate it before stopping.`,
     });
     return Date.now() < deadline ? TRY_AGAIN : undefined;
   });

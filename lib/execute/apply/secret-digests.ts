@@ -6,7 +6,10 @@ import { failureFrom } from '../../session.ts';
 import { mapConcurrently } from '../../util/concurrency.ts';
 import type { ExecutionContext } from '../context.ts';
 
-/** Migrates the digests that davit 0.2 put on Secrets. Only that annotation changes, so it is not reported as an update. */
+/**
+ * Replaces the digest annotation that davit 0.2 put on Secrets, which was computed from their values. Nothing else
+ * changes, so this is not reported as an update.
+ */
 export async function replaceExposingDigests(context: ExecutionContext, plan: Plan): Promise<void> {
   await mapConcurrently(exposedSecrets(plan), async ({ secret, digest }) => {
     try {

@@ -7,18 +7,18 @@ import { type StoredObject, valueAt } from '../../resource/object.ts';
 import type { Session } from '../../session.ts';
 import { applyStep } from '../../write/apply.ts';
 
-/** Longer than any request is retried. */
-const LASTING_SECONDS = 300;
-/** The server replays the past at once. */
+/** A TTL of this length outlasts the retries of any request. */
+const SAFE_TTL_SECONDS = 300;
+/** A short watch is enough, because the server sends past events immediately. */
 const REPLAY_SECONDS = 1;
 
-/** Whether a Job can end and be cleaned up between two attempts at creating it, so that the second would run it again. */
+/** Checks whether a Job could finish and be deleted between two attempts to create it, and so be run twice. */
 export function isShortTtlJob({ isTask, body }: Step): boolean {
   const ttl = valueAt(body, 'spec', 'ttlSecondsAfterFinished');
-  return isTask && typeof ttl === 'number' && ttl < LASTING_SECONDS;
+  return isTask && typeof ttl === 'number' && ttl < SAFE_TTL_SECONDS;
 }
 
-/** Creates it, and retries only if the server's history shows that no earlier attempt has landed. */
+/** Creates the Job. A failed request is retried only if a watch from before it shows that the Job was not created. */
 export async function createOnce(
   { client, signal }: Session,
   step: Step,
@@ -36,7 +36,7 @@ export async function createOnce(
     const found = (await replay().catch(ignoring(410))) ?? (await client.get(step));
     if (found) return found === 'none' ? undefined : found;
     throw new ClusterError(
-      "it may have run and been cleaned up while the server was out of reach, so it isn't run again",
+      "it may have run and been cleaned up while the server was unreachable, so it isn't run again",
     );
   };
   return applyStep(client, step, { resourceVersion, findLanded });

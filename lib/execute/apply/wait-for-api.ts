@@ -5,10 +5,10 @@ import { kindKey } from '../../resource/identity.ts';
 import type { Session } from '../../session.ts';
 import { retry, TRY_AGAIN } from '../../util/retry.ts';
 
-/** Discovery can't be watched, and CRDs take rights that a deploy need not have. */
+/** Polls, because discovery can't be watched, and watching CRDs needs permissions that the user may not have. */
 const POLL_MS = 250;
 
-/** Waits until an operator has installed the kinds of these steps, and returns the steps with their real APIs. */
+/** Waits until the server serves the kinds of these steps, and returns the steps with their APIs from discovery. */
 export function waitForApis(
   { client, signal, emit }: Session,
   steps: readonly Step[],
@@ -24,7 +24,7 @@ export function waitForApis(
     if (!absent) return steps.map((step, index) => stepOnceServed(step, apis[index] ?? step.api, policy));
     const kind = `${absent.id.kind} in ${absent.body.apiVersion}`;
     if (Date.now() >= deadline) throw new TimeoutError(`after ${timeoutSeconds}s: the server has no ${kind}`);
-    emit({ type: 'warning', message: `Waiting for the server to have ${kind}.` });
+    emit({ type: 'warning', message: `Waiting for the server to serve ${kind}.` });
     return TRY_AGAIN;
   });
 }

@@ -20,7 +20,7 @@ import { put } from '../../write/replace.ts';
 import type { ExecutionContext } from '../context.ts';
 import { retryingAdmission } from '../../write/retry-admission.ts';
 
-/** Makes the function that carries out one step of this plan, and gives the object as the server stored it. */
+/** Returns a function that writes one step of this plan, and returns the object as the server stored it. */
 export function writer(context: ExecutionContext, plan: Plan): (step: Step) => Promise<StoredObject> {
   const { client } = context;
   const { policy } = plan;
@@ -43,10 +43,11 @@ export function writer(context: ExecutionContext, plan: Plan): (step: Step) => P
         isShortTtlJob(step) ? createOnce(context, step, resourceVersion) : applyStep(client, step, { resourceVersion }),
       ),
     );
-    return (step.settings.ignoredFields && (await transferOwnership(step, stored))) ?? stored;
+    if (!step.settings.ignoredFields) return stored;
+    return (await transferOwnership(step, stored)) ?? stored;
   };
 
-  /** Gives the object as it is afterwards. */
+  /** Transfers field ownership in managedFields, if the step needs that. Returns the object as it is afterwards. */
   const transferOwnership = (step: Step, object: StoredObject): Promise<StoredObject | undefined> =>
     retryingConflicts(async (isRetry) => {
       const current = isRetry ? (await reread(context, { ...step, object }))?.object : object;
@@ -83,7 +84,7 @@ export function writer(context: ExecutionContext, plan: Plan): (step: Step) => P
 
   return async (step) => {
     const stored = await write(step);
-    // The server accepts a write to an object that is on its way out.
+    // The server accepts writes to a terminating object, so a successful write doesn't mean that it will stay.
     if (isTerminating(stored)) throw new ClusterError('someone deleted it during the deploy');
     return stored;
   };

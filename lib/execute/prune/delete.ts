@@ -10,32 +10,33 @@ import type { Session } from '../../session.ts';
 import { mapConcurrently } from '../../util/concurrency.ts';
 import type { ExecutionContext } from '../context.ts';
 
-interface Deletion<Objection> {
+interface Deletion<Reason> {
   readonly timeoutSeconds: number;
   readonly propagation: 'Background' | 'Foreground';
-  /** Has the last word, on the very version of the object that would be deleted. */
-  readonly checkBeforeDelete: (current: LiveObject) => Objection | undefined;
-  /** To take off first, so that no controller gets to run them. */
+  /** Checks the exact version of the object that is about to be deleted. Returning a value prevents the deletion. */
+  readonly checkBeforeDelete: (current: LiveObject) => Reason | undefined;
+  /** Finalizers to remove before the deletion, so that their controllers don't run them. */
   readonly finalizers?: readonly string[];
 }
 
 /**
- * The one place where a member or a target is deleted. It waits for a running task to end, deletes only the version
- * that was judged, and waits until the object is gone. Gives the objection, if there was one.
+ * Deletes a member or a Retirement's target. It waits for a running task to finish, deletes only the version that
+ * `checkBeforeDelete` accepted, and waits until the object is gone. If that check prevents the deletion, its result is
+ * returned. Pruning, replacing and undoing all delete through this function.
  */
-export function remove<Objection>(
+export function remove<Reason>(
   context: ExecutionContext,
   target: LiveObject,
-  deletion: Deletion<Objection>,
-): Promise<Objection | undefined> {
+  deletion: Deletion<Reason>,
+): Promise<Reason | undefined> {
   const waitOptions = { timeoutSeconds: deletion.timeoutSeconds, signal: context.signal };
   return retryingConflicts(async (isRetry) => {
     const live = isRetry ? await reread(context, target) : target;
     if (live === undefined) return undefined;
-    const resting = await untilAtRest(context, live, waitOptions);
-    const objection = deletion.checkBeforeDelete(resting);
-    if (objection !== undefined) return objection;
-    const current = await withoutFinalizers(context, resting, deletion.finalizers ?? []);
+    const idle = await untilAtRest(context, live, waitOptions);
+    const reason = deletion.checkBeforeDelete(idle);
+    if (reason !== undefined) return reason;
+    const current = await withoutFinalizers(context, idle, deletion.finalizers ?? []);
     context.checkMayWrite();
     const remains = isTerminating(current.object)
       ? current.object
@@ -45,7 +46,7 @@ export function remove<Objection>(
   });
 }
 
-/** Deletes pods for their controller to replace. A successor has the same name, so each goes by its uid. */
+/** Deletes pods so that their controller replaces them. It deletes by uid, because a replacement has the same name. */
 export async function removePods({ client, signal }: Session, pods: readonly StoredObject[]): Promise<void> {
   await mapConcurrently(pods, async (pod) => {
     signal.throwIfAborted();
@@ -66,15 +67,15 @@ async function withoutFinalizers(
   return object ? { ...live, object } : live;
 }
 
-/** The object as it is now, or nothing if it is gone, whether or not another has taken its name. */
+/** Reads an object again. Returns undefined if it has been deleted, even if a new object has the same name. */
 export async function reread({ client }: ExecutionContext, live: LiveObject): Promise<LiveObject | undefined> {
   const object = await client.get(live);
   return object?.metadata.uid === live.object.metadata.uid ? liveObject(live.api, object) : undefined;
 }
 
-/** Makes the function that deletes a pod which holds up its StatefulSet's rollout. */
+/** Returns a function that deletes a pod that blocks its StatefulSet's rollout. */
 export function blockerRemover(session: Session): Observer['removeBlocker'] {
-  // Once for each name, since a controller may bring the pod back in its old revision.
+  // Delete each pod name only once, because the controller may recreate the pod at its old revision.
   const tried = new Set<string>();
   return (set, pod) => {
     const key = `${identityKey(set)} ${pod.metadata.name}`;

@@ -9,17 +9,20 @@ import { failureFrom, type Session } from '../../session.ts';
 import { mapConcurrently } from '../../util/concurrency.ts';
 import { retry, TRY_AGAIN } from '../../util/retry.ts';
 
-/** A watch would outlive the right to start it, and can't tell that the right is gone. */
+/** Polls, because an open watch keeps working after its permission is revoked, and so can't detect that. */
 const POLL_MS = 50;
 
-/** Those of the removals whose deletion would lock this run out. */
+/** Returns the removals whose deletion would revoke this run's own access to the cluster. */
 export async function findOwnAccess({ client }: Session, removals: readonly Removal[]): Promise<Removal[]> {
   return removals.some(mayGrantAccess) ? ownAccessAmong(removals, await currentUser(client)) : [];
 }
 
-/** Does all that can be done under the lock: it checks each deletion in a dry run, and ties the objects together. */
+/**
+ * Prepares the deletion of the run's own access while the lock is still held. It dry-runs each deletion, and adds
+ * ownerReferences so that one request deletes a whole group, through the garbage collector.
+ */
 export async function prepareOwnAccess({ client }: Session, access: readonly Removal[]): Promise<void> {
-  // With the version that was judged, so that nothing goes that has been marked to be kept since.
+  // The resourceVersion is a precondition, so this fails if an object has got a keep mark since it was evaluated.
   await mapConcurrently(access, (removal) => client.delete(removal, 'Background', { dryRun: true }));
   for (const [{ id, api, object }, ...dependents] of deletionGroupsOf(access)) {
     const ownerReferences = [{ apiVersion: apiVersionOf(api), kind: id.kind, name: id.name, uid: object.metadata.uid }];
@@ -40,7 +43,9 @@ export async function removeOwnAccess(session: Session, access: readonly Removal
   for (const group of deletionGroupsOf(access)) {
     try {
       await session.client.delete(group[0], 'Background');
-      const waits = group.map((each) => untilOutOfSight(session, each).catch((error: unknown) => failure(each, error)));
+      const waits = group.map((each) =>
+        untilGoneOrForbidden(session, each).catch((error: unknown) => failure(each, error)),
+      );
       results.push(...(await Promise.all(waits)));
     } catch (error) {
       results.push(...group.map((each) => failure(each, error)));
@@ -49,7 +54,7 @@ export async function removeOwnAccess(session: Session, access: readonly Removal
   return results;
 }
 
-function untilOutOfSight({ client, signal }: Session, removal: Removal): Promise<RemovalResult> {
+function untilGoneOrForbidden({ client, signal }: Session, removal: Removal): Promise<RemovalResult> {
   const { id, object, timeoutSeconds } = removal;
   const deadline = Date.now() + timeoutSeconds * 1000;
   return retry<RemovalResult>({ delayMs: POLL_MS, maxDelayMs: 1000, signal }, async () => {
@@ -58,7 +63,7 @@ function untilOutOfSight({ client, signal }: Session, removal: Removal): Promise
       if (current?.metadata.uid !== object.metadata.uid) return { id, fate: 'pruned', detail: removal.reason };
     } catch (error) {
       if (!hasStatus(error, 401, 403)) throw error;
-      return { id, fate: 'pruned', detail: "it was this run's own access, so davit could not watch it go" };
+      return { id, fate: 'pruned', detail: "it granted this run's access, so davit could not confirm the deletion" };
     }
     if (Date.now() >= deadline) throw new TimeoutError(`it is still being deleted after ${timeoutSeconds}s`);
     return TRY_AGAIN;

@@ -21,19 +21,29 @@ import { isSettled } from '../outcome.ts';
 import { remove, reread } from './delete.ts';
 import { findOwnAccess, prepareOwnAccess } from './own-access.ts';
 
-/** Judges an object that has changed since its phase was judged. */
-type JudgeAgain = (removal: Removal) => Decision;
+/** Evaluates the guards again for an object that has changed since its phase was evaluated. */
+type Reevaluate = (removal: Removal) => Decision;
 
-const UNDELETED = { retain: 'retained', 'let-go': 'let-go', waiting: 'waiting', unknown: 'failed' } as const;
+/** The fate that is reported once each decision has been carried out. */
+const REPORTED_FATES = {
+  prune: 'pruned',
+  retain: 'retained',
+  'let-go': 'let-go',
+  waiting: 'waiting',
+  unknown: 'failed',
+} as const;
 
-/** Removes what has left the templates: never more than the plan says, and less if the facts have changed. */
+/**
+ * Deletes the objects that are no longer in the templates. It evaluates the guards again just before deleting, so it
+ * may delete less than the plan says, but never more.
+ */
 export class Pruner {
   readonly #context: ExecutionContext;
   readonly #plan: Plan;
   readonly #candidateKeys: ReadonlySet<string>;
   readonly #runCachedLookups: ReturnType<typeof cachedLookups>;
   readonly #results = new Map<string, RemovalResult>();
-  readonly #cleared = new Map<EarlierTask, Promise<void>>();
+  readonly #taskWaits = new Map<EarlierTask, Promise<void>>();
 
   constructor(context: ExecutionContext, plan: Plan) {
     this.#context = context;
@@ -42,7 +52,7 @@ export class Pruner {
     this.#candidateKeys = new Set(plan.removals.map(({ id }) => identityKey(id)));
   }
 
-  /** Gives the Retirements' targets their patches. False if one of them could not get it. */
+  /** Applies each Retirement's `prepare` patch to its targets. Returns whether all of the patches succeeded. */
   async prepare(): Promise<boolean> {
     const results = await mapConcurrently(unprepared(this.#plan.removals), async (target) => {
       try {
@@ -51,47 +61,52 @@ export class Pruner {
         this.#context.emit({ type: 'prepared', id: target.id, retirement: target.retirement?.name ?? '' });
         return true;
       } catch (error) {
-        this.#record(this.#setback(target, error));
+        this.#record(this.#failureResult(target, error));
         return false;
       }
     });
     return results.every(Boolean);
   }
 
-  /** Waits for the tasks of earlier deploys that must have ended before this step is written. */
-  async clearTasksBefore(step: Step): Promise<void> {
+  /** Waits for the tasks of earlier deploys that must finish before this step is written. */
+  async waitForEarlierTasks(step: Step): Promise<void> {
     const tasks = this.#plan.earlierTasks.filter(({ phase }) => step.isTask || phase < step.phase);
-    for (const task of tasks) if (!this.#cleared.has(task)) this.#cleared.set(task, this.#clear(task));
-    await Promise.all(tasks.flatMap((task) => this.#cleared.get(task) ?? []));
+    for (const task of tasks) if (!this.#taskWaits.has(task)) this.#taskWaits.set(task, this.#waitForTask(task));
+    await Promise.all(tasks.flatMap((task) => this.#taskWaits.get(task) ?? []));
   }
 
-  /** Prunes what is in the way of this phase's writes. Gives whether all of it has gone. */
+  /** Prunes the objects that block this phase's writes. Returns whether all of them were deleted. */
   async pruneBefore(phase: number): Promise<boolean> {
     const { client, discovery } = this.#context;
     const blockers = this.#pending().filter(({ earlyPhase }) => earlyPhase === phase);
     if (blockers.length === 0) return true;
     const unwritten = this.#plan.steps.filter((step) => step.phase >= phase && step.action !== 'none');
-    // The prune itself must not get these facts, which are from before the deploy's writes.
+    // Use a separate cache: the final prune must not reuse lists from before the deploy's writes.
     const runCachedLookups = cachedLookups(client, discovery);
-    const { judged, judgeAgain } = await this.#judgeAfresh(blockers, runCachedLookups, this.#pending(), unwritten);
-    const results = await this.#carryOutAll(judged, judgeAgain);
+    const { evaluated, reevaluate } = await this.#evaluateNow(blockers, runCachedLookups, this.#pending(), unwritten);
+    const results = await this.#carryOutAll(evaluated, reevaluate);
     return results.every(({ fate }) => fate === 'pruned');
   }
 
-  /** Starts the lists that the prune is judged on. They are used only if it follows within a moment. */
-  lookAhead(): void {
-    const going = this.#pending().filter(({ fate }) => fate === 'prune');
-    if (going.length > 0) this.#runCachedLookups(going.flatMap(lookupsFor)).catch(() => {});
+  /**
+   * Requests the lists that the guards will need. They are used only if the prune starts while they are still cached.
+   */
+  prefetchLookups(): void {
+    const toDelete = this.#pending().filter(({ fate }) => fate === 'prune');
+    if (toDelete.length > 0) this.#runCachedLookups(toDelete.flatMap(lookupsFor)).catch(() => {});
   }
 
-  /** Prunes, but leaves out what this run needs to write the record. That is made ready for deletion, and returned. */
+  /**
+   * Prunes everything except the objects that grant this run its access, which it still needs to write the record.
+   * Those are prepared for deletion, and returned.
+   */
   async pruneAllButOwnAccess(): Promise<Removal[]> {
     const pending = this.#pending().filter(({ fate, retirement }) => fate === 'prune' && !retirement);
     let access: Removal[] = [];
     try {
       access = await findOwnAccess(this.#context, pending);
     } catch (error) {
-      for (const removal of pending.filter(mayGrantAccess)) this.#record(this.#setback(removal, error));
+      for (const removal of pending.filter(mayGrantAccess)) this.#record(this.#failureResult(removal, error));
       return [];
     }
     const isComplete = await this.prune(new Set(access));
@@ -99,8 +114,8 @@ export class Pruner {
   }
 
   /**
-   * In reverse phase order. A phase that leaves something stuck is the last, since its operator may be in the next.
-   * Gives whether it got through all of them.
+   * Prunes in reverse phase order, and returns whether every phase completed. It stops after a phase in which a
+   * deletion failed or is stuck, because the next phase may delete the operator that has to finish it.
    */
   async prune(except: ReadonlySet<Removal> = new Set()): Promise<boolean> {
     const pending = this.#pending();
@@ -111,8 +126,8 @@ export class Pruner {
       ({ phase }) => phase,
     );
     for (const [, removals] of [...phases].sort(([a], [b]) => b - a)) {
-      const { judged, judgeAgain } = await this.#judgeAfresh(removals);
-      const results = await this.#carryOutAll(judged, judgeAgain);
+      const { evaluated, reevaluate } = await this.#evaluateNow(removals);
+      const results = await this.#carryOutAll(evaluated, reevaluate);
       if (!results.every(isSettled)) return false;
     }
     return true;
@@ -124,36 +139,43 @@ export class Pruner {
     );
   }
 
-  /** A leaving task that never started goes now, or it might start alongside its successor. */
-  async #clear(task: EarlierTask): Promise<void> {
+  /**
+   * Waits for an earlier deploy's task to finish. If the task is leaving and never started, it is deleted now, so that
+   * it can't start alongside the new one.
+   */
+  async #waitForTask(task: EarlierTask): Promise<void> {
     const { client, discovery, signal } = this.#context;
     const { hasStarted } = await untilAtRest(this.#context, task, { timeoutSeconds: task.timeoutSeconds, signal });
     const removal = this.#plan.removals.find(({ id }) => identityKey(id) === identityKey(task.id));
     if (hasStarted || removal?.fate !== 'prune') return;
-    // The prune itself must not get these facts, which are from before the deploy's writes.
-    const { judged, judgeAgain } = await this.#judgeAfresh([removal], cachedLookups(client, discovery), [removal]);
-    for (const each of judged) this.#record(await this.#carryOut(each, judgeAgain));
+    // Use a separate cache: the final prune must not reuse lists from before the deploy's writes.
+    const { evaluated, reevaluate } = await this.#evaluateNow([removal], cachedLookups(client, discovery), [removal]);
+    for (const each of evaluated) this.#record(await this.#carryOut(each, reevaluate));
   }
 
+  /** Returns the planned removals that have no result yet. */
   #pending(): Removal[] {
     return this.#plan.removals.filter(({ id }) => !this.#results.has(identityKey(id)));
   }
 
-  /** Judges `removals` on current facts, along with the `pending` ones, since they may only be able to go together. */
-  async #judgeAfresh(
+  /**
+   * Evaluates the guards for `removals` against the current state of the cluster. The `pending` removals are evaluated
+   * with them, because some objects can only be deleted together. `unwritten` has the steps still to be written.
+   */
+  async #evaluateNow(
     removals: readonly Removal[],
     runCachedLookups = this.#runCachedLookups,
     pending = this.#pending(),
     unwritten: readonly Step[] = [],
-  ): Promise<{ judged: Removal[]; judgeAgain: JudgeAgain }> {
+  ): Promise<{ evaluated: Removal[]; reevaluate: Reevaluate }> {
     const { policy, wanted, steps, unwrittenMembers: members } = this.#plan;
-    // A deploy may have brought up the successor that a target was waiting for.
+    // The deploy may have made ready the successor that a Retirement's target was waiting for.
     const hasDeployed = steps.some(({ action }) => action !== 'none');
-    const isOpen = ({ fate }: Removal): boolean => fate === 'prune' || (fate === 'waiting' && hasDeployed);
-    const open = removals.some(isOpen) ? pending.filter(isOpen) : [];
-    const lookupResults = await runCachedLookups(open.flatMap(lookupsFor));
+    const mayBeDeleted = ({ fate }: Removal): boolean => fate === 'prune' || (fate === 'waiting' && hasDeployed);
+    const candidates = removals.some(mayBeDeleted) ? pending.filter(mayBeDeleted) : [];
+    const lookupResults = await runCachedLookups(candidates.flatMap(lookupsFor));
     const rewrittenKeys = new Set(unwritten.map(({ id }) => identityKey(id)));
-    const judge = pruneEvaluator({
+    const evaluate = pruneEvaluator({
       policy,
       wanted,
       members,
@@ -162,67 +184,70 @@ export class Pruner {
       rewrittenKeys,
     });
     const pruned = this.#plan.removals.filter(({ id }) => this.#results.get(identityKey(id))?.fate === 'pruned');
-    const decisions = new Map(judge(open, pruned.map(uidOf)).map((removal) => [uidOf(removal), removal]));
-    const going = [...pruned, ...[...decisions.values()].filter(({ fate }) => fate === 'prune')].map(uidOf);
+    const decisions = new Map(evaluate(candidates, pruned.map(uidOf)).map((removal) => [uidOf(removal), removal]));
+    const toDelete = [...pruned, ...[...decisions.values()].filter(({ fate }) => fate === 'prune')].map(uidOf);
     return {
-      judged: removals.map((removal) =>
-        keepingRecord(decisions.get(uidOf(removal)) ?? removal, this.#anyStays(), this.#plan),
+      evaluated: removals.map((removal) =>
+        keepingRecord(decisions.get(uidOf(removal)) ?? removal, this.#isAnyRetained(), this.#plan),
       ),
-      judgeAgain: (removal) => judge([removal], going)[0] ?? removal,
+      reevaluate: (removal) => evaluate([removal], toDelete)[0] ?? removal,
     };
   }
 
-  #anyStays(): boolean {
+  #isAnyRetained(): boolean {
     return [...this.#results.values()].some(({ fate }) => fate === 'retained');
   }
 
+  /** Evaluates the objects that grant this run's access, and prepares and returns those that can be deleted. */
   async #prepareOwnAccess(access: readonly Removal[]): Promise<Removal[]> {
     try {
-      // They are deleted without a last look, so they are judged in their current versions.
+      // These are deleted later without another check, so read and evaluate their current versions now.
       const found = await mapConcurrently(access, async (removal) => {
         const live = await reread(this.#context, removal);
         if (live === undefined) this.#record({ id: removal.id, fate: 'pruned', detail: '' });
         return live ? [{ ...removal, object: live.object }] : [];
       });
-      const { judged, judgeAgain } = await this.#judgeAfresh(found.flat(), this.#runCachedLookups, found.flat());
-      const anyStays = this.#anyStays() || judged.some(({ fate }) => fate !== 'prune' && fate !== 'let-go');
-      const final = judged.map((removal) => keepingAccess(removal, anyStays, this.#plan));
+      const current = found.flat();
+      const { evaluated, reevaluate } = await this.#evaluateNow(current, this.#runCachedLookups, current);
+      const isAnyStaying = this.#isAnyRetained() || evaluated.some(({ fate }) => fate !== 'prune' && fate !== 'let-go');
+      const final = evaluated.map((removal) => keepingAccess(removal, isAnyStaying, this.#plan));
       for (const staying of final.filter(({ fate }) => fate !== 'prune'))
-        this.#record(await this.#carryOut(staying, judgeAgain));
-      const going = final.filter(({ fate }) => fate === 'prune');
+        this.#record(await this.#carryOut(staying, reevaluate));
+      const toDelete = final.filter(({ fate }) => fate === 'prune');
       this.#context.checkMayWrite();
-      await prepareOwnAccess(this.#context, going);
-      return going;
+      await prepareOwnAccess(this.#context, toDelete);
+      return toDelete;
     } catch (error) {
-      for (const removal of this.#pending()) this.#record(this.#setback(removal, error));
+      for (const removal of this.#pending()) this.#record(this.#failureResult(removal, error));
       return [];
     }
   }
 
-  #setback({ id }: Removal, error: unknown): RemovalResult {
+  #failureResult({ id }: Removal, error: unknown): RemovalResult {
     const { state, detail } = failureFrom(error, this.#context);
     return { id, fate: state, detail };
   }
 
-  #carryOutAll(removals: readonly Removal[], judgeAgain: JudgeAgain): Promise<RemovalResult[]> {
+  #carryOutAll(removals: readonly Removal[], reevaluate: Reevaluate): Promise<RemovalResult[]> {
     return mapConcurrently(removals, async (removal) => {
-      const attempt = this.#carryOut(removal, judgeAgain);
-      return this.#record(await attempt.catch((error: unknown) => this.#setback(removal, error)));
+      const attempt = this.#carryOut(removal, reevaluate);
+      return this.#record(await attempt.catch((error: unknown) => this.#failureResult(removal, error)));
     });
   }
 
-  async #carryOut(removal: Removal, judgeAgain: JudgeAgain): Promise<RemovalResult> {
-    const { fate, reason } = (removal.fate === 'prune' && (await this.#delete(removal, judgeAgain))) || removal;
+  async #carryOut(removal: Removal, reevaluate: Reevaluate): Promise<RemovalResult> {
+    const changedDecision = removal.fate === 'prune' ? await this.#delete(removal, reevaluate) : undefined;
+    const { fate, reason } = changedDecision ?? removal;
     if (fate === 'let-go') await this.#letGo(removal);
-    return { id: removal.id, fate: fate === 'prune' ? 'pruned' : UNDELETED[fate], detail: reason };
+    return { id: removal.id, fate: REPORTED_FATES[fate], detail: reason };
   }
 
-  /** Gives the judgement that stopped it, if the object has changed since it was judged. */
-  async #delete(removal: Removal, judgeAgain: JudgeAgain): Promise<Decision | undefined> {
+  /** Deletes an object. If it has changed since it was evaluated and must now stay, returns that decision instead. */
+  async #delete(removal: Removal, reevaluate: Reevaluate): Promise<Decision | undefined> {
     const checkBeforeDelete = ({ object }: LiveObject): Decision | undefined => {
       const current = { ...removal, object };
-      const isAsJudged = object.metadata.resourceVersion === removal.object.metadata.resourceVersion;
-      const decision = isAsJudged ? removal : judgeAgain(current);
+      const isUnchanged = object.metadata.resourceVersion === removal.object.metadata.resourceVersion;
+      const decision = isUnchanged ? removal : reevaluate(current);
       if (decision.fate !== 'prune') return decision;
       return isPrepared(current) ? undefined : { fate: 'unknown', reason: NOT_PREPARED };
     };
@@ -238,6 +263,7 @@ export class Pruner {
     return live && remove(this.#context, live, deletion);
   }
 
+  /** Removes davit's ownership marks from a member, and leaves it in the cluster. */
   #letGo(member: LiveObject): Promise<void> {
     return retryingConflicts(async () => {
       const live = await reread(this.#context, member);

@@ -5,7 +5,9 @@ import { valueAt } from '../../resource/object.ts';
 import type { LiveObject } from '../../resource/resource.ts';
 import { lookupKey, type LookupResults, type Lookup } from '../../plan/cluster-state.ts';
 
-/** Where to look for what a new object has taken over, if it is one that can. */
+/**
+ * Returns the lookup for the existing objects that a new object may have adopted, or undefined if it can't adopt any.
+ */
 export function dependentsQuery({ id, object }: LiveObject): Lookup | undefined {
   const { namespace } = id;
   if (rulesOf(object).pods) return { about: 'workloads', namespace };
@@ -17,8 +19,8 @@ export function dependentsQuery({ id, object }: LiveObject): Lookup | undefined 
 }
 
 /**
- * Makes the function that says why deleting a new object would delete something older too. A workload takes over the
- * pods that `kubectl delete --cascade=orphan` has left, and an operator may take over anything.
+ * Returns a function that says why a new object must not be deleted, if that could also delete an older one. A workload
+ * adopts the pods that `kubectl delete --cascade=orphan` left behind, and an operator may adopt anything.
  */
 export function preexistingDependentFinder(lookupResults: LookupResults): (created: LiveObject) => string | undefined {
   const found = [...lookupResults.values()].flatMap(({ objects }) => objects);
@@ -31,18 +33,21 @@ export function preexistingDependentFinder(lookupResults: LookupResults): (creat
     const { uid, creationTimestamp = '' } = object.metadata;
     const held = [uid, `${id.namespace} ${nameOf(id)}`].flatMap((holder) => dependents.get(holder) ?? []);
     const preexisting = held.find(({ live }) => (live.object.metadata.creationTimestamp ?? '') < creationTimestamp);
-    if (preexisting) return `${nameOf(preexisting.live.id)} would go with it, and is older than this run`;
+    if (preexisting)
+      return `deleting it would also delete ${nameOf(preexisting.live.id)}, which existed before this run`;
     const lookup = dependentsQuery(created);
     if (lookup === undefined) return undefined;
     const result = lookupResults.get(lookupKey(lookup));
-    // Few roles may list every kind of a namespace.
-    const failure = result ? lookup.about !== 'contents' && result.failures[0] : 'the server did not say in time';
-    return failure ? `can't tell whether it has taken over something older: ${failure}` : undefined;
+    // Few users may list every kind in a namespace, so a failed list doesn't keep a custom resource.
+    if (result && lookup.about === 'contents') return undefined;
+    const failure = result ? result.failures[0] : 'the server did not respond in time';
+    return failure ? `can't tell whether it has adopted objects that existed before this run: ${failure}` : undefined;
   };
 }
 
+/** Returns a key for each object whose deletion also deletes this one: a uid, or the name of a Service. */
 function holdersOf({ id, object }: LiveObject): string[] {
   const owners = object.metadata.ownerReferences?.map(({ uid }) => uid) ?? [];
-  // The server deletes these with their Service, which does not own them.
+  // The server deletes Endpoints with the Service of the same name, although they have no ownerReference to it.
   return kindKey(id) === 'Endpoints' ? [...owners, `${id.namespace} Service/${id.name}`] : owners;
 }

@@ -1,6 +1,6 @@
 import { ClusterError } from '../../errors.ts';
 import type { Policy, Step } from '../../plan/types.ts';
-import { configurationOf, ownershipBefore, undoingPatch, unrestoredFields } from './reverse-patch.ts';
+import { configurationOf, restoredManagedFields, reversePatch, unrestoredFields } from './reverse-patch.ts';
 import type { Written } from './guards.ts';
 import { kindKey } from '../../resource/identity.ts';
 import { DIGEST_ANNOTATION } from '../../resource/ownership-marks.ts';
@@ -17,7 +17,7 @@ export interface Restoration extends Written {
   readonly before: StoredObject;
 }
 
-/** Puts back the configuration that an object had, and gives the object as it is then. */
+/** Restores the configuration and field ownership that an object had before the write, and returns the result. */
 export async function restore(
   context: ExecutionContext,
   restoration: Restoration,
@@ -25,22 +25,22 @@ export async function restore(
 ): Promise<StoredObject> {
   const { step, before, after, current: found } = restoration;
   const isStatefulSet = kindKey(step.id) === 'StatefulSet.apps';
-  const failedRevision = isStatefulSet && valueAt(found, 'status', 'updateRevision');
+  const failedRevision = isStatefulSet ? valueAt(found, 'status', 'updateRevision') : undefined;
   const isSameObject = after?.metadata.uid === before.metadata.uid && !isTerminating(after);
   const restored = isSameObject
     ? await patchBack(context, step, before, after)
     : await createAgain(context, restoration, policy);
   const object = await retryingConflicts(async (isRetry) => {
-    const current = isRetry ? await existing(context, step, restored) : restored;
+    const current = isRetry ? await readExisting(context, step, restored) : restored;
     const { resourceVersion } = current.metadata;
-    // With its digest and its fields both back, the next deploy would take it for unchanged.
+    // If a field could not be restored, remove the digest, or the next deploy would take the object for unchanged.
     const annotations = unrestoredFields(before, current).length > 0 ? { [DIGEST_ANNOTATION]: null } : undefined;
     context.checkMayWrite();
     return context.client.patch(step, {
-      metadata: { resourceVersion, annotations, managedFields: ownershipBefore(before, current) },
+      metadata: { resourceVersion, annotations, managedFields: restoredManagedFields(before, current) },
     });
   });
-  if (failedRevision) await unblock(context, { ...step, object }, step.timeoutSeconds, failedRevision);
+  if (failedRevision) await deleteStuckPods(context, { ...step, object }, step.timeoutSeconds, failedRevision);
   return object;
 }
 
@@ -51,8 +51,8 @@ function patchBack(
   after: StoredObject,
 ): Promise<StoredObject> {
   return retryingConflicts(async () => {
-    const current = await existing(context, step, after);
-    const patch = undoingPatch(step, before, after, current);
+    const current = await readExisting(context, step, after);
+    const patch = reversePatch(step, before, after, current);
     if (patch === undefined) throw new ClusterError('someone else has changed it since the deploy');
     context.checkMayWrite();
     return context.client.patch(
@@ -75,14 +75,18 @@ function createAgain(
   return after ? recreate(context, { step: { ...step, body }, old: after, policy, create }) : create();
 }
 
-async function existing({ client }: ExecutionContext, step: Step, known: StoredObject): Promise<StoredObject> {
+/** Reads the object again, and throws if it has been deleted or is terminating. */
+async function readExisting({ client }: ExecutionContext, step: Step, known: StoredObject): Promise<StoredObject> {
   const current = await client.get(step);
   if (current?.metadata.uid === known.metadata.uid && !isTerminating(current)) return current;
   throw new ClusterError('someone has deleted it since the deploy');
 }
 
-/** Its controller waits for ever for a pod of the failed revision to become ready, and only then replaces it. */
-async function unblock(
+/**
+ * Deletes a StatefulSet's stuck pods of the failed revision. Its controller would wait forever for them to become ready
+ * before replacing them.
+ */
+async function deleteStuckPods(
   context: ExecutionContext,
   set: LiveObject,
   timeoutSeconds: number,

@@ -17,27 +17,30 @@ import {
   withValueAt,
 } from '../../resource/object.ts';
 
-/** Counters that controllers keep among the annotations. They only go forward. */
+/** Annotations in which controllers keep a counter. They must only increase, so they are never restored. */
 const COUNTERS = ['deployment.kubernetes.io/revision', 'deprecated.daemonset.template.generation'];
 
-/** What people and templates say about an object, without what the server keeps. */
+/** Returns an object without its status and the metadata that the server and controllers maintain. */
 export function configurationOf({ status: _status, metadata, ...content }: StoredObject): KubeObject {
   const { name, namespace, finalizers, ownerReferences } = metadata;
-  const marks = filterLabelsAndAnnotations(metadata, (key) => !COUNTERS.includes(key));
-  return { ...content, metadata: { name, namespace, finalizers, ownerReferences, ...marks } };
+  const labelsAndAnnotations = filterLabelsAndAnnotations(metadata, (key) => !COUNTERS.includes(key));
+  return { ...content, metadata: { name, namespace, finalizers, ownerReferences, ...labelsAndAnnotations } };
 }
 
-/** What to restore. Whoever marked an object as one to keep meant that, whatever else went wrong in that deploy. */
+/** Returns `before` with the keep marks of `after`. Undoing a deploy never removes a keep mark that it added. */
 export function withKeepMarksOf(after: StoredObject | undefined, before: StoredObject): StoredObject {
-  const marks = Object.entries(keepMarksIn(after?.metadata ?? {})).filter(([, map]) => Object.keys(map).length > 0);
-  return mergeDeep<Fields>(before, { metadata: Object.fromEntries(marks) }) as StoredObject;
+  const labelsAndAnnotations = Object.entries(keepMarksIn(after?.metadata ?? {})).filter(
+    ([, map]) => Object.keys(map).length > 0,
+  );
+  return mergeDeep<Fields>(before, { metadata: Object.fromEntries(labelsAndAnnotations) }) as StoredObject;
 }
 
 /**
- * The merge patch that takes back one write and nothing else. Nothing, if someone has changed those fields since: half
- * of each version may be no version at all. Only a count stands on its own, and stays as they have set it.
+ * Returns the merge patch that undoes one write and nothing else. Returns undefined if someone has changed any of the
+ * written fields since, because a mix of two versions may not work. `spec.replicas` is the exception: it is independent
+ * of the other fields, so it keeps the value that they set.
  */
-export function undoingPatch(
+export function reversePatch(
   step: Step,
   before: StoredObject,
   after: StoredObject,
@@ -47,14 +50,14 @@ export function undoingPatch(
   const change = withValueAt(patchBetween(old, written), REPLICAS, undefined);
   if (!satisfiesPatch(configurationOf(current), change)) return undefined;
   const patch = patchBetween(written, old);
-  // An autoscaler that came with this run may have changed the count since.
-  const hadOwnCount = step.isAutoscaled && hasField(fieldsOfDavit(before), fieldPath(...REPLICAS));
-  if (hadOwnCount) return withReplicasOf(before, patch);
+  // If this run handed the replicas to an autoscaler, restore davit's value, whatever the autoscaler has set since.
+  const ownedReplicas = step.isAutoscaled && hasField(fieldsOfDavit(before), fieldPath(...REPLICAS));
+  if (ownedReplicas) return withReplicasOf(before, patch);
   const isRescaled = valueAt(current, ...REPLICAS) !== valueAt(after, ...REPLICAS);
   return isRescaled ? withValueAt(patch, REPLICAS, undefined) : patch;
 }
 
-/** The fields that davit had set, and that someone else has changed during the run. */
+/** Returns the paths of the fields that davit owned before the run, and that don't have their old values back. */
 export function unrestoredFields(before: StoredObject, restored: StoredObject): string[] {
   const within = (patch: Fields, owned: FieldSet, path: readonly string[]): string[] =>
     Object.entries(patch).flatMap(([key, value]) => {
@@ -67,10 +70,13 @@ export function unrestoredFields(before: StoredObject, restored: StoredObject): 
   return within(patchBetween(configurationOf(restored), configurationOf(before)), fieldsOfDavit(before), []);
 }
 
-/** Who owned which field before, so that the next deploy, by any tool, finds the object as if it were untouched. */
-export function ownershipBefore(before: StoredObject, current: StoredObject): ManagedFieldsEntry[] {
+/**
+ * Returns the managedFields from before the write, plus the entries of subresources and of new managers. With them, the
+ * next deploy, by any tool, treats the object as if this run had not touched it.
+ */
+export function restoredManagedFields(before: StoredObject, current: StoredObject): ManagedFieldsEntry[] {
   const earlier = before.metadata.managedFields?.filter(({ subresource }) => !subresource) ?? [];
-  const isSince = (entry: ManagedFieldsEntry): boolean =>
+  const isNewOrSubresource = (entry: ManagedFieldsEntry): boolean =>
     !!entry.subresource || !(isDavits(entry) || earlier.some(({ manager }) => manager === entry.manager));
-  return [...earlier, ...(current.metadata.managedFields?.filter(isSince) ?? [])];
+  return [...earlier, ...(current.metadata.managedFields?.filter(isNewOrSubresource) ?? [])];
 }

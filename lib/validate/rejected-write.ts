@@ -15,8 +15,11 @@ import type { StoredObject } from '../resource/object.ts';
 import { toJson } from '../util/json.ts';
 import { abridged } from '../util/text.ts';
 
-/** Explains why the server refused a step, with what the live object and the rest of the plan have to do with it. */
-export async function explainRefusedWrite(
+const MAX_FIELDS = 3;
+const MAX_VALUE_LENGTH = 80;
+
+/** Explains why the server rejected a write, using the live object and the rest of the plan to suggest a fix. */
+export async function explainRejectedWrite(
   client: Client,
   { removals }: Plan,
   step: Step,
@@ -26,41 +29,40 @@ export async function explainRefusedWrite(
   const names = blockers.slice(0, 5).map(({ id }) => nameOf(id));
   if (names.length > 0) {
     const advice = `To delete ${names.length > 1 ? 'them' : 'it'} just before this write, pass --prune-first ${names.join(' ')}.`;
-    return `${explainApiError(error)}\nWhat has left the templates may be in the way. ${advice}`;
+    return `${explainApiError(error)}\nIt may conflict with objects that are no longer in the templates. ${advice}`;
   }
   const fields = error.causes.filter(isAboutChange).flatMap(({ field }) => field ?? []);
   if (fields.length === 0) return explainApiError(error);
   const live = await client.get(step).catch((failure: unknown) => {
     if (!(failure instanceof ClusterError)) throw failure;
   });
-  const explanation = live && explainRefusedFields(step, live, fields);
+  const explanation = live && explainImmutableFields(step, live, fields);
   if (!explanation) return explainApiError(error);
   const others = error.causes.filter((cause) => !isAboutChange(cause));
   return [...(others.length > 0 ? [explainCauses(others)] : []), explanation].join('\n');
 }
 
-const MAX_FIELDS = 3;
-const MAX_VALUE_LENGTH = 80;
-
-/** Says which values below the server's `fields` the step would change, what they are, who set them, and what to do. */
-export function explainRefusedFields(step: Step, live: StoredObject, fields: readonly string[]): string | undefined {
+/** Describes the changes that the step makes to these immutable fields: the values, who set them, and what to do. */
+function explainImmutableFields(step: Step, live: StoredObject, fields: readonly string[]): string | undefined {
   const mutable = rulesOfKind(step.id).mutableFields;
   const result = exactObject(step, live);
   const changes = diff(live, { live, wanted: result, result, owned: {} }).filter(
     ({ path }) => fields.some((field) => isBelow(path, field)) && !mutable?.test(path),
   );
-  // What seems to be removed is mostly a default that the server would fill in again.
+  // Prefer fields that the template sets. One that seems removed is usually a default that the server would set again.
   const set = changes.filter((change) => 'after' in change);
-  const culprits = (set.length > 0 ? set : changes).slice(0, MAX_FIELDS);
-  if (culprits.length === 0) return undefined;
-  const paths = culprits.map(({ path }) => path.replace(/ \(order\)$/, '')).join(', ');
+  const reported = (set.length > 0 ? set : changes).slice(0, MAX_FIELDS);
+  if (reported.length === 0) return undefined;
+  const paths = reported.map(({ path }) => path.replace(/ \(order\)$/, '')).join(', ');
   const keep = `To keep the live value, put it in the template, or annotate the object with ${IGNORE_FIELDS_ANNOTATION}: '${paths}'.`;
   const recreate = `To delete and recreate it, annotate it with ${METHOD_ANNOTATION}: replace-force.`;
   const holdsData = dataLossRiskOf({ ...step, object: live }) !== undefined;
-  return [...culprits.map((change) => describeChange(change, live)), keep, ...(holdsData ? [] : [recreate])].join('\n');
+  return [...reported.map((change) => describeChange(change, live)), keep, ...(holdsData ? [] : [recreate])].join('\n');
 }
 
-/** The server counts a list's items, where a diff names them. */
+/**
+ * Checks whether one path contains the other. List items are ignored: the server uses indexes, and a diff uses names.
+ */
 function isBelow(path: string, field: string): boolean {
   const withoutItems = (text: string): string => `${text.replaceAll(/\[[^\]]*\]/g, '')}.`;
   return withoutItems(path).startsWith(withoutItems(field)) || withoutItems(field).startsWith(withoutItems(path));
