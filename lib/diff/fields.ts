@@ -4,21 +4,21 @@ import { identifies, isLeaf } from '../ownership/managed-fields.ts';
 import { type FieldSet, isFields, isSecret, type KubeObject, valueAt } from '../resource/object.ts';
 import { OWN_ANNOTATIONS, RELEASE_LABEL } from '../resource/ownership-marks.ts';
 
-/** One place in an object, before and after a write. */
+/** The values at one path of an object, before and after a write. */
 interface Sides {
   readonly live: unknown;
-  /** What the template says. */
+  /** The value in the template. */
   readonly wanted: unknown;
-  /** What the server makes of that. It tells a change from a default or another spelling, and is never shown. */
+  /** The dry run's value. It is never shown, but tells real changes from defaults and normalized values. */
   readonly result: unknown;
-  /** What of `live` the write removes if the template lacks it. A leaf stands for all below it. */
+  /** The fields of `live` that the write removes if the template lacks them. A leaf covers everything below it. */
   readonly owned: FieldSet | undefined;
 }
 
-const UNSHOWN = [RELEASE_LABEL, ...OWN_ANNOTATIONS, 'kubectl.kubernetes.io/last-applied-configuration'];
+const OMITTED_KEYS = [RELEASE_LABEL, ...OWN_ANNOTATIONS, 'kubectl.kubernetes.io/last-applied-configuration'];
 const HIDDEN = '(hidden)';
 
-/** The fields that a write changes, in the template's own words. A Secret's values are left out. */
+/** Returns the fields that a write changes, with values as the template spells them. A Secret's values are hidden. */
 export function diff(object: Pick<KubeObject, 'apiVersion' | 'kind'>, sides: Sides): FieldChange[] {
   const changes = changesAt([], sides).filter(({ path }) => !/^(status|apiVersion|kind)\b/.test(path));
   if (!isSecret(object)) return changes;
@@ -31,13 +31,13 @@ export function diff(object: Pick<KubeObject, 'apiVersion' | 'kind'>, sides: Sid
 function changesAt(path: readonly string[], sides: Sides): FieldChange[] {
   const { live, wanted, result, owned } = sides;
   if (isSameValue(live, result) || (wanted == null && (live == null || owned === undefined))) return [];
-  const shapes = [live, wanted].filter((value) => value != null);
+  const values = [live, wanted].filter((value) => value != null);
   // An added or removed map is shown key by key, unless it is empty or a list's item.
-  const staysInPart = wanted == null && isFields(result);
-  const isWhole =
-    shapes.length === 1 && !staysInPart && (path.at(-1)?.startsWith('[') || isDeepStrictEqual(shapes[0], {}));
-  if (shapes.every(isFields) && !isWhole) return changesInMap(path, sides);
-  if (shapes.every(Array.isArray) && shapes.flat().some(isFields)) return changesInList(path, sides);
+  const isPartlyRemoved = wanted == null && isFields(result);
+  const isShownWhole =
+    values.length === 1 && !isPartlyRemoved && (path.at(-1)?.startsWith('[') || isDeepStrictEqual(values[0], {}));
+  if (values.every(isFields) && !isShownWhole) return changesInMap(path, sides);
+  if (values.every(Array.isArray) && values.flat().some(isFields)) return changesInList(path, sides);
   if (live == null && isDeepStrictEqual(wanted, [])) return [];
   const before = wanted == null ? ownedPart(live, owned) : live;
   return [
@@ -50,13 +50,13 @@ function changesAt(path: readonly string[], sides: Sides): FieldChange[] {
 }
 
 function changesInMap(path: readonly string[], { live, wanted, result, owned }: Sides): FieldChange[] {
-  const keys = Object.keys({ ...(wanted as object), ...(live as object) }).filter((key) => !UNSHOWN.includes(key));
+  const keys = Object.keys({ ...(wanted as object), ...(live as object) }).filter((key) => !OMITTED_KEYS.includes(key));
   return keys.flatMap((key) =>
     changesAt([...path, /^[\w-]+$/.test(key) ? `.${key}` : `.${JSON.stringify(key)}`], {
       live: valueAt(live, key),
       wanted: valueAt(wanted, key),
       result: valueAt(result, key),
-      owned: below(owned, `f:${key}`),
+      owned: ownedBelow(owned, `f:${key}`),
     }),
   );
 }
@@ -68,33 +68,32 @@ function changesInList(path: readonly string[], sides: Sides): FieldChange[] {
     before: before.filter((key) => after.includes(key)),
     after: after.filter((key) => before.includes(key)),
   };
-  const moves = isDeepStrictEqual(order.before, order.after)
+  const reorderings = isDeepStrictEqual(order.before, order.after)
     ? []
     : [{ path: `${path.join('').slice(1)} (order)`, ...order }];
+  const isLongerThanTemplate = result.length > wanted.length;
   const changes = [...new Set([...after, ...before])].flatMap((key) => {
     const [item, index] = [live[before.indexOf(key)], after.indexOf(key)];
-    const step = Object.keys(sides.owned ?? {}).find((candidate) => identifies(candidate, item)) ?? '';
-    // The result also has the items that others own, so an item with a name is found by that.
-    const outcome =
+    const fieldKey = Object.keys(sides.owned ?? {}).find((candidate) => identifies(candidate, item)) ?? '';
+    // The dry run's list also has items that other managers own, so a named item is found by name, not by position.
+    const resultItem =
       result.find((other) => valueAt(other, 'name') === key) ??
-      (index < 0 && result.length > wanted.length
-        ? result.find((other) => isDeepStrictEqual(other, item))
-        : result[index]);
+      (index < 0 && isLongerThanTemplate ? result.find((other) => isDeepStrictEqual(other, item)) : result[index]);
     return changesAt([...path, `[${key}]`], {
       live: item,
       wanted: wanted[index],
-      result: outcome,
-      owned: below(sides.owned, step),
+      result: resultItem,
+      owned: ownedBelow(sides.owned, fieldKey),
     });
   });
-  return [...moves, ...changes];
+  return [...reorderings, ...changes];
 }
 
 function listOf(value: unknown): unknown[] {
   return Array.isArray(value) ? value : [];
 }
 
-/** A key for each item of the two lists, if all have a name of their own. */
+/** Returns the names of the items in both lists, or undefined unless every item has a unique name. */
 function namesOf(live: readonly unknown[], wanted: readonly unknown[]): [string[], string[]] | undefined {
   const [before = [], after = []] = [live, wanted].map((list) =>
     list.map((item) => valueAt(item, 'name')).filter((name) => typeof name === 'string'),
@@ -102,7 +101,9 @@ function namesOf(live: readonly unknown[], wanted: readonly unknown[]): [string[
   return new Set(before).size === live.length && new Set(after).size === wanted.length ? [before, after] : undefined;
 }
 
-/** Keys by position in the live list. Unchanged items are paired first, so that a removal doesn't shift the rest. */
+/**
+ * Keys the items of both lists by live position. Unchanged items pair up first, so a removal doesn't shift the rest.
+ */
 function positionsOf(
   live: readonly unknown[],
   wanted: readonly unknown[],
@@ -117,15 +118,15 @@ function positionsOf(
   return [[...live.keys()].map(String), same.map((position) => String(position ?? pair(0) ?? next++))];
 }
 
-function below(owned: FieldSet | undefined, step: string): FieldSet | undefined {
-  return isLeaf(owned) ? owned : owned?.[step];
+function ownedBelow(owned: FieldSet | undefined, fieldKey: string): FieldSet | undefined {
+  return isLeaf(owned) ? owned : owned?.[fieldKey];
 }
 
-/** A removed item, without what the server had filled in. */
+/** Returns the owned fields of a removed value, which leaves out the defaults that the server filled in. */
 function ownedPart(value: unknown, owned: FieldSet | undefined): unknown {
   if (!isFields(value)) return value;
-  const entries = Object.entries(value).filter(([key]) => below(owned, `f:${key}`));
-  return Object.fromEntries(entries.map(([key, child]) => [key, ownedPart(child, below(owned, `f:${key}`))]));
+  const entries = Object.entries(value).filter(([key]) => ownedBelow(owned, `f:${key}`));
+  return Object.fromEntries(entries.map(([key, child]) => [key, ownedPart(child, ownedBelow(owned, `f:${key}`))]));
 }
 
 function isSameValue(live: unknown, result: unknown): boolean {

@@ -5,16 +5,19 @@ import { additionsByHand } from './hand-edits.ts';
 import { describeField } from './managed-fields.ts';
 import type { PlannedWrite } from './transfer.ts';
 
-/** Where an object is made exactly the template's, because the server refuses it with what others have left there. */
+/** The paths at which other managers' fields are dropped, because the server rejects them alongside the template's. */
 export interface Clearing {
   readonly exactPaths: readonly string[];
-  /** The fields of `spec` with a person's additions that have been tried, one at a time. The last is in `exactPaths`. */
+  /** The manually edited fields of `spec` that have been tried, one at a time. The last one is also in `exactPaths`. */
   readonly guesses: readonly string[];
 }
 
 export const NO_CLEARING: Clearing = { exactPaths: [], guesses: [] };
 
-/** What to try after a refusal that names these fields. Nothing, if the refusal is about the template itself. */
+/**
+ * Returns the paths to clear next, after the server has rejected a write because of `fields`. Returns undefined if no
+ * more clearing would help, which means that the template itself is invalid.
+ */
 export function nextClearing(
   step: PlannedWrite,
   live: StoredObject,
@@ -22,24 +25,24 @@ export function nextClearing(
   fields: readonly string[],
 ): Clearing | undefined {
   const { guesses } = last;
-  const certain = last.exactPaths.filter((path) => path !== guesses.at(-1));
-  const object = exactObject(step, live, certain);
-  const changes = (paths: readonly string[]): boolean =>
-    !isDeepStrictEqual(exactObject(step, live, [...certain, ...paths]), object);
-  // First the fields that the server names, and then their neighbours, but never all of `spec` or `data`.
-  const named = [fields, fields.map(parentOf)].map((paths) => paths.filter(isInner)).find(changes);
-  if (named && guesses.length === 0) return { exactPaths: [...certain, ...named], guesses };
-  // The server may name only `spec`, as for a budget with both minAvailable and maxUnavailable.
+  const confirmed = last.exactPaths.filter((path) => path !== guesses.at(-1));
+  const object = exactObject(step, live, confirmed);
+  const changesObject = (paths: readonly string[]): boolean =>
+    !isDeepStrictEqual(exactObject(step, live, [...confirmed, ...paths]), object);
+  // Try the fields that the server names, then their parents, but never a top-level field such as `spec` or `data`.
+  const named = [fields, fields.map(parentOf)].map((paths) => paths.filter(isNestedField)).find(changesObject);
+  if (named && guesses.length === 0) return { exactPaths: [...confirmed, ...named], guesses };
+  if (fields.length === 0) return undefined;
+  // The server may name only `spec`, as for a PodDisruptionBudget with both minAvailable and maxUnavailable.
   const added = additionsByHand(live, 'elsewhere').fields.map((path) => describeField(path.slice(0, 2)));
-  const guess =
-    fields.length > 0 && added.find((path) => path.startsWith('spec.') && !guesses.includes(path) && changes([path]));
-  return guess ? { exactPaths: [...certain, guess], guesses: [...guesses, guess] } : undefined;
+  const guess = added.find((path) => path.startsWith('spec.') && !guesses.includes(path) && changesObject([path]));
+  return guess ? { exactPaths: [...confirmed, guess], guesses: [...guesses, guess] } : undefined;
 }
 
 function parentOf(path: string): string {
   return path.replace(/\.[^.]*$/, '');
 }
 
-function isInner(path: string): boolean {
+function isNestedField(path: string): boolean {
   return path.includes('.') && !path.startsWith('metadata');
 }

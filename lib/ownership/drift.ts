@@ -17,15 +17,37 @@ import {
 import { additionsByHand, reorderedLists, type HandEdit } from './hand-edits.ts';
 import { outlineOf } from './outline.ts';
 
-const COUNT = fieldPath('spec', 'replicas');
+const REPLICAS_PATH = fieldPath('spec', 'replicas');
 
 /**
- * Stands for which fields of an object davit owns, and says nothing about their values. Whoever edits or removes a
- * field takes it from davit, so this shows drift where the templates are not at hand.
+ * Returns a hash of which fields davit owns, without their values. Editing or removing a field takes its ownership from
+ * davit, so the hash detects drift even when the templates are not available.
  */
 export function fingerprintOf(object: StoredObject, { isAutoscaled }: { isAutoscaled: boolean }): string {
   const owned = unignoredFieldsOfDavit(object);
-  return hashOf(isAutoscaled ? withValueAt(owned, COUNT, undefined) : owned);
+  return hashOf(isAutoscaled ? withValueAt(owned, REPLICAS_PATH, undefined) : owned);
+}
+
+/**
+ * Describes the changes that redeploying the same template would undo, and who made them. Undefined if there are none.
+ */
+export function driftOf(object: StoredObject, fingerprint: string): string | undefined {
+  const ignored = ignoredFieldsOf(object);
+  const [reordered] = reorderedLists(withoutPaths(outlineOf(object), ignored), object);
+  return (
+    editsSince(fingerprint, object) ??
+    describeEdit('edited', additionsByHand(object, 'pod-template', ignored)) ??
+    (reordered && `the order of ${reordered} was changed`)
+  );
+}
+
+/** Describes fields added by hand outside the pod template. A deploy keeps them, since they may be the only copy. */
+export function additionsTo(object: StoredObject): string | undefined {
+  const { editors, fields } = additionsByHand(object, 'elsewhere', ignoredFieldsOf(object));
+  const outline = outlineOf(object);
+  const isInTemplate = (path: FieldPath): boolean =>
+    valueAt(outline, ...path.map((step) => step.slice(2))) !== undefined;
+  return describeEdit('added', { editors, fields: fields.filter((path) => !isInTemplate(path)) });
 }
 
 function ignoredFieldsOf({ metadata }: StoredObject): readonly PrintedPath[] {
@@ -40,43 +62,30 @@ function hashOf(owned: FieldSet): string {
   return sha256(toJson(owned)).slice(0, 8);
 }
 
-/** What a deploy of the same template would undo, and who did it, as far as the server remembers. */
-export function driftOf(object: StoredObject, fingerprint: string): string | undefined {
-  const ignored = ignoredFieldsOf(object);
-  const [reordered] = reorderedLists(withoutPaths(outlineOf(object), ignored), object);
-  return (
-    editsSince(fingerprint, object) ??
-    describeEdit('edited', additionsByHand(object, 'pod-template', ignored)) ??
-    (reordered && `the order of ${reordered} was changed`)
-  );
-}
-
-/** What people have added outside the pod template. A deploy leaves that alone, as it may be the only copy. */
-export function additionsTo(object: StoredObject): string | undefined {
-  const { editors, fields } = additionsByHand(object, 'elsewhere', ignoredFieldsOf(object));
-  const outline = outlineOf(object);
-  const isTemplates = (path: FieldPath): boolean =>
-    valueAt(outline, ...path.map((step) => step.slice(2))) !== undefined;
-  return describeEdit('added', { editors, fields: fields.filter((path) => !isTemplates(path)) });
-}
-
 function describeEdit(verb: string, { editors, fields }: HandEdit): string | undefined {
   if (fields.length === 0) return undefined;
   return `${verb} by ${editors.join(' and ')}: ${abridged(fields.map(describeField), 3)}`;
 }
 
+/**
+ * Describes the edits that made the object's fingerprint differ from the recorded one. Undefined if it still matches.
+ */
 function editsSince(fingerprint: string, object: StoredObject): string | undefined {
   const entries = object.metadata.managedFields ?? [];
-  // An autoscaler may have come since the deploy, and the next one would leave the count to it.
+  // An autoscaler may have been added since the deploy, in which case the next deploy would leave the replicas to it.
   const isScaled = entries.some(
     ({ manager, subresource }) => manager === 'kube-controller-manager' && subresource === 'scale',
   );
   const owned = unignoredFieldsOfDavit(object);
-  const readings = [owned, withValueAt(owned, COUNT, undefined), ...(isScaled ? [withValueAt(owned, COUNT, {})] : [])];
-  if (readings.some((reading) => hashOf(reading) === fingerprint)) return undefined;
+  const variants = [
+    owned,
+    withValueAt(owned, REPLICAS_PATH, undefined),
+    ...(isScaled ? [withValueAt(owned, REPLICAS_PATH, {})] : []),
+  ];
+  if (variants.some((variant) => hashOf(variant) === fingerprint)) return undefined;
   if (!entries.some(isDavits))
-    return 'its managedFields were lost, as in a restore. The next deploy compares it afresh';
-  const written =
+    return 'its managedFields were lost, as in a restore. The next deploy compares it with its template';
+  const lastWriteTime =
     entries
       .filter(isDavits)
       .map(({ time = '' }) => time)
@@ -86,7 +95,7 @@ function editsSince(fingerprint: string, object: StoredObject): string | undefin
     (entry) =>
       !isDavits(entry) &&
       (entry.subresource === 'scale' || writesConfiguration(entry)) &&
-      (entry.time ?? written) >= written,
+      (entry.time ?? lastWriteTime) >= lastWriteTime,
   );
   const editors = [...new Set(edits.map(({ manager }) => manager))];
   const fields = edits.length === 0 ? [] : leavesOf(unionOf(edits));

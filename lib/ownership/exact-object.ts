@@ -17,9 +17,9 @@ import {
   additionsByHand,
   CONFIG_CHANGED_AT,
   editablePodTemplatePath,
-  isByHand,
+  isHandEditEntry,
   withoutHandEditsOfPodTemplate,
-  withStampsOf,
+  withRestartStampsOf,
 } from './hand-edits.ts';
 import {
   fieldPath,
@@ -32,17 +32,19 @@ import {
   unionOf,
   writesConfiguration,
 } from './managed-fields.ts';
-import { merged } from './merge.ts';
+import { mergeValue } from './merge.ts';
 import { hasDroppedFields, outlineOf } from './outline.ts';
 import { fieldsLeftToOthers, type PlannedWrite, transferPatch } from './transfer.ts';
 
 /**
- * Whether a server-side apply could leave the object other than the template says. It removes only what davit alone
- * owns, and it replaces a selector as a whole. The live object's metadata is enough to tell.
+ * Checks whether a plain server-side apply could leave the object different from its template, so that davit has to
+ * merge on the client. An apply removes only fields that davit alone owns, and replaces atomic maps such as selectors
+ * whole. The live object's metadata is enough to decide.
  */
 export function needsMerge(step: PlannedWrite, live: StoredObject): boolean {
   const { body, settings } = step;
-  const [outline, entries] = [outlineOf(live), live.metadata.managedFields ?? []];
+  const outline = outlineOf(live);
+  const entries = live.metadata.managedFields ?? [];
   if (settings.ignoredFields || additionsByHand(live, 'pod-template').fields.length > 0) return true;
   if (isUntracked(step, entries) || (body.imagePullSecrets && live.imagePullSecrets)) return true;
   if (outline === undefined)
@@ -54,41 +56,19 @@ export function needsMerge(step: PlannedWrite, live: StoredObject): boolean {
   return (
     sharesField ||
     hasDroppedFields(withoutPaths(outline, fieldsLeftToOthers(step)), body) ||
-    sharesWholeMap(body, live, own, others)
+    sharesAtomicMap(body, live, own, others)
   );
 }
 
-/** Whether someone else has written a map that has one owner as a whole, or has left a key in it. */
-function sharesWholeMap(
-  wanted: unknown,
-  live: unknown,
-  own: FieldSet | undefined,
-  others: FieldSet | undefined,
-): boolean {
-  if (!isFields(wanted) || Object.keys(wanted).length === 0) return false;
-  return Object.keys(wanted).some((key) => {
-    const [value, present, ownBelow, othersBelow] = [
-      wanted[key],
-      valueAt(live, key),
-      own?.[`f:${key}`],
-      others?.[`f:${key}`],
-    ];
-    if (!isFields(value)) return false;
-    const hasMoreKeys = isFields(present) && Object.keys(present).some((name) => !(name in value));
-    const isShared = isLeaf(othersBelow) || (isLeaf(ownBelow) && hasMoreKeys && Object.keys(value).length > 0);
-    return isShared || sharesWholeMap(value, present, ownBelow, othersBelow);
-  });
-}
-
 /**
- * The whole object as it is to be: the template's fields, and what is to stay of the others. At `exactPaths`, nothing of
- * the others stays.
+ * Returns the complete object to write: the template's fields, plus the fields of other managers that should be
+ * preserved. At `exactPaths`, only the template's fields remain.
  */
 export function exactObject(step: PlannedWrite, live: StoredObject, exactPaths: readonly string[] = []): StoredObject {
   const entries = entriesAfterTransfer(step, live).filter(({ subresource }) => !subresource);
   const setOf = (isOwner: (entry: ManagedFieldsEntry) => boolean): FieldSet => unionOf(entries.filter(isOwner));
   const outline = outlineOf(live);
-  const object = merged(step.body, {
+  const object = mergeValue(step.body, {
     rules: {
       podTemplatePath: editablePodTemplatePath(live)?.join('.'),
       exactPaths,
@@ -99,7 +79,7 @@ export function exactObject(step: PlannedWrite, live: StoredObject, exactPaths: 
     outline,
     owners: {
       davit: withValueAt(setOf(isDavits), ['f:status'], undefined),
-      people: setOf(isByHand),
+      people: setOf(isHandEditEntry),
       controllers: setOf(isController),
     },
     ignored: fieldsLeftToOthers(step),
@@ -107,13 +87,61 @@ export function exactObject(step: PlannedWrite, live: StoredObject, exactPaths: 
   }) as StoredObject;
   const tracked = withoutHandEditsOfPodTemplate(live) ?? [];
   return withValueAt(
-    withStampsOf(step.body, object, [CONFIG_CHANGED_AT]),
+    withRestartStampsOf(step.body, object, [CONFIG_CHANGED_AT]),
     ['metadata', 'managedFields'],
     tracked.some(isDavits) ? tracked : [...tracked, firstEntryFor(step)],
   );
 }
 
-/** The server tracks no owners for an object without managedFields until the next apply, and that may never come. */
+/** Returns `body` with the live values at the `ignored` paths, and with the live restart annotations that it lacks. */
+export function withLiveValuesAt(ignored: readonly PrintedPath[], body: KubeObject, live: StoredObject): KubeObject {
+  const rules = { podTemplatePath: undefined, exactPaths: [], isUntracked: false };
+  const owners = { davit: undefined, people: undefined, controllers: undefined };
+  const object = mergeValue(body, {
+    rules,
+    path: '',
+    live,
+    outline: undefined,
+    owners,
+    ignored,
+    isExact: true,
+  }) as KubeObject;
+  return withRestartStampsOf(body, withRestartStampsOf(live, object));
+}
+
+/**
+ * Returns the body to apply after a merged write, so that davit owns the template's fields without changing any value.
+ */
+export function claimFor({ body, settings: { ignoredFields = [] } }: PlannedWrite, stored: StoredObject): KubeObject {
+  const allOwned = unionOf(stored.metadata.managedFields?.filter(({ subresource }) => !subresource) ?? []);
+  const claimed = withoutPaths(body, ignoredFields);
+  return withStoredAtomicValues(claimed, stored, isLeaf(allOwned) ? undefined : allOwned) as KubeObject;
+}
+
+/** Checks whether another manager owns an atomic map that the template sets, or has left an extra key in one. */
+function sharesAtomicMap(
+  wanted: unknown,
+  live: unknown,
+  own: FieldSet | undefined,
+  others: FieldSet | undefined,
+): boolean {
+  if (!isFields(wanted) || Object.keys(wanted).length === 0) return false;
+  return Object.keys(wanted).some((key) => {
+    const value = wanted[key];
+    if (!isFields(value)) return false;
+    const present = valueAt(live, key);
+    const ownBelow = own?.[`f:${key}`];
+    const othersBelow = others?.[`f:${key}`];
+    const hasMoreKeys = isFields(present) && Object.keys(present).some((name) => !(name in value));
+    const isShared = isLeaf(othersBelow) || (isLeaf(ownBelow) && hasMoreKeys && Object.keys(value).length > 0);
+    return isShared || sharesAtomicMap(value, present, ownBelow, othersBelow);
+  });
+}
+
+/**
+ * Builds a managedFields entry for davit. If an object has no managedFields, the server tracks no owners until the next
+ * server-side apply, which may never come.
+ */
 function firstEntryFor({ body, settings }: PlannedWrite): ManagedFieldsEntry {
   const {
     apiVersion,
@@ -126,7 +154,7 @@ function firstEntryFor({ body, settings }: PlannedWrite): ManagedFieldsEntry {
   const items = template
     ? withValueAt<FieldSet>({}, fieldPath(...template, 'spec'), namedItemsIn(valueAt(content, ...template, 'spec')))
     : {};
-  const maps = fieldSetOf({ ...content, metadata: { labels, annotations } }, holdsMoreThanLists);
+  const maps = fieldSetOf({ ...content, metadata: { labels, annotations } }, hasScalarOutsideLists);
   return {
     manager: FIELD_MANAGER,
     operation: 'Update',
@@ -136,10 +164,10 @@ function firstEntryFor({ body, settings }: PlannedWrite): ManagedFieldsEntry {
   };
 }
 
-/** The set of the items that are keyed by their names, in a pod's spec or in a container. */
-function namedItemsIn(holder: unknown): FieldSet {
+/** Returns the field set of the list items that are keyed by name, in a pod spec or a container. */
+function namedItemsIn(parent: unknown): FieldSet {
   const lists = ['containers', 'initContainers', 'volumes', 'env'].flatMap((field): [string, FieldSet][] => {
-    const items = [valueAt(holder, field)].flat().filter(isFields);
+    const items = [valueAt(parent, field)].flat().filter(isFields);
     const steps = items.map((item): [string, FieldSet] => [
       `k:${JSON.stringify({ name: item.name })}`,
       { '.': {}, ...namedItemsIn(item) },
@@ -149,40 +177,21 @@ function namedItemsIn(holder: unknown): FieldSet {
   return Object.fromEntries(lists);
 }
 
-/** A map that holds only lists is left out too, since with nothing below it, it would read as one whole value. */
-function holdsMoreThanLists(value: unknown): boolean {
-  return isFields(value) ? Object.values(value).some(holdsMoreThanLists) : value != null && !Array.isArray(value);
+/**
+ * Checks whether a value is or holds a scalar outside lists. A map of only lists would have an empty field set, which
+ * means "atomic".
+ */
+function hasScalarOutsideLists(value: unknown): boolean {
+  return isFields(value) ? Object.values(value).some(hasScalarOutsideLists) : value != null && !Array.isArray(value);
 }
 
-/** `body`, with the live values of these fields, and with the live restart stamps where it has none. */
-export function withLiveValuesAt(ignored: readonly PrintedPath[], body: KubeObject, live: StoredObject): KubeObject {
-  const rules = { podTemplatePath: undefined, exactPaths: [], isUntracked: false };
-  const owners = { davit: undefined, people: undefined, controllers: undefined };
-  const object = merged(body, {
-    rules,
-    path: '',
-    live,
-    outline: undefined,
-    owners,
-    ignored,
-    isExact: true,
-  }) as KubeObject;
-  return withStampsOf(body, withStampsOf(live, object));
-}
-
-/** What to apply so that davit owns the template's fields, and changes no value of the object that it has just merged. */
-export function claimFor({ body, settings: { ignoredFields = [] } }: PlannedWrite, stored: StoredObject): KubeObject {
-  const everyones = unionOf(stored.metadata.managedFields?.filter(({ subresource }) => !subresource) ?? []);
-  const claimed = withoutPaths(body, ignoredFields);
-  return withStoredWholes(claimed, stored, isLeaf(everyones) ? undefined : everyones) as KubeObject;
-}
-
-function withStoredWholes(wanted: unknown, stored: unknown, set: FieldSet | undefined): unknown {
+/** Replaces each atomic map or list in `wanted` with its stored value, which may include other managers' entries. */
+function withStoredAtomicValues(wanted: unknown, stored: unknown, set: FieldSet | undefined): unknown {
   if (set === undefined || typeof wanted !== 'object' || isDeepStrictEqual(wanted, stored)) return wanted;
   if (Array.isArray(wanted) && Array.isArray(stored) && !isLeaf(set)) {
     return wanted.map((item: unknown) => {
       const step = Object.keys(set).find((candidate) => identifies(candidate, item)) ?? '';
-      return withStoredWholes(
+      return withStoredAtomicValues(
         item,
         stored.find((other) => identifies(step, other)),
         set[step],
@@ -192,7 +201,10 @@ function withStoredWholes(wanted: unknown, stored: unknown, set: FieldSet | unde
   if (isLeaf(set) && stored !== undefined) return stored;
   if (!isFields(wanted)) return wanted;
   return Object.fromEntries(
-    Object.entries(wanted).map(([key, value]) => [key, withStoredWholes(value, valueAt(stored, key), set[`f:${key}`])]),
+    Object.entries(wanted).map(([key, value]) => [
+      key,
+      withStoredAtomicValues(value, valueAt(stored, key), set[`f:${key}`]),
+    ]),
   );
 }
 
@@ -200,12 +212,16 @@ function entriesAfterTransfer(step: PlannedWrite, live: StoredObject): readonly 
   return transferPatch(step, live)?.managedFields ?? live.metadata.managedFields ?? [];
 }
 
+/** Checks whether a member has lost davit's managedFields entry. */
 function isUntracked({ action }: PlannedWrite, entries: readonly ManagedFieldsEntry[]): boolean {
   return action === 'update' && !entries.some(isDavits);
 }
 
-/** Whoever has written davit's own mark has copied the whole object, as a restore does, and has added nothing. */
+/**
+ * Checks whether an entry is a controller's. A manager that owns davit's member annotation is not: it has only copied
+ * the whole object, as a restore from backup does.
+ */
 function isController(entry: ManagedFieldsEntry): boolean {
   const isCopy = hasField(entry.fieldsV1, fieldPath('metadata', 'annotations', MEMBER_ANNOTATION));
-  return !isDavits(entry) && !isByHand(entry) && !isCopy;
+  return !isDavits(entry) && !isHandEditEntry(entry) && !isCopy;
 }

@@ -21,16 +21,18 @@ import {
 } from './managed-fields.ts';
 import { itemKey, keyFieldsOf } from './outline.ts';
 
-/** The field managers of the tools that people use by hand. Web consoles go by their browser or their HTTP library. */
-const HAND_TOOLS = /^kubectl|^(oc|k9s|Mozilla|dashboard|headlamp|(free|open)?lens|node-fetch|curl)([-.]|$)/i;
+/** The field managers of interactive tools. Web consoles appear under the name of their browser or HTTP library. */
+const INTERACTIVE_MANAGERS = /^kubectl|^(oc|k9s|Mozilla|dashboard|headlamp|(free|open)?lens|node-fetch|curl)([-.]|$)/i;
 
-/** In a pod template's annotations. To remove one of them would restart the pods again. */
+/**
+ * Pod template annotations that trigger a restart. They are preserved, since removing one would restart the pods again.
+ */
 export const RESTARTED_AT = 'kubectl.kubernetes.io/restartedAt';
 export const CONFIG_CHANGED_AT = 'davit.dev/config-changed-at';
 export const RESTART_STAMPS: readonly string[] = [RESTARTED_AT, CONFIG_CHANGED_AT];
 
-/** kubectl's own notes, which nobody has typed. */
-const BOOKKEEPING =
+/** Annotations that tools add automatically, and that therefore don't count as hand edits. */
+const AUTOMATIC_ANNOTATIONS =
   /^f:(kubectl\.kubernetes\.io\/|deployment\.kubernetes\.io\/|davit\.dev\/|kubernetes\.io\/change-cause)/;
 
 export interface HandEdit {
@@ -38,19 +40,22 @@ export interface HandEdit {
   readonly fields: readonly FieldPath[];
 }
 
-export function isByHand({ manager, subresource }: ManagedFieldsEntry): boolean {
-  return !subresource && HAND_TOOLS.test(manager);
+export function isHandEditEntry({ manager, subresource }: ManagedFieldsEntry): boolean {
+  return !subresource && INTERACTIVE_MANAGERS.test(manager);
 }
 
-/** Where the pod template is that has to be exactly the template's. That of a Pod or a Job can't be edited. */
+/**
+ * Returns the path of the pod template, in which hand edits are reverted. Undefined for Pods and Jobs, where it is
+ * immutable.
+ */
 export function editablePodTemplatePath(object: KubeObject): readonly string[] | undefined {
   if (isCustomWorkload(object)) return ['spec', 'template'];
   const { podTemplatePath, task } = rulesOf(object);
   return task === undefined && podTemplatePath?.length ? podTemplatePath : undefined;
 }
 
-/** `object` with those of the restart stamps that `source` has. */
-export function withStampsOf<Target extends KubeObject>(
+/** Copies the restart annotations that `source` has into the pod template of `object`. */
+export function withRestartStampsOf<Target extends KubeObject>(
   source: KubeObject,
   object: Target,
   stamps = RESTART_STAMPS,
@@ -63,13 +68,13 @@ export function withStampsOf<Target extends KubeObject>(
   );
 }
 
-/** What people have put into the pod template, or elsewhere, that davit doesn't own. */
+/** Returns the fields that were set by hand and that davit doesn't own, inside or outside the pod template. */
 export function additionsByHand(
   live: StoredObject,
   where: 'pod-template' | 'elsewhere',
   ignored: readonly PrintedPath[] = [],
 ): HandEdit {
-  const entries = live.metadata.managedFields?.filter(isByHand) ?? [];
+  const entries = live.metadata.managedFields?.filter(isHandEditEntry) ?? [];
   if (entries.length === 0) return { editors: [], fields: [] };
   const template = editablePodTemplatePath(live);
   const isInPodTemplate = (path: FieldPath): boolean =>
@@ -80,23 +85,28 @@ export function additionsByHand(
       path.length > 0 &&
       isInPodTemplate(path) === (where === 'pod-template') &&
       !hasField(owned, path) &&
-      !BOOKKEEPING.test(path.at(-1) ?? ''),
+      !AUTOMATIC_ANNOTATIONS.test(path.at(-1) ?? ''),
   );
   const editors = entries.filter(({ fieldsV1 }) => fields.some((path) => hasField(fieldsV1, path)));
   return { editors: [...new Set(editors.map(({ manager }) => manager))], fields };
 }
 
-/** The managedFields once nothing that people wrote is left in the pod template. The server keeps a default theirs. */
+/**
+ * Returns the managedFields without the pod template fields of interactive tools. Otherwise a field that is reset to
+ * its default would still count as a hand edit.
+ */
 export function withoutHandEditsOfPodTemplate(live: StoredObject): readonly ManagedFieldsEntry[] | undefined {
   const template = editablePodTemplatePath(live);
   return live.metadata.managedFields?.map((entry) =>
-    template && isByHand(entry)
+    template && isHandEditEntry(entry)
       ? { ...entry, fieldsV1: withValueAt<FieldSet>(entry.fieldsV1 ?? {}, fieldPath(...template), undefined) }
       : entry,
   );
 }
 
-/** The pod template's lists whose items are in another order than in `wanted`, which is a template or its outline. */
+/**
+ * Returns the paths of the pod template's lists that are ordered differently from `wanted`, a template or its outline.
+ */
 export function reorderedLists(wanted: unknown, live: StoredObject): string[] {
   const template = editablePodTemplatePath(live);
   if (template === undefined) return [];

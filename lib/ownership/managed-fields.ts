@@ -17,7 +17,7 @@ import {
 import { FIELD_MANAGER } from '../resource/ownership-marks.ts';
 import { groupBy } from '../util/group-by.ts';
 
-/** The steps to a field in a `FieldSet`. */
+/** The keys that lead to a field in a `FieldSet`, such as `['f:spec', 'f:replicas']`. */
 export type FieldPath = readonly string[];
 
 export function fieldPath(...keys: readonly string[]): FieldPath {
@@ -33,13 +33,13 @@ export function isDavits({ manager, subresource }: ManagedFieldsEntry): boolean 
 }
 
 /**
- * Whether the manager has written more than status. Where a kind has no status subresource, its controller writes the
- * status, and often a finalizer, to the object itself. Argo CD's also queues its syncs there, under `operation`.
+ * Checks whether a manager has written anything besides status and finalizers. If a kind has no status subresource, its
+ * controller writes those to the main resource. Argo CD also queues its syncs there, under `operation`.
  */
 export function writesConfiguration({ subresource, fieldsV1 = {} }: ManagedFieldsEntry): boolean {
   const { 'f:status': _status, 'f:operation': _operation, 'f:metadata': metadata = {}, ...content } = fieldsV1;
-  const { 'f:finalizers': _finalizers, ...marks } = metadata;
-  return !subresource && Object.keys({ ...content, ...marks }).length > 0;
+  const { 'f:finalizers': _finalizers, ...otherMetadata } = metadata;
+  return !subresource && Object.keys({ ...content, ...otherMetadata }).length > 0;
 }
 
 export function unionOf(entries: readonly ManagedFieldsEntry[]): FieldSet {
@@ -51,7 +51,7 @@ export function fieldsOfDavit({ metadata }: StoredObject): FieldSet {
   return unionOf(metadata.managedFields?.filter(isDavits) ?? []);
 }
 
-/** The labels and annotations that did not come from davit's templates. */
+/** Returns the labels and annotations that did not come from davit's templates. */
 export function metadataOfOthers(object: StoredObject): LabelsAndAnnotations {
   const owned = fieldsOfDavit(object);
   return filterLabelsAndAnnotations(
@@ -60,24 +60,25 @@ export function metadataOfOthers(object: StoredObject): LabelsAndAnnotations {
   );
 }
 
-/** A set with nothing below it stands for a whole value: a scalar, or a list or map that has one owner as a whole. */
+/** Checks whether a set has no children, which means that it stands for a scalar, or for an atomic list or map. */
 export function isLeaf(set: FieldSet | undefined): boolean {
   return set !== undefined && Object.keys(set).length === 0;
 }
 
-/** The set of a tree's keys, other than those whose values `counts` rejects. */
-export function fieldSetOf(tree: unknown, counts: (value: unknown) => boolean = () => true): FieldSet {
-  const entries = isFields(tree) ? Object.entries(tree).filter(([, child]) => counts(child)) : [];
-  return Object.fromEntries(entries.map(([key, child]) => [`f:${key}`, fieldSetOf(child, counts)]));
+/** Returns the field set of a tree's keys, skipping those whose values fail `isIncluded`. */
+export function fieldSetOf(tree: unknown, isIncluded: (value: unknown) => boolean = () => true): FieldSet {
+  const entries = isFields(tree) ? Object.entries(tree).filter(([, child]) => isIncluded(child)) : [];
+  return Object.fromEntries(entries.map(([key, child]) => [`f:${key}`, fieldSetOf(child, isIncluded)]));
 }
 
+/** Returns the path of every leaf in the set. */
 export function leavesOf(set: FieldSet, path: FieldPath = []): FieldPath[] {
   const children = Object.entries(set).filter(([step]) => /^[fk]:/.test(step));
   if (children.length === 0) return '.' in set && !path.at(-1)?.startsWith('k:') ? [] : [path];
   return children.flatMap(([step, child]) => leavesOf(child, [...path, step]));
 }
 
-/** The set without these paths of `live`, and without any whole value that one of them leads into. */
+/** Removes `paths` from the set, along with any atomic value that contains one. List items are looked up in `live`. */
 export function withoutFields(set: FieldSet, paths: readonly PrintedPath[], live: unknown): FieldSet {
   if (paths.length === 0) return set;
   const items: unknown[] = Array.isArray(live) ? live : [];
@@ -103,19 +104,23 @@ export function hasSameOwners(a: StoredObject, b: StoredObject): boolean {
 }
 
 /**
- * The fields of `body` that davit doesn't own in `live`. Whoever edits, removes or scales a field takes it from davit,
- * so metadata alone shows drift. It errs towards listing a field: the server doesn't record every empty one.
+ * Returns the fields of `body` that davit doesn't own in `live`. Editing, removing or scaling a field takes its
+ * ownership from davit, so metadata alone shows drift. There may be false positives, since the server doesn't record
+ * every empty field.
  */
 export function lostFields(body: KubeObject, live: StoredObject): FieldPath[] {
-  // What has nothing below it is atomic, or has lost its last member. The server only keeps such an emptied map or
-  // list in the set if a PUT added it, or it is a map that no schema describes.
+  // A leaf is either atomic, or a map or list in which davit has lost its last entry. The server keeps such an emptied
+  // value in the set only if a PUT added it, or if it is a map without a schema.
   const wasPut = live.metadata.managedFields?.some((entry) => isDavits(entry) && entry.operation === 'Update');
-  const isInDoubt = (value: unknown): boolean => wasPut || (isFields(value) && isCustom(typeOf(body)));
+  const mayBeEmptied = (value: unknown): boolean => wasPut || (isFields(value) && isCustom(typeOf(body)));
 
   const lost: FieldPath[] = [];
   const visit = (value: unknown, set: FieldSet | undefined, parent: FieldPath, step: string): void => {
-    if (set === undefined) return value === null ? undefined : void lost.push([...parent, step]);
-    if (typeof value !== 'object' || (Object.keys(set).length === 0 && !isInDoubt(value))) return;
+    if (set === undefined) {
+      if (value !== null) lost.push([...parent, step]);
+      return;
+    }
+    if (typeof value !== 'object' || (Object.keys(set).length === 0 && !mayBeEmptied(value))) return;
     if (Array.isArray(value)) visitItems(value, set, [...parent, step]);
     else if (isFields(value)) visitFields(value, set, [...parent, step]);
   };
@@ -123,10 +128,10 @@ export function lostFields(body: KubeObject, live: StoredObject): FieldPath[] {
     for (const key of Object.keys(map)) if (isTracked(path, key)) visit(map[key], set[`f:${key}`], path, `f:${key}`);
   };
   const visitItems = (items: readonly unknown[], set: FieldSet, path: FieldPath): void => {
-    const unclaimed = Object.keys(set);
+    const unmatched = Object.keys(set);
     for (const item of items) {
-      const index = unclaimed.findIndex((candidate) => identifies(candidate, item));
-      const [step] = index < 0 ? [] : unclaimed.splice(index, 1);
+      const index = unmatched.findIndex((candidate) => identifies(candidate, item));
+      const [step] = index < 0 ? [] : unmatched.splice(index, 1);
       if (step === undefined) lost.push(path);
       else if (!step.startsWith('v:')) visit(item, set[step], path, step);
     }
@@ -135,13 +140,10 @@ export function lostFields(body: KubeObject, live: StoredObject): FieldPath[] {
   return lost;
 }
 
-/** The server doesn't record who owns what makes up an object's identity. */
-function isTracked(path: FieldPath, key: string): boolean {
-  if (path.length === 0) return key !== 'apiVersion' && key !== 'kind';
-  return path.length > 1 || path[0] !== 'f:metadata' || (key !== 'name' && key !== 'namespace');
-}
-
-/** A key may have fields that the item leaves to their defaults, such as a port's protocol. */
+/**
+ * Checks whether a `k:` or `v:` key identifies a list item. The item may omit defaulted fields, such as a port's
+ * protocol.
+ */
 export function identifies(step: string, item: unknown): boolean {
   if (!/^[kv]:/.test(step)) return false;
   const key: unknown = JSON.parse(step.slice(2));
@@ -149,9 +151,15 @@ export function identifies(step: string, item: unknown): boolean {
   return isFields(key) && isFields(item) && Object.keys(key).every((name) => (item[name] ?? key[name]) === key[name]);
 }
 
-/** `spec.containers[web].image` */
+/** Formats a path for display, as in `spec.containers[web].image`. */
 export function describeField(path: FieldPath): string {
   const describe = (step: string): string =>
     step.startsWith('f:') ? `.${step.slice(2)}` : `[${Object.values(JSON.parse(step.slice(2)) as Fields).join('/')}]`;
   return path.map(describe).join('').slice(1);
+}
+
+/** Checks whether the server records a field's owner. It doesn't for apiVersion, kind, name and namespace. */
+function isTracked(path: FieldPath, key: string): boolean {
+  if (path.length === 0) return key !== 'apiVersion' && key !== 'kind';
+  return path.length > 1 || path[0] !== 'f:metadata' || (key !== 'name' && key !== 'namespace');
 }

@@ -2,12 +2,12 @@ import { nameOf, typeOf } from '../resource/identity.ts';
 import { controllerOf, type LabelsAndAnnotations, type StoredObject } from '../resource/object.ts';
 import { fieldPath, fieldsOfDavit, hasField, metadataOfOthers, writesConfiguration } from './managed-fields.ts';
 
-export interface Tool {
+interface Tool {
   readonly name: string;
-  /** Any of these says that the tool manages an object. */
+  /** Any one of these labels or annotations shows that the tool manages an object. */
   readonly labels: readonly string[];
   readonly annotations: readonly string[];
-  /** The names under which it owns fields. */
+  /** The tool's field managers. */
   readonly managers: readonly string[];
 }
 
@@ -40,37 +40,38 @@ export const TOOLS: readonly Tool[] = [
   { name: 'kapp', labels: ['kapp.k14s.io/app'], annotations: [KAPP_IDENTITY], managers: ['kapp'] },
 ];
 
-/** The deploy tool that manages the object, if there is one besides davit and kubectl. */
+/** Returns the name of the deploy tool that manages the object, if there is one besides davit and kubectl. */
 export function toolManaging(object: StoredObject): string | undefined {
-  const isMarked = (field: keyof LabelsAndAnnotations, key: string): boolean =>
+  const hasTrackingKey = (field: keyof LabelsAndAnnotations, key: string): boolean =>
     object.metadata[field]?.[key] !== undefined && key in metadataOfOthers(object)[field] && isInForce(key, object);
   const managers = object.metadata.managedFields?.filter(writesConfiguration).map(({ manager }) => manager) ?? [];
   return TOOLS.findLast(
     (tool) =>
-      tool.labels.some((key) => isMarked('labels', key)) ||
-      tool.annotations.some((key) => isMarked('annotations', key)) ||
-      // Argo CD's classic mark is a label that everyone uses, so its field manager has to tell.
+      tool.labels.some((key) => hasTrackingKey('labels', key)) ||
+      tool.annotations.some((key) => hasTrackingKey('annotations', key)) ||
+      // Argo CD's older tracking label is one that many tools set, so its field manager is checked instead.
       (tool.name === 'Argo CD' && tool.managers.some((manager) => managers.includes(manager))),
   )?.name;
 }
 
-function isInForce(mark: string, object: StoredObject): boolean {
-  const { annotations = {}, labels = {}, name, namespace } = object.metadata;
-  // When kapp orphans an object, it takes only its label away.
-  if (mark === KAPP_IDENTITY) return !('kapp.k14s.io/orphaned' in labels);
-  if (mark !== ARGO_TRACKING_ID) return true;
-  // Argo CD disregards a tracking id that was copied from another object. It is APP:GROUP/KIND:NAMESPACE/NAME.
-  const [, kind, trackedNamespace, trackedName] =
-    /^[^:]*:([^:]*\/[^:]+):([^/]*)\/(.+)$/.exec(annotations[mark] ?? '') ?? [];
-  const isInNamespace = namespace === undefined || namespace === trackedNamespace;
-  return (
-    kind === undefined || (kind === `${typeOf(object).group}/${object.kind}` && trackedName === name && isInNamespace)
-  );
-}
-
-/** The object that controls this one, unless the template itself says so. */
+/** Returns the `Kind/name` of the object's controller, unless the owner reference came from the template. */
 export function controllerManaging(object: StoredObject): string | undefined {
   const controller = controllerOf(object);
   const isFromTemplate = hasField(fieldsOfDavit(object), fieldPath('metadata', 'ownerReferences'));
   return controller && !isFromTemplate ? nameOf(controller) : undefined;
+}
+
+/** Checks whether a tool still honours its tracking label or annotation on this object. */
+function isInForce(key: string, object: StoredObject): boolean {
+  const { annotations = {}, labels = {}, name, namespace } = object.metadata;
+  // When kapp orphans an object, it removes its label but leaves its annotation.
+  if (key === KAPP_IDENTITY) return !('kapp.k14s.io/orphaned' in labels);
+  if (key !== ARGO_TRACKING_ID) return true;
+  // Argo CD disregards a tracking id that was copied from another object. It is APP:GROUP/KIND:NAMESPACE/NAME.
+  const [, kind, trackedNamespace, trackedName] =
+    /^[^:]*:([^:]*\/[^:]+):([^/]*)\/(.+)$/.exec(annotations[key] ?? '') ?? [];
+  const isInNamespace = namespace === undefined || namespace === trackedNamespace;
+  return (
+    kind === undefined || (kind === `${typeOf(object).group}/${object.kind}` && trackedName === name && isInNamespace)
+  );
 }

@@ -1,15 +1,16 @@
 import { OUTLINE_ANNOTATION, withAnnotation, withoutMarks } from '../resource/ownership-marks.ts';
 import { isFields, valueAt, type Fields, type KubeObject } from '../resource/object.ts';
 
-// An outline is a template with 0 in place of each value, except for those that identify the items of lists. It is stored
-// on the object, since managedFields forget a field as soon as someone else writes it, and backups leave them out.
+// An outline is a template with every value replaced by 0, except values that identify list items. It is stored in an
+// annotation, because managedFields forget that davit set a field as soon as someone else writes it, and because
+// backups omit them.
 
-/** All of an object's annotations together may have 256 KiB. */
+/** The longest outline to store. An object's annotations are limited to 256 KiB in total. */
 const MAX_LENGTH = 32_000;
 /** An outline that is too long is cut off at each of these depths in turn. */
 const DEPTHS = [12, 6, 3, 1];
 
-/** What identifies an item in the lists of Kubernetes' own kinds. The first row whose first field the item has counts. */
+/** The fields that identify list items in built-in kinds. An item uses the first row whose first field it has. */
 const ITEM_KEYS: readonly (readonly [string, ...string[]])[] = [
   ['mountPath'],
   ['devicePath'],
@@ -21,7 +22,7 @@ const ITEM_KEYS: readonly (readonly [string, ...string[]])[] = [
   ['topologyKey', 'whenUnsatisfiable'],
 ];
 
-/** The fields that identify this item. It has none if it is no map, or is of an unknown shape. */
+/** Returns the fields that identify a list item. There are none if it is not a map, or has an unknown shape. */
 export function keyFieldsOf(item: unknown): readonly string[] {
   return ITEM_KEYS.find(([first]) => valueAt(item, first) !== undefined) ?? [];
 }
@@ -31,26 +32,28 @@ export function itemKey(item: unknown, fields = keyFieldsOf(item)): string {
   return JSON.stringify(fields.map((field) => item[field] ?? (field === 'protocol' ? 'TCP' : '')));
 }
 
+/** Adds the outline annotation to a body, unless even the shallowest outline is too long. */
 export function withOutline(body: KubeObject): KubeObject {
   const { apiVersion: _apiVersion, kind: _kind, metadata, ...content } = withoutMarks(body);
-  const { name: _name, namespace: _namespace, ...marks } = metadata;
+  const { name: _name, namespace: _namespace, ...otherMetadata } = metadata;
   for (const depth of DEPTHS) {
-    const outline = JSON.stringify(outlineOfMap({ metadata: marks, ...content }, depth));
+    const outline = JSON.stringify(outlineOfMap({ metadata: otherMetadata, ...content }, depth));
     if (outline.length <= MAX_LENGTH) return withAnnotation(body, OUTLINE_ANNOTATION, outline);
   }
   return body;
 }
 
-/** The outline of the template that was last written to this object, if it has one. */
+/** Returns the outline of the template last written to this object, or undefined if it is missing or malformed. */
 export function outlineOf({ metadata }: KubeObject): Fields | undefined {
   try {
-    return [JSON.parse(metadata.annotations?.[OUTLINE_ANNOTATION] ?? '')].find(isFields);
+    const outline: unknown = JSON.parse(metadata.annotations?.[OUTLINE_ANNOTATION] ?? '');
+    return isFields(outline) ? outline : undefined;
   } catch {
     return undefined;
   }
 }
 
-/** Whether the outline has a field or an item that `wanted` lacks. */
+/** Checks whether the outline has a field or a list item that `wanted` lacks. */
 export function hasDroppedFields(outline: unknown, wanted: unknown): boolean {
   if (wanted === undefined) return true;
   if (isFields(outline))

@@ -23,12 +23,22 @@ import {
 } from './managed-fields.ts';
 import { toolManaging, TOOLS } from './other-tools.ts';
 
-/** Those who wrote an object before its adoption. krane writes through kubectl. */
+/** The field managers whose fields davit inherits when it adopts an object. krane writes through kubectl. */
 const PREDECESSORS = [
   'before-first-apply',
   ...['', '-client-side-apply', '-create', '-replace', '-last-applied'].map((suffix) => `kubectl${suffix}`),
   ...TOOLS.flatMap(({ managers }) => managers),
 ];
+
+/** How an object is written. `metadata` writes only davit's own labels and annotations, and keep marks. */
+export type Write = 'apply' | 'put' | 'recreate' | 'apply-or-recreate' | 'metadata' | 'none';
+
+/** The part of a plan's step that decides who owns which fields after the write. */
+export interface PlannedWrite extends Pick<Resource, 'body' | 'settings'> {
+  readonly action: Action;
+  readonly write: Write;
+  readonly isAutoscaled: boolean;
+}
 
 interface TransferPatch extends Record<keyof LabelsAndAnnotations, object> {
   readonly resourceVersion: string;
@@ -36,8 +46,9 @@ interface TransferPatch extends Record<keyof LabelsAndAnnotations, object> {
 }
 
 /**
- * An apply removes exactly those fields that davit's Apply entry owns and the body lacks. Where that entry is not the
- * right set, this gives the merge patch of `metadata` that makes it so. It changes no spec, so it restarts no pod.
+ * Returns the merge patch of `metadata` that gives davit's Apply entry the right fields before a write, or undefined if
+ * none is needed. This matters because an apply removes exactly the fields that this entry owns and the body lacks. The
+ * patch changes no spec, so it restarts no pods.
  */
 export function transferPatch(step: PlannedWrite, live: StoredObject): TransferPatch | undefined {
   const { action, write } = step;
@@ -46,8 +57,8 @@ export function transferPatch(step: PlannedWrite, live: StoredObject): TransferP
   const inherited = entries.filter(
     (entry) => isDavits(entry) || (isAdoption && writesConfiguration(entry) && PREDECESSORS.includes(entry.manager)),
   );
-  const labels = isAdoption ? removalOfToolMarks(live, 'labels') : {};
-  const annotations = isAdoption ? removalOfToolMarks(live, 'annotations') : {};
+  const labels = isAdoption ? trackingKeysRemoval(live, 'labels') : {};
+  const annotations = isAdoption ? trackingKeysRemoval(live, 'annotations') : {};
   const entry = write === 'metadata' || write === 'put' ? undefined : mergedEntry(inherited, step, live);
   const managedFields = entry && [
     entry,
@@ -58,7 +69,7 @@ export function transferPatch(step: PlannedWrite, live: StoredObject): TransferP
   return { resourceVersion: live.metadata.resourceVersion, labels, annotations, managedFields };
 }
 
-/** The merge patch of `metadata` that takes an object out of its release. */
+/** Returns the merge patch of `metadata` that takes an object out of its release. */
 export function lettingGoPatch(live: StoredObject): TransferPatch {
   const { resourceVersion, managedFields } = live.metadata;
   // While davit owns a field, another tool's server-side apply can't change it without force.
@@ -66,18 +77,33 @@ export function lettingGoPatch(live: StoredObject): TransferPatch {
   return { ...WITHOUT_MARKS, resourceVersion, managedFields: others };
 }
 
-/** Where a kind has no status subresource, an apply would erase any status that davit owned. */
+/**
+ * Returns the fields that keep their live values. That includes omitted `replicas`, which the server would reset to 1.
+ */
+export function fieldsLeftToOthers({
+  body,
+  isAutoscaled,
+  settings: { ignoredFields = [] },
+}: PlannedWrite): readonly PrintedPath[] {
+  const isScalable = isAutoscaled || rulesOf(body).podTemplatePath !== undefined;
+  const isOmitted = valueAt(body, 'spec', 'replicas') === undefined;
+  return isScalable && isOmitted ? [...ignoredFields, ['spec', 'replicas']] : ignoredFields;
+}
+
+/**
+ * Keeps the status with its previous manager. Without a status subresource, an apply would erase any that davit owned.
+ */
 function statusPartOf(entry: ManagedFieldsEntry): ManagedFieldsEntry[] {
   const status = entry.fieldsV1?.['f:status'];
   return status && !isDavits(entry) ? [{ ...entry, fieldsV1: { 'f:status': status } }] : [];
 }
 
-function removalOfToolMarks({ metadata }: StoredObject, field: keyof LabelsAndAnnotations): Record<string, null> {
+function trackingKeysRemoval({ metadata }: StoredObject, field: keyof LabelsAndAnnotations): Record<string, null> {
   const present = TOOLS.flatMap((tool) => tool[field]).filter((key) => metadata[field]?.[key] !== undefined);
   return Object.fromEntries(present.map((key) => [key, null]));
 }
 
-/** One Apply entry in place of all of `inherited`, or nothing if that is what there is. */
+/** Merges `inherited` into one Apply entry for davit. Returns undefined if there is nothing to change. */
 function mergedEntry(
   inherited: readonly ManagedFieldsEntry[],
   step: PlannedWrite,
@@ -95,30 +121,9 @@ function mergedEntry(
   return { ...base, manager: FIELD_MANAGER, operation: 'Apply', fieldsV1 };
 }
 
-/** Someone wanted the object kept. That stays true when the template doesn't repeat it. */
+/** Leaves keep marks that others have set out of davit's fields, so that an apply doesn't remove them. */
 function withoutKeepMarksOfOthers(owned: FieldSet, live: StoredObject): FieldSet {
-  const marks = Object.entries(keepMarksIn(metadataOfOthers(live)));
-  const paths = marks.flatMap(([field, map]) => Object.keys(map).map((key) => fieldPath('metadata', field, key)));
+  const keepMarks = Object.entries(keepMarksIn(metadataOfOthers(live)));
+  const paths = keepMarks.flatMap(([field, map]) => Object.keys(map).map((key) => fieldPath('metadata', field, key)));
   return paths.reduce((rest, path) => withValueAt(rest, path, undefined), owned);
-}
-
-/** The fields that keep their live values. That includes dropped `replicas`, which the server would reset to 1. */
-export function fieldsLeftToOthers({
-  body,
-  isAutoscaled,
-  settings: { ignoredFields = [] },
-}: PlannedWrite): readonly PrintedPath[] {
-  const isScalable = isAutoscaled || rulesOf(body).podTemplatePath !== undefined;
-  const isOmitted = valueAt(body, 'spec', 'replicas') === undefined;
-  return isScalable && isOmitted ? [...ignoredFields, ['spec', 'replicas']] : ignoredFields;
-}
-
-/** How an object is written. `marks` writes only davit's own labels and annotations. */
-export type Write = 'apply' | 'put' | 'recreate' | 'apply-or-recreate' | 'metadata' | 'none';
-
-/** What decides who is to own which fields of an object after a write. A plan's step is one of these. */
-export interface PlannedWrite extends Pick<Resource, 'body' | 'settings'> {
-  readonly action: Action;
-  readonly write: Write;
-  readonly isAutoscaled: boolean;
 }

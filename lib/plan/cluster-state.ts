@@ -4,7 +4,7 @@ import type { Labels, StoredObject } from '../resource/object.ts';
 import type { FinishedJobs, LiveObject } from '../resource/resource.ts';
 import { formatSelector } from '../resource/selector.ts';
 
-/** A kind that could not be listed, in an answer that is of use without it. */
+/** A kind that could not be listed, in a lookup whose result is still useful without it. */
 export interface Gap {
   readonly reason: string;
   readonly isForbidden: boolean;
@@ -12,7 +12,7 @@ export interface Gap {
   readonly isNeeded: boolean;
 }
 
-/** The answer to a question. If any list behind it failed, `objects` is not all there is. */
+/** The objects that a lookup found. If there are `failures`, `objects` is incomplete. */
 export interface LookupResult {
   readonly objects: readonly LiveObject[];
   readonly failures: readonly string[];
@@ -20,8 +20,8 @@ export interface LookupResult {
 }
 
 /**
- * What the guards ask about the objects around a leaving one, Retirements about targets and successors, and
- * verdicts about a CRD.
+ * A read that the planner needs: the objects around a leaving one for the guards, a Retirement's targets and
+ * successors, or a CRD for its health settings.
  */
 export type Lookup =
   | { readonly about: 'workloads' | 'contents' | 'tokens'; readonly namespace: string }
@@ -30,7 +30,7 @@ export type Lookup =
   | { readonly about: 'instances' | 'crd'; readonly crdName: string }
   | { readonly about: 'objects'; readonly api: ApiResource; readonly namespace: string; readonly selector: Labels };
 
-/** Findings by `lookupKey`. */
+/** Lookup results by `lookupKey`. */
 export type LookupResults = ReadonlyMap<string, LookupResult>;
 
 export function lookupKey(lookup: Lookup): string {
@@ -41,10 +41,10 @@ export function lookupKey(lookup: Lookup): string {
   return `${lookup.about}/${lookup.namespace}${filter}`;
 }
 
-/** What the cluster holds of a release. */
+/** The live objects that concern a release. */
 export interface Snapshot {
   readonly members: readonly LiveObject[];
-  /** Objects outside the release that bear the identity of a resource. */
+  /** Objects that are not members, but have the same identity as an object in the input. */
   readonly unownedObjects: readonly LiveObject[];
   readonly autoscalers: readonly LiveObject[];
   readonly listings: readonly Listing[];
@@ -52,7 +52,7 @@ export interface Snapshot {
   readonly unreadable: readonly { readonly scope: Scope; readonly reason: string }[];
 }
 
-/** The kinds that run pods, or say how pods are run: the answer to a `workloads` question. */
+/** The kinds that a `workloads` lookup lists: those that run pods or configure them. */
 export const WORKLOAD_KINDS: readonly string[] = [
   'Pod',
   'ServiceAccount',
@@ -65,7 +65,7 @@ export const WORKLOAD_KINDS: readonly string[] = [
   'CronJob.batch',
 ];
 
-/** All that the planner knows of the cluster. */
+/** Everything that the planner knows about the cluster. */
 export interface ClusterState {
   readonly discovery: Discovery;
   readonly recordedScopes: readonly Scope[];

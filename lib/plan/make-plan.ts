@@ -11,10 +11,10 @@ import { crdNamesAmong, namespaceStep, planSteps, timingOf } from './apply/steps
 import type { ClusterState, Snapshot } from './cluster-state.ts';
 import { refuseProtectedWrites } from './desired/scope.ts';
 import { candidatesFor } from './prune/candidates.ts';
-import { holds, type PruneContext, pruneEvaluator } from './prune/evaluate.ts';
+import { contains, type PruneContext, pruneEvaluator } from './prune/evaluate.ts';
 import { inventoryScopes } from './prune/inventory-scopes.ts';
-import { refuseMassPrune, refuseMissing } from './prune/mass-prune-guard.ts';
-import { unusedPruneFirstWarnings, withEarlyRemovals, withoutHopelessWaits } from './prune/prune-first.ts';
+import { refuseMassPrune, refuseUndeployedInput } from './prune/mass-prune-guard.ts';
+import { unusedPruneFirstWarnings, withEarlyRemovals, withoutUnsatisfiableWaits } from './prune/prune-first.ts';
 import { keepingRecord } from './prune/teardown.ts';
 import { retirementWarnings, unprepared } from './retirement/targets.ts';
 import type { Candidate, DesiredState, Plan, Policy, Removal, Step, Timing } from './types.ts';
@@ -33,44 +33,44 @@ export function makePlan(desired: DesiredState, cluster: ClusterState, steps: re
   const { resources } = desired;
   const { snapshot } = cluster;
   const defined = policy.mode === 'deploy' ? apisDefinedBy(resources) : [];
-  const leaving = candidatesFor(desired, cluster, policy).map((live) => atLastingVersion(live, defined));
-  if (policy.mode === 'prune') refuseMissing(resources, existingObjects(snapshot), policy);
+  const leaving = candidatesFor(desired, cluster, policy).map((live) => atServedVersion(live, defined));
+  if (policy.mode === 'prune') refuseUndeployedInput(resources, existingObjects(snapshot), policy);
   const pruneContext = pruneContextFor(leaving, desired, cluster, policy);
 
   const crds = crdNamesAmong([...resources, ...snapshot.members]);
-  const timed = <Found extends Candidate>(live: Found): Found & Timing => {
+  const withTiming = <Found extends Candidate>(live: Found): Found & Timing => {
     const settings = settingsOf(live.object.metadata.annotations);
     const timing = timingOf({ body: live.object, api: live.api, settings }, crds, policy);
     return { ...live, ...timing, ...(live.endsRelease && { phase: Number.MIN_SAFE_INTEGER }) };
   };
   const rewrittenKeys = keysOf(steps.filter(writesContent));
   const unwrittenMembers = snapshot.members.filter(({ id }) => !rewrittenKeys.has(identityKey(id)));
-  const judged = pruneEvaluator({ ...pruneContext, rewrittenKeys })(leaving.map(timed));
-  refuseMassPrune(judged, snapshot, policy);
+  const decided = pruneEvaluator({ ...pruneContext, rewrittenKeys })(leaving.map(withTiming));
+  refuseMassPrune(decided, snapshot, policy);
   refuseProtectedWrites(steps, policy);
 
-  const covered = inventoryScopes(resources, judged, cluster, policy);
-  const anyStays = judged.some(({ fate }) => fate !== 'prune' && fate !== 'let-go');
+  const inventory = inventoryScopes(resources, decided, cluster, policy);
+  const anyStays = decided.some(({ fate }) => fate !== 'prune' && fate !== 'let-go');
   const removals = withEarlyRemovals(
-    judged.map((removal) => keepingRecord(removal, anyStays, covered)),
+    decided.map((removal) => keepingRecord(removal, anyStays, inventory)),
     steps,
     policy,
   );
-  const earlierTasks = unfinishedTasks(steps, removals).map(timed);
+  const earlierTasks = unfinishedTasks(steps, removals).map(withTiming);
   const warnings = [
     ...cluster.warnings,
-    ...covered.warnings,
+    ...inventory.warnings,
     ...retirementWarnings(desired.retirements, removals),
     ...unusedPruneFirstWarnings(removals, policy),
   ];
   return {
     policy,
-    steps: withoutHopelessWaits(steps, removals, cluster.discovery),
+    steps: withoutUnsatisfiableWaits(steps, removals, cluster.discovery),
     removals,
     wanted: resources,
     unwrittenMembers,
     earlierTasks,
-    ...covered,
+    ...inventory,
     warnings,
     listings: snapshot.listings,
     unchecked: desired.unchecked,
@@ -114,25 +114,31 @@ function withNamespace(steps: readonly Step[], { namespace }: ClusterState, poli
   return [namespaceStep(policy), ...steps].sort((a, b) => a.phase - b.phase);
 }
 
+/** Returns the tasks of earlier runs that are still running, and that this run has to wait for. */
 function unfinishedTasks(steps: readonly Step[], removals: readonly Removal[]): LiveObject[] {
-  // A Job that stays as it is, and that nobody waits for, may run for days.
-  const awaited = steps.filter(({ write, settings }) => write === 'recreate' || settings.verify !== false);
-  const staying = awaited.flatMap(({ id, api, live }) => (live ? [{ id, api, object: live }] : []));
-  return [...staying, ...removals.filter(({ retirement }) => !retirement)].filter(
+  // Skip Jobs that are neither recreated nor verified, since they may run for days.
+  const relevant = steps.filter(({ write, settings }) => write === 'recreate' || settings.verify !== false);
+  const existing = relevant.flatMap(({ id, api, live }) => (live ? [{ id, api, object: live }] : []));
+  return [...existing, ...removals.filter(({ retirement }) => !retirement)].filter(
     ({ object }) => rulesOf(object).task && !isFinishedTask(object),
   );
 }
 
-/** What exists of the release and its input. What a terminating Namespace or CRD holds is as good as gone. */
+/**
+ * Indexes the live objects by identity. Those in a terminating Namespace, or of a terminating CRD, count as deleted.
+ */
 function existingObjects({ unownedObjects, members }: Snapshot): Map<string, LiveObject> {
   const all = [...unownedObjects, ...members];
   const terminating = all.filter(({ object }) => isTerminating(object));
-  const lasting = all.filter(({ id }) => !terminating.some((holder) => holds(holder, id)));
-  return new Map(lasting.map((live) => [identityKey(live.id), live]));
+  const remaining = all.filter(({ id }) => !terminating.some((container) => contains(container, id)));
+  return new Map(remaining.map((live) => [identityKey(live.id), live]));
 }
 
-/** By the time of the prune, the input's CRD may no longer serve the version at which an instance was listed. */
-function atLastingVersion(live: Candidate, defined: readonly ApiResource[]): Candidate {
+/**
+ * Switches a candidate to a version that the input's CRD serves. The one it was listed at may be removed before the
+ * prune.
+ */
+function atServedVersion(live: Candidate, defined: readonly ApiResource[]): Candidate {
   const versions = defined.filter((api) => kindKey(api) === kindKey(live.id));
   const api = versions.find(({ version }) => version === live.api.version) ?? versions[0];
   return api ? { ...live, api } : live;

@@ -8,7 +8,7 @@ import type { ReleaseId } from '../resource/ownership-marks.ts';
 import type { FinishedJob, LiveObject, Resource, RetirementSpec } from '../resource/resource.ts';
 import type { Lookup } from './cluster-state.ts';
 
-/** What the user asked of a run, as far as it shapes the plan. */
+/** The options of a run that affect its plan. */
 export interface Policy {
   readonly release: ReleaseId;
   /** `prune` and `retire` only remove. A `teardown` has no input, and so removes everything. */
@@ -35,29 +35,32 @@ export interface Policy {
   readonly pruneFirst: readonly string[];
   readonly allowMassPrune: boolean;
   readonly allowMissing: boolean;
-  /** Absent unless it was given. */
+  /** Undefined unless the user set it. */
   readonly globalTimeoutSeconds: number | undefined;
   readonly failureGraceSeconds: number | undefined;
   readonly settleSeconds: number | undefined;
   readonly lockTimeoutSeconds: number;
   readonly currentSha: string | undefined;
-  /** The plan is only shown. What the user has no right to check is then noted, and is no error. */
+  /**
+   * The plan is only displayed. Checks that the user lacks permission for are then reported, instead of failing the
+   * run.
+   */
   readonly isPreview: boolean;
 }
 
-/** A Retirement with its place in a cluster. */
+/** A Retirement whose kinds have been resolved against a cluster. */
 export interface Retirement extends RetirementSpec {
   readonly name: string;
   readonly source: string;
   /** It is labelled for another selector, so this run leaves its targets alone. */
   readonly belongsToOtherSelector: boolean;
-  /** Those of its targets' kinds that the server doesn't have. */
+  /** The target kinds that the server doesn't have. */
   readonly absentKinds: readonly string[];
-  /** The lists that hold its targets. */
+  /** The lookups that find its targets. */
   readonly targetLists: readonly Lookup[];
-  /** The list in which `when` looks. Absent if that kind is not installed. */
+  /** The lookup that finds the successor named by `when`. Undefined if that kind is not installed. */
   readonly successorList: (Lookup & { about: 'objects' }) | undefined;
-  /** What the CRD of that kind says about its instances. */
+  /** The default settings from the successor's CRD. */
   readonly successorSettings?: Settings;
 }
 
@@ -77,11 +80,11 @@ export interface DesiredState {
 export interface Change {
   readonly action: Action;
   readonly write: Write;
-  /** The digest is as it was, but the object seems to differ from the template. A dry run settles it. */
+  /** The digest is unchanged, but the object seems to differ from the template. A dry run decides. */
   readonly mayBeUnchanged?: boolean;
-  /** Present if it is a Job that has run with this spec, and that its TTL has removed. */
+  /** Set for a Job that has already run with this spec, and was then deleted by its TTL. */
   readonly earlierRun?: FinishedJob;
-  /** Whose edit is undone, or whom the object is taken from. */
+  /** An explanation for the user, such as whose edit is undone or whom the object is adopted from. */
   readonly note?: string;
 }
 
@@ -89,7 +92,7 @@ export interface Timing {
   readonly phase: number;
   readonly timeoutSeconds: number;
   readonly isTask: boolean;
-  /** It is made anew by every deploy, whether or not anything changed. */
+  /** It is created again by every deploy, whether or not anything changed. */
   readonly isRecurring: boolean;
 }
 
@@ -97,17 +100,17 @@ export interface Timing {
 export interface Step extends Resource, Change, Timing {
   readonly live: StoredObject | undefined;
   readonly isAutoscaled: boolean;
-  /** When its verdict must be in. */
+  /** The point at which the run waits for its verdict. */
   readonly waitUntil: 'before-next-phase' | 'at-end' | 'never';
 }
 
 export interface Decision {
-  /** `waiting`: its Retirement's condition doesn't hold yet. `unknown`: a fact that the guards need is unreadable. */
+  /** `waiting`: its Retirement's condition is not met yet. `unknown`: a lookup that the guards need has failed. */
   readonly fate: 'prune' | 'retain' | 'let-go' | 'waiting' | 'unknown';
   readonly reason: string;
 }
 
-/** An object that is to go: a member that has left the templates, or a Retirement's target. */
+/** An object to consider for deletion: a member that has left the templates, or a Retirement's target. */
 export interface Candidate extends LiveObject {
   readonly retirement?: Retirement;
   /** It is the release's namespace, in a teardown. */
@@ -115,11 +118,11 @@ export interface Candidate extends LiveObject {
 }
 
 export interface Removal extends Candidate, Decision, Timing {
-  /** Present if it is in its successor's way, and so is deleted at the start of this phase. */
+  /** Set if the object blocks its successor, and so is deleted at the start of this phase. */
   readonly earlyPhase?: number;
 }
 
-/** A task of an earlier run that may not have ended. While it runs, no new task starts, and no later phase. */
+/** A task of an earlier run that may still be running. New tasks and later phases wait for it. */
 export interface EarlierTask extends LiveObject, Timing {}
 
 export interface Plan {
@@ -128,16 +131,16 @@ export interface Plan {
   readonly removals: readonly Removal[];
   /** Every object of the input, in a prune-only run too. */
   readonly wanted: readonly InputObject[];
-  /** The members that the run doesn't write, as it found them. */
+  /** The members that the run doesn't write, as they were at planning time. */
   readonly unwrittenMembers: readonly LiveObject[];
   readonly earlierTasks: readonly EarlierTask[];
   /** The lists that the plan was made from. Watches resume from their resource versions. */
   readonly listings: readonly Listing[];
-  /** What the record must list before the first write. */
+  /** The kinds and namespaces that the record must list before the first write. */
   readonly scopes: readonly Scope[];
-  /** Those of `scopes` that are empty once their removals are done. */
+  /** The scopes that have no members once the removals are done. */
   readonly emptiedScopes: readonly Scope[];
-  /** Why the prune can't be complete. */
+  /** The failed lists that make the prune incomplete. */
   readonly listErrors: readonly string[];
   readonly warnings: readonly string[];
   /** What a preview could not check. */

@@ -14,7 +14,7 @@ describe('lost fields', () => {
     expect(lost({ ports: [{ port: 80, name: 'http' }] }, owned)).to.eql(['spec.ports[80/TCP].name']);
   });
 
-  it("include an item whose twin on another protocol is all that's left", () => {
+  it('include a port when davit owns only the same number with another protocol', () => {
     const owned = { 'f:ports': { 'k:{"port":53,"protocol":"UDP"}': { '.': {}, 'f:port': {}, 'f:protocol': {} } } };
     expect(lost({ ports: [{ port: 53 }, { port: 53, protocol: 'UDP' }] }, owned)).to.eql(['spec.ports']);
   });
@@ -24,7 +24,7 @@ describe('lost fields', () => {
     expect(lost({ set: ['a', 'b'] }, { 'f:set': { 'v:"a"': {} } })).to.eql(['spec.set']);
   });
 
-  it("take a built-in kind's leaf for atomic, except after a PUT", () => {
+  it('treat a leaf of a built-in kind as atomic, except after a PUT', () => {
     expect(lost({ selector: { app: 'web' }, nothing: null }, { 'f:selector': {} })).to.eql([]);
     expect(lost({ selector: { app: 'web' } }, { 'f:selector': {} }, 'Update')).to.eql(['spec.selector.app']);
   });

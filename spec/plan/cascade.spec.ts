@@ -15,40 +15,48 @@ const writtenByKubernetes = (fieldsV1 = {}) => ({
 
 describe('a leaving owner', () => {
   const database = widget('example.com', 'db');
-  const set = workload('StatefulSet', 'db', controlledBy(database));
-  const pod = object('v1', 'Pod', 'db-0', controlledBy(set));
+  const statefulSet = workload('StatefulSet', 'db', controlledBy(database));
+  const pod = object('v1', 'Pod', 'db-0', controlledBy(statefulSet));
   const neighbour = widget('example.com', 'neighbour');
   const copiedMark = writtenByKubernetes({ 'f:metadata': { 'f:annotations': { 'f:davit.dev/keep': {} } } });
   const reader = deployment('web', pods({ spec: { volumes: [{ name: 'v', secret: { secretName: 'login' } }] } }));
   const removalOf = (more) => planFor({ members: [database], ...more }).removals[0];
 
   for (const [what, strangers, fate] of [
-    ['a claim', [claim('data', controlledBy(database))], 'retain'],
-    ['a claim, without controlling it', [claim('data', ownedBy(database))], 'retain'],
-    ['a claim, through a StatefulSet', [set, claim('data', controlledBy(set))], 'retain'],
-    ['a kept Secret, through a pod', [set, pod, secret('key', {}, kept, ownedBy(pod))], 'retain'],
+    ['a PVC', [claim('data', controlledBy(database))], 'retain'],
+    ['a PVC, without controlling it', [claim('data', ownedBy(database))], 'retain'],
+    ['a PVC, through a StatefulSet', [statefulSet, claim('data', controlledBy(statefulSet))], 'retain'],
+    ['a kept Secret, through a pod', [statefulSet, pod, secret('key', {}, kept, ownedBy(pod))], 'retain'],
     ['a Secret that a staying workload mounts', [secret('login', {}, controlledBy(database)), reader], 'retain'],
-    ['a claim whose other owner is gone', [claim('data', ownedBy(database, neighbour))], 'retain'],
-    ['a claim whose other owner stays', [neighbour, claim('data', ownedBy(database, neighbour))], 'prune'],
-    ['only what its operator can make again', [set, pod, secret('login', {}, controlledBy(database))], 'prune'],
-    ["a pod's ephemeral volume", [set, pod, claim('db-0-tmp', controlledBy(pod), writtenByKubernetes())], 'prune'],
+    ['a PVC whose other owner is gone', [claim('data', ownedBy(database, neighbour))], 'retain'],
+    ['a PVC whose other owner stays', [neighbour, claim('data', ownedBy(database, neighbour))], 'prune'],
     [
-      'an object to which Kubernetes copied a keep mark',
-      [set, object('v1', 'Pod', 'a', controlledBy(set), kept, copiedMark)],
+      'only objects that its operator can recreate',
+      [statefulSet, pod, secret('login', {}, controlledBy(database))],
       'prune',
     ],
-    ['nothing, beside a claim of another', [neighbour, claim('data', controlledBy(neighbour))], 'prune'],
+    [
+      "a pod's ephemeral volume",
+      [statefulSet, pod, claim('db-0-tmp', controlledBy(pod), writtenByKubernetes())],
+      'prune',
+    ],
+    [
+      'an object to which Kubernetes copied a keep mark',
+      [statefulSet, object('v1', 'Pod', 'a', controlledBy(statefulSet), kept, copiedMark)],
+      'prune',
+    ],
+    ['nothing, while another object owns a PVC', [neighbour, claim('data', controlledBy(neighbour))], 'prune'],
   ]) {
-    it(`that owns ${what as string} has the fate ${fate as string}`, () =>
+    it(`is ${fate === 'prune' ? 'pruned' : 'retained'} if it owns ${what as string}`, () =>
       expect(removalOf({ strangers }).fate).to.equal(fate));
   }
 
-  it('goes only with consent that names it, and the plan lists what goes with it', () => {
+  it('is pruned only if --allow-delete names it, and the plan lists what is deleted with it', () => {
     const strangers = [claim('a', controlledBy(database)), claim('b', controlledBy(database), kept)];
     const losses = 'PersistentVolumeClaim/a, PersistentVolumeClaim/b (marked davit.dev/keep)';
     expect(removalOf({ strangers, allowDelete: ['PersistentVolumeClaim', 'Widget/other'] })).to.include({
       fate: 'retain',
-      reason: `deleting it would also delete ${losses}. To consent, pass --allow-delete Widget/db`,
+      reason: `deleting it would also delete ${losses}. To allow this, pass --allow-delete Widget/db`,
     });
     expect(removalOf({ strangers, allowDelete: ['Widget/db'] })).to.include({
       fate: 'prune',
@@ -56,7 +64,7 @@ describe('a leaving owner', () => {
     });
   });
 
-  it('goes in a teardown that consents to the loss of claims, unless one is kept', () => {
+  it('is pruned in a teardown that allows deleting PVCs, unless one has a keep mark', () => {
     const fateWith = (...more) =>
       removalOf({
         mode: 'teardown',
@@ -66,17 +74,17 @@ describe('a leaving owner', () => {
     expect([fateWith(), fateWith(kept)]).to.eql(['prune', 'retain']);
   });
 
-  it('stays, despite consent, while it owns a claim that is a retained member', () => {
+  it('is retained despite --allow-delete while it owns a PVC that is a retained member', () => {
     const plan = planFor({ members: [database, claim('data', ownedBy(database))], allowDelete: ['Widget'] });
     expect(fatesIn(plan)).to.eql({ 'Widget/db': 'retain', 'PersistentVolumeClaim/data': 'retain' });
   });
 
-  it('is judged the same way if it is of a built-in kind', () => {
+  it('is guarded the same way if it is of a built-in kind', () => {
     const owner = configMap('owner');
     expect(removalOf({ members: [owner], strangers: [claim('data', ownedBy(owner))] }).fate).to.equal('retain');
   });
 
-  it('ends its search at a circle of owners', () => {
+  it('is evaluated correctly when owner references form a cycle', () => {
     const [a, b] = [secret('a', {}), secret('b', {})];
     const strangers = [secret('a', {}, ownedBy(database, b)), secret('b', {}, ownedBy(a), kept)];
     expect(removalOf({ strangers }).fate).to.equal('retain');
@@ -86,31 +94,31 @@ describe('a leaving owner', () => {
 describe('a leaving object that another refers to', () => {
   const rbac = 'rbac.authorization.k8s.io/v1';
   const role = object(rbac, 'Role', 'reader');
-  const grant = object(rbac, 'RoleBinding', 'app', {
+  const roleBinding = object(rbac, 'RoleBinding', 'app', {
     roleRef: { kind: 'Role', name: 'reader' },
     subjects: [{ kind: 'ServiceAccount', name: 'app' }],
   });
-  const account = object('v1', 'ServiceAccount', 'app');
+  const serviceAccount = object('v1', 'ServiceAccount', 'app');
   const runningAsApp = pods({ spec: { serviceAccountName: 'app' } });
-  const retainedIn = (world) =>
-    Object.entries(fatesIn(planFor(world))).flatMap(([name, fate]) => (fate === 'retain' ? [name] : []));
+  const retainedIn = (cluster) =>
+    Object.entries(fatesIn(planFor(cluster))).flatMap(([name, fate]) => (fate === 'retain' ? [name] : []));
 
-  it('goes together with its user, even if each refers to the other', () => {
+  it('is pruned together with its user, even if each refers to the other', () => {
     const twins = ['a', 'b'].map((name) =>
       widget('example.com', name, { peerRef: { kind: 'Widget', name: name === 'a' ? 'b' : 'a' } }),
     );
-    expect(retainedIn({ members: [...twins, role, grant] })).to.eql([]);
+    expect(retainedIn({ members: [...twins, role, roleBinding] })).to.eql([]);
   });
 
-  it('stays for a user that is only in the templates so far', () => {
-    expect(retainedIn({ members: [role], input: [grant] })).to.eql(['Role/reader']);
+  it('is retained for a user that is in the templates but not deployed yet', () => {
+    expect(retainedIn({ members: [role], input: [roleBinding] })).to.eql(['Role/reader']);
   });
 
-  it('stays, with all that it needs in turn, for a workload that a teardown retains', () => {
+  it('is retained, along with its own dependencies, for a workload that a teardown retains', () => {
     const deletesClaims = {
       spec: { serviceName: 'db', persistentVolumeClaimRetentionPolicy: { whenDeleted: 'Delete' } },
     };
-    const members = [role, grant, account, make.service('db'), make.service('web'), configMap('unused')];
+    const members = [role, roleBinding, serviceAccount, make.service('db'), make.service('web'), configMap('unused')];
     expect(
       retainedIn({
         mode: 'teardown',
@@ -119,30 +127,16 @@ describe('a leaving object that another refers to', () => {
     ).to.have.members(['StatefulSet/db', 'Service/db', 'ServiceAccount/app', 'RoleBinding/app', 'Role/reader']);
   });
 
-  it('stays for a kept workload that an earlier run has let go', () => {
-    const world = { members: [role, grant, account], strangers: [deployment('web', runningAsApp, kept)] };
-    expect(retainedIn(world)).to.have.members(['ServiceAccount/app', 'RoleBinding/app', 'Role/reader']);
+  it('is retained for a kept workload that an earlier run has let go', () => {
+    const cluster = {
+      members: [role, roleBinding, serviceAccount],
+      strangers: [deployment('web', runningAsApp, kept)],
+    };
+    expect(retainedIn(cluster)).to.have.members(['ServiceAccount/app', 'RoleBinding/app', 'Role/reader']);
   });
 
-  it('goes if it is a binding that is taken from a workload of the templates', () => {
-    const input = [account, deployment('web', runningAsApp)];
-    expect(retainedIn({ input, members: [...input, role, grant] })).to.eql([]);
+  it('is pruned if it is a binding of a workload that is still in the templates', () => {
+    const input = [serviceAccount, deployment('web', runningAsApp)];
+    expect(retainedIn({ input, members: [...input, role, roleBinding] })).to.eql([]);
   });
-});
-
-describe('the mass-prune guard, in a small release', () => {
-  const shared = secret('pull', {});
-  const rollout = widget('example.com', 'web', { template: make.container() });
-  for (const [what, leaving, isRefused] of [
-    ['most of it, with a Deployment', [configMap('a'), deployment('web')], true],
-    ['most of it, with a CronJob', [configMap('a'), object('batch/v1', 'CronJob', 'a')], true],
-    ["most of it, with an operator's workload", [configMap('a'), rollout], true],
-    ['most of it, with no workload', [configMap('a'), configMap('b')], false],
-    ['half of it', [deployment('web')], false],
-  ] as const) {
-    it(`${isRefused ? 'stops' : 'allows'} the prune of ${what as string}`, () => {
-      const planning = expect(() => planFor({ input: [shared], members: [shared, ...leaving], allowMassPrune: false }));
-      (isRefused ? planning : planning.not).to.throw('--allow-mass-prune');
-    });
-  }
 });

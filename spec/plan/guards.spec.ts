@@ -38,7 +38,7 @@ describe('the prune guards', () => {
     ['meta.helm.sh/release-name', 'shop', 'let-go'],
     ['argocd.argoproj.io/tracking-id', 'shop', 'let-go'],
   ]) {
-    it(`${key}: ${value} means ${fate}`, () =>
+    it(`decide on ${fate} for an object annotated ${key}: ${value}`, () =>
       expect(fateOf(configMap('a', annotated({ [key]: value })))).to.equal(fate));
   }
 
@@ -46,7 +46,7 @@ describe('the prune guards', () => {
     expect(fateOf(secret('db', {}, controlledBy(widget('example.com', 'sync'))))).to.equal('let-go');
   });
 
-  it('take consent for a kind or one name, and for no other', () => {
+  it('accept --allow-delete only for the exact kind or name', () => {
     const fates = [
       'PersistentVolumeClaim',
       'persistentvolumeclaim/data',
@@ -56,11 +56,15 @@ describe('the prune guards', () => {
     expect(fates).to.eql(['prune', 'prune', 'retain', 'retain']);
   });
 
-  it("retain the record's namespace, and one with a kept object, despite consent", () => {
-    const keeper = secret('key', {}, { metadata: { namespace: 'other', annotations: { 'davit.dev/keep': 'true' } } });
+  it("retain the record's namespace, and one with a kept object, despite --allow-delete", () => {
+    const keptSecret = secret(
+      'key',
+      {},
+      { metadata: { namespace: 'other', annotations: { 'davit.dev/keep': 'true' } } },
+    );
     const plan = planFor({
       members: ['shop', 'other', 'empty'].map((name) => namespace(name)),
-      strangers: [keeper],
+      strangers: [keptSecret],
       allowDelete: ['Namespace'],
     });
     expect(fatesIn(plan)).to.eql({
@@ -70,12 +74,12 @@ describe('the prune guards', () => {
     });
   });
 
-  it('retain a CRD whose instance is only about to be created, despite consent', () => {
+  it('retain a CRD whose instance is only about to be created, despite --allow-delete', () => {
     const more = { input: [widget('example.com', 'new')], allowDelete: ['CustomResourceDefinition'] };
     expect(fateOf(widgetCrd('example.com'), more)).to.equal('retain');
   });
 
-  it('retain a Namespace while a member in it is retained, despite consent', () => {
+  it('retain a Namespace while a member in it is retained, despite --allow-delete', () => {
     const members = [namespace('other'), claim('data', { metadata: { namespace: 'other' } })];
     expect(fatesIn(planFor({ members, allowDelete: ['Namespace'] }))['Namespace/other']).to.equal('retain');
     expect(
@@ -88,7 +92,7 @@ describe('the prune guards', () => {
     expect(Object.values(fatesIn(planFor({ members, allowDelete: ['Namespace'] })))).to.eql(['retain', 'retain']);
   });
 
-  it('say what goes with a Namespace that is pruned', () => {
+  it('list what is deleted along with a pruned Namespace', () => {
     const inside = { metadata: { namespace: 'other' } };
     const strangers = [
       claim('a', inside),
@@ -111,12 +115,12 @@ describe('the prune guards', () => {
   });
 
   it('retain the pull secret of a ServiceAccount that stays', () => {
-    const account = object('v1', 'ServiceAccount', 'app', { imagePullSecrets: [{ name: 'pull' }] });
-    expect(fateOf(secret('pull', {}), { strangers: [account] })).to.equal('retain');
-    expect(fatesIn(planFor({ members: [secret('pull', {}), account] }))['Secret/pull']).to.equal('prune');
+    const serviceAccount = object('v1', 'ServiceAccount', 'app', { imagePullSecrets: [{ name: 'pull' }] });
+    expect(fateOf(secret('pull', {}), { strangers: [serviceAccount] })).to.equal('retain');
+    expect(fatesIn(planFor({ members: [secret('pull', {}), serviceAccount] }))['Secret/pull']).to.equal('prune');
   });
 
-  it('never take a failed list for an empty one', () => {
+  it('never treat a failed list as empty', () => {
     for (const body of [configMap('a'), widgetCrd('example.com')])
       expect(fateOf(body, { failures: ['forbidden'] })).to.equal('unknown');
   });
@@ -126,8 +130,8 @@ describe('the prune guards', () => {
     const web = deployment('web');
     const replicaSet = workload('ReplicaSet', 'web-1', pods(mounting), controlledBy(web), { spec: { replicas: 0 } });
     const pod = (more?) => object('v1', 'Pod', 'web-1-a', container(), mounting, controlledBy(replicaSet), more);
-    const fateWith = (world) =>
-      fatesIn(planFor({ ...world, members: [configMap('a'), ...(world.members ?? [])] }))['ConfigMap/a'];
+    const fateWith = (cluster) =>
+      fatesIn(planFor({ ...cluster, members: [configMap('a'), ...(cluster.members ?? [])] }))['ConfigMap/a'];
 
     for (const [what, used, spec] of [
       [
@@ -195,21 +199,21 @@ describe('the prune guards', () => {
     const property = fc.property(fc.array(entry, { maxLength: 40, size: 'max' }), (drawn) => {
       const entries = drawn.map((item, index) => ({ ...item, body: make[item.kind](`n${index}`) }));
       const bodies = (keep) => entries.filter(keep).map(({ body }) => body);
-      const world = {
+      const cluster = {
         input: bodies((e) => e.isWanted),
         members: bodies((e) => e.isMember),
         strangers: bodies((e) => !e.isMember && !e.isWanted),
       };
-      const pruned = planFor(world).removals.filter(({ fate }) => fate === 'prune');
+      const pruned = planFor(cluster).removals.filter(({ fate }) => fate === 'prune');
       const expected = bodies((e) => e.isMember && !e.isWanted && ['plain', 'task'].includes(e.kind));
       expect(pruned.map(({ id }) => id.name)).to.have.members(expected.map(({ metadata }) => metadata.name));
 
-      const lasting = entries.filter((e) => e.isMember && e.kind !== 'task');
-      const going = lasting.filter((e) => !e.isWanted && e.kind === 'plain').length;
+      const longLived = entries.filter((e) => e.isMember && e.kind !== 'task');
+      const prunable = longLived.filter((e) => !e.isWanted && e.kind === 'plain').length;
       const isMass =
-        (lasting.some((e) => e.kind !== 'claim') && !lasting.some((e) => e.isWanted)) ||
-        (going > 5 && going * 2 > lasting.length);
-      const guarded = expect(() => planFor({ ...world, allowMassPrune: false }));
+        (longLived.some((e) => e.kind !== 'claim') && !longLived.some((e) => e.isWanted)) ||
+        (prunable > 5 && prunable * 2 > longLived.length);
+      const guarded = expect(() => planFor({ ...cluster, allowMassPrune: false }));
       (isMass ? guarded : guarded.not).to.throw(GuardError);
     });
     fc.assert(property, { seed: 1, numRuns: 200 });

@@ -17,7 +17,7 @@ import { planFor } from '../support/world.ts';
 describe('the steps of a plan', () => {
   const column = (plan, field) => plan.steps.map((step) => `${step.id.name} ${step[field]}`);
 
-  it('come in the order of their phases', () => {
+  it('are sorted by phase', () => {
     const input = [
       widget('ours.example.com', 'own'),
       object('admissionregistration.k8s.io/v1', 'ValidatingWebhookConfiguration', 'hook'),
@@ -48,7 +48,7 @@ describe('the steps of a plan', () => {
     ]);
   });
 
-  it('wait without verification only for what later phases depend on', () => {
+  it('wait only for what later phases depend on, when the result is not verified', () => {
     const input = [
       configMap('config'),
       deployment('db', annotated({ 'davit.dev/phase': '35' })),

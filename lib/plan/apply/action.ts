@@ -29,37 +29,75 @@ import {
 } from '../../resource/ownership-marks.ts';
 import { type LiveObject, manifestError, type Resource } from '../../resource/resource.ts';
 import { abridged } from '../../util/text.ts';
-import { consentFor, hasConsent } from '../prune/consent.ts';
+import { allowDeleteAdvice, hasConsent } from '../prune/consent.ts';
 import type { Change, Policy } from '../types.ts';
 import { isJobWithSameSpec } from './job-runs.ts';
 import { isSharedEjsonSecret, refuseRegeneratedValues, wasWrittenFrom } from './secrets.ts';
 
 export const UNCHANGED: Change = { action: 'none', write: 'none' };
 
-/** What it takes to get from the live object to the resource, whose body has its marks. */
+/** Decides how to bring the live object in line with the resource, whose body already has the ownership marks. */
 export function changeFor(resource: Resource, live: LiveObject | undefined, policy: Policy): Change {
   if (live === undefined) return { action: 'create', write: 'apply' };
-  if (isTerminating(live.object)) return { action: 'create', write: 'recreate', note: 'once the old one had gone' };
+  if (isTerminating(live.object)) return { action: 'create', write: 'recreate', note: 'after the old one is deleted' };
 
   if (isSharedEjsonSecret(resource, live, policy)) return UNCHANGED;
 
   const formerOwner = formerOwnerOf(resource, live, policy);
-  const takeover = formerOwner === undefined ? undefined : ({ action: 'adopt', note: `from ${formerOwner}` } as const);
-  const change = takeover ?? ({ action: 'update' } as const);
+  const adoption = formerOwner === undefined ? undefined : ({ action: 'adopt', note: `from ${formerOwner}` } as const);
+  const change = adoption ?? ({ action: 'update' } as const);
   if (resource.settings.ignoreChanges) {
-    const isMarked = !takeover && Object.keys(ownMetadataPatch(resource.body, live.object).annotations).length === 0;
-    return isMarked ? UNCHANGED : { ...change, write: 'metadata' };
+    const isMetadataCurrent =
+      !adoption && Object.keys(ownMetadataPatch(resource.body, live.object).annotations).length === 0;
+    return isMetadataCurrent ? UNCHANGED : { ...change, write: 'metadata' };
   }
 
   refuseRegeneratedValues(resource, live.object, policy);
   const method = resource.settings.method ?? rulesOf(resource.body).method;
   if (method === 'replace-force' && mustRunAgain(resource, live.object)) return recreation(resource, live, policy);
-  if (!takeover && wasWrittenFrom(withoutPaths(resource.body, resource.settings.ignoredFields), live.object))
+  if (!adoption && wasWrittenFrom(withoutPaths(resource.body, resource.settings.ignoredFields), live.object))
     return repair(resource, live.object, method);
-  if (!takeover && isJobWithSameSpec(resource, live.object)) return { ...change, write: 'apply' };
+  if (!adoption && isJobWithSameSpec(resource, live.object)) return { ...change, write: 'apply' };
   // If only a Secret's values differ, they may be what a mutating webhook makes of the same template.
-  const mayBeUnchanged = !takeover && hasSameDigest(resource.body, live.object);
+  const mayBeUnchanged = !adoption && hasSameDigest(resource.body, live.object);
   return { ...changeByMethod(method, change, { resource, live, policy }), ...(mayBeUnchanged && { mayBeUnchanged }) };
+}
+
+/** Names the other release, deploy tool or controller that manages the object. Returns undefined if there is none. */
+export function otherManagerOf(live: LiveObject, release: ReleaseId): string | undefined {
+  const owner = releaseOf(live);
+  // Operators add owner references to the Secrets that they are given, which is no reason to stop deploying a member.
+  if (owner === releaseKey(release)) return toolManaging(live.object);
+  return toolManaging(live.object) ?? (owner ? `the release ${owner}` : controllerManaging(live.object));
+}
+
+/** Returns the merge patch of `metadata` that updates only davit's own labels and annotations, and keep marks. */
+export function ownMetadataPatch(body: KubeObject, live: StoredObject): Record<keyof LabelsAndAnnotations, object> {
+  const owned = fieldsOfDavit(live);
+  const changesTo = (field: keyof LabelsAndAnnotations): Record<string, string | null> => {
+    const [wanted = {}, present = {}] = [body.metadata[field], live.metadata[field]];
+    const isOutdated = (key: string): boolean =>
+      key in wanted ? wanted[key] !== present[key] : hasField(owned, fieldPath('metadata', field, key));
+    const isWritten = (key: string): boolean =>
+      key === MEMBER_ANNOTATION || (key.startsWith(PREFIX) && !OWN_ANNOTATIONS.includes(key)) || isKeepKey(key);
+    const keys = Object.keys({ ...present, ...wanted }).filter((key) => isWritten(key) && isOutdated(key));
+    return Object.fromEntries(keys.map((key) => [key, wanted[key] ?? null]));
+  };
+  const [labels, annotations] = [changesTo('labels'), changesTo('annotations')];
+  if (Object.keys({ ...labels, ...annotations }).length === 0) return { labels, annotations };
+  // Remove the digest, since it would imply that the whole template was written.
+  return { labels, annotations: { ...annotations, [DIGEST_ANNOTATION]: null } };
+}
+
+/** Returns the reason why replace-force must not delete this object, or undefined if it may. */
+export function objectionToRecreating({ body }: Resource, live: LiveObject, policy: Policy): string | undefined {
+  if (isTerminating(live.object)) return undefined;
+  const mark = keepMarkOf(body.metadata) ?? keepMarkOf(metadataOfOthers(live.object));
+  if (mark) return `it is marked ${mark}. Remove the mark, or set ${METHOD_ANNOTATION}: apply`;
+  const dataLossRisk = dataLossRiskOf(live);
+  // --allow-delete doesn't apply to these kinds, since deleting one also deletes objects that the plan relies on.
+  if (['Namespace', CRD].includes(kindKey(live.id))) return `${dataLossRisk}. Set ${METHOD_ANNOTATION}: apply`;
+  return dataLossRisk && !hasConsent(live.id, policy) ? `${dataLossRisk}. ${allowDeleteAdvice(live.id)}` : undefined;
 }
 
 function changeByMethod(
@@ -74,29 +112,24 @@ function changeByMethod(
       return { ...change, write: 'put' };
     case 'replace-force':
       if (change.action !== 'adopt') return recreation(resource, live, policy);
-      // With no digest to compare, the server has to say whether it changed. A finished Job must not run twice.
+      // There is no digest to compare, so the server has to say whether it changed. A finished Job must not run twice.
       return { ...change, write: objectionToRecreating(resource, live, policy) ? 'apply' : 'apply-or-recreate' };
     case 'create':
       throw manifestError(
         resource,
-        `it exists already, and its deploy method is create. To leave it as it is, set ${PREFIX}ignore-changes: "true".`,
+        `it exists already, but its deploy method is "create". To leave it as it is, set ${PREFIX}ignore-changes: "true".`,
       );
   }
 }
 
-/** The other release, the deploy tool or the controller that manages the object, if any does. */
-export function otherManagerOf(live: LiveObject, release: ReleaseId): string | undefined {
-  const owner = releaseOf(live);
-  // Operators claim the Secrets that they are given, which is no reason to stop deploying a member.
-  if (owner === releaseKey(release)) return toolManaging(live.object);
-  return toolManaging(live.object) ?? (owner ? `the release ${owner}` : controllerManaging(live.object));
-}
-
-/** Whom the object is taken from, or nothing if it is the release's own. */
+/**
+ * Names the manager that the object is adopted from, or returns undefined for a member. Throws if --adopt is required.
+ */
 function formerOwnerOf(resource: Resource, live: LiveObject, { release, adopt }: Policy): string | undefined {
-  const rival = otherManagerOf(live, release);
-  if (rival && !adopt) throw manifestError(resource, `it is managed by ${rival}. To take it over, pass --adopt.`);
-  if (rival || isMember(live, release)) return rival;
+  const otherManager = otherManagerOf(live, release);
+  if (otherManager && !adopt)
+    throw manifestError(resource, `it is managed by ${otherManager}. To take it over, pass --adopt.`);
+  if (otherManager || isMember(live, release)) return otherManager;
   return live.object.metadata.managedFields?.find(writesConfiguration)?.manager ?? 'nobody';
 }
 
@@ -108,12 +141,12 @@ function mustRunAgain({ body, settings }: Resource, live: StoredObject): boolean
 }
 
 function recreation(resource: Resource, live: LiveObject, policy: Policy): Change {
-  const objection = objectionToRecreating(resource, live, policy);
-  if (objection) throw manifestError(resource, `replace-force would delete it, but ${objection}.`);
+  const blocker = objectionToRecreating(resource, live, policy);
+  if (blocker) throw manifestError(resource, `replace-force would delete it, but ${blocker}.`);
   return { action: 'recreate', write: 'recreate' };
 }
 
-/** The template is the one last deployed. Immutable fields can't have drifted, so no repair needs a delete. */
+/** Plans the repair of any drift from an unchanged template. Immutable fields can't drift, so this never recreates. */
 function repair({ body, settings: { ignoredFields } }: Resource, live: StoredObject, method: DeployMethod): Change {
   const wanted = withoutPaths(body, ignoredFields);
   const lost = [...lostFields(wanted, live), ...additionsByHand(live, 'pod-template', ignoredFields).fields];
@@ -125,33 +158,4 @@ function repair({ body, settings: { ignoredFields } }: Resource, live: StoredObj
   const by = editors.length > 0 ? `by ${[...new Set(editors.map(({ manager }) => manager))].join(' and ')} ` : '';
   const write = method === 'replace' ? 'put' : 'apply';
   return { action: 'update', write, mayBeUnchanged: true, note: `undoing an edit ${by}to ${what}` };
-}
-
-/** The merge patch of `metadata` that updates davit's own labels and annotations, and keep marks, and nothing else. */
-export function ownMetadataPatch(body: KubeObject, live: StoredObject): Record<keyof LabelsAndAnnotations, object> {
-  const owned = fieldsOfDavit(live);
-  const changesTo = (field: keyof LabelsAndAnnotations): Record<string, string | null> => {
-    const [wanted = {}, present = {}] = [body.metadata[field], live.metadata[field]];
-    const isOutdated = (key: string): boolean =>
-      key in wanted ? wanted[key] !== present[key] : hasField(owned, fieldPath('metadata', field, key));
-    const isWritten = (key: string): boolean =>
-      key === MEMBER_ANNOTATION || (key.startsWith(PREFIX) && !OWN_ANNOTATIONS.includes(key)) || isKeepKey(key);
-    const keys = Object.keys({ ...present, ...wanted }).filter((key) => isWritten(key) && isOutdated(key));
-    return Object.fromEntries(keys.map((key) => [key, wanted[key] ?? null]));
-  };
-  const [labels, annotations] = [changesTo('labels'), changesTo('annotations')];
-  if (Object.keys({ ...labels, ...annotations }).length === 0) return { labels, annotations };
-  // The digest would claim that the template was written, so it goes when anything here is.
-  return { labels, annotations: { ...annotations, [DIGEST_ANNOTATION]: null } };
-}
-
-/** Why replace-force must not delete this object. */
-export function objectionToRecreating({ body }: Resource, live: LiveObject, policy: Policy): string | undefined {
-  if (isTerminating(live.object)) return undefined;
-  const mark = keepMarkOf(body.metadata) ?? keepMarkOf(metadataOfOthers(live.object));
-  if (mark) return `it is marked ${mark}. Remove the mark, or set ${METHOD_ANNOTATION}: apply`;
-  const dataLossRisk = dataLossRiskOf(live);
-  // No consent will do for these, since what they hold includes objects that the plan counts on.
-  if (['Namespace', CRD].includes(kindKey(live.id))) return `${dataLossRisk}. Set ${METHOD_ANNOTATION}: apply`;
-  return dataLossRisk && !hasConsent(live.id, policy) ? `${dataLossRisk}. ${consentFor(live.id)}` : undefined;
 }

@@ -11,19 +11,20 @@ import { groupBy } from '../../util/group-by.ts';
 import { abridged } from '../../util/text.ts';
 import type { Step } from '../types.ts';
 
-// A write that changes a value notes, on the ConfigMap or Secret itself, which workloads have to restart and since when. A
-// workload whose pod template has an older stamp is due. So a run that is killed between the two writes is finished by
-// the next, and nothing that is stored depends on a Secret's values.
+// When a write changes a value in a ConfigMap or Secret, davit records in an annotation on that object which workloads
+// have to restart, each with a timestamp. A workload restarts if the timestamp in its pod template is older. So if a
+// run is killed between the two writes, the next run finishes the restart, and nothing that is stored is derived from a
+// Secret's values.
 
 const ROLLING_KINDS = ['Deployment.apps', 'StatefulSet.apps', 'DaemonSet.apps'];
-const STAMP = ['spec', 'template', 'metadata', 'annotations', CONFIG_CHANGED_AT];
+const STAMP_PATH = ['spec', 'template', 'metadata', 'annotations', CONFIG_CHANGED_AT];
 
 /** The write of a ConfigMap or Secret that pods read. */
 export interface ConfigWrite {
   readonly step: Step;
-  /** The reads of the workloads that are running now, and that restart if what they read changes. */
+  /** The reads by live workloads that restart when the value changes. */
   readonly running: readonly { readonly reader: LiveObject; readonly read: ConfigRead }[];
-  /** The reads of the input's objects that can't start without a certain key. */
+  /** The reads by objects in the input whose pods can't start without a specific key. */
   readonly required: readonly { readonly reader: Step; readonly read: ConfigRead }[];
 }
 
@@ -32,6 +33,7 @@ export interface ConfigChange extends ConfigWrite {
   readonly after: KubeObject;
 }
 
+/** Returns the writes of ConfigMaps and Secrets that some workload reads, each with its readers. */
 export function configWritesIn(steps: readonly Step[], members: readonly LiveObject[]): ConfigWrite[] {
   const writes = steps.filter((step) => isConfig(step.id) && writesContent(step));
   if (writes.length === 0) return [];
@@ -58,28 +60,33 @@ export function configWritesIn(steps: readonly Step[], members: readonly LiveObj
     .map((step) => ({
       step,
       running: runningBy.get(identityKey(step.id)) ?? [],
-      required: (step.live && requiredBy.get(identityKey(step.id))) ?? [],
+      required: step.live ? (requiredBy.get(identityKey(step.id)) ?? []) : [],
     }))
     .filter((write) => write.running.length + write.required.length > 0);
 }
 
-/** Such a workload would fail at its next restart, however much later that is. */
+/**
+ * Throws if a change drops a key that a workload requires. Its pods would fail at their next restart, however much
+ * later.
+ */
 export function refuseDroppedKeys(changes: readonly ConfigChange[]): void {
   mapReportingAll(changes, ({ step, required, before, after }) => {
-    const [had, has] = [valuesOf(before), valuesOf(after)];
-    const broken = required.find(({ read: { key = '' } }) => had.has(key) && !has.has(key));
+    const [oldValues, newValues] = [valuesOf(before), valuesOf(after)];
+    const broken = required.find(({ read: { key = '' } }) => oldValues.has(key) && !newValues.has(key));
     if (broken === undefined) return;
     const problem = `this drops the key ${broken.read.key}, which ${nameOf(broken.reader.id)} (${broken.reader.source}) requires`;
     throw manifestError(step, `${problem}. Keep the key, or change what reads it.`);
   });
 }
 
-/** The steps, with each change noted on its ConfigMap or Secret, and with the restarts that follow from that. */
+/** Records the restarts that each change requires on its ConfigMap or Secret, and adds those restarts to the steps. */
 export function withRestartsFor(changes: readonly ConfigChange[], steps: readonly Step[], now: number): Step[] {
   const stepOf = new Map(steps.map((step) => [identityKey(step.id), step]));
-  const noted = mapReportingAll(changes, ({ step, running, before, after }): [Step, Step] => {
-    const [had, has] = [valuesOf(before), valuesOf(after)];
-    const keys = new Set([...had.keys(), ...has.keys()].filter((key) => had.get(key) !== has.get(key)));
+  const annotated = mapReportingAll(changes, ({ step, running, before, after }): [Step, Step] => {
+    const [oldValues, newValues] = [valuesOf(before), valuesOf(after)];
+    const keys = new Set(
+      [...oldValues.keys(), ...newValues.keys()].filter((key) => oldValues.get(key) !== newValues.get(key)),
+    );
     const due = running.filter(({ read }) => (read.key === undefined ? keys.size > 0 : keys.has(read.key)));
     if (due.length === 0) return [step, step];
     for (const { reader } of due) refuseEarlierReader(step, stepOf.get(identityKey(reader.id)));
@@ -90,20 +97,20 @@ export function withRestartsFor(changes: readonly ConfigChange[], steps: readonl
     ]);
     return [step, { ...step, body: withAnnotation(step.body, RESTARTS_ANNOTATION, JSON.stringify(restarts)) }];
   });
-  const revised = new Map(noted);
+  const revised = new Map(annotated);
   return withDueRestarts(
     steps.map((step) => revised.get(step) ?? step),
     [],
   );
 }
 
-/** Carries the notes and the stamps of earlier runs over, and restarts each workload that is due. */
+/** Preserves the restart annotations of earlier runs, and restarts each workload whose timestamp is out of date. */
 export function withDueRestarts(steps: readonly Step[], members: readonly LiveObject[]): Step[] {
-  const carried = steps.map(withNotesCarriedOver);
+  const carried = steps.map(withLiveRestartsAnnotation);
   const configs = [...members, ...carried.map(({ id, body }) => ({ id, object: body }))].filter(({ id }) =>
     isConfig(id),
   );
-  const notes = groupBy(
+  const restarts = groupBy(
     configs.flatMap(({ id, object }) => Object.entries(restartsOn(object)).map(([name, at]) => ({ id, name, at }))),
     ({ id, name }) => `${id.namespace}/${name}`,
   );
@@ -111,11 +118,11 @@ export function withDueRestarts(steps: readonly Step[], members: readonly LiveOb
     const { id, settings, body, live } = step;
     if (!ROLLING_KINDS.includes(kindKey(id)) || (settings.ignoreChanges && live)) return step;
     const current = [stampOf(live), stampOf(body)].reduce(later);
-    const own = settings.restartsOnConfig === false ? [] : (notes.get(`${id.namespace}/${nameOf(id)}`) ?? []);
+    const own = settings.restartsOnConfig === false ? [] : (restarts.get(`${id.namespace}/${nameOf(id)}`) ?? []);
     const due = own.filter(({ at }) => at > current);
     const stamp = due.map(({ at }) => at).reduce(later, current);
     if (due.length === 0 && (step.action === 'none' || stamp === stampOf(body))) return step;
-    const stamped = withValueAt(step.action === 'none' ? withOutline(body) : body, STAMP, stamp);
+    const stamped = withValueAt(step.action === 'none' ? withOutline(body) : body, STAMP_PATH, stamp);
     if (due.length === 0 || live === undefined) return { ...step, body: stamped };
     const reason = `to pick up new values in ${abridged([...new Set(due.map((note) => nameOf(note.id)))], 3)}`;
     const change = step.action === 'none' ? ({ action: 'update', write: 'apply' } as const) : {};
@@ -129,14 +136,19 @@ export function withDueRestarts(steps: readonly Step[], members: readonly LiveOb
   });
 }
 
-function withNotesCarriedOver(step: Step): Step {
-  const notes = step.live?.metadata.annotations?.[RESTARTS_ANNOTATION];
-  const isCarried = notes !== undefined && step.body.metadata.annotations?.[RESTARTS_ANNOTATION] === undefined;
+export function writesContent({ write }: Step): boolean {
+  return write !== 'none' && write !== 'metadata';
+}
+
+function withLiveRestartsAnnotation(step: Step): Step {
+  const restarts = step.live?.metadata.annotations?.[RESTARTS_ANNOTATION];
+  const isCarried = restarts !== undefined && step.body.metadata.annotations?.[RESTARTS_ANNOTATION] === undefined;
   return isCarried && writesContent(step)
-    ? { ...step, body: withAnnotation(step.body, RESTARTS_ANNOTATION, notes) }
+    ? { ...step, body: withAnnotation(step.body, RESTARTS_ANNOTATION, restarts) }
     : step;
 }
 
+/** Throws if a workload would restart before its new config is written. */
 function refuseEarlierReader(config: Step, reader: Step | undefined): void {
   if (reader === undefined || reader.phase > config.phase) return;
   throw manifestError(
@@ -150,15 +162,12 @@ function isConfig(id: Identity): boolean {
   return kindKey(id) === 'ConfigMap' || kindKey(id) === 'Secret';
 }
 
-export function writesContent({ write }: Step): boolean {
-  return write !== 'none' && write !== 'metadata';
-}
-
 function valuesOf(config: KubeObject | undefined): Map<string, unknown> {
   const entries = [config?.data, config?.binaryData].filter(isFields).flatMap((map) => Object.entries(map));
   return new Map(entries.map(([key, value]) => [key, value ?? '']));
 }
 
+/** Parses the restarts annotation into timestamps by workload name. A malformed annotation counts as empty. */
 function restartsOn({ metadata }: KubeObject): Labels {
   const text = metadata.annotations?.[RESTARTS_ANNOTATION];
   try {
@@ -169,15 +178,19 @@ function restartsOn({ metadata }: KubeObject): Labels {
   }
 }
 
-/** Empty if it has none. A stamp that is no time would be later than every real one. */
+/**
+ * Returns the pod template's timestamp, or '' if it is missing or invalid. Other text could sort after every real time.
+ */
 function stampOf(workload: KubeObject | undefined): string {
-  const stamp = valueAt(workload, ...STAMP);
+  const stamp = valueAt(workload, ...STAMP_PATH);
   return typeof stamp === 'string' && /^\d{4}-/.test(stamp) && Date.parse(stamp) > 0 ? stamp : '';
 }
 
-/** Later than the workload's stamp, even if the clock of the machine that made that one was ahead. */
+/** Returns a timestamp later than the workload's, even if that one came from a machine whose clock was ahead. */
 function stampAfter(workload: KubeObject, now: number): string {
-  return new Date(Math.max(now, Date.parse(stampOf(workload)) + 1 || 0)).toISOString();
+  const stamp = stampOf(workload);
+  const previous = stamp === '' ? -1 : Date.parse(stamp);
+  return new Date(Math.max(now, previous + 1)).toISOString();
 }
 
 function later(a: string, b: string): string {

@@ -10,43 +10,33 @@ import type { Plan, Step } from '../types.ts';
 
 // A Job runs once for each version of its spec, unless it fails or is annotated replace-force.
 
-function runsOncePerSpec({ id, settings, isGenerated }: Resource): boolean {
-  return kindKey(id) === 'Job.batch' && settings.method !== 'replace-force' && !isGenerated;
-}
-
-function specDigestOf({ body }: Resource): string {
-  return sha256(toJson(body.spec)).slice(0, 32);
-}
-
 export function withSpecDigest(resource: Resource): KubeObject {
   const { body } = resource;
   return runsOncePerSpec(resource) ? withAnnotation(body, SPEC_DIGEST_ANNOTATION, specDigestOf(resource)) : body;
 }
 
+/** Checks whether the live Job was created from the same spec, and so must not run again. */
 export function isJobWithSameSpec(resource: Resource, live: StoredObject): boolean {
   if (!runsOncePerSpec(resource)) return false;
   const digest = live.metadata.annotations?.[SPEC_DIGEST_ANNOTATION];
   if (digest !== undefined) return digest === specDigestOf(resource);
-  // Without that annotation, the whole template's digest tells: the last template had this spec and the live marks.
+  // Without that annotation, use the whole template's digest: rebuild the last template from this spec and the live
+  // labels and annotations, and compare.
   const owned = fieldsOfDavit(live);
-  const marks = filterLabelsAndAnnotations(live.metadata, (key, _value, field) =>
+  const ownedMetadata = filterLabelsAndAnnotations(live.metadata, (key, _value, field) =>
     hasField(owned, fieldPath('metadata', field, key)),
   );
-  const last = withoutMarks({ ...resource.body, metadata: { ...resource.body.metadata, ...marks } });
+  const last = withoutMarks({ ...resource.body, metadata: { ...resource.body.metadata, ...ownedMetadata } });
   return sha256(toJson(last)) === digestOf(live);
 }
 
-/** Without a TTL, a Job that is gone was deleted by someone who wants it to run again. */
-function isRemembered(resource: Resource): boolean {
-  return runsOncePerSpec(resource) && valueAt(resource.body, 'spec', 'ttlSecondsAfterFinished') !== undefined;
-}
-
+/** Returns the recorded run of this Job, if it had the same spec. */
 export function earlierRunOf(resource: Resource, finished: FinishedJobs): FinishedJob | undefined {
-  const run = isRemembered(resource) ? finished[identityKey(resource.id)] : undefined;
+  const run = isTrackedInRecord(resource) ? finished[identityKey(resource.id)] : undefined;
   return run?.spec === specDigestOf(resource) ? run : undefined;
 }
 
-/** What the record is to say after a run with these verdicts, or before one, with none. */
+/** Returns the finished Jobs to store in the record, given a run's verdicts. Before the run, `verdicts` is empty. */
 export function finishedJobsAfter(
   recorded: FinishedJobs,
   { steps, policy }: Plan,
@@ -61,22 +51,32 @@ export function finishedJobsAfter(
     if (step.earlierRun) return step.earlierRun;
     if (verdict === 'ready' || (isSameJob && state === 'succeeded')) return { spec, hasSucceeded: true };
     if (verdict === 'failed' || state === 'failed') return undefined;
-    const isLeftToRun = verdict === 'unverified' && valueAt(step.body, 'spec', 'suspend') !== true;
-    // A run that has not got as far as this Job leaves what is known of the earlier one.
-    return isLeftToRun && written
-      ? { spec, hasSucceeded: false }
-      : written
-        ? undefined
-        : recorded[identityKey(step.id)];
+    // The run did not reach this Job, so the earlier entry still applies.
+    if (!written) return recorded[identityKey(step.id)];
+    const isLeftRunning = verdict === 'unverified' && valueAt(step.body, 'spec', 'suspend') !== true;
+    return isLeftRunning ? { spec, hasSucceeded: false } : undefined;
   };
-  // Only a deploy of all the templates shows that a Job has left them.
-  const isWhole =
+  // Only an unfiltered deploy that prunes can show that a Job is no longer in the templates.
+  const isFullDeploy =
     policy.mode === 'deploy' && policy.prune && !policy.selectorAsFilter && Object.keys(policy.selector).length === 0;
-  const runs = new Map(isWhole || policy.mode === 'teardown' ? [] : Object.entries(recorded));
-  for (const step of steps.filter(isRemembered)) {
+  const runs = new Map(isFullDeploy || policy.mode === 'teardown' ? [] : Object.entries(recorded));
+  for (const step of steps.filter(isTrackedInRecord)) {
     const run = runOf(step);
     if (run) runs.set(identityKey(step.id), run);
     else runs.delete(identityKey(step.id));
   }
   return Object.fromEntries(runs);
+}
+
+function runsOncePerSpec({ id, settings, isGenerated }: Resource): boolean {
+  return kindKey(id) === 'Job.batch' && settings.method !== 'replace-force' && !isGenerated;
+}
+
+function specDigestOf({ body }: Resource): string {
+  return sha256(toJson(body.spec)).slice(0, 32);
+}
+
+/** Checks whether the record tracks this Job's runs. Without a TTL, a missing Job was deleted so that it runs again. */
+function isTrackedInRecord(resource: Resource): boolean {
+  return runsOncePerSpec(resource) && valueAt(resource.body, 'spec', 'ttlSecondsAfterFinished') !== undefined;
 }

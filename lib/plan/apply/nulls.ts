@@ -6,11 +6,11 @@ import { isFields, type KubeObject } from '../../resource/object.ts';
 const FREE_FORM = new Set(['data', 'binaryData', 'openAPIV3Schema', 'opaque']);
 
 /**
- * Leaves out the null fields of a built-in kind, as kubectl does. The server would read `cpu: null` as a limit of 0. For
- * a custom resource, only the server knows where the schema allows a null.
+ * Removes the null fields of a built-in kind, as kubectl does. The server would read `cpu: null` as a limit of 0.
+ * Custom resources are left alone, since only the server knows where their schema allows a null.
  */
 export function withoutNulls(body: KubeObject): KubeObject {
-  return isCustom(typeOf(body)) || !hasNull(body) ? body : (pruned(body) as KubeObject);
+  return isCustom(typeOf(body)) || !hasNull(body) ? body : (withoutUnsetFields(body) as KubeObject);
 }
 
 function hasNull(value: unknown): boolean {
@@ -18,14 +18,16 @@ function hasNull(value: unknown): boolean {
   return isFields(value) ? Object.keys(value).some((key) => isUnset(key, value[key]) || hasNull(value[key])) : false;
 }
 
-/** An empty protocol means TCP, but an apply takes it for another port's key. */
+/** Checks for null, or an empty protocol. That means TCP, but server-side apply would treat it as a different port. */
 function isUnset(key: string, value: unknown): boolean {
   return value === null || (key === 'protocol' && value === '');
 }
 
-function pruned(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(pruned);
+function withoutUnsetFields(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(withoutUnsetFields);
   if (!isFields(value)) return value;
   const entries = Object.entries(value).filter(([key, child]) => !isUnset(key, child));
-  return Object.fromEntries(entries.map(([key, child]) => [key, FREE_FORM.has(key) ? child : pruned(child)]));
+  return Object.fromEntries(
+    entries.map(([key, child]) => [key, FREE_FORM.has(key) ? child : withoutUnsetFields(child)]),
+  );
 }

@@ -17,41 +17,36 @@ import { isWriteProtected } from '../desired/scope.ts';
 import { hasConsent } from '../prune/consent.ts';
 import type { Plan, Policy } from '../types.ts';
 
-/** The keys of a Secret that have one value in the template, and another in the cluster. */
-export function keysWithOtherValues(body: KubeObject, live: StoredObject): string[] {
-  if (!isSecret(body)) return [];
-  const bytes = (base64: string): Buffer => Buffer.from(base64, 'base64');
-  const entries = Object.entries((body.data ?? {}) as Labels).filter(([key, wanted]) => {
-    const present = valueAt(live, 'data', key);
-    return typeof present === 'string' && present !== wanted && !bytes(present).equals(bytes(wanted));
-  });
-  return entries.map(([key]) => key);
-}
-
-/** Whether a Secret's template has a new value. Someone who edits a value takes its key from davit, so that is drift. */
-export function hasNewValues(body: KubeObject, live: StoredObject): boolean {
-  return keysWithOtherValues(body, live).some((key) => hasField(fieldsOfDavit(live), fieldPath('data', key)));
-}
-
-/** Whether `body` is what was last written to this object. */
+/** Checks whether `body` is what was last written to this object. */
 export function wasWrittenFrom(body: KubeObject, live: StoredObject): boolean {
   return hasSameDigest(body, live) && !hasNewValues(body, live);
 }
 
-/** Filters that share one secrets.ejson may be different releases. The first has the Secret, and the others use it. */
+/**
+ * Checks whether another release owns an identical ejson Secret. Filtered deploys that share one secrets.ejson may be
+ * separate releases: the first owns the Secret, and the others only use it.
+ */
 export function isSharedEjsonSecret({ body, isFromEjson }: Resource, live: LiveObject, policy: Policy): boolean {
-  const isOthers = releaseOf(live) !== undefined && !isMember(live, policy.release);
-  return isFromEjson === true && policy.selectorAsFilter && isOthers && isDeepStrictEqual(body.data, live.object.data);
+  const isInOtherRelease = releaseOf(live) !== undefined && !isMember(live, policy.release);
+  return (
+    isFromEjson === true &&
+    policy.selectorAsFilter &&
+    isInOtherRelease &&
+    isDeepStrictEqual(body.data, live.object.data)
+  );
 }
 
-/** `helm template` can't look up the password that a chart generated earlier, so it makes up a new one each time. */
+/**
+ * Throws if a Secret rendered by Helm would overwrite live values. `helm template` can't look up a password that the
+ * chart generated earlier, so it generates a new one each time.
+ */
 export function refuseRegeneratedValues(resource: Resource, live: StoredObject, policy: Policy): void {
   const { id, body, isPlain } = resource;
   const { labels = {} } = body.metadata;
-  const isHelms =
+  const isFromHelm =
     [labels['app.kubernetes.io/managed-by'], labels.heritage].includes('Helm') || 'helm.sh/chart' in labels;
-  if (!isPlain || !isHelms || hasConsent(id, policy)) return;
-  const keys = keysWithOtherValues(withoutPaths(body, resource.settings.ignoredFields), live).filter(
+  if (!isPlain || !isFromHelm || hasConsent(id, policy)) return;
+  const keys = keysWithDifferentValues(withoutPaths(body, resource.settings.ignoredFields), live).filter(
     (key) => valueAt(live, 'data', key) !== '',
   );
   if (keys.length === 0) return;
@@ -64,7 +59,10 @@ export function refuseRegeneratedValues(resource: Resource, live: StoredObject, 
   );
 }
 
-/** The Secrets whose digest covers their values, and that this deploy doesn't write. Each comes with a safe digest. */
+/**
+ * Returns the Secrets that this deploy doesn't write and whose digest is derived from their values, each with a safe
+ * digest.
+ */
 export function exposedSecrets({ steps, removals, policy }: Plan): { secret: LiveObject; digest: string }[] {
   const unwritten = steps.flatMap(({ id, api, live, body, write }) => {
     if (live === undefined || write !== 'none' || !exposesValues(live)) return [];
@@ -77,4 +75,23 @@ export function exposedSecrets({ steps, removals, policy }: Plan): { secret: Liv
   return [...unwritten, ...retained.map((secret) => ({ secret, digest: undefined }))]
     .filter(({ secret }) => isMember(secret, policy.release) && !isWriteProtected(secret.id, policy))
     .map(({ secret, digest = UNKNOWN_SECRET_DIGEST }) => ({ secret, digest }));
+}
+
+/** Returns the keys of a Secret whose values differ between the template and the cluster. */
+function keysWithDifferentValues(body: KubeObject, live: StoredObject): string[] {
+  if (!isSecret(body)) return [];
+  const bytes = (base64: string): Buffer => Buffer.from(base64, 'base64');
+  const entries = Object.entries((body.data ?? {}) as Labels).filter(([key, wanted]) => {
+    const present = valueAt(live, 'data', key);
+    return typeof present === 'string' && present !== wanted && !bytes(present).equals(bytes(wanted));
+  });
+  return entries.map(([key]) => key);
+}
+
+/**
+ * Checks whether a Secret's template has a new value. A key that davit no longer owns was edited, which is drift
+ * instead.
+ */
+function hasNewValues(body: KubeObject, live: StoredObject): boolean {
+  return keysWithDifferentValues(body, live).some((key) => hasField(fieldsOfDavit(live), fieldPath('data', key)));
 }

@@ -22,21 +22,25 @@ import { changeFor, UNCHANGED } from './action.ts';
 import { earlierRunOf, withSpecDigest } from './job-runs.ts';
 import { withoutNulls } from './nulls.ts';
 
-/** The names of the CRDs among these objects. */
+export const REPLICAS = ['spec', 'replicas'];
+
+/** Returns the names of the CRDs among these objects. */
 export function crdNamesAmong(objects: readonly { readonly id: Identity }[]): Set<string> {
   return new Set(objects.filter(({ id }) => kindKey(id) === CRD).map(({ id }) => id.name));
 }
 
+/** Returns an object's phase and timeout. `crds` has the names of the CRDs that the release itself installs. */
 export function timingOf(
   { body, api, settings }: { body: KubeObject; api: ApiResource; settings: Settings },
   crds: ReadonlySet<string>,
   { globalTimeoutSeconds }: Policy,
 ): Timing {
   const rules = rulesOf(body);
-  // Where the CRD is, the operator probably is too, and the instances need it running.
-  const isOwn = isPendingApi(api) || (isCustom(api) && crds.has(crdNameOf(api)));
+  // A release that installs a CRD probably installs its operator too, and the custom resources need that running.
+  const hasOwnCrd = isPendingApi(api) || (isCustom(api) && crds.has(crdNameOf(api)));
   const runsAgain = rules.task && (rules.task.runsEveryDeploy || settings.method === 'replace-force');
-  const phase = isOwn ? PHASE.ownCustomResources : settings.isPredeployed === false ? PHASE.workloads : rules.phase;
+  const phaseOfKind = settings.isPredeployed === false ? PHASE.workloads : rules.phase;
+  const phase = hasOwnCrd ? PHASE.ownCustomResources : phaseOfKind;
   return {
     phase: settings.phase ?? phase,
     isTask: rules.task !== undefined,
@@ -49,7 +53,7 @@ export function isEarly({ phase }: Timing): boolean {
   return phase < PHASE.workloads;
 }
 
-/** A step for each resource, in the order of their phases. `autoscalers` are those that will exist after the run. */
+/** Returns a step for each resource, sorted by phase. `autoscalers` are those that will exist after the run. */
 export function planSteps(
   resources: readonly Resource[],
   existing: ReadonlyMap<string, LiveObject>,
@@ -65,30 +69,31 @@ export function planSteps(
     timed.findLast(({ resource }) => resource.settings.phase !== undefined)?.timing.phase ?? -Infinity;
 
   return mapReportingAll(timed, ({ resource, timing }) => {
-    refuseUnmeetableRollout(resource);
+    validateRequiredRollout(resource);
     const key = identityKey(resource.id);
     const [live, isAutoscaled] = [existing.get(key), autoscaled.has(key)];
-    const full = withServiceAccountAlias(resource.body);
-    const own = isAutoscaled ? withValueAt(full, REPLICAS, undefined) : full;
+    const template = withServiceAccountAlias(resource.body);
+    const managed = isAutoscaled ? withValueAt(template, REPLICAS, undefined) : template;
     const body = withoutNulls(
-      withMarks(own, resource.id, policy.release, withoutPaths(own, resource.settings.ignoredFields)),
+      withMarks(managed, resource.id, policy.release, withoutPaths(managed, resource.settings.ignoredFields)),
     );
     const earlierRun = live ? undefined : earlierRunOf({ ...resource, body }, finishedJobs);
     const change = earlierRun ? { ...UNCHANGED, earlierRun } : changeFor({ ...resource, body }, live, policy);
-    // The count is not in the digest, as it is sent only to a new workload.
-    const count = change.action === 'recreate' ? live?.object : change.action === 'create' ? full : undefined;
-    const counted = isAutoscaled && count ? withReplicasOf(count, body) : body;
+    // An autoscaled workload's replicas are sent only when it is created or recreated, so they are not in the digest.
+    let withReplicas = body;
+    if (isAutoscaled && change.action === 'create') withReplicas = withReplicasOf(template, body);
+    if (isAutoscaled && change.action === 'recreate' && live) withReplicas = withReplicasOf(live.object, body);
     const sent =
       change.write === 'none' || change.write === 'metadata'
-        ? counted
-        : withOutline(withSpecDigest({ ...resource, body: counted }));
+        ? withReplicas
+        : withOutline(withSpecDigest({ ...resource, body: withReplicas }));
     const when = waitUntil(resource, timing.phase, { lastPhase, lastBarrier }, policy);
     // V8 is many times slower if a literal starts with a spread, and then gains more fields.
     return { live: live?.object, isAutoscaled, waitUntil: when, ...resource, ...change, ...timing, body: sent };
   });
 }
 
-/** The step of an awaited kind, now that the server has that kind. */
+/** Completes the step of a kind that was not installed at planning time, now that the server serves it. */
 export function stepOnceServed(step: Step, api: ApiResource, policy: Policy): Step {
   const resource = resolveManifest({ ...step, body: withoutMarks(step.body) }, api, policy);
   const digested = withoutPaths(resource.body, step.settings.ignoredFields);
@@ -100,7 +105,7 @@ export function stepOnceServed(step: Step, api: ApiResource, policy: Policy): St
   };
 }
 
-/** `--create-namespace` makes a namespace that is no member, so that no later deploy finds it missing from the input. */
+/** Returns the step for `--create-namespace`. The Namespace is not a member, so that no later deploy prunes it. */
 export function namespaceStep({ release: { namespace: name }, globalTimeoutSeconds }: Policy): Step {
   return {
     ...referenceTo(coreApi('Namespace'), '', name),
@@ -120,8 +125,6 @@ export function namespaceStep({ release: { namespace: name }, globalTimeoutSecon
   };
 }
 
-export const REPLICAS = ['spec', 'replicas'];
-
 export function withReplicasOf<Body extends object>(source: KubeObject, body: Body): Body {
   return withValueAt(body, REPLICAS, valueAt(source, ...REPLICAS));
 }
@@ -136,18 +139,21 @@ function waitUntil(
   const isBarrier = settings.phase !== undefined && phase < lastPhase;
   const isPrerequisite = phase === PHASE.customResources && settings.rolloutConditions !== undefined;
   if (isBarrier || isPrerequisite || rulesOf(body).holdsUpLaterPhases) return 'before-next-phase';
-  // An object with a phase of its own starts when all before it is healthy, even if the result is not verified.
+  // An object with an explicit phase starts only when all earlier ones are healthy, even if the result is not verified.
   return verifyResult || phase < lastBarrier ? 'at-end' : 'never';
 }
 
-function refuseUnmeetableRollout(resource: Resource): void {
+function validateRequiredRollout(resource: Resource): void {
   const isRecreated = valueAt(resource.body, 'spec', 'strategy', 'type') === 'Recreate';
   if (isRecreated && resource.settings.requiredRollout === 'maxUnavailable') {
     throw manifestError(resource, 'a required-rollout of maxUnavailable needs the strategy RollingUpdate.');
   }
 }
 
-/** The server fills in each of the two fields from the other, so dropping just the one that davit owns does nothing. */
+/**
+ * Sets both `serviceAccountName` and its alias `serviceAccount`. The server fills in each from the other, so davit has
+ * to own both to be able to remove them later.
+ */
 function withServiceAccountAlias(body: KubeObject): KubeObject {
   const path = rulesOf(body).podTemplatePath;
   const fields = path ? ['serviceAccountName', 'serviceAccount'].map((key) => [...path, 'spec', key]) : [];

@@ -8,25 +8,25 @@ import { lookupKey, type LookupResults, type Lookup } from '../cluster-state.ts'
 import { isPendingApi } from './resolve-kinds.ts';
 import type { DesiredState, Policy } from '../types.ts';
 
-/** The CRDs to read, since they may say how their instances are judged. Those of the input speak for themselves. */
+/** Returns lookups for the CRDs whose annotations may configure health checks. CRDs in the input need no lookup. */
 export function crdLookups(desired: DesiredState, policy: Policy): Lookup[] {
-  const own = crdsIn(desired);
-  const names = new Set(judgedApis(desired, policy).map(crdNameOf));
-  return [...names].filter((name) => !own.has(name)).map((crdName) => ({ about: 'crd', crdName }));
+  const inputCrds = crdsIn(desired);
+  const names = new Set(healthCheckedApis(desired, policy).map(crdNameOf));
+  return [...names].filter((name) => !inputCrds.has(name)).map((crdName) => ({ about: 'crd', crdName }));
 }
 
-/** Gives each custom resource and successor the settings of its CRD, where it has none of its own. */
+/** Applies each CRD's settings as defaults to its custom resources, including the successors of Retirements. */
 export function withCrdSettings(desired: DesiredState, lookupResults: LookupResults, policy: Policy): DesiredState {
-  const own = crdsIn(desired);
+  const inputCrds = crdsIn(desired);
   const read = (crdName: string): [string, Settings] => {
-    const crd = own.get(crdName) ?? lookupResults.get(lookupKey({ about: 'crd', crdName }))?.objects[0]?.object;
+    const crd = inputCrds.get(crdName) ?? lookupResults.get(lookupKey({ about: 'crd', crdName }))?.objects[0]?.object;
     try {
       return [crdName, settingsOfInstances(crd?.metadata.annotations)];
     } catch (error) {
-      throw new InputError(`The instances of ${crdName} can't be judged, since on that CRD ${messageOf(error)}`);
+      throw new InputError(`The CRD ${crdName} has an invalid annotation: ${messageOf(error)}`);
     }
   };
-  const settings = new Map(mapReportingAll([...new Set(judgedApis(desired, policy).map(crdNameOf))], read));
+  const settings = new Map(mapReportingAll([...new Set(healthCheckedApis(desired, policy).map(crdNameOf))], read));
   if (settings.size === 0) return desired;
   const defaultsOf = (api: ApiResource | undefined): Settings | undefined => api && settings.get(crdNameOf(api));
   return {
@@ -43,17 +43,18 @@ export function crdWarnings(lookups: readonly Lookup[], lookupResults: LookupRes
   const unread = lookups.filter((lookup) => lookupResults.get(lookupKey(lookup))?.failures.length);
   const names = unread.flatMap((lookup) => (lookup.about === 'crd' ? [lookup.crdName] : []));
   if (names.length === 0) return [];
-  return [`Without the right to get the CRD ${names.join(' or ')}, any rollout conditions on it go unused.`];
+  return [`Can't read the CRD ${names.join(' or ')}, so any rollout conditions on it are ignored.`];
 }
 
 function crdsIn({ resources }: DesiredState): Map<string, KubeObject> {
   return new Map(resources.filter(({ id }) => kindKey(id) === CRD).map(({ id, body }) => [id.name, body]));
 }
 
-function judgedApis({ resources, retirements }: DesiredState, { mode }: Policy): ApiResource[] {
+/** Returns the custom kinds whose health this run checks. */
+function healthCheckedApis({ resources, retirements }: DesiredState, { mode }: Policy): ApiResource[] {
   const deployed = mode === 'deploy' ? resources.map(({ api }) => api) : [];
-  const successors = retirements.flatMap(
-    ({ successorList, when }) => (when?.state === 'ready' && successorList?.api) || [],
+  const successors = retirements.flatMap(({ successorList, when }) =>
+    when?.state === 'ready' && successorList ? [successorList.api] : [],
   );
   return [...deployed, ...successors].filter((api) => isCustom(api) && !isPendingApi(api));
 }

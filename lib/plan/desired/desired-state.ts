@@ -8,16 +8,18 @@ import type { ClusterState } from '../cluster-state.ts';
 import { resolveRetirement } from '../retirement/targets.ts';
 import type { DesiredState, Policy } from '../types.ts';
 import { resolveManifests } from './resolve-kinds.ts';
-import { select } from './scope.ts';
+import { selectManifests } from './scope.ts';
 
-/** What the input asks of a cluster that has these kinds. */
+/** Selects the manifests for this run and resolves their kinds against the cluster's discovery. */
 export function desiredStateOf(manifests: readonly Manifest[], discovery: Discovery, policy: Policy): DesiredState {
-  const { selected, excluded } = select(manifests, policy);
+  const { selected, excluded } = selectManifests(manifests, policy);
   // Retirements and ejson Secrets pass any filter, so they don't show that the filter matches anything.
   const passesAnyFilter = ({ retirement, isFromEjson }: Manifest): unknown =>
     retirement ?? (policy.selectorAsFilter && isFromEjson);
   if (excluded.length > 0 && policy.mode !== 'retire' && selected.every(passesAnyFilter)) {
-    throw new InputError('No object of the input is left after --selector-as-filter and --skip-crds.');
+    throw new InputError(
+      'No object of the input is left after applying --selector-as-filter and --skip-crds. Check the selector.',
+    );
   }
   const resources = resolveManifests(
     selected.filter(({ retirement }) => !retirement),
@@ -28,18 +30,21 @@ export function desiredStateOf(manifests: readonly Manifest[], discovery: Discov
   const retirements = mapReportingAll(selected, (manifest) =>
     manifest.retirement ? [resolveRetirement(manifest, manifest.retirement, kinds, policy)] : [],
   ).flat();
-  if (retirements.length === 0 && policy.mode === 'retire') throw new InputError('The input holds no Retirement.');
+  if (retirements.length === 0 && policy.mode === 'retire')
+    throw new InputError('The input contains no Retirement, so there is nothing to retire.');
   return { resources, retirements, excluded, unchecked: [] };
 }
 
-/** Excludes the resources that can't be compared with the cluster. Unless the plan is a preview, that is an error. */
+/**
+ * Excludes the resources that can't be compared with the cluster. Throws if there are any, unless this is a preview.
+ */
 export function withoutUncheckable(desired: DesiredState, { snapshot }: ClusterState, policy: Policy): DesiredState {
   const unreadable = new Map(snapshot.unreadable.map(({ scope, reason }) => [scopeKey(scope), reason]));
-  const obstacleFor = ({ id, sealed }: Resource): string | undefined =>
+  const whyUncheckable = ({ id, sealed }: Resource): string | undefined =>
     sealed && policy.mode === 'deploy'
       ? `the ejson key ${sealed.publicKey} is neither in the Secret ejson-keys nor in EJSON_KEYDIR`
       : unreadable.get(scopeKey(id));
-  const groups = groupBy(desired.resources, obstacleFor);
+  const groups = groupBy(desired.resources, whyUncheckable);
   const resources = groups.get(undefined) ?? [];
   groups.delete(undefined);
   const unchecked = [...groups].map(([reason, group]) => `Can't check ${sample(group)}: ${reason}`);

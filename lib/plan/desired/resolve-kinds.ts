@@ -14,9 +14,14 @@ import {
 import type { Policy } from '../types.ts';
 import { explainOutOfScope, isInScope } from './scope.ts';
 
+/** Only discovery or a CRD can supply a kind's plural, and a real one is never empty. */
+const UNKNOWN_PLURAL = '';
 const UNKNOWN_KIND_ADVICE = 'Check the spelling, add its CRD, or pass --skip-plan-validation to wait for it';
 
-/** Finds each manifest's kind, among the server's or the input's own CRDs, and with that its identity. */
+/**
+ * Resolves each manifest's kind, from discovery or the input's own CRDs, and gives it an identity. Throws on
+ * duplicates.
+ */
 export function resolveManifests(manifests: readonly Manifest[], discovery: Discovery, policy: Policy): Resource[] {
   const defined = apisDefinedBy(manifests);
   const checkDuplicate = duplicateChecker();
@@ -25,6 +30,39 @@ export function resolveManifests(manifests: readonly Manifest[], discovery: Disc
     checkDuplicate(resource.id, manifest);
     return resource;
   });
+}
+
+/** Checks whether this is the placeholder for a kind that is not installed yet. */
+export function isPendingApi({ plural }: ApiResource): boolean {
+  return plural === UNKNOWN_PLURAL;
+}
+
+/**
+ * Fills in a manifest's name and namespace. Throws if it is out of scope, or has a name reserved for release records.
+ */
+export function resolveManifest(manifest: Manifest, api: ApiResource, policy: Policy): Resource {
+  const { release } = policy;
+  const { metadata } = manifest.body;
+  const namespace = api.namespaced ? metadata.namespace || release.namespace : '';
+  const name = metadata.name ?? manifest.generatedName ?? '';
+  if (!isInScope(namespace, policy)) throw manifestError(manifest, `it is ${explainOutOfScope(namespace, policy)}`);
+  if (isRecord({ ...api, name })) {
+    throw manifestError(manifest, `names that start with "${RECORD_PREFIX}" are reserved for release records.`);
+  }
+  const body = { ...manifest.body, metadata: Object.assign({}, metadata, { name, namespace }) };
+  if (namespace === '') Reflect.deleteProperty(body.metadata, 'namespace');
+  const id = { group: api.group, kind: api.kind, namespace, name };
+  return {
+    id,
+    api,
+    body,
+    source: manifest.source,
+    settings: manifest.settings,
+    sealed: manifest.sealed,
+    isPlain: manifest.isPlain,
+    isFromEjson: manifest.isFromEjson,
+    isGenerated: metadata.name === undefined,
+  };
 }
 
 function findApi(
@@ -41,44 +79,25 @@ function findApi(
   if (api?.verbs.includes('list')) return api;
   if (api) throw manifestError(manifest, "the server does not store objects of this kind, so they can't be deployed.");
   if (policy.skipValidation && versions.length === 0 && isCustom(type)) return pendingApi(type, policy);
-  if (discovery.staleGroups.has(type.group)) throw manifestError(manifest, `the API ${type.group} is not answering.`);
-  // For a group that Kubernetes has dropped, such as `extensions`. Custom groups all have a dot.
+  if (discovery.staleGroups.has(type.group)) throw manifestError(manifest, `the API ${type.group} is not responding.`);
+  // Suggest the new group of a kind whose built-in group was removed, such as `extensions`. Custom groups all have a
+  // dot.
   const moved = type.group.includes('.') ? [] : preferredApis(discovery).filter(({ kind }) => kind === type.kind);
   const served = (versions.length > 0 ? versions : moved).map(apiVersionOf).join(' or ');
   const advice = served === '' ? UNKNOWN_KIND_ADVICE : `Use ${served}`;
   throw manifestError(manifest, `the server has no ${type.kind} in ${manifest.body.apiVersion}. ${advice}.`);
 }
 
-/** Stands in for a kind that an operator is yet to install. Whether it is namespaced is a guess until then. */
+/**
+ * Returns a placeholder for a kind that an operator has yet to install. Until then, whether it is namespaced is a
+ * guess.
+ */
 function pendingApi(type: ReturnType<typeof typeOf>, { allowedScope }: Policy): ApiResource {
-  return { ...type, plural: '', namespaced: allowedScope !== 'cluster-scoped', verbs: [], hasStatus: false };
-}
-
-export function isPendingApi({ plural }: ApiResource): boolean {
-  return plural === '';
-}
-
-export function resolveManifest(manifest: Manifest, api: ApiResource, policy: Policy): Resource {
-  const { release } = policy;
-  const { metadata } = manifest.body;
-  const namespace = api.namespaced ? metadata.namespace || release.namespace : '';
-  const name = metadata.name ?? manifest.generatedName ?? '';
-  if (!isInScope(namespace, policy)) throw manifestError(manifest, `it is ${explainOutOfScope(namespace, policy)}`);
-  if (isRecord({ ...api, name })) {
-    throw manifestError(manifest, `names that start with "${RECORD_PREFIX}" are for the records of releases.`);
-  }
-  const body = { ...manifest.body, metadata: Object.assign({}, metadata, { name, namespace }) };
-  if (namespace === '') Reflect.deleteProperty(body.metadata, 'namespace');
-  const id = { group: api.group, kind: api.kind, namespace, name };
   return {
-    id,
-    api,
-    body,
-    source: manifest.source,
-    settings: manifest.settings,
-    sealed: manifest.sealed,
-    isPlain: manifest.isPlain,
-    isFromEjson: manifest.isFromEjson,
-    isGenerated: metadata.name === undefined,
+    ...type,
+    plural: UNKNOWN_PLURAL,
+    namespaced: allowedScope !== 'cluster-scoped',
+    verbs: [],
+    hasStatus: false,
   };
 }

@@ -6,17 +6,20 @@ import { type Manifest, manifestError } from '../../resource/resource.ts';
 import { formatSelector } from '../../resource/selector.ts';
 import type { Policy, Step } from '../types.ts';
 
-/** Whether the run may touch objects of this namespace, which is empty for cluster-scoped ones. */
+/** Checks whether the run may touch objects in this namespace. Pass '' for cluster-scoped objects. */
 export function isInScope(namespace: string, { release, allowedScope }: Policy): boolean {
   return allowedScope === 'everywhere' || namespace === (allowedScope === 'namespace' ? release.namespace : '');
 }
 
-/** The protected namespace that the object is in, or is. */
+/** Returns the protected namespace that contains the object, or that the object itself is. */
 export function protectedNamespaceOf(id: Identity, { protectedNamespaces }: Policy): string | undefined {
   return protectedNamespaces.find((namespace) => id.namespace === namespace || isNamespace(id, namespace));
 }
 
-/** A protected namespace is written to only if it is the release's own. global-deploy has no list of them to change. */
+/**
+ * Checks whether the object is in a protected namespace other than the release's own. global-deploy is exempt, since it
+ * has no --protected-namespaces flag.
+ */
 export function isWriteProtected(id: Identity, policy: Policy): boolean {
   const namespace = protectedNamespaceOf(id, policy);
   return namespace !== undefined && namespace !== policy.release.namespace && policy.allowedScope !== 'cluster-scoped';
@@ -32,8 +35,11 @@ export function isSkippedCrd(object: KubeObject, { skipCrds }: Policy): boolean 
   return skipCrds && kindKey(typeOf(object)) === CRD;
 }
 
-/** Splits the input into what `--selector` and `--skip-crds` leave to this run, and the identities of the rest. */
-export function select(input: readonly Manifest[], policy: Policy): { selected: Manifest[]; excluded: Identity[] } {
+/** Splits the input into the manifests that pass `--selector` and `--skip-crds`, and the identities of the rest. */
+export function selectManifests(
+  input: readonly Manifest[],
+  policy: Policy,
+): { selected: Manifest[]; excluded: Identity[] } {
   const { selector, selectorAsFilter, release } = policy;
   const selected: Manifest[] = [];
   const excluded: Identity[] = [];
@@ -43,7 +49,7 @@ export function select(input: readonly Manifest[], policy: Policy): { selected: 
     if (isSkippedCrd(body, policy) || (selectorAsFilter && !matches && !retirement)) {
       const { group, kind } = typeOf(body);
       const { name = '', namespace = release.namespace } = body.metadata;
-      // Its kind is never looked up, so it may be namespaced or not.
+      // Its kind is never looked up, so exclude both the namespaced and the cluster-scoped identity.
       excluded.push({ group, kind, name, namespace }, { group, kind, name, namespace: '' });
     } else if (matches || retirement) {
       selected.push(manifest);
@@ -57,14 +63,17 @@ export function select(input: readonly Manifest[], policy: Policy): { selected: 
   return { selected, excluded };
 }
 
-/** A filter can't drop a Retirement, or its targets would be pruned at once. One that is another's holds them back. */
+/**
+ * Checks whether a Retirement's labels contradict the selector. Such a Retirement is not filtered out, since its
+ * targets would then be pruned at once. It keeps them out of this run instead.
+ */
 export function belongsToOtherSelector({ body: { metadata } }: Manifest, { selector }: Policy): boolean {
   return !matchesLabels({ ...selector, ...metadata.labels }, selector);
 }
 
 /**
- * An ejson file has no place for labels, so its Secrets get the selector's. With a filter they get none: they belong to
- * the whole input, of which each filter picks a different part.
+ * Adds the selector's labels to an ejson Secret, since an ejson file can't declare any. With --selector-as-filter it
+ * adds none, because the Secret is shared by every filtered part of the input.
  */
 export function withSelectorLabels(manifest: Manifest, { selector, selectorAsFilter }: Policy): Manifest {
   if (manifest.sealed === undefined) return manifest;
@@ -72,7 +81,7 @@ export function withSelectorLabels(manifest: Manifest, { selector, selectorAsFil
   return { ...manifest, isFromEjson: true, body: { ...manifest.body, metadata } };
 }
 
-/** An object that is already as its template says needs no write, and so may be anywhere. */
+/** Throws if a step writes to a protected namespace. Unchanged objects need no write, so they may be anywhere. */
 export function refuseProtectedWrites(steps: readonly Step[], policy: Policy): void {
   mapReportingAll(steps, (step) => {
     if (step.action === 'none' || !isWriteProtected(step.id, policy)) return;

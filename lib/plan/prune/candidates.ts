@@ -7,7 +7,9 @@ import { refuseMistypedKinds, targetsOf } from '../retirement/targets.ts';
 import type { Candidate, DesiredState, Policy } from '../types.ts';
 import { hasConsent } from './consent.ts';
 
-/** All that would go if no guard objected. `world.facts` need only answer the Retirements' lists of targets. */
+/**
+ * Returns everything that would be deleted if there were no guards. Needs only the lookups of the Retirements' targets.
+ */
 export function candidatesFor(desired: DesiredState, cluster: ClusterState, policy: Policy): Candidate[] {
   const isWanted = wantedBy(desired, cluster, policy);
   const matched = targetsOf(desired.retirements, cluster.lookupResults, isWanted, policy);
@@ -15,40 +17,47 @@ export function candidatesFor(desired: DesiredState, cluster: ClusterState, poli
   if (policy.mode === 'retire') return targets;
   const retiring = new Set(matched.map(({ object }) => object.metadata.uid));
   const leaving = cluster.snapshot.members.filter(
-    (live) => isConcerned(live, policy) && !isWanted(live) && !retiring.has(live.object.metadata.uid),
+    (live) => isSelected(live, policy) && !isWanted(live) && !retiring.has(live.object.metadata.uid),
   );
   refuseMistypedKinds(desired.retirements, leaving, policy);
   return policy.mode === 'teardown' ? withOwnNamespace(leaving, cluster, policy) : [...leaving, ...targets];
 }
 
-/** Whether `--selector` and `--skip-crds` leave this member to the run. */
-export function isConcerned({ object }: LiveObject, policy: Policy): boolean {
-  // A filtered deploy gives its ejson Secrets no labels. If the release is that selector's own, no other run prunes them.
+/** Checks whether this member passes `--selector` and `--skip-crds`. */
+export function isSelected({ object }: LiveObject, policy: Policy): boolean {
+  // A filtered deploy gives its ejson Secrets no labels. If the release is named after the selector, no other run would
+  // prune them.
   if (policy.isNamedAfterSelector && isSecret(object)) return true;
   return matchesLabels(object.metadata.labels, policy.selector) && !isSkippedCrd(object, policy);
 }
 
+/** Returns a test for whether a live object is still in the input. */
 function wantedBy(
   { resources, excluded }: DesiredState,
   { snapshot }: ClusterState,
   policy: Policy,
 ): (live: LiveObject) => boolean {
   const keys = new Set([...resources.map(({ id }) => id), ...excluded].map(identityKey));
-  // By uid too, since some objects are served under two identities, as Events are.
+  // Match by uid too, since some objects, such as Events, are served in two API groups.
   const found = [...snapshot.members, ...snapshot.unownedObjects].filter(({ id }) => keys.has(identityKey(id)));
   const uids = new Set(found.map(({ object }) => object.metadata.uid));
-  // Only a deploy makes a successor for a generated object. Otherwise that object still stands for its template.
-  const family = (scope: Scope, { metadata }: KubeObject): string => `${scopeKey(scope)}/${metadata.generateName}`;
+  // Only a deploy replaces an object that uses generateName. In other modes, the live one still represents its
+  // template.
+  const generatedKey = (scope: Scope, { metadata }: KubeObject): string =>
+    `${scopeKey(scope)}/${metadata.generateName}`;
   const generated = resources.filter(({ isGenerated }) => isGenerated && policy.mode !== 'deploy');
-  const families = new Set(generated.map(({ id, body }) => family(id, body)));
+  const generatedKeys = new Set(generated.map(({ id, body }) => generatedKey(id, body)));
   return ({ id, object }) =>
     keys.has(identityKey(id)) ||
     uids.has(object.metadata.uid) ||
-    families.has(family(id, object)) ||
+    generatedKeys.has(generatedKey(id, object)) ||
     isSkippedCrd(object, policy);
 }
 
-/** With consent, a teardown takes the release's namespace too, whoever made it. Never where there is no release. */
+/**
+ * Adds the release's Namespace to a teardown if it is a member, is terminating, or is named by --allow-delete. The flag
+ * counts only if the release has a record, so that a mistyped release can't delete a Namespace.
+ */
 function withOwnNamespace(
   leaving: readonly LiveObject[],
   { namespace, hasRecord }: ClusterState,
@@ -56,8 +65,9 @@ function withOwnNamespace(
 ): Candidate[] {
   const others = leaving.filter(({ id }) => !isNamespace(id, policy.release.namespace));
   if (typeof namespace === 'string') return [...leaving];
-  const own = { ...liveObject(coreApi('Namespace'), namespace), endsRelease: true };
-  if (isTerminating(namespace)) return [...others.filter(({ id }) => id.namespace !== own.id.name), own];
+  const releaseNamespace = { ...liveObject(coreApi('Namespace'), namespace), endsRelease: true };
+  if (isTerminating(namespace))
+    return [...others.filter(({ id }) => id.namespace !== releaseNamespace.id.name), releaseNamespace];
   const isMember = others.length < leaving.length;
-  return isMember || (hasRecord && hasConsent(own.id, policy)) ? [...others, own] : others;
+  return isMember || (hasRecord && hasConsent(releaseNamespace.id, policy)) ? [...others, releaseNamespace] : others;
 }

@@ -4,10 +4,10 @@ import { isTerminating } from '../../resource/object.ts';
 import type { LiveObject } from '../../resource/resource.ts';
 import type { Lookup } from '../cluster-state.ts';
 
-/** What the garbage collector deletes once these objects are gone, apart from the uids that are `going` anyway. */
-export type FindDependents = (deleted: readonly LiveObject[], going: ReadonlySet<string>) => LiveObject[];
+/** Returns what the garbage collector deletes along with these objects, except the uids in `deletedUids`. */
+export type FindDependents = (deleted: readonly LiveObject[], deletedUids: ReadonlySet<string>) => LiveObject[];
 
-/** Where to look for the objects that this one owns, and for those that refer to it. */
+/** Returns the lookup that finds the objects that this one owns, and those that refer to it. */
 export function neighboursLookup({ id, object }: LiveObject): Lookup {
   // Tasks are deleted by every deploy, and listing every kind would slow each one down.
   const isNarrow = rulesOf(object).task !== undefined;
@@ -21,22 +21,23 @@ export function dependentsFinder(objects: readonly LiveObject[]): FindDependents
     [...byUid.values()].flatMap((live) => ownerUidsOf(live).map((owner) => ({ owner, live }))),
     ({ owner }) => owner,
   );
-  return (deleted, going) => {
-    const doomed = new Map(deleted.map((live) => [uidOf(live), live]));
-    // The collector spares an object while one of its owners is left. An owner that has owners itself may not last.
+  return (deleted, deletedUids) => {
+    const collected = new Map(deleted.map((live) => [uidOf(live), live]));
+    // The garbage collector keeps an object while any owner remains. An owner that has owners itself may be collected
+    // too.
     const survives = (uid: string): boolean => {
       const owner = byUid.get(uid);
-      if (owner === undefined || doomed.has(uid) || going.has(uid)) return false;
+      if (owner === undefined || collected.has(uid) || deletedUids.has(uid)) return false;
       return !isTerminating(owner.object) && ownerUidsOf(owner).length === 0;
     };
-    // The map grows as it is walked.
-    for (const owner of doomed.keys()) {
+    // The loop also visits the entries that it adds, and so finds indirect dependents.
+    for (const owner of collected.keys()) {
       for (const { live } of dependents.get(owner) ?? []) {
-        if (!going.has(uidOf(live)) && !ownerUidsOf(live).some(survives)) doomed.set(uidOf(live), live);
+        if (!deletedUids.has(uidOf(live)) && !ownerUidsOf(live).some(survives)) collected.set(uidOf(live), live);
       }
     }
-    for (const live of deleted) doomed.delete(uidOf(live));
-    return [...doomed.values()];
+    for (const live of deleted) collected.delete(uidOf(live));
+    return [...collected.values()];
   };
 }
 

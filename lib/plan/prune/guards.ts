@@ -13,24 +13,31 @@ import type { Gap } from '../cluster-state.ts';
 import { protectedNamespaceOf } from '../desired/scope.ts';
 import { isTarget } from '../retirement/targets.ts';
 import type { Candidate, Decision, Policy } from '../types.ts';
-import { consentFor, hasConsent } from './consent.ts';
+import { allowDeleteAdvice, hasConsent } from './consent.ts';
 
 /** One candidate, as the guards see it. */
 export interface GuardInput extends Candidate {
   readonly policy: Policy;
-  /** What a Namespace holds, a CRD's instances or a ServiceAccount's tokens, other than those that are going anyway. */
+  /**
+   * A Namespace's contents, a CRD's instances or a ServiceAccount's tokens, except those that the run deletes anyway.
+   */
   readonly cascadedObjects: readonly LiveObject[];
-  /** What it owns, directly or not, that would be missed if the garbage collector deleted it. */
+  /**
+   * Its direct and indirect dependents that must not be garbage collected without consent, such as those that hold
+   * data.
+   */
   readonly losses: readonly LiveObject[];
-  /** A member that it owns, and that is to stay. */
+  /** A member that it owns, and that must not be deleted. */
   readonly stayingDependent: LiveObject | undefined;
   /** An object of the input that would be deleted along with it. */
   readonly wantedInside: Identity | undefined;
+  /** The name of an object that still uses it. */
   readonly user: string | undefined;
-  /** The condition of its Retirement, while that doesn't hold. */
+  /** Its Retirement's condition, if that is not met yet. */
   readonly unmetCondition: string | undefined;
+  /** Why a lookup that the guards need has failed. */
   readonly unreadable: string | undefined;
-  /** A list that is missing, and that could have shown a loss. */
+  /** A kind that could not be listed, and that might include one of its `losses`. */
   readonly gap: Gap | undefined;
 }
 
@@ -45,10 +52,10 @@ const letGo = (reason: string): Decision => ({ fate: 'let-go', reason });
 
 const pruningIsOff: Guard = ({ policy }) => (policy.prune ? undefined : retain('pruning is off'));
 
-const isGoingAnyway: Guard = ({ endsRelease, object }) =>
+const isTerminatingNamespace: Guard = ({ endsRelease, object }) =>
   endsRelease && isTerminating(object) ? { fate: 'prune', reason: '' } : undefined;
 
-const isNoCandidate: Guard = (leaving) => {
+const isNoLongerCandidate: Guard = (leaving) => {
   const { retirement, endsRelease, policy } = leaving;
   if (retirement) return isTarget(leaving, retirement, policy) ? undefined : retain('it is no longer a target');
   return endsRelease || isMember(leaving, policy.release)
@@ -56,7 +63,7 @@ const isNoCandidate: Guard = (leaving) => {
     : retain('it is no longer a member of this release');
 };
 
-const kept: Guard = ({ object }) => {
+const hasKeepMark: Guard = ({ object }) => {
   const mark = keepMarkOf(object.metadata);
   return mark === undefined ? undefined : letGo(`it is marked ${mark}`);
 };
@@ -78,65 +85,71 @@ const holdsTheRecord: Guard = ({ id, policy, endsRelease }) =>
   !endsRelease && isNamespace(id, policy.release.namespace) ? retain("it holds the release's record") : undefined;
 
 const holdsWantedObject: Guard = ({ wantedInside }) =>
-  wantedInside && retain(`${nameOf(wantedInside)} would go with it, and is still in the templates`);
+  wantedInside && retain(`deleting it would also delete ${nameOf(wantedInside)}, which is still in the templates`);
 
 const holdsKeptObject: Guard = ({ cascadedObjects }) => {
-  const keeper = cascadedObjects.find(({ object }) => keepMarkOf(object.metadata));
-  return keeper && retain(`${nameOf(keeper.id)} would go with it, and is marked ${keepMarkOf(keeper.object.metadata)}`);
+  const kept = cascadedObjects.find(({ object }) => keepMarkOf(object.metadata));
+  return (
+    kept &&
+    retain(`deleting it would also delete ${nameOf(kept.id)}, which is marked ${keepMarkOf(kept.object.metadata)}`)
+  );
 };
 
 const holdsStayingMember: Guard = ({ cascadedObjects, policy, endsRelease }) => {
   // Consent to a teardown is consent to end one release, not its neighbours.
   const member = cascadedObjects.find((live) => (endsRelease ? releaseOf(live) : isMember(live, policy.release)));
-  return member && retain(`${nameOf(member.id)} would go with it, and is staying`);
+  return member && retain(`deleting it would also delete ${nameOf(member.id)}, which this run keeps`);
 };
 
 const ownsStayingMember: Guard = ({ stayingDependent }) =>
-  stayingDependent && retain(`${nameOf(stayingDependent.id)} would go with it, and is staying`);
+  stayingDependent && retain(`deleting it would also delete ${nameOf(stayingDependent.id)}, which this run keeps`);
 
 const needsConsent: Guard = (leaving) => {
   const { id, policy, cascadedObjects, unreadable } = leaving;
   const dataLossRisk = dataLossRiskOf(leaving);
-  const isUnusedDefinition = kindKey(id) === CRD && cascadedObjects.length === 0;
-  if (dataLossRisk === undefined || isUnusedDefinition || hasConsent(id, policy)) return undefined;
-  const known = unreadable === undefined ? alsoDeleted(leaving) : '';
-  return retain(`${dataLossRisk}${known && ` (${known})`}. ${consentFor(id)}`);
+  const isUnusedCrd = kindKey(id) === CRD && cascadedObjects.length === 0;
+  if (dataLossRisk === undefined || isUnusedCrd || hasConsent(id, policy)) return undefined;
+  const contents = unreadable === undefined ? alsoDeleted(leaving) : '';
+  const risk = contents === '' ? dataLossRisk : `${dataLossRisk} (${contents})`;
+  return retain(`${risk}. ${allowDeleteAdvice(id)}`);
 };
 
 const cascadesToLoss: Guard = ({ id, policy, losses }) => {
-  // Whoever tears a release down, and consents to the loss of its volumes, means those of its operators too.
-  const isGivenUp = (loss: LiveObject): boolean =>
+  // In a teardown, consent to delete volumes also covers those that the release's operators created.
+  const isConsentedTo = (loss: LiveObject): boolean =>
     policy.mode === 'teardown' && hasConsent(loss.id, policy) && ownKeepMarkOf(loss.object) === undefined;
-  if (losses.every(isGivenUp) || hasConsent(id, policy)) return undefined;
-  return retain(`deleting it would also delete ${describeLosses(id, losses)}. ${consentFor(id)}`);
+  if (losses.every(isConsentedTo) || hasConsent(id, policy)) return undefined;
+  return retain(`deleting it would also delete ${describeLosses(id, losses)}. ${allowDeleteAdvice(id)}`);
 };
 
 const cascadeIsUnknown: Guard = ({ id, policy, gap }) => {
   if (gap === undefined || hasConsent(id, policy)) return undefined;
   const reason = `davit can't tell what would be deleted with it, because ${gap.reason.replace(/\.$/, '')}`;
-  return gap.isForbidden || !gap.isNeeded ? retain(`${reason}. ${consentFor(id)}`) : { fate: 'unknown', reason };
+  return gap.isForbidden || !gap.isNeeded ? retain(`${reason}. ${allowDeleteAdvice(id)}`) : { fate: 'unknown', reason };
 };
 
 const inUse: Guard = ({ user }) => (user === undefined ? undefined : retain(`${user} still uses it`));
 
 const runsUnverified: Guard = ({ object, policy }) =>
   policy.mode === 'deploy' && isUnverifiedTask(object) && isTaskRunning(object)
-    ? retain('it is still running, and is not waited for')
+    ? retain('it is still running, and davit does not wait for it')
     : undefined;
 
-const factsAreMissing: Guard = ({ unreadable }) =>
-  unreadable === undefined ? undefined : { fate: 'unknown', reason: `can't tell whether it may go: ${unreadable}` };
+const lookupFailed: Guard = ({ unreadable }) =>
+  unreadable === undefined
+    ? undefined
+    : { fate: 'unknown', reason: `can't tell whether it is safe to delete: ${unreadable}` };
 
 const awaitsSuccessor: Guard = ({ unmetCondition }) =>
   unmetCondition === undefined ? undefined : { fate: 'waiting', reason: `until ${unmetCondition}` };
 
-/** The first guard that objects decides. */
+/** The guards, in order. The first one that returns a decision wins. */
 const GUARDS: readonly Guard[] = [
   pruningIsOff,
-  isGoingAnyway,
-  isNoCandidate,
+  isTerminatingNamespace,
+  isNoLongerCandidate,
   isProtected,
-  kept,
+  hasKeepMark,
   takenOver,
   holdsEjsonKeys,
   holdsTheRecord,
@@ -148,27 +161,32 @@ const GUARDS: readonly Guard[] = [
   cascadesToLoss,
   inUse,
   runsUnverified,
-  factsAreMissing,
+  lookupFailed,
   cascadeIsUnknown,
   awaitsSuccessor,
 ];
 
+/** Runs the guards on a candidate. It is pruned if none of them returns a decision. */
 export function fateOf(leaving: GuardInput): Decision {
-  const objection = GUARDS.reduce<Decision | undefined>((found, guard) => found ?? guard(leaving), undefined);
-  if (objection?.fate === 'let-go' && !isMember(leaving, leaving.policy.release)) return retain(objection.reason);
-  if (objection) return objection;
-  const along = alsoDeleted(leaving);
-  const reasons = [leaving.retirement && `retired by ${leaving.retirement.name}`, along && `also deletes ${along}`];
+  for (const guard of GUARDS) {
+    const decision = guard(leaving);
+    if (decision === undefined) continue;
+    // Only a member has ownership marks to remove.
+    if (decision.fate === 'let-go' && !isMember(leaving, leaving.policy.release)) return retain(decision.reason);
+    return decision;
+  }
+  const cascade = alsoDeleted(leaving);
+  const reasons = [leaving.retirement && `retired by ${leaving.retirement.name}`, cascade && `also deletes ${cascade}`];
   return { fate: 'prune', reason: reasons.filter(Boolean).join('; ') };
 }
 
-/** The guards that apply when replace-force deletes an object, since its successor doesn't bring back what it owned. */
-export function objectionToCascade(replaced: GuardInput): Decision | undefined {
+/** Runs the guards that apply to replace-force. Recreating an object doesn't bring back the objects that it owned. */
+export function checkCascade(replaced: GuardInput): Decision | undefined {
   return ownsStayingMember(replaced) ?? cascadesToLoss(replaced) ?? cascadeIsUnknown(replaced);
 }
 
 function alsoDeleted({ id, cascadedObjects, losses }: GuardInput): string {
-  return [inventory(cascadedObjects), describeLosses(id, losses)].filter(Boolean).join(', ');
+  return [summarize(cascadedObjects), describeLosses(id, losses)].filter(Boolean).join(', ');
 }
 
 function describeLosses(owner: Identity, losses: readonly LiveObject[]): string {
@@ -180,10 +198,13 @@ function describeLosses(owner: Identity, losses: readonly LiveObject[]): string 
   return abridged(names.sort(), MAX_LOSSES_NAMED);
 }
 
-/** `2 × Secret, Deployment/web`: what people made, without what controllers made for it. */
-function inventory(cascadedObjects: readonly LiveObject[]): string {
-  const telling = cascadedObjects.filter(({ id }) => !isRecord(id) && !IN_EVERY_NAMESPACE.includes(nameOf(id)));
-  const made = telling.filter(({ object }) => controllerOf(object) === undefined);
-  const kinds = groupBy(made.length > 0 ? made : telling, ({ id }) => id.kind);
+/**
+ * Summarizes objects as in `2 × Secret, Deployment/web`. Those with a controller are omitted, unless there are no
+ * others.
+ */
+function summarize(cascadedObjects: readonly LiveObject[]): string {
+  const relevant = cascadedObjects.filter(({ id }) => !isRecord(id) && !IN_EVERY_NAMESPACE.includes(nameOf(id)));
+  const topLevel = relevant.filter(({ object }) => controllerOf(object) === undefined);
+  const kinds = groupBy(topLevel.length > 0 ? topLevel : relevant, ({ id }) => id.kind);
   return [...kinds].map(([kind, all]) => (all.length === 1 ? nameOf(all[0].id) : `${all.length} × ${kind}`)).join(', ');
 }

@@ -10,13 +10,13 @@ import { WORKLOAD_KINDS } from '../cluster-state.ts';
 import { isUser, userOfServiceAccount } from './own-access.ts';
 import type { InputObject } from '../types.ts';
 
-/** Names an object that needs `target`, and that is not among the uids in `going`. */
-export type FindUser = (target: LiveObject, going: ReadonlySet<string>) => string | undefined;
+/** Names an object that still needs `target` and is not in `deletedUids`. Returns undefined if there is none. */
+export type FindUser = (target: LiveObject, deletedUids: ReadonlySet<string>) => string | undefined;
 
 interface PossibleUsers {
   readonly objects: readonly LiveObject[];
   readonly templates: readonly InputObject[];
-  /** The `identityKey` of each object that is yet to be written, so that only its template counts. */
+  /** The `identityKey` of each object that the run has yet to write. Only its template counts, not its live state. */
   readonly rewrittenKeys: ReadonlySet<string>;
   readonly candidateKeys: ReadonlySet<string>;
 }
@@ -25,7 +25,7 @@ interface Use {
   readonly reference: ObjectReference;
   /** The object at the top of the user's chain of controllers, such as a pod's Deployment. */
   readonly user: Identity;
-  /** The user and its controllers. If one of them is deleted, the use ends. */
+  /** The uids of the user and its controllers. Deleting any of them ends the use. */
   readonly uids: readonly string[];
   /** The user has left the templates, but may stay in the cluster. */
   readonly hasLeft: boolean;
@@ -51,24 +51,24 @@ export function userFinder({ objects, templates, rewrittenKeys, candidateKeys }:
     referencesOf(body).map((reference): Use => ({ reference, user: id, uids: [], hasLeft: false })),
   );
   const uses = groupBy([...templateUses, ...liveUses], ({ reference }) => nameOf(reference));
-  const leftWorkloads = liveUses.filter(
+  const retainedWorkloads = liveUses.filter(
     ({ hasLeft, podLabels, reference }) => hasLeft && podLabels && reference.kind === 'ServiceAccount',
   );
 
-  return ({ id, object }, going) => {
-    const lasts = ({ uids }: Use): boolean => !uids.some((uid) => going.has(uid));
-    // A workload that is retained or kept needs its ServiceAccount's rights and its network policies. For one that is
-    // still in the templates, dropping a binding or a policy is how a right is taken away.
+  return ({ id, object }, deletedUids) => {
+    const remains = ({ uids }: Use): boolean => !uids.some((uid) => deletedUids.has(uid));
+    // A retained or kept workload needs its ServiceAccount's bindings and its NetworkPolicies. A workload that is still
+    // in the templates doesn't protect them, since removing one is how a permission is revoked.
     const use =
-      uses.get(nameOf(id))?.find((each) => refersTo(each.reference, id) && lasts(each)) ??
-      leftWorkloads.find((each) => lasts(each) && appliesTo({ id, object }, each));
+      uses.get(nameOf(id))?.find((each) => refersTo(each.reference, id) && remains(each)) ??
+      retainedWorkloads.find((each) => remains(each) && appliesTo({ id, object }, each));
     if (use === undefined) return undefined;
     const isElsewhere = use.user.namespace !== '' && use.user.namespace !== id.namespace;
     return isElsewhere ? `${nameOf(use.user)} in ${use.user.namespace}` : nameOf(use.user);
   };
 }
 
-/** Whether this is a binding for a workload's ServiceAccount, or a NetworkPolicy that may select its pods. */
+/** Checks whether this is a binding for a workload's ServiceAccount, or a NetworkPolicy that may select its pods. */
 function appliesTo(
   { id, object }: Omit<LiveObject, 'api'>,
   { reference: { namespace, name }, podLabels }: Use,
@@ -80,7 +80,10 @@ function appliesTo(
   return id.namespace === namespace && matchesLabels(podLabels, selector);
 }
 
-/** A Deployment keeps its old ReplicaSets, and a finished task its spec, but neither will start another pod. */
+/**
+ * Checks whether an object may still run pods. Old ReplicaSets and finished tasks have a pod spec, but never use it
+ * again.
+ */
 function isActive({ id, object }: LiveObject): boolean {
   if (isTerminating(object)) return false;
   if (kindKey(id) === 'Pod') return !hasEnded(object);
@@ -88,7 +91,10 @@ function isActive({ id, object }: LiveObject): boolean {
   return !isFinishedTask(object);
 }
 
-/** Follows the chain of controllers upwards. It has no root if a workload in it is deleted, so that the rest will be. */
+/**
+ * Follows the chain of controllers upwards. `root` is undefined if a workload in the chain has been deleted, since the
+ * garbage collector will then delete the rest.
+ */
 function controllersOf(
   start: LiveObject,
   byUid: ReadonlyMap<string, LiveObject>,

@@ -4,15 +4,15 @@ import { releaseOf } from '../../resource/ownership-marks.ts';
 import type { LiveObject } from '../../resource/resource.ts';
 import type { InputObject, Step } from '../types.ts';
 
-function isAppliedByKubectl(object: StoredObject | undefined): boolean {
-  return object?.metadata.annotations?.['kubectl.kubernetes.io/last-applied-configuration'] !== undefined;
-}
-
+/** Checks whether the run adopts an object that was applied with kubectl, as krane does. */
 export function takesOverFromKrane(steps: readonly Step[]): boolean {
   return steps.some(({ action, live }) => action === 'adopt' && isAppliedByKubectl(live));
 }
 
-/** krane prunes all that kubectl applied in a namespace, and davit only its members. This names the difference. */
+/**
+ * Warns about objects that krane would have pruned. krane prunes everything that kubectl applied in a namespace, while
+ * davit prunes only its members.
+ */
 export function kraneLeftoverWarnings(contents: readonly LiveObject[], wanted: readonly InputObject[]): string[] {
   const known = new Set(wanted.map(({ id }) => identityKey(id)));
   const kraneLeftovers = contents.filter(
@@ -24,4 +24,8 @@ export function kraneLeftoverWarnings(contents: readonly LiveObject[], wanted: r
   );
   if (kraneLeftovers.length === 0) return [];
   return [`krane would have pruned these, and davit leaves them alone: ${sample(kraneLeftovers, 50)}.`];
+}
+
+function isAppliedByKubectl(object: StoredObject | undefined): boolean {
+  return object?.metadata.annotations?.['kubectl.kubernetes.io/last-applied-configuration'] !== undefined;
 }

@@ -10,7 +10,7 @@ import { isNamespace, kindKey } from '../../resource/identity.ts';
 import type { KubeObject } from '../../resource/object.ts';
 import type { Removal } from '../types.ts';
 
-/** Who the server takes this run for. */
+/** The user that this run is authenticated as. */
 export interface UserInfo {
   readonly username: string;
   readonly groups?: readonly string[];
@@ -21,7 +21,7 @@ export function isUser({ kind, name, namespace }: BindingSubject, user: UserInfo
   return user?.username === (kind === 'ServiceAccount' ? `system:serviceaccount:${namespace}:${name}` : name);
 }
 
-/** The user that a ServiceAccount's pods sign in as. */
+/** Returns the user that a ServiceAccount's pods authenticate as. */
 export function userOfServiceAccount(namespace: string, name: string): UserInfo {
   return {
     username: `system:serviceaccount:${namespace}:${name}`,
@@ -29,12 +29,12 @@ export function userOfServiceAccount(namespace: string, name: string): UserInfo 
   };
 }
 
-/** A binding's subjects other than groups, which may well be ones that every user is in. */
+/** Returns a binding's subjects other than groups, since a group may include every user. */
 export function usersNamedBy(binding: KubeObject): BindingSubject[] {
   return subjectsOf(binding).filter(({ kind }) => kind !== 'Group');
 }
 
-/** Whether it is worth asking the server who the user is. */
+/** Checks whether an object could grant access to this run. Only then does davit ask the server who the user is. */
 export function mayGrantAccess({ id, object }: Removal): boolean {
   return (
     subjectsOf(object).length > 0 || kindKey(id) === 'ServiceAccount' || serviceAccountOfToken(object) !== undefined
@@ -42,8 +42,8 @@ export function mayGrantAccess({ id, object }: Removal): boolean {
 }
 
 /**
- * Those of the removals that the user signs in with, or has rights through, and the Namespaces that hold them. If the
- * user is unknown, that may be any binding.
+ * Returns the removals that the user authenticates with or gets permissions from, and the Namespaces that contain them.
+ * If the user is unknown, every binding counts.
  */
 export function ownAccessAmong(removals: readonly Removal[], user: UserInfo | undefined): Removal[] {
   const bindings = removals.filter(({ object }) =>
@@ -63,13 +63,15 @@ export function ownAccessAmong(removals: readonly Removal[], user: UserInfo | un
 }
 
 /**
- * Deleting one of these objects takes away the right to delete the next. So only the first of each group is deleted,
- * after it has been made the owner of the rest. A cluster-scoped object can own any other, and a namespaced one only
- * those of its namespace. A group with the user's ServiceAccount comes last.
+ * Groups the objects that give this run its access. Deleting one may revoke the permission to delete the next, so the
+ * first of each group is made the owner of the rest, and only it is deleted. A cluster-scoped object can own any other;
+ * a namespaced one only those in its namespace. The group with the user's ServiceAccount comes last.
  */
 export function deletionGroupsOf(access: readonly Removal[]): [owner: Removal, ...dependents: Removal[]][] {
   const owner = access.find(({ endsRelease }) => endsRelease) ?? access.find(({ id }) => id.namespace === '');
   if (owner) return [[owner, ...access.filter((other) => other !== owner)]];
-  const signsIn = (group: readonly Removal[]): number => Number(group.some(({ id }) => id.group === ''));
-  return [...groupBy(access, ({ id }) => id.namespace).values()].sort((a, b) => signsIn(a) - signsIn(b));
+  const credentialsRank = (group: readonly Removal[]): number => Number(group.some(({ id }) => id.group === ''));
+  return [...groupBy(access, ({ id }) => id.namespace).values()].sort(
+    (a, b) => credentialsRank(a) - credentialsRank(b),
+  );
 }

@@ -7,18 +7,23 @@ import { type ApiErrorText, mentions, reasonOfAdmission } from '../apply/prerequ
 import type { Policy, Removal, Step } from '../types.ts';
 import { isNamedBy } from './consent.ts';
 
-/** Gives each removal that has to go before its successor is written the phase at whose start it goes. */
+/**
+ * Sets `earlyPhase` on each removal that must happen before its successor is written: those named by --prune-first, and
+ * autoscalers that are being replaced.
+ */
 export function withEarlyRemovals(removals: readonly Removal[], steps: readonly Step[], policy: Policy): Removal[] {
   return removals.map((removal) => {
     const { id, fate, reason, phase } = removal;
-    const isAskedFor = isNamedBy(policy.pruneFirst, id);
-    if (isAskedFor && fate !== 'prune') throw new GuardError(`--prune-first can't delete ${nameOf(id)}: ${reason}.`);
-    const rival =
+    const isRequested = isNamedBy(policy.pruneFirst, id);
+    if (isRequested && fate !== 'prune') throw new GuardError(`--prune-first can't delete ${nameOf(id)}: ${reason}.`);
+    const newAutoscaler =
       fate === 'prune' && isAutoscaler(removal) ? steps.find((step) => scalesSameWorkload(step, removal)) : undefined;
-    if (rival === undefined && !isAskedFor) return removal;
+    if (newAutoscaler === undefined && !isRequested) return removal;
     const changed = steps.filter(({ action }) => action !== 'none');
     const successor =
-      rival ?? changed.find((step) => kindKey(step.id) === kindKey(id)) ?? changed.find((step) => step.phase >= phase);
+      newAutoscaler ??
+      changed.find((step) => kindKey(step.id) === kindKey(id)) ??
+      changed.find((step) => step.phase >= phase);
     if (successor === undefined) return removal;
     return {
       ...removal,
@@ -28,7 +33,7 @@ export function withEarlyRemovals(removals: readonly Removal[], steps: readonly 
   });
 }
 
-/** The removals that are done once this phase has been opened. */
+/** Returns the removals that are done by the start of this phase. */
 export function prunedBy(phase: number, removals: readonly Removal[]): Removal[] {
   return removals.filter(({ earlyPhase }) => earlyPhase !== undefined && earlyPhase <= phase);
 }
@@ -39,30 +44,28 @@ export function unusedPruneFirstWarnings(removals: readonly Removal[], { pruneFi
 }
 
 /**
- * In a cluster without a metrics API, no autoscaler becomes active. One that only takes another's place is no worse than
- * that one was, so it isn't waited for.
+ * Skips the wait for a replacement autoscaler if the cluster has no metrics API. No autoscaler becomes active there, so
+ * the new one is no worse than the old one.
  */
-export function withoutHopelessWaits(
+export function withoutUnsatisfiableWaits(
   steps: readonly Step[],
   removals: readonly Removal[],
   { kinds }: Discovery,
 ): readonly Step[] {
-  const swapped = removals.filter(({ earlyPhase }) => earlyPhase !== undefined);
-  if (swapped.length === 0 || [...kinds.keys()].some((kind) => kind.endsWith('metrics.k8s.io'))) return steps;
+  const prunedEarly = removals.filter(({ earlyPhase }) => earlyPhase !== undefined);
+  if (prunedEarly.length === 0 || [...kinds.keys()].some((kind) => kind.endsWith('metrics.k8s.io'))) return steps;
   return steps.map((step) =>
-    swapped.some((old) => scalesSameWorkload(step, old)) ? { ...step, waitUntil: 'never' } : step,
+    prunedEarly.some((old) => scalesSameWorkload(step, old)) ? { ...step, waitUntil: 'never' } : step,
   );
 }
 
-/** Two autoscalers of one workload disable each other. */
-function scalesSameWorkload(step: Step, removal: Removal): boolean {
-  return [step, removal].every(isAutoscaler) && targetOfAutoscaler(step.body) === targetOfAutoscaler(removal.object);
-}
-
-/** The leaving members that may hold what `step` was refused: a node port, a host name, or a place in a quota. */
-export function possibleBlockersOf(step: Step, refusal: ApiErrorText, removals: readonly Removal[]): Removal[] {
-  const { message } = refusal;
-  const reason = reasonOfAdmission(refusal);
+/**
+ * Returns the leaving members that may have caused the rejection of `step`, by holding a node port, a host name or
+ * quota.
+ */
+export function possibleBlockersOf(step: Step, error: ApiErrorText, removals: readonly Removal[]): Removal[] {
+  const { message } = error;
+  const reason = reasonOfAdmission(error);
   const isAboutUniqueness = reason !== undefined || /already (been )?allocated/.test(message);
   const wanted = new Set(uniqueValuesOf(step.body));
   return removals.filter(({ id, object, fate, earlyPhase }) => {
@@ -71,12 +74,18 @@ export function possibleBlockersOf(step: Step, refusal: ApiErrorText, removals: 
     if (/exceeded quota/.test(message))
       return id.namespace === step.id.namespace && (isSameKind || earlyPhase !== undefined);
     if (!isAboutUniqueness || !(isSameKind || earlyPhase !== undefined)) return false;
-    // The user knows of a conflict that davit can't see.
+    // Trust --prune-first: the user may know of a conflict that davit can't detect.
     if (earlyPhase !== undefined && earlyPhase <= step.phase && isSameKind) return true;
     return mentions(reason ?? '', id.name) || uniqueValuesOf(object).some((value) => wanted.has(value));
   });
 }
 
+/** Checks whether both are autoscalers of the same workload, in which case they disable each other. */
+function scalesSameWorkload(step: Step, removal: Removal): boolean {
+  return [step, removal].every(isAutoscaler) && targetOfAutoscaler(step.body) === targetOfAutoscaler(removal.object);
+}
+
+/** Returns the node ports, cluster IPs and host names of an object, which no other object may share. */
 function uniqueValuesOf(object: KubeObject): unknown[] {
   const fieldOfEach = (list: string, field: string): unknown[] =>
     [valueAt(object, 'spec', list)].flat().map((item) => valueAt(item, field));

@@ -6,20 +6,22 @@ type Scopes = Pick<Plan, 'scopes' | 'emptiedScopes'>;
 /** Keeps the release's Namespace while other members remain, because deleting it would delete their record. */
 export function keepingRecord(removal: Removal, anyStays: boolean, scopes: Scopes): Removal {
   if (!removal.endsRelease || removal.fate !== 'prune' || isTerminating(removal.object)) return removal;
-  if (endsRelease(anyStays, scopes)) return removal;
-  return { ...removal, fate: 'retain', reason: "it holds the release's record, and not all of the release is gone" };
+  if (removesEverything(anyStays, scopes)) return removal;
+  return { ...removal, fate: 'retain', reason: "it holds the release's record, and some of the release remains" };
 }
 
-/** Keeps what gives a teardown its rights while other members remain, because the next teardown needs them too. */
+/**
+ * Keeps the objects that grant a teardown its permissions while other members remain, because the next one needs them.
+ */
 export function keepingAccess(removal: Removal, anyStays: boolean, plan: Plan): Removal {
-  if (plan.policy.mode !== 'teardown' || removal.fate !== 'prune' || endsRelease(anyStays, plan)) return removal;
+  if (plan.policy.mode !== 'teardown' || removal.fate !== 'prune' || removesEverything(anyStays, plan)) return removal;
   return {
     ...removal,
     fate: 'retain',
-    reason: 'this run has its rights through it, and not all of the release is gone',
+    reason: 'this run gets its permissions from it, and some of the release remains',
   };
 }
 
-function endsRelease(anyStays: boolean, { scopes, emptiedScopes }: Scopes): boolean {
+function removesEverything(anyStays: boolean, { scopes, emptiedScopes }: Scopes): boolean {
   return !anyStays && emptiedScopes.length === scopes.length;
 }

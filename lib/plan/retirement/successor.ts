@@ -5,7 +5,10 @@ import type { LiveObject } from '../../resource/resource.ts';
 import { settingsOf, type Settings } from '../../resource/annotations.ts';
 import type { Candidate } from '../types.ts';
 
-/** What the target is still waiting for, if anything. An object that is `leaving` itself is no one's successor. */
+/**
+ * Describes the condition that a target is waiting for, or returns undefined if it is met. An object that is itself
+ * `leaving` doesn't count as a successor.
+ */
 export function unmetConditionOf(
   target: Candidate,
   successors: readonly LiveObject[],
@@ -14,22 +17,24 @@ export function unmetConditionOf(
   const when = target.retirement?.when;
   if (when === undefined) return undefined;
   const name = when.sameName ? target.id.name : when.name;
-  const counts = (live: LiveObject): boolean =>
+  const isSuccessor = (live: LiveObject): boolean =>
     (name === undefined || live.id.name === name) &&
     !isTerminating(live.object) &&
     !leaving.has(identityKey(live.id)) &&
     (when.state === 'exists' || isReady(live, target.retirement?.successorSettings));
-  if (successors.some(counts)) return undefined;
+  if (successors.some(isSuccessor)) return undefined;
   const successor = name === undefined ? `any ${when.kind}` : `${when.kind}/${name}`;
   return `${successor} ${when.state === 'exists' ? 'exists' : 'is ready'}`;
 }
 
 function isReady({ api, object }: LiveObject, defaults: Settings = {}): boolean {
-  // A workload that is scaled to zero passes a deploy, but it can't take over anybody's work.
-  const sizes = [valueAt(object, 'spec', 'replicas'), valueAt(object, 'status', 'desiredNumberScheduled')];
-  if (sizes.includes(0)) return false;
+  // A workload with zero replicas may report that it is ready, but it can't take over from the target.
+  const replicas = [valueAt(object, 'spec', 'replicas'), valueAt(object, 'status', 'desiredNumberScheduled')];
+  if (replicas.includes(0)) return false;
   const settings = { ...defaults, ...settingsOf(object.metadata.annotations) };
   const podLabels = { incoming: [], outgoing: [] };
-  const alone = { podLabels, related: () => undefined, isHidden: () => true };
-  return healthOf(object, { api, settings, initial: object, wasWritten: false, ...alone }).state === 'ready';
+  const withoutRelatedObjects = { podLabels, related: () => undefined, isHidden: () => true };
+  return (
+    healthOf(object, { api, settings, initial: object, wasWritten: false, ...withoutRelatedObjects }).state === 'ready'
+  );
 }

@@ -15,7 +15,7 @@ import { type Lookup, lookupKey, type LookupResults } from '../cluster-state.ts'
 import { belongsToOtherSelector, explainOutOfScope, isInScope } from '../desired/scope.ts';
 import type { Candidate, Policy, Removal, Retirement } from '../types.ts';
 
-/** Finds the Retirement's kinds. `defined` are those that the input's own CRDs are about to add. */
+/** Resolves a Retirement's kinds into lookups. `defined` has the kinds that the input's own CRDs are about to add. */
 export function resolveRetirement(
   manifest: Manifest,
   spec: RetirementSpec,
@@ -23,9 +23,13 @@ export function resolveRetirement(
   policy: Policy,
 ): Retirement {
   const served = preferredApis(discovery);
-  const listOf = (key: string, selector: Labels, apis: readonly ApiResource[]): (Lookup & { about: 'objects' })[] => {
+  const lookupsOf = (
+    key: string,
+    selector: Labels,
+    apis: readonly ApiResource[],
+  ): (Lookup & { about: 'objects' })[] => {
     const named = parseKindKey(key);
-    // A built-in kind may go without its group, as `Deployment` does.
+    // A built-in kind may be written without its group, as in `Deployment`.
     const api = apis.find((one) => kindKey(one) === key) ?? apis.find((one) => one.kind === key && !isCustom(one));
     if (api === undefined && (!isCustom(named) || discovery.staleGroups.has(named.group))) {
       throw manifestError(manifest, `the server has no kind ${key}. Write a custom kind as Kind.group.`);
@@ -33,11 +37,11 @@ export function resolveRetirement(
     const namespace = manifest.body.metadata.namespace || policy.release.namespace;
     return api ? [{ about: 'objects', api, namespace: api.namespaced ? namespace : '', selector }] : [];
   };
-  const targetLists = spec.targets.kinds.flatMap((key) => listOf(key, spec.targets.selector, served));
+  const targetLists = spec.targets.kinds.flatMap((key) => lookupsOf(key, spec.targets.selector, served));
   const outside = targetLists.find(({ namespace }) => !isInScope(namespace, policy));
   if (outside) throw manifestError(manifest, `its targets are ${explainOutOfScope(outside.namespace, policy)}`);
-  const [successorList] = spec.when ? listOf(spec.when.kind, {}, [...defined, ...served]) : [];
-  const absentKinds = spec.targets.kinds.filter((key) => listOf(key, {}, served).length === 0);
+  const [successorList] = spec.when ? lookupsOf(spec.when.kind, {}, [...defined, ...served]) : [];
+  const absentKinds = spec.targets.kinds.filter((key) => lookupsOf(key, {}, served).length === 0);
   return {
     ...spec,
     absentKinds,
@@ -49,13 +53,16 @@ export function resolveRetirement(
   };
 }
 
+/** Checks whether an object matches a Retirement. Records, and objects of a controller or another release, never do. */
 export function isTarget(live: LiveObject, { targets }: Retirement, { release }: Policy): boolean {
   const isNamed = targets.names?.includes(live.id.name) ?? true;
-  const isTaken = controllerOf(live.object) || isRecord(live.id) || (releaseOf(live) && !isMember(live, release));
-  return isNamed && matchesLabels(live.object.metadata.labels, targets.selector) && !isTaken;
+  const isOffLimits = controllerOf(live.object) || isRecord(live.id) || (releaseOf(live) && !isMember(live, release));
+  return isNamed && matchesLabels(live.object.metadata.labels, targets.selector) && !isOffLimits;
 }
 
-/** The targets of all the Retirements, other than those that are `isWanted`. */
+/**
+ * Returns the targets of all Retirements, except those that pass `isWanted`. Throws if two Retirements share a target.
+ */
 export function targetsOf(
   retirements: readonly Retirement[],
   lookupResults: LookupResults,
@@ -71,11 +78,11 @@ export function targetsOf(
       throw new ClusterError(`${retirement.source}: can't list the targets of ${retirement.name}: ${failure}`);
     for (const live of results.flatMap(({ objects }) => objects)) {
       if (!isTarget(live, retirement, policy) || isWanted(live)) continue;
-      const rival = targets.get(live.object.metadata.uid)?.retirement;
-      if (rival && rival !== retirement) {
+      const earlier = targets.get(live.object.metadata.uid)?.retirement;
+      if (earlier && earlier !== retirement) {
         throw inputErrorAt(
           retirement.source,
-          `${nameOf(live.id)} is also a target of ${rival.name}. Narrow one of the two.`,
+          `${nameOf(live.id)} is also a target of ${earlier.name}. Narrow one of the two.`,
         );
       }
       targets.set(live.object.metadata.uid, { ...live, retirement });
@@ -84,22 +91,25 @@ export function targetsOf(
   return [...targets.values()];
 }
 
-/** An absent kind may have been uninstalled after its migration. If a leaving member fits, it is a typo instead. */
+/**
+ * Throws if a Retirement names an unknown kind while its selector matches a leaving custom resource, which suggests a
+ * typo. Otherwise an unknown kind is allowed, since it may have been uninstalled after the migration.
+ */
 export function refuseMistypedKinds(
   retirements: readonly Retirement[],
   leaving: readonly LiveObject[],
   policy: Policy,
 ): void {
   for (const retirement of retirements.filter(({ absentKinds }) => absentKinds.length > 0)) {
-    const meant = leaving.find((live) => isCustom(live.id) && isTarget(live, retirement, policy));
-    if (meant === undefined) continue;
-    const absence = `the server has no kind ${retirement.absentKinds.join(' or ')}`;
-    const danger = `${nameOf(meant.id)} would be pruned at once`;
-    throw inputErrorAt(retirement.source, `${absence}, and ${danger}. Did you mean ${kindKey(meant.id)}?`);
+    const likelyTarget = leaving.find((live) => isCustom(live.id) && isTarget(live, retirement, policy));
+    if (likelyTarget === undefined) continue;
+    const problem = `the server has no kind ${retirement.absentKinds.join(' or ')}`;
+    const consequence = `${nameOf(likelyTarget.id)} would be pruned at once`;
+    throw inputErrorAt(retirement.source, `${problem}, and ${consequence}. Did you mean ${kindKey(likelyTarget.id)}?`);
   }
 }
 
-/** Where a Retirement does less than it says. */
+/** Returns warnings about unknown target kinds, and about retained targets that don't get their `prepare` patch. */
 export function retirementWarnings(retirements: readonly Retirement[], removals: readonly Removal[]): string[] {
   const skipped = removals.filter((removal) => removal.fate === 'retain' && !isPrepared(removal));
   return [
@@ -112,11 +122,12 @@ export function retirementWarnings(retirements: readonly Retirement[], removals:
   ];
 }
 
+/** Checks whether a target already has its Retirement's `prepare` patch, or needs none. */
 export function isPrepared({ retirement, object }: Candidate): boolean {
   return satisfiesPatch(object, retirement?.prepare ?? {});
 }
 
-/** The targets that are going to go, now or later, and don't have their Retirement's patch yet. */
+/** Returns the targets that will be deleted, now or later, and that still need their `prepare` patch. */
 export function unprepared(removals: readonly Removal[]): Removal[] {
   return removals.filter((removal) => ['prune', 'waiting'].includes(removal.fate) && !isPrepared(removal));
 }
