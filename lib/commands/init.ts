@@ -2,7 +2,7 @@ import { cpSync, existsSync, readdirSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { basename, dirname, join } from 'node:path';
 import { inputErrorAt } from '../errors.ts';
-import { accessing } from '../input/text.ts';
+import { withFileErrors } from '../input/text.ts';
 import type { InitOptions } from './options.ts';
 import { parseOptions } from './resolve-options.ts';
 
@@ -13,7 +13,7 @@ const BINDINGS = '.bindings';
 export function init(given: InitOptions): { templates: string; bindings: string } {
   const { folder } = parseOptions('init', given);
   const example = join(dirname(createRequire(import.meta.url).resolve('davit/package.json')), 'templates');
-  if (folder === '' || (existsSync(folder) && accessing(folder, () => readdirSync(folder)).length > 0)) {
+  if (folder === '' || (existsSync(folder) && withFileErrors(folder, () => readdirSync(folder)).length > 0)) {
     throw inputErrorAt(folder, `is not empty, and davit never overwrites. Name a new folder.`);
   }
   const [templates, bindings] = [join(folder, 'templates'), join(folder, 'bindings')];

@@ -1,7 +1,7 @@
 import { mapReportingAll } from '../errors.ts';
 import { loadInput } from '../input/load.ts';
 import { toYaml } from '../input/yaml/parse.ts';
-import { typeOf } from '../resource/identity.ts';
+import { groupVersionKindOf } from '../resource/identity.ts';
 import type { KubeObject } from '../resource/object.ts';
 import { duplicateChecker, type Manifest } from '../resource/resource.ts';
 import type { RenderOptions } from './options.ts';
@@ -22,7 +22,7 @@ export async function render(given: RenderOptions): Promise<Rendering> {
   const warn = (message: string): void => options.onEvent?.({ type: 'warning', message, release: '' });
   const loaded = await loadInput(options, warn);
   refuseDuplicates(loaded);
-  if (loaded.some(({ sealed }) => sealed))
+  if (loaded.some(({ encryptedData }) => encryptedData))
     warn('secrets.ejson is left out. A deploy of this output needs it too, in -f.');
   const manifests = loaded.flatMap(({ source, rendered }) => (rendered ? [{ source, rendered }] : []));
   const heading = (source: string): string => `---\n# Source: ${source.replaceAll(/[\p{Cc}\p{Zl}\p{Zp}]/gu, '?')}\n`;
@@ -39,6 +39,6 @@ function refuseDuplicates(manifests: readonly Manifest[]): void {
   const checkDuplicate = duplicateChecker();
   mapReportingAll(manifests, (manifest) => {
     const { name, namespace = '' } = manifest.body.metadata;
-    if (name !== undefined) checkDuplicate({ ...typeOf(manifest.body), namespace, name }, manifest);
+    if (name !== undefined) checkDuplicate({ ...groupVersionKindOf(manifest.body), namespace, name }, manifest);
   });
 }

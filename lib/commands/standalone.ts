@@ -1,7 +1,7 @@
 import { ClusterError } from '../errors.ts';
 import { readNamespace } from '../observe/release-state.ts';
 import type { Discovery } from '../resource/discovery.ts';
-import type { Strictness } from '../rollout/observer.ts';
+import type { PodCheckOptions } from '../rollout/observer.ts';
 import type { Session } from '../session.ts';
 
 /** Runs discovery, and throws if the namespace doesn't exist. */
@@ -15,6 +15,6 @@ export function verifyOptionsOf({
   verifyResult,
   failureGraceSeconds,
   settleSeconds,
-}: Strictness & { verifyResult: boolean }): Strictness & { verifyResult: boolean } {
+}: PodCheckOptions & { verifyResult: boolean }): PodCheckOptions & { verifyResult: boolean } {
   return { verifyResult, failureGraceSeconds, settleSeconds };
 }

@@ -7,7 +7,7 @@ import { queriesForRecord } from '../observe/list-queries.ts';
 import { runLookups } from '../observe/lookups.ts';
 import { listMembers } from '../observe/members.ts';
 import { readReleaseState, type ReleaseState } from '../observe/release-state.ts';
-import { additionsTo, driftOf } from '../ownership/drift.ts';
+import { describeHandAdditions, driftOf } from '../ownership/drift.ts';
 import { withSession } from '../pipeline/connect.ts';
 import { type Lookup, lookupKey, type Snapshot } from '../plan/cluster-state.ts';
 import { isLocked, type Members, type ReleaseRecord, releasesIn } from '../release/record.ts';
@@ -99,7 +99,7 @@ async function presentMembers(
       };
       const fingerprint = fingerprints[identityKey(id)];
       const drift = fingerprint ? driftOf(object, fingerprint) : undefined;
-      const additions = fingerprint ? additionsTo(object) : undefined;
+      const additions = fingerprint ? describeHandAdditions(object) : undefined;
       return {
         id,
         ...(await currentHealth(observer, live, settings, signal)),

@@ -7,7 +7,7 @@ import { listMembers } from '../observe/members.ts';
 import { exactObject } from '../ownership/exact-object.ts';
 import { fieldPath, fieldSetOf, unionOf } from '../ownership/managed-fields.ts';
 import { ownMetadataPatch } from '../plan/apply/action.ts';
-import { unprepared } from '../plan/retirement/targets.ts';
+import { targetsNeedingPatch } from '../plan/retirement/targets.ts';
 import type { Plan, Removal, Step } from '../plan/types.ts';
 import { identityKey } from '../resource/identity.ts';
 import {
@@ -39,7 +39,7 @@ export async function preview(
     const action = step.mayBeUnchanged && changes.length === 0 ? 'none' : step.action;
     return { id, source, phase, action, note, diff: changes };
   });
-  const patched = new Set(unprepared(plan.removals));
+  const patched = new Set(targetsNeedingPatch(plan.removals));
   const removals = plan.removals
     .toSorted((a, b) => b.phase - a.phase)
     .map((removal): PreviewedRemoval => {

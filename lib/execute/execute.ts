@@ -4,7 +4,7 @@ import { writesAnything } from '../plan/make-plan.ts';
 import type { Plan, Removal } from '../plan/types.ts';
 import type { Lock } from '../release/lock.ts';
 import type { Discovery } from '../resource/discovery.ts';
-import { identityKey, sample } from '../resource/identity.ts';
+import { identityKey, summarizeObjects } from '../resource/identity.ts';
 import { releaseLabels } from '../resource/ownership-marks.ts';
 import { InformerFactory, type InformerSources } from '../rollout/informer-factory.ts';
 import { podLabelsOf } from '../rollout/pod-labels.ts';
@@ -28,10 +28,10 @@ export interface Execution {
   readonly deferred: readonly string[];
   /** Undefined if the plan writes nothing. */
   readonly lock: Lock | undefined;
-  readonly listedAhead?: InformerSources['listedAhead'];
+  readonly prefetchedList?: InformerSources['prefetchedList'];
 }
 
-export interface Executed {
+export interface ExecutionResult {
   readonly outcome: Outcome;
   readonly journal: readonly JournalEntry[];
   /** The objects that grant this run its access. The caller deletes them after the last write to the record. */
@@ -42,7 +42,7 @@ export interface Executed {
  * Executes a plan: patches the Retirements' targets, writes the phases, and prunes. If the deploy fails, it does not
  * prune, and with --rollback-on-failure it undoes the writes.
  */
-export async function execute(session: Session, execution: Execution): Promise<Executed> {
+export async function execute(session: Session, execution: Execution): Promise<ExecutionResult> {
   const { plan } = execution;
   const started = contextFor(session, execution, await session.client.cachedDiscovery());
   try {
@@ -81,13 +81,13 @@ export async function execute(session: Session, execution: Execution): Promise<E
 function failedOnlyAsBefore({ wasFailingBefore, emit }: ExecutionContext, objects: readonly ObjectResult[]): boolean {
   const failures = objects.filter(({ verdict }) => verdict === 'failed' || verdict === 'timed-out');
   if (failures.length === 0 || !failures.every((result) => wasFailingBefore?.(result))) return false;
-  const message = `Nothing is rolled back: this run did not change ${sample(failures)}, which was already failing.`;
+  const message = `Nothing is rolled back: this run did not change ${summarizeObjects(failures)}, which was already failing.`;
   emit({ type: 'warning', message });
   return true;
 }
 
 function contextFor(session: Session, execution: Execution, discovery: Discovery): ExecutionContext {
-  const { plan, lock, listedAhead } = execution;
+  const { plan, lock, prefetchedList } = execution;
   const { failureGraceSeconds, settleSeconds } = plan.policy;
   const deferred = new Set(execution.deferred);
   const signal = AbortSignal.any(lock ? [session.signal, lock.signal] : [session.signal]);
@@ -102,11 +102,11 @@ function contextFor(session: Session, execution: Execution, discovery: Discovery
     shared,
     listings: plan.listings,
     expected,
-    listedAhead,
+    prefetchedList,
   });
   const checkMayWrite = (): void => signal.throwIfAborted();
   const checkCascade = cascadeCheckFor(client, discovery, plan);
-  const letLockLapse = async (): Promise<void> => lock?.letLapse();
+  const stopRenewingLock = async (): Promise<void> => lock?.stopRenewing();
   const changed = plan.steps.flatMap(({ action, live }) => (action !== 'none' && live ? [live] : []));
   const pruned = plan.removals.filter(({ fate }) => fate === 'prune').map(({ object }) => object);
   const podLabelsIn = podLabelsOf(bodies, [...changed, ...pruned]);
@@ -122,7 +122,7 @@ function contextFor(session: Session, execution: Execution, discovery: Discovery
     isDeferred: ({ id }) => deferred.has(identityKey(id)),
     checkMayWrite,
     checkCascade,
-    letLockLapse,
+    stopRenewingLock,
     podLabelsIn,
   };
 }

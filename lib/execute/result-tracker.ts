@@ -3,8 +3,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Diagnosis, Emit, ObjectResult } from '../events.ts';
 import { type Identity, identityKey } from '../resource/identity.ts';
 import { diagnose, hasLogs } from '../rollout/diagnosis/diagnosis.ts';
-import type { Observer, Subject } from '../rollout/observer.ts';
-import { awaitVerdict, type Conclusion } from '../rollout/verdict.ts';
+import type { Observer, WatchedObject } from '../rollout/observer.ts';
+import { awaitVerdict, type VerdictResult } from '../rollout/verdict.ts';
 import { type Session, failureFrom } from '../session.ts';
 import type { ExecutionContext } from './context.ts';
 import { hasPassed } from './outcome.ts';
@@ -12,7 +12,7 @@ import { hasPassed } from './outcome.ts';
 /** An object that needs a verdict. */
 export type Entry = Pick<ObjectResult, 'id' | 'source' | 'action' | 'written'>;
 
-export const NOT_WAITED_FOR: Conclusion = { verdict: 'unverified', detail: 'not waited for' };
+export const NOT_WAITED_FOR: VerdictResult = { verdict: 'unverified', detail: 'not waited for' };
 
 /** The time limit for a diagnosis. A node that is down never sends its logs, and that must not delay the result. */
 const DIAGNOSIS_MS = 15_000;
@@ -50,7 +50,7 @@ export class ResultTracker {
   }
 
   /** Starts waiting for an object's verdict. */
-  watch(entry: Entry, subject: Subject): void {
+  watch(entry: Entry, subject: WatchedObject): void {
     this.#track(entry, this.#resultOf(entry, this.#verdictOn(subject), subject));
   }
 
@@ -58,7 +58,7 @@ export class ResultTracker {
    * Waits for a verdict. If that times out while a later phase's task is running, it waits again after the task: a
    * route may need a Service that is only written after a long migration.
    */
-  async #verdictOn(subject: Subject): Promise<Conclusion> {
+  async #verdictOn(subject: WatchedObject): Promise<VerdictResult> {
     const conclusion = await awaitVerdict(this.#context, subject, this.signal);
     const tasks = conclusion.verdict === 'timed-out' ? subject.runningTasks?.() : undefined;
     if (tasks === undefined) return conclusion;
@@ -67,7 +67,7 @@ export class ResultTracker {
   }
 
   /** Verifies again an object that has passed. If it passes again, it keeps its earlier result. */
-  confirm(entry: Entry, subject: Subject): void {
+  confirm(entry: Entry, subject: WatchedObject): void {
     const earlier = this.#results.get(identityKey(entry.id));
     let wasAwaited = false;
     const emit: Emit = (event) => {
@@ -85,7 +85,7 @@ export class ResultTracker {
   }
 
   /** Records a verdict that is already known. */
-  conclude(entry: Entry, conclusion: Conclusion): void {
+  conclude(entry: Entry, conclusion: VerdictResult): void {
     this.#track(entry, this.#resultOf(entry, Promise.resolve(conclusion)));
   }
 
@@ -119,23 +119,25 @@ export class ResultTracker {
 
   async #resultOf(
     { id, source, action, written }: Entry,
-    conclusion: Promise<Conclusion>,
-    subject?: Subject,
+    conclusion: Promise<VerdictResult>,
+    subject?: WatchedObject,
   ): Promise<ObjectResult> {
     const { emit, signal } = this.#context;
-    const { verdict, detail, isTroubled, witnessed } = await conclusion.catch((error: unknown): Conclusion => {
-      const failure = failureFrom(error, this.#context);
-      return { verdict: failure.state, detail: failure.detail };
-    });
+    const { verdict, detail, needsDiagnosis, earlyDiagnosis } = await conclusion.catch(
+      (error: unknown): VerdictResult => {
+        const failure = failureFrom(error, this.#context);
+        return { verdict: failure.state, detail: failure.detail };
+      },
+    );
     const result = { id, source, action, written, verdict, detail };
     if (this.#context.wasFailingBefore?.(result)) this.#hasPreexistingFailure = true;
     else if (verdict === 'failed') this.#stop.abort();
     else if (verdict === 'timed-out') this.#hasTimeout = true;
     this.#concluded.add(identityKey(id));
     emit({ type: 'verdict', result });
-    if (!isTroubled || !subject || signal.aborted) return result;
+    if (!needsDiagnosis || !subject || signal.aborted) return result;
     const timeLimit = sleep(DIAGNOSIS_MS, undefined, { ref: false, signal }).catch(() => undefined);
-    const diagnoses = Promise.all([diagnose(this.#context, subject, signal), witnessed]);
+    const diagnoses = Promise.all([diagnose(this.#context, subject, signal), earlyDiagnosis]);
     const [present, earlier] = (await Promise.race([diagnoses, timeLimit])) ?? [];
     if (present === undefined) return result;
     const diagnosis = earlier && !hasLogs(present) ? { ...earlier, events: present.events } : present;

@@ -3,7 +3,7 @@ import type { Settings } from '../resource/annotations.ts';
 import type { StoredObject } from '../resource/object.ts';
 import type { Reference } from '../resource/resource.ts';
 import { InformerFactory, type InformerSources } from '../rollout/informer-factory.ts';
-import type { Observer, Strictness } from '../rollout/observer.ts';
+import type { Observer, PodCheckOptions } from '../rollout/observer.ts';
 import type { Session } from '../session.ts';
 import { mapConcurrently } from '../util/concurrency.ts';
 import { outcomeOf } from './outcome.ts';
@@ -19,7 +19,7 @@ export interface StandaloneWrite extends Reference, Pick<ObjectResult, 'action'>
   readonly write: (context: Session & Observer) => Promise<StoredObject>;
 }
 
-interface VerifyOptions extends Omit<InformerSources, 'client'>, Strictness {
+interface VerifyOptions extends Omit<InformerSources, 'client'>, PodCheckOptions {
   readonly verifyResult: boolean;
 }
 

@@ -3,7 +3,7 @@ import type { Settings } from '../resource/annotations.ts';
 import { identityKey } from '../resource/identity.ts';
 import type { LiveObject } from '../resource/resource.ts';
 import { currentHealth } from '../rollout/current-health.ts';
-import { hasBeenQuiet } from '../rollout/health.ts';
+import { hasNoRecentWrites } from '../rollout/health.ts';
 import { keepsPodsRunning } from '../rollout/settle.ts';
 import { failureFrom } from '../session.ts';
 import { mapConcurrently } from '../util/concurrency.ts';
@@ -22,7 +22,7 @@ function unchangedWorkloads({ steps }: Plan): (LiveObject & { readonly settings:
 export async function listPodsOnce(context: ExecutionContext, plan: Plan): Promise<void> {
   const workloads = unchangedWorkloads(plan).map(({ object }) => object);
   await context.informers
-    .listPodsOf(workloads.filter((object) => !hasBeenQuiet(object, context)))
+    .listPodsOf(workloads.filter((object) => !hasNoRecentWrites(object, context)))
     .catch((error: unknown) => {
       if (error !== context.signal.reason) throw error;
     });

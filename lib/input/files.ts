@@ -2,7 +2,7 @@ import { existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
 import { basename, join, relative, sep } from 'node:path';
 import { inputErrorAt, mapReportingAll } from '../errors.ts';
 import { Budget } from './limits.ts';
-import { accessing } from './text.ts';
+import { withFileErrors } from './text.ts';
 
 export const STDIN = '-';
 const TEMPLATE_SUFFIX = /\.ya?ml\.hbs$/i;
@@ -93,13 +93,13 @@ function formatOf(path: string): InputFile['format'] | undefined {
 
 /** Lists every file at or below `path`, following symlinks. Omits hidden entries and those named `skipped`. */
 function walk(path: string, budget: Budget, skipped?: string, ancestors: readonly string[] = []): Entry[] {
-  const stats = accessing(path, () => statSync(path));
+  const stats = withFileErrors(path, () => statSync(path));
   if (stats.isFIFO() && ancestors.length === 0) throw inputErrorAt(path, `is a pipe. Send it to stdin, and pass -f -.`);
   const isFolder = stats.isDirectory();
-  const realPath = accessing(path, () => realpathSync.native(path));
+  const realPath = withFileErrors(path, () => realpathSync.native(path));
   if (!isFolder) return [{ path, realPath }];
   if (ancestors.includes(realPath)) throw inputErrorAt(path, `is a link to a folder that contains it.`);
-  const entries = accessing(path, () => readdirSync(path, { withFileTypes: true }))
+  const entries = withFileErrors(path, () => readdirSync(path, { withFileTypes: true }))
     .filter(({ name }) => !name.startsWith('.') && name !== skipped)
     .sort((a, b) => (a.name < b.name ? -1 : 1));
   budget.spend('files', entries.length, path);

@@ -11,7 +11,7 @@ export function checkSize(bytes: number, path: string): void {
 }
 
 /** Runs a file system call, and turns a system error into an InputError that names the path. */
-export function accessing<Result>(path: string, access: () => Result): Result {
+export function withFileErrors<Result>(path: string, access: () => Result): Result {
   try {
     return access();
   } catch (error) {
@@ -21,7 +21,7 @@ export function accessing<Result>(path: string, access: () => Result): Result {
 }
 
 export function readBytes(path: string, budget?: Budget): Buffer {
-  return accessing(path, () => {
+  return withFileErrors(path, () => {
     const stats = statSync(path);
     // A pipe or a device has no size to check, and may never end.
     if (!stats.isFile()) throw inputErrorAt(path, `can't be read: it is not a regular file.`);

@@ -1,5 +1,5 @@
 import type { V1CustomResourceDefinition } from '@kubernetes/client-node';
-import { kindKey, typeOf, type ApiResource } from '../resource/identity.ts';
+import { kindKey, groupVersionKindOf, type ApiResource } from '../resource/identity.ts';
 import type { KubeObject } from '../resource/object.ts';
 import type { Manifest } from '../resource/resource.ts';
 import { defineKind, failed, PHASE, progressing, ready } from './kind.ts';
@@ -10,7 +10,7 @@ export const CRD = 'CustomResourceDefinition.apiextensions.k8s.io';
 export const customResourceDefinition = defineKind<V1CustomResourceDefinition>({
   phase: PHASE.definitions,
   timeoutSeconds: 120,
-  holdsUpLaterPhases: true,
+  blocksLaterPhases: true,
   advice: 'Check that no other CRD of its group has the same kind, plural or short name.',
   dataLossRisk: () => 'all its instances would be deleted with it',
   health(object) {
@@ -48,5 +48,5 @@ export function definedKind(crd: KubeObject): string {
 }
 
 export function apisDefinedBy(manifests: readonly Manifest[]): ApiResource[] {
-  return manifests.flatMap(({ body }) => (kindKey(typeOf(body)) === CRD ? definedApis(body) : []));
+  return manifests.flatMap(({ body }) => (kindKey(groupVersionKindOf(body)) === CRD ? definedApis(body) : []));
 }

@@ -1,4 +1,4 @@
-import { type GroupKind, identityKey, kindKey, typeOf } from '../resource/identity.ts';
+import { type GroupKind, identityKey, kindKey, groupVersionKindOf } from '../resource/identity.ts';
 import { type KubeObject, type StoredObject, valueAt, withValueAt } from '../resource/object.ts';
 import { defineKind, failed, progressing, ready } from './kind.ts';
 import { conditionOf, unlessStatusIsStale, explanationOf, NOT_OBSERVED } from './status/status.ts';
@@ -37,7 +37,7 @@ export function targetOfAutoscaler(autoscaler: KubeObject): string {
     const value = valueAt(autoscaler, 'spec', 'scaleTargetRef', field);
     return typeof value === 'string' ? value : fallback;
   };
-  const type = typeOf({ apiVersion: target('apiVersion', 'apps/v1'), kind: target('kind') });
+  const type = groupVersionKindOf({ apiVersion: target('apiVersion', 'apps/v1'), kind: target('kind') });
   return identityKey({ ...type, namespace: autoscaler.metadata.namespace ?? '', name: target('name') });
 }
 

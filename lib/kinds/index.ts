@@ -1,5 +1,5 @@
 import { type Settings, settingsOf } from '../resource/annotations.ts';
-import { type GroupKind, kindKey, typeOf } from '../resource/identity.ts';
+import { type GroupKind, kindKey, groupVersionKindOf } from '../resource/identity.ts';
 import { type Fields, isFields, type KubeObject, type StoredObject, valueAt } from '../resource/object.ts';
 import type { LiveObject } from '../resource/resource.ts';
 import { apiService } from './api-service.ts';
@@ -88,7 +88,7 @@ export function rulesOfKind(kind: GroupKind): Kind {
 
 /** Returns the rules for an object. For Secrets and Pods, they depend on the object's content as well as its kind. */
 export function rulesOf(object: KubeObject): Kind {
-  const rules = rulesOfKind(typeOf(object));
+  const rules = rulesOfKind(groupVersionKindOf(object));
   if (object.type === 'kubernetes.io/service-account-token' && rules === configuration) return serviceAccountToken;
   const restarts = (valueAt(object, 'spec', 'restartPolicy') ?? 'Always') === 'Always';
   return rules === servicePod && !restarts ? taskPod : rules;
@@ -161,7 +161,9 @@ export function isFinishedTask(object: StoredObject): boolean {
 
 /** Checks whether this is a custom resource with a pod template at `spec.template`, such as an Argo Rollout. */
 export function isCustomWorkload(object: KubeObject): boolean {
-  return isCustom(typeOf(object)) && valueAt(object, 'spec', 'template', 'spec', 'containers') !== undefined;
+  return (
+    isCustom(groupVersionKindOf(object)) && valueAt(object, 'spec', 'template', 'spec', 'containers') !== undefined
+  );
 }
 
 /**

@@ -53,7 +53,7 @@ export interface ClusterReader {
    */
   readonly related: <Related>(kind: GroupKind, labels: Labels) => (Related & StoredObject)[] | undefined;
   /** Checks whether `related` returned undefined because the user may not list that kind. */
-  readonly isHidden?: (kind: GroupKind) => boolean;
+  readonly isForbidden?: (kind: GroupKind) => boolean;
 }
 
 export interface PodLabels {
@@ -77,7 +77,7 @@ export interface HealthContext extends ClusterReader {
   readonly wanted?: KubeObject;
   /** The pod labels of the release's workloads in the same namespace. */
   readonly podLabels: PodLabels;
-  readonly isHidden: (kind: GroupKind) => boolean;
+  readonly isForbidden: (kind: GroupKind) => boolean;
 }
 
 /** A task runs to completion. It is `idle` until its main containers start, and may be replaced until then. */
@@ -89,7 +89,7 @@ export interface Kind<Shape = unknown> {
   readonly method: DeployMethod;
   readonly timeoutSeconds: number;
   /** Whether later phases wait for its verdict. */
-  readonly holdsUpLaterPhases?: boolean;
+  readonly blocksLaterPhases?: boolean;
   /** Evaluates the object's health. Omitted for a kind that is ready as soon as it exists. */
   health?(object: Shape & StoredObject, context: HealthContext): Health;
   /** What to try when the object fails or times out, and its pods don't show why. */

@@ -26,7 +26,7 @@ export const taskPod: Kind<V1Pod> = defineKind<V1Pod>({
   ...shared,
   phase: PHASE.tasks,
   method: 'replace-force',
-  holdsUpLaterPhases: true,
+  blocksLaterPhases: true,
   task: { runsEveryDeploy: true, state },
   health: (object, context) => (object.status?.phase === 'Succeeded' ? ready('completed') : unready(object, context)),
 });

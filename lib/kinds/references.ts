@@ -1,4 +1,4 @@
-import { kindKey, typeOf, type GroupKind, type Identity } from '../resource/identity.ts';
+import { kindKey, groupVersionKindOf, type GroupKind, type Identity } from '../resource/identity.ts';
 import { isFields, type Fields, type KubeObject } from '../resource/object.ts';
 import { isCustom, podTemplateOf, runsPods } from './index.ts';
 
@@ -68,13 +68,13 @@ const REFERRING_KINDS = new Set([
 ]);
 
 /** Checks whether objects of this kind can have references. If so, their metadata alone is not enough to find them. */
-export function canRefer(kind: GroupKind): boolean {
+export function canHaveReferences(kind: GroupKind): boolean {
   return isCustom(kind) || runsPods(kind) || REFERRING_KINDS.has(kind.kind);
 }
 
 /** Returns references to all the objects that this one needs. */
 export function referencesOf(object: KubeObject): ObjectReference[] {
-  if (!canRefer(typeOf(object))) return [];
+  if (!canHaveReferences(groupVersionKindOf(object))) return [];
   const { namespace = '', annotations } = object.metadata;
   const podSpec = podTemplateOf(object)?.spec;
   const usesDefaultServiceAccount = isFields(podSpec) && !podSpec.serviceAccountName && !podSpec.serviceAccount;
@@ -102,7 +102,7 @@ export function serviceAccountOfToken({ kind, metadata }: KubeObject): string | 
 
 /** Returns the subjects of a RoleBinding or ClusterRoleBinding, and an empty list for any other object. */
 export function subjectsOf(object: KubeObject): BindingSubject[] {
-  const isBinding = kindKey(typeOf(object)).endsWith('RoleBinding.rbac.authorization.k8s.io');
+  const isBinding = kindKey(groupVersionKindOf(object)).endsWith('RoleBinding.rbac.authorization.k8s.io');
   const subjects = isBinding && Array.isArray(object.subjects) ? object.subjects.filter(isFields) : [];
   return subjects.map((subject) => ({
     kind: textAt(subject, 'kind') ?? '',
@@ -171,7 +171,7 @@ function groupIn(map: Readonly<Fields>): string | undefined {
   // Gateway API accepts `core` as the name of the core group.
   if (group === 'core') return '';
   if (group !== undefined || apiVersion === undefined) return group;
-  return typeOf({ apiVersion, kind: '' }).group;
+  return groupVersionKindOf({ apiVersion, kind: '' }).group;
 }
 
 function textAt(map: Readonly<Fields>, key: string): string | undefined {

@@ -15,7 +15,7 @@ export const replicaSet = defineWorkload<V1ReplicaSet>({}, (object, context) => 
   if (hasTemplateChanged(context) || pods?.some((pod) => runsOtherImages(pod, object))) {
     return unverified('its pods are updated only when they are deleted');
   }
-  const isKnown = pods !== undefined || context.isHidden(POD);
+  const isKnown = pods !== undefined || context.isForbidden(POD);
   return available === desired && isKnown ? ready(progress) : rolloutInProgress(pods ?? [], progress, context);
 });
 

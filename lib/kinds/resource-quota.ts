@@ -6,7 +6,7 @@ import { NOT_OBSERVED } from './status/status.ts';
 export const resourceQuota = defineKind<V1ResourceQuota>({
   phase: PHASE.configuration,
   timeoutSeconds: 30,
-  holdsUpLaterPhases: true,
+  blocksLaterPhases: true,
   constrainsOthers: true,
   health: ({ spec, status }) => (isDeepStrictEqual(spec?.hard, status?.hard) ? ready('in effect') : NOT_OBSERVED),
 });

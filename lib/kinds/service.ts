@@ -31,12 +31,12 @@ export const service = defineKind<V1Service>({
   },
 });
 
-function selectorHealth(selector: Labels, { related, podLabels, isHidden }: HealthContext): Health {
+function selectorHealth(selector: Labels, { related, podLabels, isForbidden }: HealthContext): Health {
   // The selected workload has its own verdict, which covers whether its pods start and whether it should have any.
   if (podLabels.incoming.some((labels) => matchesLabels(labels, selector))) return ready('selects a deployed workload');
   const stays = (labels: Labels | undefined): boolean => !podLabels.outgoing.some((old) => matchesLabels(labels, old));
   const pods = related<Pod>(POD, selector);
-  if (isHidden(POD)) return unverified("its pods can't be listed");
+  if (isForbidden(POD)) return unverified("its pods can't be listed");
   if (pods?.some((pod) => !hasEnded(pod) && !isTerminating(pod) && stays(pod.metadata.labels)))
     return ready('selects pods');
 

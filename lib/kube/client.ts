@@ -5,7 +5,7 @@ import { type ApiResource, apiVersionOf } from '../resource/identity.ts';
 import { type KubeObject, type StoredObject, valueAt } from '../resource/object.ts';
 import { FIELD_MANAGER } from '../resource/ownership-marks.ts';
 import type { LiveObject, Reference } from '../resource/resource.ts';
-import { toJson, withEscapes } from '../util/json.ts';
+import { toJson, withUnicodeEscapes } from '../util/json.ts';
 import { hasStatus, ignoring } from './api-error.ts';
 import { discover } from './discovery.ts';
 import type { Request, Transport } from './http/transport.ts';
@@ -228,5 +228,5 @@ function writePath(
 
 /** The server reads an apply as YAML, which refuses some characters that JSON allows, and folds others into spaces. */
 function asYamlSafeJson(body: KubeObject): string {
-  return withEscapes(toJson(body), /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g);
+  return withUnicodeEscapes(toJson(body), /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g);
 }

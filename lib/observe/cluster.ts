@@ -53,7 +53,7 @@ export async function observeRelease(
 }
 
 /** Adds what only the prune needs: the members that a lost record would have listed, and the guards' lookups. */
-export async function withPruneFacts(
+export async function withPruneLookups(
   reader: ReleaseReader,
   desired: DesiredState,
   cluster: ClusterState,

@@ -1,5 +1,5 @@
 import { hasHealth } from '../kinds/index.ts';
-import { canRefer } from '../kinds/references.ts';
+import { canHaveReferences } from '../kinds/references.ts';
 import type { ClusterState } from '../plan/cluster-state.ts';
 import { isInScope } from '../plan/desired/scope.ts';
 import type { Policy, Step } from '../plan/types.ts';
@@ -94,7 +94,7 @@ function scopeQueries(scope: Scope, resources: readonly Resource[], discovery: D
   const needsHealth = hasHealth(scope) || resources.some(({ settings }) => hasHealth(scope, settings));
   // Secrets have no digest of their values, so the values are compared. The guards read a NetworkPolicy's selector.
   const isReadInFull =
-    needsHealth || canRefer(scope) || ['Secret', 'NetworkPolicy.networking.k8s.io'].includes(kindKey(scope));
+    needsHealth || canHaveReferences(scope) || ['Secret', 'NetworkPolicy.networking.k8s.io'].includes(kindKey(scope));
   return [{ api, namespace: scope.namespace, metadataOnly: !isReadInFull, names }];
 }
 

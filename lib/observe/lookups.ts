@@ -129,7 +129,7 @@ async function listTokens(list: Lister, namespace: string): Promise<LookupResult
   const isForbidden = await list(query).then(() => false, lacksRights);
   if (!isForbidden) return listOne(list, query);
   const reason = `the right to list secrets in ${namespace} is missing`;
-  return { objects: [], failures: [], gaps: [{ reason, isForbidden: true, isNeeded: true }] };
+  return { objects: [], failures: [], unlistedKinds: [{ reason, isForbidden: true, isNeeded: true }] };
 }
 
 async function readCrd(client: Client, { kinds }: Discovery, name: string): Promise<LookupResult> {

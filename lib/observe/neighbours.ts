@@ -2,19 +2,19 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { ClusterError } from '../errors.ts';
 import { isCustom } from '../kinds/index.ts';
 import { IRREPLACEABLE_KINDS, isIrreplaceable } from '../kinds/irreplaceable.ts';
-import { canRefer } from '../kinds/references.ts';
+import { canHaveReferences } from '../kinds/references.ts';
 import { hasStatus, lacksRights } from '../kube/api-error.ts';
 import type { List, Lister, Query } from '../kube/client.ts';
-import type { LookupResult, Gap, Lookup } from '../plan/cluster-state.ts';
+import type { LookupResult, UnlistedKind, Lookup } from '../plan/cluster-state.ts';
 import { type Discovery, preferredApis } from '../resource/discovery.ts';
-import { type ApiResource, kindKey, typeOf } from '../resource/identity.ts';
+import { type ApiResource, kindKey, groupVersionKindOf } from '../resource/identity.ts';
 import { type LiveObject, liveObject } from '../resource/resource.ts';
 
 type Neighbours = Lookup & { about: 'neighbours' };
 
 interface KindListing {
   readonly objects: readonly LiveObject[];
-  readonly failure?: Omit<Gap, 'isNeeded'>;
+  readonly failure?: Omit<UnlistedKind, 'isNeeded'>;
 }
 
 /** The kinds that hold data. Nearly every object with a keep mark is of one of these. */
@@ -56,10 +56,10 @@ export async function findNeighbours(list: Lister, discovery: Discovery, lookup:
     for (const kind of kindsOwningIrreplaceables(objects())) neededKinds.add(kind);
     unlisted = apis.filter((api) => neededKinds.has(kindKey(api)) && !listings.has(kindKey(api)));
   }
-  const gaps = [...listings].flatMap(([kind, { failure }]) =>
+  const unlistedKinds = [...listings].flatMap(([kind, { failure }]) =>
     failure ? [{ ...failure, isNeeded: neededKinds.has(kind) }] : [],
   );
-  return { objects: objects(), failures: [], gaps };
+  return { objects: objects(), failures: [], unlistedKinds };
 }
 
 function mayHaveOwners(api: ApiResource, { namespace }: Neighbours, { staleGroups }: Discovery): boolean {
@@ -74,7 +74,7 @@ function kindsOwningIrreplaceables(objects: readonly LiveObject[]): string[] {
   // The loop adds owners to the set, and so visits them too.
   for (const { object } of chain) {
     for (const reference of object.metadata.ownerReferences ?? []) {
-      kinds.add(kindKey(typeOf(reference)));
+      kinds.add(kindKey(groupVersionKindOf(reference)));
       const owner = byUid.get(reference.uid);
       if (owner) chain.add(owner);
     }
@@ -83,7 +83,7 @@ function kindsOwningIrreplaceables(objects: readonly LiveObject[]): string[] {
 }
 
 async function listKind(list: Lister, api: ApiResource, { namespace, kinds }: Neighbours): Promise<KindListing> {
-  const needsReferences = kinds === 'all' && namespace !== '' && canRefer(api);
+  const needsReferences = kinds === 'all' && namespace !== '' && canHaveReferences(api);
   try {
     const { items } = isCustom(api)
       ? await Promise.race([listCustomKind(list, { api, namespace }, needsReferences), listTimeout(api)])

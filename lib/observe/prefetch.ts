@@ -5,7 +5,7 @@ import { isInScope } from '../plan/desired/scope.ts';
 import type { Policy } from '../plan/types.ts';
 import { isLocked, type ReleaseRecord } from '../release/record.ts';
 import type { Discovery } from '../resource/discovery.ts';
-import { type ApiResource, kindKey, typeOf } from '../resource/identity.ts';
+import { type ApiResource, kindKey, groupVersionKindOf } from '../resource/identity.ts';
 import type { Labels } from '../resource/object.ts';
 import { type Manifest, referenceTo, type Resource } from '../resource/resource.ts';
 import { podQueryFor } from '../rollout/informer-factory.ts';
@@ -98,7 +98,8 @@ export class Prefetcher {
   }
 
   /** Returns a prefetched list of any age, for a caller that can tolerate stale data. */
-  readonly anyEarlyList = (query: Query): Promise<List | undefined> | undefined => this.#lists.get(keyOf(query))?.list;
+  readonly prefetchedList = (query: Query): Promise<List | undefined> | undefined =>
+    this.#lists.get(keyOf(query))?.list;
 
   /**
    * Checks whether a prefetched list is at least as recent as the record. Taking the lock only checks the record, so an
@@ -154,7 +155,7 @@ function stableDiscovery(): Discovery {
       namespaced: true,
       verbs: [],
       hasStatus: false,
-      ...typeOf({ apiVersion, kind }),
+      ...groupVersionKindOf({ apiVersion, kind }),
     })),
   );
   return { kinds: groupBy(apis, kindKey), staleGroups: new Set() };
@@ -162,7 +163,7 @@ function stableDiscovery(): Discovery {
 
 /** Resolves a manifest of a stable kind just enough to choose its list. Returns an empty array for other kinds. */
 function resolveEarly(manifest: Manifest, { kinds }: Discovery, namespace: string): Resource[] {
-  const type = typeOf(manifest.body);
+  const type = groupVersionKindOf(manifest.body);
   const api = kinds.get(kindKey(type))?.find(({ version }) => version === type.version);
   return api ? [{ isGenerated: true, ...referenceTo(api, namespace, ''), ...manifest }] : [];
 }

@@ -6,24 +6,24 @@ import { describeField } from './managed-fields.ts';
 import type { PlannedWrite } from './transfer.ts';
 
 /** The paths at which other managers' fields are dropped, because the server rejects them alongside the template's. */
-export interface Clearing {
+export interface ClearedPaths {
   readonly exactPaths: readonly string[];
   /** The manually edited fields of `spec` that have been tried, one at a time. The last one is also in `exactPaths`. */
   readonly guesses: readonly string[];
 }
 
-export const NO_CLEARING: Clearing = { exactPaths: [], guesses: [] };
+export const NO_CLEARED_PATHS: ClearedPaths = { exactPaths: [], guesses: [] };
 
 /**
  * Returns the paths to clear next, after the server has rejected a write because of `fields`. Returns undefined if no
  * more clearing would help, which means that the template itself is invalid.
  */
-export function nextClearing(
+export function nextPathsToClear(
   step: PlannedWrite,
   live: StoredObject,
-  last: Clearing,
+  last: ClearedPaths,
   fields: readonly string[],
-): Clearing | undefined {
+): ClearedPaths | undefined {
   const { guesses } = last;
   const confirmed = last.exactPaths.filter((path) => path !== guesses.at(-1));
   const object = exactObject(step, live, confirmed);

@@ -1,4 +1,4 @@
-import { abridged } from '../util/text.ts';
+import { summarizeNames } from '../util/text.ts';
 import { withoutPaths, type PrintedPath } from '../resource/field-paths.ts';
 import { sha256, toJson } from '../util/json.ts';
 import { valueAt, withValueAt, type FieldSet, type StoredObject } from '../resource/object.ts';
@@ -7,7 +7,7 @@ import {
   describeField,
   fieldPath,
   fieldsOfDavit,
-  isDavits,
+  isDavitEntry,
   leavesOf,
   unionOf,
   withoutFields,
@@ -42,7 +42,7 @@ export function driftOf(object: StoredObject, fingerprint: string): string | und
 }
 
 /** Describes fields added by hand outside the pod template. A deploy keeps them, since they may be the only copy. */
-export function additionsTo(object: StoredObject): string | undefined {
+export function describeHandAdditions(object: StoredObject): string | undefined {
   const { editors, fields } = additionsByHand(object, 'elsewhere', ignoredFieldsOf(object));
   const outline = outlineOf(object);
   const isInTemplate = (path: FieldPath): boolean =>
@@ -64,7 +64,7 @@ function hashOf(owned: FieldSet): string {
 
 function describeEdit(verb: string, { editors, fields }: HandEdit): string | undefined {
   if (fields.length === 0) return undefined;
-  return `${verb} by ${editors.join(' and ')}: ${abridged(fields.map(describeField), 3)}`;
+  return `${verb} by ${editors.join(' and ')}: ${summarizeNames(fields.map(describeField), 3)}`;
 }
 
 /**
@@ -83,17 +83,17 @@ function editsSince(fingerprint: string, object: StoredObject): string | undefin
     ...(isScaled ? [withValueAt(owned, REPLICAS_PATH, {})] : []),
   ];
   if (variants.some((variant) => hashOf(variant) === fingerprint)) return undefined;
-  if (!entries.some(isDavits))
+  if (!entries.some(isDavitEntry))
     return 'its managedFields were lost, as in a restore. The next deploy compares it with its template';
   const lastWriteTime =
     entries
-      .filter(isDavits)
+      .filter(isDavitEntry)
       .map(({ time = '' }) => time)
       .sort()
       .at(-1) ?? '';
   const edits = entries.filter(
     (entry) =>
-      !isDavits(entry) &&
+      !isDavitEntry(entry) &&
       (entry.subresource === 'scale' || writesConfiguration(entry)) &&
       (entry.time ?? lastWriteTime) >= lastWriteTime,
   );

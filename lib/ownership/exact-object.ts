@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isCustom } from '../kinds/index.ts';
 import { type PrintedPath, withoutPaths } from '../resource/field-paths.ts';
-import { typeOf } from '../resource/identity.ts';
+import { groupVersionKindOf } from '../resource/identity.ts';
 import {
   type FieldSet,
   isFields,
@@ -26,7 +26,7 @@ import {
   fieldSetOf,
   hasField,
   identifies,
-  isDavits,
+  isDavitEntry,
   isLeaf,
   leavesOf,
   unionOf,
@@ -48,9 +48,9 @@ export function needsMerge(step: PlannedWrite, live: StoredObject): boolean {
   if (settings.ignoredFields || additionsByHand(live, 'pod-template').fields.length > 0) return true;
   if (isUntracked(step, entries) || (body.imagePullSecrets && live.imagePullSecrets)) return true;
   if (outline === undefined)
-    return entriesAfterTransfer(step, live).some((entry) => !isDavits(entry) && writesConfiguration(entry));
-  const own = unionOf(entries.filter(isDavits));
-  const others = unionOf(entries.filter((entry) => !isDavits(entry) && writesConfiguration(entry)));
+    return entriesAfterTransfer(step, live).some((entry) => !isDavitEntry(entry) && writesConfiguration(entry));
+  const own = unionOf(entries.filter(isDavitEntry));
+  const others = unionOf(entries.filter((entry) => !isDavitEntry(entry) && writesConfiguration(entry)));
   // `kubectl rollout undo` puts back an older outline, which may lack a field that davit shares with someone.
   const sharesField = !isLeaf(others) && leavesOf(own).some((path) => hasField(others, path));
   return (
@@ -78,7 +78,7 @@ export function exactObject(step: PlannedWrite, live: StoredObject, exactPaths: 
     live,
     outline,
     owners: {
-      davit: withValueAt(setOf(isDavits), ['f:status'], undefined),
+      davit: withValueAt(setOf(isDavitEntry), ['f:status'], undefined),
       people: setOf(isHandEditEntry),
       controllers: setOf(isController),
     },
@@ -89,7 +89,7 @@ export function exactObject(step: PlannedWrite, live: StoredObject, exactPaths: 
   return withValueAt(
     withRestartStampsOf(step.body, object, [CONFIG_CHANGED_AT]),
     ['metadata', 'managedFields'],
-    tracked.some(isDavits) ? tracked : [...tracked, firstEntryFor(step)],
+    tracked.some(isDavitEntry) ? tracked : [...tracked, firstEntryFor(step)],
   );
 }
 
@@ -112,7 +112,10 @@ export function withLiveValuesAt(ignored: readonly PrintedPath[], body: KubeObje
 /**
  * Returns the body to apply after a merged write, so that davit owns the template's fields without changing any value.
  */
-export function claimFor({ body, settings: { ignoredFields = [] } }: PlannedWrite, stored: StoredObject): KubeObject {
+export function bodyToClaimOwnership(
+  { body, settings: { ignoredFields = [] } }: PlannedWrite,
+  stored: StoredObject,
+): KubeObject {
   const allOwned = unionOf(stored.metadata.managedFields?.filter(({ subresource }) => !subresource) ?? []);
   const claimed = withoutPaths(body, ignoredFields);
   return withStoredAtomicValues(claimed, stored, isLeaf(allOwned) ? undefined : allOwned) as KubeObject;
@@ -150,7 +153,7 @@ function firstEntryFor({ body, settings }: PlannedWrite): ManagedFieldsEntry {
     ...content
   } = withoutPaths(body, settings.ignoredFields);
   // Only the server knows how a list's items are keyed, other than in a built-in pod template.
-  const template = isCustom(typeOf(body)) ? undefined : editablePodTemplatePath(body);
+  const template = isCustom(groupVersionKindOf(body)) ? undefined : editablePodTemplatePath(body);
   const items = template
     ? withValueAt<FieldSet>({}, fieldPath(...template, 'spec'), namedItemsIn(valueAt(content, ...template, 'spec')))
     : {};
@@ -214,7 +217,7 @@ function entriesAfterTransfer(step: PlannedWrite, live: StoredObject): readonly 
 
 /** Checks whether a member has lost davit's managedFields entry. */
 function isUntracked({ action }: PlannedWrite, entries: readonly ManagedFieldsEntry[]): boolean {
-  return action === 'update' && !entries.some(isDavits);
+  return action === 'update' && !entries.some(isDavitEntry);
 }
 
 /**
@@ -223,5 +226,5 @@ function isUntracked({ action }: PlannedWrite, entries: readonly ManagedFieldsEn
  */
 function isController(entry: ManagedFieldsEntry): boolean {
   const isCopy = hasField(entry.fieldsV1, fieldPath('metadata', 'annotations', MEMBER_ANNOTATION));
-  return !isDavits(entry) && !isHandEditEntry(entry) && !isCopy;
+  return !isDavitEntry(entry) && !isHandEditEntry(entry) && !isCopy;
 }

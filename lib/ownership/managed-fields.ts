@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isCustom } from '../kinds/index.ts';
 import { endsHere, pathsBelowItem, pathsBelowKey, type PrintedPath } from '../resource/field-paths.ts';
-import { typeOf } from '../resource/identity.ts';
+import { groupVersionKindOf } from '../resource/identity.ts';
 import {
   type Fields,
   type FieldSet,
@@ -28,7 +28,7 @@ export function hasField(set: FieldSet | undefined, path: FieldPath): boolean {
   return path.reduce<FieldSet | undefined>((subset, step) => subset?.[step], set) !== undefined;
 }
 
-export function isDavits({ manager, subresource }: ManagedFieldsEntry): boolean {
+export function isDavitEntry({ manager, subresource }: ManagedFieldsEntry): boolean {
   return manager === FIELD_MANAGER && !subresource;
 }
 
@@ -48,7 +48,7 @@ export function unionOf(entries: readonly ManagedFieldsEntry[]): FieldSet {
 }
 
 export function fieldsOfDavit({ metadata }: StoredObject): FieldSet {
-  return unionOf(metadata.managedFields?.filter(isDavits) ?? []);
+  return unionOf(metadata.managedFields?.filter(isDavitEntry) ?? []);
 }
 
 /** Returns the labels and annotations that did not come from davit's templates. */
@@ -111,8 +111,8 @@ export function hasSameOwners(a: StoredObject, b: StoredObject): boolean {
 export function lostFields(body: KubeObject, live: StoredObject): FieldPath[] {
   // A leaf is either atomic, or a map or list in which davit has lost its last entry. The server keeps such an emptied
   // value in the set only if a PUT added it, or if it is a map without a schema.
-  const wasPut = live.metadata.managedFields?.some((entry) => isDavits(entry) && entry.operation === 'Update');
-  const mayBeEmptied = (value: unknown): boolean => wasPut || (isFields(value) && isCustom(typeOf(body)));
+  const wasPut = live.metadata.managedFields?.some((entry) => isDavitEntry(entry) && entry.operation === 'Update');
+  const mayBeEmptied = (value: unknown): boolean => wasPut || (isFields(value) && isCustom(groupVersionKindOf(body)));
 
   const lost: FieldPath[] = [];
   const visit = (value: unknown, set: FieldSet | undefined, parent: FieldPath, step: string): void => {

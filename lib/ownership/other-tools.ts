@@ -1,4 +1,4 @@
-import { nameOf, typeOf } from '../resource/identity.ts';
+import { nameOf, groupVersionKindOf } from '../resource/identity.ts';
 import { controllerOf, type LabelsAndAnnotations, type StoredObject } from '../resource/object.ts';
 import { fieldPath, fieldsOfDavit, hasField, metadataOfOthers, writesConfiguration } from './managed-fields.ts';
 
@@ -72,6 +72,7 @@ function isInForce(key: string, object: StoredObject): boolean {
     /^[^:]*:([^:]*\/[^:]+):([^/]*)\/(.+)$/.exec(annotations[key] ?? '') ?? [];
   const isInNamespace = namespace === undefined || namespace === trackedNamespace;
   return (
-    kind === undefined || (kind === `${typeOf(object).group}/${object.kind}` && trackedName === name && isInNamespace)
+    kind === undefined ||
+    (kind === `${groupVersionKindOf(object).group}/${object.kind}` && trackedName === name && isInNamespace)
   );
 }

@@ -1,4 +1,4 @@
-import { OUTLINE_ANNOTATION, withAnnotation, withoutMarks } from '../resource/ownership-marks.ts';
+import { FIELDS_ANNOTATION, withAnnotation, withoutOwnershipMarks } from '../resource/ownership-marks.ts';
 import { isFields, valueAt, type Fields, type KubeObject } from '../resource/object.ts';
 
 // An outline is a template with every value replaced by 0, except values that identify list items. It is stored in an
@@ -34,11 +34,11 @@ export function itemKey(item: unknown, fields = keyFieldsOf(item)): string {
 
 /** Adds the outline annotation to a body, unless even the shallowest outline is too long. */
 export function withOutline(body: KubeObject): KubeObject {
-  const { apiVersion: _apiVersion, kind: _kind, metadata, ...content } = withoutMarks(body);
+  const { apiVersion: _apiVersion, kind: _kind, metadata, ...content } = withoutOwnershipMarks(body);
   const { name: _name, namespace: _namespace, ...otherMetadata } = metadata;
   for (const depth of DEPTHS) {
     const outline = JSON.stringify(outlineOfMap({ metadata: otherMetadata, ...content }, depth));
-    if (outline.length <= MAX_LENGTH) return withAnnotation(body, OUTLINE_ANNOTATION, outline);
+    if (outline.length <= MAX_LENGTH) return withAnnotation(body, FIELDS_ANNOTATION, outline);
   }
   return body;
 }
@@ -46,7 +46,7 @@ export function withOutline(body: KubeObject): KubeObject {
 /** Returns the outline of the template last written to this object, or undefined if it is missing or malformed. */
 export function outlineOf({ metadata }: KubeObject): Fields | undefined {
   try {
-    const outline: unknown = JSON.parse(metadata.annotations?.[OUTLINE_ANNOTATION] ?? '');
+    const outline: unknown = JSON.parse(metadata.annotations?.[FIELDS_ANNOTATION] ?? '');
     return isFields(outline) ? outline : undefined;
   } catch {
     return undefined;

@@ -11,11 +11,11 @@ import {
   valueAt,
   withValueAt,
 } from '../resource/object.ts';
-import { FIELD_MANAGER, WITHOUT_MARKS } from '../resource/ownership-marks.ts';
+import { FIELD_MANAGER, REMOVE_OWNERSHIP_MARKS_PATCH } from '../resource/ownership-marks.ts';
 import type { Resource } from '../resource/resource.ts';
 import {
   fieldPath,
-  isDavits,
+  isDavitEntry,
   metadataOfOthers,
   unionOf,
   withoutFields,
@@ -55,7 +55,8 @@ export function transferPatch(step: PlannedWrite, live: StoredObject): TransferP
   const isAdoption = action === 'adopt';
   const entries = live.metadata.managedFields ?? [];
   const inherited = entries.filter(
-    (entry) => isDavits(entry) || (isAdoption && writesConfiguration(entry) && PREDECESSORS.includes(entry.manager)),
+    (entry) =>
+      isDavitEntry(entry) || (isAdoption && writesConfiguration(entry) && PREDECESSORS.includes(entry.manager)),
   );
   const labels = isAdoption ? trackingKeysRemoval(live, 'labels') : {};
   const annotations = isAdoption ? trackingKeysRemoval(live, 'annotations') : {};
@@ -70,11 +71,11 @@ export function transferPatch(step: PlannedWrite, live: StoredObject): TransferP
 }
 
 /** Returns the merge patch of `metadata` that takes an object out of its release. */
-export function lettingGoPatch(live: StoredObject): TransferPatch {
+export function letGoPatch(live: StoredObject): TransferPatch {
   const { resourceVersion, managedFields } = live.metadata;
   // While davit owns a field, another tool's server-side apply can't change it without force.
-  const others = toolManaging(live) ? managedFields?.filter((entry) => !isDavits(entry)) : undefined;
-  return { ...WITHOUT_MARKS, resourceVersion, managedFields: others };
+  const others = toolManaging(live) ? managedFields?.filter((entry) => !isDavitEntry(entry)) : undefined;
+  return { ...REMOVE_OWNERSHIP_MARKS_PATCH, resourceVersion, managedFields: others };
 }
 
 /**
@@ -95,7 +96,7 @@ export function fieldsLeftToOthers({
  */
 function statusPartOf(entry: ManagedFieldsEntry): ManagedFieldsEntry[] {
   const status = entry.fieldsV1?.['f:status'];
-  return status && !isDavits(entry) ? [{ ...entry, fieldsV1: { 'f:status': status } }] : [];
+  return status && !isDavitEntry(entry) ? [{ ...entry, fieldsV1: { 'f:status': status } }] : [];
 }
 
 function trackingKeysRemoval({ metadata }: StoredObject, field: keyof LabelsAndAnnotations): Record<string, null> {
@@ -109,7 +110,7 @@ function mergedEntry(
   step: PlannedWrite,
   live: StoredObject,
 ): ManagedFieldsEntry | undefined {
-  const current = inherited.find((entry) => isDavits(entry) && entry.operation === 'Apply');
+  const current = inherited.find((entry) => isDavitEntry(entry) && entry.operation === 'Apply');
   const base = current ?? inherited[0];
   if (base === undefined) return undefined;
   // Paths of one API version mean nothing in another.

@@ -1,6 +1,6 @@
 import { messageOf } from '../errors.ts';
 import type { Outcome, RemovalResult } from '../events.ts';
-import { execute, type Executed } from '../execute/execute.ts';
+import { execute, type ExecutionResult } from '../execute/execute.ts';
 import { withRemovals } from '../execute/outcome.ts';
 import { removeOwnAccess } from '../execute/prune/own-access.ts';
 import type { Plan } from '../plan/types.ts';
@@ -23,14 +23,14 @@ export async function applyPlan(release: Release, plan: ReleasePlan): Promise<Ou
       plan,
       deferred,
       lock: undefined,
-      listedAhead: release.prefetcher.anyEarlyList,
+      prefetchedList: release.prefetcher.prefetchedList,
     });
     return removeOwnAccessLast(release, undefined, executed);
   }
 
   const lock = await takeLock(release, plan);
   if (lock === undefined) return undefined;
-  let executed: Executed | undefined;
+  let executed: ExecutionResult | undefined;
   let isRecorded: boolean;
   try {
     announce(release, plan);
@@ -60,7 +60,11 @@ async function unlock({ warn }: Release, lock: Lock, record: FinalRecord): Promi
 }
 
 /** Deletes the leaving objects that give this run its rights. The run needed them to write the record. */
-async function removeOwnAccessLast(release: Release, lock: Lock | undefined, executed: Executed): Promise<Outcome> {
+async function removeOwnAccessLast(
+  release: Release,
+  lock: Lock | undefined,
+  executed: ExecutionResult,
+): Promise<Outcome> {
   const { outcome, ownAccess } = executed;
   if (ownAccess.length === 0) return outcome;
   const remove = (): Promise<RemovalResult[]> => removeOwnAccess(release, ownAccess);

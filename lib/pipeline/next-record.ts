@@ -1,19 +1,19 @@
 import type { LastDeploy, Outcome } from '../events.ts';
-import type { Executed } from '../execute/execute.ts';
+import type { ExecutionResult } from '../execute/execute.ts';
 import { withRemovals } from '../execute/outcome.ts';
 import type { JournalEntry } from '../execute/undo/journal.ts';
 import { fingerprintOf } from '../ownership/drift.ts';
 import { finishedJobsAfter } from '../plan/apply/job-runs.ts';
 import type { Plan, Step } from '../plan/types.ts';
 import type { FinalRecord } from '../release/lock.ts';
-import { type Members, operator } from '../release/record.ts';
+import { type Members, userAtHost } from '../release/record.ts';
 import { identityKey, type Scope, scopeKey } from '../resource/identity.ts';
 import type { StoredObject } from '../resource/object.ts';
 import { digestOf, isMember } from '../resource/ownership-marks.ts';
 import type { ReleasePlan } from './plan-release.ts';
 
 /** Returns what the record is to say once the run is over. `executed` is absent if a bug ended the run. */
-export function recordAfter(plan: ReleasePlan, executed: Executed | undefined): FinalRecord {
+export function recordAfter(plan: ReleasePlan, executed: ExecutionResult | undefined): FinalRecord {
   const { record, policy } = plan;
   const lastDeployAfter = (outcome: Pick<Outcome, 'status' | 'rollback'>): LastDeploy | undefined =>
     policy.mode === 'deploy' ? deployAfter(record.lastDeploy, outcome, policy.currentSha) : undefined;
@@ -76,7 +76,7 @@ function deployAfter(
   { status, rollback }: Pick<Outcome, 'status' | 'rollback'>,
   sha: string | undefined,
 ): LastDeploy {
-  const deploy = { by: operator(), at: new Date().toISOString(), sha, status };
+  const deploy = { by: userAtHost(), at: new Date().toISOString(), sha, status };
   if (status === 'succeeded') return deploy;
   const success = previous?.status === 'succeeded' ? previous : previous?.lastSuccess;
   const lastSuccess = success && { by: success.by, at: success.at, sha: success.sha };

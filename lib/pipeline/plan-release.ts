@@ -1,4 +1,4 @@
-import { observeRelease, withKraneLeftovers, withPruneFacts, withUnownedObjects } from '../observe/cluster.ts';
+import { observeRelease, withKraneLeftovers, withPruneLookups, withUnownedObjects } from '../observe/cluster.ts';
 import type { ReleaseState } from '../observe/release-state.ts';
 import type { ClusterState } from '../plan/cluster-state.ts';
 import { withCrdSettings } from '../plan/desired/crd-settings.ts';
@@ -59,7 +59,7 @@ async function compareWithCluster(
   emit({ type: 'stage', stage: 'validate' });
   const [newKeys, withFacts] = await Promise.all([
     findNewObjects(dryRuns, proposal.steps, listed, policy),
-    withPruneFacts(release, input, listed),
+    withPruneLookups(release, input, listed),
   ]);
   const cluster = await withUnownedObjects(release, input, withFacts, newKeys);
 

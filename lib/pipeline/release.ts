@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { unseal } from '../input/secrets/ejson.ts';
+import { decryptEjsonSecret } from '../input/secrets/ejson.ts';
 import { readText } from '../input/text.ts';
 import { ignoring } from '../kube/api-error.ts';
 import type { Client } from '../kube/client.ts';
@@ -40,7 +40,7 @@ export async function prepareInput(release: Release, loaded: readonly Manifest[]
 
 /** Decrypts the ejson Secrets whose key is in the Secret `ejson-keys` or in `$EJSON_KEYDIR`. The others stay sealed. */
 async function decryptEjson({ client, policy }: Release, manifests: readonly Manifest[]): Promise<readonly Manifest[]> {
-  if (!manifests.some(({ sealed }) => sealed)) return manifests;
+  if (!manifests.some(({ encryptedData }) => encryptedData)) return manifests;
   const reference = referenceTo(coreApi('Secret'), policy.release.namespace, 'ejson-keys');
   const keys = await client.get(reference).catch(ignoring(403));
   const privateKeyFor = (publicKey: string): string | undefined => {
@@ -50,8 +50,8 @@ async function decryptEjson({ client, policy }: Release, manifests: readonly Man
     return path && existsSync(path) ? readText(path) : undefined;
   };
   const decrypt = async (manifest: Manifest): Promise<Manifest> => {
-    const privateKey = manifest.sealed && privateKeyFor(manifest.sealed.publicKey);
-    return privateKey === undefined ? manifest : unseal(manifest, privateKey);
+    const privateKey = manifest.encryptedData && privateKeyFor(manifest.encryptedData.publicKey);
+    return privateKey === undefined ? manifest : decryptEjsonSecret(manifest, privateKey);
   };
   return Promise.all(manifests.map(decrypt));
 }

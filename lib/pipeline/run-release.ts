@@ -2,7 +2,7 @@ import { TimeoutError } from '../errors.ts';
 import type { Confirm, Outcome } from '../events.ts';
 import { STDIN } from '../input/files.ts';
 import { type InputOptions, loadInput } from '../input/load.ts';
-import { deletionsIn } from '../plan/prune/confirmation-list.ts';
+import { describeDeletions } from '../plan/prune/confirmation-list.ts';
 import type { Policy } from '../plan/types.ts';
 import type { RunResult } from '../redaction/output.ts';
 import { releaseKey } from '../resource/ownership-marks.ts';
@@ -13,7 +13,7 @@ import { connect, type ConnectOptions, findEndpoint } from './connect.ts';
 import { planRelease } from './plan-release.ts';
 import { openRelease, prepareInput, type Release } from './release.ts';
 import { announcingEnd, confirmDeletions, type ReportingOptions, withReporting } from './reporting.ts';
-import { refuseIfOvertaken, waitForOtherRuns } from './take-lock.ts';
+import { throwIfOvertaken, waitForOtherRuns } from './take-lock.ts';
 
 // A deploy from top to bottom: load, connect, plan, apply. Every command that changes a release comes through here.
 
@@ -70,9 +70,9 @@ export function planAndApply(release: Release, manifests: readonly Manifest[], c
     // 3. Plan.
     const plan = await planRelease(release, manifests, state);
     signal.throwIfAborted();
-    refuseIfOvertaken(release, plan);
+    throwIfOvertaken(release, plan);
 
-    const unconfirmed = confirm ? deletionsIn(plan).filter((deletion) => !confirmed.has(deletion)) : [];
+    const unconfirmed = confirm ? describeDeletions(plan).filter((deletion) => !confirmed.has(deletion)) : [];
     if (unconfirmed.length > 0) {
       // The user may take an hour to answer. That must not hold up other runs, or count against --lock-timeout.
       await queue.leave();

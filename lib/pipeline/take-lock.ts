@@ -28,9 +28,9 @@ export async function waitForOtherRuns(release: Release, record: ReleaseRecord, 
 }
 
 /** Throws if this run would write over the work of a run that started later, and so probably has a newer commit. */
-export function refuseIfOvertaken(release: Release, plan: ReleasePlan): void {
+export function throwIfOvertaken(release: Release, plan: ReleasePlan): void {
   // A Retirement says what is to go, whichever commit it comes from.
-  if (plan.policy.mode !== 'retire' && needsLock(release, plan)) release.queue.refuseIfOvertaken(plan.record);
+  if (plan.policy.mode !== 'retire' && needsLock(release, plan)) release.queue.throwIfOvertaken(plan.record);
 }
 
 /** Whether applying the plan writes anything, to the release's objects or to its record. */
@@ -43,7 +43,7 @@ export function needsLock({ queue }: Release, plan: ReleasePlan): boolean {
   }
   if (writesAnything(plan)) return true;
   // Even with nothing to change, the record has to show a suspended run that it has been overtaken.
-  return policy.mode === 'deploy' && (isRecordOutdated(plan) || queue.hasPassedSilentWaiter(record));
+  return policy.mode === 'deploy' && (isRecordOutdated(plan) || queue.hasStaleWaiter(record));
 }
 
 /** Takes the lock, unless another run has written the record since the plan was made. */
@@ -60,7 +60,7 @@ export async function takeLock(release: Release, plan: ReleasePlan): Promise<Loc
 export async function validateRecord(release: Release, plan: ReleasePlan): Promise<string[]> {
   if (plan.policy.skipValidation || !needsLock(release, plan)) return [];
   const record = nameOf(recordOf(plan.policy.release).id);
-  if (plan.namespace === 'missing') return [`Validated only once its namespace exists: the record, ${record}.`];
+  if (plan.namespace === 'missing') return [`Not validated until its namespace exists: the record, ${record}.`];
   try {
     await Lock.validate(release.client, lockRequestFor(release, plan));
     return [];

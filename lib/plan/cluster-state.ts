@@ -5,7 +5,7 @@ import type { FinishedJobs, LiveObject } from '../resource/resource.ts';
 import { formatSelector } from '../resource/selector.ts';
 
 /** A kind that could not be listed, in a lookup whose result is still useful without it. */
-export interface Gap {
+export interface UnlistedKind {
   readonly reason: string;
   readonly isForbidden: boolean;
   /** The kind holds data, or owns an object that does. */
@@ -16,7 +16,7 @@ export interface Gap {
 export interface LookupResult {
   readonly objects: readonly LiveObject[];
   readonly failures: readonly string[];
-  readonly gaps?: readonly Gap[];
+  readonly unlistedKinds?: readonly UnlistedKind[];
 }
 
 /**

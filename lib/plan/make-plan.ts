@@ -15,8 +15,8 @@ import { contains, type PruneContext, pruneEvaluator } from './prune/evaluate.ts
 import { inventoryScopes } from './prune/inventory-scopes.ts';
 import { refuseMassPrune, refuseUndeployedInput } from './prune/mass-prune-guard.ts';
 import { unusedPruneFirstWarnings, withEarlyRemovals, withoutUnsatisfiableWaits } from './prune/prune-first.ts';
-import { keepingRecord } from './prune/teardown.ts';
-import { retirementWarnings, unprepared } from './retirement/targets.ts';
+import { retainNamespaceIfNeeded } from './prune/teardown.ts';
+import { retirementWarnings, targetsNeedingPatch } from './retirement/targets.ts';
 import type { Candidate, DesiredState, Plan, Policy, Removal, Step, Timing } from './types.ts';
 
 /** Decides what each object of the input needs, by comparing its template with the live object. */
@@ -52,7 +52,7 @@ export function makePlan(desired: DesiredState, cluster: ClusterState, steps: re
   const inventory = inventoryScopes(resources, decided, cluster, policy);
   const anyStays = decided.some(({ fate }) => fate !== 'prune' && fate !== 'let-go');
   const removals = withEarlyRemovals(
-    decided.map((removal) => keepingRecord(removal, anyStays, inventory)),
+    decided.map((removal) => retainNamespaceIfNeeded(removal, anyStays, inventory)),
     steps,
     policy,
   );
@@ -80,7 +80,7 @@ export function makePlan(desired: DesiredState, cluster: ClusterState, steps: re
 export function writesAnything(plan: Plan): boolean {
   const { steps, removals } = plan;
   const removes = removals.some(({ fate }) => fate === 'prune' || fate === 'let-go');
-  const patches = unprepared(removals).length + exposedSecrets(plan).length;
+  const patches = targetsNeedingPatch(removals).length + exposedSecrets(plan).length;
   return removes || patches > 0 || steps.some(({ action }) => action !== 'none');
 }
 

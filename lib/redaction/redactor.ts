@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from 'node:util';
 import { isFields, isSecret, type KubeObject } from '../resource/object.ts';
-import { withEscapes } from '../util/json.ts';
+import { withUnicodeEscapes } from '../util/json.ts';
 import { partsOf } from './secret-parts.ts';
 
 export type Redact = (text: string) => string;
@@ -101,7 +101,7 @@ function encodingsOf(text: string): string[] {
   if (/^[\w.-]*$/.test(text)) return forms;
   const inJson = JSON.stringify(text).slice(1, -1);
   // Go's JSON encoder also escapes <, > and &, and Python's escapes everything outside ASCII.
-  const escaped = [/[<>&]/g, /[^ -~]/g].map((characters) => withEscapes(inJson, characters));
+  const escaped = [/[<>&]/g, /[^ -~]/g].map((characters) => withUnicodeEscapes(inJson, characters));
   const inHtml = text.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
   const quoted = [
     inJson.replaceAll('/', '\\/'),

@@ -11,7 +11,7 @@ import { RECORD_PREFIX } from '../resource/resource.ts';
 import { waitersIn, type QueuePlace } from './queue.ts';
 import {
   deleteRecord,
-  operator,
+  userAtHost,
   readRecord,
   writeRecord,
   type Arrival,
@@ -62,7 +62,7 @@ export class Lock {
     this.#client = client;
     this.#request = request;
     this.#record = request.record;
-    this.#holder = { holder: operator(), runId: request.place.runId, renewals: 0 };
+    this.#holder = { holder: userAtHost(), runId: request.place.runId, renewals: 0 };
   }
 
   /** Takes the lock and sets the record's scopes in one write. Returns undefined if another run got there first. */
@@ -71,7 +71,7 @@ export class Lock {
     client.fence = undefined;
     if (!(await lock.#write(request.scopes, lock.#holder))) return undefined;
     const at = new Date(request.place.arrivalOnServerClock(lock.#record.readAt)).toISOString();
-    if (request.isDeploy) lock.#arrival = { by: operator(), at };
+    if (request.isDeploy) lock.#arrival = { by: userAtHost(), at };
     // The fence is checked as each attempt is sent, since a write may be retried long after it was first allowed.
     client.fence = (write) => lock.#checkHeldFor(write);
     void lock.#keepRenewing();
@@ -90,7 +90,7 @@ export class Lock {
   }
 
   /** Stops renewing the lock. A teardown calls this before it deletes the Namespace that holds the record. */
-  async letLapse(): Promise<void> {
+  async stopRenewing(): Promise<void> {
     this.#lapsed.abort();
     await this.#renewal?.catch(() => {});
   }
@@ -102,7 +102,7 @@ export class Lock {
   async release({ scopes, hasEnded, ...results }: FinalRecord): Promise<boolean> {
     this.#isReleased = true;
     await this.#client.writesSettled();
-    await this.letLapse();
+    await this.stopRenewing();
     const writtenVersions = {
       ...this.#request.record.writtenVersions,
       ...Object.fromEntries(this.#client.writtenVersions),

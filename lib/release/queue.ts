@@ -5,7 +5,7 @@ import type { Client } from '../kube/client.ts';
 import type { Labels } from '../resource/object.ts';
 import { FIELD_MANAGER, type ReleaseId, releaseKey } from '../resource/ownership-marks.ts';
 import { retry, TRY_AGAIN } from '../util/retry.ts';
-import { isLocked, operator, readRecord, recordOf, type ReleaseRecord } from './record.ts';
+import { isLocked, userAtHost, readRecord, recordOf, type ReleaseRecord } from './record.ts';
 
 /** Each run that waits for the lock has an annotation on the record, named by this prefix and the run's id. */
 const WAITER_PREFIX = 'queue.davit.dev/';
@@ -74,7 +74,7 @@ export class QueuePlace {
   }
 
   /** Checks whether another waiter's heartbeat has stopped. That run may only be suspended, and may resume later. */
-  hasPassedSilentWaiter(record: ReleaseRecord): boolean {
+  hasStaleWaiter(record: ReleaseRecord): boolean {
     const annotations = Object.keys(record.stored?.metadata.annotations ?? {});
     const others = annotations.filter((key) => key.startsWith(WAITER_PREFIX) && key !== WAITER_PREFIX + this.runId);
     return others.length > waitersIn(record).filter(({ runId }) => runId !== this.runId).length;
@@ -84,7 +84,7 @@ export class QueuePlace {
    * Throws if a run that started after this one has already deployed. This run then probably has the older commit: it
    * was slow to render or plan, was suspended, or waited for confirmation.
    */
-  refuseIfOvertaken({ lastArrival, readAt }: ReleaseRecord): void {
+  throwIfOvertaken({ lastArrival, readAt }: ReleaseRecord): void {
     if (!lastArrival || !(Date.parse(lastArrival.at) > this.arrivalOnServerClock(readAt) + SIMULTANEOUS_MS)) return;
     throw new GuardError(
       `${lastArrival.by} has deployed ${releaseKey(this.#release)} in a run that started after this one. ` +
@@ -98,7 +98,7 @@ export class QueuePlace {
     const ticket = Math.max(0, ...waitersIn(record).map((waiter) => waiter.ticket)) + 1;
     const clockOffset = record.readAt - Date.now();
     const beat = (): Promise<void> =>
-      this.#annotate(JSON.stringify({ holder: operator(), ticket, seenAt: new Date(Date.now() + clockOffset) }));
+      this.#annotate(JSON.stringify({ holder: userAtHost(), ticket, seenAt: new Date(Date.now() + clockOffset) }));
     await beat();
     const stop = new AbortController();
     const keepBeating = async (): Promise<void> => {

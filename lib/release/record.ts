@@ -76,7 +76,7 @@ export function isLocked({ lock, ageSeconds }: ReleaseRecord): boolean {
 }
 
 /** Returns `user@host` for whoever is running davit, to show to other users. */
-export function operator(): string {
+export function userAtHost(): string {
   const { GITHUB_ACTOR, GITLAB_USER_LOGIN, SHIPIT_USER, USER } = process.env;
   return `${GITHUB_ACTOR || GITLAB_USER_LOGIN || SHIPIT_USER || USER || 'davit'}@${hostname()}`;
 }

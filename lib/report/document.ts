@@ -2,7 +2,7 @@ import { configure } from 'safe-stable-stringify';
 import type { Problem } from '../errors.ts';
 import type { Backpressure, Outcome, Preview, ReleaseStatus, DavitEvent } from '../events.ts';
 import { ambiguousKinds, type Describe, describerIn, type Identity } from '../resource/identity.ts';
-import { withEscapes } from '../util/json.ts';
+import { withUnicodeEscapes } from '../util/json.ts';
 
 /** The command and its arguments. An argument that the command doesn't take is empty. */
 export interface Invocation {
@@ -35,7 +35,7 @@ export interface ResultDocument extends Invocation, Result {
 export function formatJson(document: ResultDocument): string {
   const text = configure({ deterministic: false })(document, null, 2) ?? '';
   // JSON allows these characters unescaped, but a terminal or a CI system would act on them.
-  return `${withEscapes(text, /[\u007f-\u009f]|#(?=#\w*\[)/g)}\n`;
+  return `${withUnicodeEscapes(text, /[\u007f-\u009f]|#(?=#\w*\[)/g)}\n`;
 }
 
 export function describerFor({ namespace, outcome, plan, release }: ResultDocument): Describe {

@@ -2,7 +2,7 @@ import { formatProblem, problemAt } from '../errors.ts';
 import type { Diagnosis, ObjectResult, PodCause } from '../events.ts';
 import type { Describe } from '../resource/identity.ts';
 import { groupBy } from '../util/group-by.ts';
-import { abridged } from '../util/text.ts';
+import { summarizeNames } from '../util/text.ts';
 
 /** A group of objects that failed for the same reason. */
 interface Failure {
@@ -36,7 +36,7 @@ export function failuresAmong(objects: readonly ObjectResult[], describe: Descri
       headline: formatProblem(problemAt(source, summary)),
       summary,
       details: [
-        ...(similar.length > 0 ? [`The same goes for ${abridged(similar, MAX_NAMES)}.`] : []),
+        ...(similar.length > 0 ? [`The same goes for ${summarizeNames(similar, MAX_NAMES)}.`] : []),
         ...(diagnosis ? explain(diagnosis, detail) : []),
       ],
       results,

@@ -1,5 +1,5 @@
 import type { ObjectResult, Outcome } from '../events.ts';
-import { abridged } from '../util/text.ts';
+import { summarizeNames } from '../util/text.ts';
 import { groupBy } from '../util/group-by.ts';
 import type { Describe } from '../resource/identity.ts';
 import { failuresAmong, isFailure, wasFailingToo } from './failures.ts';
@@ -44,7 +44,7 @@ export function rollbackNotes({ rollback }: Outcome, describe: Describe): string
 }
 
 function namesOf(results: readonly Pick<ObjectResult, 'id'>[], describe: Describe): string {
-  return abridged(
+  return summarizeNames(
     results.map(({ id }) => describe(id)),
     MAX_NAMES,
   );

@@ -1,5 +1,5 @@
 import { groupBy } from '../util/group-by.ts';
-import { abridged } from '../util/text.ts';
+import { summarizeNames } from '../util/text.ts';
 import type { KubeObject } from './object.ts';
 
 export interface GroupKind {
@@ -55,7 +55,10 @@ export function uniqueScopes(scopes: readonly Scope[]): Scope[] {
   return [...byKey.values()].map(({ group, kind, namespace }) => ({ group, kind, namespace }));
 }
 
-export function typeOf({ apiVersion, kind }: Pick<KubeObject, 'apiVersion' | 'kind'>): GroupKind & { version: string } {
+export function groupVersionKindOf({
+  apiVersion,
+  kind,
+}: Pick<KubeObject, 'apiVersion' | 'kind'>): GroupKind & { version: string } {
   const slash = apiVersion.indexOf('/');
   return { group: apiVersion.slice(0, Math.max(slash, 0)), version: apiVersion.slice(slash + 1), kind };
 }
@@ -93,8 +96,8 @@ export function coreApi(
 }
 
 /** Names the first few objects and counts the rest: `Deployment/web, Service/web and 3 more`. */
-export function sample(objects: readonly { readonly id: Identity }[], limit = 8): string {
-  return abridged(
+export function summarizeObjects(objects: readonly { readonly id: Identity }[], limit = 8): string {
+  return summarizeNames(
     objects.map(({ id }) => nameOf(id)),
     limit,
   );

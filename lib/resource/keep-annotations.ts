@@ -12,7 +12,7 @@ const KEEP_MARKS = new Map([
   ['kapp.k14s.io/delete-strategy', /^orphan$/],
 ]);
 
-export function isKeepKey(key: string): boolean {
+export function isKeepMarkKey(key: string): boolean {
   return KEEP_MARKS.has(key);
 }
 

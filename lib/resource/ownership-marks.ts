@@ -10,7 +10,7 @@ export const RELEASE_LABEL = `${PREFIX}release`;
 export const MEMBER_ANNOTATION = `${PREFIX}member`;
 export const DIGEST_ANNOTATION = `${PREFIX}digest`;
 /** Records which fields the template had, without their values. */
-export const OUTLINE_ANNOTATION = `${PREFIX}fields`;
+export const FIELDS_ANNOTATION = `${PREFIX}fields`;
 /** On a Job, the digest of its `spec` alone. */
 export const SPEC_DIGEST_ANNOTATION = `${PREFIX}spec-digest`;
 /** On a ConfigMap or Secret, records when each workload last had to restart because of it. */
@@ -19,7 +19,7 @@ export const RESTARTS_ANNOTATION = `${PREFIX}restarts`;
 export const OWN_ANNOTATIONS: readonly string[] = [
   MEMBER_ANNOTATION,
   DIGEST_ANNOTATION,
-  OUTLINE_ANNOTATION,
+  FIELDS_ANNOTATION,
   SPEC_DIGEST_ANNOTATION,
   RESTARTS_ANNOTATION,
 ];
@@ -28,7 +28,7 @@ const SECRET_DIGEST_PREFIX = 'keys:';
 export const UNKNOWN_SECRET_DIGEST = `${SECRET_DIGEST_PREFIX}unknown`;
 
 /** The metadata of a merge patch that removes davit's label and all of its own annotations. */
-export const WITHOUT_MARKS = {
+export const REMOVE_OWNERSHIP_MARKS_PATCH = {
   labels: { [RELEASE_LABEL]: null },
   annotations: Object.fromEntries(OWN_ANNOTATIONS.map((key) => [key, null])),
 } as const;
@@ -50,7 +50,7 @@ export function releaseLabels(release: ReleaseId): Labels {
  * Adds the ownership marks (the release label and the member annotation), and a digest from which a later deploy can
  * tell whether the template has changed.
  */
-export function withMarks(body: KubeObject, id: Identity, release: ReleaseId, digested = body): KubeObject {
+export function withOwnershipMarks(body: KubeObject, id: Identity, release: ReleaseId, digested = body): KubeObject {
   const labels = Object.assign({}, body.metadata.labels, releaseLabels(release));
   const annotations = Object.assign({}, body.metadata.annotations, {
     [MEMBER_ANNOTATION]: `${releaseKey(release)}:${identityKey(id)}`,
@@ -69,19 +69,21 @@ function digestFor(body: KubeObject): string {
 }
 
 /** Checks whether this is a Secret whose digest covers its values, as written by davit 0.2 and earlier. */
-export function exposesValues(object: KubeObject): boolean {
+export function hasLegacySecretDigest(object: KubeObject): boolean {
   return isSecret(object) && digestOf(object)?.startsWith(SECRET_DIGEST_PREFIX) === false;
 }
 
 /** Checks whether the live object has the same digest as `body`, which must already have its ownership marks. */
 export function hasSameDigest(body: KubeObject, live: KubeObject): boolean {
-  return digestOf(live) === (exposesValues(live) ? sha256(toJson(withoutMarks(body))) : digestOf(body));
+  return (
+    digestOf(live) === (hasLegacySecretDigest(live) ? sha256(toJson(withoutOwnershipMarks(body))) : digestOf(body))
+  );
 }
 
-export function withoutMarks(body: KubeObject): KubeObject {
+export function withoutOwnershipMarks(body: KubeObject): KubeObject {
   const kept = filterLabelsAndAnnotations(
     body.metadata,
-    (key, _value, field) => !Object.hasOwn(WITHOUT_MARKS[field], key),
+    (key, _value, field) => !Object.hasOwn(REMOVE_OWNERSHIP_MARKS_PATCH[field], key),
   );
   const unlessEmpty = (map: Labels): Labels | undefined => (Object.keys(map).length > 0 ? map : undefined);
   const metadata = { ...body.metadata, labels: unlessEmpty(kept.labels), annotations: unlessEmpty(kept.annotations) };

@@ -22,7 +22,7 @@ export interface Manifest {
   /** Present if the object is a Retirement. */
   readonly retirement?: RetirementSpec;
   /** For a Secret from an ejson file, the entries that are added to `data` once they are decrypted. */
-  readonly sealed?: { readonly publicKey: string; readonly boxes: Labels };
+  readonly encryptedData?: { readonly publicKey: string; readonly boxes: Labels };
 }
 
 /** Identifies an object and the API resource that serves it. */

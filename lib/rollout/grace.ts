@@ -1,5 +1,5 @@
 import type { BadSign } from '../kinds/kind.ts';
-import type { Observer, Subject } from './observer.ts';
+import type { Observer, WatchedObject } from './observer.ts';
 import type { View } from './wait-until.ts';
 
 export const DEFAULT_GRACE_SECONDS = 30;
@@ -13,7 +13,7 @@ const EVENTS_WAIT_MS = 3000;
 /** Returns a function that emits each new bad sign, and checks whether the sign's grace period is over. */
 export function graceTracker(
   { emit, failureGraceSeconds }: Observer,
-  { id, mayBeProvidedFor }: Subject,
+  { id, mayStillGetConfig }: WatchedObject,
 ): (sign: BadSign, view: View) => boolean {
   // Entries are never removed, because a crashing container looks healthy for a moment after each restart.
   const fatalAt = new Map<string, number>();
@@ -27,7 +27,7 @@ export function graceTracker(
     }
     if (!reported.has(detail)) emit({ type: 'bad-sign', id, detail });
     reported.add(detail);
-    if (lacksConfiguration && mayBeProvidedFor?.()) return isTimeReached(Date.now() + RECHECK_MS);
+    if (lacksConfiguration && mayStillGetConfig?.()) return isTimeReached(Date.now() + RECHECK_MS);
     const graceSeconds = isFinal ? 0 : (failureGraceSeconds ?? DEFAULT_GRACE_SECONDS);
     const time = fatalAt.get(key) ?? Date.now() + graceSeconds * 1000;
     fatalAt.set(key, time);

@@ -8,7 +8,7 @@ import { badSignsOf } from '../kinds/pods/pod-problems.ts';
 import { lacksRights } from '../kube/api-error.ts';
 import { type GroupKind, kindKey } from '../resource/identity.ts';
 import { isTerminating, type Labels, type StoredObject, valueAt } from '../resource/object.ts';
-import type { Assessment, Observer, Subject } from './observer.ts';
+import type { Assessment, Observer, WatchedObject } from './observer.ts';
 import { keepsPodsRunning, startsContainers } from './settle.ts';
 import type { View } from './wait-until.ts';
 
@@ -27,7 +27,7 @@ export const DISABLING_VARIABLES = {
 } as const;
 
 /** Evaluates the health of an object as it is in `view`. */
-export function healthIn(view: View, subject: Subject, observer: Observer): Assessment {
+export function healthIn(view: View, subject: WatchedObject, observer: Observer): Assessment {
   const { id, api, object: initial, previous, found, wanted, settings, wasWritten } = subject;
   const podLabels = observer.podLabelsIn(id.namespace);
   const reader = ignoringForbidden(view, observer);
@@ -38,7 +38,7 @@ export function healthIn(view: View, subject: Subject, observer: Observer): Asse
   const isOver = rulesOf(initial).task !== undefined && (health.state === 'ready' || health.state === 'failed');
   if (isDeleted && !isOver) return failed('someone deleted it during the deploy');
   const isUp = health.state === 'ready' && keepsPodsRunning(initial);
-  if (!isUp || hasBeenQuiet(view.object, observer)) return { ...health, isUp };
+  if (!isUp || hasNoRecentWrites(view.object, observer)) return { ...health, isUp };
   return checkPodsForCrashes(health, view, subject, context);
 }
 
@@ -46,11 +46,11 @@ export function healthIn(view: View, subject: Subject, observer: Observer): Asse
  * Checks the pods of a ready workload for crashes. The workload's status counts a pod as available between two crashes,
  * and for a moment after each.
  */
-function checkPodsForCrashes(health: Health, view: View, subject: Subject, context: HealthContext): Assessment {
+function checkPodsForCrashes(health: Health, view: View, subject: WatchedObject, context: HealthContext): Assessment {
   let isComplete = true;
   const related = <Related>(kind: GroupKind, labels: Labels): (Related & StoredObject)[] | undefined => {
     const objects = context.related<Related>(kind, labels);
-    isComplete &&= objects !== undefined || context.isHidden(kind);
+    isComplete &&= objects !== undefined || context.isForbidden(kind);
     return objects;
   };
   const all: Pod[] = rulesOf(view.object).pods?.(view.object, { related }) ?? [];
@@ -72,7 +72,7 @@ function checkPodsForCrashes(health: Health, view: View, subject: Subject, conte
  * Checks whether nothing has written the workload or its status recently. Every pod start and crash changes the status,
  * so the pods of such a workload need not be listed.
  */
-export function hasBeenQuiet({ metadata }: StoredObject, { settleSeconds = 0 }: Observer): boolean {
+export function hasNoRecentWrites({ metadata }: StoredObject, { settleSeconds = 0 }: Observer): boolean {
   const entries = metadata.managedFields ?? [];
   const since = Date.now() - Math.max(MAX_RECOVERY_SECONDS, settleSeconds) * 1000;
   const isTracked = entries.some(({ subresource }) => subresource === 'status');
@@ -86,10 +86,10 @@ export function hasBeenQuiet({ metadata }: StoredObject, { settleSeconds = 0 }: 
 export function ignoringForbidden(
   { related }: ClusterReader,
   { emit }: Observer,
-): ClusterReader & { isHidden: (kind: GroupKind) => boolean } {
+): ClusterReader & { isForbidden: (kind: GroupKind) => boolean } {
   const hidden = new Set(process.env[DISABLING_VARIABLES.events] === undefined ? [] : [kindKey(EVENT)]);
   return {
-    isHidden: (kind) => hidden.has(kindKey(kind)),
+    isForbidden: (kind) => hidden.has(kindKey(kind)),
     related<Related>(kind: GroupKind, labels: Labels) {
       if (hidden.has(kindKey(kind))) return undefined;
       try {

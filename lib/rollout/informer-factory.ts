@@ -21,7 +21,7 @@ export interface InformerSources {
   /** The objects whose pods may be queried. */
   readonly expected: readonly KubeObject[];
   /** Returns the prefetched list for this query, if there is one. */
-  readonly listedAhead?: (query: Query) => Promise<List | undefined> | undefined;
+  readonly prefetchedList?: (query: Query) => Promise<List | undefined> | undefined;
 }
 
 /**
@@ -121,7 +121,7 @@ export class InformerFactory {
   async #listPods(namespace: string, labels: Labels): Promise<List | undefined> {
     try {
       const query = { mayLag: true, ...sharedQuery(coreApi('Pod'), namespace, labels, this.#selectors) };
-      return (await this.#sources.listedAhead?.(query)) ?? (await this.#sources.client.list(query));
+      return (await this.#sources.prefetchedList?.(query)) ?? (await this.#sources.client.list(query));
     } catch (error) {
       if (error instanceof ClusterError) return undefined;
       throw error;

@@ -10,13 +10,13 @@ import type { LiveObject } from '../resource/resource.ts';
 import type { InformerFactory } from './informer-factory.ts';
 
 /** The user's options for judging pods. Each is undefined unless given, because its default depends on the pods. */
-export interface Strictness {
+export interface PodCheckOptions {
   readonly failureGraceSeconds?: number;
   readonly settleSeconds?: number;
 }
 
 /** The clients, callbacks and options that are needed to watch rollouts. */
-export interface Observer extends Strictness {
+export interface Observer extends PodCheckOptions {
   readonly client: Client;
   readonly informers: InformerFactory;
   readonly emit: Emit;
@@ -28,7 +28,7 @@ export interface Observer extends Strictness {
 }
 
 /** An object that needs a verdict, as the run wrote or found it. */
-export interface Subject extends LiveObject, Pick<HealthContext, 'found' | 'wanted'> {
+export interface WatchedObject extends LiveObject, Pick<HealthContext, 'found' | 'wanted'> {
   readonly settings: Settings;
   readonly timeoutSeconds: number;
   readonly wasWritten: boolean;
@@ -39,7 +39,7 @@ export interface Subject extends LiveObject, Pick<HealthContext, 'found' | 'want
   /** If a running task is blocking later phases, which this object may depend on, returns a promise for its end. */
   readonly runningTasks?: () => Promise<void> | undefined;
   /** Checks whether another object of the run may still create a ConfigMap or Secret that this one's pods lack. */
-  readonly mayBeProvidedFor?: () => boolean;
+  readonly mayStillGetConfig?: () => boolean;
 }
 
 export interface Assessment extends Health {

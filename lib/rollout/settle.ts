@@ -5,7 +5,7 @@ import { progressing } from '../kinds/kind.ts';
 import { containersOf, type Pod } from '../kinds/pods/containers.ts';
 import { crashOf, restartsOf, MIN_UPTIME_SECONDS, timeOf } from '../kinds/pods/crashes.ts';
 import { type StoredObject, valueAt } from '../resource/object.ts';
-import type { Assessment, Observer, Subject } from './observer.ts';
+import type { Assessment, Observer, WatchedObject } from './observer.ts';
 import type { View } from './wait-until.ts';
 
 /**
@@ -25,7 +25,7 @@ export function keepsPodsRunning(object: StoredObject): boolean {
 }
 
 /** Checks whether the run's write of this object starts any containers. */
-export function startsContainers({ object, previous, wasWritten }: Subject): boolean {
+export function startsContainers({ object, previous, wasWritten }: WatchedObject): boolean {
   if (!wasWritten || previous === undefined) return wasWritten;
   const replicasOf = (version: StoredObject): number => Number(valueAt(version, 'spec', 'replicas'));
   const started = (version: StoredObject): unknown => (version.kind === 'Pod' ? version.spec : podTemplateOf(version));
@@ -35,7 +35,7 @@ export function startsContainers({ object, previous, wasWritten }: Subject): boo
 /** Returns a function that delays `ready` until the pods have stayed up long enough after starting or crashing. */
 export function settleTracker(
   observer: Observer,
-  subject: Subject,
+  subject: WatchedObject,
 ): (assessment: Assessment, view: View) => Assessment {
   if (!keepsPodsRunning(subject.object)) return (assessment) => assessment;
   const settleSeconds = settleSecondsOf(subject.object, observer);

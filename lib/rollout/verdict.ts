@@ -7,24 +7,28 @@ import { CrashRecorder } from './diagnosis/crash-recorder.ts';
 import { graceTracker } from './grace.ts';
 import { healthIn } from './health.ts';
 import { PodLogs } from './logs/pod-logs.ts';
-import type { Assessment, Observer, Subject } from './observer.ts';
+import type { Assessment, Observer, WatchedObject } from './observer.ts';
 import { settleTracker, settleSecondsOf } from './settle.ts';
 import { waitUntil, type View } from './wait-until.ts';
 
-export interface Conclusion {
+export interface VerdictResult {
   readonly verdict: Verdict;
   readonly detail: string;
   /** The object failed or timed out, or had a bad sign when the wait was aborted. */
-  readonly isTroubled?: boolean;
+  readonly needsDiagnosis?: boolean;
   /** A diagnosis made during the wait, of pods that may have been deleted since. */
-  readonly witnessed?: Promise<Diagnosis | undefined>;
+  readonly earlyDiagnosis?: Promise<Diagnosis | undefined>;
 }
 
 /** How long an operator gets to publish a first status before its object is unverified. */
 const SILENCE_MS = 5000;
 
 /** Watches an object until it is ready, fails or times out. */
-export async function awaitVerdict(observer: Observer, subject: Subject, signal: AbortSignal): Promise<Conclusion> {
+export async function awaitVerdict(
+  observer: Observer,
+  subject: WatchedObject,
+  signal: AbortSignal,
+): Promise<VerdictResult> {
   if (!hasHealth(subject.id, subject.settings)) return { verdict: 'ready', detail: '' };
   const { timeoutSeconds, wasWritten, object } = subject;
   const logs = rulesOf(object) === taskPod && wasWritten ? new PodLogs(observer, subject) : undefined;
@@ -39,7 +43,7 @@ export async function awaitVerdict(observer: Observer, subject: Subject, signal:
   const deadline = Date.now() + timeoutSeconds * 1000;
   // A workload that becomes ready within its timeout gets extra time to settle.
   const extraSeconds = Math.max(settleSecondsOf(object, observer), MIN_UPTIME_SECONDS) + 1;
-  let conclusion: Conclusion | undefined;
+  let conclusion: VerdictResult | undefined;
   try {
     const waitOptions = { timeoutSeconds: timeoutSeconds + extraSeconds, signal, mayLag };
     conclusion = await waitUntil(observer.informers, live, waitOptions, (view) => {
@@ -56,18 +60,22 @@ export async function awaitVerdict(observer: Observer, subject: Subject, signal:
     logs?.stop();
   }
   if (!conclusion && signal.aborted) {
-    return { verdict: 'unfinished', detail: summarizeHealth(latest), isTroubled: Boolean(latest?.badSigns?.length) };
+    return {
+      verdict: 'unfinished',
+      detail: summarizeHealth(latest),
+      needsDiagnosis: Boolean(latest?.badSigns?.length),
+    };
   }
   conclusion ??= timedOut(timeoutSeconds, latest);
-  const isTroubled = ['failed', 'timed-out'].includes(conclusion.verdict);
-  return { ...conclusion, isTroubled, witnessed: crashRecorder?.diagnosis };
+  const needsDiagnosis = ['failed', 'timed-out'].includes(conclusion.verdict);
+  return { ...conclusion, needsDiagnosis, earlyDiagnosis: crashRecorder?.diagnosis };
 }
 
 export function summarizeHealth(health: Health | undefined): string {
   return health?.badSigns?.[0]?.detail ?? health?.detail ?? 'not checked';
 }
 
-function timedOut(seconds: number, health: Health | undefined): Conclusion {
+function timedOut(seconds: number, health: Health | undefined): VerdictResult {
   return { verdict: 'timed-out', detail: `after ${seconds}s: ${summarizeHealth(health)}` };
 }
 
@@ -75,7 +83,10 @@ function timedOut(seconds: number, health: Health | undefined): Conclusion {
  * Returns a function that emits progress events, and turns a health into a result once it is final or has lasted too
  * long.
  */
-function healthEvaluator(observer: Observer, subject: Subject): (health: Health, view: View) => Conclusion | undefined {
+function healthEvaluator(
+  observer: Observer,
+  subject: WatchedObject,
+): (health: Health, view: View) => VerdictResult | undefined {
   const { id, timeoutSeconds, settings } = subject;
   const start = Date.now();
   const isFatal = graceTracker(observer, subject);

@@ -7,7 +7,7 @@ import type { LiveObject } from '../resource/resource.ts';
 import type { InformerFactory } from './informer-factory.ts';
 import { waitUntil, type WaitOptions } from './wait-until.ts';
 
-export interface Waiter {
+export interface TaskWaitContext {
   readonly informers: InformerFactory;
   readonly emit: Emit;
   /**
@@ -21,7 +21,11 @@ interface StoppedTask extends LiveObject {
 }
 
 /** Waits until a task is not running, and returns its latest version. Returns at once if the object is not a task. */
-export async function untilAtRest(waiter: Waiter, live: LiveObject, waitOptions: WaitOptions): Promise<StoppedTask> {
+export async function waitUntilTaskStops(
+  waiter: TaskWaitContext,
+  live: LiveObject,
+  waitOptions: WaitOptions,
+): Promise<StoppedTask> {
   const { informers, emit, awaitsUnverifiedTasks } = waiter;
   const { task } = rulesOf(live.object);
   const isAwaited = awaitsUnverifiedTasks || !isUnverifiedTask(live.object);
@@ -46,7 +50,7 @@ export async function untilAtRest(waiter: Waiter, live: LiveObject, waitOptions:
 }
 
 /** Waits until a deleted object no longer exists. On timeout, throws an error that names its finalizers. */
-export async function untilGone(
+export async function waitUntilDeleted(
   informers: InformerFactory,
   live: LiveObject,
   waitOptions: WaitOptions,

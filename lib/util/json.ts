@@ -11,6 +11,6 @@ export function sha256(content: string | Buffer): string {
 }
 
 /** Replaces the matching characters in JSON text with escapes such as `\u0041`. */
-export function withEscapes(json: string, characters: RegExp): string {
+export function withUnicodeEscapes(json: string, characters: RegExp): string {
   return json.replaceAll(characters, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
 }

@@ -1,7 +1,7 @@
 import leven from 'leven';
 
 /** Joins at most `limit` names and counts the rest: `a, b and 3 more`. */
-export function abridged(names: readonly string[], limit: number): string {
+export function summarizeNames(names: readonly string[], limit: number): string {
   const shown = names.slice(0, limit).join(', ');
   return names.length > limit ? `${shown} and ${names.length - limit} more` : shown;
 }

@@ -3,7 +3,7 @@ import { lacksRights } from '../kube/api-error.ts';
 import { explainApiError } from '../kube/explain-api-error.ts';
 import { isPrepared } from '../plan/retirement/targets.ts';
 import type { Plan } from '../plan/types.ts';
-import { nameOf, sample } from '../resource/identity.ts';
+import { nameOf, summarizeObjects } from '../resource/identity.ts';
 import { isTerminating } from '../resource/object.ts';
 import type { LiveObject } from '../resource/resource.ts';
 import type { Session } from '../session.ts';
@@ -38,6 +38,8 @@ export async function validateDeletions({ client }: Session, plan: Plan): Promis
   if (problems.length > 0 && !changesAdmission) throw new InputError(problems.map((message) => ({ message })));
   return [
     ...problems.map((problem) => `Unless this run's change to the admission rules allows it, ${problem}`),
-    ...(forbidden.length > 0 ? [`Not validated, for lack of the right to delete them: ${sample(forbidden)}.`] : []),
+    ...(forbidden.length > 0
+      ? [`Not validated, for lack of the right to delete them: ${summarizeObjects(forbidden)}.`]
+      : []),
   ];
 }

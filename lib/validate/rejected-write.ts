@@ -13,7 +13,7 @@ import { IGNORE_FIELDS_ANNOTATION, METHOD_ANNOTATION } from '../resource/annotat
 import { nameOf } from '../resource/identity.ts';
 import type { StoredObject } from '../resource/object.ts';
 import { toJson } from '../util/json.ts';
-import { abridged } from '../util/text.ts';
+import { summarizeNames } from '../util/text.ts';
 
 const MAX_FIELDS = 3;
 const MAX_VALUE_LENGTH = 80;
@@ -83,5 +83,5 @@ function originOf(path: string, { metadata: { managedFields = [] } }: StoredObje
     leavesOf(fieldsV1).some((leaf) => leaf.length > 0 && isBelow(path.replaceAll('"', ''), describeField(leaf))),
   );
   const managers = [...new Set(owners.map(({ manager }) => manager))];
-  return managers.length > 0 ? `set by ${abridged(managers, MAX_FIELDS)}` : 'filled in by the server';
+  return managers.length > 0 ? `set by ${summarizeNames(managers, MAX_FIELDS)}` : 'filled in by the server';
 }

@@ -8,9 +8,9 @@ import {
   prerequisitesFor,
 } from '../plan/apply/prerequisites.ts';
 import { possibleBlockersOf, prunedBy } from '../plan/prune/prune-first.ts';
-import { unprepared } from '../plan/retirement/targets.ts';
+import { targetsNeedingPatch } from '../plan/retirement/targets.ts';
 import type { Plan, Removal, Step } from '../plan/types.ts';
-import { identityKey, nameOf, sample } from '../resource/identity.ts';
+import { identityKey, nameOf, summarizeObjects } from '../resource/identity.ts';
 import type { StoredObject } from '../resource/object.ts';
 import { failureFrom, type Session } from '../session.ts';
 import { mapConcurrently } from '../util/concurrency.ts';
@@ -55,7 +55,7 @@ export async function validate(validator: Validator, plan: Plan): Promise<Valida
   }
   const checks = [
     ...(await checkSteps(validator, plan, steps, -Infinity)),
-    ...(await mapConcurrently(unprepared(removals), (target) => checkPreparation(validator, target))),
+    ...(await mapConcurrently(targetsNeedingPatch(removals), (target) => checkPreparation(validator, target))),
   ];
   const forbidden = checks.filter(({ isForbidden }) => policy.isPreview && isForbidden);
   const problems = checks.flatMap(({ source, id, rejection, isForbidden }) =>
@@ -73,9 +73,11 @@ export async function validate(validator: Validator, plan: Plan): Promise<Valida
     deferred: deferred.map(({ id }) => identityKey(id)),
     results: Object.fromEntries(results),
     unchecked: [
-      ...(forbidden.length > 0 ? [`Not validated, for lack of the right to write them: ${sample(forbidden)}.`] : []),
+      ...(forbidden.length > 0
+        ? [`Not validated, for lack of the right to write them: ${summarizeObjects(forbidden)}.`]
+        : []),
       ...(deferred.length > 0
-        ? [`Not validated until the objects that they depend on are written: ${sample(deferred)}.`]
+        ? [`Not validated until the objects that they depend on are written: ${summarizeObjects(deferred)}.`]
         : []),
     ],
   };

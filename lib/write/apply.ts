@@ -1,7 +1,7 @@
 import { ApiError, hasStatus } from '../kube/api-error.ts';
 import type { Client, WriteOptions } from '../kube/client.ts';
-import { nextClearing, NO_CLEARING, type Clearing } from '../ownership/clashes.ts';
-import { claimFor, exactObject } from '../ownership/exact-object.ts';
+import { nextPathsToClear, NO_CLEARED_PATHS, type ClearedPaths } from '../ownership/clashes.ts';
+import { bodyToClaimOwnership, exactObject } from '../ownership/exact-object.ts';
 import type { Step } from '../plan/types.ts';
 import { isWebhookDown } from '../plan/apply/prerequisites.ts';
 import { withValueAt, type StoredObject } from '../resource/object.ts';
@@ -66,14 +66,14 @@ async function throwSchemaErrors(client: Client, step: Step): Promise<void> {
  */
 async function overwrite(client: Client, step: Step, live: StoredObject, options: ApplyOptions): Promise<StoredObject> {
   const { resourceVersion = live.metadata.resourceVersion } = options;
-  let clearing: Clearing | undefined = NO_CLEARING;
+  let clearing: ClearedPaths | undefined = NO_CLEARED_PATHS;
   for (let round = 0; ; round++) {
     try {
       const object = exactObject(step, live, clearing.exactPaths);
       return await client.overwrite(step, withResourceVersion(object, resourceVersion), options);
     } catch (error) {
       if (!hasStatus(error, 422) || isAboutImmutableField(error) || round === MAX_CLEARINGS) throw error;
-      clearing = nextClearing(
+      clearing = nextPathsToClear(
         step,
         live,
         clearing,
@@ -89,7 +89,7 @@ async function overwrite(client: Client, step: Step, live: StoredObject, options
  * changed, and the next run detects drift from the fields that davit owns.
  */
 async function takeFieldOwnership(client: Client, step: Step, stored: StoredObject): Promise<StoredObject> {
-  const body = withValueAt(claimFor(step, stored), ['metadata', 'uid'], stored.metadata.uid);
+  const body = withValueAt(bodyToClaimOwnership(step, stored), ['metadata', 'uid'], stored.metadata.uid);
   return client.apply(step, body).catch((error: unknown) => {
     if (!mayBeLimitOfApply(error)) throw error;
     return stored;

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { additionsTo, driftOf, fingerprintOf } from '../../lib/ownership/drift.ts';
+import { describeHandAdditions, driftOf, fingerprintOf } from '../../lib/ownership/drift.ts';
 import { additionsByHand, reorderedLists } from '../../lib/ownership/hand-edits.ts';
 import { describeField } from '../../lib/ownership/managed-fields.ts';
 import { withValueAt } from '../../lib/resource/object.ts';
@@ -46,8 +46,10 @@ describe('drift', () => {
   });
 
   it('is reported apart from additions outside the pod template, which a deploy keeps', () => {
-    expect(additionsTo(edited(web, 'kubectl-label', labelled({ team: 'a' })))).to.include('metadata.labels.team');
-    expect(additionsTo(edited(web, 'kubectl-edit', { spec: { replicas: 3 } }))).to.equal(undefined);
+    expect(describeHandAdditions(edited(web, 'kubectl-label', labelled({ team: 'a' })))).to.include(
+      'metadata.labels.team',
+    );
+    expect(describeHandAdditions(edited(web, 'kubectl-edit', { spec: { replicas: 3 } }))).to.equal(undefined);
   });
 });
 

@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { controllerManaging, toolManaging } from '../../lib/ownership/other-tools.ts';
-import { fieldsLeftToOthers, lettingGoPatch, transferPatch } from '../../lib/ownership/transfer.ts';
+import { fieldsLeftToOthers, letGoPatch, transferPatch } from '../../lib/ownership/transfer.ts';
 import { annotated, configMap, deployment, labelled, widget } from '../support/objects.ts';
 import { controlledBy, deployed, edited, stranger } from '../support/world.ts';
 
@@ -53,8 +53,8 @@ describe('the transfer of field ownership', () => {
 
   it("gives up davit's fields on letting go only if another tool manages the object", () => {
     const live = deployed(configMap('a'));
-    expect(managersIn(lettingGoPatch(live))).to.equal(undefined);
-    expect(managersIn(lettingGoPatch(edited(live, 'helm', HELM)))).to.eql(['helm Update']);
+    expect(managersIn(letGoPatch(live))).to.equal(undefined);
+    expect(managersIn(letGoPatch(edited(live, 'helm', HELM)))).to.eql(['helm Update']);
   });
 
   for (const [what, step, expected] of [

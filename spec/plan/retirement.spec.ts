@@ -7,10 +7,10 @@ import {
   refuseMistypedKinds,
   resolveRetirement,
   targetsOf,
-  unprepared,
+  targetsNeedingPatch,
 } from '../../lib/plan/retirement/targets.ts';
 import { identityKey, kindKey } from '../../lib/resource/identity.ts';
-import { withMarks } from '../../lib/resource/ownership-marks.ts';
+import { withOwnershipMarks } from '../../lib/resource/ownership-marks.ts';
 import { configMap, deployment, labelled, namespace, retirement, widget, workload } from '../support/objects.ts';
 import { apiOf, controlledBy, member, policyWith, stranger } from '../support/world.ts';
 
@@ -59,7 +59,10 @@ describe("a Retirement's kind", () => {
 
 describe("a Retirement's targets", () => {
   const old = stranger(configMap('a', OLD));
-  const inOtherRelease = { ...old, object: withMarks(old.object, old.id, { namespace: 'shop', name: 'other' }) };
+  const inOtherRelease = {
+    ...old,
+    object: withOwnershipMarks(old.object, old.id, { namespace: 'shop', name: 'other' }),
+  };
 
   for (const [what, live, names, expected] of [
     ['an unowned object with the labels', old, undefined, true],
@@ -101,7 +104,7 @@ describe("a Retirement's targets", () => {
   ] as const) {
     it(`${needsPatch ? 'get' : 'do not get'} a prepare patch to "${key}" when their fate is ${fate}`, () => {
       const removal = { ...old, fate, retirement: { ...first, prepare: { data: { key } } } };
-      expect(unprepared([removal])).to.have.length(needsPatch ? 1 : 0);
+      expect(targetsNeedingPatch([removal])).to.have.length(needsPatch ? 1 : 0);
     });
   }
 });

@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import type { Identity } from '../../lib/resource/identity.ts';
-import { digestOf, isMember, releaseOf, withMarks } from '../../lib/resource/ownership-marks.ts';
+import { digestOf, isMember, releaseOf, withOwnershipMarks } from '../../lib/resource/ownership-marks.ts';
 import type { KubeObject, Metadata } from '../../lib/resource/object.ts';
 import type { LiveObject } from '../../lib/resource/resource.ts';
 
@@ -11,7 +11,7 @@ const BODY: KubeObject = {
   kind: 'Deployment',
   metadata: { name: 'web', labels: { app: 'web' } },
 };
-const { metadata: MARKED } = withMarks(BODY, ID, RELEASE);
+const { metadata: MARKED } = withOwnershipMarks(BODY, ID, RELEASE);
 
 function live(id: Identity, metadata: Metadata): LiveObject {
   const api = { ...id, version: 'v1', plural: 'deployments', namespaced: true, verbs: [], hasStatus: true };
@@ -28,7 +28,8 @@ describe('ownership marks', () => {
   });
 
   it('have a digest that depends on the content but not on key order', () => {
-    const digest = (fields: object): string | undefined => digestOf(withMarks({ ...BODY, ...fields }, ID, RELEASE));
+    const digest = (fields: object): string | undefined =>
+      digestOf(withOwnershipMarks({ ...BODY, ...fields }, ID, RELEASE));
     expect(digest({ a: 1, b: 2 }))
       .to.equal(digest({ b: 2, a: 1 }))
       .and.not.equal(digest({ a: '1', b: 2 }));
@@ -41,7 +42,7 @@ describe('ownership marks', () => {
 
   it('work for a cluster-scoped object with colons in its name', () => {
     const id = { group: 'rbac.authorization.k8s.io', kind: 'ClusterRole', namespace: '', name: 'system:a:b' };
-    expect(releaseOf(live(id, withMarks(BODY, id, RELEASE).metadata))).to.equal('shop/default');
+    expect(releaseOf(live(id, withOwnershipMarks(BODY, id, RELEASE).metadata))).to.equal('shop/default');
   });
 
   it('are ignored when copied to another object', () => {

@@ -5,9 +5,9 @@ import { lookupKey } from '../../lib/plan/cluster-state.ts';
 import { makePlan, proposeSteps } from '../../lib/plan/make-plan.ts';
 import { lookupsFor } from '../../lib/plan/prune/evaluate.ts';
 import { settingsOf } from '../../lib/resource/annotations.ts';
-import { kindKey, typeOf } from '../../lib/resource/identity.ts';
+import { kindKey, groupVersionKindOf } from '../../lib/resource/identity.ts';
 import { isFields, mergeDeep } from '../../lib/resource/object.ts';
-import { withMarks } from '../../lib/resource/ownership-marks.ts';
+import { withOwnershipMarks } from '../../lib/resource/ownership-marks.ts';
 import { liveObject } from '../../lib/resource/resource.ts';
 
 const RELEASE = { namespace: 'shop', name: 'default' };
@@ -15,7 +15,13 @@ const CLUSTER_SCOPED = ['Namespace', 'CustomResourceDefinition', 'PersistentVolu
 
 export function apiOf(body) {
   const namespaced = !CLUSTER_SCOPED.includes(body.kind);
-  return { ...typeOf(body), plural: `${body.kind.toLowerCase()}s`, namespaced, verbs: [], hasStatus: false };
+  return {
+    ...groupVersionKindOf(body),
+    plural: `${body.kind.toLowerCase()}s`,
+    namespaced,
+    verbs: [],
+    hasStatus: false,
+  };
 }
 
 /** Returns a live object that belongs to no release. Its uid is `Kind/name`. */
@@ -33,7 +39,7 @@ export function stranger(body) {
 export function member(body) {
   const live = stranger(body);
   if (body.metadata.annotations?.['davit.dev/member']) return live;
-  return { ...live, object: withMarks(live.object, live.id, RELEASE) };
+  return { ...live, object: withOwnershipMarks(live.object, live.id, RELEASE) };
 }
 
 export const controlledBy = ({ apiVersion, kind, metadata: { name } }) => ({

@@ -10,7 +10,7 @@ import type { Plan, Step } from '../../plan/types.ts';
 import { identityKey, scopeKey } from '../../resource/identity.ts';
 import { isTerminating, type StoredObject, valueAt } from '../../resource/object.ts';
 import { isMember } from '../../resource/ownership-marks.ts';
-import type { Subject } from '../../rollout/observer.ts';
+import type { WatchedObject } from '../../rollout/observer.ts';
 import { mapConcurrently } from '../../util/concurrency.ts';
 import { explainRejectedWrite } from '../../validate/rejected-write.ts';
 import { checkSteps } from '../../validate/validate.ts';
@@ -38,7 +38,7 @@ export class PhaseRunner {
   readonly #plan: Plan;
   readonly #hooks: PhaseHooks;
   readonly #tracker: ResultTracker;
-  readonly #watched: { step: Step; entry: Entry; subject: Subject }[] = [];
+  readonly #watched: { step: Step; entry: Entry; subject: WatchedObject }[] = [];
   /** Steps that were rejected because they need an object of a later phase. Each is tried again in that phase. */
   readonly #postponed: Step[] = [];
   /** Maps each step whose kind did not exist at planning time to the same step with the API from discovery. */
@@ -219,7 +219,7 @@ export class PhaseRunner {
     const { id, api, source, settings, timeoutSeconds, waitUntil, action, live } = step;
     const entry = { id, source, action, written: action !== 'none' };
     if (waitUntil === 'never') return this.#tracker.conclude(entry, NOT_WAITED_FOR);
-    const subject: Subject = {
+    const subject: WatchedObject = {
       id,
       api,
       object,
@@ -230,7 +230,7 @@ export class PhaseRunner {
       found: entry.written ? live : undefined,
       wanted: step.body,
       runningTasks: () => this.#tasksRunningAfter(step),
-      mayBeProvidedFor: () => providersFor(step, this.#steps).some((other) => !this.#tracker.isConcluded(other.id)),
+      mayStillGetConfig: () => providersFor(step, this.#steps).some((other) => !this.#tracker.isConcluded(other.id)),
     };
     this.#watched.push({ step, entry, subject });
     this.#tracker.watch(entry, subject);

@@ -1,6 +1,6 @@
 import type { ObjectResult } from '../../events.ts';
 import type { Plan, Step } from '../../plan/types.ts';
-import { isEarly } from '../../plan/apply/steps.ts';
+import { isBeforeWorkloads } from '../../plan/apply/steps.ts';
 import { groupBy } from '../../util/group-by.ts';
 import { hasPassed } from '../outcome.ts';
 import { PhaseRunner, type PhaseHooks } from './phase-runner.ts';
@@ -9,7 +9,7 @@ import type { ExecutionContext } from '../context.ts';
 /** Writes the phases in order, and returns every object's result. After a failure, no later phase is started. */
 export async function runPhases(context: ExecutionContext, plan: Plan, hooks: PhaseHooks): Promise<ObjectResult[]> {
   const runner = new PhaseRunner(context, plan, hooks);
-  const stages = groupBy(plan.steps, (step) => (isEarly(step) ? 'early-phases' : 'main-phases'));
+  const stages = groupBy(plan.steps, (step) => (isBeforeWorkloads(step) ? 'early-phases' : 'main-phases'));
   for (const [stage, steps] of stages) {
     if (runner.hasFailure) break;
     context.emit({ type: 'stage', stage, objects: steps.length });

@@ -1,5 +1,5 @@
 import { ClusterError } from '../../errors.ts';
-import { objectionToRecreating } from '../../plan/apply/action.ts';
+import { whyNotRecreate } from '../../plan/apply/action.ts';
 import type { Policy, Step } from '../../plan/types.ts';
 import { nameOf } from '../../resource/identity.ts';
 import { isTerminating, type StoredObject } from '../../resource/object.ts';
@@ -30,7 +30,7 @@ export async function recreate(
   if (loss) throw new ClusterError(`it was not replaced, because ${loss}`);
   let mayBeDeleted = false;
   const checkBeforeDelete = (current: LiveObject): string | undefined => {
-    const reason = objectionToRecreating(step, current, policy);
+    const reason = whyNotRecreate(step, current, policy);
     mayBeDeleted = reason === undefined;
     return reason;
   };

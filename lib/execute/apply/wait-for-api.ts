@@ -1,5 +1,5 @@
 import { TimeoutError } from '../../errors.ts';
-import { stepOnceServed } from '../../plan/apply/steps.ts';
+import { stepForInstalledKind } from '../../plan/apply/steps.ts';
 import type { Policy, Step } from '../../plan/types.ts';
 import { kindKey } from '../../resource/identity.ts';
 import type { Session } from '../../session.ts';
@@ -21,7 +21,7 @@ export function waitForApis(
     const { kinds } = await client.discover();
     const apis = steps.map(({ api }) => kinds.get(kindKey(api))?.find(({ version }) => version === api.version));
     const absent = steps.find((_, index) => apis[index] === undefined);
-    if (!absent) return steps.map((step, index) => stepOnceServed(step, apis[index] ?? step.api, policy));
+    if (!absent) return steps.map((step, index) => stepForInstalledKind(step, apis[index] ?? step.api, policy));
     const kind = `${absent.id.kind} in ${absent.body.apiVersion}`;
     if (Date.now() >= deadline) throw new TimeoutError(`after ${timeoutSeconds}s: the server has no ${kind}`);
     emit({ type: 'warning', message: `Waiting for the server to serve ${kind}.` });

@@ -5,7 +5,7 @@ import { coreApi, identityKey, nameOf } from '../../resource/identity.ts';
 import { isTerminating, type StoredObject } from '../../resource/object.ts';
 import { type LiveObject, liveObject } from '../../resource/resource.ts';
 import type { Observer } from '../../rollout/observer.ts';
-import { untilAtRest, untilGone } from '../../rollout/waits.ts';
+import { waitUntilTaskStops, waitUntilDeleted } from '../../rollout/waits.ts';
 import type { Session } from '../../session.ts';
 import { mapConcurrently } from '../../util/concurrency.ts';
 import type { ExecutionContext } from '../context.ts';
@@ -33,7 +33,7 @@ export function remove<Reason>(
   return retryingConflicts(async (isRetry) => {
     const live = isRetry ? await reread(context, target) : target;
     if (live === undefined) return undefined;
-    const idle = await untilAtRest(context, live, waitOptions);
+    const idle = await waitUntilTaskStops(context, live, waitOptions);
     const reason = deletion.checkBeforeDelete(idle);
     if (reason !== undefined) return reason;
     const current = await withoutFinalizers(context, idle, deletion.finalizers ?? []);
@@ -41,7 +41,7 @@ export function remove<Reason>(
     const remains = isTerminating(current.object)
       ? current.object
       : await context.client.delete(current, deletion.propagation);
-    if (remains) await untilGone(context.informers, { ...current, object: remains }, waitOptions, context.emit);
+    if (remains) await waitUntilDeleted(context.informers, { ...current, object: remains }, waitOptions, context.emit);
     return undefined;
   });
 }

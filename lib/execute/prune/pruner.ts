@@ -1,17 +1,17 @@
 import type { RemovalResult } from '../../events.ts';
 import { retryingConflicts } from '../../kube/retry-on-conflict.ts';
 import { cachedLookups } from '../../observe/lookups.ts';
-import { lettingGoPatch } from '../../ownership/transfer.ts';
+import { letGoPatch } from '../../ownership/transfer.ts';
 import { uidOf } from '../../plan/prune/cascade.ts';
 import { pruneEvaluator, lookupsFor } from '../../plan/prune/evaluate.ts';
 import { mayGrantAccess } from '../../plan/prune/own-access.ts';
-import { keepingAccess, keepingRecord } from '../../plan/prune/teardown.ts';
-import { isPrepared, unprepared } from '../../plan/retirement/targets.ts';
+import { retainAccessIfNeeded, retainNamespaceIfNeeded } from '../../plan/prune/teardown.ts';
+import { isPrepared, targetsNeedingPatch } from '../../plan/retirement/targets.ts';
 import type { EarlierTask, Decision, Plan, Removal, Step } from '../../plan/types.ts';
 import { identityKey } from '../../resource/identity.ts';
 import { isMember } from '../../resource/ownership-marks.ts';
 import type { LiveObject } from '../../resource/resource.ts';
-import { untilAtRest } from '../../rollout/waits.ts';
+import { waitUntilTaskStops } from '../../rollout/waits.ts';
 import { failureFrom } from '../../session.ts';
 import { mapConcurrently } from '../../util/concurrency.ts';
 import { groupBy } from '../../util/group-by.ts';
@@ -54,7 +54,7 @@ export class Pruner {
 
   /** Applies each Retirement's `prepare` patch to its targets. Returns whether all of the patches succeeded. */
   async prepare(): Promise<boolean> {
-    const results = await mapConcurrently(unprepared(this.#plan.removals), async (target) => {
+    const results = await mapConcurrently(targetsNeedingPatch(this.#plan.removals), async (target) => {
       try {
         this.#context.checkMayWrite();
         await prepareTarget(this.#context.client, target);
@@ -145,7 +145,10 @@ export class Pruner {
    */
   async #waitForTask(task: EarlierTask): Promise<void> {
     const { client, discovery, signal } = this.#context;
-    const { hasStarted } = await untilAtRest(this.#context, task, { timeoutSeconds: task.timeoutSeconds, signal });
+    const { hasStarted } = await waitUntilTaskStops(this.#context, task, {
+      timeoutSeconds: task.timeoutSeconds,
+      signal,
+    });
     const removal = this.#plan.removals.find(({ id }) => identityKey(id) === identityKey(task.id));
     if (hasStarted || removal?.fate !== 'prune') return;
     // Use a separate cache: the final prune must not reuse lists from before the deploy's writes.
@@ -188,7 +191,7 @@ export class Pruner {
     const toDelete = [...pruned, ...[...decisions.values()].filter(({ fate }) => fate === 'prune')].map(uidOf);
     return {
       evaluated: removals.map((removal) =>
-        keepingRecord(decisions.get(uidOf(removal)) ?? removal, this.#isAnyRetained(), this.#plan),
+        retainNamespaceIfNeeded(decisions.get(uidOf(removal)) ?? removal, this.#isAnyRetained(), this.#plan),
       ),
       reevaluate: (removal) => evaluate([removal], toDelete)[0] ?? removal,
     };
@@ -210,7 +213,7 @@ export class Pruner {
       const current = found.flat();
       const { evaluated, reevaluate } = await this.#evaluateNow(current, this.#runCachedLookups, current);
       const isAnyStaying = this.#isAnyRetained() || evaluated.some(({ fate }) => fate !== 'prune' && fate !== 'let-go');
-      const final = evaluated.map((removal) => keepingAccess(removal, isAnyStaying, this.#plan));
+      const final = evaluated.map((removal) => retainAccessIfNeeded(removal, isAnyStaying, this.#plan));
       for (const staying of final.filter(({ fate }) => fate !== 'prune'))
         this.#record(await this.#carryOut(staying, reevaluate));
       const toDelete = final.filter(({ fate }) => fate === 'prune');
@@ -253,7 +256,7 @@ export class Pruner {
     };
     const { retirement, timeoutSeconds, endsRelease } = removal;
     const live = retirement ? await reread(this.#context, removal) : removal;
-    if (endsRelease) await this.#context.letLockLapse();
+    if (endsRelease) await this.#context.stopRenewingLock();
     const deletion = {
       timeoutSeconds,
       propagation: 'Background',
@@ -269,7 +272,7 @@ export class Pruner {
       const live = await reread(this.#context, member);
       if (live === undefined || !isMember(live, this.#plan.policy.release)) return;
       this.#context.checkMayWrite();
-      await this.#context.client.patch(live, { metadata: lettingGoPatch(live.object) });
+      await this.#context.client.patch(live, { metadata: letGoPatch(live.object) });
     });
   }
 

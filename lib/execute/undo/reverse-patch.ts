@@ -1,4 +1,4 @@
-import { fieldPath, fieldsOfDavit, hasField, isDavits } from '../../ownership/managed-fields.ts';
+import { fieldPath, fieldsOfDavit, hasField, isDavitEntry } from '../../ownership/managed-fields.ts';
 import { REPLICAS, withReplicasOf } from '../../plan/apply/steps.ts';
 import type { Step } from '../../plan/types.ts';
 import { keepMarksIn } from '../../resource/keep-annotations.ts';
@@ -77,6 +77,6 @@ export function unrestoredFields(before: StoredObject, restored: StoredObject): 
 export function restoredManagedFields(before: StoredObject, current: StoredObject): ManagedFieldsEntry[] {
   const earlier = before.metadata.managedFields?.filter(({ subresource }) => !subresource) ?? [];
   const isNewOrSubresource = (entry: ManagedFieldsEntry): boolean =>
-    !!entry.subresource || !(isDavits(entry) || earlier.some(({ manager }) => manager === entry.manager));
+    !!entry.subresource || !(isDavitEntry(entry) || earlier.some(({ manager }) => manager === entry.manager));
   return [...earlier, ...(current.metadata.managedFields?.filter(isNewOrSubresource) ?? [])];
 }

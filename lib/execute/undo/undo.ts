@@ -1,14 +1,14 @@
 import type { Emit, ObjectResult, Outcome, RemovalResult, UndoResult } from '../../events.ts';
 import { runLookupsWithin } from '../../observe/lookups.ts';
 import { wasWrittenFrom } from '../../plan/apply/secrets.ts';
-import { unprepared } from '../../plan/retirement/targets.ts';
+import { targetsNeedingPatch } from '../../plan/retirement/targets.ts';
 import type { Plan, Removal, Step } from '../../plan/types.ts';
 import { settingsOf } from '../../resource/annotations.ts';
 import { identityKey } from '../../resource/identity.ts';
 import { isTerminating, type StoredObject } from '../../resource/object.ts';
 import { type ReleaseId, releaseKey, releaseOf } from '../../resource/ownership-marks.ts';
 import { podLabelsOf } from '../../rollout/pod-labels.ts';
-import { awaitVerdict, type Conclusion } from '../../rollout/verdict.ts';
+import { awaitVerdict, type VerdictResult } from '../../rollout/verdict.ts';
 import { failureFrom } from '../../session.ts';
 import { mapConcurrently } from '../../util/concurrency.ts';
 import { groupBy } from '../../util/group-by.ts';
@@ -43,7 +43,7 @@ export class Undo {
     { objects, removals }: Pick<Outcome, 'objects' | 'removals'>,
   ): Promise<{ rollback: UndoResult[]; remainingWrites: JournalEntry[] }> {
     this.#context.emit({ type: 'stage', stage: 'rollback' });
-    for (const target of unprepared(this.#plan.removals))
+    for (const target of targetsNeedingPatch(this.#plan.removals))
       this.#report(target, 'left', "it keeps its Retirement's patch");
     for (const removal of removals.filter(({ fate }) => fate === 'pruned'))
       this.#report(removal, 'left', 'it was pruned to make room for a new object, and is not recreated');
@@ -159,7 +159,7 @@ export class Undo {
     await Promise.all(steps.map((step) => this.#attempt(step, () => verify(step))));
   }
 
-  async #verdictOn(step: Step, object: StoredObject, previous: StoredObject | undefined): Promise<Conclusion> {
+  async #verdictOn(step: Step, object: StoredObject, previous: StoredObject | undefined): Promise<VerdictResult> {
     const settings = { rolloutConditions: step.settings.rolloutConditions, ...settingsOf(object.metadata.annotations) };
     const subject = { ...step, object, settings, previous, wasWritten: step.action !== 'none' };
     return settings.verify === false ? NOT_WAITED_FOR : awaitVerdict(this.#context, subject, this.#context.signal);

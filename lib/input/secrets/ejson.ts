@@ -44,14 +44,17 @@ function encryptedSecret(name: string, entry: unknown, publicKey: string, source
       throw manifestError({ body, source }, `data.${key} is not encrypted. Run ejson encrypt on the file.`);
     });
   const manifest = normalize({ body: { ...body, stringData: Object.fromEntries(plain) }, source });
-  return { ...manifest, sealed: { publicKey, boxes: Object.fromEntries(boxes) } };
+  return { ...manifest, encryptedData: { publicKey, boxes: Object.fromEntries(boxes) } };
 }
 
 /** Decrypts a Secret's encrypted values into its `data`. `privateKey` is in hex. */
-export async function unseal({ sealed, ...manifest }: Manifest, privateKey: string): Promise<Manifest> {
+export async function decryptEjsonSecret(
+  { encryptedData, ...manifest }: Manifest,
+  privateKey: string,
+): Promise<Manifest> {
   const { default: nacl } = await import('tweetnacl');
   if (!KEY.test(privateKey.trim())) throw manifestError(manifest, 'its private ejson key is not 64 hex digits.');
-  const decrypted = Object.entries(sealed?.boxes ?? {}).map(([key, box]): [string, string] => {
+  const decrypted = Object.entries(encryptedData?.boxes ?? {}).map(([key, box]): [string, string] => {
     const [sender, nonce, content] = (BOX.exec(box) ?? []).slice(1).map((part) => Buffer.from(part, 'base64'));
     const isWellFormed =
       content && nonce?.length === nacl.box.nonceLength && sender?.length === nacl.box.publicKeyLength;

@@ -50,7 +50,7 @@ export function badSignsOf(pod: Pod, reader: ClusterReader): BadSign[] {
   // Reading events starts a watch, so do it only once the status shows a problem.
   if (containerProblems(pod, []).length === 0) return [];
   const problems = containerProblems(pod, eventsOf(pod, reader)).filter(({ type }) => type !== 'pulling');
-  const awaitsEvents = reader.related(EVENT, {}) === undefined && !reader.isHidden?.(EVENT);
+  const awaitsEvents = reader.related(EVENT, {}) === undefined && !reader.isForbidden?.(EVENT);
   return problems.map(({ type, detail, container, crashes }) => ({
     key: `${pod.metadata.uid}/${container}/${crashes && type !== 'start' ? 'crash' : type}`,
     detail,

@@ -5,7 +5,7 @@ import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { load, YAMLException } from 'js-yaml';
 import { InputError, messageOf } from '../../errors.ts';
 import { type Fields, isFields, valueAt } from '../../resource/object.ts';
-import { abridged, closestMatch } from '../../util/text.ts';
+import { summarizeNames, closestMatch } from '../../util/text.ts';
 import { type Endpoint, endpointFrom } from './endpoint.ts';
 import type { Access, ClusterEntry, UserEntry } from './types.ts';
 
@@ -61,7 +61,7 @@ function explainAbsence(context: string, paths: string, entries: readonly Entry[
   if (entries.length === 0) return `There is no kubeconfig at ${paths}. Point KUBECONFIG at one.`;
   const names = [...new Set(entries.filter(({ section }) => section === 'context').map(({ name }) => name))];
   const nearest = closestMatch(context, names);
-  const advice = nearest ? `Did you mean ${nearest}?` : `It has: ${abridged(names, 20) || 'none'}.`;
+  const advice = nearest ? `Did you mean ${nearest}?` : `It has: ${summarizeNames(names, 20) || 'none'}.`;
   return `The kubeconfig has no context called ${context}. ${advice}`;
 }
 

@@ -6,7 +6,7 @@ import {
   fieldPath,
   fieldsOfDavit,
   hasField,
-  isDavits,
+  isDavitEntry,
   lostFields,
   metadataOfOthers,
   writesConfiguration,
@@ -15,7 +15,7 @@ import { controllerManaging, toolManaging } from '../../ownership/other-tools.ts
 import { type DeployMethod, METHOD_ANNOTATION, PREFIX } from '../../resource/annotations.ts';
 import { withoutPaths } from '../../resource/field-paths.ts';
 import { kindKey } from '../../resource/identity.ts';
-import { isKeepKey, keepMarkOf } from '../../resource/keep-annotations.ts';
+import { isKeepMarkKey, keepMarkOf } from '../../resource/keep-annotations.ts';
 import { isTerminating, type KubeObject, type LabelsAndAnnotations, type StoredObject } from '../../resource/object.ts';
 import {
   DIGEST_ANNOTATION,
@@ -28,7 +28,7 @@ import {
   releaseOf,
 } from '../../resource/ownership-marks.ts';
 import { type LiveObject, manifestError, type Resource } from '../../resource/resource.ts';
-import { abridged } from '../../util/text.ts';
+import { summarizeNames } from '../../util/text.ts';
 import { allowDeleteAdvice, hasConsent } from '../prune/consent.ts';
 import type { Change, Policy } from '../types.ts';
 import { isJobWithSameSpec } from './job-runs.ts';
@@ -79,7 +79,7 @@ export function ownMetadataPatch(body: KubeObject, live: StoredObject): Record<k
     const isOutdated = (key: string): boolean =>
       key in wanted ? wanted[key] !== present[key] : hasField(owned, fieldPath('metadata', field, key));
     const isWritten = (key: string): boolean =>
-      key === MEMBER_ANNOTATION || (key.startsWith(PREFIX) && !OWN_ANNOTATIONS.includes(key)) || isKeepKey(key);
+      key === MEMBER_ANNOTATION || (key.startsWith(PREFIX) && !OWN_ANNOTATIONS.includes(key)) || isKeepMarkKey(key);
     const keys = Object.keys({ ...present, ...wanted }).filter((key) => isWritten(key) && isOutdated(key));
     return Object.fromEntries(keys.map((key) => [key, wanted[key] ?? null]));
   };
@@ -90,7 +90,7 @@ export function ownMetadataPatch(body: KubeObject, live: StoredObject): Record<k
 }
 
 /** Returns the reason why replace-force must not delete this object, or undefined if it may. */
-export function objectionToRecreating({ body }: Resource, live: LiveObject, policy: Policy): string | undefined {
+export function whyNotRecreate({ body }: Resource, live: LiveObject, policy: Policy): string | undefined {
   if (isTerminating(live.object)) return undefined;
   const mark = keepMarkOf(body.metadata) ?? keepMarkOf(metadataOfOthers(live.object));
   if (mark) return `it is marked ${mark}. Remove the mark, or set ${METHOD_ANNOTATION}: apply`;
@@ -113,7 +113,7 @@ function changeByMethod(
     case 'replace-force':
       if (change.action !== 'adopt') return recreation(resource, live, policy);
       // There is no digest to compare, so the server has to say whether it changed. A finished Job must not run twice.
-      return { ...change, write: objectionToRecreating(resource, live, policy) ? 'apply' : 'apply-or-recreate' };
+      return { ...change, write: whyNotRecreate(resource, live, policy) ? 'apply' : 'apply-or-recreate' };
     case 'create':
       throw manifestError(
         resource,
@@ -141,7 +141,7 @@ function mustRunAgain({ body, settings }: Resource, live: StoredObject): boolean
 }
 
 function recreation(resource: Resource, live: LiveObject, policy: Policy): Change {
-  const blocker = objectionToRecreating(resource, live, policy);
+  const blocker = whyNotRecreate(resource, live, policy);
   if (blocker) throw manifestError(resource, `replace-force would delete it, but ${blocker}.`);
   return { action: 'recreate', write: 'recreate' };
 }
@@ -152,9 +152,9 @@ function repair({ body, settings: { ignoredFields } }: Resource, live: StoredObj
   const lost = [...lostFields(wanted, live), ...additionsByHand(live, 'pod-template', ignoredFields).fields];
   const reordered = reorderedLists(wanted, live).map((path) => `the order of ${path}`);
   if (lost.length + reordered.length === 0) return UNCHANGED;
-  const others = live.metadata.managedFields?.filter((entry) => !isDavits(entry)) ?? [];
+  const others = live.metadata.managedFields?.filter((entry) => !isDavitEntry(entry)) ?? [];
   const editors = others.filter(({ fieldsV1 }) => lost.some((path) => hasField(fieldsV1, path)));
-  const what = abridged([...new Set(lost.map(describeField)), ...reordered], 3);
+  const what = summarizeNames([...new Set(lost.map(describeField)), ...reordered], 3);
   const by = editors.length > 0 ? `by ${[...new Set(editors.map(({ manager }) => manager))].join(' and ')} ` : '';
   const write = method === 'replace' ? 'put' : 'apply';
   return { action: 'update', write, mayBeUnchanged: true, note: `undoing an edit ${by}to ${what}` };

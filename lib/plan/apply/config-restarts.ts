@@ -8,7 +8,7 @@ import { isFields, type KubeObject, type Labels, valueAt, withValueAt } from '..
 import { RESTARTS_ANNOTATION, withAnnotation } from '../../resource/ownership-marks.ts';
 import { type LiveObject, manifestError } from '../../resource/resource.ts';
 import { groupBy } from '../../util/group-by.ts';
-import { abridged } from '../../util/text.ts';
+import { summarizeNames } from '../../util/text.ts';
 import type { Step } from '../types.ts';
 
 // When a write changes a value in a ConfigMap or Secret, davit records in an annotation on that object which workloads
@@ -124,7 +124,7 @@ export function withDueRestarts(steps: readonly Step[], members: readonly LiveOb
     if (due.length === 0 && (step.action === 'none' || stamp === stampOf(body))) return step;
     const stamped = withValueAt(step.action === 'none' ? withOutline(body) : body, STAMP_PATH, stamp);
     if (due.length === 0 || live === undefined) return { ...step, body: stamped };
-    const reason = `to pick up new values in ${abridged([...new Set(due.map((note) => nameOf(note.id)))], 3)}`;
+    const reason = `to pick up new values in ${summarizeNames([...new Set(due.map((note) => nameOf(note.id)))], 3)}`;
     const change = step.action === 'none' ? ({ action: 'update', write: 'apply' } as const) : {};
     return {
       ...step,

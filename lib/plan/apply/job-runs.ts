@@ -3,7 +3,12 @@ import { taskStateOf } from '../../kinds/index.ts';
 import { fieldPath, fieldsOfDavit, hasField } from '../../ownership/managed-fields.ts';
 import { identityKey, kindKey } from '../../resource/identity.ts';
 import { type KubeObject, filterLabelsAndAnnotations, type StoredObject, valueAt } from '../../resource/object.ts';
-import { digestOf, SPEC_DIGEST_ANNOTATION, withAnnotation, withoutMarks } from '../../resource/ownership-marks.ts';
+import {
+  digestOf,
+  SPEC_DIGEST_ANNOTATION,
+  withAnnotation,
+  withoutOwnershipMarks,
+} from '../../resource/ownership-marks.ts';
 import type { FinishedJob, FinishedJobs, Resource } from '../../resource/resource.ts';
 import { sha256, toJson } from '../../util/json.ts';
 import type { Plan, Step } from '../types.ts';
@@ -26,7 +31,7 @@ export function isJobWithSameSpec(resource: Resource, live: StoredObject): boole
   const ownedMetadata = filterLabelsAndAnnotations(live.metadata, (key, _value, field) =>
     hasField(owned, fieldPath('metadata', field, key)),
   );
-  const last = withoutMarks({ ...resource.body, metadata: { ...resource.body.metadata, ...ownedMetadata } });
+  const last = withoutOwnershipMarks({ ...resource.body, metadata: { ...resource.body.metadata, ...ownedMetadata } });
   return sha256(toJson(last)) === digestOf(live);
 }
 

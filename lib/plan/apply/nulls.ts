@@ -1,5 +1,5 @@
 import { isCustom } from '../../kinds/index.ts';
-import { typeOf } from '../../resource/identity.ts';
+import { groupVersionKindOf } from '../../resource/identity.ts';
 import { isFields, type KubeObject } from '../../resource/object.ts';
 
 /** Under these keys a null is data: an empty value in a ConfigMap, or part of a schema or of a driver's parameters. */
@@ -10,7 +10,7 @@ const FREE_FORM = new Set(['data', 'binaryData', 'openAPIV3Schema', 'opaque']);
  * Custom resources are left alone, since only the server knows where their schema allows a null.
  */
 export function withoutNulls(body: KubeObject): KubeObject {
-  return isCustom(typeOf(body)) || !hasNull(body) ? body : (withoutUnsetFields(body) as KubeObject);
+  return isCustom(groupVersionKindOf(body)) || !hasNull(body) ? body : (withoutUnsetFields(body) as KubeObject);
 }
 
 function hasNull(value: unknown): boolean {

@@ -5,14 +5,14 @@ import { nameOf } from '../../resource/identity.ts';
 import { isSecret, type KubeObject, type Labels, type StoredObject, valueAt } from '../../resource/object.ts';
 import {
   digestOf,
-  exposesValues,
+  hasLegacySecretDigest,
   hasSameDigest,
   isMember,
   releaseOf,
   UNKNOWN_SECRET_DIGEST,
 } from '../../resource/ownership-marks.ts';
 import { type LiveObject, manifestError, type Resource } from '../../resource/resource.ts';
-import { abridged } from '../../util/text.ts';
+import { summarizeNames } from '../../util/text.ts';
 import { isWriteProtected } from '../desired/scope.ts';
 import { hasConsent } from '../prune/consent.ts';
 import type { Plan, Policy } from '../types.ts';
@@ -52,7 +52,7 @@ export function refuseRegeneratedValues(resource: Resource, live: StoredObject, 
   if (keys.length === 0) return;
   throw manifestError(
     resource,
-    `this would overwrite the value of ${abridged(keys, 8)}. The Secret comes from a Helm chart, and \`helm template\` ` +
+    `this would overwrite the value of ${summarizeNames(keys, 8)}. The Secret comes from a Helm chart, and \`helm template\` ` +
       "generates new passwords every time, because it can't look up the live ones.\n" +
       "davit can't run a chart with -f CHART yet. If the value is generated, set it in the chart's values, or use a Secret of your own. " +
       `If you have changed it on purpose, pass --allow-delete ${nameOf(id)}.`,
@@ -65,12 +65,12 @@ export function refuseRegeneratedValues(resource: Resource, live: StoredObject, 
  */
 export function exposedSecrets({ steps, removals, policy }: Plan): { secret: LiveObject; digest: string }[] {
   const unwritten = steps.flatMap(({ id, api, live, body, write }) => {
-    if (live === undefined || write !== 'none' || !exposesValues(live)) return [];
+    if (live === undefined || write !== 'none' || !hasLegacySecretDigest(live)) return [];
     return [{ secret: { id, api, object: live }, digest: hasSameDigest(body, live) ? digestOf(body) : undefined }];
   });
   const retained = removals.filter(
     ({ fate, object, retirement }) =>
-      policy.mode === 'deploy' && fate === 'retain' && !retirement && exposesValues(object),
+      policy.mode === 'deploy' && fate === 'retain' && !retirement && hasLegacySecretDigest(object),
   );
   return [...unwritten, ...retained.map((secret) => ({ secret, digest: undefined }))]
     .filter(({ secret }) => isMember(secret, policy.release) && !isWriteProtected(secret.id, policy))

@@ -8,7 +8,7 @@ import type { Settings } from '../../resource/annotations.ts';
 import { withoutPaths } from '../../resource/field-paths.ts';
 import { type ApiResource, coreApi, type Identity, identityKey, kindKey } from '../../resource/identity.ts';
 import { type KubeObject, valueAt, withValueAt } from '../../resource/object.ts';
-import { withMarks, withoutMarks } from '../../resource/ownership-marks.ts';
+import { withOwnershipMarks, withoutOwnershipMarks } from '../../resource/ownership-marks.ts';
 import {
   type FinishedJobs,
   type LiveObject,
@@ -49,7 +49,7 @@ export function timingOf(
   };
 }
 
-export function isEarly({ phase }: Timing): boolean {
+export function isBeforeWorkloads({ phase }: Timing): boolean {
   return phase < PHASE.workloads;
 }
 
@@ -75,7 +75,7 @@ export function planSteps(
     const template = withServiceAccountAlias(resource.body);
     const managed = isAutoscaled ? withValueAt(template, REPLICAS, undefined) : template;
     const body = withoutNulls(
-      withMarks(managed, resource.id, policy.release, withoutPaths(managed, resource.settings.ignoredFields)),
+      withOwnershipMarks(managed, resource.id, policy.release, withoutPaths(managed, resource.settings.ignoredFields)),
     );
     const earlierRun = live ? undefined : earlierRunOf({ ...resource, body }, finishedJobs);
     const change = earlierRun ? { ...UNCHANGED, earlierRun } : changeFor({ ...resource, body }, live, policy);
@@ -94,14 +94,14 @@ export function planSteps(
 }
 
 /** Completes the step of a kind that was not installed at planning time, now that the server serves it. */
-export function stepOnceServed(step: Step, api: ApiResource, policy: Policy): Step {
-  const resource = resolveManifest({ ...step, body: withoutMarks(step.body) }, api, policy);
+export function stepForInstalledKind(step: Step, api: ApiResource, policy: Policy): Step {
+  const resource = resolveManifest({ ...step, body: withoutOwnershipMarks(step.body) }, api, policy);
   const digested = withoutPaths(resource.body, step.settings.ignoredFields);
   return {
     ...step,
     id: resource.id,
     api,
-    body: withOutline(withMarks(resource.body, resource.id, policy.release, digested)),
+    body: withOutline(withOwnershipMarks(resource.body, resource.id, policy.release, digested)),
   };
 }
 
@@ -138,7 +138,7 @@ function waitUntil(
   if (settings.verify === false) return 'never';
   const isBarrier = settings.phase !== undefined && phase < lastPhase;
   const isPrerequisite = phase === PHASE.customResources && settings.rolloutConditions !== undefined;
-  if (isBarrier || isPrerequisite || rulesOf(body).holdsUpLaterPhases) return 'before-next-phase';
+  if (isBarrier || isPrerequisite || rulesOf(body).blocksLaterPhases) return 'before-next-phase';
   // An object with an explicit phase starts only when all earlier ones are healthy, even if the result is not verified.
   return verifyResult || phase < lastBarrier ? 'at-end' : 'never';
 }

@@ -1,7 +1,7 @@
 import { ClusterError, InputError, mapReportingAll } from '../../errors.ts';
 import { apisDefinedBy } from '../../kinds/custom-resource-definition.ts';
 import type { Discovery } from '../../resource/discovery.ts';
-import { isNamespace, sample, scopeKey } from '../../resource/identity.ts';
+import { isNamespace, summarizeObjects, scopeKey } from '../../resource/identity.ts';
 import type { Manifest, Resource } from '../../resource/resource.ts';
 import { groupBy } from '../../util/group-by.ts';
 import type { ClusterState } from '../cluster-state.ts';
@@ -40,14 +40,14 @@ export function desiredStateOf(manifests: readonly Manifest[], discovery: Discov
  */
 export function withoutUncheckable(desired: DesiredState, { snapshot }: ClusterState, policy: Policy): DesiredState {
   const unreadable = new Map(snapshot.unreadable.map(({ scope, reason }) => [scopeKey(scope), reason]));
-  const whyUncheckable = ({ id, sealed }: Resource): string | undefined =>
-    sealed && policy.mode === 'deploy'
-      ? `the ejson key ${sealed.publicKey} is neither in the Secret ejson-keys nor in EJSON_KEYDIR`
+  const whyUncheckable = ({ id, encryptedData }: Resource): string | undefined =>
+    encryptedData && policy.mode === 'deploy'
+      ? `the ejson key ${encryptedData.publicKey} is neither in the Secret ejson-keys nor in EJSON_KEYDIR`
       : unreadable.get(scopeKey(id));
   const groups = groupBy(desired.resources, whyUncheckable);
   const resources = groups.get(undefined) ?? [];
   groups.delete(undefined);
-  const unchecked = [...groups].map(([reason, group]) => `Can't check ${sample(group)}: ${reason}`);
+  const unchecked = [...groups].map(([reason, group]) => `Can't check ${summarizeObjects(group)}: ${reason}`);
   if (unchecked.length > 0 && !policy.isPreview) throw new ClusterError(unchecked.map((message) => ({ message })));
   const excluded = [...desired.excluded, ...[...groups.values()].flat().map(({ id }) => id)];
   return { ...desired, resources, excluded, unchecked };

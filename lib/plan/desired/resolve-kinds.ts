@@ -2,7 +2,7 @@ import { mapReportingAll } from '../../errors.ts';
 import { apisDefinedBy } from '../../kinds/custom-resource-definition.ts';
 import { isCustom } from '../../kinds/index.ts';
 import { type Discovery, preferredApis } from '../../resource/discovery.ts';
-import { type ApiResource, apiVersionOf, kindKey, typeOf } from '../../resource/identity.ts';
+import { type ApiResource, apiVersionOf, kindKey, groupVersionKindOf } from '../../resource/identity.ts';
 import {
   duplicateChecker,
   isRecord,
@@ -58,7 +58,7 @@ export function resolveManifest(manifest: Manifest, api: ApiResource, policy: Po
     body,
     source: manifest.source,
     settings: manifest.settings,
-    sealed: manifest.sealed,
+    encryptedData: manifest.encryptedData,
     isPlain: manifest.isPlain,
     isFromEjson: manifest.isFromEjson,
     isGenerated: metadata.name === undefined,
@@ -71,7 +71,7 @@ function findApi(
   defined: readonly ApiResource[],
   policy: Policy,
 ): ApiResource {
-  const type = typeOf(manifest.body);
+  const type = groupVersionKindOf(manifest.body);
   const key = kindKey(type);
   const ownVersions = defined.filter((api) => kindKey(api) === key);
   const versions = ownVersions.length > 0 ? ownVersions : (discovery.kinds.get(key) ?? []);
@@ -92,7 +92,7 @@ function findApi(
  * Returns a placeholder for a kind that an operator has yet to install. Until then, whether it is namespaced is a
  * guess.
  */
-function pendingApi(type: ReturnType<typeof typeOf>, { allowedScope }: Policy): ApiResource {
+function pendingApi(type: ReturnType<typeof groupVersionKindOf>, { allowedScope }: Policy): ApiResource {
   return {
     ...type,
     plural: UNKNOWN_PLURAL,

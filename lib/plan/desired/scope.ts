@@ -1,6 +1,6 @@
 import { mapReportingAll } from '../../errors.ts';
 import { CRD } from '../../kinds/custom-resource-definition.ts';
-import { type Identity, isNamespace, kindKey, typeOf } from '../../resource/identity.ts';
+import { type Identity, isNamespace, kindKey, groupVersionKindOf } from '../../resource/identity.ts';
 import { type KubeObject, matchesLabels, mergeDeep } from '../../resource/object.ts';
 import { type Manifest, manifestError } from '../../resource/resource.ts';
 import { formatSelector } from '../../resource/selector.ts';
@@ -32,7 +32,7 @@ export function explainOutOfScope(namespace: string, { release, allowedScope }: 
 }
 
 export function isSkippedCrd(object: KubeObject, { skipCrds }: Policy): boolean {
-  return skipCrds && kindKey(typeOf(object)) === CRD;
+  return skipCrds && kindKey(groupVersionKindOf(object)) === CRD;
 }
 
 /** Splits the input into the manifests that pass `--selector` and `--skip-crds`, and the identities of the rest. */
@@ -47,7 +47,7 @@ export function selectManifests(
     const { body, retirement } = manifest;
     const matches = manifest.isFromEjson || matchesLabels(body.metadata.labels, selector);
     if (isSkippedCrd(body, policy) || (selectorAsFilter && !matches && !retirement)) {
-      const { group, kind } = typeOf(body);
+      const { group, kind } = groupVersionKindOf(body);
       const { name = '', namespace = release.namespace } = body.metadata;
       // Its kind is never looked up, so exclude both the namespaced and the cluster-scoped identity.
       excluded.push({ group, kind, name, namespace }, { group, kind, name, namespace: '' });
@@ -76,7 +76,7 @@ export function belongsToOtherSelector({ body: { metadata } }: Manifest, { selec
  * adds none, because the Secret is shared by every filtered part of the input.
  */
 export function withSelectorLabels(manifest: Manifest, { selector, selectorAsFilter }: Policy): Manifest {
-  if (manifest.sealed === undefined) return manifest;
+  if (manifest.encryptedData === undefined) return manifest;
   const metadata = mergeDeep({ ...manifest.body.metadata }, { labels: selectorAsFilter ? {} : selector });
   return { ...manifest, isFromEjson: true, body: { ...manifest.body, metadata } };
 }

@@ -3,7 +3,7 @@ import { isTerminating } from '../../resource/object.ts';
 import type { Plan } from '../types.ts';
 
 /** Describes every deletion that the plan may perform, for the confirmation prompt. */
-export function deletionsIn({ steps, removals, wanted, policy }: Plan): string[] {
+export function describeDeletions({ steps, removals, wanted, policy }: Plan): string[] {
   const name = describerIn(policy.release.namespace, ambiguousKinds([...wanted, ...removals]));
   // A deploy may bring up the successor that a target is waiting for.
   const mayEndWaiting = steps.some(({ action }) => action !== 'none');

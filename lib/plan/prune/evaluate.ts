@@ -5,7 +5,7 @@ import { referencesOf, serviceAccountOfToken } from '../../kinds/references.ts';
 import { type Identity, identityKey, kindKey } from '../../resource/identity.ts';
 import { isMember, releaseOf } from '../../resource/ownership-marks.ts';
 import type { LiveObject } from '../../resource/resource.ts';
-import { type Gap, type Lookup, lookupKey, type LookupResult, type LookupResults } from '../cluster-state.ts';
+import { type UnlistedKind, type Lookup, lookupKey, type LookupResult, type LookupResults } from '../cluster-state.ts';
 import { protectedNamespaceOf } from '../desired/scope.ts';
 import { unmetConditionOf } from '../retirement/successor.ts';
 import type { Candidate, Decision, InputObject, Policy } from '../types.ts';
@@ -154,7 +154,9 @@ function guardInputMaker(
       user: findUser(live, deletedUids),
       unmetCondition: unmetConditionOf(live, successors.objects, candidateKeys),
       unreadable: [contents, workloads, successors, tokens, neighbours].flatMap(({ failures }) => failures)[0],
-      gap: tokens.gaps?.[0] ?? neighbours.gaps?.find((gap) => blocksDeletion(live, gap)),
+      unlistedKind:
+        tokens.unlistedKinds?.[0] ??
+        neighbours.unlistedKinds?.find((unlistedKind) => blocksDeletion(live, unlistedKind)),
     };
   };
 }
@@ -164,7 +166,7 @@ function guardInputMaker(
  * their data, so for those, every kind that may hold data must be listed. The same applies to a workload that mounts a
  * PersistentVolumeClaim. Other built-in objects can be pruned with a Role that lists only the app's own kinds.
  */
-function blocksDeletion({ id, object }: LiveObject, { isNeeded, isForbidden }: Gap): boolean {
+function blocksDeletion({ id, object }: LiveObject, { isNeeded, isForbidden }: UnlistedKind): boolean {
   if (isCustom(id)) return isNeeded || !isForbidden;
   const mountsPvc = (): boolean =>
     rulesOf(object).task === undefined && referencesOf(object).some(({ kind }) => kind === 'PersistentVolumeClaim');

@@ -8,8 +8,8 @@ import { controllerOf, isTerminating } from '../../resource/object.ts';
 import { isMember, releaseOf } from '../../resource/ownership-marks.ts';
 import { isRecord, type LiveObject } from '../../resource/resource.ts';
 import { groupBy } from '../../util/group-by.ts';
-import { abridged } from '../../util/text.ts';
-import type { Gap } from '../cluster-state.ts';
+import { summarizeNames } from '../../util/text.ts';
+import type { UnlistedKind } from '../cluster-state.ts';
 import { protectedNamespaceOf } from '../desired/scope.ts';
 import { isTarget } from '../retirement/targets.ts';
 import type { Candidate, Decision, Policy } from '../types.ts';
@@ -38,7 +38,7 @@ export interface GuardInput extends Candidate {
   /** Why a lookup that the guards need has failed. */
   readonly unreadable: string | undefined;
   /** A kind that could not be listed, and that might include one of its `losses`. */
-  readonly gap: Gap | undefined;
+  readonly unlistedKind: UnlistedKind | undefined;
 }
 
 type Guard = (leaving: GuardInput) => Decision | undefined;
@@ -122,10 +122,12 @@ const cascadesToLoss: Guard = ({ id, policy, losses }) => {
   return retain(`deleting it would also delete ${describeLosses(id, losses)}. ${allowDeleteAdvice(id)}`);
 };
 
-const cascadeIsUnknown: Guard = ({ id, policy, gap }) => {
-  if (gap === undefined || hasConsent(id, policy)) return undefined;
-  const reason = `davit can't tell what would be deleted with it, because ${gap.reason.replace(/\.$/, '')}`;
-  return gap.isForbidden || !gap.isNeeded ? retain(`${reason}. ${allowDeleteAdvice(id)}`) : { fate: 'unknown', reason };
+const cascadeIsUnknown: Guard = ({ id, policy, unlistedKind }) => {
+  if (unlistedKind === undefined || hasConsent(id, policy)) return undefined;
+  const reason = `davit can't tell what would be deleted with it, because ${unlistedKind.reason.replace(/\.$/, '')}`;
+  return unlistedKind.isForbidden || !unlistedKind.isNeeded
+    ? retain(`${reason}. ${allowDeleteAdvice(id)}`)
+    : { fate: 'unknown', reason };
 };
 
 const inUse: Guard = ({ user }) => (user === undefined ? undefined : retain(`${user} still uses it`));
@@ -195,7 +197,7 @@ function describeLosses(owner: Identity, losses: readonly LiveObject[]): string 
     const mark = ownKeepMarkOf(object);
     return mark === undefined ? describe(id) : `${describe(id)} (marked ${mark})`;
   });
-  return abridged(names.sort(), MAX_LOSSES_NAMED);
+  return summarizeNames(names.sort(), MAX_LOSSES_NAMED);
 }
 
 /**

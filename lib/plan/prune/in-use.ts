@@ -2,7 +2,7 @@ import { hasEnded } from '../../kinds/pods/containers.ts';
 import { isFinishedTask, podTemplateOf } from '../../kinds/index.ts';
 import { referencesOf, refersTo, subjectsOf, type ObjectReference } from '../../kinds/references.ts';
 import { groupBy } from '../../util/group-by.ts';
-import { identityKey, kindKey, nameOf, typeOf, type Identity } from '../../resource/identity.ts';
+import { identityKey, kindKey, nameOf, groupVersionKindOf, type Identity } from '../../resource/identity.ts';
 import { keepMarkOf } from '../../resource/keep-annotations.ts';
 import { controllerOf, isTerminating, matchesLabels, valueAt, type Labels } from '../../resource/object.ts';
 import type { LiveObject } from '../../resource/resource.ts';
@@ -106,6 +106,6 @@ function controllersOf(
     uids.push(controller.uid);
     const parent = byUid.get(controller.uid);
     if (parent) root = parent;
-    else return { root: WORKLOAD_KINDS.includes(kindKey(typeOf(controller))) ? undefined : root, uids };
+    else return { root: WORKLOAD_KINDS.includes(kindKey(groupVersionKindOf(controller))) ? undefined : root, uids };
   }
 }

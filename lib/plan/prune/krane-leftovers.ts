@@ -1,4 +1,4 @@
-import { identityKey, sample } from '../../resource/identity.ts';
+import { identityKey, summarizeObjects } from '../../resource/identity.ts';
 import { controllerOf, type StoredObject } from '../../resource/object.ts';
 import { releaseOf } from '../../resource/ownership-marks.ts';
 import type { LiveObject } from '../../resource/resource.ts';
@@ -23,7 +23,7 @@ export function kraneLeftoverWarnings(contents: readonly LiveObject[], wanted: r
       !controllerOf(live.object),
   );
   if (kraneLeftovers.length === 0) return [];
-  return [`krane would have pruned these, and davit leaves them alone: ${sample(kraneLeftovers, 50)}.`];
+  return [`krane would have pruned these, and davit leaves them alone: ${summarizeObjects(kraneLeftovers, 50)}.`];
 }
 
 function isAppliedByKubectl(object: StoredObject | undefined): boolean {

@@ -1,6 +1,6 @@
 import { GuardError } from '../../errors.ts';
 import { isCustomWorkload, rulesOf, runsPods } from '../../kinds/index.ts';
-import { identityKey, sample } from '../../resource/identity.ts';
+import { identityKey, summarizeObjects } from '../../resource/identity.ts';
 import { isTerminating } from '../../resource/object.ts';
 import { releaseKey } from '../../resource/ownership-marks.ts';
 import type { LiveObject, Resource } from '../../resource/resource.ts';
@@ -27,11 +27,13 @@ export function refuseMassPrune(removals: readonly Removal[], { members }: Snaps
   const release = `the release ${releaseKey(policy.release)}`;
   const advice = 'Check the folder, namespace and --release. If this is intended, pass --allow-mass-prune.';
   if (leaving.length === size && leaving.some(({ fate }) => fate !== 'retain')) {
-    throw new GuardError(`The input shares no object with ${release}, which holds ${sample(leaving)}.\n${advice}`);
+    throw new GuardError(
+      `The input shares no object with ${release}, which holds ${summarizeObjects(leaving)}.\n${advice}`,
+    );
   }
   if (pruned.length > size / 2 && (pruned.length > ALWAYS_ALLOWED_REMOVALS || pruned.some(isWorkload))) {
     const share = `${pruned.length} of the ${size} objects`;
-    throw new GuardError(`This would prune ${share} of ${release}: ${sample(pruned)}.\n${advice}`);
+    throw new GuardError(`This would prune ${share} of ${release}: ${summarizeObjects(pruned)}.\n${advice}`);
   }
 }
 
@@ -53,7 +55,7 @@ export function refuseUndeployedInput(
   const missing = longLived.filter(isMissing);
   if (missing.length === 0) return;
   throw new GuardError(
-    `The input has objects that are not in the cluster: ${sample(missing)}.\n` +
+    `The input has objects that are not in the cluster: ${summarizeObjects(missing)}.\n` +
       'Pruning now could remove what they replace. Deploy first, or pass --allow-missing.',
   );
 }

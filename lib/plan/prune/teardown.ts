@@ -4,7 +4,7 @@ import type { Plan, Removal } from '../types.ts';
 type Scopes = Pick<Plan, 'scopes' | 'emptiedScopes'>;
 
 /** Keeps the release's Namespace while other members remain, because deleting it would delete their record. */
-export function keepingRecord(removal: Removal, anyStays: boolean, scopes: Scopes): Removal {
+export function retainNamespaceIfNeeded(removal: Removal, anyStays: boolean, scopes: Scopes): Removal {
   if (!removal.endsRelease || removal.fate !== 'prune' || isTerminating(removal.object)) return removal;
   if (removesEverything(anyStays, scopes)) return removal;
   return { ...removal, fate: 'retain', reason: "it holds the release's record, and some of the release remains" };
@@ -13,7 +13,7 @@ export function keepingRecord(removal: Removal, anyStays: boolean, scopes: Scope
 /**
  * Keeps the objects that grant a teardown its permissions while other members remain, because the next one needs them.
  */
-export function keepingAccess(removal: Removal, anyStays: boolean, plan: Plan): Removal {
+export function retainAccessIfNeeded(removal: Removal, anyStays: boolean, plan: Plan): Removal {
   if (plan.policy.mode !== 'teardown' || removal.fate !== 'prune' || removesEverything(anyStays, plan)) return removal;
   return {
     ...removal,

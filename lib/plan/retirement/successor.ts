@@ -33,7 +33,7 @@ function isReady({ api, object }: LiveObject, defaults: Settings = {}): boolean 
   if (replicas.includes(0)) return false;
   const settings = { ...defaults, ...settingsOf(object.metadata.annotations) };
   const podLabels = { incoming: [], outgoing: [] };
-  const withoutRelatedObjects = { podLabels, related: () => undefined, isHidden: () => true };
+  const withoutRelatedObjects = { podLabels, related: () => undefined, isForbidden: () => true };
   return (
     healthOf(object, { api, settings, initial: object, wasWritten: false, ...withoutRelatedObjects }).state === 'ready'
   );

@@ -1,7 +1,7 @@
 import { ClusterError, inputErrorAt } from '../../errors.ts';
 import { isCustom } from '../../kinds/index.ts';
 import { type Discovery, preferredApis } from '../../resource/discovery.ts';
-import { type ApiResource, kindKey, nameOf, parseKindKey, sample } from '../../resource/identity.ts';
+import { type ApiResource, kindKey, nameOf, parseKindKey, summarizeObjects } from '../../resource/identity.ts';
 import { controllerOf, type Labels, matchesLabels, satisfiesPatch } from '../../resource/object.ts';
 import { isMember, releaseOf } from '../../resource/ownership-marks.ts';
 import {
@@ -117,7 +117,7 @@ export function retirementWarnings(retirements: readonly Retirement[], removals:
       absentKinds.map((kind) => `${source}: the server has no kind ${kind} to retire.`),
     ),
     ...(skipped.length > 0
-      ? [`These targets are retained, so they don't get their prepare patch: ${sample(skipped)}.`]
+      ? [`These targets are retained, so they don't get their prepare patch: ${summarizeObjects(skipped)}.`]
       : []),
   ];
 }
@@ -128,6 +128,6 @@ export function isPrepared({ retirement, object }: Candidate): boolean {
 }
 
 /** Returns the targets that will be deleted, now or later, and that still need their `prepare` patch. */
-export function unprepared(removals: readonly Removal[]): Removal[] {
+export function targetsNeedingPatch(removals: readonly Removal[]): Removal[] {
   return removals.filter((removal) => ['prune', 'waiting'].includes(removal.fate) && !isPrepared(removal));
 }

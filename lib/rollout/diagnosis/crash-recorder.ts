@@ -5,7 +5,7 @@ import { rulesOf } from '../../kinds/index.ts';
 import { valueAt } from '../../resource/object.ts';
 import { diagnose, hasLogs } from './diagnosis.ts';
 import { ignoringForbidden } from '../health.ts';
-import type { Observer, Subject } from '../observer.ts';
+import type { Observer, WatchedObject } from '../observer.ts';
 import type { View } from '../wait-until.ts';
 
 /**
@@ -14,16 +14,16 @@ import type { View } from '../wait-until.ts';
  */
 export class CrashRecorder {
   readonly #observer: Observer;
-  readonly #subject: Subject;
+  readonly #subject: WatchedObject;
   readonly #signal: AbortSignal;
   #crashes = 0;
   #latest: Promise<Diagnosis | undefined> = Promise.resolve(undefined);
 
-  static isNeededFor({ object }: Subject): boolean {
+  static isNeededFor({ object }: WatchedObject): boolean {
     return valueAt(object, 'spec', 'template', 'spec', 'restartPolicy') === 'OnFailure';
   }
 
-  constructor(observer: Observer, subject: Subject, signal: AbortSignal) {
+  constructor(observer: Observer, subject: WatchedObject, signal: AbortSignal) {
     this.#observer = observer;
     this.#subject = subject;
     this.#signal = signal;
