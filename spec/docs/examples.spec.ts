@@ -1,4 +1,4 @@
-// The examples' specs are imported, so that all their claims are known here.
+// Import the examples' specs, so that every block that they run is registered in `claims`.
 import './examples/access.ts';
 import './examples/ci.ts';
 import './examples/deploying.ts';
@@ -10,7 +10,7 @@ import { blocksOf, claims, PAGES } from './manual.ts';
 const TRANSCRIPT = 'a transcript, whose names and times differ from run to run';
 const DEVELOPMENT = "a command for davit's own development";
 
-/** Page, a piece of the block, and why no spec runs it. */
+/** The blocks that no spec runs, each as its page, a fragment of its text, and the reason. */
 const NOT_RUN = [
   ['README.md', 'npm test', DEVELOPMENT],
   ['README.md', 'Succeeded in', TRANSCRIPT],
@@ -25,18 +25,18 @@ const NOT_RUN = [
   ['docs/sandbox.md', 'startFaultProxy', 'a fragment of a spec'],
   ['docs/templates.md', '_public_key', 'an outline, with placeholders for the key and the ciphertext'],
   ['docs/verdicts.md', 'Failed in', TRANSCRIPT],
-].map(([page, telltale]) => ({ page, telltale }));
+].map(([page, fragment]) => ({ page, fragment }));
 
 describe("the manual's fenced blocks", () => {
   const blocks = PAGES.flatMap((page) => blocksOf(page).map((block) => ({ page, ...block })));
-  const covers = (entry, { page, text }) => entry.page === page && text.includes(entry.telltale);
+  const covers = (entry, { page, text }) => entry.page === page && text.includes(entry.fragment);
 
   it('are each run by a spec, or listed with a reason', () => {
     const entries = [...claims, ...NOT_RUN];
     expect(blocks.filter((block) => !entries.some((entry) => covers(entry, block)))).to.eql([]);
   });
 
-  it('include all that are listed', () => {
+  it('include every block that is listed as not run', () => {
     expect(NOT_RUN.filter((entry) => !blocks.some((block) => covers(entry, block)))).to.eql([]);
   });
 });

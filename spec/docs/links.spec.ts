@@ -4,7 +4,7 @@ import { expect } from 'chai';
 import { ROOT } from '../support/cli.ts';
 import { PAGES, proseOf } from './manual.ts';
 
-/** As GitHub makes them. */
+/** Returns the anchors of a page's headings, as GitHub generates them. */
 const anchorsOf = (page) =>
   [...proseOf(page).matchAll(/^#+ (.*)/gm)].map(([, heading]) =>
     heading

@@ -1,4 +1,4 @@
-// The manual as data.
+// Reads the manual's pages, code blocks and tables.
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
@@ -20,10 +20,10 @@ export const blocksOf = (page) =>
     text: text.replaceAll(new RegExp(`^${indent}`, 'gm'), ''),
   }));
 
-/** The pieces of `text` that are set as code. */
+/** Returns the inline code spans of `text`. */
 export const codeIn = (text: string) => [...text.matchAll(/`([^`]+)`/g)].map(([, code]) => code);
 
-/** The rows of the table whose first column has this heading, each as its cells. */
+/** Returns the rows, as arrays of cells, of the table whose first column has this heading. */
 export function tableOf(page, heading) {
   const cellsOf = (row) =>
     row
@@ -36,17 +36,17 @@ export function tableOf(page, heading) {
   return matching[0].slice(2);
 }
 
-export const claims: { page: string; telltale: string }[] = [];
+export const claims: { page: string; fragment: string }[] = [];
 
 /**
- * Claims the one fenced block of `page` that has `telltale` in it, and gives a way to read it.
- * Call it while specs are being defined, so that the claim stands whichever of them run.
+ * Registers the one fenced block of `page` that contains `fragment` as tested, and returns a function that reads it.
+ * Call it while specs are being defined, so that the block is registered even if its spec is filtered out.
  */
-export function example(page: string, telltale: string): () => string {
-  claims.push({ page, telltale });
+export function example(page: string, fragment: string): () => string {
+  claims.push({ page, fragment });
   return () => {
-    const matching = blocksOf(page).filter(({ text }) => text.includes(telltale));
-    expect(matching, `blocks of ${page} with "${telltale}"`).to.have.length(1);
+    const matching = blocksOf(page).filter(({ text }) => text.includes(fragment));
+    expect(matching, `blocks of ${page} with "${fragment}"`).to.have.length(1);
     return matching[0].text;
   };
 }

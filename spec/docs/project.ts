@@ -4,14 +4,14 @@ import { ROOT, start } from '../support/cli.ts';
 import { folderWith } from '../support/files.ts';
 import { exited, type Stage } from '../support/stage.ts';
 
-/** The stage's kubeconfig, with its context under the names that the manual uses. */
+/** Returns the stage's kubeconfig, with its context under the names that the manual uses. */
 export function kubeconfigOf(stage: Stage): string {
   const kubeconfig = JSON.parse(readFileSync(stage.kubeconfig, 'utf8'));
   const contexts = ['staging', 'production'].map((name) => ({ ...kubeconfig.contexts[0], name }));
   return JSON.stringify({ ...kubeconfig, contexts });
 }
 
-/** A reader's repository, with davit installed. Files under `bin/` stand in for programs. */
+/** Creates a repository like a reader's, with davit installed. Files under `bin/` replace real programs. */
 export function projectWith(files: Record<string, string>, stage?: Stage) {
   const folder = folderWith({
     'package.json': '{"type": "module"}',
@@ -37,7 +37,7 @@ export function projectWith(files: Record<string, string>, stage?: Stage) {
     });
   return {
     begin,
-    /** Expects every command of the script to succeed, and gives what they printed. */
+    /** Runs the script, expects every command to succeed, and returns their output. */
     async run(script, env = {}) {
       const result = await begin(script, env);
       exited(0, result);
@@ -47,7 +47,7 @@ export function projectWith(files: Record<string, string>, stage?: Stage) {
   };
 }
 
-/** The manual's namespace is `shop`, and specs can't share one. */
+/** Replaces the manual's namespace `shop` with the stage's, because specs can't share a namespace. */
 export function onStage(text: string, stage?: Stage): string {
   return text.replaceAll(/(?<=[ '])shop(?=[ '])/g, stage?.namespace ?? 'shop');
 }

@@ -10,7 +10,7 @@ describe('docs/commands.md', () => {
   const { commands } = defineProgram();
   const names = commands.map((command) => command.name());
 
-  /** Each is defined as "**name** are `a` and `b`.", where "those" stands for the group before. */
+  /** Each flag group is defined as "**name** are `a` and `b`.", where "those" refers to the previous group. */
   function groups() {
     const [paragraph] = /^Groups:[^]*?\n\n/m.exec(proseOf(page));
     let previous = [];

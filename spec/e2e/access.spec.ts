@@ -23,21 +23,30 @@ describe('with limited access to the cluster', () => {
     await stage.signInWith('edit');
     const app = [deployment('web', { spec: { replicas: 2 } }), service('web')];
     await stage.deployed([...app, configMap('a'), secret('a', {}), budget('web'), job('once'), taskPod('migrate')]);
-    expect(await stage.deployed(app)).to.include('5 pruned');
+    expect(await stage.deployFates(app)).to.eql({
+      'ConfigMap/a': 'pruned',
+      'Secret/a': 'pruned',
+      'PodDisruptionBudget/web': 'pruned',
+      'Job/once': 'pruned',
+      'Pod/migrate': 'pruned',
+    });
     expect(exited(1, await stage.deploy([...app, binding('more', 'ClusterRole', 'view')]))).to.include(
       'cannot list resource "rolebindings"',
     );
   });
 
-  it('binds a role that is new in the same phase', async () => {
+  it('creates a RoleBinding to a Role that is created in the same phase', async () => {
     await stage.signInWith('admin');
     const role = object(`${rbac}/v1`, 'Role', 'reader', {
       rules: [{ apiGroups: [''], resources: ['pods'], verbs: ['get'] }],
     });
-    expect(await stage.deployed([binding('reader', 'Role', 'reader'), role])).to.include('2 created');
+    expect(await stage.deployActions([binding('reader', 'Role', 'reader'), role])).to.eql({
+      'Role/reader': 'create',
+      'RoleBinding/reader': 'create',
+    });
   });
 
-  it('deletes nothing for replace-force that it may not create again', async () => {
+  it('does not delete an object for replace-force without permission to create it again', async () => {
     const forced = (value) => secret('a', { value }, method('replace-force'));
     await stage.deployed([forced('one')]);
     const forbid: Intercept = (request) =>
@@ -57,11 +66,11 @@ describe('with limited access to the cluster', () => {
       expect(
         exited(1, await stage.through(forbid, () => stage.deploy([configMap('base', { data: { key: 'new' } })]))),
       ).to.include(message);
-      expect(await stage.deployed([configMap('base')])).to.include('Secret/leaving pruned');
+      expect(await stage.deployFates([configMap('base')])).to.eql({ 'Secret/leaving': 'pruned' });
     });
   }
 
-  it('gets past throttling, an outage and dropped connections', async () => {
+  it('retries after throttling, a 503 and dropped connections', async () => {
     const faults = {
       'GET deployments': { status: 429 },
       'PATCH web': 'reset',
@@ -74,7 +83,9 @@ describe('with limited access to the cluster', () => {
       delete faults[key];
       return fault;
     };
-    expect(await stage.through(once, () => stage.deployed([deployment('web')]))).to.include('Deployment/web ready');
+    expect(await stage.through(once, () => stage.deployVerdicts([deployment('web')]))).to.eql({
+      'Deployment/web': 'ready',
+    });
     expect(faults).to.eql({});
   });
 });

@@ -33,7 +33,7 @@ describe('adoption', () => {
     });
   }
 
-  it('turns a value into a valueFrom while it adopts', async () => {
+  it('changes an env value to a valueFrom during adoption', async () => {
     const valueFrom = { fieldRef: { apiVersion: 'v1', fieldPath: 'metadata.name' } };
     await stage.kubectl('apply -f -', [deployment('web', pods(container({ env: [{ name: 'A', value: '1' }] })))]);
     await stage.deployed([deployment('web', pods(container({ env: [{ name: 'A', valueFrom }] })))]);
@@ -51,20 +51,20 @@ describe('adoption', () => {
     expect(await stage.uid(job('differs'))).not.to.equal(differs);
   });
 
-  it('lists what krane would have pruned, and leaves it alone', async () => {
+  it('lists the objects that krane would have pruned, and does not delete them', async () => {
     await stage.kubectl('apply -f -', [configMap('a'), service('stray')]);
     expect(await stage.deployed([configMap('a')])).to.include('davit leaves them alone: Service/stray.');
     expect(await stage.exists(service('stray'))).to.equal(true);
   });
 
-  it("needs --adopt for Helm's objects, and then they are its own", async () => {
+  it('needs --adopt only once for an object that Helm manages', async () => {
     await stage.create(configMap('a', annotated({ 'meta.helm.sh/release-name': 'shop' })));
     expect(await stage.refused([configMap('a')])).to.include('it is managed by Helm. To take it over, pass --adopt.');
     await stage.deployed([configMap('a')], '--adopt');
     expect(await stage.writesDuring(() => stage.deployed([configMap('a')]))).to.eql([]);
   });
 
-  it("needs --adopt for another release's objects, which that release then doesn't prune", async () => {
+  it("needs --adopt for another release's object, and the old release then does not prune it", async () => {
     await stage.deployed([configMap('moved'), configMap('stays')], '--release', 'one');
     expect(await stage.refused([configMap('moved')], '--release', 'two')).to.include(
       `the release ${stage.namespace}/one`,

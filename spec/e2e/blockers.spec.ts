@@ -13,7 +13,7 @@ describe('a write that depends on another object of the run', () => {
   const web = deployment('web', { spec: { replicas: 0 } });
 
   for (const passesDryRuns of [true, false]) {
-    it(`waits for the Deployment that a webhook asks for${passesDryRuns ? '' : ', in dry runs too'}`, async () => {
+    it(`waits for the Deployment that a webhook requires${passesDryRuns ? '' : ', in dry runs too'}`, async () => {
       await stage.create(make.widgetCrd(stage.group));
       await eventually(() => stage.kubectl(`get widgets.${stage.group}`));
       const scaler = widget(stage.group, 'web', { scaleTargetRef: { name: 'web' } });
@@ -25,7 +25,7 @@ describe('a write that depends on another object of the run', () => {
     });
   }
 
-  it('is refused before any write if the webhook objects to something else', () =>
+  it('fails before any write if the webhook rejects it for another reason', () =>
     withWebhook(
       stage,
       { sample: web, plural: 'deployments', refuse: () => 'Deployment web is missing a label' },
@@ -49,7 +49,7 @@ describe('a write that depends on another object of the run', () => {
     expect(await stage.survivors([door('old'), door('new')])).to.eql(['Service/new']);
   });
 
-  it("is offered a leaving object's place in a quota, but never that of a kept one", async () => {
+  it('can use the quota of a leaving object with --prune-first, but not that of a kept object', async () => {
     const account = (name) => object('v1', 'ServiceAccount', name);
     const quota = object('v1', 'ResourceQuota', 'q', { spec: { hard: { 'count/serviceaccounts': 2 } } });
     await stage.deployed([...base, quota]);
@@ -63,7 +63,7 @@ describe('a write that depends on another object of the run', () => {
     );
   });
 
-  it('replaces a renamed autoscaler before the new one is written', async () => {
+  it('deletes a renamed autoscaler before it creates the new one', async () => {
     await stage.deployed([...base, web, autoscaler('web')]);
     const renamed = { ...autoscaler('web'), metadata: { name: 'new' } };
     expect(await stage.deployed([...base, web, renamed])).to.match(/Autoscaler\/web pruned[^]*Autoscaler\/new created/);

@@ -11,7 +11,7 @@ describe('in CI', () => {
   const failing = deployment('web', pods(behaving('crash', { logs: `${hostile} hunter22` })));
   const isHarmless = (text) => !/^\s*::(error::forged|set-output)|##\[|[^\P{Cc}\t\n]|hunter22/mu.test(text);
 
-  it('--output json gives one versioned document, whatever happens', async () => {
+  it('--output json prints one versioned document, on success and on every kind of failure', async () => {
     const documentOf = (code, result) => (exited(code, result), JSON.parse(result.stdout));
     const json = ['--output', 'json'];
     const base = { version: 1, namespace: stage.namespace, context: 'sandbox' };

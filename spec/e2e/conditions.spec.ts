@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { eventually } from '../sandbox/eventually.ts';
 import { annotated, configMap, labelled, object, retirement, taskPod, widget, widgetCrd } from '../support/objects.ts';
-import { eachOnNewStage, exited, type Stage } from '../support/stage.ts';
+import { eachOnNewStage, exited, JSON_OUTPUT, reportOf, type Stage } from '../support/stage.ts';
 
 describe('rollout conditions in a cluster', () => {
   let stage: Stage;
@@ -19,7 +19,7 @@ describe('rollout conditions in a cluster', () => {
     await eventually(() => stage.kubectl(`get widgets.${stage.group}`));
   }
 
-  it("come from the live CRD, hold up the tasks, and judge this generation's status alone", async () => {
+  it('are read from the live CRD, delay the tasks, and ignore the status of an older generation', async () => {
     await install({ 'instance-rollout-conditions': conditions, prunable: 'true' });
     const first = stage.deploy([subject(), taskPod('migrate')], '--no-verify-result');
     await first.printed('Widget/a created');
@@ -33,7 +33,7 @@ describe('rollout conditions in a cluster', () => {
     expect(exited(1, await second)).to.include('Widget/a failed: too large');
   });
 
-  it("take the CRD's timeout and place, unless the object has its own", async () => {
+  it("use the CRD's timeout and phase, and are overridden by the object's own conditions", async () => {
     await install({ 'instance-rollout-conditions': 'TRUE', 'instance-timeout': '1s', predeployed: 'false' });
     expect(exited(70, await stage.deploy([subject(), taskPod('migrate')]))).to.match(
       /Pod\/migrate ready[^]*Widget\/a created[^]*after 1s/,
@@ -50,7 +50,11 @@ describe('rollout conditions in a cluster', () => {
     await run.printed('Widget/a created');
     await stage.patch(subject(), { status: { phase: 'Up' } });
     expect(exited(0, await run)).to.include('Widget/a ready: its rollout conditions hold');
-    expect(await stage.deployed(objects, '--cluster-wide', '--global-timeout', '0s')).to.include('3 unchanged');
+    expect(await stage.deployActions(objects, '--cluster-wide', '--global-timeout', '0s')).to.eql({
+      [`CustomResourceDefinition/widgets.${stage.group}`]: 'none',
+      'Widget/a': 'none',
+      'ConfigMap/a': 'none',
+    });
   });
 
   it('are refused if they are malformed, on the object or on its live CRD', async () => {
@@ -67,12 +71,12 @@ describe('rollout conditions in a cluster', () => {
     const when = { kind: `Widget.${stage.group}`, name: 'a', state: 'ready' };
     const input = [retirement('old', { targets: { kinds: ['ConfigMap'], selector: 'old=yes' }, when })];
     await report({ conditions: [{ type: 'Ready', status: 'True' }] });
-    expect(exited(0, await stage.retire(input))).to.include('1 waiting');
+    expect(reportOf(0, await stage.retire(input, ...JSON_OUTPUT)).fates).to.eql({ 'ConfigMap/old': 'waiting' });
     await report({ phase: 'Up' });
-    expect(exited(0, await stage.retire(input))).to.include('1 pruned');
+    expect(reportOf(0, await stage.retire(input, ...JSON_OUTPUT)).fates).to.eql({ 'ConfigMap/old': 'pruned' });
   });
 
-  it('are said to go unused when the CRD may not be read', async () => {
+  it('are ignored with a warning when davit has no permission to read the CRD', async () => {
     await install({});
     const rules = [{ apiGroups: ['', stage.group], resources: ['*'], verbs: ['*'] }];
     await stage.create(object('rbac.authorization.k8s.io/v1', 'ClusterRole', stage.namespace, { rules }));

@@ -15,14 +15,14 @@ const mounter = (name, mount, ...more) =>
   );
 const restarting = (value) => annotated({ 'davit.dev/restart-on-config': value });
 
-describe('a change of configuration', () => {
+describe('a change to a ConfigMap or Secret', () => {
   let stage: Stage;
   eachOnNewStage((fresh) => (stage = fresh));
   const conf = (value, more = {}) => configMap('conf', { data: { value, ...more } });
   const stampOf = async (workload) =>
     (await stage.get(workload)).spec.template.metadata.annotations?.['davit.dev/config-changed-at'];
 
-  it('restarts the workloads that would not see it, and no others', async () => {
+  it('restarts only the workloads that need a restart to see it', async () => {
     const rolling = [
       reader('env', keyOf('value')),
       reader('all', { envFrom: [{ configMapRef: { name: 'conf' } }] }),
@@ -50,7 +50,7 @@ describe('a change of configuration', () => {
     await stage.planned([conf('2'), ...rolling, ...staying], '--exit-code');
   });
 
-  it("restarts nothing at an adoption, keeps its stamp, and stores nothing of a Secret's value", async () => {
+  it('restarts nothing on adoption, and sets config-changed-at to a time that only a new value changes', async () => {
     const web = (...more) => reader('web', { envFrom: [{ secretRef: { name: 'db' } }] }, ...more);
     await stage.kubectl('apply -f -', [secret('db', { url: 'first-url' }), web()]);
     await stage.deployed([secret('db', { url: 'first-url' }), web()]);
@@ -62,7 +62,7 @@ describe('a change of configuration', () => {
     expect(await stampOf(web())).to.equal(stamp);
   });
 
-  it('is finished by the next run, if one ends between the two writes', async () => {
+  it('restarts the workload in the next run if a run fails after writing the ConfigMap', async () => {
     const web = reader('web', keyOf('value'));
     await stage.deployed([conf('1'), web]);
     exited(1, await stage.deploy([conf('2'), taskPod('migrate', behaving('fail')), web]));

@@ -16,7 +16,7 @@ const fromSecret = { name: 'A', valueFrom: { secretKeyRef: { name: 'shop-secrets
 const sidecar = (more = {}) => ({ name: 'proxy', image: 'proxy:1', ...more });
 const port = (number, more = {}) => ({ name: `p${number}`, port: number, ...more });
 
-/** For each field, the values that it takes. Undefined leaves it out. */
+/** The values that each field can take. `undefined` omits the field. */
 const CONTAINER = {
   image: ['shop:1', 'shop:2'],
   args: [undefined, ['--a'], ['--b', '--a'], null],
@@ -161,7 +161,7 @@ describe('a random history of edits to templates and to live objects', () => {
   eachOnNewStage((fresh) => (stage = fresh));
 
   for (let seed = FIRST_SEED; seed < FIRST_SEED + ROUNDS; seed++) {
-    it(`ends as a fresh install does (seed ${seed})`, async () => {
+    it(`ends with the same objects as a fresh install (seed ${seed})`, async () => {
       const story: string[] = [];
       await play(stage, seed, story).catch((error) => {
         error.message += `\nTo repeat it, set DAVIT_CONVERGENCE_SEED=${seed} DAVIT_CONVERGENCE_ROUNDS=1. The steps:\n${story.join('\n')}`;

@@ -23,7 +23,7 @@ describe('custom resources in a cluster', () => {
     return { run };
   }
 
-  it('wait out an error that passes, however short the grace period', async () => {
+  it('become ready after a temporary Error phase, even with no grace period', async () => {
     const { run } = await change({ size: 2 }, '--failure-grace', '0s');
     await report({ observedGeneration: 2, phase: 'Error', message: 'no route to the database' });
     await sleep(1000);
@@ -39,7 +39,7 @@ describe('custom resources in a cluster', () => {
     expect(await stage.exists(configMap('old'))).to.equal(true);
   });
 
-  it("time out with the reason of a parent that doesn't accept them", async () => {
+  it('time out with the reason from status.parents when a parent does not accept them', async () => {
     const { run } = await change({ size: 2 }, '--global-timeout', '3s');
     const conditions = [{ type: 'Accepted', status: 'False', reason: 'NoMatchingParent', observedGeneration: 2 }];
     await report({ parents: [{ conditions }] });

@@ -16,13 +16,13 @@ import {
   widget,
   widgetCrd,
 } from '../support/objects.ts';
-import { eachOnNewStage, exited, type Stage } from '../support/stage.ts';
+import { eachOnNewStage, exited, JSON_OUTPUT, reportOf, type Stage } from '../support/stage.ts';
 
-describe('an install with a cycle', () => {
+describe('an install with a circular dependency', () => {
   let stage: Stage;
   eachOnNewStage((fresh) => (stage = fresh));
 
-  it('gets a custom resource past a webhook that a Deployment of the same run serves', async () => {
+  it('creates a custom resource once a Deployment of the same run serves its webhook', async () => {
     const operator = deployment('operator', pods(behaving('run', { 'start-ms': 1000 })));
     const server = createServer(stage.sandbox.tls, (request, response) => {
       void Promise.all([json(request), stage.get(operator)]).then(([review, { status }]) => {
@@ -43,7 +43,7 @@ describe('an install with a cycle', () => {
       webhooks: [{ name: stage.group, clientConfig, rules, sideEffects: 'None', admissionReviewVersions: ['v1'] }],
     });
     try {
-      // In place beforehand, so that the server is sure to know of it.
+      // Create the webhook first, so that the API server has loaded it before the deploy.
       await stage.create(webhook);
       const output = await stage.deployed(
         [widgetCrd(stage.group), widget(stage.group, 'a'), operator, webhook],
@@ -55,20 +55,23 @@ describe('an install with a cycle', () => {
     }
   });
 
-  it("starts a custom resource's time again if a task has held up what it waits for", async () => {
+  it("restarts a custom resource's timeout if a task delayed the workloads that it may depend on", async () => {
     await stage.create(widgetCrd(stage.group, { hasStatus: true }));
     await eventually(() => stage.kubectl(`get widgets.${stage.group}`));
     const route = widget(stage.group, 'route', {}, annotated({ 'davit.dev/timeout': '2s' }));
     const report = (status) => stage.patch(route, { status: { conditions: [{ type: 'Ready', status }] } }, '/status');
-    const run = stage.deploy([route, taskPod('migrate', behaving('complete', { 'run-ms': 4500 })), deployment('web')]);
+    const run = stage.deploy(
+      [route, taskPod('migrate', behaving('complete', { 'run-ms': 4500 })), deployment('web')],
+      ...JSON_OUTPUT,
+    );
     await run.printed('Widget/route created');
     await report('False');
     await run.printed('Deployment/web created');
     await report('True');
-    expect(exited(0, await run)).to.include('Widget/route ready');
+    expect(reportOf(0, await run).verdicts).to.include({ 'Widget/route': 'ready' });
   });
 
-  it('lets a pod wait, beyond the grace period, for the Secret that a custom resource is to make', async () => {
+  it('lets a pod wait past the grace period for a Secret that a custom resource may create', async () => {
     const certificate = widget(stage.group, 'tls', {}, { status: {} });
     const web = deployment('web', pods(container({ envFrom: [{ secretRef: { name: 'tls' } }] })));
     const run = stage.deploy(
@@ -86,7 +89,7 @@ describe('an install with a cycle', () => {
     exited(0, await run);
   });
 
-  it('fails a pod whose Secret nothing in the run can make', async () => {
+  it('fails a pod whose missing Secret cannot be created by anything in the run', async () => {
     const web = deployment('web', pods(container({ envFrom: [{ secretRef: { name: 'tls' } }] })));
     expect(exited(1, await stage.deploy([web], '--failure-grace', '0s'))).to.include(
       'To try: Add the ConfigMap, Secret or key',

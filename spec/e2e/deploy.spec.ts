@@ -18,7 +18,7 @@ import {
   widgetCrd,
   workload,
 } from '../support/objects.ts';
-import { eachOnNewStage, exited, newStage, type Stage } from '../support/stage.ts';
+import { eachOnNewStage, exited, JSON_OUTPUT, newStage, reportOf, type Stage } from '../support/stage.ts';
 
 describe('davit deploy', () => {
   let stage: Stage;
@@ -41,7 +41,7 @@ describe('davit deploy', () => {
     expect((await stage.get(deployment('web'))).spec.template.spec.containers[0].image).to.equal(
       'example.com/shop:0123456',
     );
-    // Its CRD is the whole cluster's.
+    // The app's CRD is cluster-scoped, so remove it before other specs use the cluster.
     exited(0, await stage.davit('prune', ['--all', '--cluster-wide']));
   });
 
@@ -54,7 +54,7 @@ describe('davit deploy', () => {
     expect((await stage.get(configMap('piped'))).data).to.eql({ text: '{{ not rendered }}' });
   });
 
-  it('makes no write and no dry run when nothing changed, and one list a kind', async () => {
+  it('makes no write, no dry run and one list request per kind when nothing changed', async () => {
     const app = (name) => [
       configMap(name),
       secret(name, { password: 'hunter22' }),
@@ -106,7 +106,7 @@ describe('davit deploy', () => {
   });
 
   describe('drift', () => {
-    it('undoes an edit, a removal and a scaling, and says whose', async () => {
+    it('reverts an edit, a removed field and a scaling, and names who made the edit', async () => {
       const objects = [configMap('edited'), configMap('emptied'), deployment('web', { spec: { replicas: 2 } })];
       await stage.deployed(objects);
       await stage.patch(configMap('edited'), { data: { key: 'by hand' } });
@@ -120,7 +120,7 @@ describe('davit deploy', () => {
       expect((await stage.get(deployment('web'))).spec.replicas).to.equal(2);
     });
 
-    it('undoes the edit of the only field of a map, or of the only item of a list', async () => {
+    it('reverts an edit to the only field of a map, or to the only item of a list', async () => {
       const web = deployment(
         'web',
         pods(container({ env: [{ name: 'A', value: '1' }], resources: { limits: { cpu: '1' } } })),
@@ -141,7 +141,7 @@ describe('davit deploy', () => {
       }
     });
 
-    it('undoes an edit to a selector that the template leaves empty', async () => {
+    it('reverts an edit to a selector that is empty in the template', async () => {
       const policy = object('networking.k8s.io/v1', 'NetworkPolicy', 'deny-all', { spec: { podSelector: {} } });
       await stage.deployed([policy]);
       await stage.patch(policy, { spec: { podSelector: { matchLabels: { app: 'none' } } } });
@@ -149,14 +149,14 @@ describe('davit deploy', () => {
       expect((await stage.get(policy)).spec.podSelector).to.eql({});
     });
 
-    it('leaves alone what others add, and what the server does not record', async () => {
+    it('ignores fields that others add, and empty values that the server does not store', async () => {
       const objects = [configMap('a'), deployment('web', pods(container({ env: [], resources: {}, args: null })))];
       await stage.deployed(objects);
       await stage.patch(configMap('a'), { data: { added: 'by hand' } });
       expect(await stage.writesDuring(() => stage.deployed(objects))).to.eql([]);
     });
 
-    it('brings back an object that was deleted', async () => {
+    it('recreates an object that was deleted', async () => {
       await stage.deployed([configMap('a'), configMap('b')]);
       await stage.delete(configMap('a'));
       await stage.deployed([configMap('a'), configMap('b')]);
@@ -164,14 +164,14 @@ describe('davit deploy', () => {
     });
   });
 
-  describe('fields that leave a template', () => {
+  describe('fields that are removed from a template', () => {
     it('removes a key dropped from stringData', async () => {
       await stage.deployed([secret('db', { user: 'shop', password: 'hunter22' })]);
       await stage.deployed([secret('db', { user: 'shop' })]);
       expect((await stage.get(secret('db', {}))).data).to.eql({ user: 'c2hvcA==' });
     });
 
-    it('removes serviceAccountName together with its alias', async () => {
+    it('removes serviceAccountName together with its alias serviceAccount', async () => {
       const account = object('v1', 'ServiceAccount', 'web');
       await stage.deployed([account, deployment('web', pods({ spec: { serviceAccountName: 'web' } }))]);
       await stage.deployed([account, deployment('web')]);
@@ -181,7 +181,7 @@ describe('davit deploy', () => {
       );
     });
 
-    it('keeps the live count when replicas are dropped', async () => {
+    it('keeps the live replicas when the template no longer sets them', async () => {
       await stage.deployed([deployment('web', { spec: { replicas: 3 } })]);
       await stage.deployed([deployment('web')]);
       expect((await stage.get(deployment('web'))).spec.replicas).to.equal(3);
@@ -203,7 +203,7 @@ describe('davit deploy', () => {
     const web = (image) => deployment('web', { spec: { replicas: 2 } }, pods(container({ image })));
     const replicas = async () => (await stage.get(deployment('web'))).spec.replicas;
 
-    it("starts at the template's count, and then keeps the live one", async () => {
+    it("starts with the template's replicas, and then keeps the live replicas", async () => {
       await stage.deployed([web('app:1'), autoscaler('web')]);
       await stage.deployed([web('app:2'), autoscaler('web')]);
       expect(await replicas()).to.equal(2);
@@ -217,7 +217,7 @@ describe('davit deploy', () => {
       expect(await replicas()).to.equal(2);
     });
 
-    it('keeps the live count when it is deleted and recreated, on adoption too', async () => {
+    it('keeps the live replicas when replace-force recreates it, including on adoption', async () => {
       const tier = (name) => ({
         spec: { selector: { matchLabels: { tier: name } }, template: { metadata: { labels: { tier: name } } } },
       });
@@ -230,7 +230,7 @@ describe('davit deploy', () => {
       }
     });
 
-    it('keeps the live count when the autoscaler is not in the templates', async () => {
+    it('keeps the live replicas when the autoscaler is not in the templates', async () => {
       await stage.deployed([web('app:1')]);
       await stage.create(autoscaler('web'));
       await stage.kubectl('scale deployment web --replicas 3');
@@ -240,7 +240,7 @@ describe('davit deploy', () => {
   });
 
   describe('custom resources', () => {
-    it('deploys a CRD with its instances, and changes inside arrays and maps arrive exactly', async () => {
+    it('deploys a CRD with its instances, and applies changes inside arrays and maps exactly', async () => {
       const { group } = stage;
       const deploy = (spec) => stage.deployed([widget(group, 'a', spec), widgetCrd(group)], '--cluster-wide');
       await deploy({ list: [{ a: 1, b: 2 }, { c: 3 }], map: { x: 1, y: { z: 2 } } });
@@ -269,15 +269,18 @@ describe('davit deploy', () => {
       expect(await stage.list(`${stage.group}/v2`, 'Widget')).to.eql([]);
     });
 
-    it('creates the instances of a terminating CRD anew', async () => {
+    it('recreates a terminating CRD and its instances', async () => {
       const objects = [widgetCrd(stage.group), widget(stage.group, 'a')];
       await stage.deployed(objects, '--cluster-wide');
       await stage.patch(objects[1], { metadata: { finalizers: ['example.com/hold'] } });
       await stage.delete(objects[0]);
-      const run = stage.deploy(objects, '--cluster-wide');
+      const run = stage.deploy(objects, '--cluster-wide', ...JSON_OUTPUT);
       await run.printed('Phase 10');
       await stage.patch(objects[1], { metadata: { finalizers: null } });
-      expect(exited(0, await run)).to.include('2 created');
+      expect(reportOf(0, await run).actions).to.eql({
+        [`CustomResourceDefinition/widgets.${stage.group}`]: 'create',
+        'Widget/a': 'create',
+      });
     });
 
     it('adds a field to a CRD and uses it in the same run', async () => {
@@ -299,7 +302,7 @@ describe('davit deploy', () => {
     expect(await empty.recordedKinds()).to.eql(['ConfigMap', 'Job', 'Namespace']);
   });
 
-  it('creates an object with ignore-changes, and then writes only its own annotations', async () => {
+  it("creates an object with ignore-changes, and afterwards updates only davit's annotations", async () => {
     const ignored = annotated({ 'davit.dev/ignore-changes': 'true' });
     const changed = configMap('seed', ignored, { data: { key: 'changed' } });
     await stage.deployed([configMap('seed', ignored)]);

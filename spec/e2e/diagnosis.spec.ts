@@ -7,10 +7,10 @@ describe('the closing summary', () => {
   eachOnNewStage((fresh) => (stage = fresh));
   const brief = ['--failure-grace', '1s'];
   const crashing = (name, logs, more?) => deployment(name, pods(behaving('crash', { logs })), more);
-  /** From the first line that names a template. */
+  /** Returns the output from the first line that names a template. */
   const summaryIn = (output) => output.slice(output.indexOf('app.yaml:')).replaceAll(/^\[.*\t/gm, '');
 
-  it('explains many crashing pods once, with their events, the last run of their log, and what to try', async () => {
+  it("explains many crashing pods once, with their events, the previous container's log, and advice", async () => {
     const logs = Array.from({ length: 30 }, (_, index) => `line ${index + 1}`).join('\n');
     const summary = summaryIn(
       exited(1, await stage.deploy([crashing('web', logs, { spec: { replicas: 12 } })], '--failure-grace', '3s')),
@@ -31,7 +31,7 @@ describe('the closing summary', () => {
     expect(summary.split('In short:')[1]).to.include('Deployment/web').and.include('Deployment/api');
   });
 
-  it("names the failing probe, the scheduler's reason, a missing mount, a refused pod and an unbound claim", async () => {
+  it("names a failing probe, the scheduler's reason, a missing mount, a rejected pod and an unbound PVC", async () => {
     const readinessProbe = { httpGet: { path: '/health', port: 8080 } };
     const objects = [
       deployment('probed', pods(behaving('never-ready')), pods(container({ readinessProbe }))),
@@ -49,7 +49,7 @@ describe('the closing summary', () => {
       .and.include('there is no storage class absent');
   });
 
-  it('names the cause that only events show, with advice that fits it', async () => {
+  it('names a cause that appears only in events, with matching advice', async () => {
     const livenessProbe = { httpGet: { path: '/alive', port: 80 } };
     const objects = [
       deployment('killed', pods(behaving('liveness-kill')), pods(container({ livenessProbe }))),
@@ -69,14 +69,14 @@ describe('the closing summary', () => {
     expect(exited(1, await stage.deploy([unstartable], ...brief))).to.match(/seed failed: .*executable file not found/);
   });
 
-  it('shows the log of a Job that deletes its pod when it gives up', async () => {
+  it('shows the log of a Job that deletes its pod when it fails', async () => {
     const failing = pods({ ...behaving('fail', { logs: 'no database' }), spec: { restartPolicy: 'OnFailure' } });
     expect(exited(1, await stage.deploy([job('seed', failing, { spec: { backoffLimit: 4 } })])))
       .to.include('BackoffLimitExceeded')
       .and.include('| no database');
   });
 
-  it('shows the log of a Job that fails late, without the Secrets that its pod uses', async () => {
+  it("shows the log of a Job that fails late, with the values of its pod's Secrets redacted", async () => {
     await stage.create(secret('outside', { password: 'not-in-the-input' }));
     const failing = pods(behaving('fail', { 'run-ms': 500, logs: 'bad login: not-in-the-input' }));
     const output = exited(
@@ -86,7 +86,7 @@ describe('the closing summary', () => {
     expect(output).to.include('Job/seed failed: BackoffLimitExceeded').and.include('| bad login: [redacted]');
   });
 
-  it("follows krane's variables, and says what it leaves out", async () => {
+  it("obeys krane's environment variables, and says what it omits", async () => {
     const files = [...inputOf([crashing('web', 'first\nlast')]), '--failure-grace', '0s'];
     const limited = exited(
       1,
@@ -98,7 +98,7 @@ describe('the closing summary', () => {
     expect(silent).to.include('No logs, because').and.not.include('| last');
   });
 
-  it('keeps its verdict when it may not read logs or events', async () => {
+  it('reports the same verdict without permission to read logs or events', async () => {
     const forbid = ({ path }) =>
       /\/(log|events)\?/.test(path) ? { status: 403, body: { message: 'not for you' } } : undefined;
     const pod = object('v1', 'Pod', 'server', container(), behaving('crash'));

@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import nacl from 'tweetnacl';
 import { folderWith } from '../support/files.ts';
 import { configMap, labelled, secret } from '../support/objects.ts';
-import { asYaml, eachOnNewStage, exited, type Stage } from '../support/stage.ts';
+import { asYaml, eachOnNewStage, exited, JSON_OUTPUT, reportOf, type Stage } from '../support/stage.ts';
 
 describe('secrets.ejson', () => {
   let stage: Stage;
@@ -53,17 +53,18 @@ describe('secrets.ejson', () => {
       ['one release', ['--release', 'shop']],
       ['two releases', []],
     ] as const) {
-      it(`is shared by two filters of ${sharers as string}, and gets the labels of neither`, async () => {
+      it(`is shared by two filtered deploys of ${sharers as string}, and gets the labels of neither selector`, async () => {
         exited(0, await filtered('web', db, ...flags));
-        expect(exited(0, await filtered('jobs', db, ...flags))).to.include('1 created, 1 unchanged');
+        const { actions } = reportOf(0, await filtered('jobs', db, ...flags, ...JSON_OUTPUT));
+        expect(actions).to.eql({ 'ConfigMap/jobs': 'create', 'Secret/db': 'none' });
         expect((await stage.get(secret('db', {}))).metadata.labels).to.have.keys('name', 'davit.dev/release');
       });
     }
 
-    it("is pruned by the filter's own release, and doesn't hide a filter that matches nothing", async () => {
+    it("is pruned by the filter's own release, and does not count as a match for the filter", async () => {
       exited(0, await filtered('web', db));
       expect(exited(1, await filtered('typo', db))).to.include('No object of the input is left');
-      expect(exited(0, await filtered('web', {}))).to.include('Secret/db pruned');
+      expect(reportOf(0, await filtered('web', {}, ...JSON_OUTPUT)).fates).to.eql({ 'Secret/db': 'pruned' });
     });
   });
 

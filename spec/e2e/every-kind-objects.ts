@@ -21,7 +21,7 @@ import {
 const NAME = 'every-kind';
 const NO_LABELS_MATCH = { matchLabels: { [NAME]: 'never' } };
 
-// Its key was thrown away.
+// The private key was discarded.
 const SIGNING_REQUEST = `-----BEGIN CERTIFICATE REQUEST-----
 MIGQMEQCAQAwETEPMA0GA1UEAwwGc2FtcGxlMCowBQYDK2VwAyEAdqJbOFAJt+K6
 hkoCJfv2tMovKbr6TRdT2L/uvD7KYQ6gADAFBgMrZXADQQAj+fvNGjWF8LbTX0hG
@@ -30,7 +30,7 @@ nRcI
 -----END CERTIFICATE REQUEST-----
 `;
 
-/** Makes the objects of one API version. */
+/** Returns a function that builds objects of one API version. */
 const of =
   (apiVersion) =>
   (kind, ...more) =>
@@ -38,7 +38,7 @@ const of =
 
 const named = (name) => ({ metadata: { name } });
 
-/** `group` is free for a CRD. Not every version of Kubernetes has all of these kinds. */
+/** Returns one object of each kind, with a CRD in `group`. Some versions of Kubernetes lack some of these kinds. */
 export function oneOfEachKind(releaseNamespace: string, group: string) {
   return [
     ...workloads(),
@@ -81,7 +81,7 @@ function configuration() {
   ];
 }
 
-/** Each Event is served in both groups, hence the two names. */
+/** Every Event is served by both API groups, so the two objects need different names. */
 function events(releaseNamespace) {
   const subject = { apiVersion: 'v1', kind: 'ConfigMap', namespace: releaseNamespace, name: NAME };
   return [
@@ -130,7 +130,7 @@ function networking() {
     network('IngressClass', { spec: { controller: 'example.com/nobody' } }),
     network('NetworkPolicy', { spec: { podSelector: NO_LABELS_MATCH } }),
     network('IPAddress', named('127.78.0.1'), { spec: { parentRef: { resource: 'configmaps', name: NAME } } }),
-    // A part of the sandbox's own range, so that no Service can come to depend on it.
+    // This is a subset of the sandbox's own range, so no Service can depend on it.
     network('ServiceCIDR', { spec: { cidrs: ['127.77.255.0/28'] } }),
   ];
 }
@@ -166,7 +166,7 @@ function nodesAndDevices() {
 
 function apiExtensions(group) {
   const admission = of('admissionregistration.k8s.io/v1');
-  // Without rules it is never called.
+  // It has no rules, so it is never called.
   const webhook = {
     name: `${NAME}.example.com`,
     admissionReviewVersions: ['v1'],
@@ -177,7 +177,7 @@ function apiExtensions(group) {
   return [
     widgetCrd(group),
     widget(group, NAME, { size: 1 }),
-    // Without a service, the API server answers for it itself.
+    // It has no service, so the API server handles it locally.
     of('apiregistration.k8s.io/v1')('APIService', named(`v1.api.${group}`), {
       spec: { group: `api.${group}`, version: 'v1', groupPriorityMinimum: 1, versionPriority: 1 },
     }),

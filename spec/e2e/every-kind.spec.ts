@@ -9,14 +9,14 @@ const GUARDED = ['Namespace', 'PersistentVolume', 'PersistentVolumeClaim'];
 const typeOf = ({ apiVersion, kind }) => `${apiVersion} ${kind}`;
 const rootOf = (apiVersion) => (apiVersion === 'v1' ? '/api/v1' : `/apis/${apiVersion}`);
 
-/** The built-in kinds that can be created and deleted, read without davit's help. Other specs leave CRDs behind. */
+/** Lists the built-in kinds that can be created and deleted, without using davit. It omits other specs' CRDs. */
 async function deletableKinds({ sandbox }: Stage) {
   const get = async (path) => {
     const { status, body } = await sandbox.request('GET', path);
     expect(status, path).to.equal(200);
     return body;
   };
-  // The API server labels those that it serves from its start.
+  // The API server labels the APIServices of its built-in groups.
   const builtIn = encodeURIComponent('kube-aggregator.kubernetes.io/automanaged=onstart');
   const services = await get(`/apis/apiregistration.k8s.io/v1/apiservices?labelSelector=${builtIn}`);
   const groups = new Set(services.items.map(({ spec }) => spec.group));
@@ -41,10 +41,10 @@ describe('every kind', () => {
     const scope = namespaced ? `/namespaces/${stage.namespace}` : '';
     return `${rootOf(manifest.apiVersion)}${scope}/${name}/${manifest.metadata.name}`;
   };
-  /** The types of the objects that a GET doesn't answer with this status. */
-  const answeringOtherThan = async (status) => {
-    const answers = await Promise.all(objects.map((manifest) => stage.sandbox.request('GET', pathOf(manifest))));
-    return objects.filter((_, index) => answers[index].status !== status).map(typeOf);
+  /** Returns the types of the objects for which a GET does not return this status. */
+  const typesWithoutStatus = async (status) => {
+    const responses = await Promise.all(objects.map((manifest) => stage.sandbox.request('GET', pathOf(manifest))));
+    return objects.filter((_, index) => responses[index].status !== status).map(typeOf);
   };
 
   // The first use may have to install Kubernetes.
@@ -58,7 +58,7 @@ describe('every kind', () => {
     objects = oneOfEachKind(stage.namespace, stage.group).filter((manifest) => served.includes(typeOf(manifest)));
   });
 
-  // After a failure, the cluster-scoped objects must not stay for the other specs to meet.
+  // Delete the cluster-scoped objects even after a failure, so that they don't affect other specs.
   after(() => Promise.all((objects ?? []).map((manifest) => stage.sandbox.request('DELETE', pathOf(manifest)))));
 
   it('has an object for each kind that the server can create and delete', () => {
@@ -69,15 +69,15 @@ describe('every kind', () => {
   it('is deployed, left alone while unchanged, and pruned', async () => {
     const survivor = configMap('survivor');
     await stage.deployed([survivor, ...objects], '--cluster-wide');
-    expect(await answeringOtherThan(200), 'not deployed').to.eql([]);
+    expect(await typesWithoutStatus(200), 'not deployed').to.eql([]);
 
-    // A task Pod runs on every deploy, and needs the lock in the record for that.
+    // A task Pod runs on every deploy, so the deploy also writes the lock to the record.
     const expected = ['pods/every-kind', 'configmaps/davit.default'];
     const writes = await stage.writesDuring(() => stage.deployed([survivor, ...objects], '--cluster-wide'));
     expect(writes.filter((write) => !expected.some((path) => write.endsWith(path)))).to.eql([]);
 
     await stage.deployed([survivor], '--cluster-wide', '--allow-mass-prune', '--allow-delete', ...GUARDED);
-    expect(await answeringOtherThan(404), 'not pruned').to.eql([]);
+    expect(await typesWithoutStatus(404), 'not pruned').to.eql([]);
     expect(await stage.exists(survivor)).to.equal(true);
     expect(await stage.recordedKinds()).to.eql(['ConfigMap']);
   });

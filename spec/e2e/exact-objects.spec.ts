@@ -1,14 +1,14 @@
 import { expect } from 'chai';
 import { eventually } from '../sandbox/eventually.ts';
 import * as make from '../support/objects.ts';
-import { eachOnNewStage, exited, newStage, type Stage } from '../support/stage.ts';
+import { eachOnNewStage, exited, JSON_OUTPUT, newStage, reportOf, type Stage } from '../support/stage.ts';
 
 const { annotated, claim, configMap, container, deployment, job, pods, secret, service, widget } = make;
 const web = (fields = {}, ...more) => deployment('web', { spec: { replicas: 0 } }, pods(container(fields)), ...more);
 const env = (...pairs) => ({ env: pairs.map((pair) => ({ name: pair[0], value: pair.slice(1) })) });
 const unselected = annotated({ 'davit.dev/skip-endpoint-validation': 'true' });
 
-describe('the objects that a deploy leaves', () => {
+describe('the live objects after a deploy', () => {
   let stage: Stage;
   eachOnNewStage((fresh) => (stage = fresh));
   const settled = (objects) => stage.planned(objects, '--exit-code');
@@ -23,7 +23,7 @@ describe('the objects that a deploy leaves', () => {
     await eventually(() => stage.kubectl(`get widgets.${stage.group}`));
   }
 
-  describe('are those of kubectl apply', () => {
+  describe('match those of kubectl apply', () => {
     const ports = (...names) =>
       service('s', unselected, {
         spec: { clusterIP: 'None', ports: names.map((name, index) => ({ name, port: 80 + index })) },
@@ -47,7 +47,7 @@ describe('the objects that a deploy leaves', () => {
       it(`for ${what}`, async () => {
         const oracle = await newStage();
         for (const version of versions) await stage.deployed([version]);
-        // kubectl's own update loses both entries of a repeated key, so it installs the last version.
+        // kubectl loses both entries of a repeated key in an update, so it applies only the last version.
         await oracle.kubectl('apply -f -', [versions.at(-1)]);
         expect((await stage.get(versions[0])).spec).to.eql((await oracle.get(versions[0])).spec);
         await settled([versions.at(-1)]);
@@ -79,13 +79,13 @@ describe('the objects that a deploy leaves', () => {
       }
     });
 
-    it('but a mistyped field is still named, beside a repeated env name', async () =>
+    it('except that a mistyped field is still reported next to a repeated env name', async () =>
       expect(await stage.refused([web({ ...env('A1', 'A2'), imagee: 'a' })]))
         .to.match(/imagee/)
         .and.not.include('duplicate'));
   });
 
-  it("lose a field that leaves the template after a hot fix, and keep a person's own key", async () => {
+  it('lose a hot-fixed field that is removed from the template, and keep a key that a person added', async () => {
     await stage.deployed([secret('s', { a: 'first-value', b: 'second-value' })]);
     await stage.kubectl(`patch secret s -p {"stringData":{"b":"hot-value","c":"only-copy"}}`);
     await stage.deployed([secret('s', { a: 'first-value' })]);
@@ -93,7 +93,7 @@ describe('the objects that a deploy leaves', () => {
     expect(await statusOf(0)).to.include('added by kubectl-patch: data.c');
   });
 
-  it("lose what a person added to a pod template, and keep a controller's part and the restart stamp", async () => {
+  it("lose what a person added to a pod template, and keep a controller's additions and restartedAt", async () => {
     await stage.deployed([web(env('A1'))]);
     const [own] = (await podSpec()).containers;
     await stage.patch(
@@ -121,7 +121,7 @@ describe('the objects that a deploy leaves', () => {
     await statusOf(0);
   });
 
-  it("get the template's order back", async () => {
+  it("have a reordered list restored to the template's order", async () => {
     await stage.deployed([web(env('A1', 'B$(A)'))]);
     const [own] = (await podSpec()).containers;
     await stage.patch(web(), pods(container({ ...own, env: own.env.toReversed() })));
@@ -130,7 +130,7 @@ describe('the objects that a deploy leaves', () => {
     expect((await podSpec()).containers[0].env).to.eql(own.env);
   });
 
-  it("keep a controller's key in a selector through every change, but not a person's", async () => {
+  it('keep a selector key that a controller added, but not one that a person added', async () => {
     const selecting = (selector) => service('s', unselected, { spec: { selector } });
     await stage.deployed([selecting({ track: 'a' })]);
     await stage.patch(selecting({}), { spec: { selector: { hash: '1' } } });
@@ -171,7 +171,7 @@ describe('the objects that a deploy leaves', () => {
     });
   }
 
-  it('lose a hand edit that the server refuses beside the template, and no other', async () => {
+  it('lose a manual edit only if the server rejects it in combination with the template', async () => {
     const input = [make.budget('b'), service('s', unselected, { spec: { ports: [{ name: 'http', port: 80 }] } })];
     await stage.deployed(input);
     await stage.kubectl(
@@ -203,7 +203,7 @@ describe('the objects that a deploy leaves', () => {
     expect((await stage.get(account)).imagePullSecrets.map(({ name }) => name)).to.have.members(['own-3', 'injected']);
   });
 
-  it('refuse a malformed list of ignored fields, and one that covers the ownership marks', async () => {
+  it('are not written if ignore-fields is malformed or covers the ownership marks', async () => {
     for (const paths of ['spec..a', 'metadata.labels']) {
       expect(await stage.refused([configMap('a', annotated({ 'davit.dev/ignore-fields': paths }))])).to.include(
         'a comma-separated list of paths',
@@ -211,7 +211,7 @@ describe('the objects that a deploy leaves', () => {
     }
   });
 
-  it('come with a refusal that names the field, its live value and its writer, and never deletes a volume', async () => {
+  it('are not written if an immutable field changes, and the error names its value and manager but does not suggest deleting a PVC', async () => {
     await stage.deployed([claim('data', { spec: { volumeMode: 'Block' } })]);
     const output = await stage.refused([claim('data')]);
     expect(output).to.include(`spec.volumeMode can't be changed on a live object. It is "Block", set by davit`);
@@ -220,7 +220,7 @@ describe('the objects that a deploy leaves', () => {
   });
 
   describe('include a Job that', () => {
-    it('stays the same when only its labels change', async () => {
+    it('is not recreated when only its labels change', async () => {
       await stage.deployed([job('seed', make.labelled({ v: '1' }))]);
       const uid = await stage.uid(job('seed'));
       await stage.deployed([job('seed', make.labelled({ v: '3' }))]);
@@ -231,7 +231,7 @@ describe('the objects that a deploy leaves', () => {
         .and.nested.include({ 'labels.v': '2' });
     });
 
-    it('runs once for each spec although its TTL removes it, and again after a failure', async () => {
+    it('runs once per spec even after its TTL deletes it, and runs again after a failure', async () => {
       const seed = (image, ...more) =>
         job('seed', { spec: { ttlSecondsAfterFinished: 1 } }, pods(container({ image })), ...more);
       const expired = () => eventually(async () => expect(await stage.exists(job('seed'))).to.equal(false));
@@ -239,9 +239,9 @@ describe('the objects that a deploy leaves', () => {
       await expired();
       expect(await stage.writesDuring(() => stage.deployed([seed('seed:1')]))).to.eql([]);
       for (let run = 0; run < 2; run++) {
-        expect(exited(1, await stage.deploy([seed('seed:2', pods(make.behaving('fail')))]))).to.include(
-          'Job/seed created',
-        );
+        expect(
+          reportOf(1, await stage.deploy([seed('seed:2', pods(make.behaving('fail')))], ...JSON_OUTPUT)).actions,
+        ).to.eql({ 'Job/seed': 'create' });
         await expired();
       }
     });

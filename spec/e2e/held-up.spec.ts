@@ -12,13 +12,13 @@ import {
   taskPod,
   workload,
 } from '../support/objects.ts';
-import { eachOnNewStage, exited, type Stage } from '../support/stage.ts';
+import { eachOnNewStage, exited, JSON_OUTPUT, reportOf, type Stage } from '../support/stage.ts';
 
-describe('what an earlier deploy has left behind', () => {
+describe('an object left by an earlier deploy', () => {
   let stage: Stage;
   eachOnNewStage((fresh) => (stage = fresh));
-  const impatient = ['--failure-grace', '0s'];
-  const hurried = ['--global-timeout', '20s'];
+  const noGrace = ['--failure-grace', '0s'];
+  const shortTimeout = ['--global-timeout', '20s'];
   const unverified = annotated({ 'davit.dev/verify': 'false' });
   const db = (...more) => workload('StatefulSet', 'db', { spec: { replicas: 2 } }, ...more);
   const fixed = pods(container({ image: 'app:2' }));
@@ -28,11 +28,11 @@ describe('what an earlier deploy has left behind', () => {
       await stage.deployed([db()]);
       await stage.deployed([db(pods(behaving(behaviour)))], '--no-verify-result');
       await eventually(async () => expect((await stage.get(db())).status.updatedReplicas).to.equal(1));
-      expect(await stage.deployed([db(fixed)], ...hurried)).to.include('Deleting Pod/db-1');
+      expect(await stage.deployed([db(fixed)], ...shortTimeout)).to.include('Deleting Pod/db-1');
     });
   }
 
-  it('stays if it is a running pod of the revision that had rolled out, or is held back by a partition', async () => {
+  it('is not deleted if it is a running pod of the last complete revision, or is below the partition', async () => {
     await stage.deployed([db()]);
     const first = object('v1', 'Pod', 'db-0');
     const uid = await stage.uid(first);
@@ -55,38 +55,44 @@ describe('what an earlier deploy has left behind', () => {
       { name: 'proxy', image: 'proxy:1', restartPolicy: 'Always' },
     ];
     const migration = (...more) => taskPod('migrate', { spec: { initContainers } }, ...more);
-    exited(1, await stage.deploy([migration(behaving('pull-error'))], ...impatient));
-    expect(await stage.deployed([migration()], ...hurried, ...impatient)).not.to.include('proxy exited');
+    exited(1, await stage.deploy([migration(behaving('pull-error'))], ...noGrace));
+    expect(await stage.deployed([migration()], ...shortTimeout, ...noGrace)).not.to.include('proxy exited');
   });
 
-  it('holds nothing up if it is a running task that is not verified', async () => {
+  it('does not delay the deploy if it is a running task that is not verified', async () => {
     const backfill = (...more) => job('backfill', unverified, pods(behaving('run')), ...more);
     const isRunning = () => eventually(async () => expect((await stage.get(backfill())).status.ready).to.equal(1));
     await stage.deployed([configMap('a'), backfill()]);
     await isRunning();
-    expect(await stage.deployed([configMap('a'), backfill(fixed)], ...hurried)).to.include('Job/backfill recreated');
+    expect(await stage.deployActions([configMap('a'), backfill(fixed)], ...shortTimeout)).to.include({
+      'Job/backfill': 'recreate',
+    });
     await isRunning();
-    expect(await stage.deployed([configMap('a'), taskPod('migrate')], ...hurried)).to.include('it is still running');
+    expect(await stage.deployed([configMap('a'), taskPod('migrate')], ...shortTimeout)).to.include(
+      'it is still running',
+    );
 
     const pod = (await stage.list('v1', 'Pod')).find(({ metadata }) => metadata.name.startsWith('backfill'));
     await stage.patch(object('v1', 'Pod', pod.metadata.name), behaving('complete'));
     await stage.kubectl('wait --for condition=Complete job/backfill');
-    expect(await stage.deployed([configMap('a'), taskPod('migrate')])).to.include('Job/backfill pruned');
+    expect(await stage.deployFates([configMap('a'), taskPod('migrate')])).to.eql({ 'Job/backfill': 'pruned' });
   });
 
-  it('sets off no rollback if it is an unchanged workload that was failing, but hides no failure of the run', async () => {
+  it('triggers no rollback if it is an unchanged workload that was already failing, while a new failure still does', async () => {
     const sick = deployment('sick', pods(behaving('crash')));
-    const flags = [...impatient, '--rollback-on-failure'];
+    const flags = [...noGrace, '--rollback-on-failure'];
     const image = async () => (await stage.get(deployment('web'))).spec.template.spec.containers[0].image;
     await stage.deployed([deployment('web')]);
-    exited(1, await stage.deploy([sick, deployment('web')], ...impatient));
+    exited(1, await stage.deploy([sick, deployment('web')], ...noGrace));
     expect(exited(1, await stage.deploy([sick, deployment('web', fixed)], ...flags))).to.include(
       'Nothing is rolled back',
     );
     expect(await image()).to.equal('app:2');
 
     const slowToFail = deployment('web', pods(behaving('crash', { 'start-ms': 1000 })));
-    expect(exited(1, await stage.deploy([sick, slowToFail], ...flags))).to.include('Rolled back: 1 restored');
+    expect(reportOf(1, await stage.deploy([sick, slowToFail], ...flags, ...JSON_OUTPUT)).rollback).to.eql({
+      'Deployment/web': 'restored',
+    });
     expect(await image()).to.equal('app:2');
   });
 });

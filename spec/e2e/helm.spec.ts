@@ -44,13 +44,15 @@ describe('moving an operator', () => {
     };
   }
 
-  /** The operator as davit's templates have it. */
+  /** The operator's objects as they appear in davit's templates. */
   function templates(image?: string) {
     const { space, crd, account, settings, controller } = operator(image);
     return [mergeDeep(space, kept), mergeDeep(crd, kept), account, mergeDeep(settings, ignored), controller];
   }
 
-  /** Charts have CRDs either among their templates, where Helm deletes them, or in `crds/`, where it never marks them. */
+  /**
+   * A chart has its CRDs either in its templates, where Helm deletes them, or in `crds/`, where Helm never labels them.
+   */
   function chart(crdFolder: 'templates' | 'crds', image?: string) {
     const { crd, ...rest } = operator(image);
     const files = Object.entries(rest).map(([name, body]) => [`templates/${name}.yaml`, JSON.stringify(body)]);
@@ -67,7 +69,7 @@ describe('moving an operator', () => {
     return result.stdout;
   }
 
-  /** Custom resources that belong to neither tool. They go if their CRD or their Namespace does. */
+  /** Custom resources that neither tool manages. Deleting their CRD or their Namespace would delete them. */
   const production = () => [widget(stage.group, 'orders'), widget(stage.group, 'billing', {}, atHome())];
   const createProduction = () => Promise.all(production().map((item) => eventually(() => stage.create(item))));
 
@@ -87,7 +89,10 @@ describe('moving an operator', () => {
       ]),
     );
 
-  /** All that a move must leave alone. The pod template is in it because a restart takes a moment to show. */
+  /**
+   * Returns everything that a move must not change. It includes the pod template, because pods restart only after a
+   * delay.
+   */
   async function state() {
     return {
       uids: await uids(),
@@ -115,7 +120,8 @@ describe('moving an operator', () => {
     expect(await stage.get(crd)).to.eql(helmsCrd);
     await stage.deployed(templates(), '--cluster-wide', '--adopt');
 
-    // `helm uninstall` would delete the objects, whoever has them now. Without its Secrets, Helm forgets the release.
+    // `helm uninstall` would delete the objects, whoever manages them now. Deleting Helm's Secrets makes it forget the
+    // release.
     await stage.kubectl('delete secret --selector owner=helm,name=operator');
     expect(await helm('list', '--short')).to.equal('');
     expect(await state()).to.eql(before);
@@ -145,7 +151,7 @@ describe('moving an operator', () => {
         expect(JSON.stringify((await stage.get(item)).metadata)).not.to.match(/davit.dev\/(release|member)/);
       }
 
-      // Helm applies on the server without force, so this fails if davit still owns the image.
+      // Helm uses server-side apply without force, so this fails if davit still owns the image field.
       await helm('upgrade', 'operator', chart(crdFolder, 'operator:2'));
       await runsImage('operator:2');
       expect(await uids()).to.eql(before.uids);

@@ -19,7 +19,7 @@ describe('davit init', () => {
       .and.include('PodDisruptionBudget');
   });
 
-  it('writes nothing into a folder that has anything in it, or over a file', async () => {
+  it('refuses a folder that is not empty, and a path that is a file', async () => {
     const folder = folderWith({ 'notes.txt': 'mine' });
     expect(exited(1, await davit(['init', folder]))).to.include('never overwrites');
     expect(exited(1, await davit(['init', join(folder, 'notes.txt')]))).to.include('not a directory');

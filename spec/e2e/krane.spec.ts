@@ -18,7 +18,7 @@ import {
 } from '../support/objects.ts';
 import { asYaml, eachOnNewStage, exited, inputOf, type Stage } from '../support/stage.ts';
 
-describe("in krane's place", () => {
+describe('as a replacement for krane', () => {
   let stage: Stage;
   eachOnNewStage((fresh) => (stage = fresh));
 
@@ -48,7 +48,7 @@ describe("in krane's place", () => {
     expect(await stage.deployed(applied)).to.include('5 unchanged, 1 pruned');
   });
 
-  it('follows LEVEL and DEBUG, and --verbose-log-prefix', async () => {
+  it('obeys LEVEL, DEBUG and --verbose-log-prefix', async () => {
     const input = [...inputOf([configMap('a')]), '--verbose-log-prefix'];
     expect(exited(0, await stage.davit('deploy', input, { LEVEL: 'Warn' }))).to.equal('');
     const lines = exited(0, await stage.davit('deploy', input, { LEVEL: 'fatal', DEBUG: '' }))
@@ -102,7 +102,7 @@ describe("in krane's place", () => {
     }
   });
 
-  it('prints metrics in development, under any prefix, and only warns of a bad address', async () => {
+  it('prints metrics in development, accepts any prefix, and only warns about a bad address', async () => {
     await stage.create(deployment('web'));
     const restart = (env) => stage.davit('restart', ['--deployments', 'web'], env);
     expect(exited(0, await restart({ STATSD_ENV: 'development', STATSD_PREFIX: 'davit' }))).to.match(

@@ -27,7 +27,7 @@ describe("a Secret's value", () => {
   const echo = `before ${forms.join(' ')} after`;
   const planted = secret('db', { password: value });
 
-  /** Runs a command in its most talkative ways, and gives what it printed. */
+  /** Runs a command with debug output in each format, checks that the value is absent, and returns the output. */
   async function outputOf(code, command, objects) {
     let all = '';
     for (const format of ['json', 'markdown']) {
@@ -50,12 +50,12 @@ describe("a Secret's value", () => {
     'a list': refusing(({ path }) => path.includes('/secrets?'), 403),
   };
   for (const [what, intercept] of Object.entries(refusals)) {
-    it(`is taken out of the refusal of ${what}, and the rest stays`, async () => {
+    it(`is redacted from the server's rejection of ${what}, and the rest of the message is kept`, async () => {
       expect(await stage.through(intercept, () => outputOf(1, 'deploy', []))).to.match(/before \[redacted\].* after/);
     });
   }
 
-  it('is taken out of streamed logs and last log lines', async () => {
+  it('is redacted from streamed logs and from the log lines in the summary', async () => {
     const objects = [
       taskPod('migrate', behaving('complete', { logs: echo })),
       deployment('web', pods(behaving('crash', { logs: echo }))),
@@ -67,7 +67,7 @@ describe("a Secret's value", () => {
     overwrites: secret('db', { password: 'another' }),
     prunes: secret('db2', {}),
   })) {
-    it(`is taken out of logs by the run that ${fate} it`, async () => {
+    it(`is redacted from logs by the run that ${fate} it`, async () => {
       await stage.deployed([planted, configMap('a')]);
       const objects = [successor, configMap('a'), taskPod('migrate', behaving('complete', { logs: echo }))];
       expect(await stage.deployed(objects))
@@ -76,7 +76,7 @@ describe("a Secret's value", () => {
     });
   }
 
-  it('is taken out of a status, and of an event about a pod that uses it from outside the input', async () => {
+  it('is redacted from davit status, and from an event about a pod that uses a Secret outside the input', async () => {
     const pod = object(
       'v1',
       'Pod',
@@ -101,7 +101,7 @@ describe("a Secret's value", () => {
       .and.not.include('nted');
   });
 
-  it("is taken out of diffs, and of the server's type errors", async () => {
+  it("is redacted from diffs and from the server's type errors", async () => {
     await stage.deployed([secret('db', { password: 'earlier' }), configMap('copy')]);
     expect(await outputOf(0, 'plan', [configMap('copy', { data: { key: echo } })])).to.include('before [redacted]');
     await outputOf(1, 'plan', [object('v1', 'ConfigMap', 'copy', { immutable: value })]);

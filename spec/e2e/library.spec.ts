@@ -9,7 +9,7 @@ describe('the built library', () => {
   let stage: Stage;
   eachOnNewStage((fresh) => (stage = fresh));
 
-  it('renders, deploys and prunes in silence, and lets the process end', async () => {
+  it('renders, deploys and prunes without printing, and lets the process exit', async () => {
     const folder = folderWith({
       'maps.yaml.hbs':
         '{{#each names}}\n---\napiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{this}}\n{{/each}}\n',
@@ -57,7 +57,7 @@ describe('the built library', () => {
   });
 });
 
-describe('the library, called without a compiler', () => {
+describe('the library, called without type checking', () => {
   let stage: Stage;
   eachOnNewStage((fresh) => (stage = fresh));
   beforeEach(() => stage.deployed([configMap('a'), configMap('old')]));
@@ -80,7 +80,7 @@ describe('the library, called without a compiler', () => {
     });
   }
 
-  it('can be stopped while it waits for an answer', async () => {
+  it('can be aborted while it waits for confirmation', async () => {
     const stop = new AbortController();
     const confirm = () => new Promise(() => stop.abort(new Error('enough')));
     expect(await deploy(options({ confirm, signal: stop.signal })).catch(String)).to.equal('Error: enough');

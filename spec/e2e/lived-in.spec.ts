@@ -4,13 +4,13 @@ import { annotated, budget, configMap, labelled, method, widget, widgetCrd } fro
 import { enforcePolicy } from '../support/policies.ts';
 import { eachOnNewStage, exited, type Stage } from '../support/stage.ts';
 
-describe('beside policies and other tools', () => {
+describe('in a cluster with admission policies and other tools', () => {
   let stage: Stage;
   eachOnNewStage((fresh) => (stage = fresh));
   const base = configMap('base', labelled({ team: 'shop' }));
   const configMaps = () => `/api/v1/namespaces/${stage.namespace}/configmaps`;
 
-  it('a plan fails if a policy would refuse the record, and --record-labels satisfies it', async () => {
+  it('a plan fails if a policy would reject the record, and --record-labels satisfies the policy', async () => {
     await enforcePolicy(stage, {
       operations: ['CREATE', 'UPDATE'],
       expression: "has(object.metadata.labels) && 'team' in object.metadata.labels",
@@ -26,10 +26,10 @@ describe('beside policies and other tools', () => {
     await stage.deployed([base], '--record-labels', 'team=shop');
     await stage.deployed([base], '--record-labels', 'cost=1,tier=2', 'team=other');
     expect((await stage.record()).metadata.labels).to.eql({ team: 'other', cost: '1', tier: '2' });
-    expect(await stage.deployed([base, budget('a')])).to.include('1 created');
+    expect(await stage.deployActions([base, budget('a')])).to.include({ 'PodDisruptionBudget/a': 'create' });
   });
 
-  it('a plan fails if a policy would refuse a deletion', async () => {
+  it('a plan fails if a policy would reject a deletion', async () => {
     await stage.deployed([base, configMap('old')]);
     await enforcePolicy(stage, {
       operations: ['DELETE'],
@@ -40,7 +40,7 @@ describe('beside policies and other tools', () => {
     expect(exited(1, await stage.plan([base]))).to.match(/ConfigMap\/old can't be deleted: .*legal hold/);
   });
 
-  it('a protected namespace is written to only if the list leaves it out', async () => {
+  it('a protected namespace is written to only if --protected-namespaces omits it', async () => {
     const there = configMap(stage.namespace, { metadata: { namespace: 'kube-public' } });
     for (const flags of [[], ['--no-prune']]) {
       expect(await stage.refused([base, there], '--cluster-wide', ...flags)).to.include(
@@ -48,7 +48,10 @@ describe('beside policies and other tools', () => {
       );
     }
     await stage.deployed([base, there], '--cluster-wide', '--protected-namespaces', 'kube-system');
-    expect(await stage.deployed([base, there], '--cluster-wide')).to.include('2 unchanged');
+    expect(await stage.deployActions([base, there], '--cluster-wide')).to.eql({
+      'ConfigMap/base': 'none',
+      [`ConfigMap/${stage.namespace}`]: 'none',
+    });
   });
 
   describe('a custom resource without a status subresource', () => {
@@ -63,7 +66,7 @@ describe('beside policies and other tools', () => {
       await eventually(() => stage.kubectl(`get widgets.${stage.group}`));
     });
 
-    it("stays davit's while Argo CD writes only its status, and not once Argo CD writes more", async () => {
+    it('still belongs to davit if Argo CD writes only its status, but not if Argo CD writes its spec', async () => {
       await stage.deployed([base, app(1)]);
       await patchAs('argocd-application-controller', { status, operation: { sync: {} } });
       await stage.deployed([base, app(2)]);
@@ -73,7 +76,7 @@ describe('beside policies and other tools', () => {
       expect(await stage.refused([base, app(4)])).to.include('managed by Argo CD');
     });
 
-    it('keeps its status when it is adopted from the manager that wrote both', async () => {
+    it('keeps its status when it is adopted from a manager that wrote both spec and status', async () => {
       await stage.create(app(1));
       await patchAs('argocd-controller', { spec: { revision: 2, extra: true }, status });
       await stage.deployed([app(3)], '--adopt');

@@ -29,13 +29,13 @@ describe("a task's log", () => {
   const deployThrough = (intercept: Intercept, pod = task(LINES), ...flags): Promise<string> =>
     stage.through(intercept, async () => exited(0, await stage.deploy(input(pod), ...flags)));
 
-  /** Gives the requests for the log these faults in turn, and `then` after those. */
+  /** Applies `faults` to successive log requests, and `then` to all later ones. */
   const inTurn =
     (faults: Fault[], then?: Fault): Intercept =>
     ({ path }) =>
       path.includes('/log?') ? (faults.shift() ?? then) : undefined;
 
-  /** Passes the log on up to the end of `marker`. */
+  /** Forwards the log up to the end of `marker`, and then ends the response. */
   const endingAfter = (marker: string, how: 'cleanly' | 'with a reset'): Fault => ({
     async *reshape(body) {
       const log = await textOf(body);
@@ -63,7 +63,7 @@ describe("a task's log", () => {
     expect(linesIn(await deploying)).to.eql(['one', 'two']);
   });
 
-  it("says from where it is missing if it can't be resumed, and never shows half a line", async () => {
+  it("is reported as incomplete after its last whole line if it can't be resumed", async () => {
     const output = await deployThrough(inTurn([endingAfter('correct-horse', 'cleanly')], { status: 500 }));
     expect(linesIn(output)).to.eql(SHOWN.slice(0, 4));
     expect(output).to.include('the log of app is incomplete, and anything after line 4 is missing');
@@ -85,7 +85,7 @@ describe("a task's log", () => {
     expect(output).to.include('the log was still arriving when davit stopped waiting');
   });
 
-  it('does not hold the run for a sidecar that never ends', async () => {
+  it('does not delay the run for a sidecar that never ends', async () => {
     const sidecar = { spec: { initContainers: [{ name: 'proxy', image: 'proxy:1', restartPolicy: 'Always' }] } };
     const intercept: Intercept = ({ path }) => (path.includes('container=proxy') ? { reshape: endless } : undefined);
     const output = await deployThrough(intercept, task(LINES, sidecar));
@@ -93,7 +93,7 @@ describe("a task's log", () => {
     expect(output).to.include('the log of proxy is incomplete');
   });
 
-  it('has a huge line cut, with a count and without any part of a secret', async () => {
+  it('has a huge line truncated, with the number of omitted characters and no part of a secret', async () => {
     const huge: Reshape = async function* (body) {
       for (let count = 0; count < 10; count++) yield PASSWORD.repeat(50_000);
       yield '\n';
@@ -104,7 +104,7 @@ describe("a task's log", () => {
     expect(rest).to.eql(SHOWN);
   });
 
-  it('arrives whole for a reader that pauses, while the lock is renewed', async () => {
+  it('is printed in full to a reader that pauses, and the lock is still renewed', async () => {
     const COUNT = 5000;
     const long: Reshape = async function* (body) {
       for (let count = 0; count < COUNT; count++) yield `${'x'.repeat(1000)}\n`;

@@ -45,7 +45,7 @@ describe('deploy methods', () => {
   });
 
   describe('replace', () => {
-    it("drops others' fields, but keeps finalizers and owners", async () => {
+    it("removes other managers' fields, but keeps finalizers and owner references", async () => {
       const owner = await stage.create(configMap('owner'));
       const attached = {
         finalizers: ['example.com/hold'],
@@ -77,7 +77,7 @@ describe('deploy methods', () => {
       expect((await stage.get(added)).binaryData).to.eql({ only: 'YQ==' });
     });
 
-    it('hands its fields to a later apply', async () => {
+    it('lets a later apply remove the fields that it wrote', async () => {
       await stage.deployed([configMap('a', method('replace'))]);
       await stage.deployed([configMap('a', method('replace'), { data: { extra: 'put' } })]);
       await stage.deployed([configMap('a')]);
@@ -96,14 +96,14 @@ describe('deploy methods', () => {
       expect(await stage.uid(configMap('a'))).not.to.equal(uid);
     });
 
-    it('keeps the old object if the server would refuse the new one', async () => {
+    it('keeps the old object if the server would reject the new one', async () => {
       await stage.deployed([deployment('web', force)]);
       expect(await stage.refused([deployment('web', force, { spec: { replicas: -1 } })])).to.include('spec.replicas');
       const mistyped = pods(container({ imagee: 'app:2' }));
       expect(await stage.refused([deployment('web', force, mistyped)])).to.include('is no field of this kind');
     });
 
-    it('lets the successor have the node port and the quota of the old one', async () => {
+    it('lets the new object reuse the node port and the quota of the old one', async () => {
       const quota = object('v1', 'ResourceQuota', 'one', { spec: { hard: { services: '1' } } });
       const web = (port) =>
         service('web', force, { spec: { type: 'NodePort', selector: null, ports: [{ port, nodePort: 30071 }] } });
@@ -112,7 +112,7 @@ describe('deploy methods', () => {
       expect((await stage.get(web(81))).spec.ports[0]).to.include({ port: 81, nodePort: 30071 });
     });
 
-    it('keeps the old object if the new one asks for more than a quota has', async () => {
+    it('keeps the old object if the new one would exceed a quota', async () => {
       const quota = object('v1', 'ResourceQuota', 'cpu', { spec: { hard: { cpu: '2' } } });
       const server = (cpu) => object('v1', 'Pod', 'server', force, container({ resources: { requests: { cpu } } }));
       await stage.deployed([quota, server(1)]);
@@ -130,7 +130,7 @@ describe('deploy methods', () => {
       expect(output).to.include('all its instances would go with it').and.include('everything in it would go with it');
     });
 
-    it('needs consent for a guarded object, and never deletes a kept one', async () => {
+    it('needs --allow-delete for a PVC, and never deletes a kept object', async () => {
       const kept = annotated({ 'davit.dev/keep': 'true' });
       const bigger = claim('data', force, { spec: { resources: { requests: { storage: '2Gi' } } } });
       await stage.deployed([claim('data', force), configMap('kept', force, kept)]);
@@ -148,7 +148,7 @@ describe('deploy methods', () => {
       expect(await stage.refused([configMap('a', method('create'), changed)])).to.include('it exists already');
     });
 
-    it('gives generateName a new name in each deploy, and prunes the last one', async () => {
+    it('generates a new name from generateName in each deploy, and prunes the previous object', async () => {
       const objects = [{ ...configMap(''), metadata: { generateName: 'run-' } }];
       const names = async () =>
         (await stage.list('v1', 'ConfigMap'))
@@ -165,7 +165,7 @@ describe('deploy methods', () => {
     });
   });
 
-  it('waits for a terminating object to go, and then creates it', async () => {
+  it('waits until a terminating object is deleted, and then creates it', async () => {
     await stage.deployed([configMap('a')]);
     await stage.patch(configMap('a'), { metadata: { finalizers: ['example.com/hold'] } });
     await stage.delete(configMap('a'));

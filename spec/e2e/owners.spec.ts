@@ -6,7 +6,7 @@ import { eachOnNewStage, exited, type Stage } from '../support/stage.ts';
 const { annotated, behaving, claim, configMap, method, object, secret, service, taskPod, widget } = make;
 const RBAC = 'rbac.authorization.k8s.io';
 
-describe('a prune among owners and users', () => {
+describe('pruning an object that owns others or is in use', () => {
   let stage: Stage;
   eachOnNewStage((fresh) => (stage = fresh));
   const base = configMap('base');
@@ -21,7 +21,7 @@ describe('a prune among owners and users', () => {
     await eventually(() => stage.kubectl(`get widgets.${stage.group}`));
   }
 
-  it('retains a custom resource that owns claims through a pod, until consent names it', async () => {
+  it('retains a custom resource that owns a PVC through a pod, until --allow-delete names it', async () => {
     await installWidgets();
     const [database, pod] = [widget(stage.group, 'db'), object('v1', 'Pod', 'db-0', make.container())];
     await stage.deployed([base, database]);
@@ -37,7 +37,7 @@ describe('a prune among owners and users', () => {
     );
   });
 
-  it('retains an object that comes to own a kept one while the deploy is under way', async () => {
+  it('retains an object that becomes the owner of a kept object during the deploy', async () => {
     const [owner, migration] = [
       service('owner', annotated({ 'davit.dev/verify': 'false' })),
       taskPod('migrate', behaving('run')),
@@ -52,7 +52,7 @@ describe('a prune among owners and users', () => {
     );
   });
 
-  it('refuses to replace both owners of a claim in one run', async () => {
+  it('refuses to replace both owners of a PVC in one run', async () => {
     const owners = (value) => ['a', 'b'].map((name) => configMap(name, method('replace-force'), { data: { value } }));
     await stage.deployed(owners('1'));
     const references = await Promise.all(owners('1').map(ownedBy));
@@ -70,7 +70,7 @@ describe('a prune among owners and users', () => {
     expect(output).to.include('ServiceAccount/precious').and.include(`ConfigMap/${stage.namespace} in kube-public`);
   });
 
-  it('retains a built-in owner of a Secret that a staying workload mounts', async () => {
+  it('retains a built-in object that owns a Secret that a remaining workload mounts', async () => {
     const owner = configMap('owner');
     const web = make.deployment(
       'web',
@@ -81,7 +81,7 @@ describe('a prune among owners and users', () => {
     expect(await stage.deployed([base, web], '--no-verify-result')).to.include('would also delete Secret/cert');
   });
 
-  it("keeps a kept workload's network policy, and the bindings of its user and group, in a teardown", async () => {
+  it("keeps a kept workload's NetworkPolicy, and the RoleBindings of its ServiceAccount's user and group, in a teardown", async () => {
     const account = `system:serviceaccount:${stage.namespace}:default`;
     const bound = (name, kind, subject) => ({
       ...make.binding(name, 'ClusterRole', 'view'),
@@ -100,7 +100,7 @@ describe('a prune among owners and users', () => {
     ]);
   });
 
-  it("refuses to replace the deployer's own binding by force", async () => {
+  it("refuses to replace-force the deployer's own RoleBinding", async () => {
     const own = (role) => ({
       ...make.binding('deployer', 'ClusterRole', role),
       metadata: { name: 'deployer', ...method('replace-force').metadata },
@@ -116,7 +116,7 @@ describe('a prune among owners and users', () => {
     expect(await stage.refused([object('v1', 'ServiceAccount', 'app')])).to.include('shares no object');
   });
 
-  it('retains a cluster-scoped owner of a claim in another namespace', async () => {
+  it('retains a cluster-scoped owner of a PVC in another namespace', async () => {
     const owner = make.clusterRole(stage.namespace);
     await stage.deployed([base, owner], '--cluster-wide');
     await stage.create(claim('data', await ownedBy(owner)));
@@ -126,26 +126,26 @@ describe('a prune among owners and users', () => {
     expect(await stage.exists(owner)).to.equal(true);
   });
 
-  it('prunes a Deployment whose ReplicaSets still have the keep mark that it once had', async () => {
+  it('prunes a Deployment whose keep mark was removed, although its ReplicaSets still have the mark', async () => {
     await stage.deployed([base, make.deployment('web', kept)]);
     await stage.deployed([base, make.deployment('web')]);
     expect((await stage.list('apps/v1', 'ReplicaSet'))[0].metadata.annotations).to.have.property('davit.dev/keep');
-    expect(await stage.deployed([base, secret('login', {})])).to.include('Deployment/web pruned');
+    expect(await stage.deployFates([base, secret('login', {})])).to.eql({ 'Deployment/web': 'pruned' });
   });
 
-  it('refuses to replace-force an owner of a claim without consent', async () => {
+  it('refuses to replace-force an owner of a PVC without --allow-delete', async () => {
     const version = (key) => configMap('owner', method('replace-force'), { data: { key } });
     await stage.deployed([version('1')]);
     await stage.create(claim('data', await ownedBy(version('1'))));
     expect(await stage.refused([version('2')])).to.include(
       "it can't be replaced: deleting it would also delete PersistentVolumeClaim/data",
     );
-    expect(await stage.deployed([version('2')], '--allow-delete', 'ConfigMap/owner')).to.include(
-      'ConfigMap/owner recreated',
-    );
+    expect(await stage.deployActions([version('2')], '--allow-delete', 'ConfigMap/owner')).to.eql({
+      'ConfigMap/owner': 'recreate',
+    });
   });
 
-  it('retains a custom resource, and names the right, where it may not list claims, and prunes built-in kinds', async () => {
+  it('without permission to list PVCs, retains a custom resource, names the permission, and prunes built-in kinds', async () => {
     await installWidgets();
     await stage.deployed([base, secret('old', {}), widget(stage.group, 'db')], '--allow-mass-prune');
     const message = 'cannot list resource "persistentvolumeclaims"';
@@ -157,7 +157,7 @@ describe('a prune among owners and users', () => {
     expect(await stage.exists(widget(stage.group, 'db'))).to.equal(true);
   });
 
-  it('retains what an Ingress, a binding and a custom resource refer to, also once those are no members', async () => {
+  it('retains objects that an Ingress, a RoleBinding or a custom resource refers to, even after those leave the release', async () => {
     await installWidgets();
     const backend = { service: { name: 'web', port: { number: 80 } } };
     const users = [
@@ -177,13 +177,15 @@ describe('a prune among owners and users', () => {
     expect(await stage.deployed([base, ...users]))
       .to.include('Secret/tls retained: Ingress/web still uses it')
       .and.include('4 retained');
-    expect(await stage.deployed([base])).to.include('3 let go, 4 retained');
-    expect(await stage.deployed([base])).to.include('4 retained');
+    const all = (objects, fate) =>
+      Object.fromEntries(objects.map(({ kind, metadata }) => [`${kind}/${metadata.name}`, fate]));
+    expect(await stage.deployFates([base])).to.eql({ ...all(users, 'let-go'), ...all(used, 'retained') });
+    expect(await stage.deployFates([base])).to.eql(all(used, 'retained'));
     for (const user of users) await stage.delete(user);
-    expect(await stage.deployed([base])).to.include('4 pruned');
+    expect(await stage.deployFates([base])).to.eql(all(used, 'pruned'));
   });
 
-  it("retains a class that another release's workload uses", async () => {
+  it("retains a PriorityClass that another release's workload uses", async () => {
     const priority = object('scheduling.k8s.io/v1', 'PriorityClass', stage.namespace, { value: 1 });
     await stage.deployed([base, priority], '--cluster-wide');
     const user = make.deployment('web', make.pods({ spec: { priorityClassName: stage.namespace } }));
@@ -193,7 +195,7 @@ describe('a prune among owners and users', () => {
     );
   });
 
-  describe("the deployer's own access", () => {
+  describe("the deployer's own Role and RoleBinding", () => {
     const everything = { rules: [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }] };
     const access = [object(`${RBAC}/v1`, 'Role', 'deployer', everything), make.binding('deployer', 'Role', 'deployer')];
     async function deployThenSignIn(objects) {
@@ -202,14 +204,14 @@ describe('a prune among owners and users', () => {
       await eventually(async () => exited(0, await stage.davit('status', [])));
     }
 
-    it('goes last in a teardown, after the record, and its Role with it', async () => {
+    it('are deleted last in a teardown, after the record', async () => {
       await deployThenSignIn([base, make.deployment('web')]);
       const writes = await stage.writesDuring(async () => exited(0, await stage.davit('prune', ['--all'])));
       expect(writes.slice(-2)).to.eql(['delete configmaps/davit.default', 'delete rolebindings/deployer']);
       await eventually(async () => expect(await stage.survivors([...access, base])).to.eql([]));
     });
 
-    it('stays while a teardown retains anything', async () => {
+    it('are retained while a teardown retains anything else', async () => {
       await deployThenSignIn([base, claim('data')]);
       exited(0, await stage.davit('prune', ['--all']));
       expect(await stage.survivors([...access, base])).to.eql(['Role/deployer', 'RoleBinding/deployer']);
@@ -217,7 +219,7 @@ describe('a prune among owners and users', () => {
       await eventually(async () => expect(await stage.survivors([...access, claim('data')])).to.eql([]));
     });
 
-    it('goes in a deploy once the lock is given back', async () => {
+    it('are pruned by a deploy after it releases the lock', async () => {
       await deployThenSignIn([base]);
       expect(await stage.deployed([base]))
         .to.include('2 pruned')

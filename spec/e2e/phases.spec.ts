@@ -13,14 +13,14 @@ import {
   secret,
   taskPod,
 } from '../support/objects.ts';
-import { eachOnNewStage, exited, type Stage } from '../support/stage.ts';
+import { eachOnNewStage, exited, JSON_OUTPUT, reportOf, type Stage } from '../support/stage.ts';
 
 describe('phases', () => {
   let stage: Stage;
   eachOnNewStage((fresh) => (stage = fresh));
   const inPhase = (phase) => annotated({ 'davit.dev/phase': `${phase}` });
 
-  it('run in numeric order, between the writes of the record', async () => {
+  it('run in numeric order, after the record is created', async () => {
     const objects = [
       configMap('p100', inPhase(100)),
       deployment('p50'),
@@ -41,17 +41,15 @@ describe('phases', () => {
     ]);
   });
 
-  it('wait for an object that has a phase of its own, even when the result is not verified', async () => {
+  it('wait for an object with a phase annotation, even with --no-verify-result', async () => {
     const database = deployment('db', inPhase(35), pods(behaving('never-ready')));
-    const output = exited(
-      70,
-      await stage.deploy([database, taskPod('migrate')], '--global-timeout', '1s', '--no-verify-result'),
-    );
-    expect(output).to.include('Not deployed: Pod/migrate');
+    const flags = ['--global-timeout', '1s', '--no-verify-result', ...JSON_OUTPUT];
+    const { verdicts } = reportOf(70, await stage.deploy([database, taskPod('migrate')], ...flags));
+    expect(verdicts).to.eql({ 'Deployment/db': 'timed-out', 'Pod/migrate': 'unfinished' });
     expect(await stage.exists(taskPod('migrate'))).to.equal(false);
   });
 
-  it('start such an object only when all before it is healthy', async () => {
+  it('write an object with a phase annotation only when all earlier phases are healthy', async () => {
     const objects = [deployment('web', pods(behaving('never-ready'))), job('smoke-test', inPhase(80))];
     exited(70, await stage.deploy(objects, '--global-timeout', '1s'));
     expect(await stage.exists(job('smoke-test'))).to.equal(false);
@@ -123,7 +121,7 @@ describe('tasks', () => {
     });
   }
 
-  it('runs a task Pod on every deploy, and a Job when it changed, failed, or is to be replaced', async () => {
+  it('runs a task Pod on every deploy, and a Job only if it changed, failed, or uses replace-force', async () => {
     const tasks = (image) => [
       taskPod('pod'),
       job('same'),
@@ -163,7 +161,7 @@ describe('tasks', () => {
     });
   }
 
-  it('holds workloads for an earlier migration, and a new one for an unchanged Job that still runs', async () => {
+  it('delays workloads while an earlier migration runs, and a new task while an unchanged Job runs', async () => {
     const backfill = job('backfill', pods(behaving('run')));
     await stage.deployed([backfill], '--no-verify-result');
     await eventually(async () => expect((await stage.get(backfill)).status.ready).to.equal(1));

@@ -37,7 +37,7 @@ describe('the pipeline', () => {
     expect((await stage.get(objects[7])).metadata.labels).to.include({ 'davit.dev/release': 'default' });
   });
 
-  it('applies a plan that has been through JSON and is frozen', async () => {
+  it('applies a plan that was serialized to JSON, parsed and frozen', async () => {
     const reading = pods({
       spec: {
         containers: [

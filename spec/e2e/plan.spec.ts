@@ -92,7 +92,7 @@ Plan: 1 to create, 3 to update, 1 to recreate, 1 to prune, 1 to let go, 1 to ret
 `);
   });
 
-  it('works with read-only rights, and lists what it could not check', async () => {
+  it('works with read-only permissions, and lists what it could not check', async () => {
     await stage.deployed(before);
     await stage.signInWith('view');
     const output = await stage.planned(after);
@@ -120,7 +120,7 @@ Plan: 3 to adopt
 `);
   });
 
-  it('shows whose edit is undone, and what a replace takes from others', async () => {
+  it('shows whose edit is reverted, and which fields of other managers a replace removes', async () => {
     const replaced = (more?) => configMap('replaced', method('replace'), more);
     await stage.deployed([configMap('a'), replaced()]);
     for (const item of [configMap('a'), replaced()])
@@ -132,7 +132,7 @@ Plan: 3 to adopt
     expect(output).to.include('ConfigMap/replaced update\n    | - data.added: theirs\n\n');
   });
 
-  it('hides a rotated password on the old side too, with or without the right to read it', async () => {
+  it('hides the old value of a rotated password too, with or without permission to read it', async () => {
     const objects = (password) => [
       secret('db', { password }),
       web('app:1', [{ name: 'URL', value: `pg://u:${password}@db` }]),
@@ -145,7 +145,7 @@ Plan: 3 to adopt
       .and.not.match(/(old|new)-secret/);
   });
 
-  it("shows the removal of a list's first item as that, and what a recreation takes from others", async () => {
+  it("shows the removal of a list's first item as one removal, and which fields of other managers a recreation removes", async () => {
     const ports = (...numbers) =>
       deployment('web', pods(container({ ports: numbers.map((containerPort) => ({ containerPort })) })));
     const forced = (key) => configMap('forced', method('replace-force'), { data: { key } });
@@ -156,7 +156,7 @@ Plan: 3 to adopt
     expect(output).to.include('| - data.added: theirs');
   });
 
-  it('exits with 2 for changes, of which tasks that always run are none', async () => {
+  it('exits with 2 for changes, not counting tasks that run on every deploy', async () => {
     const objects = (id) => [configMap('a'), taskPod(`migrate-${id}`), job('forced', method('replace-force'))];
     exited(2, await stage.plan(objects(1), '--exit-code'));
     await stage.deployed([...objects(1), configMap('b')]);
@@ -164,7 +164,7 @@ Plan: 3 to adopt
     exited(2, await stage.plan(objects(2), '--exit-code'));
   });
 
-  it('fails where the deploy would', async () => {
+  it('fails when the deploy would fail', async () => {
     await stage.deployed([configMap('a')]);
     expect(exited(1, await stage.plan([configMap('other')]))).to.include('shares no object');
     expect(exited(1, await stage.plan([configMap('a'), deployment('typo', { spec: { replica: 1 } })]))).to.include(
@@ -172,7 +172,7 @@ Plan: 3 to adopt
     );
   });
 
-  it('plans a CRD with its instances, and a field that is added and used at once', async () => {
+  it('plans a CRD with its instances, and a field that is added and used in the same run', async () => {
     const objects = (spec) => {
       const properties = Object.fromEntries(Object.keys(spec).map((name) => [name, { type: 'integer' }]));
       return [widgetCrd(stage.group, { spec: { type: 'object', properties } }), widget(stage.group, 'a', spec)];

@@ -19,7 +19,7 @@ import {
   widgetCrd,
   workload,
 } from '../support/objects.ts';
-import { eachOnNewStage, exited, type Stage } from '../support/stage.ts';
+import { eachOnNewStage, exited, JSON_OUTPUT, reportOf, type Stage } from '../support/stage.ts';
 
 describe('pruning', () => {
   let stage: Stage;
@@ -27,7 +27,7 @@ describe('pruning', () => {
   const base = configMap('base');
   const kept = annotated({ 'davit.dev/keep': 'true' });
 
-  it('removes kinds that left the input altogether, in reverse phase order, and then narrows the record', async () => {
+  it('deletes kinds that are no longer in the input, in reverse phase order, and then removes them from the record', async () => {
     await stage.deployed([base, secret('s', {}), budget('b', method('replace'))]);
     expect(await stage.recordedKinds()).to.eql(['ConfigMap', 'PodDisruptionBudget', 'Secret']);
     const writes = await stage.writesDuring(() => stage.deployed([base]));
@@ -38,7 +38,7 @@ describe('pruning', () => {
     expect(await stage.recordedKinds()).to.eql(['ConfigMap']);
   });
 
-  it("leaves objects with copied marks, strangers, and other releases' members", async () => {
+  it('does not delete objects with copied ownership marks, unmanaged objects, or members of other releases', async () => {
     await stage.deployed([base, configMap('leaving')]);
     await stage.deployed([configMap('theirs')], '--release', 'other');
     const { labels, annotations } = (await stage.get(configMap('leaving'))).metadata;
@@ -60,7 +60,7 @@ describe('pruning', () => {
     expect(await stage.uid(scaler('autoscaling/v2'))).to.equal(uid);
   });
 
-  it('prunes later what --no-prune, or a run without --cluster-wide, has left', async () => {
+  it('later prunes objects that were skipped because of --no-prune or a missing --cluster-wide', async () => {
     const role = object('rbac.authorization.k8s.io/v1', 'ClusterRole', stage.namespace);
     await stage.deployed([base, secret('s', {}), role], '--cluster-wide');
     await stage.deployed([base, configMap('new')], '--cluster-wide', '--no-prune');
@@ -71,7 +71,7 @@ describe('pruning', () => {
     expect(await stage.survivors([role])).to.eql([]);
   });
 
-  it('names the finalizer that holds an object back, and goes no further', async () => {
+  it('names the finalizer that blocks a deletion, and deletes nothing further', async () => {
     await stage.deployed([
       base,
       budget('held', { metadata: { finalizers: ['example.com/hold'] } }),
@@ -82,7 +82,7 @@ describe('pruning', () => {
     expect(await stage.recordedKinds()).to.include('PodDisruptionBudget');
   });
 
-  it('judges each object again just before its deletion', async () => {
+  it('checks each object again just before deleting it', async () => {
     const migration = taskPod('migrate', behaving('run'));
     await stage.deployed([base, configMap('marked-late'), secret('used-late', {}), configMap('edited')]);
     const run = stage.deploy([base, migration]);
@@ -107,23 +107,23 @@ describe('pruning', () => {
       expect(await stage.exists(base)).to.equal(true);
     });
 
-    it('input that shares nothing with the release, tasks aside', async () => {
+    it('input that shares no object with the release, other than tasks', async () => {
       await stage.deployed([base, taskPod('migrate')]);
       expect(await stage.refused([configMap('other'), taskPod('migrate')])).to.include('shares no object');
       await stage.deployed([configMap('other')], '--allow-mass-prune');
       expect(await stage.survivors([base])).to.eql([]);
     });
 
-    it('to prune more than half the members, if those are more than five', async () => {
+    it('to prune more than half of the members, if that is more than five objects', async () => {
       const many = Array.from({ length: 11 }, (_, index) => configMap(`c${index}`));
       await stage.deployed(many);
       expect(await stage.refused(many.slice(0, 5))).to.include('This would prune 6 of the 11 objects');
-      expect(await stage.deployed(many.slice(0, 6))).to.include('5 pruned');
+      expect(Object.values(await stage.deployFates(many.slice(0, 6)))).to.eql(Array(5).fill('pruned'));
     });
   });
 
   describe('retains until --allow-delete', () => {
-    it('claims, and StatefulSets that delete theirs', async () => {
+    it('PVCs, and StatefulSets that would delete their PVCs', async () => {
       const stateful = (name, whenDeleted) =>
         workload('StatefulSet', name, {
           spec: { serviceName: name, persistentVolumeClaimRetentionPolicy: { whenDeleted } },
@@ -141,7 +141,7 @@ describe('pruning', () => {
       expect(await stage.survivors(leaving)).to.eql(['PersistentVolumeClaim/b']);
     });
 
-    it("a CRD with others' instances, and beyond that while one is kept", async () => {
+    it('a CRD with instances outside the release, and even with the flag if one of them is kept', async () => {
       const [crd, ours, theirs] = [widgetCrd(stage.group), widget(stage.group, 'ours'), widget(stage.group, 'theirs')];
       const consent = ['--cluster-wide', '--allow-delete', 'CustomResourceDefinition'];
       await stage.deployed([base, crd, ours], '--cluster-wide');
@@ -157,7 +157,7 @@ describe('pruning', () => {
       expect(await stage.survivors([crd])).to.eql([]);
     });
 
-    it('a Namespace, and beyond that while the templates have objects in it', async () => {
+    it('a Namespace, and even with the flag if the templates have objects in it', async () => {
       const other = namespace(`${stage.namespace}-other`);
       const inside = configMap('inside', { metadata: { namespace: other.metadata.name } });
       await stage.deployed([base, other, inside], '--cluster-wide');
@@ -172,7 +172,7 @@ describe('pruning', () => {
     });
   });
 
-  it('removes replaced objects, budgets and custom resources when no applied object is left', async () => {
+  it('prunes objects that were written by replace, even when no member was written by apply', async () => {
     const stays = configMap('stays', method('replace'));
     const leaving = [
       budget('web', method('replace-force')),
@@ -185,7 +185,7 @@ describe('pruning', () => {
     expect(await stage.survivors([stays, ...leaving])).to.eql(['ConfigMap/stays']);
   });
 
-  it('finds members of every kind after the record was lost, and names the kinds that it may not list', async () => {
+  it('finds members of every kind after the record was lost, and names the kinds that it has no permission to list', async () => {
     const hidden = object('v1', 'PodTemplate', 'hidden', { template: container() });
     await stage.deployed([base, budget('forgotten'), hidden]);
     await stage.delete(configMap('davit.default'));
@@ -194,13 +194,16 @@ describe('pruning', () => {
     expect(await stage.through(forbid, () => stage.deployed([base])))
       .to.include('PodDisruptionBudget/forgotten pruned')
       .and.include('members among them are not pruned: PodTemplate.');
-    expect(await stage.deployed([base], '--all-kinds')).to.include('PodTemplate/hidden pruned');
+    expect(await stage.deployFates([base], '--all-kinds')).to.eql({ 'PodTemplate/hidden': 'pruned' });
   });
 
   it('tears down a release whose record was lost', async () => {
     await stage.deployed([base, budget('forgotten')]);
     await stage.delete(configMap('davit.default'));
-    expect(exited(0, await stage.davit('prune', ['--all']))).to.include('2 pruned');
+    expect(reportOf(0, await stage.davit('prune', ['--all', ...JSON_OUTPUT])).fates).to.eql({
+      'ConfigMap/base': 'pruned',
+      'PodDisruptionBudget/forgotten': 'pruned',
+    });
     expect(await stage.exists(configMap('davit.default'))).to.equal(false);
   });
 
@@ -210,16 +213,22 @@ describe('pruning', () => {
     expect(await stage.writesDuring(() => stage.deployed([base, changed], '--skip-crds'))).to.eql([]);
     expect(await stage.refused([configMap('wrong')], '--skip-crds', '--cluster-wide')).to.include('shares no object');
     await stage.deployed([base, secret('s', {})], '--skip-crds', '--cluster-wide');
-    expect(await stage.deployed([base], '--cluster-wide')).to.include('2 pruned');
+    expect(await stage.deployFates([base], '--cluster-wide')).to.eql({
+      'Secret/s': 'pruned',
+      [`CustomResourceDefinition/widgets.${stage.group}`]: 'pruned',
+    });
   });
 
   it('removes a CRD together with its only instances', async () => {
     await stage.deployed([base, widgetCrd(stage.group), widget(stage.group, 'ours')], '--cluster-wide');
-    expect(await stage.deployed([base], '--cluster-wide')).to.include('2 pruned');
+    expect(await stage.deployFates([base], '--cluster-wide')).to.eql({
+      'Widget/ours': 'pruned',
+      [`CustomResourceDefinition/widgets.${stage.group}`]: 'pruned',
+    });
     expect(await stage.survivors([widgetCrd(stage.group)])).to.eql([]);
   });
 
-  it('lets go of what is kept or taken over', async () => {
+  it('lets go of objects that are kept or that another tool has taken over', async () => {
     const leaving = [
       configMap('kept', kept),
       configMap('helm-kept', annotated({ 'helm.sh/resource-policy': 'keep' })),
@@ -234,7 +243,7 @@ describe('pruning', () => {
       expect(JSON.stringify((await stage.get(item)).metadata)).not.to.match(/davit.dev\/(release|member)/);
   });
 
-  it('still sees a keep mark after a PUT, an adoption, or with ignore-changes', async () => {
+  it('honours a keep mark after a PUT, after an adoption, and with ignore-changes', async () => {
     const helmKept = annotated({ 'helm.sh/resource-policy': 'keep' });
     const ignored = annotated({ 'davit.dev/ignore-changes': 'true' });
     await stage.kubectl('apply -f -', [configMap('adopted', helmKept)]);
@@ -252,10 +261,14 @@ describe('pruning', () => {
       configMap('put', method('replace'), changed),
       configMap('ignored', ignored, helmKept),
     ]);
-    expect(await stage.deployed([base])).to.include('3 let go');
+    expect(await stage.deployFates([base])).to.eql({
+      'ConfigMap/adopted': 'let-go',
+      'ConfigMap/put': 'let-go',
+      'ConfigMap/ignored': 'let-go',
+    });
   });
 
-  it('retains a ServiceAccount while its token is kept or stays, and prunes the two together', async () => {
+  it('retains a ServiceAccount whose token Secret is kept or still deployed, and otherwise prunes both', async () => {
     const account = (name) => object('v1', 'ServiceAccount', name);
     const token = (name, more?) =>
       object(
@@ -273,24 +286,30 @@ describe('pruning', () => {
       token('staying'),
       token('leaving'),
     ]);
-    expect(await stage.deployed([token('staying')])).to.include('2 pruned, 1 let go, 2 retained');
+    expect(await stage.deployFates([token('staying')])).to.eql({
+      'ServiceAccount/leaving': 'pruned',
+      'Secret/leaving': 'pruned',
+      'Secret/kept': 'let-go',
+      'ServiceAccount/kept': 'retained',
+      'ServiceAccount/staying': 'retained',
+    });
     expect(await stage.deployed([token('staying')])).to.include('Secret/kept would go with it');
     expect(await stage.survivors(accounts)).to.eql(['ServiceAccount/kept', 'ServiceAccount/staying']);
   });
 
-  it('retains config while a staying workload uses it, and no longer', async () => {
+  it('retains a ConfigMap only while a remaining workload uses it', async () => {
     const using = (name) => deployment('web', pods(container({ envFrom: [{ configMapRef: { name } }] })));
     await stage.deployed([base, configMap('v1'), using('v1'), secret('ejson-keys', {})]);
     expect(await stage.deployed([base, using('v1')])).to.include('ConfigMap/v1 retained: Deployment/web still uses it');
-    expect(await stage.deployed([base, configMap('v2'), using('v2')])).to.include('ConfigMap/v1 pruned');
+    expect(await stage.deployFates([base, configMap('v2'), using('v2')])).to.include({ 'ConfigMap/v1': 'pruned' });
     await stage.deployed([base]);
     expect(await stage.survivors([configMap('v1'), configMap('v2'), secret('ejson-keys', {})])).to.eql([
       'Secret/ejson-keys',
     ]);
   });
 
-  describe('alone', () => {
-    it('removes what left, and writes none of what stays', async () => {
+  describe('with davit prune', () => {
+    it('deletes objects that left the input, and does not write the others', async () => {
       await stage.deployed([base, deployment('web'), service('web')]);
       const writes = await stage.writesDuring(async () =>
         exited(
@@ -301,7 +320,7 @@ describe('pruning', () => {
       expect(writes.filter((write) => !write.endsWith('davit.default'))).to.eql(['delete services/web']);
     });
 
-    it('refuses while objects of the input are missing, as after a rename', async () => {
+    it('refuses if objects of the input are missing from the cluster, as after a rename', async () => {
       await stage.deployed([base, configMap('before')]);
       expect(exited(1, await stage.prune([base, configMap('after')]))).to.include(
         'not in the cluster: ConfigMap/after',

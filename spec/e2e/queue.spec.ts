@@ -4,7 +4,7 @@ import { eventually } from '../sandbox/eventually.ts';
 import { behaving, configMap, object, secret, taskPod } from '../support/objects.ts';
 import { eachOnNewStage, exited, inputOf, type Stage } from '../support/stage.ts';
 
-describe('runs at the same time', () => {
+describe('concurrent runs', () => {
   let stage: Stage;
   eachOnNewStage((fresh) => (stage = fresh));
   const migration = taskPod('migrate', behaving('run'));
@@ -30,7 +30,7 @@ describe('runs at the same time', () => {
     return runs;
   }
 
-  it('take the lock in the order in which they came', async () => {
+  it('take the lock in order of arrival', async () => {
     const runs = await queueUp(['a', 'b', 'c', 'd']);
     const writes = await stage.writesDuring(async () => {
       await stage.patch(migration, behaving('complete'));
@@ -45,7 +45,7 @@ describe('runs at the same time', () => {
     expect(await waiters()).to.eql([]);
   });
 
-  it('pass a waiter that was stopped at once, and one that was killed after a few seconds', async () => {
+  it('skip an interrupted waiter immediately, and a killed waiter after a few seconds', async () => {
     const [holder, stopped, killed, last] = await queueUp(['stopped', 'killed', 'last']);
     stopped.kill('SIGINT');
     killed.kill('SIGKILL');
@@ -57,7 +57,7 @@ describe('runs at the same time', () => {
     expect([(await stage.get(version(''))).data.key, await waiters()]).to.eql(['last', []]);
   });
 
-  it('leave their arrival on the record when they pass a silent waiter, even with nothing to change', async () => {
+  it('write lastArrival to the record when they skip an unresponsive waiter, even with nothing to change', async () => {
     await stage.deployed([version('first')]);
     const silent = JSON.stringify({ holder: 'suspended', ticket: 1, seenAt: '2020-01-01T00:00:00Z' });
     await stage.patch(record, {
@@ -68,12 +68,12 @@ describe('runs at the same time', () => {
     expect((await stage.record()).data).to.have.property('lastArrival');
   });
 
-  it('refuse the one that a later deploy has overtaken while it stood at a question', async () => {
+  it('refuse a deploy that a later one overtook while it waited for confirmation', async () => {
     await stage.deployed([version('first'), secret('old', {})]);
     const confirm = async () => {
       await stage.deployed([version('newer'), secret('new', {})]);
       const lastArrival = JSON.parse((await stage.record()).data.lastArrival);
-      // As if the question had been open for a minute.
+      // Simulate a confirmation prompt that was open for a minute.
       const at = new Date(Date.parse(lastArrival.at) + 60_000);
       await stage.patch(record, { data: { lastArrival: JSON.stringify({ ...lastArrival, at }) } });
       return true;
@@ -82,7 +82,7 @@ describe('runs at the same time', () => {
     expect([(await stage.get(version(''))).data.key, await stage.exists(secret('new', {}))]).to.eql(['newer', true]);
   });
 
-  it('plan only once although something annotates the record before each write of it', async () => {
+  it('plan only once, even if another client keeps annotating the record', async () => {
     await stage.deployed([version('1')]);
     let writes = 0;
     const meddle = async ({ method }) => {
@@ -94,7 +94,7 @@ describe('runs at the same time', () => {
     expect((await stage.record()).data).not.to.have.property('lock');
   });
 
-  it('give up when others change the release each time that they have planned', async () => {
+  it('time out if another run changes the release after every plan', async () => {
     await stage.deployed([version('1')]);
     let runs = 0;
     const overtake = async ({ method }) => {
@@ -122,7 +122,7 @@ describe('runs at the same time', () => {
     });
   }
 
-  it('start no write after the lock is given back, when a listener throws in the middle of a prune', async () => {
+  it('start no write after releasing the lock when a listener throws during a prune', async () => {
     const leaving = Array.from({ length: 150 }, (_, index) => configMap(`leaving-${index}`));
     await stage.deployed([version('1'), ...leaving]);
     const onEvent = ({ type }) => expect(type).not.to.equal('removal');

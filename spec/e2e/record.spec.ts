@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { eventually } from '../sandbox/eventually.ts';
 import { behaving, budget, configMap, deployment, method, object, secret, taskPod } from '../support/objects.ts';
-import { eachOnNewStage, exited, type Stage } from '../support/stage.ts';
+import { eachOnNewStage, exited, JSON_OUTPUT, reportOf, type Stage } from '../support/stage.ts';
 
 describe('the record', () => {
   let stage: Stage;
@@ -9,7 +9,7 @@ describe('the record', () => {
   const record = (data) => object('v1', 'ConfigMap', 'davit.default', { data });
   const migration = taskPod('migrate', behaving('run'));
 
-  // What format 1 has put into clusters. This spec must pass, as it stands, in every later release.
+  // Clusters hold records in format 1, so this spec must pass unchanged in every later version of davit.
   it('opens a release stored in format 1', async () => {
     const { namespace } = stage;
     const marks = (kind) => ({
@@ -26,7 +26,7 @@ describe('the record', () => {
     expect(await stage.exists(budget('old'))).to.equal(false);
   });
 
-  it('is refused if it is newer, or is no record', async () => {
+  it('is refused if its format is newer or missing', async () => {
     await stage.create(record({ format: '2' }));
     expect(await stage.refused([configMap('a')])).to.include('has format 2, and this davit reads up to 1');
     await stage.patch(record({}), { data: { format: null } });
@@ -40,17 +40,17 @@ describe('the record', () => {
     expect(await stage.recordedKinds()).to.eql(['Secret']);
   });
 
-  it('makes a second run wait, and then look afresh', async () => {
+  it('makes a second run wait for the lock, and then read the cluster again', async () => {
     const first = stage.deploy([configMap('base'), secret('first', {}), migration]);
     await first.printed('Pod/migrate created');
     expect(exited(70, await stage.deploy([configMap('base')], '--lock-timeout', '0s'))).to.include(
       'is still deploying',
     );
-    const second = stage.deploy([configMap('base')]);
+    const second = stage.deploy([configMap('base')], ...JSON_OUTPUT);
     await second.printed('Waiting for that run');
     await stage.patch(migration, behaving('complete'));
     exited(0, await first);
-    expect(exited(0, await second)).to.include('Secret/first pruned');
+    expect(reportOf(0, await second).fates).to.include({ 'Secret/first': 'pruned' });
   });
 
   it('lets only one of several first deploys write at a time', async () => {
@@ -59,7 +59,7 @@ describe('the record', () => {
     expect(await stage.list('v1', 'Secret')).to.have.length(1);
   });
 
-  it('is unlocked on SIGTERM, and the run says what it left undone', async () => {
+  it('is unlocked on SIGTERM, and the run reports what it did not deploy', async () => {
     const run = stage.deploy([migration, deployment('web')]);
     await run.printed('Pod/migrate created');
     run.kill('SIGTERM');
@@ -69,27 +69,25 @@ describe('the record', () => {
     expect((await stage.record()).data).not.to.have.property('lock');
   });
 
-  it('is kept on SIGTERM until what replace-force has deleted is created again', async () => {
+  it('stays locked on SIGTERM until an object that replace-force deleted is created again', async () => {
     const version = (key) => [
       configMap('a', { data: { key } }, method('replace-force')),
       deployment('web', { spec: { replicas: key.length } }),
     ];
     await stage.deployed(version('1'));
     await stage.patch(configMap('a'), { metadata: { finalizers: ['example.com/slow'] } });
-    const run = stage.deploy(version('22'));
+    const run = stage.deploy(version('22'), ...JSON_OUTPUT);
     await eventually(async () =>
       expect((await stage.get(configMap('a'))).metadata).to.have.property('deletionTimestamp'),
     );
     run.kill('SIGTERM');
     await run.printed('its successor is still created');
     await stage.patch(configMap('a'), { metadata: { finalizers: null } });
-    expect(exited(1, await run))
-      .to.include('ConfigMap/a recreated')
-      .and.include('Not deployed: Deployment/web');
+    expect(reportOf(1, await run).actions).to.eql({ 'ConfigMap/a': 'recreate', 'Deployment/web': 'not-written' });
     expect((await stage.get(configMap('a'))).data.key).to.equal('22');
   });
 
-  it('stops at once on SIGINT while it queues, and leaves the lock to its holder', async () => {
+  it('stays locked by its holder when a queued run exits on SIGINT', async () => {
     const holder = stage.deploy([migration]);
     await holder.printed('Pod/migrate created');
     const queued = stage.deploy([configMap('a')], '--output', 'json');
@@ -101,17 +99,19 @@ describe('the record', () => {
     exited(0, await holder);
   });
 
-  it('leaves no orphan after SIGKILL, once the lock is stale', async () => {
+  it('lets the next run prune what a killed run created, once the lock is stale', async () => {
     const run = stage.deploy([configMap('base'), secret('orphan', {}), migration]);
     await run.printed('Pod/migrate created');
     run.kill('SIGKILL');
     await run;
     await stage.patch(migration, behaving('complete'));
     await stage.ageLock();
-    expect(await stage.deployed([configMap('base')], '--lock-timeout', '0s')).to.include('Secret/orphan pruned');
+    expect(await stage.deployFates([configMap('base')], '--lock-timeout', '0s')).to.include({
+      'Secret/orphan': 'pruned',
+    });
   });
 
-  it('is renewed while a run lasts, and a run that loses it stops writing', async () => {
+  it('has its lock renewed during a run, and a run that loses the lock stops writing', async () => {
     const run = stage.deploy([migration, deployment('web')]);
     await run.printed('Pod/migrate created');
     await eventually(async () => expect(JSON.parse((await stage.record()).data.lock).renewals).to.be.above(0));

@@ -15,7 +15,7 @@ import {
   widget,
   widgetCrd,
 } from '../support/objects.ts';
-import { eachOnNewStage, exited, newStage, type Stage } from '../support/stage.ts';
+import { eachOnNewStage, exited, JSON_OUTPUT, newStage, reportOf, type Stage } from '../support/stage.ts';
 
 describe('a release', () => {
   let stage: Stage;
@@ -36,16 +36,16 @@ describe('a release', () => {
     for (const flags of [[], ['--release', 'shared']]) {
       it(`as a filter, deploys and prunes only what matches ${flags.join(' ')}`, async () => {
         const deploy = (objects, team) =>
-          stage.deployed(objects, '--selector', `team=${team}`, '--selector-as-filter', ...flags);
-        expect(await deploy(all, 'a')).to.include('2 created');
-        expect(await deploy(all, 'b')).to.include('1 created');
+          stage.deployActions(objects, '--selector', `team=${team}`, '--selector-as-filter', ...flags);
+        expect(await deploy(all, 'a')).to.eql({ 'ConfigMap/a1': 'create', 'ConfigMap/a2': 'create' });
+        expect(await deploy(all, 'b')).to.eql({ 'ConfigMap/b1': 'create' });
         await deploy([of('a', 'a1')], 'a');
         expect(await stage.survivors(all)).to.eql(['ConfigMap/a1', 'ConfigMap/b1']);
       });
     }
 
-    // The name is stored in clusters, so this must pass as it stands in every later release.
-    it('is named after it, whatever the order of its labels', async () => {
+    // The name is stored in clusters, so this spec must pass unchanged in every later version of davit.
+    it('is named after the selector, whatever the order of its labels', async () => {
       await stage.deployed([configMap('a', labelled({ team: 'a', app: 'Shop' }))], '--selector', 'team=a,app=Shop');
       expect((await stage.get(configMap('a'))).metadata.labels['davit.dev/release']).to.equal(
         'app-shop-team-a-80a34c86e1',
@@ -63,7 +63,9 @@ describe('a release', () => {
     };
     expect(exited(0, await deploy([role('a'), role('b')]))).to.include('Release kube-system/global-app-');
     expect((await deploy([role('a')], '--dry-run')).stdout).to.include(`- ClusterRole/${stage.namespace}-b prune`);
-    expect(exited(0, await deploy([role('a')]))).to.include('1 pruned');
+    expect(reportOf(0, await deploy([role('a')], ...JSON_OUTPUT)).fates).to.eql({
+      [`ClusterRole/${stage.namespace}-b`]: 'pruned',
+    });
     expect(await stage.survivors([role('a'), role('b')])).to.eql([`ClusterRole/${stage.namespace}-a`]);
     expect(exited(1, await deploy([role('a'), configMap('a', labelled({ app: stage.namespace }))]))).to.include(
       'takes only cluster-scoped objects',
@@ -75,16 +77,19 @@ describe('a release', () => {
       it(`waits for a ${scope} kind that its operator installs`, async () => {
         const objects = [deployment('operator'), widget(stage.group, 'a')];
         expect(await stage.refused(objects)).to.include('--skip-plan-validation');
-        const run = stage.deploy(objects, '--skip-plan-validation', '--cluster-wide');
+        const run = stage.deploy(objects, '--skip-plan-validation', '--cluster-wide', ...JSON_OUTPUT);
         await run.printed('Waiting for the server to have Widget');
         await stage.create(widgetCrd(stage.group, {}, { spec: { scope } }));
-        expect(exited(0, await run)).to.include('2 created');
-        expect(await stage.deployed(objects, '--cluster-wide')).to.include('2 unchanged');
-        expect(await stage.deployed([deployment('operator')], '--cluster-wide')).to.include('Widget/a pruned');
+        expect(reportOf(0, await run).actions).to.eql({ 'Deployment/operator': 'create', 'Widget/a': 'create' });
+        expect(await stage.deployActions(objects, '--cluster-wide')).to.eql({
+          'Deployment/operator': 'none',
+          'Widget/a': 'none',
+        });
+        expect(await stage.deployFates([deployment('operator')], '--cluster-wide')).to.eql({ 'Widget/a': 'pruned' });
       });
     }
 
-    it('times out if the kind never comes', async () => {
+    it('times out if the kind is never installed', async () => {
       const result = await stage.deploy([widget(stage.group, 'a')], '--skip-plan-validation', '--global-timeout', '1s');
       expect(exited(70, result)).to.include('the server has no Widget');
     });
@@ -94,7 +99,7 @@ describe('a release', () => {
     const tearDown = async (...flags) => exited(0, await stage.davit('prune', ['--all', ...flags]));
     const isActive = async () => (await stage.get(namespace(stage.namespace))).status.phase === 'Active';
 
-    it('takes its namespace along, with consent, and can be torn down twice', async () => {
+    it('deletes its namespace with --allow-delete, and can be torn down twice', async () => {
       stage = await newStage({ createNamespace: false });
       const objects = [
         configMap('a'),
@@ -117,34 +122,38 @@ describe('a release', () => {
       await tearDown(...consent);
     });
 
-    it('otherwise leaves the namespace, and its record only while something is retained', async () => {
+    it('keeps the namespace without --allow-delete, and keeps the record only while something is retained', async () => {
       await stage.deployed([configMap('a'), budget('b'), claim('data')]);
-      expect(await tearDown()).to.include('2 pruned, 1 retained');
+      expect(reportOf(0, await stage.davit('prune', ['--all', ...JSON_OUTPUT])).fates).to.eql({
+        'ConfigMap/a': 'pruned',
+        'PodDisruptionBudget/b': 'pruned',
+        'PersistentVolumeClaim/data': 'retained',
+      });
       expect(await stage.recordedKinds()).to.eql(['PersistentVolumeClaim']);
       await tearDown('--allow-delete', 'PersistentVolumeClaim');
       expect(await stage.exists(configMap('davit.default'))).to.equal(false);
       expect(await isActive()).to.equal(true);
     });
 
-    it('leaves a namespace that has no such release, another release, or a kept object', async () => {
+    it('keeps the namespace if the release does not exist, or if it holds another release or a kept object', async () => {
       const consent = ['--allow-delete', 'Namespace'];
       expect(await tearDown(...consent)).to.include('There is no release');
       await stage.deployed([configMap('a')]);
       await stage.deployed([secret('theirs', {}, annotated({ 'davit.dev/keep': 'false' }))], '--release', 'other');
       expect(await tearDown(...consent)).to.include('Secret/theirs would go with it');
-      expect(await stage.recordedKinds(), 'the warrant for another try').to.eql([]);
+      expect(await stage.recordedKinds(), 'the record stays, so that the teardown can be retried').to.eql([]);
       await stage.patch(secret('theirs', {}), annotated({ 'davit.dev/keep': 'true' }));
       expect(await tearDown('--release', 'other', ...consent)).to.include('is marked davit.dev/keep');
       expect(await isActive()).to.equal(true);
     });
 
-    it('leaves the namespace while the record has objects outside it to tell of', async () => {
+    it('keeps the namespace while the record still tracks objects outside it', async () => {
       await stage.deployed([configMap('a'), clusterRole(stage.namespace)], '--cluster-wide');
       expect(await tearDown('--allow-delete', 'Namespace')).to.include('not all of the release is gone');
       expect(await stage.recordedKinds()).to.eql(['ClusterRole']);
     });
 
-    it('must be asked for with --all alone', async () => {
+    it('needs --all, without -f', async () => {
       for (const flags of [[], ['--all', '-f', 'templates']])
         expect(exited(1, await stage.davit('prune', flags))).to.include('Give either -f');
     });

@@ -48,14 +48,14 @@ describe('davit render', () => {
     expect(stderr).to.match(/^\[WARN\].*b.yaml holds no objects.\n$/);
   });
 
-  it('prints no object when any file is wrong, and names each such file', async () => {
+  it('prints no objects when any file is invalid, and names each invalid file', async () => {
     const folder = folderWith({ 'a.yaml': HEAD, 'b.yaml.hbs': '\n{{gone}}', 'c.yaml': 'a: b: c' });
     const { code, stdout, stderr } = await davit(['render', '-f', folder]);
     expect({ code, stdout }).to.eql({ code: 1, stdout: '' });
     expect(stderr).to.match(/^\[ERROR\].*b.yaml.hbs:2: gone is not defined.*\n\[ERROR\].*c.yaml:1: invalid YAML.*\n$/);
   });
 
-  it('names both places of an object that is there twice, in whatever version', async () => {
+  it('names both locations of a duplicate object, even if the API versions differ', async () => {
     const folder = folderWith({
       'a.yaml': HEAD,
       'b.yaml': `${HEAD}  namespace: other\n---\n${HEAD.replace('v1', 'v2')}`,
@@ -113,7 +113,7 @@ describe('davit render in 128 MiB of heap', () => {
 
 describe('the command line', () => {
   for (const word of ['version', '--version']) {
-    it(`answers ${word} on stdout`, async () => {
+    it(`prints the output of ${word} to stdout`, async () => {
       expect(await davit([word])).to.eql({ code: 0, stdout: `davit ${packageJson.version}\n`, stderr: '' });
     });
   }
@@ -123,7 +123,7 @@ describe('the command line', () => {
     ['help render', '--bindings'],
     ['render --help', '--partials-dir'],
   ] as const) {
-    it(`answers ${line} on stdout`, async () => {
+    it(`prints the output of ${line} to stdout`, async () => {
       const { code, stdout, stderr } = await davit(line.split(' '));
       expect({ code, stderr }).to.eql({ code: 0, stderr: '' });
       expect(stdout).to.include('Usage: davit').and.include(text);

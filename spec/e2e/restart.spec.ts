@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { annotated, behaving, deployment, labelled, pods, workload } from '../support/objects.ts';
-import { eachOnNewStage, exited, type Stage } from '../support/stage.ts';
+import { eachOnNewStage, exited, JSON_OUTPUT, reportOf, type Stage } from '../support/stage.ts';
 
 describe('davit restart', () => {
   let stage: Stage;
@@ -9,7 +9,7 @@ describe('davit restart', () => {
   const slow = pods(behaving('run', { 'start-ms': 200 }));
   const onDelete = { spec: { updateStrategy: { type: 'OnDelete' } } };
 
-  /** The apps all of whose pods are new and ready the moment that davit has ended. */
+  /** Runs `davit restart`, and returns the apps whose pods are all new and ready when it exits. */
   async function restartedBy(...flags) {
     const before = new Set((await stage.list('v1', 'Pod')).map(({ metadata }) => metadata.uid));
     exited(0, await stage.davit('restart', flags));
@@ -49,7 +49,7 @@ describe('davit restart', () => {
     expect(await restartedBy('--selector', 'tier=back')).to.eql(['a']);
   });
 
-  it('restarts nothing unless all can restart', async () => {
+  it('restarts nothing unless every named workload can be restarted', async () => {
     await stage.deployed([
       deployment('web'),
       deployment('held', { spec: { paused: true } }),
@@ -71,12 +71,14 @@ describe('davit restart', () => {
     expect(writes).to.eql([]);
   });
 
-  it("gives a true verdict, by the live object's annotations", async () => {
+  it('verifies the rollout, using the timeout annotation of the live object', async () => {
     await stage.create(
       deployment('stuck', annotated({ 'krane.shopify.io/timeout-override': '1s' }), pods(behaving('never-ready'))),
     );
     const flags = ['--deployments', 'stuck'];
     expect(exited(70, await stage.davit('restart', flags))).to.include('Deployment/stuck timed out: after 1s');
-    expect(exited(0, await stage.davit('restart', [...flags, '--verify-result=false']))).to.include('Unverified');
+    expect(
+      reportOf(0, await stage.davit('restart', [...flags, '--verify-result=false', ...JSON_OUTPUT])).verdicts,
+    ).to.eql({ 'Deployment/stuck': 'unverified' });
   });
 });

@@ -43,7 +43,7 @@ describe('Retirements', () => {
       return installKinds(widgetCrd(`old.${stage.group}`, { spec }), widgetCrd(`new.${stage.group}`));
     });
 
-    it('prepares the old objects first, and deletes each once its twin is ready', async () => {
+    it('patches the old objects first, and deletes each once its successor is ready', async () => {
       await stage.deployed([old('a'), old('b')]);
       const objects = [twin('a'), twin('b'), migration()];
       expect(await stage.planned(objects)).to.match(
@@ -60,6 +60,7 @@ describe('Retirements', () => {
       expect(await stage.writesDuring(() => stage.deployed(objects))).to.eql([]);
 
       await becomeReady('a');
+      // The output must name the API group, because both groups have a Widget/a.
       expect(await stage.deployed(objects))
         .to.include(`Widget.old.${stage.group}/a pruned`)
         .and.include('1 pruned, 1 waiting');
@@ -67,7 +68,7 @@ describe('Retirements', () => {
       expect(await stage.survivors(objects.slice(0, 2))).to.have.length(2);
     });
 
-    it('is finished by a second run, at whichever write the first is killed', async () => {
+    it('is finished by a second run, whichever write the first run is killed at', async () => {
       for (const fatalWrite of [1, 2, 3, 4, 5]) {
         const name = `w${fatalWrite}`;
         await stage.create(old(name));
@@ -90,17 +91,17 @@ describe('Retirements', () => {
       }
     });
 
-    it('strips no finalizer but the named one, and none at all without a Retirement', async () => {
+    it('removes only the named finalizer, and none without a Retirement', async () => {
       await stage.deployed([base, old('a', [cloud, other])]);
-      const hurried = ['--global-timeout', '1s'];
-      expect(exited(70, await stage.deploy([base], ...hurried))).to.include(
+      const shortTimeout = ['--global-timeout', '1s'];
+      expect(exited(70, await stage.deploy([base], ...shortTimeout))).to.include(
         `held by the finalizer ${cloud} and ${other}`,
       );
-      exited(70, await stage.deploy([base, migration({ when: undefined })], ...hurried));
+      exited(70, await stage.deploy([base, migration({ when: undefined })], ...shortTimeout));
       expect((await stage.get(old('a'))).metadata.finalizers).to.eql([other]);
     });
 
-    it('refuses a patch that the server would drop', async () => {
+    it('refuses a prepare patch that the server would drop', async () => {
       await stage.create(old('a'));
       const mistyped = migration({ when: undefined, prepare: { spec: { deletionPolcy: 'Orphan' } } });
       expect(await stage.refused([base, mistyped])).to.include(
@@ -108,7 +109,7 @@ describe('Retirements', () => {
       );
     });
 
-    it('deletes nothing whose patch has been undone since', async () => {
+    it('does not delete an object whose prepare patch was reverted', async () => {
       await stage.create(old('a'));
       const undo = async ({ method, path }) => {
         if (method === 'PATCH' && path.includes('/configmaps/base') && !path.includes('dryRun'))
@@ -120,7 +121,7 @@ describe('Retirements', () => {
         .and.not.have.property('deletionTimestamp');
     });
 
-    it("holds its targets back under a filter, whether it is unlabelled or another team's", async () => {
+    it("protects its targets from a filtered prune, whether it is unlabelled or has another team's label", async () => {
       const team = (name) => labelled({ team: name });
       const flags = ['--selector', 'team=a', '--selector-as-filter'];
       const stays = configMap('base', team('a'));
@@ -130,16 +131,16 @@ describe('Retirements', () => {
       );
       const theirs = { ...migration(), metadata: { name: 'theirs', labels: { team: 'b' } } };
       expect(await stage.writesDuring(() => stage.deployed([stays, theirs], ...flags))).to.eql([]);
-      expect(await stage.deployed([stays, migration()], ...flags)).to.include('1 waiting');
+      expect(await stage.deployFates([stays, migration()], ...flags)).to.eql({ 'Widget/a': 'waiting' });
     });
 
-    it('refuses a mistyped kind that would leave its targets to the prune', async () => {
+    it('refuses a mistyped kind if the intended targets would be pruned as a result', async () => {
       const mistyped = migration({ targets: { kinds: [`Widgets.old.${stage.group}`], selector: 'generation=old' } });
       expect(await stage.deployed([base, old('a'), mistyped])).to.include('the server has no kind Widgets.old');
       expect(await stage.refused([base, mistyped])).to.include(`Did you mean Widget.old.${stage.group}?`);
     });
 
-    it('takes no twin for a successor that is being pruned itself', async () => {
+    it('does not accept a successor that is itself being pruned', async () => {
       await stage.deployed([base, old('a'), twin('a')]);
       await becomeReady('a');
       await stage.deployed([base, migration()]);
@@ -178,14 +179,14 @@ describe('Retirements', () => {
       ]);
     });
 
-    it('takes its targets in the deploy that brings the successor', async () => {
+    it('deletes its targets in the deploy that creates the successor', async () => {
       await Promise.all(bootstrap.map(stage.create));
       await stage.deployed([widgetCrd(stage.group), widget(stage.group, 'main'), handOver()], '--cluster-wide');
       expect(await stage.survivors(bootstrap)).to.eql([]);
     });
   });
 
-  it('spare what is wanted, kept, guarded, controlled or a member of another release', async () => {
+  it('do not delete objects that are in the input, kept, guarded, owned by a controller or in another release', async () => {
     const marked = labelled({ old: 'yes' });
     await stage.deployed([configMap('theirs', marked)], '--release', 'other');
     const { metadata } = await stage.create(configMap('owner'));

@@ -25,7 +25,7 @@ describe('davit run', () => {
       },
     );
 
-  it('changes only what it is told to, streams the logs, and leaves the pod to stay', async () => {
+  it('changes only the given fields of the template, streams the logs, and does not delete the pod', async () => {
     await stage.create(secret('db', { password: 'hunter22' }));
     const objects = [
       template(behaving('complete', { logs: 'using hunter22' }), [runner, { name: 'side', image: 'side:1' }]),
@@ -57,7 +57,7 @@ describe('davit run', () => {
     expect(exited(0, await stage.davit('run', ['--template=tasks', '--no-verify-result']))).to.include('Unverified');
   });
 
-  it('exits with 70 when the task outlasts the timeout, and leaves it running', async () => {
+  it('exits with 70 when the task exceeds the timeout, and leaves it running', async () => {
     await stage.create(template(behaving('run')));
     exited(
       70,

@@ -11,7 +11,7 @@ describe('a Secret', () => {
   const pin = (value, ...more) => secret('pin', { pin: value }, ...more);
   const storedPin = async () => atob((await stage.get(pin(''))).data.pin);
 
-  it('has the same annotations whatever its values are, and a change of them is still seen', async () => {
+  it('has annotations that do not depend on its values, and is still updated when they change', async () => {
     const annotationsWith = async (value) => {
       await stage.deployed([pin(value)]);
       expect(await stage.writesDuring(() => stage.deployed([pin(value)]))).to.eql([]);
@@ -27,11 +27,11 @@ describe('a Secret', () => {
     expect(await stage.deployed([pin('1234', method('replace-force'))])).to.include(
       'updated undoing an edit by someone',
     );
-    expect(await stage.deployed([pin('5678', method('replace-force'))])).to.include('Secret/pin recreated');
+    expect(await stage.deployActions([pin('5678', method('replace-force'))])).to.eql({ 'Secret/pin': 'recreate' });
     expect(await storedPin()).to.equal('5678');
   });
 
-  // What davit 0.2 has put into clusters. This spec must pass, as it stands, in every later release.
+  // Clusters hold Secrets written by davit 0.2, so this spec must pass unchanged in every later version of davit.
   for (const deployMethod of ['apply', 'replace-force', 'create']) {
     it(`that was written by ${deployMethod} with a digest of its values loses only that digest`, async () => {
       const template = pin('1234', method(deployMethod));
@@ -59,7 +59,7 @@ describe('a Secret', () => {
   describe("with Helm's label", () => {
     const helms = labelled({ 'app.kubernetes.io/managed-by': 'Helm' });
 
-    it('needs consent for a change of a value in rendered input, but not for a new key', async () => {
+    it('needs --allow-delete to change a value from plain YAML input, but not to add a key', async () => {
       await stage.deployed([pin('1234', helms)]);
       await stage.deployed([pin('1234', helms, { stringData: { user: 'app' } })]);
       expect(await stage.refused([pin('5678', helms)]))
@@ -70,7 +70,7 @@ describe('a Secret', () => {
       expect(await storedPin()).to.equal('5678');
     });
 
-    it('needs it for an adoption too, and not with ignore-changes or in a template', async () => {
+    it('needs --allow-delete on adoption too, but not with ignore-changes or from a template', async () => {
       await stage.create(pin('1234', helms));
       await stage.refused([pin('5678', helms)]);
       await stage.deployed([pin('5678', helms, annotated({ 'davit.dev/ignore-changes': 'true' }))]);
@@ -81,7 +81,7 @@ describe('a Secret', () => {
     });
   });
 
-  it("keeps a pod's log back if the pod uses it and davit may not read it", async () => {
+  it("causes a pod's log to be withheld if the pod uses it and davit has no permission to read it", async () => {
     await stage.create(pin('hunter22'));
     const task = taskPod(
       'migrate',

@@ -18,7 +18,7 @@ describe('davit status', () => {
   let stage: Stage;
   eachOnNewStage((fresh) => (stage = fresh));
 
-  it('forgets a member that has moved to another release', async () => {
+  it('omits a member that has moved to another release', async () => {
     await stage.deployed([configMap('a'), configMap('moving')]);
     await stage.deployed([configMap('moving')], '--release', 'other', '--adopt');
     expect(await status(0)).to.not.include('moving');
@@ -34,7 +34,7 @@ describe('davit status', () => {
     return result.stdout.replaceAll(/ +/g, ' ');
   }
 
-  it('shows the members, and who deployed which SHA, and takes no addition or autoscaling for drift', async () => {
+  it('shows the members and who deployed which SHA, and does not count added fields or autoscaling as drift', async () => {
     const tuned = configMap('tuned', annotated({ 'davit.dev/ignore-changes': 'true' }));
     const web = deployment('web', { spec: { replicas: 1 } });
     await stage.deployed(
@@ -76,7 +76,7 @@ describe('davit status', () => {
     expect(await status(0)).to.include(': 3 ready\n');
   });
 
-  it('names who holds the lock, and a run that was cut off', async () => {
+  it('names the lock holder, and reports a run that was killed', async () => {
     const run = stage.deploy([deployment('web', pods(behaving('never-ready')))], '--release', 'slow');
     await run.printed('Deployment/web created');
     run.kill('SIGKILL');

@@ -8,7 +8,10 @@ describe('at a terminal', () => {
   eachOnNewStage((fresh) => (stage = fresh));
   const COLOUR = /\[3\dm/;
 
-  /** Deploys on a pseudo-terminal of 80 columns, where `early` is waiting to be read, and `typed` answers the question. */
+  /**
+   * Deploys on a pseudo-terminal of 80 columns. `early` is typed before davit starts, and `typed` at the confirmation
+   * prompt.
+   */
   async function deploy(objects, { flags = '', early = '', typed = '', env = {}, isPiped = false } = {}) {
     const [, folder] = inputOf(objects);
     const davit = `exe/davit deploy ${stage.namespace} sandbox ${flags}`;
@@ -24,7 +27,7 @@ describe('at a terminal', () => {
     return run;
   }
 
-  it('shows the cluster first, then a live view, and counts a large phase in place of listing it', async () => {
+  it('shows the cluster first, then a live view, and a count instead of a list for a large phase', async () => {
     const many = Array.from({ length: 30 }, (_, index) => configMap(`map-${index}`));
     const { code, stdout } = await deploy([...many, deployment('web', pods(behaving('run', { 'start-ms': 500 })))]);
     expect(code, stdout).to.equal(0);
@@ -41,7 +44,7 @@ describe('at a terminal', () => {
       .and.not.match(COLOUR);
   });
 
-  it('asks before deleting, and writes nothing without a yes to that question', async () => {
+  it('asks before deleting, and writes nothing unless the reply to that prompt is yes', async () => {
     await stage.deployed([configMap('a'), configMap('old')]);
     const objects = [configMap('a', { data: { key: 'new' } })];
     const writes = await stage.writesDuring(async () => {

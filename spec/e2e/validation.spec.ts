@@ -19,7 +19,7 @@ describe('validation', () => {
   let stage: Stage;
   eachOnNewStage((fresh) => (stage = fresh));
 
-  it("reports all the server's refusals together, with file and line, before any write", async () => {
+  it("reports all the server's rejections together, with file and line, before any write", async () => {
     const twice = [{ name: 'A' }, { name: 'A', valeu: '1' }];
     const output = await stage.refused([
       configMap('fine'),
@@ -34,7 +34,7 @@ describe('validation', () => {
     expect(output).to.match(/app.yaml:10: Service\/range: spec.ports\[0\].port: .*between 1 and 65535/);
   });
 
-  it('stops at an immutable field, and deletes nothing', async () => {
+  it('refuses a change to an immutable field, and deletes nothing', async () => {
     await stage.deployed([deployment('web')]);
     const labels = { app: 'web', tier: 'front' };
     const output = await stage.refused([
@@ -63,7 +63,7 @@ describe('validation', () => {
     expect(output).to.include('are for the records of releases');
   });
 
-  it('validates other objects while the instances of a new CRD must wait', async () => {
+  it('validates other objects while it defers the instances of a new CRD', async () => {
     const { group } = stage;
     const output = await stage.refused(
       [widgetCrd(group), widget(group, 'a'), deployment('typo', { spec: { replica: 2 } })],
@@ -91,7 +91,7 @@ describe('validation', () => {
     expect((await stage.get(taskPod('urgent'))).spec.priority).to.equal(5);
   });
 
-  it("never prints a Secret's value in a refusal", async () => {
+  it("never prints a Secret's value in a validation error", async () => {
     const output = await stage.refused([
       secret('db', { password: 'correct horse!' }),
       secret('typed', { '.dockerconfigjson': 'battery staple' }, { type: 'kubernetes.io/dockerconfigjson' }),
@@ -101,7 +101,7 @@ describe('validation', () => {
     expect(output).not.to.match(/correct horse|battery staple|Y29ycmVjdCBob3JzZSE/);
   });
 
-  it('names the contexts that there are, and never guesses a cluster', async () => {
+  it('suggests an existing context for a mistyped one, and never guesses a cluster', async () => {
     const args = ['deploy', stage.namespace, 'sandbax', '-f', 'templates'];
     expect(exited(1, await davit(args, { env: { KUBECONFIG: stage.kubeconfig } }))).to.include(
       'no context called sandbax. Did you mean sandbox?',

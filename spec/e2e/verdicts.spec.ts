@@ -17,13 +17,13 @@ import {
   widgetCrd,
   workload,
 } from '../support/objects.ts';
-import { eachOnNewStage, exited, type Stage } from '../support/stage.ts';
+import { eachOnNewStage, exited, JSON_OUTPUT, reportOf, type Stage } from '../support/stage.ts';
 
 describe('verdicts', () => {
   let stage: Stage;
   eachOnNewStage((fresh) => (stage = fresh));
-  const impatient = ['--failure-grace', '0s'];
-  const hurried = ['--global-timeout', '1s'];
+  const noGrace = ['--failure-grace', '0s'];
+  const shortTimeout = ['--global-timeout', '1s'];
 
   for (const kind of ['Deployment', 'StatefulSet', 'DaemonSet', 'ReplicaSet']) {
     it(`waits for a slow ${kind}, and fails one that crashes`, async () => {
@@ -35,26 +35,26 @@ describe('verdicts', () => {
 
       const output = exited(
         1,
-        await stage.deploy([slow, workload(kind, 'bad', more, pods(behaving('crash')))], ...impatient),
+        await stage.deploy([slow, workload(kind, 'bad', more, pods(behaving('crash')))], ...noGrace),
       );
       expect(output).to.include(`app.yaml:4: ${kind}/bad failed: container app exited with code 1`);
     });
   }
 
-  it("doesn't let one revision's pods decide the next one's verdict, and prunes only after success", async () => {
+  it('ignores the pods of an earlier revision, and prunes only after success', async () => {
     await stage.deployed([deployment('web'), configMap('old')]);
     const broken = [deployment('web', pods(behaving('pull-error')))];
-    expect(exited(1, await stage.deploy(broken, ...impatient))).to.include("can't pull app:1");
-    expect(exited(1, await stage.deploy(broken, ...impatient)), 'unchanged, and as broken').to.include(
+    expect(exited(1, await stage.deploy(broken, ...noGrace))).to.include("can't pull app:1");
+    expect(exited(1, await stage.deploy(broken, ...noGrace)), 'an unchanged redeploy still fails').to.include(
       "can't pull app:1",
     );
     expect(await stage.exists(configMap('old'))).to.equal(true);
 
-    await stage.deployed([deployment('web', pods(behaving('run', { 'start-ms': 300 })))], ...impatient);
+    await stage.deployed([deployment('web', pods(behaving('run', { 'start-ms': 300 })))], ...noGrace);
     expect(await stage.exists(configMap('old'))).to.equal(false);
   });
 
-  it('reports a bad sign at once, and passes if it clears within the grace period', async () => {
+  it("reports a pod's problem immediately, and passes if it clears within the grace period", async () => {
     const run = stage.deploy([deployment('web', pods(behaving('pull-error')))]);
     await run.printed("Deployment/web: container app can't pull app:1");
     const [pod] = await stage.list('v1', 'Pod');
@@ -76,9 +76,9 @@ describe('verdicts', () => {
     expect(exited(70, await stage.deploy([stuck]))).to.include('progressDeadlineSeconds passed');
   });
 
-  it("gives the scheduler's reason for a pod that fits nowhere", async () => {
+  it("reports the scheduler's reason for an unschedulable pod", async () => {
     const huge = deployment('huge', pods({ spec: { nodeSelector: { disk: 'none' } } }));
-    expect(exited(70, await stage.deploy([huge], ...hurried))).to.include("a pod can't be scheduled");
+    expect(exited(70, await stage.deploy([huge], ...shortTimeout))).to.include("a pod can't be scheduled");
   });
 
   it('lists what it did not wait for as unverified', async () => {
@@ -86,7 +86,9 @@ describe('verdicts', () => {
     expect(await stage.deployed([broken('a')], '--no-verify-result')).to.include(
       'Unverified (not waited for): Deployment/a',
     );
-    expect(await stage.deployed([broken('a', annotated({ 'davit.dev/verify': 'false' }))])).to.include('Unverified');
+    expect(await stage.deployVerdicts([broken('a', annotated({ 'davit.dev/verify': 'false' }))])).to.eql({
+      'Deployment/a': 'unverified',
+    });
   });
 
   it('fails a workload that is deleted or rolled back in mid-rollout', async () => {
@@ -118,7 +120,7 @@ describe('verdicts', () => {
     });
   }
 
-  it('fails a DaemonSet that goes from some pods to none', async () => {
+  it('fails a DaemonSet that had pods and now matches no node', async () => {
     await stage.deployed([workload('DaemonSet', 'agent')]);
     const mistyped = workload('DaemonSet', 'agent', pods({ spec: { nodeSelector: { 'kubernetes.io/os': 'Linux' } } }));
     expect(exited(1, await stage.deploy([mistyped]))).to.include('and now matches none');
@@ -132,7 +134,7 @@ describe('verdicts', () => {
     expect((await stage.get(pod(''))).status.containerStatuses[0].restartCount).to.equal(1);
   });
 
-  it('ends promptly, and truly, for workloads that will not roll out in full', async () => {
+  it('finishes promptly, with an accurate verdict, for workloads that will not fully roll out', async () => {
     const db = (name, updateStrategy, image) =>
       workload('StatefulSet', name, { spec: { replicas: 2, updateStrategy } }, pods(container({ image })));
     const objects = (image, paused) => [
@@ -184,12 +186,13 @@ describe('verdicts', () => {
       spec: { ...spec, service: { namespace: stage.namespace, name: 'absent' } },
     });
     try {
-      expect(exited(70, await stage.deploy([deployment('web'), api], '--cluster-wide', ...hurried))).to.include(
+      expect(exited(70, await stage.deploy([deployment('web'), api], '--cluster-wide', ...shortTimeout))).to.include(
         'ServiceNotFound',
       );
-      expect(await stage.deployed([deployment('web'), configMap('a')]), 'a dead API blocks nothing').to.include(
-        '1 created',
-      );
+      expect(
+        await stage.deployActions([deployment('web'), configMap('a')]),
+        'an unavailable API does not block a deploy',
+      ).to.include({ 'ConfigMap/a': 'create' });
     } finally {
       await stage.delete(api);
     }
@@ -209,18 +212,18 @@ describe('verdicts', () => {
   });
 
   it('passes a bare Pod that keeps running once it is ready', async () => {
-    expect(await stage.deployed([object('v1', 'Pod', 'server', container())])).to.include('Pod/server ready');
+    expect(await stage.deployVerdicts([object('v1', 'Pod', 'server', container())])).to.eql({ 'Pod/server': 'ready' });
   });
 
-  it('passes a Service that selects pods, and no other', async () => {
-    expect(exited(70, await stage.deploy([service('web')], ...hurried))).to.include('its selector matches no pod');
+  it('passes a Service only if it selects pods, or a workload with 0 replicas', async () => {
+    expect(exited(70, await stage.deploy([service('web')], ...shortTimeout))).to.include('its selector matches no pod');
     await stage.create(deployment('web'));
     await stage.deployed([service('web'), service('idle'), deployment('idle', { spec: { replicas: 0 } })]);
   });
 
-  it('does not pass a Service on pods that the same run takes away', async () => {
+  it('does not pass a Service whose only pods are pruned by the same run', async () => {
     await stage.deployed([service('web'), deployment('web')]);
-    expect(exited(70, await stage.deploy([service('web'), deployment('renamed')], ...hurried))).to.include(
+    expect(exited(70, await stage.deploy([service('web'), deployment('renamed')], ...shortTimeout))).to.include(
       'matches no pod',
     );
     expect(await stage.exists(deployment('web'))).to.equal(true);
@@ -230,11 +233,14 @@ describe('verdicts', () => {
     const first = service('db', { spec: { selector: { 'statefulset.kubernetes.io/pod-name': 'db-0' } } });
     const db = (image) => workload('StatefulSet', 'db', { spec: { serviceName: 'db' } }, pods(container({ image })));
     await stage.deployed([first, db('app:1')]);
-    expect(await stage.deployed([first, db('app:2')], '--global-timeout', '10s')).to.include('1 updated, 1 unchanged');
+    expect(await stage.deployActions([first, db('app:2')], '--global-timeout', '10s')).to.eql({
+      'StatefulSet/db': 'update',
+      'Service/db': 'none',
+    });
   });
 
   for (const early of [configMap('early'), deployment('web')]) {
-    it(`takes a last look at a ${early.kind} whose verdict has grown old`, async () => {
+    it(`checks a ${early.kind} again at the end, and fails if it was deleted since its verdict`, async () => {
       const migration = taskPod('migrate', behaving('run'));
       await stage.deployed([early]);
       const run = stage.deploy([early, migration]);
@@ -259,7 +265,7 @@ describe('verdicts', () => {
     for (const [before, last] of Object.entries({ 'the prune': [], 'a barrier': [smokeTest] })) {
       it(`fails if it is crashing by the time of ${before}`, async () => {
         await stage.deployed([configMap('a'), deployment('old')]);
-        const run = stage.deploy([configMap('a'), deployment('web'), slow, ...last], ...impatient);
+        const run = stage.deploy([configMap('a'), deployment('web'), slow, ...last], ...noGrace);
         await run.printed('Deployment/web ready');
         await have('web', 'crash');
         await eventually(async () =>
@@ -296,7 +302,7 @@ describe('verdicts', () => {
       exited(0, await run);
     });
 
-    it('only between two crashes does not pass', async () => {
+    it('only between two crashes fails', async () => {
       const run = stage.deploy([deployment('web', pods(behaving('crash')))], '--failure-grace', '4s');
       await run.printed('keeps crashing');
       await have('web', 'run');
@@ -305,15 +311,15 @@ describe('verdicts', () => {
       expect(exited(1, await run)).not.to.include('Deployment/web ready');
     });
 
-    it('again after a crash passes once that has lasted', async () => {
-      const run = stage.deploy([deployment('web', pods(behaving('crash')))], '--failure-grace', '3s');
+    it('again after a crash passes once it stays ready', async () => {
+      const run = stage.deploy([deployment('web', pods(behaving('crash')))], '--failure-grace', '3s', ...JSON_OUTPUT);
       await run.printed('keeps crashing');
       await have('web', 'run');
-      expect(exited(0, await run)).to.include('Deployment/web ready');
+      expect(reportOf(0, await run).verdicts).to.eql({ 'Deployment/web': 'ready' });
     });
   });
 
-  it('does not pass a ReplicaSet on the pods of its old template', async () => {
+  it('does not verify a ReplicaSet whose pods run its old template', async () => {
     await stage.deployed([workload('ReplicaSet', 'web')]);
     const newImage = pods(container({ image: 'app:2' }));
     for (const change of [pods(behaving('crash')), newImage, newImage]) {
@@ -343,7 +349,7 @@ describe('verdicts', () => {
     );
   });
 
-  it("judges a custom resource by its operator's word on this generation", async () => {
+  it('judges a custom resource by the conditions that its operator reports for the current generation', async () => {
     const crd = widgetCrd(stage.group, { hasStatus: true });
     const deploy = async (size, type) => {
       const subject = widget(stage.group, 'a', { size });

@@ -3,7 +3,7 @@ import type { IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { text } from 'node:stream/consumers';
 
-/** Untyped unless the caller names a type, so that a spec can reach into any object. */
+/** The body is untyped unless the caller names a type, so that a spec can read any field. */
 type ParsedJson = ReturnType<typeof JSON.parse>;
 
 export type Request = <Body = ParsedJson>(
@@ -22,7 +22,7 @@ export type Api = {
 };
 
 export function connect({ server, ca, token }: Credentials): Api {
-  // Idle sockets are dropped before the server's 90 s, so that a request never races its close.
+  // Close idle sockets before the server does at 90 s, so that a request never uses a socket that is closing.
   const agent = new https.Agent({ ca, keepAlive: true, maxSockets: 32, timeout: 60_000 });
 
   async function send(method: string, path: string, payload = '', contentType = 'application/json') {
@@ -32,7 +32,7 @@ export function connect({ server, ca, token }: Credentials): Api {
       'content-length': Buffer.byteLength(payload),
     };
     const outgoing = https.request(server + path, { method, agent, headers });
-    // Once the answer has begun, a broken connection is reported by the response too.
+    // Once the response has begun, it also emits an error if the connection breaks.
     outgoing.on('error', () => {}).end(payload);
     const [response] = await once(outgoing, 'response');
     return response as IncomingMessage;

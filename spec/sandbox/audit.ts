@@ -6,7 +6,7 @@ export type AuditEntry = {
   uri: string;
   user: string;
   userAgent: string;
-  /** 0 while the request is unanswered. */
+  /** 0 until the server has responded. */
   code: number;
   dryRun: boolean;
 };
@@ -20,7 +20,7 @@ type AuditEvent = {
   responseStatus?: { code: number };
 };
 
-const ANSWER_PATIENCE_MS = 2000;
+const RESPONSE_TIMEOUT_MS = 2000;
 
 export const auditPolicy = {
   apiVersion: 'audit.k8s.io/v1',
@@ -43,9 +43,9 @@ export function auditReader(path: string): () => Promise<AuditEntry[]> {
     return [...entries.values()];
   }
 
-  // The server logs a request's arrival before it answers, but may log the status code just after.
+  // The server logs a request before it responds, but may log the status code just after responding.
   return async () => {
-    const deadline = Date.now() + ANSWER_PATIENCE_MS;
+    const deadline = Date.now() + RESPONSE_TIMEOUT_MS;
     let arrived = catchUp();
     while (arrived.some((entry) => entry.code === 0) && Date.now() < deadline) {
       await sleep(5);

@@ -30,7 +30,7 @@ describe("the sandbox's clients", () => {
     return sandbox.kubeconfigFor({ server: proxy.server });
   }
 
-  it('are audited in order, apart from the sandbox itself', async () => {
+  it("are audited in order, except for the sandbox's own requests", async () => {
     const earlier = (await sandbox.auditLog()).length;
     await kubectl(
       sandbox.kubeconfig,
@@ -73,7 +73,7 @@ describe("the sandbox's clients", () => {
     expect(answer).to.include('Conflict');
   });
 
-  it("get the fault proxy's own answers", async () => {
+  it('get the responses that the fault proxy injects', async () => {
     const faults = [{ status: 429, headers: { 'Retry-After': 0 }, body: { kind: 'Status' } }];
     const kubeconfig = await through(async () => faults.shift());
     expect(await kubectl(kubeconfig, ['get', '--raw', '/readyz'])).to.equal('ok');

@@ -42,7 +42,7 @@ export function etcd(programs: Programs, ports: { etcd: number; etcdPeer: number
       `--listen-peer-urls=${peerUrl}`,
       `--initial-advertise-peer-urls=${peerUrl}`,
       `--initial-cluster=default=${peerUrl}`,
-      // A lone member still waits out an election, a second by default.
+      // Even a single member waits for an election, which takes a second by default.
       '--heartbeat-interval=20',
       '--election-timeout=100',
     ],
@@ -73,19 +73,19 @@ export function apiServer(
       `--service-account-signing-key-file=${KEY}`,
       '--service-account-issuer=https://kubernetes.default.svc',
       `--token-auth-file=${TOKENS}`,
-      // The sandbox's own certificate thereby signs in too, as the user davit-sandbox.
+      // This also lets the sandbox's own certificate authenticate, as the user davit-sandbox.
       `--client-ca-file=${CERT}`,
       '--authorization-mode=RBAC',
       '--allow-privileged',
       `--kubelet-preferred-address-types=${kubeletAddressType}`,
-      // Only the node lifecycle controller would lift the taint.
+      // Only the node lifecycle controller would remove the taint.
       '--disable-admission-plugins=TaintNodesByCondition',
       // Keeps calls to a webhook's Service on this machine.
       '--service-cluster-ip-range=127.77.0.0/16',
       `--audit-policy-file=${AUDIT_POLICY}`,
       `--audit-log-path=${AUDIT_LOG}`,
       '--audit-log-mode=blocking',
-      // In megabytes. The reader can't follow a rotation.
+      // In megabytes. It is large because the audit log reader can't follow a rotation.
       '--audit-log-maxsize=1000000',
     ],
   };

@@ -6,18 +6,18 @@ import type { Credentials } from './api.ts';
 
 export type Tls = { cert: string; key: string };
 
-/** `machinery` is the sandbox's own user, which the audit log leaves out. */
+/** `machinery` is the sandbox's own user, whose requests are not in the audit log. */
 export type Tokens = { admin: string; deployer: string; machinery: string };
 
 export const CONTEXT = 'sandbox';
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 
-/** A certificate for loopback that can also sign others. Without an `issuer`, it is self-signed. */
+/** Creates a certificate for loopback that can also sign others. Without an `issuer`, it is self-signed. */
 export async function makeCertificate(name = 'davit-sandbox', issuer?: Tls): Promise<Tls> {
   const pems = await generate([{ name: 'commonName', value: name }], {
     ca: issuer,
-    // The key also signs service account tokens, for which a PKCS#8 EC key is refused.
+    // The key also signs ServiceAccount tokens, and the API server does not accept a PKCS#8 EC key for that.
     keyType: 'rsa',
     keySize: 2048,
     algorithm: 'sha256',

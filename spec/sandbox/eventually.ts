@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
 /** Retries `assertion` until it stops throwing. */
-export async function eventually<T>(assertion: () => T | Promise<T>, patienceMs = 20_000): Promise<T> {
-  const deadline = Date.now() + patienceMs;
+export async function eventually<T>(assertion: () => T | Promise<T>, timeoutMs = 20_000): Promise<T> {
+  const deadline = Date.now() + timeoutMs;
   for (;;) {
     try {
       return await assertion();

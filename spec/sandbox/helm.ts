@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { shellQuote } from './kubectl.ts';
 
-/** Wraps Helm in an environment of its own, since `$HELM_KUBEAPISERVER` and its like would override the kubeconfig. */
+/** Wraps Helm in a clean environment, since variables such as `$HELM_KUBEAPISERVER` would override the kubeconfig. */
 export function writeHelmWrapper(directory: string, helm: string, kubeconfig: string): string {
   const path = join(directory, 'bin', 'helm');
   // Helm's cache, config and data folders all default to places under $HOME.

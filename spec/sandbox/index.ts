@@ -16,11 +16,11 @@ export type Sandbox = {
   server: string;
   directory: string;
   kubectl: string;
-  /** The path of a Helm for this cluster. The first call may have to install it. */
+  /** Returns the path of a Helm executable for this cluster. The first call may have to install it. */
   helm: () => Promise<string>;
   tls: Tls;
   kubeconfigFor: (options: { user?: 'admin' | 'deployer'; server?: string }) => string;
-  /** Has every right, and stays out of the audit log. */
+  /** Sends a request with full permissions. It does not appear in the audit log. */
   request: Request;
   auditLog: () => Promise<AuditEntry[]>;
   /** Kills the API server, and resolves when a new one is ready. Not for the shared sandbox. */
@@ -63,7 +63,7 @@ async function startCluster(supervisor: Supervisor, programs: Programs): Promise
   launch(scheduler(programs, machineryKubeconfig));
   launch(kubelet());
   await clusterReady(supervisor, api.request);
-  // Otherwise a dead program would show only as specs that time out.
+  // Otherwise the only sign of a crashed program would be specs that time out.
   failure.addEventListener('abort', () => console.error((failure.reason as Error).message));
 
   const kubeconfigFor: Sandbox['kubeconfigFor'] = ({ user = 'admin', server: address = server }) =>

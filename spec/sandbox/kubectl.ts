@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 
-/** Wraps kubectl so that no caller can reach ~/.kube, or a real cluster through an inherited $KUBECONFIG, by accident. */
+/** Wraps kubectl so that it never uses ~/.kube or an inherited $KUBECONFIG, which could point to a real cluster. */
 export function writeKubectlWrapper(directory: string, kubectl: string, kubeconfig: string): string {
   const path = join(directory, 'bin', 'kubectl');
   const script = `#!/bin/sh

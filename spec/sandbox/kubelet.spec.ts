@@ -56,7 +56,7 @@ describe("the sandbox's kubelet", () => {
     };
   }
 
-  it('runs a service, with its init containers and sidecars, and finishes its deletion', async () => {
+  it('runs a long-lived pod with its init containers and sidecars, and finishes its deletion', async () => {
     const initContainers = [
       { name: 'setup', image: 'setup' },
       { name: 'sidecar', image: 'sidecar', restartPolicy: 'Always' },
@@ -87,7 +87,7 @@ describe("the sandbox's kubelet", () => {
     await eventually(async () => expect((await pod.reaches('Running CrashLoopBackOff')).restartCount).to.be.above(1));
   });
 
-  it('crashes a pod, keeps its previous log, and heals it', async () => {
+  it('crashes a pod, keeps its previous log, and recovers when its behaviour changes', async () => {
     const pod = await createPod('crashing', { behaviour: 'crash', logs: 'one\ntwo\nthree' });
     expect((await pod.reaches('Running CrashLoopBackOff')).lastState?.terminated?.exitCode).to.equal(1);
     expect(await pod.log('previous=true&tailLines=2')).to.equal('two\nthree\n');
@@ -95,14 +95,14 @@ describe("the sandbox's kubelet", () => {
     expect((await pod.reaches('Running Ready')).restartCount).to.be.above(0);
   });
 
-  it('has a container with no probe ready before each crash, and recovers when it is told to', async () => {
+  it('reports a container with no probe as ready before each crash, and recovers after the given number of crashes', async () => {
     const pod = await createPod('flapping', { behaviour: 'crash', 'run-ms': '600000', crashes: '2' });
     expect((await pod.reaches('Running Ready')).restartCount).to.equal(0);
     await pod.annotate({ 'run-ms': '0' });
     await eventually(async () => expect((await pod.reaches('Running Ready')).restartCount).to.equal(2));
   });
 
-  it("shows a probe's kill only as a restart, an exit code of 0 and an event", async () => {
+  it('reports a liveness probe kill only as a restart, an exit code of 0 and an event', async () => {
     const pod = await createPod('killed', { behaviour: 'liveness-kill' });
     await eventually(async () =>
       expect((await pod.reaches('Running Ready')).lastState?.terminated?.exitCode).to.equal(0),
@@ -137,7 +137,7 @@ describe("the sandbox's kubelet", () => {
     expect((await pod.log('previous=true')).message).to.include('previous terminated container "app"');
   });
 
-  it('takes as long to start and to run as it is told', async () => {
+  it('starts and runs a pod for the durations in its annotations', async () => {
     const pod = await createPod('slow', { 'start-ms': '600000', 'run-ms': '600000' }, { restartPolicy: 'Never' });
     await pod.reaches('Pending ContainerCreating');
     await pod.annotate({ 'start-ms': '50' });
@@ -158,7 +158,7 @@ describe("the sandbox's kubelet", () => {
     api.close();
   });
 
-  it('waits for a volume, then for a key, but not for what is optional', async () => {
+  it('waits for a missing volume, then for a missing key, but not for optional ones', async () => {
     const env = [{ name: 'MODE', valueFrom: { configMapKeyRef: { name: 'settings', key: 'mode' } } }];
     const envFrom = [{ secretRef: { name: 'absent', optional: true } }];
     const volumes = [{ name: 'keys', secret: { secretName: 'keys' } }];

@@ -7,7 +7,7 @@ export async function listenOnLoopback(server: Server): Promise<number> {
 }
 
 export async function freePorts(): Promise<{ etcd: number; etcdPeer: number; api: number }> {
-  // All are held at once, so that they differ.
+  // Hold all the ports at once, so that they are distinct.
   const servers = [createServer(), createServer(), createServer()];
   const [etcd, etcdPeer, api] = await Promise.all(servers.map(listenOnLoopback));
   await Promise.all(servers.map((server) => once(server.close(), 'close')));

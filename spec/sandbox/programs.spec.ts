@@ -73,13 +73,13 @@ describe("the sandbox's programs", () => {
       expect(announcements).to.eql([]);
     });
 
-    it('are passed over when another version is asked for', async () => {
+    it('are ignored when another version is requested', async () => {
       putOnPath('1.31.2');
       putCondaOnPath('micromamba');
       expect((await locate(undefined, { DAVIT_SANDBOX_VERSION: '1.3' })).etcd).to.include('davit/kubernetes-1.3-');
     });
 
-    it('are passed over when one is missing', async () => {
+    it('are ignored when one is missing', async () => {
       putOnPath('1.31.2');
       putCondaOnPath('micromamba');
       rmSync(join(root, 'bin/etcd'));
@@ -105,7 +105,7 @@ describe("the sandbox's programs", () => {
       expect(cached()).to.eql([]);
     });
 
-    it('survive concurrent installs, and an abandoned one is swept up', async () => {
+    it('survive concurrent installs, and an abandoned install is cleaned up', async () => {
       putCondaOnPath('micromamba');
       mkdirSync(join(root, 'davit/.installing-old'), { recursive: true });
       utimesSync(join(root, 'davit/.installing-old'), 0, 0);
@@ -114,7 +114,7 @@ describe("the sandbox's programs", () => {
       expect(cached()).to.have.length(1);
     });
 
-    it('go where DAVIT_SANDBOX_CACHE says', async () => {
+    it('are installed in DAVIT_SANDBOX_CACHE', async () => {
       putCondaOnPath('micromamba');
       expect((await locate('1.34', { DAVIT_SANDBOX_CACHE: join(root, 'mine') })).etcd).to.include(join(root, 'mine'));
     });
@@ -157,7 +157,7 @@ describe("the sandbox's programs", () => {
       expect(await failureOf(locate())).to.include('no published SHA-256 checksum');
     });
 
-    it('name the address that an unknown version fails at', async () => {
+    it('fail for an unknown version with an error that names the URL', async () => {
       expect(await failureOf(locate('1.99'))).to.include('/stable-1.99.txt answered 404');
     });
   });
@@ -180,7 +180,7 @@ describe("the sandbox's programs", () => {
       expect(readFileSync(join(root, 'arguments'), 'utf8')).to.include('-c conda-forge kubernetes-helm=4.2.0');
     });
 
-    it('is of the version asked for', async () => {
+    it('has the requested version', async () => {
       writeScript('bin/helm', 'echo v4.0.1+g1234567');
       putCondaOnPath('micromamba', 'touch helm');
       expect(await locateHelm(search({ DAVIT_SANDBOX_HELM_VERSION: 'v4.1.3' }))).to.include('davit/helm-4.1.3-');
@@ -198,7 +198,7 @@ describe("the sandbox's programs", () => {
     });
   });
 
-  it('have a version that looks like one', async () => {
+  it('must have a well-formed version', async () => {
     expect(await failureOf(locate('latest'))).to.include('"latest" is not a Kubernetes version');
   });
 });

@@ -3,7 +3,7 @@ import type { V1ClusterRole, V1NodeList, V1Pod } from '@kubernetes/client-node';
 import type { Request } from './api.ts';
 import type { Supervisor } from './supervisor.ts';
 
-const PATIENCE_MS = 60_000;
+const TIMEOUT_MS = 60_000;
 const PROBE_PODS = '/api/v1/namespaces/kube-system/pods';
 
 export async function apiServerReady(supervisor: Supervisor, request: Request): Promise<void> {
@@ -28,7 +28,7 @@ export async function clusterReady(supervisor: Supervisor, request: Request): Pr
 async function isAggregated(request: Request, role: string): Promise<boolean> {
   const { body } = await request<V1ClusterRole>('GET', `/apis/rbac.authorization.k8s.io/v1/clusterroles/${role}`);
   const resources = body.rules?.flatMap((rule) => rule.resources ?? []) ?? [];
-  // Logs are inherited from `view`, in a later pass than Secrets.
+  // The permission to read logs is aggregated from `view`, later than the one for Secrets.
   return resources.includes('secrets') && resources.includes('pods/log');
 }
 
@@ -48,14 +48,14 @@ export async function waitFor(
   program: string,
   goal: string,
   check: () => Promise<boolean>,
-  patienceMs = PATIENCE_MS,
+  timeoutMs = TIMEOUT_MS,
 ) {
   const { failure, logTail } = supervisor;
-  const deadline = Date.now() + patienceMs;
-  // The API server accepts connections long before it answers them, and never answers without etcd.
-  const givenUp = sleep(patienceMs, false, { signal: failure, ref: false }).catch(() => false);
+  const deadline = Date.now() + timeoutMs;
+  // The API server accepts connections long before it responds, and never responds without etcd.
+  const timedOut = sleep(timeoutMs, false, { signal: failure, ref: false }).catch(() => false);
   while (Date.now() < deadline) {
-    const isDone = await Promise.race([check(), givenUp]).catch(() => false);
+    const isDone = await Promise.race([check(), timedOut]).catch(() => false);
     failure.throwIfAborted();
     if (isDone) return;
     await sleep(50);

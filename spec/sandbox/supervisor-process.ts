@@ -1,4 +1,4 @@
-// Owns the sandbox's programs and folder. Its channel to the parent closes however the parent ends, even by SIGKILL.
+// This process owns the sandbox's programs and folder. Its IPC channel closes when the parent exits, even on SIGKILL.
 import { type ChildProcess, spawn } from 'node:child_process';
 import { closeSync, mkdtempSync, openSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -18,7 +18,7 @@ if (!process.connected) stop();
 function launch({ name, program, args, env }: Command): void {
   if (stopping) return;
   const log = openSync(join(directory, `${name}.log`), 'a');
-  // A bare environment, since variables such as ETCD_* and HTTPS_PROXY would reconfigure the programs.
+  // Use a minimal environment, since variables such as ETCD_* and HTTPS_PROXY would reconfigure the programs.
   const environment = { PATH: process.env.PATH, TMPDIR: tmpdir(), HOME: directory, ...env };
   const child = spawn(program, args, { cwd: directory, env: environment, stdio: ['ignore', log, log] });
   closeSync(log);
@@ -36,11 +36,11 @@ function launch({ name, program, args, env }: Command): void {
 function stop(): void {
   stopping = true;
   if (running.size === 0) process.exit();
-  // There is no state worth a graceful shutdown, which can take the API server a minute.
+  // Skip the graceful shutdown: no state needs saving, and the API server can take a minute.
   for (const child of running.values()) child.kill('SIGKILL');
 }
 
 function report(message: Report): void {
-  // The callback keeps a vanished parent from raising an error here.
+  // The callback prevents an error here if the parent has already exited.
   process.send!(message, undefined, undefined, () => {});
 }

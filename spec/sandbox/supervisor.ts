@@ -12,9 +12,9 @@ export type Report = { directory: string } | { ended: string; reason: string } |
 export type Supervisor = {
   directory: string;
   launch: (command: Command) => void;
-  /** Ends a program as a crash would, which does not count as a failure. Resolves when it has gone. */
+  /** Kills a program to simulate a crash, without reporting a failure. Resolves when it has exited. */
   kill: (name: string) => Promise<void>;
-  /** Aborted, with the program's log in its reason, when any program ends by itself. */
+  /** Aborted when any program exits by itself. The reason includes that program's log. */
   failure: AbortSignal;
   logTail: (name: string) => string;
   stop: () => Promise<void>;
@@ -29,7 +29,7 @@ export function nodeArgumentsFor(script: URL): string[] {
 
 export async function startSupervisor(): Promise<Supervisor> {
   const child = spawn(process.execPath, nodeArgumentsFor(new URL('supervisor-process.ts', import.meta.url)), {
-    // A process group of its own, so that it survives a signal to ours and can tidy up.
+    // Give it its own process group, so that it survives a signal to our group and can clean up.
     detached: true,
     stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
   });
@@ -55,7 +55,7 @@ export async function startSupervisor(): Promise<Supervisor> {
     rmSync(directory, { recursive: true, force: true, maxRetries: 3 });
   });
 
-  // A forgotten sandbox must not keep its parent alive.
+  // A sandbox that was never stopped must not keep its parent process alive.
   child.unref();
   child.channel?.unref();
 

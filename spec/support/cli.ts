@@ -16,7 +16,7 @@ export interface Result {
 
 /** Starts a program. Await it for its result, or first wait for some output or send it a signal. */
 export function start(program: string, args: string[], { env = {}, stdin = '', staysOpen = false } = {}) {
-  // No spec may fall back on the kubeconfig of whoever runs it.
+  // Specs must never fall back to the developer's own kubeconfig.
   const base = { ...inherited, KUBECONFIG: '/dev/null' };
   const child = spawn(program, args, { cwd: ROOT, env: { ...base, ...env } });
   const output = { stdout: '', stderr: '' };
@@ -33,7 +33,7 @@ export function start(program: string, args: string[], { env = {}, stdin = '', s
     kill: (signal: NodeJS.Signals) => child.kill(signal),
     type: (text: string) => child.stdin.end(text),
     printed: awaiting('stderr'),
-    /** For a pseudo-terminal, whose screen is stdout. */
+    /** Like `printed`, but waits on stdout, where a pseudo-terminal's output arrives. */
     shown: awaiting('stdout'),
   });
 }

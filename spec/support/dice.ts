@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 
-/** Random choices that a seed makes repeatable. */
+/** Returns functions that make random choices, repeatable for a given seed. */
 export function dice(seed: number) {
   let throws = 0;
   const next = () => createHash('sha256').update(`${seed}/${throws++}`).digest().readUInt32BE() / 2 ** 32;

@@ -5,7 +5,7 @@ import { dirname, join } from 'node:path';
 const root = mkdtempSync(join(tmpdir(), 'davit-spec-'));
 process.once('exit', () => rmSync(root, { recursive: true, force: true }));
 
-/** A new folder with these files, removed when the specs end. */
+/** Creates a folder with these files, which is removed when the specs end. */
 export function folderWith(files: Record<string, string | Buffer>): string {
   const folder = mkdtempSync(join(root, 'input-'));
   for (const [name, content] of Object.entries(files)) {

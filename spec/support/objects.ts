@@ -1,4 +1,4 @@
-// Small valid objects. `more` is merged in deeply.
+// Builders for small valid objects. Each deep-merges its `more` arguments into the result.
 import { mergeDeep } from '../../lib/resource/object.ts';
 
 export function object(apiVersion, kind, name, ...more) {
@@ -8,7 +8,7 @@ export function object(apiVersion, kind, name, ...more) {
 export const annotated = (annotations) => ({ metadata: { annotations } });
 export const method = (name) => annotated({ 'davit.dev/deploy-method': name });
 
-/** How the simulated kubelet treats a pod. */
+/** Returns the annotations that tell the simulated kubelet how to run a pod. */
 export const behaving = (behaviour, settings = {}) =>
   annotated(
     Object.fromEntries(Object.entries({ behaviour, ...settings }).map(([k, v]) => [`sandbox.test/${k}`, `${v}`])),
@@ -16,7 +16,7 @@ export const behaving = (behaviour, settings = {}) =>
 
 /** Puts `more` into a workload's pod template. */
 export const pods = (more) => ({ spec: { template: more } });
-/** It has a probe, so that a deploy doesn't wait for its pods to settle. */
+/** Returns a pod spec with one container. It has a probe, so that a deploy doesn't wait for its pods to settle. */
 export const container = (more = {}) => ({
   spec: { containers: [{ name: 'app', image: 'app:1', readinessProbe: { tcpSocket: { port: 80 } }, ...more }] },
 });
@@ -68,7 +68,7 @@ export const budget = (name, ...more) =>
 export const storageClass = (name, volumeBindingMode) =>
   object('storage.k8s.io/v1', 'StorageClass', name, { provisioner: 'example.com/none', volumeBindingMode });
 
-/** Every stage has its class. */
+/** Returns a PersistentVolumeClaim. Its StorageClass exists for every stage, and binds on first use. */
 export const claim = (name, ...more) =>
   object(
     'v1',
@@ -84,13 +84,13 @@ export const claim = (name, ...more) =>
     ...more,
   );
 
-/** Its controller takes 15 s for a first look, and finds no metrics. */
+/** Returns an autoscaler that is unverified by default, because its controller takes 15 s and finds no metrics. */
 export const autoscaler = (name, verification = annotated({ 'davit.dev/verify': 'false' })) =>
   object('autoscaling/v2', 'HorizontalPodAutoscaler', name, verification, {
     spec: { scaleTargetRef: { apiVersion: 'apps/v1', kind: 'Deployment', name }, minReplicas: 1, maxReplicas: 10 },
   });
 
-/** The CRD of the kind Widget in `group`. */
+/** Returns the CRD of the kind Widget in `group`. */
 export function widgetCrd(group, { spec = null, hasStatus = false } = {}, ...more) {
   const anything = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true };
   const openAPIV3Schema = { type: 'object', properties: { spec: spec ?? anything, status: anything } };

@@ -3,7 +3,7 @@ import { eventually } from '../sandbox/eventually.ts';
 import { object } from './objects.ts';
 import type { Stage } from './stage.ts';
 
-/** Has the server refuse those ConfigMaps of the stage for which `expression` is false, and waits until it does. */
+/** Creates a policy that rejects the stage's ConfigMaps for which `expression` is false, and waits until it applies. */
 export async function enforcePolicy(stage: Stage, { operations, expression, message, isInForce }) {
   const group = 'admissionregistration.k8s.io/v1';
   const name = stage.namespace;

@@ -6,16 +6,16 @@ import { listenOnLoopback } from '../sandbox/loopback.ts';
 import { object } from './objects.ts';
 import type { Stage } from './stage.ts';
 
-/** Runs `action` while a webhook judges the writes of `sample`'s kind in the stage. `refuse` gives a reason, or nothing. */
+/** Runs `action` while a webhook validates the stage's writes of `sample`'s kind. `refuse` returns a reason to reject. */
 export async function withWebhook(stage: Stage, { sample, plural, refuse }, action) {
   let calls = 0;
-  const answer = async ({ request, ...type }) => {
+  const respond = async ({ request, ...type }) => {
     calls++;
     const message = await refuse(request);
     return { ...type, response: { uid: request.uid, allowed: !message, status: message ? { message } : undefined } };
   };
   const server = createServer(stage.sandbox.tls, (request, response) => {
-    void json(request).then(async (review) => response.end(JSON.stringify(await answer(review))));
+    void json(request).then(async (review) => response.end(JSON.stringify(await respond(review))));
   });
   const clientConfig = {
     url: `https://127.0.0.1:${await listenOnLoopback(server)}`,

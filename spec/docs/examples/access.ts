@@ -31,11 +31,11 @@ const appWith = (change?) => [
 const crashing = make.pods(make.behaving('crash', { logs: 'no database' }));
 const podTemplate = make.object('v1', 'PodTemplate', 'tasks', { template: make.container({ name: 'task-runner' }) });
 
-/** What a request needs, each as `verb resource`. Discovery, and the look at the namespace, need nothing. */
+/** Returns the permissions that a request needs, as `verb resource`. Discovery and reading the Namespace need none. */
 function rightsFor({ verb, uri, code }) {
   const [, resource, subresource = ''] = /\/namespaces\/[^/]+\/(\w+)(?:\/[^/?]+(\/\w+)?)?/.exec(uri) ?? [];
   const verbs = verb === 'patch' && code === 201 ? ['patch', 'create'] : [verb];
-  // Where it may, davit looks at more kinds than it needs.
+  // When it has permission, davit reads more kinds than it needs.
   return resource && code !== 403 ? verbs.map((each) => `${each} ${resource}${subresource}`) : [];
 }
 
@@ -54,7 +54,7 @@ describe(page, () => {
     return (await stage.sandbox.request('POST', path, { spec })).body.status.allowed;
   }
 
-  /** Adds to the rights of the user as whom davit runs. */
+  /** Grants more permissions to the user that davit runs as. */
   async function grant(name, rules) {
     await stage.create(make.object(`${RBAC}/v1`, 'Role', name, { rules }));
     await stage.create(make.binding(name, 'Role', name));
@@ -74,7 +74,7 @@ describe(page, () => {
       exited(0, await stage.plan(appWith(), '--release', 'other', '--adopt'));
       expect(exited(1, await stage.deploy(appWith(crashing), '--failure-grace=0s'))).to.include('| no database');
 
-      // Only a deletion that takes a while is watched.
+      // davit watches a deletion only if it is not immediate.
       const [configmaps, secrets, serviceaccounts, services, ingresses] = appWith();
       const slow = Object.entries({ configmaps, secrets, serviceaccounts, services, ingresses });
       const hold = (object, finalizers) => stage.patch(object, { metadata: { finalizers } });
@@ -91,7 +91,7 @@ describe(page, () => {
       expect(await used()).to.eql(new Set(rightsIn(role())));
     });
 
-    it('need not write pods without tasks, and needs update for the method replace', async () => {
+    it('needs no write access to pods without tasks, and needs update for the method replace', async () => {
       const [core, ...others] = role().rules;
       const withoutPods = { ...core, resources: core.resources.filter((resource) => resource !== 'pods') };
       await grant('davit', [withoutPods, ...others, { ...core, resources: ['pods'], verbs: ['list', 'watch'] }]);
@@ -101,7 +101,7 @@ describe(page, () => {
       expect(await stage.refused([replaced('new')])).to.include('cannot update resource "configmaps"');
     });
 
-    it('rolls back and restarts as it is, and runs a task with one more right', async () => {
+    it('is enough to roll back and restart, and needs one more permission for davit run', async () => {
       await Promise.all([grant('davit', role().rules), stage.create(podTemplate)]);
       await stage.deployed([make.deployment('web')]);
       const failing = [make.deployment('web', crashing), make.configMap('new')];
@@ -125,7 +125,7 @@ describe(page, () => {
       expect(output).to.include('StatefulSet/db ready').and.include('DaemonSet/agent ready');
     });
 
-    it('gives a status and an unvalidated plan with only its reading verbs', async () => {
+    it('allows status and an unvalidated plan with only its read verbs', async () => {
       await stage.deployed(appWith());
       const reading = role().rules.map((rule) => ({
         ...rule,
@@ -153,7 +153,7 @@ describe(page, () => {
       await eventually(async () => expect(await isAllowed('list', 'pods')).to.equal(true));
     }
 
-    it('view gives a plan and a status, without the Secrets', async () => {
+    it('view allows plan and status, except for Secrets', async () => {
       await stage.deployed([make.configMap('settings'), make.secret('db', {})]);
       await signInWith('view');
       const plan = await stage.planned([make.configMap('settings', { data: { key: 'new' } }), make.secret('db', {})]);
@@ -173,12 +173,12 @@ describe(page, () => {
       };
       const rules = Object.entries(others).map(([group, resources]) => ({ apiGroups: [group], resources, verbs }));
       await signInWith('edit');
-      // The server lets nobody grant a right that they lack.
+      // The API server does not let users grant permissions that they lack.
       await grant('granter', [{ apiGroups: [RBAC], resources: ['roles'], verbs: ['get', 'list', 'create', 'patch'] }]);
       await stage.deployed([{ ...role(), rules: [...role().rules, ...rules] }]);
     });
 
-    it('edit lacks the rights in the table, and a refusal names what is missing', async () => {
+    it('edit lacks the permissions in the table, and the error names the missing one', async () => {
       await signInWith('edit');
       const rights = tableOf(page, 'Right').flatMap(([cell]) => codeIn(cell));
       for (const [verb, resource] of rights.map((right) => right.split(' '))) {
@@ -188,7 +188,7 @@ describe(page, () => {
       expect(await stage.refused([make.binding('more', 'ClusterRole', 'view')])).to.include(refusal().trim());
     });
 
-    it('edit deploys without seeing nodes, storage classes or CRDs', async () => {
+    it('edit deploys without permission to read Nodes, StorageClasses or CRDs', async () => {
       const conditions = make.annotated({ 'davit.dev/rollout-conditions': 'true' });
       await stage.create(make.widgetCrd(stage.group, {}, conditions));
       await eventually(() => stage.kubectl(`get widgets.${stage.group}`));

@@ -8,7 +8,7 @@ import { kubeconfigOf, projectWith } from '../project.ts';
 
 const page = 'docs/ci.md';
 
-/** JSON has no `undefined` and no `readonly`, and an optional field counts like any other. */
+/** Compares types as JSON: it ignores `undefined` and `readonly`, and treats optional fields as required. */
 const COMPARISON = `
   import type { ResultDocument as Exported } from 'davit';
   type Plain<T> = T extends object ? { -readonly [Key in keyof Required<T>]: Plain<Exclude<T[Key], undefined>> } : T;
@@ -17,11 +17,11 @@ const COMPARISON = `
 
 const SHA = '0123abc';
 const APP = { 'config/deploy/app.yaml': asYaml([configMap('settings')]) };
-/** Prints the Markdown file that it is asked to post. */
+/** A stub that prints the Markdown file that it is asked to post. */
 const POSTER = 'for word; do case $word in *.md) cat "${word#body@}" ;; esac; done';
 const STAND_INS = { 'bin/npm': 'test "$*" = ci', 'bin/gh': POSTER, 'bin/curl': POSTER };
 
-/** Runs the shell lines of a workflow's one job, and gives what they printed. */
+/** Runs the shell lines of a workflow's only job, and returns their output. */
 async function runOnGithub(stage, workflow, { number, action = 'opened' }) {
   const project = projectWith({ ...STAND_INS, ...APP }, stage);
   const context = { 'github.event.number': number, 'github.token': 'token' };
@@ -70,7 +70,7 @@ describe(page, () => {
   eachOnNewStage((fresh) => (stage = fresh));
 
   const [command, shape] = [example(page, '--output json'), example(page, 'type ResultDocument')];
-  it('has the type that the package exports, and that a real document fits', async () => {
+  it('shows the type that the package exports, and a real document matches it', async () => {
     const project = projectWith(APP, stage);
     await project.run(command());
     const source = `${shape()}${COMPARISON}\nexport const real: ResultDocument = ${project.read('plan.json')};`;
@@ -80,7 +80,7 @@ describe(page, () => {
 
   const [plan, deploy, preview] = ['Plan', 'Deploy', 'Preview'].map((name) => example(page, `name: ${name}\n`));
   const pipeline = example(page, 'before_script');
-  // Side by side, since a namespace takes 5 s to go.
+  // Both pipelines run concurrently, since deleting a namespace takes 5 s.
   it('has pipelines for GitHub Actions and GitLab that plan, deploy, and make and remove a preview', async () => {
     const other = await newStage();
     const workflows = { plan, deploy, preview, 'stop-preview': preview };

@@ -22,12 +22,12 @@ describe("the manual's deploys", () => {
     const project = projectWith({ 'deploy.js': onStage(program(), stage) }, stage);
     expect((await project.run('davit init && node deploy.js')).stdout).to.include('web ready');
     expect((await stage.get(deployment('web'))).spec.replicas).to.equal(2);
-    // Its CRD is the whole cluster's.
+    // The app's CRD is cluster-scoped, so remove it before other specs use the cluster.
     await project.run('davit prune shop staging --all --cluster-wide');
   });
 
   const pipe = example('docs/krane.md', 'krane render');
-  it("take krane's output from a pipe, beside secrets.ejson", async () => {
+  it("read krane's output from a pipe, together with secrets.ejson", async () => {
     const { publicKey, secretKey } = nacl.box.keyPair();
     const [name, key] = [publicKey, secretKey].map((bytes) => Buffer.from(bytes).toString('hex'));
     const secrets = { _public_key: name, kubernetes_secrets: { db: { _type: 'Opaque', data: { _pool: '5' } } } };

@@ -74,7 +74,7 @@ describe(page, () => {
 
     for (const source of [page, 'docs/pruning.md']) {
       const migration = example(source, 'name: old-buckets');
-      it(`orphan and delete an old bucket when its twin is ready, as ${source} has it`, async () => {
+      it(`orphan and delete an old bucket when its successor is ready, as written in ${source}`, async () => {
         const retirement = load(migration());
         const labels = Object.fromEntries([retirement.spec.targets.selector.split('=')]);
         const finalizers = ['example.com/cloud-resource'];

@@ -4,7 +4,7 @@ import { fieldsOf } from '../../input/input.ts';
 import { codeIn, example, tableOf } from '../manual.ts';
 import { projectWith } from '../project.ts';
 
-/** A block whose first line is a comment with its path. */
+/** Reads a block whose first line is a comment with its file path. */
 const fileIn = (block) => ({ [/^# (\S+)/.exec(block)[1]]: block });
 
 describe('docs/templates.md', () => {
@@ -27,7 +27,7 @@ describe('docs/templates.md', () => {
     });
   });
 
-  it('shows what each way of writing a value gives', async () => {
+  it('shows the output of each way to write a value', async () => {
     for (const [written, result] of tableOf(page, 'Template')) {
       const { v } = await fieldsOf(codeIn(written)[0], { n: 3, s: 'no', m: { a: 1 } });
       expect(v, written).to.eql(JSON.parse(codeIn(result)[0]));
@@ -59,7 +59,7 @@ describe('the Handlebars in docs/krane.md', () => {
     '<%= ENV["REGION"] %>': 'eu',
   };
 
-  it('gives what the ERB beside it does', async () => {
+  it('renders the same output as the ERB beside it', async () => {
     const results = {};
     for (const [erb, handlebars] of tableOf('docs/krane.md', 'ERB')) {
       const tags = codeIn(handlebars).filter((code) => code.startsWith('{{'));

@@ -1,6 +1,6 @@
 import type { Exit, Life, Pod } from './types.ts';
 
-/** How one run of a pod's containers goes. Without an `ending`, it lasts for ever. */
+/** Describes one run of a pod's containers. Without an `ending`, they run forever. */
 export type Script = { isReady: boolean; ending?: { afterMs: number; exit: Exit } };
 
 export const BEHAVIOURS = [
@@ -31,7 +31,7 @@ export function behaviourOf(pod: Pod): string {
 export function scriptOf(pod: Pod, { restarts }: Life): Script {
   const hasRecovered = restarts >= Number(annotation(pod, 'crashes') ?? Infinity);
   const afterMs = Number(annotation(pod, 'run-ms') ?? DEFAULT_RUN_MS);
-  // A container with no probe is ready the instant that it starts, however soon it crashes.
+  // A container with no probe is ready as soon as it starts, even if it is about to crash.
   const isUnprobed = !pod.spec.containers.some(({ readinessProbe, startupProbe }) => readinessProbe ?? startupProbe);
   switch (hasRecovered ? usualBehaviourOf(pod) : behaviourOf(pod)) {
     case 'complete':

@@ -3,7 +3,7 @@ import { timestamp } from './status.ts';
 
 type Notice = { type?: 'Normal'; reason: string; message: string };
 
-/** The event that a real kubelet records when a pod goes from `before` to `life`, if any. */
+/** Returns the event, if any, that a real kubelet records when a pod changes from `before` to `life`. */
 export function eventFor(pod: Pod, before: Life, life: Life, now: number): object | undefined {
   const notice = describeKill(pod, before, life) ?? describeStage(pod, before, life);
   if (!notice) return undefined;
@@ -41,7 +41,7 @@ function describeStage(pod: Pod, before: Life, { stage, restarts }: Life): Notic
       return { reason: 'Failed', message: `Failed to pull image "${image}": not found` };
     case 'exited':
       if (stage.run.cause === 'hook') return { reason: 'FailedPostStartHook', message: 'PostStartHook failed' };
-      // A real kubelet only raises the count of this event after that.
+      // For later occurrences, a real kubelet only increments the count of this event.
       if (restarts !== 1) return undefined;
       return { reason: 'BackOff', message: `Back-off restarting failed container ${name} in pod ${pod.metadata.name}` };
     case 'unready':

@@ -37,7 +37,7 @@ export function advance(pod: Pod, life: Life, obstacle: Obstacle | undefined, no
 function waitToStart(pod: Pod, life: Life, obstacle: Obstacle | undefined, now: number): Step | undefined {
   const behaviour = behaviourOf(pod);
   const createdAt = life.scheduledAt + (Number(annotation(pod, 'start-ms')) || 0);
-  // Looks again soon at first and then more rarely, so that forgotten pods cost little.
+  // Recheck often at first and then less often, so that pods left by finished specs cost little.
   const recheckAt = now + Math.min(100 + (now - life.scheduledAt) / 4, 2000);
   const refuse = (message: string): Step => ({ life: enter(life, { name: 'missing-env', message }, now) });
 
@@ -49,7 +49,7 @@ function waitToStart(pod: Pod, life: Life, obstacle: Obstacle | undefined, now: 
   return pull(behaviour, life, now) ?? (obstacle && { life: enter(life, obstacle, now), recheckAt });
 }
 
-/** Gives nothing once the image is there. */
+/** Simulates the image pull. Returns undefined once the image is pulled. */
 function pull(behaviour: string, life: Life, now: number): Step | undefined {
   const { name } = life.stage;
   if (behaviour === 'pull-hang') {
@@ -78,7 +78,7 @@ function keepRunning(pod: Pod, life: Life, now: number): Step {
   if (!ending) return { life: enter(life, { name: isReady ? 'ready' : 'unready' }, now) };
   const { restartPolicy, initContainers = [] } = pod.spec;
   const isRestarted = restartPolicy === 'Always' || (restartPolicy === 'OnFailure' && ending.exit.exitCode !== 0);
-  // A probe's kill goes from running to running, so there the back-off is part of the run.
+  // A container killed by its probe is never shown as waiting, so its back-off is added to its running time.
   const isKilledInPlace = isRestarted && ending.exit.cause === 'liveness';
   const endsAt = life.started!.at + ending.afterMs + (isKilledInPlace ? backOffMs(life) : 0);
   if (now < endsAt) return { life: enter(life, { name: isReady ? 'ready' : 'starting' }, now), recheckAt: endsAt };
@@ -90,7 +90,7 @@ function keepRunning(pod: Pod, life: Life, now: number): Step {
   return { life: enter(life, { name: hasSidecars ? 'stopping-sidecars' : 'ended', run }, now), recheckAt: now };
 }
 
-/** A pod that is healed by a change of its behaviour restarts at once. */
+/** Waits out the back-off, then restarts. A pod whose behaviour annotation has changed restarts immediately. */
 function backOff(pod: Pod, life: Life, run: PastRun, now: number): Step {
   const restartAt = run.finishedAt + backOffMs(life);
   if (now >= restartAt || life.started?.behaviour !== behaviourOf(pod)) return restart(pod, life, run, now);
@@ -100,7 +100,7 @@ function backOff(pod: Pod, life: Life, run: PastRun, now: number): Step {
     : { life: enter(life, { name: 'crash-loop', run }, now), recheckAt: restartAt };
 }
 
-/** Unlike a real kubelet's, it has no upper limit, so that forgotten pods cost little. */
+/** Returns the restart delay. Unlike a real kubelet's it has no limit, so pods left by finished specs cost little. */
 function backOffMs({ restarts }: Life): number {
   return restarts === 0 ? FIRST_RESTART_MS : SECOND_RESTART_MS * 2 ** (restarts - 1);
 }

@@ -12,7 +12,7 @@ export type LoggedPod = { log: Log; status?: PodStatus; gone?: boolean };
 
 export function writeLog(log: Log, pod: Pod, life: Life, now: number): void {
   const source = annotation(pod, 'logs') ?? defaultText(life);
-  // A real log only grows, so a changed annotation adds to it.
+  // A real log only grows, so a changed annotation is appended to it.
   const added = source.startsWith(log.source) ? source.slice(log.source.length) : source;
   const breaksLastLine = added !== source && !log.source.endsWith('\n');
   const texts = (breaksLastLine ? added.replace(/^\n/, '') : added).match(/[^\n]*\n|[^\n]+/g) ?? [];

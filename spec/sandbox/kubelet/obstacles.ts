@@ -6,7 +6,7 @@ type Source = { name?: string; optional?: boolean; key?: string; items?: { key: 
 type Reference = Source & { kind: 'ConfigMap' | 'Secret'; volume?: string };
 type Content = { data?: Record<string, string>; binaryData?: Record<string, string> };
 
-/** The first ConfigMap, Secret or key that the pod can't start without, in a real kubelet's words. */
+/** Finds the first missing ConfigMap, Secret or key that the pod needs to start, with a real kubelet's message. */
 export async function findObstacle(request: Request, { metadata, spec }: Pod): Promise<Obstacle | undefined> {
   const references = [
     ...(spec.volumes ?? []).flatMap(volumeReferences),

@@ -12,7 +12,7 @@ type KeptPod = LoggedPod & {
   ip: string;
   reported?: string;
   timer?: NodeJS.Timeout;
-  /** One pod's syncs run in turn, so that its statuses arrive in order. */
+  /** The syncs of one pod run one at a time, so that its statuses arrive in order. */
   lastSync: Promise<void>;
 };
 
@@ -56,7 +56,7 @@ export function podKeeper(request: Request): PodKeeper {
 }
 
 function admit(pod: Pod, serial: number): KeptPod {
-  // A pod's address may not be loopback. 198.18.0.0/15 is reserved for tests, and nothing connects to it.
+  // A pod's IP must not be loopback. 198.18.0.0/15 is reserved for tests, and nothing connects to it.
   const ip = `198.${18 + ((serial >> 15) & 1)}.${(serial >> 7) & 255}.${(serial & 127) + 1}`;
   const log = { source: '', lines: [], followers: new Set<() => void>() };
   return { pod, ip, log, life: newLife(Date.now()), lastSync: Promise.resolve() };
@@ -88,7 +88,7 @@ async function sync(request: Request, kept: KeptPod): Promise<number | undefined
   writeLog(kept.log, pod, life, now);
   for (const follower of kept.log.followers) follower();
 
-  // The event goes first, so that whoever reacts to the status finds it.
+  // Write the event first, so that a client that reacts to the status can find it.
   const event = eventFor(pod, before, life, now);
   if (event) await request('POST', `/api/v1/namespaces/${namespace}/events`, event);
   // A deleted pod's last status matters only while a finalizer keeps it.
@@ -101,7 +101,7 @@ async function sync(request: Request, kept: KeptPod): Promise<number | undefined
 
 async function reportStatus(request: Request, kept: KeptPod): Promise<void> {
   const { metadata } = kept.pod;
-  // The uid keeps the status off a new pod of the same name.
+  // The uid prevents writing the status to a new pod of the same name.
   const patch = JSON.stringify({ metadata: { uid: metadata.uid }, status: kept.status });
   if (patch === kept.reported) return;
   check(await request('PATCH', `${pathOf(metadata)}/status`, patch, 'application/strategic-merge-patch+json'));

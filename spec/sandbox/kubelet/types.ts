@@ -15,7 +15,7 @@ export type Pod = {
 
 export type Obstacle = { name: 'missing-volume' | 'missing-env'; message: string };
 
-/** How a run ends. `cause` is present unless the program ended by itself. */
+/** How a container run ends. `cause` is absent if the program exited by itself. */
 export type Exit = { exitCode: number; cause?: 'liveness' | 'start' | 'hook'; message?: string };
 export type PastRun = Exit & { startedAt: number; finishedAt: number };
 
@@ -30,12 +30,12 @@ export type Life = {
   stage: Stage;
   scheduledAt: number;
   changedAt: number;
-  /** When the present run began, and what the pod asked for then. */
+  /** When the current run began, and the pod's images and behaviour at that time. */
   started?: { at: number; images: string; behaviour: string };
   restarts: number;
-  /** The run before the present one. */
+  /** The previous run. */
   lastRun?: PastRun;
 };
 
-/** `recheckAt` is when the stage may change with no change to the pod. */
+/** `recheckAt` is the time at which the stage may change even if the pod does not. */
 export type Step = { life: Life; recheckAt?: number };

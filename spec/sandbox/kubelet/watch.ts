@@ -8,7 +8,7 @@ const SCHEDULED_PODS = `/api/v1/pods?fieldSelector=${encodeURIComponent('spec.no
 
 export async function watchPods(api: Api, pods: PodKeeper): Promise<never> {
   for (;;) {
-    // The server ends a watch after a while, or when it falls behind.
+    // The server ends a watch after a timeout, or when the client falls behind.
     await listAndWatch(api, pods).catch(console.error);
     await sleep(100);
   }

@@ -54,7 +54,7 @@ export async function locateHelm(search: Omit<Search, 'version'>): Promise<strin
   const searchPath = searchPathOf(env);
   const onPath = which('helm', searchPath);
   const reported = onPath && (await reportedVersion(onPath, ['version', '--short']));
-  // Helm's major versions differ in their flags, and in how they write.
+  // Helm's major versions differ in their flags and in how they write objects.
   if (onPath && reported && isRelease(reported, wanted || version.split('.')[0])) return onPath;
 
   const folder = join(cacheFolder(env), `helm-${version}-${process.platform}-${process.arch}`);
@@ -67,7 +67,7 @@ export async function locateHelm(search: Omit<Search, 'version'>): Promise<strin
   return join(folder, 'helm');
 }
 
-/** Finds or installs the kubelet of the API server's release, for the real node's guest. It is never run here. */
+/** Finds or installs the kubelet that matches the API server's version. Only the real-node VM runs it. */
 export async function locateKubelet(programs: Programs, search: Omit<Search, 'version'>): Promise<string> {
   const { env, sites = OFFICIAL_RELEASES, announce = console.error } = search;
   const version = await reportedVersion(programs['kube-apiserver'], ['--version']);
@@ -105,7 +105,7 @@ export function cacheFolder(env: NodeJS.ProcessEnv): string {
 async function programsOnPath(searchPath: string[], wanted: string | undefined): Promise<Programs | undefined> {
   const apiServer = which('kube-apiserver', searchPath);
   if (!apiServer) return undefined;
-  // Its neighbours are the likeliest to be of the same release.
+  // Programs in the same folder are the most likely to have the same version.
   const folders = [dirname(realpathSync(apiServer)), dirname(apiServer), ...searchPath];
   const found = PROGRAM_NAMES.map((name) => [name, which(name, folders)]);
   if (found.some(([, path]) => !path)) return undefined;

@@ -1,7 +1,7 @@
 import { connect, createServer, type Socket } from 'node:net';
 import { type Proxy, serve } from './serve.ts';
 
-// Half-open, so that one side's end doesn't cut off the bytes still on their way to it.
+// Sockets are half-open, so that one side closing does not drop the bytes still being delivered to it.
 const SOCKET_OPTIONS = { noDelay: true, allowHalfOpen: true };
 
 export function startDelayProxy(sandbox: { server: string }, roundTripMs: number): Promise<Proxy> {
@@ -21,6 +21,6 @@ function forward(from: Socket, to: Socket, delayMs: number): void {
   from.on('data', (chunk) => later(() => to.write(chunk)));
   from.on('end', () => later(() => to.end()));
   from.on('close', () => later(() => to.destroySoon()));
-  // 'close' follows, and passes the failure on.
+  // A 'close' event follows, and its handler closes the other socket.
   from.on('error', () => {});
 }

@@ -5,11 +5,11 @@ import { createServer } from 'node:tls';
 import type { Tls } from '../credentials.ts';
 import { type Proxy, serve } from './serve.ts';
 
-type Answer = { status: number; headers?: Record<string, string | number>; body?: unknown };
-type Mishap = 'reset' | 'reset-after' | 'cut' | 'goaway' | 'hang' | 'mute' | 'freeze';
-/** Passes on what it makes of the server's body. If it throws, the stream is cancelled. */
+type InjectedResponse = { status: number; headers?: Record<string, string | number>; body?: unknown };
+type ConnectionFault = 'reset' | 'reset-after' | 'cut' | 'goaway' | 'hang' | 'mute' | 'freeze';
+/** Transforms the server's response body. If it throws, the stream is cancelled. */
 export type Reshape = (body: AsyncIterable<string>) => AsyncIterable<string>;
-export type Fault = Answer | Mishap | { path: string } | { reshape: Reshape } | undefined;
+export type Fault = InjectedResponse | ConnectionFault | { path: string } | { reshape: Reshape } | undefined;
 export type Intercept = (request: {
   method: string;
   path: string;
@@ -18,7 +18,7 @@ export type Intercept = (request: {
 
 type Server = { server: string; tls: Tls };
 
-// The API server's own limit, so that a client queues here as it would there.
+// This matches the API server's limit, so that a client queues requests as it would without the proxy.
 const MAX_CONCURRENT_STREAMS = 100;
 
 export function startFaultProxy(sandbox: Server, intercept: Intercept, presented: Tls = sandbox.tls): Promise<Proxy> {
@@ -27,7 +27,7 @@ export function startFaultProxy(sandbox: Server, intercept: Intercept, presented
 }
 
 function serveConnection(socket: Socket, sandbox: Server, intercept: Intercept): void {
-  // A session that owned the socket would say goodbye before closing it, and would always answer pings.
+  // An HTTP/2 session that owned the socket would send GOAWAY before closing it, and would always reply to pings.
   const [incoming, outgoing] = [new PassThrough(), new PassThrough()];
   socket.pipe(incoming);
   outgoing.pipe(socket);
@@ -49,7 +49,7 @@ function serveConnection(socket: Socket, sandbox: Server, intercept: Intercept):
     else if (fault === 'mute') stream.respond({ ':status': 200, 'content-type': 'application/json' });
     else if (fault === 'reset-after') forward(stream, headers, upstream).on('response', drop);
     else if (fault === 'cut') cut(stream, headers, upstream);
-    else if (typeof fault === 'object' && 'status' in fault) answer(stream, fault);
+    else if (typeof fault === 'object' && 'status' in fault) respondWith(stream, fault);
     else if (typeof fault === 'object' && 'reshape' in fault) reshape(stream, headers, upstream, fault.reshape);
     else {
       if (fault === 'goaway') stream.session?.goaway();
@@ -60,7 +60,7 @@ function serveConnection(socket: Socket, sandbox: Server, intercept: Intercept):
   server.on('stream', (stream, headers) => void handle(stream, headers)).emit('connection', link);
 }
 
-function answer(stream: ServerHttp2Stream, { status, headers = {}, body }: Answer): void {
+function respondWith(stream: ServerHttp2Stream, { status, headers = {}, body }: InjectedResponse): void {
   const named = Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]));
   const isJson = typeof body === 'object';
   stream.resume();
@@ -69,7 +69,7 @@ function answer(stream: ServerHttp2Stream, { status, headers = {}, body }: Answe
 }
 
 function forward(stream: ServerHttp2Stream, headers: IncomingHttpHeaders, upstream: ClientHttp2Session) {
-  // Left to itself, Node would end a DELETE before its body.
+  // By default, Node ends a DELETE request before its body is sent.
   const relayed = upstream.request(headers, { endStream: stream.endAfterHeaders });
   if (!stream.endAfterHeaders) stream.pipe(relayed);
   relayed.on('error', (error: Error) => stream.destroy(error));

@@ -3,7 +3,7 @@ import { pipeline } from 'node:stream';
 import type { Tls } from '../credentials.ts';
 import { type Proxy, serve } from './serve.ts';
 
-/** A gateway like Rancher's: it speaks only HTTP/1.1, and serves the cluster below `prefix`. */
+/** Starts a gateway like Rancher's, which supports only HTTP/1.1 and serves the cluster under `prefix`. */
 export async function startGateway(sandbox: { server: string; tls: Tls }, prefix: string): Promise<Proxy> {
   const agent = new Agent({ ca: sandbox.tls.cert, keepAlive: true });
   const listener = createServer(sandbox.tls, (incoming, outgoing) => {

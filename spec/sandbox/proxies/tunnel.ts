@@ -8,7 +8,9 @@ import { type Proxy, serve } from './serve.ts';
 
 type Settings = { scheme: 'http' | 'https' | 'socks5'; user: string; password: string };
 
-/** A forward proxy that wants a password. Whatever host it is asked for, it notes it and connects to the sandbox. */
+/**
+ * Starts a forward proxy that requires a password. It records the requested host, and always connects to the sandbox.
+ */
 export async function startTunnelProxy(
   sandbox: { server: string; tls: Tls },
   { scheme, user, password }: Settings,
@@ -30,7 +32,7 @@ export async function startTunnelProxy(
     open(client, url!);
   }
 
-  // RFC 1928 and 1929, for a target that is given by name.
+  // Implements SOCKS5 (RFC 1928 and 1929) for a target given by host name.
   async function onSocks(client: Socket): Promise<void> {
     const next = async () => (await once(client, 'data'))[0] as Buffer;
     await next();

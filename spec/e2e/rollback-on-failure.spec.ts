@@ -22,7 +22,7 @@ import {
   widgetCrd,
   workload,
 } from '../support/objects.ts';
-import { eachOnNewStage, exited, type Stage } from '../support/stage.ts';
+import { eachOnNewStage, exited, JSON_OUTPUT, reportOf, type Stage } from '../support/stage.ts';
 
 describe('--rollback-on-failure', () => {
   let stage: Stage;
@@ -37,7 +37,7 @@ describe('--rollback-on-failure', () => {
       }),
     );
 
-  it('puts back what every method changed, removes what it created, and leaves nothing for the next deploy to do', async () => {
+  it('restores changes made by every method and deletes new objects, so that deploying the old version writes nothing', async () => {
     const version = (data, ...more) => [
       configMap('applied', { data }),
       configMap('replaced', { data }, method('replace')),
@@ -64,7 +64,7 @@ describe('--rollback-on-failure', () => {
       .and.include(': 7 ready\n');
   });
 
-  it('never undoes a task, a CRD, a volume or a kept object, and says so', async () => {
+  it('never undoes a task, a CRD, a PVC or a kept object, and reports each', async () => {
     const staying = [
       widgetCrd(stage.group),
       claim('data'),
@@ -82,7 +82,7 @@ describe('--rollback-on-failure', () => {
     expect(await stage.survivors([...staying, stuck])).to.have.length(4);
   });
 
-  it('gives an adopted object back to its manager, and never deletes it', async () => {
+  it('returns an adopted object to its previous field manager, and never deletes it', async () => {
     await stage.kubectl('apply -f -', [configMap('theirs', { data: { more: 'kept' } })]);
     const describe = ({ data, metadata: { uid, labels, annotations, managedFields } }) => ({
       data,
@@ -96,14 +96,14 @@ describe('--rollback-on-failure', () => {
     expect(describe(await stage.get(configMap('theirs')))).to.eql(before);
   });
 
-  it('frees a StatefulSet from the pod that would block its way back', async () => {
+  it('deletes the StatefulSet pod that would block the rollback', async () => {
     await stage.deployed([workload('StatefulSet', 'db')]);
     expect(exited(1, await stage.deploy([workload('StatefulSet', 'db', crashing)], ...flags))).to.include(
       'db restored: 1 of 1',
     );
   });
 
-  it("doesn't overwrite what someone else did meanwhile, and says when the old version is unwell too", async () => {
+  it("does not overwrite someone else's change, and reports when the old version is unhealthy too", async () => {
     await stage.deployed([configMap('a'), deployment('web', crashing)], '--no-verify-result');
     const migration = taskPod('migrate', behaving('run'));
     const changed = [
@@ -124,7 +124,7 @@ describe('--rollback-on-failure', () => {
     expect((await stage.get(configMap('a'))).data.key).to.equal('theirs');
   });
 
-  it("leaves someone's edit of another field for the next deploy to find", async () => {
+  it("keeps someone else's edit to another field, and the next deploy reverts it as drift", async () => {
     const version = (ours) => configMap('a', { data: { ours } });
     await stage.deployed([version('1')]);
     const migration = taskPod('migrate', behaving('run'));
@@ -140,7 +140,7 @@ describe('--rollback-on-failure', () => {
     expect((await stage.get(version(''))).data).to.eql({ key: 'value', ours: '1' });
   });
 
-  it('first removes a new quota or autoscaler, and takes back what that did', async () => {
+  it('first deletes a new ResourceQuota or autoscaler, and restores the replicas that they changed', async () => {
     const web = (more?) => deployment('web', { spec: { replicas: 3, strategy: { type: 'Recreate' } } }, more);
     await stage.deployed([web()]);
     const quota = object('v1', 'ResourceQuota', 'none', { spec: { hard: { pods: 0 } } });
@@ -155,7 +155,7 @@ describe('--rollback-on-failure', () => {
     expect(exited(70, await run)).to.match(/ResourceQuota\/none removed[^]*Deployment\/web restored: 3 of 3/);
   });
 
-  it('leaves what a staying workload uses, a successor, and a custom resource with a finalizer', async () => {
+  it('does not delete objects that a remaining workload uses, a successor, or a custom resource with a finalizer', async () => {
     const retention = { serviceName: 'db', persistentVolumeClaimRetentionPolicy: { whenDeleted: 'Delete' } };
     const db = workload(
       'StatefulSet',
@@ -169,18 +169,27 @@ describe('--rollback-on-failure', () => {
     await stage.create(configMap('twin'));
     const staying = [db, service('db'), configMap('db'), widgetCrd(stage.group), bucket, secret('twin', {})];
     const late = job('late', pods(behaving('fail', { 'run-ms': 500 })));
-    expect(exited(1, await stage.deploy([...staying, migration, late], ...flags, '--cluster-wide'))).to.include(
-      'Rolled back: 7 left',
-    );
+    expect(
+      reportOf(1, await stage.deploy([...staying, migration, late], ...flags, '--cluster-wide', ...JSON_OUTPUT))
+        .rollback,
+    ).to.eql({
+      'StatefulSet/db': 'left',
+      'Service/db': 'left',
+      'ConfigMap/db': 'left',
+      [`CustomResourceDefinition/widgets.${stage.group}`]: 'left',
+      'Widget/bucket': 'left',
+      'Secret/twin': 'left',
+      'Job/late': 'left',
+    });
     expect(await stage.survivors(staying)).to.have.length(6);
   });
 
-  it('leaves a new object that would take older ones with it', async () => {
+  it('does not delete a new object if that would also delete older objects', async () => {
     const workloads = [workload('StatefulSet', 'db'), deployment('web')];
     await stage.deployed([configMap('a'), ...workloads]);
     await stage.kubectl('delete statefulset/db deployment/web --cascade=orphan');
     await stage.kubectl('create -f -', [object('v1', 'Endpoints', 'outside')]);
-    // Objects are stamped to the second.
+    // creationTimestamp has a resolution of one second.
     await sleep(1000);
     const uids = async () => (await stage.list('v1', 'Pod')).map(({ metadata }) => metadata.uid);
     const before = await uids();
@@ -193,7 +202,7 @@ describe('--rollback-on-failure', () => {
     expect(await uids()).to.include.members(before);
   });
 
-  it('leaves a running task its rights, and a new Secret that someone has filled in', async () => {
+  it("does not delete a running task's RBAC objects, or a new Secret that someone has filled in", async () => {
     const role = object('rbac.authorization.k8s.io/v1', 'Role', 'task');
     const subjects = [{ kind: 'ServiceAccount', name: 'task' }];
     const long = job('long', pods(behaving('run')), pods({ spec: { serviceAccountName: 'task' } }));
@@ -205,35 +214,51 @@ describe('--rollback-on-failure', () => {
       secret('key', {}),
     ];
     const late = job('late', pods(behaving('run')));
-    const run = stage.deploy([...staying, binding('other', 'Role', 'task'), late], ...flags);
+    const run = stage.deploy([...staying, binding('other', 'Role', 'task'), late], ...flags, ...JSON_OUTPUT);
     await run.printed('Job/late created');
     await stage.patch(secret('key', {}), { stringData: { key: 'generated' } });
     await stage.delete(late);
-    expect(exited(1, await run)).to.include('Rolled back: 1 removed');
+    expect(reportOf(1, await run).rollback).to.eql({
+      'RoleBinding/other': 'removed',
+      'ServiceAccount/task': 'left',
+      'Role/task': 'left',
+      'RoleBinding/task': 'left',
+      'Job/long': 'left',
+      'Secret/key': 'left',
+      'Job/late': 'left',
+    });
     expect(await stage.survivors(staying)).to.have.length(5);
   });
 
-  it('does not take back a keep mark', async () => {
+  it('does not remove a keep mark', async () => {
     await stage.deployed([configMap('a'), deployment('web')]);
     const kept = configMap('a', { data: { key: 'new' } }, annotated({ 'davit.dev/keep': 'true' }));
-    expect(exited(1, await stage.deploy([kept, deployment('web', crashing)], ...flags))).to.include(
-      'Rolled back: 2 restored',
-    );
-    expect(await stage.deployed([deployment('web')])).to.include('ConfigMap/a let go');
+    expect(
+      reportOf(1, await stage.deploy([kept, deployment('web', crashing)], ...flags, ...JSON_OUTPUT)).rollback,
+    ).to.eql({ 'ConfigMap/a': 'restored', 'Deployment/web': 'restored' });
+    expect(await stage.deployFates([deployment('web')])).to.eql({ 'ConfigMap/a': 'let-go' });
     expect((await stage.get(kept)).data.key).to.equal('value');
   });
 
-  it('restores an object that someone marks as kept meanwhile, and removes what only a vanished task used', async () => {
+  it('restores an object that is marked as kept during the run, and deletes a ConfigMap that only a deleted task used', async () => {
     await stage.deployed([configMap('a')]);
     const late = job('late', pods(behaving('run')), pods(container({ envFrom: [{ configMapRef: { name: 'new' } }] })));
-    const run = stage.deploy([configMap('a', { data: { key: 'new' } }), configMap('new'), late], ...flags);
+    const run = stage.deploy(
+      [configMap('a', { data: { key: 'new' } }), configMap('new'), late],
+      ...flags,
+      ...JSON_OUTPUT,
+    );
     await run.printed('Job/late created');
     await stage.patch(configMap('a'), annotated({ 'davit.dev/keep': 'true' }));
     await stage.kubectl('delete job late');
-    expect(exited(1, await run)).to.include('Rolled back: 1 restored, 1 removed, 1 left');
+    expect(reportOf(1, await run).rollback).to.eql({
+      'ConfigMap/a': 'restored',
+      'ConfigMap/new': 'removed',
+      'Job/late': 'left',
+    });
   });
 
-  it("restores although it can't tell what a new workload has taken over, and leaves that", async () => {
+  it("keeps a new workload if it can't list possible dependents, and still restores other objects", async () => {
     await stage.deployed([configMap('a')]);
     const objects = [configMap('a', { data: { key: 'new' } }), deployment('web', crashing)];
     const hanging = ({ path }) => (path.includes('/cronjobs') ? 'hang' : undefined);
@@ -242,7 +267,7 @@ describe('--rollback-on-failure', () => {
       .and.include("Deployment/web left: can't tell");
   });
 
-  it('restores the rest of a workload that someone has scaled', async () => {
+  it('restores everything except the replicas of a workload that someone has scaled', async () => {
     await stage.deployed([deployment('web', { spec: { replicas: 1 } })]);
     const late = job('late', pods(behaving('run')));
     const run = stage.deploy(
@@ -259,7 +284,7 @@ describe('--rollback-on-failure', () => {
     });
   });
 
-  it('tells status of a restore that was refused, and claims no drift for it', async () => {
+  it('shows a rejected restore in davit status, and does not report it as drift', async () => {
     await stage.deployed([configMap('a'), deployment('web')]);
     const frozen = configMap('a', { data: { key: 'new' }, immutable: true });
     exited(1, await stage.deploy([frozen, deployment('web', crashing)], ...flags));
@@ -268,7 +293,7 @@ describe('--rollback-on-failure', () => {
       .and.not.include('drifted');
   });
 
-  it('says when it is stopped itself, and does not call what is still starting unhealthy', async () => {
+  it('reports being interrupted, and does not call a workload that is still starting unhealthy', async () => {
     await stage.deployed([deployment('web', pods(behaving('never-ready')))], '--no-verify-result');
     const run = stage.deploy([deployment('web', crashing)], ...flags);
     await run.printed('Rolling back');
@@ -281,7 +306,7 @@ describe('--rollback-on-failure', () => {
       .and.not.include('not healthy');
   });
 
-  it('says when an unchanged object that failed during the run is still unwell', async () => {
+  it('reports an unchanged object that failed during the run and is still unhealthy', async () => {
     await stage.deployed([configMap('a'), deployment('web')]);
     const migration = taskPod('migrate', behaving('run'));
     const run = stage.deploy([configMap('a', { data: { key: 'new' } }), migration, deployment('web')], ...flags);
@@ -294,7 +319,7 @@ describe('--rollback-on-failure', () => {
       .and.include('it is unchanged, and still not healthy');
   });
 
-  it('writes nothing more once the run is stopped', async () => {
+  it('does not start after the deploy is interrupted', async () => {
     const run = stage.deploy([configMap('a'), deployment('web', pods(behaving('never-ready')))], ...flags);
     await run.printed('Deployment/web created');
     run.kill('SIGTERM');
