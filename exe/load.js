@@ -1,4 +1,4 @@
-// Gets the CLI started quickly. Start-up is most of a short run.
+// Starts the CLI quickly. Start-up takes most of the time of a short run.
 const { readFileSync, renameSync, rmSync, statSync, writeFileSync } = require('node:fs');
 const { Script } = require('node:vm');
 const { crc32 } = require('node:zlib');
@@ -6,7 +6,10 @@ const { crc32 } = require('node:zlib');
 const BUNDLE = require.resolve('../dist/cli.cjs');
 const CHECKSUM_BYTES = 4;
 
-/** V8 accepts a cache from another build of Node, and can then crash. So the name pins both Node and the bundle. */
+/**
+ * Returns a cache path that is specific to this Node binary and this bundle. V8 accepts a cache from another build of
+ * Node, and can then crash.
+ */
 function cachePathFor(command) {
   const stamps = [process.execPath, BUNDLE]
     .map((path) => statSync(path))
@@ -14,23 +17,23 @@ function cachePathFor(command) {
   return `${BUNDLE}-${command}-${process.version}-${stamps.join('-')}.cache`;
 }
 
-/** Without a cache, as in a folder that can't be written to, davit only starts more slowly. */
-function ignoringFailure(access) {
+/** Returns undefined if `action` throws. Without a cache, as in a read-only folder, davit only starts more slowly. */
+function ignoringFailure(action) {
   try {
-    return access();
+    return action();
   } catch {
     return undefined;
   }
 }
 
-/** Covers the file's name too, so that a cache that was made for another Node or bundle doesn't pass. */
+/** Returns a checksum of the data and the file's name, so that a cache made for another Node or bundle is rejected. */
 function checksumOf(path, data) {
   const checksum = Buffer.alloc(CHECKSUM_BYTES);
   checksum.writeUInt32BE(crc32(data, crc32(path.slice(BUNDLE.length))));
   return checksum;
 }
 
-/** Returns the cache if it is intact. V8's release builds don't check that, and crash on a damaged one. */
+/** Returns the cache if it is intact. V8's release builds don't check that, and crash on a corrupt one. */
 function readCache(path) {
   if (!statSync(path).isFile()) return undefined;
   const file = readFileSync(path);
@@ -38,21 +41,24 @@ function readCache(path) {
   return checksumOf(path, data).equals(file.subarray(-CHECKSUM_BYTES)) ? data : undefined;
 }
 
-/** Replaces whatever is at `path`, even a folder. Other runs never see a half-written file. */
+/** Writes the cache atomically, so that other runs never see half a file. It replaces even a folder at `path`. */
 function writeCache(path, data) {
-  const draft = `${path}.${process.pid}`;
+  const temporaryPath = `${path}.${process.pid}`;
   try {
-    writeFileSync(draft, Buffer.concat([data, checksumOf(path, data)]));
+    writeFileSync(temporaryPath, Buffer.concat([data, checksumOf(path, data)]));
     rmSync(path, { recursive: true, force: true });
-    renameSync(draft, path);
+    renameSync(temporaryPath, path);
   } finally {
-    rmSync(draft, { force: true });
+    rmSync(temporaryPath, { force: true });
   }
 }
 
-/** Uses V8's code cache. That holds the functions that have run, so each command's first success makes its own. */
-exports.loadBundle = (word = '') => {
-  const path = cachePathFor(/^[a-z-]+$/.test(word) ? word : '');
+/**
+ * Loads the bundle with V8's code cache. A cache holds only the functions that have run, so each command writes its own
+ * at its first success.
+ */
+exports.loadBundle = (command = '') => {
+  const path = cachePathFor(/^[a-z-]+$/.test(command) ? command : '');
   const cachedData = ignoringFailure(() => readCache(path));
   const source = `(function (module, require, __filename) {${readFileSync(BUNDLE, 'utf8')}\n})`;
   const script = new Script(source, { filename: BUNDLE, cachedData });
@@ -63,7 +69,10 @@ exports.loadBundle = (word = '') => {
   return bundle.exports;
 };
 
-/** Node parses its root certificates for the first TLS context, needed or not. Another core can do that meanwhile. */
+/**
+ * Parses Node's root certificates on another core. Node does that for the first TLS context, whether or not they are
+ * needed.
+ */
 exports.warmUpTls = () => {
   if (require('node:os').availableParallelism() < 2) return;
   const { Worker } = require('node:worker_threads');

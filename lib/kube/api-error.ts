@@ -1,6 +1,6 @@
 import { ClusterError } from '../errors.ts';
 
-/** The body of a refusal. */
+/** The Kubernetes Status object in the body of an error response. */
 export interface Status {
   readonly code?: number;
   readonly reason?: string;
@@ -13,19 +13,21 @@ export interface Cause {
   readonly message?: string;
 }
 
-/** The API server answered, and said no. */
+/** The API server responded with an error status. */
 export class ApiError extends ClusterError {
   override readonly name = 'ApiError';
   readonly status: number;
   readonly reason: string | undefined;
   readonly causes: readonly Cause[];
-  /** The object that the refusal is about. A 404 without one means that the kind is not served at that path. */
+  /**
+   * The name of the object that the error is about. A 404 without one means that the kind is not served at that path.
+   */
   readonly objectName: string | undefined;
-  /** How long the server asked to be left alone. */
+  /** The response's Retry-After, or 0 if it has none. */
   readonly retryAfterMs: number;
 
   constructor(status: number, { message, reason, details }: Status, retryAfterMs = 0) {
-    super(message ?? `the server answered with status ${status}`);
+    super(message ?? `the server responded with status ${status}`);
     this.status = status;
     this.reason = reason;
     this.objectName = details?.name;
@@ -38,12 +40,12 @@ export function hasStatus(error: unknown, ...statuses: number[]): error is ApiEr
   return error instanceof ApiError && statuses.includes(error.status);
 }
 
-/** RBAC said no, as opposed to a quota or an admission policy, which give 403 too. */
+/** Checks whether RBAC denied the request. Quotas and admission policies respond with 403 too, and don't count. */
 export function lacksRights(error: unknown): error is ApiError {
   return hasStatus(error, 403) && /cannot \w+ resource/.test(error.message);
 }
 
-/** For `catch`: turns these refusals into undefined, and lets any other failure through. */
+/** Returns a `catch` handler that turns ApiErrors with these statuses into undefined, and rethrows any other error. */
 export function ignoring(...statuses: number[]): (error: unknown) => undefined {
   return (error) => {
     if (!hasStatus(error, ...statuses)) throw error;

@@ -17,7 +17,9 @@ export interface Query {
   readonly labelSelector?: string;
   readonly fieldSelector?: string;
   readonly metadataOnly?: boolean;
-  /** The server may answer from its cache, which is far cheaper in a crowded namespace, and may be a moment behind. */
+  /**
+   * Lets the server respond from its watch cache. That is far cheaper in a large namespace, but may be slightly stale.
+   */
   readonly mayLag?: boolean;
 }
 
@@ -31,7 +33,7 @@ export type Lister = (query: Query) => Promise<List>;
 export interface WriteOptions extends Pick<Request, 'findLanded'> {
   readonly dryRun?: boolean;
   readonly fieldManager?: string;
-  /** Of an apply's answer. */
+  /** Asks for only the metadata in the response to an apply. */
   readonly metadataOnly?: boolean;
 }
 
@@ -43,12 +45,14 @@ interface Page {
 const PAGE_SIZE = 5000;
 const MAX_PAGES = 1000;
 
-/** Aggregated servers may not offer the metadata-only form, hence the plain alternative. */
+/**
+ * Returns the Accept header for metadata only. It allows plain JSON too, as aggregated API servers may offer only that.
+ */
 function acceptMetadata(form: 'PartialObjectMetadata' | 'PartialObjectMetadataList'): string {
   return `application/json;as=${form};g=meta.k8s.io;v=v1,application/json`;
 }
 
-/** Items of a list, and metadata-only answers, don't say what they are. */
+/** Sets the object's apiVersion and kind, which list items and metadata-only responses lack. */
 export function withType(api: ApiResource, object: StoredObject): StoredObject {
   return Object.assign(object, { apiVersion: apiVersionOf(api), kind: api.kind });
 }
@@ -57,21 +61,21 @@ export function queryFor({ api, id: { namespace, name } }: Reference): Query {
   return { api, namespace, fieldSelector: `metadata.name=${name.replaceAll(/[\\,=]/g, '\\$&')}` };
 }
 
-/** Is awaited just before each attempt at a write is sent. It may hold the write back, or throw. */
+/** A check that is awaited just before each attempt at a write is sent. It may delay the write, or throw. */
 export type Fence = (request: Request) => Promise<void>;
 
-/** The API's verbs, on raw JSON objects. */
+/** Reads and writes Kubernetes objects, as plain JSON. */
 export class Client {
   readonly transport: Transport;
   /** Set by a release's lock. It applies only to the writes of this client. */
   fence: Fence | undefined;
   /**
    * For each collection that this client has written to, by `kindPathOf`, the highest resourceVersion of those writes.
-   * It is null once a write has not told its version, as a deletion or a failure doesn't.
+   * It is null once a write has returned no resourceVersion, as with a deletion or a failure.
    */
   readonly writtenVersions = new Map<string, number | null>();
   readonly #warn: Warn | undefined;
-  readonly #writes = new Set<Promise<unknown>>();
+  readonly #writesInFlight = new Set<Promise<unknown>>();
   #discovery: Discovery | undefined;
 
   constructor(transport: Transport, warn?: Warn) {
@@ -79,14 +83,15 @@ export class Client {
     this.#warn = warn;
   }
 
-  /** Makes a client for one release. It shares the connections and the request queue, and has a fence of its own. */
+  /** Creates a client for one release. It shares the connections and the request queue, and has its own fence. */
   forRelease(warn: Warn): Client {
     return new Client(this.transport, warn);
   }
 
-  /** Asks the server which kinds it has now. */
+  /** Fetches the kinds that the server serves now. */
   async discover(): Promise<Discovery> {
-    return (this.#discovery = await discover(this.transport));
+    this.#discovery = await discover(this.transport);
+    return this.#discovery;
   }
 
   /** Returns the result of the last `discover`, and asks the server only if there has been none. */
@@ -96,9 +101,8 @@ export class Client {
 
   async get(target: Reference, { metadataOnly = false } = {}): Promise<StoredObject | undefined> {
     const accept = metadataOnly ? acceptMetadata('PartialObjectMetadata') : undefined;
-    const object = await this.#send<StoredObject>({ method: 'GET', path: objectPath(target), accept }).catch(
-      ignoring(404),
-    );
+    const request = { method: 'GET', path: objectPath(target), accept } as const;
+    const object = await this.#send<StoredObject>(request).catch(ignoring(404));
     return object && withType(target.api, object);
   }
 
@@ -110,7 +114,8 @@ export class Client {
       return this.#send<Page>({ method: 'GET', path, accept });
     };
     const tokens = new Set<string>();
-    for (let page = await read(mayLag ? { resourceVersion: 0 } : { limit: PAGE_SIZE }); ;) {
+    let page = await read(mayLag ? { resourceVersion: 0 } : { limit: PAGE_SIZE });
+    for (;;) {
       for (const item of page.items ?? []) items.push(withType(api, item));
       const token = page.metadata.continue;
       if (!token) return { items, resourceVersion: page.metadata.resourceVersion };
@@ -119,13 +124,14 @@ export class Client {
       }
       tokens.add(token);
       const next = await read({ limit: PAGE_SIZE, continue: token }).catch(ignoring(410));
-      // The pages so far are of a version that the server has forgotten. A list in one piece can't expire.
+      // After a 410 the earlier pages' resourceVersion has expired. Start again with an unpaginated list, which can't
+      // expire.
       if (next === undefined) items.length = 0;
       page = next ?? (await read({}));
     }
   }
 
-  /** Server-side apply, forced. */
+  /** Applies the object with server-side apply, and forces conflicts. */
   apply(target: Reference, body: KubeObject, options: WriteOptions = {}): Promise<StoredObject> {
     const path = writePath(objectPath(target), options, { force: true });
     return this.#send({
@@ -147,15 +153,20 @@ export class Client {
     return this.#send({ method: 'PUT', path: writePath(objectPath(target), options), body: toJson(body) });
   }
 
-  /** A merge patch. With a `metadata.resourceVersion` in it, it gives 409 if the object has changed. */
+  /**
+   * Sends a merge patch. If the patch has a `metadata.resourceVersion`, it fails with 409 when the object has changed.
+   */
   patch(target: Reference, patch: object, options: WriteOptions = {}): Promise<StoredObject> {
-    // No strict validation: its errors quote the whole object, which may be a Secret.
+    // Strict validation is off, because its errors quote the whole object, which may be a Secret.
     const path = writePath(objectPath(target), options, { fieldValidation: undefined });
     const contentType = 'application/merge-patch+json';
     return this.#send({ method: 'PATCH', path, body: toJson(patch), contentType });
   }
 
-  /** Like `replace`, with only the right to patch. A merge patch can't hold a null, so this is a JSON patch. */
+  /**
+   * Replaces the object, but needs only the `patch` verb. It sends a JSON patch, because a merge patch can't set a
+   * null.
+   */
   overwrite(target: Reference, object: KubeObject, options: WriteOptions = {}): Promise<StoredObject> {
     const body = toJson([{ op: 'replace', path: '', value: object }]);
     const path = writePath(objectPath(target), options);
@@ -163,8 +174,8 @@ export class Client {
   }
 
   /**
-   * Deletes this very version of the object, or gives 409. Returns what is left of it while finalizers or a grace
-   * period hold it back, and nothing once it is gone.
+   * Deletes the object, or fails with 409 if its uid or resourceVersion has changed. Returns the object if finalizers
+   * or a grace period delay the deletion, and undefined if it no longer exists.
    */
   async delete(
     target: LiveObject,
@@ -173,23 +184,23 @@ export class Client {
   ): Promise<StoredObject | undefined> {
     const { uid, resourceVersion } = target.object.metadata;
     const preconditions = anyVersion ? { uid } : { uid, resourceVersion };
-    // The server reads the options from the body. The query has the dry run too, in case a gateway drops the body.
+    // The server reads the options from the body. `dryRun` is in the query too, in case a gateway drops the body.
     const body = toJson({ propagationPolicy, preconditions, dryRun: dryRun ? ['All'] : undefined });
     const path = withQuery(objectPath(target), { dryRun: dryRun ? 'All' : undefined });
     const request = { method: 'DELETE', path, body } as const;
-    const answer = await this.#send<Partial<StoredObject>>(request).catch((error: unknown) => {
+    const response = await this.#send<Partial<StoredObject>>(request).catch((error: unknown) => {
       if (!hasStatus(error, 404) || error.objectName !== target.id.name) throw error;
     });
-    return answer?.metadata?.deletionTimestamp ? (answer as StoredObject) : undefined;
+    return response?.metadata?.deletionTimestamp ? (response as StoredObject) : undefined;
   }
 
   logLines(pod: Reference, parameters: Parameters): AsyncGenerator<string> {
     return this.transport.lines(withQuery(`${objectPath(pod)}/log`, parameters));
   }
 
-  /** Resolves once each write that is under way has its answer, or has been given up. */
+  /** Resolves once every write in flight has succeeded or failed. */
   async writesSettled(): Promise<void> {
-    await Promise.allSettled(this.#writes);
+    await Promise.allSettled(this.#writesInFlight);
   }
 
   async #send<Body>(request: Request): Promise<Body> {
@@ -199,17 +210,18 @@ export class Client {
       warn: this.#warn,
       ...request,
     });
-    this.#writes.add(response);
-    let stored: unknown;
+    this.#writesInFlight.add(response);
+    let stored: Body | undefined;
     try {
-      return (stored = (await response).body);
+      stored = (await response).body;
+      return stored;
     } finally {
-      this.#writes.delete(response);
-      if (!request.path.includes('dryRun=All')) this.#noteVersion(request, stored);
+      this.#writesInFlight.delete(response);
+      if (!request.path.includes('dryRun=All')) this.#recordVersion(request, stored);
     }
   }
 
-  #noteVersion({ method, path }: Request, stored: unknown): void {
+  #recordVersion({ method, path }: Request, stored: unknown): void {
     const key = kindPathOf(path);
     const earlier = this.writtenVersions.get(key);
     const version = method === 'DELETE' ? NaN : Number(valueAt(stored, 'metadata', 'resourceVersion'));
@@ -226,7 +238,10 @@ function writePath(
   return withQuery(path, { fieldManager, fieldValidation: 'Strict', dryRun: dryRun ? 'All' : undefined, ...more });
 }
 
-/** The server reads an apply as YAML, which refuses some characters that JSON allows, and folds others into spaces. */
+/**
+ * Serializes an apply's body. The server parses it as YAML, which rejects some characters that JSON allows and turns
+ * others into spaces, so those are escaped.
+ */
 function asYamlSafeJson(body: KubeObject): string {
   return withUnicodeEscapes(toJson(body), /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g);
 }

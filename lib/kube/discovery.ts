@@ -25,9 +25,9 @@ const AGGREGATED = ['v2', 'v2beta1']
   .map((version) => `application/json;g=apidiscovery.k8s.io;v=${version};as=APIGroupDiscoveryList`)
   .join(',');
 
-/** Every kind that the server has, in two requests. */
+/** Fetches every kind that the server serves, with two aggregated discovery requests. */
 export async function discover(transport: Transport): Promise<Discovery> {
-  const groups = await Promise.all(['/api', '/apis'].map((path) => groupsAt(transport, path)));
+  const groups = await Promise.all(['/api', '/apis'].map((path) => readGroups(transport, path)));
   const kinds = new Map<string, ApiResource[]>();
   const staleGroups = new Set<string>();
   for (const { metadata, versions = [] } of groups.flat()) {
@@ -42,10 +42,10 @@ export async function discover(transport: Transport): Promise<Discovery> {
   return { kinds, staleGroups };
 }
 
-async function groupsAt(transport: Transport, path: string): Promise<readonly DiscoveredGroup[]> {
+async function readGroups(transport: Transport, path: string): Promise<readonly DiscoveredGroup[]> {
   const { body } = await transport.send<{ items?: DiscoveredGroup[] }>({ method: 'GET', path, accept: AGGREGATED });
   if (body.items) return body.items;
-  throw new ClusterError('The server has no aggregated discovery. davit needs Kubernetes 1.30 or later.');
+  throw new ClusterError("The server doesn't support aggregated discovery. davit needs Kubernetes 1.30 or later.");
 }
 
 function apiResource(group: string, version: string, discovered: DiscoveredResource): ApiResource[] {

@@ -3,10 +3,16 @@ import type { ApiError, Cause } from './api-error.ts';
 const IMMUTABLE = /immutable|may not (be )?change|cannot change|updates to \w+ spec for fields other than/;
 const MALFORMED = /^failed to create typed patch object \([^)]*\): (errors:\s+)?/;
 
-/** These say that server-side apply can't key a list. The server stores such a list all the same. */
+/**
+ * Matches errors that mean server-side apply can't identify a list's items by key. The server can still store such a
+ * list.
+ */
 const UNKEYED_LIST = /duplicate entries|associative list|element \d+: /;
 
-/** The ways in which the body doesn't fit the schema. The server answers those with 500, but they are the user's to fix. */
+/**
+ * Returns the ways in which the request's body violates the schema. The server responds to these with 500, but they are
+ * mistakes in the input.
+ */
 export function mistakesIn({ message }: ApiError): string[] {
   if (!MALFORMED.test(message)) return [];
   const problems = message.replace(MALFORMED, '').split(/\n\s*/);
@@ -17,9 +23,10 @@ export function isAboutImmutableField(error: ApiError): boolean {
   return IMMUTABLE.test(error.message);
 }
 
-/** The server's refusal, cut down to the fields at fault. */
+/** Returns the error's message, reduced to the fields at fault. */
 export function explainApiError(error: ApiError): string {
-  if (mistakesIn(error).length > 0) return explainMistakes(mistakesIn(error));
+  const schemaErrors = mistakesIn(error);
+  if (schemaErrors.length > 0) return explainSchemaErrors(schemaErrors);
   const causes = error.status === 422 ? error.causes.filter(({ message }) => message) : [];
   if (causes.length === 0) return error.message;
   return explainCauses(causes);
@@ -29,22 +36,23 @@ export function explainCauses(causes: readonly Cause[]): string {
   return [...new Set(causes.map(explainCause))].join(' ');
 }
 
-/** Whether the value would do for a new object, and is refused only as a change to the live one. */
+/** Checks whether the value is valid for a new object, and is rejected only as a change to the live one. */
 export function isAboutChange({ message = '' }: Cause): boolean {
   return IMMUTABLE.test(message) || /can not be less than (previous|status)/.test(message);
 }
 
 function explainCause({ field, message = '' }: Cause): string {
-  // The message itself would print the field's whole value, in Go's syntax.
+  // The server's message would print the field's whole value, in Go syntax.
   if (IMMUTABLE.test(message)) return `${field} can't be changed on a live object.`;
-  return `${field && field !== '<nil>' ? `${field}: ` : ''}${message.replace(/\.$/, '')}.`;
+  const sentence = `${message.replace(/\.$/, '')}.`;
+  return field && field !== '<nil>' ? `${field}: ${sentence}` : sentence;
 }
 
-function explainMistakes(problems: readonly string[]): string {
+function explainSchemaErrors(problems: readonly string[]): string {
   const explain = (problem: string): string =>
     problem
       .replace(/^\./, '')
-      .replace(/: field not declared in schema$/, ' is no field of this kind')
+      .replace(/: field not declared in schema$/, ' is not a field of this kind')
       .replace(/: expected string, got .*$/, ' must be a string. Put it in quotes')
       .replace(
         /: expected (numeric|boolean|list|map)\b.*$/,

@@ -13,46 +13,57 @@ export interface CachedObject {
   readonly isGone: boolean;
 }
 
-/** Without a `uid`, any object may have changed. */
+/** Is called with the uid of the object that changed, or with undefined if any object may have changed. */
 type Listener = (uid: string | undefined) => void;
 
-/** A watch that ends sooner than this is not started again at once. */
-const HEALTHY_MS = 1000;
-/** After this many watches in a row that broke without an event, the feed lists, so that it can't stay out of date. */
-const MAX_FRUITLESS_WATCHES = 3;
+/** A watch that ends sooner than this is restarted only after a backoff. */
+const MIN_WATCH_MS = 1000;
+/**
+ * After this many consecutive watches have failed without an event, the informer lists again, so that it can't stay
+ * stale.
+ */
+const MAX_EMPTY_WATCHES = 3;
 
-/** Resource versions of the API server are increasing integers. Those of any other form never count as older. */
+/**
+ * Compares two resourceVersions. The API server's are increasing integers. One of any other form never counts as older.
+ */
 function isOlder(resourceVersion: string, other: string): boolean {
   return Number(resourceVersion) < Number(other);
 }
 
-/** The objects of one query, kept current by a watch that resumes where it broke off. */
+/** Caches the objects that match a query, and keeps them current with a watch that resumes after interruptions. */
 export class Informer {
   readonly #objects = new Map<string, StoredObject>();
   readonly #deleted = new Map<string, StoredObject>();
   readonly #listeners = new Set<Listener>();
   #resourceVersion: string | undefined;
-  #failure: Error | undefined;
+  #error: Error | undefined;
 
-  /** With a `seed`, it replays all that has happened since that list, and needs no list of its own. */
-  constructor(client: Client, query: Query, signal: AbortSignal, seed?: List) {
-    if (seed) this.#load(seed);
+  /**
+   * Given an `initialList`, the informer watches from that list's resourceVersion, and makes no list request of its
+   * own.
+   */
+  constructor(client: Client, query: Query, signal: AbortSignal, initialList?: List) {
+    if (initialList) this.#load(initialList);
     setMaxListeners(0, signal);
-    this.#follow(client, query, signal).catch((error: unknown) => {
-      this.#failure = error as Error;
+    this.#listAndWatch(client, query, signal).catch((error: unknown) => {
+      this.#error = error as Error;
       this.#notify();
     });
   }
 
-  /** Undefined until the first list has arrived. */
+  /** Returns the cached objects, or undefined until the first list has arrived. */
   objects(): StoredObject[] | undefined {
-    if (this.#failure) throw this.#failure;
+    if (this.#error) throw this.#error;
     return this.#resourceVersion === undefined ? undefined : [...this.#objects.values()];
   }
 
-  /** What became of an object. Never older than `known`, though the watch may lag behind the write that gave it. */
+  /**
+   * Returns the latest state of an object. That is never older than `known`, even if the watch lags behind the write
+   * that returned `known`.
+   */
   latest(known: StoredObject): CachedObject {
-    if (this.#failure) throw this.#failure;
+    if (this.#error) throw this.#error;
     const { uid, resourceVersion } = known.metadata;
     const isBehind = this.#resourceVersion === undefined || isOlder(this.#resourceVersion, resourceVersion);
     const object = isBehind ? known : this.#objects.get(uid);
@@ -67,11 +78,14 @@ export class Informer {
     this.#listeners.delete(listener);
   }
 
-  /** Runs until `signal` aborts. It outlasts any outage, because whoever waits on the feed has a deadline. */
-  async #follow(client: Client, query: Query, signal: AbortSignal): Promise<void> {
+  /**
+   * Lists and watches until `signal` aborts. It retries through any outage, because its callers have their own
+   * deadlines.
+   */
+  async #listAndWatch(client: Client, query: Query, signal: AbortSignal): Promise<void> {
     let mustList = this.#resourceVersion === undefined;
-    let fruitlessWatches = 0;
-    for (let setbacks = 0; !signal.aborted;) {
+    let emptyWatches = 0;
+    for (let briefWatches = 0; !signal.aborted;) {
       const start = Date.now();
       let since = this.#resourceVersion;
       let hasFailed = false;
@@ -81,18 +95,19 @@ export class Informer {
         since = this.#resourceVersion;
         await this.#watch(client, query, signal);
       } catch (error) {
-        // An outage may pass, but a refusal won't.
+        // An outage may end, but a rejected request would be rejected again.
         if (!(error instanceof ClusterError) || hasStatus(error, 400, 401, 403, 404, 405)) throw error;
-        // After a broken connection the position still holds. The server may have forgotten it, as a 410 says.
+        // After a broken connection the watch can resume. After an ApiError, such as 410, the resourceVersion may have
+        // expired.
         mustList ||= error instanceof ApiError;
         hasFailed = true;
       }
-      const wasBrief = Date.now() - start < HEALTHY_MS;
-      const wasFruitless = (hasFailed || wasBrief) && since === this.#resourceVersion;
-      fruitlessWatches = wasFruitless ? fruitlessWatches + 1 : 0;
-      mustList ||= fruitlessWatches >= MAX_FRUITLESS_WATCHES;
-      if (wasBrief) await sleep(backoffMs(setbacks++), undefined, { signal });
-      else setbacks = 0;
+      const wasBrief = Date.now() - start < MIN_WATCH_MS;
+      const wasEmpty = (hasFailed || wasBrief) && since === this.#resourceVersion;
+      emptyWatches = wasEmpty ? emptyWatches + 1 : 0;
+      mustList ||= emptyWatches >= MAX_EMPTY_WATCHES;
+      if (wasBrief) await sleep(backoffMs(briefWatches++), undefined, { signal });
+      else briefWatches = 0;
     }
   }
 

@@ -3,17 +3,17 @@ import type { Reference } from '../resource/resource.ts';
 
 export type Parameters = Readonly<Record<string, string | number | boolean | undefined>>;
 
-/** With an empty namespace, a namespaced kind's collection spans all namespaces. */
+/** Returns the path of a kind's collection. With an empty namespace, it spans all namespaces. */
 export function collectionPath({ group, version, plural }: ApiResource, namespace: string): string {
   const root = group === '' ? `/api/${version}` : `/apis/${group}/${version}`;
-  return `${root}${namespace === '' ? '' : `/namespaces/${encodeURIComponent(namespace)}`}/${plural}`;
+  return namespace === '' ? `${root}/${plural}` : `${root}/namespaces/${encodeURIComponent(namespace)}/${plural}`;
 }
 
 export function objectPath({ api, id }: Reference): string {
   return `${collectionPath(api, id.namespace)}/${encodeURIComponent(id.name)}`;
 }
 
-/** The start of a request's path, up to the name of the resource. Requests about one kind in one namespace share it. */
+/** Returns a request's path up to the resource's plural name. All requests about one kind in one namespace share it. */
 export function kindPathOf(path: string): string {
   return /^\/(api|apis\/[^/]+)\/[^/]+(\/namespaces\/[^/?]+)?\/[^/?]+/.exec(path)?.[0] ?? path;
 }

@@ -3,7 +3,10 @@ import { hasStatus } from './api-error.ts';
 
 const MAX_RETRIES = 9;
 
-/** Repeats `attempt` after a 409. Even a status update breaks a precondition, so a retry must read the object again. */
+/**
+ * Repeats `attempt` after a 409. Even a status update changes the resourceVersion, so a retry must read the object
+ * again.
+ */
 export function retryingConflicts<Result>(attempt: (isRetry: boolean) => Promise<Result>): Promise<Result> {
   return retry({}, (retries) =>
     attempt(retries > 0).catch((error: unknown) => {

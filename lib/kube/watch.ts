@@ -9,19 +9,19 @@ interface WatchEvent {
   readonly object: StoredObject;
 }
 
-interface Span {
-  /** The `resourceVersion` to start after. One that the server has forgotten gives 410. */
+interface WatchOptions {
+  /** The resourceVersion to start after. If it has expired, the watch fails with 410. */
   readonly since: string | undefined;
   readonly signal: AbortSignal;
   readonly seconds?: number;
 }
 
-/** The changes of one watch, until the server ends it. */
-export async function* watch({ transport }: Client, query: Query, span: Span): AsyncGenerator<WatchEvent> {
+/** Yields the events of one watch, until the server ends it. */
+export async function* watch({ transport }: Client, query: Query, options: WatchOptions): AsyncGenerator<WatchEvent> {
   const { api, namespace, labelSelector, fieldSelector } = query;
-  const position = { watch: true, resourceVersion: span.since, allowWatchBookmarks: true };
+  const position = { watch: true, resourceVersion: options.since, allowWatchBookmarks: true };
   const path = withQuery(collectionPath(api, namespace), { labelSelector, fieldSelector, ...position });
-  for await (const line of transport.watch(path, span.signal, span.seconds)) {
+  for await (const line of transport.watch(path, options.signal, options.seconds)) {
     const { type, object } = parseEvent(line);
     if (type === 'ERROR') {
       const { code = 500, message } = object;
@@ -35,6 +35,6 @@ function parseEvent(line: string): WatchEvent | { type: 'ERROR'; object: Status 
   try {
     return JSON.parse(line) as WatchEvent;
   } catch {
-    throw new ClusterError('The watch broke off in the middle of an event.');
+    throw new ClusterError('The watch was interrupted in the middle of an event.');
   }
 }

@@ -24,7 +24,7 @@ describe('the code cache', () => {
   });
 
   const middle = () => intact.length >> 1;
-  const damages = {
+  const corruptions = {
     'has zeros in the middle': () => writeFileSync(cache, Buffer.from(intact).fill(0, middle(), middle() + 4096)),
     'has one bit flipped': () =>
       writeFileSync(
@@ -35,16 +35,16 @@ describe('the code cache', () => {
     'is empty': () => writeFileSync(cache, ''),
     'is a folder': () => mkdirSync(join(cache, 'inner'), { recursive: true }),
   };
-  for (const [name, damage] of Object.entries(damages)) {
+  for (const [name, corrupt] of Object.entries(corruptions)) {
     it(`is ignored and replaced if it ${name}`, async () => {
       rmSync(cache, { recursive: true });
-      damage();
+      corrupt();
       const identity = () => `${statSync(cache).ino} ${statSync(cache).mtimeMs}`;
-      const damaged = identity();
+      const corrupted = identity();
       await run();
       const replaced = identity();
       await run();
-      expect(replaced).not.to.equal(damaged);
+      expect(replaced).not.to.equal(corrupted);
       expect([identity(), caches().length]).to.eql([replaced, 1]);
     });
   }

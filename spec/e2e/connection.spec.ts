@@ -3,7 +3,7 @@ import { createServer } from 'node:net';
 import { dirname, join } from 'node:path';
 import { expect } from 'chai';
 import { endpointFrom } from '../../lib/kube/config/endpoint.ts';
-import { endpointOf, inClusterAccess } from '../../lib/kube/config/kubeconfig.ts';
+import { endpointOf, inClusterEntries } from '../../lib/kube/config/kubeconfig.ts';
 import { Transport } from '../../lib/kube/http/transport.ts';
 import { kubeconfigText, tokenOf } from '../kube/kubeconfigs.ts';
 import { makeCertificate } from '../sandbox/credentials.ts';
@@ -40,7 +40,7 @@ describe('reaching the cluster', () => {
     return proxy;
   }
 
-  /** Inside the sandbox's folder, since its kubectl ignores any other kubeconfig. */
+  /** Creates a folder inside the sandbox's, because the sandbox's kubectl ignores a kubeconfig anywhere else. */
   function folderOf(files): string {
     const folder = mkdtempSync(join(sandbox.directory, 'config-'));
     for (const [name, text] of Object.entries<string>(files)) writeFileSync(join(folder, name), text, { mode: 0o700 });
@@ -64,27 +64,27 @@ describe('reaching the cluster', () => {
   const askKubectl = (KUBECONFIG, env = {}) =>
     start(sandbox.kubectl, ['--context=sandbox', 'auth', 'whoami', '-o=json'], { env: { KUBECONFIG, ...env } });
 
-  /** Expects davit and kubectl to be the same user to the server, and gives that user. */
-  async function agreedUser(paths) {
-    const oracle = await askKubectl(paths);
-    exited(0, oracle);
+  /** Expects the server to identify davit and kubectl as the same user, and returns that user. */
+  async function sameUserAsKubectl(paths) {
+    const kubectl = await askKubectl(paths);
+    exited(0, kubectl);
     const user = await whoami(connect(paths));
-    expect(user).to.eql(JSON.parse(oracle.stdout).status.userInfo);
+    expect(user).to.eql(JSON.parse(kubectl.stdout).status.userInfo);
     return user;
   }
 
   describe('with several kubeconfigs', () => {
-    it('takes each name whole from the first file that has it, and each path from its own file', async () => {
+    it('takes each entry from the first file that defines it, and resolves paths relative to that file', async () => {
       const users = '\ufeffusers:\r\n- name: someone\r\n  user:\r\n    tokenFile: token\r\n';
       const first = folderOf({ empty: '', comments: '# nothing\n', users, token: `${deployer}\n` });
       const rest = kubeconfigText({ server: sandbox.server, 'certificate-authority': 'ca' }, { token: admin, as: 'x' });
       const second = folderOf({ rest, ca: sandbox.tls.cert, broken: kubeconfigText({}) });
       const paths = ['absent', 'empty', 'comments', 'users', 'users'].map((name) => join(first, name));
       const all = [...paths, '', join(second, 'rest'), join(second, 'broken')].join(':');
-      expect((await agreedUser(all)).username).to.equal('deployer');
+      expect((await sameUserAsKubectl(all)).username).to.equal('deployer');
     });
 
-    it('refuses a file that defines a name twice', async () => {
+    it('rejects a file that defines a name twice', async () => {
       const folder = folderOf({ twice: 'users: [{name: a, user: {}}, {name: a, user: {}}]' });
       const paths = `${sandbox.kubeconfig}:${folder}/twice`;
       expect(exited(1, await askKubectl(paths))).to.include('duplicate name');
@@ -95,13 +95,13 @@ describe('reaching the cluster', () => {
   describe('with credentials', () => {
     it('presents a client certificate', async () => {
       const paths = configOf({ 'client-certificate': 'cert', 'client-key': 'key' }, {}, sandbox.tls);
-      expect((await agreedUser(paths)).username).to.equal('davit-sandbox');
+      expect((await sameUserAsKubectl(paths)).username).to.equal('davit-sandbox');
     });
 
     it('impersonates', async () => {
       const extra = { 'example.com/team': ['a, b', 'c'] };
       const user = { token: admin, as: 'zoë', 'as-uid': '7', 'as-groups': ['one', 'two'], 'as-user-extra': extra };
-      expect(await agreedUser(configOf(user))).to.deep.include({ username: 'zoë', uid: '7', extra });
+      expect(await sameUserAsKubectl(configOf(user))).to.deep.include({ username: 'zoë', uid: '7', extra });
     });
 
     it('sends a username and password as kubectl does, and hides them where a gateway echoes them', async () => {
@@ -118,7 +118,7 @@ describe('reaching the cluster', () => {
       expect([...seen]).to.eql([`Basic ${btoa('ali:open sesame')}`]);
     });
 
-    it('reads a token file again when its token is refused', async () => {
+    it('reads a token file again when its token is rejected', async () => {
       const revoked = new Set();
       const { server } = await running(
         startFaultProxy(sandbox, ({ headers }) => (revoked.has(headers.authorization) ? { status: 401 } : undefined)),
@@ -132,7 +132,7 @@ describe('reaching the cluster', () => {
       expect(await nameIn(transport)).to.equal('deployer');
     });
 
-    it("uses a pod's service account", async () => {
+    it("uses a Pod's ServiceAccount", async () => {
       const mount = 'var/run/secrets/kubernetes.io/serviceaccount';
       const root = folderWith({ [`${mount}/token`]: deployer, [`${mount}/ca.crt`]: sandbox.tls.cert });
       const { hostname, port } = new URL(sandbox.server);
@@ -140,7 +140,7 @@ describe('reaching the cluster', () => {
       cleanups.push(() => (process.env = env));
       process.env = { KUBERNETES_SERVICE_HOST: hostname, KUBERNETES_SERVICE_PORT: port };
       expect(endpointOf('in-cluster', '/dev/null').server.origin).to.equal(sandbox.server);
-      expect(await nameIn(transportTo(endpointFrom(inClusterAccess(root))))).to.equal('deployer');
+      expect(await nameIn(transportTo(endpointFrom(inClusterEntries(root))))).to.equal('deployer');
     });
   });
 
@@ -161,22 +161,22 @@ case $(grep -c . calls) in ${cases.join(' ')} esac`;
       return { paths, calls: () => lines().flatMap((line) => (line ? [JSON.parse(line)] : [])) };
     }
 
-    it('tells it what kubectl tells it', async () => {
+    it('passes it the same arguments and environment as kubectl', async () => {
       const settings = { args: ['a', 'b'], env: [{ name: 'PROFILE', value: 'ci' }], provideClusterInfo: true };
       const extensions = [{ name: 'client.authentication.k8s.io/exec', extension: { audience: 'us' } }];
       const more = { extensions, 'tls-server-name': 'localhost' };
       const { paths, calls } = pluginOf([printing({ token: deployer })], settings, more);
-      expect((await agreedUser(paths)).username).to.equal('deployer');
+      expect((await sameUserAsKubectl(paths)).username).to.equal('deployer');
       expect(calls()).to.have.length(2);
       expect(calls()[1]).to.eql(calls()[0]);
     });
 
-    it('leaves it alone where the user has a token too', async () => {
+    it('does not run it if the user also has a token', async () => {
       const { paths, calls } = pluginOf([printing({ token: deployer })], {}, {}, { token: admin });
-      expect([(await agreedUser(paths)).username, calls()]).to.eql(['admin', []]);
+      expect([(await sameUserAsKubectl(paths)).username, calls()]).to.eql(['admin', []]);
     });
 
-    it('runs it once for a deploy, shows its prompt, and keeps stdin from it', async () => {
+    it('runs it once for a deploy, shows its prompt, and does not give it stdin', async () => {
       const { namespace } = await newStage();
       const { paths, calls } = pluginOf([`cat; echo Open your browser >&2; ${printing({ token: admin })}`]);
       const stdin = [configMap('a'), deployment('web')].map((item) => JSON.stringify(item)).join('\n---\n');
@@ -185,14 +185,14 @@ case $(grep -c . calls) in ${cases.join(' ')} esac`;
       expect(calls()).to.have.length(1);
     });
 
-    it('runs it once more when its token is refused, however many requests find that', async () => {
+    it('runs it once more when its token is rejected, however many requests get a 401', async () => {
       const { paths, calls } = pluginOf([printing({ token: 'revoked' }), printing({ token: admin })]);
       const transport = connect(paths);
       const names = await Promise.all(Array.from({ length: 150 }, () => nameIn(transport)));
       expect([[...new Set(names)], calls().length]).to.eql([['admin'], 2]);
     });
 
-    it('runs it again when its token expires, and reconnects with the certificate that it then gives', async () => {
+    it('runs it again when its token expires, and reconnects with the certificate that it then returns', async () => {
       const expirationTimestamp = new Date(Date.now() + 1500).toISOString();
       const certificate = { clientCertificateData: sandbox.tls.cert, clientKeyData: sandbox.tls.key };
       const { paths, calls } = pluginOf([printing({ token: admin, expirationTimestamp }), printing(certificate)]);
@@ -219,7 +219,7 @@ case $(grep -c . calls) in ${cases.join(' ')} esac`;
       });
     }
 
-    it('ends one that hangs', async () => {
+    it('kills a plugin that hangs', async () => {
       const { paths } = pluginOf(['echo $$ > pid; exec sleep 600'], { interactiveMode: 'Never' });
       expect(await failureOf(paths, { patienceSeconds: 0.5 })).to.include('did not finish within 0.5s');
       const pid = join(dirname(paths), 'pid');
@@ -229,20 +229,20 @@ case $(grep -c . calls) in ${cases.join(' ')} esac`;
   });
 
   describe('over TLS', () => {
-    it('names what is wrong with a certificate', async () => {
-      const stranger = await makeCertificate();
-      const unknown = configOf({ token: admin }, { 'certificate-authority-data': btoa(stranger.cert) });
+    it('explains what is wrong with a certificate', async () => {
+      const unrelated = await makeCertificate();
+      const unknown = configOf({ token: admin }, { 'certificate-authority-data': btoa(unrelated.cert) });
       expect(await failureOf(unknown)).to.include('signed by an unknown authority');
       for (const name of ['other.test', '127.0.0.2']) {
         const misnamed = configOf({ token: admin }, { 'tls-server-name': name });
         expect(await failureOf(misnamed)).to.include('is for another name');
       }
-      const pair = { 'client-certificate-data': btoa(sandbox.tls.cert), 'client-key-data': btoa(stranger.key) };
+      const pair = { 'client-certificate-data': btoa(sandbox.tls.cert), 'client-key-data': btoa(unrelated.key) };
       expect(await failureOf(configOf(pair))).to.include("don't belong together");
     });
 
     it('trusts an intermediate certificate as the authority, and only for what it has signed', async () => {
-      const [root, stranger] = await Promise.all([makeCertificate('root'), makeCertificate('stranger')]);
+      const [root, unrelated] = await Promise.all([makeCertificate('root'), makeCertificate('unrelated')]);
       const [issuer, sibling] = await Promise.all([makeCertificate('issuer', root), makeCertificate('sibling', root)]);
       const leaf = await makeCertificate('server', issuer);
       const trusting = ({ cert }, more) =>
@@ -250,8 +250,8 @@ case $(grep -c . calls) in ${cases.join(' ')} esac`;
       for (const chain of [[leaf], [leaf, issuer], [leaf, issuer, root]]) {
         const presented = { key: leaf.key, cert: chain.map(({ cert }) => cert).join('\n') };
         const { server } = await running(startFaultProxy(sandbox, () => undefined, presented));
-        expect((await agreedUser(trusting(issuer, { server }))).username).to.equal('admin');
-        for (const other of [sibling, stranger]) {
+        expect((await sameUserAsKubectl(trusting(issuer, { server }))).username).to.equal('admin');
+        for (const other of [sibling, unrelated]) {
           expect(await failureOf(trusting(other, { server }))).to.include('signed by an unknown authority');
         }
         const misnamed = trusting(issuer, { server, 'tls-server-name': 'other.test' });
@@ -263,7 +263,7 @@ case $(grep -c . calls) in ${cases.join(' ')} esac`;
       const noAuthority = { 'certificate-authority-data': undefined };
       expect(await failureOf(configOf({ token: admin }, noAuthority))).to.include('unknown authority');
       const insecure = configOf({ token: admin }, { ...noAuthority, 'insecure-skip-tls-verify': true });
-      expect((await agreedUser(insecure)).username).to.equal('admin');
+      expect((await sameUserAsKubectl(insecure)).username).to.equal('admin');
     });
 
     it("gives up on a handshake that hangs, without showing the URL's password", async () => {
@@ -276,21 +276,21 @@ case $(grep -c . calls) in ${cases.join(' ')} esac`;
   });
 
   describe('through a proxy', () => {
-    const account = { user: 'me', password: 's3cr3t/@%' };
+    const proxyUser = { user: 'me', password: 's3cr3t/@%' };
     // Only the proxy knows this name. Were it bypassed, the name would still resolve to loopback or not at all.
     const behind = { server: 'https://cluster.localhost:6443', 'tls-server-name': 'localhost' };
 
     for (const scheme of ['http', 'socks5'] as const) {
-      it(`follows a proxy-url of ${scheme}`, async () => {
-        const { server, targets } = await running(startTunnelProxy(sandbox, { scheme, ...account }));
-        expect((await agreedUser(configOf({ token: admin }, { ...behind, 'proxy-url': server }))).username).to.equal(
-          'admin',
-        );
+      it(`uses a proxy-url of ${scheme}`, async () => {
+        const { server, targets } = await running(startTunnelProxy(sandbox, { scheme, ...proxyUser }));
+        expect(
+          (await sameUserAsKubectl(configOf({ token: admin }, { ...behind, 'proxy-url': server }))).username,
+        ).to.equal('admin');
         expect([...new Set(targets)]).to.eql(['cluster.localhost:6443']);
       });
 
-      it(`says when the ${scheme} proxy refuses the password, without showing it`, async () => {
-        const { server } = await running(startTunnelProxy(sandbox, { scheme, ...account }));
+      it(`says when the ${scheme} proxy rejects the password, without showing it`, async () => {
+        const { server } = await running(startTunnelProxy(sandbox, { scheme, ...proxyUser }));
         const paths = configOf({ token: admin }, { ...behind, 'proxy-url': server.replace('s3cr3t', 's3cr3t2') });
         expect(await failureOf(paths))
           .to.include('Check the user and password')
@@ -301,7 +301,7 @@ case $(grep -c . calls) in ${cases.join(' ')} esac`;
     for (const scheme of ['https', 'socks5'] as const) {
       it(`deploys through an HTTPS_PROXY of ${scheme}`, async () => {
         const stage = await newStage();
-        const { server, targets } = await running(startTunnelProxy(sandbox, { scheme, ...account }));
+        const { server, targets } = await running(startTunnelProxy(sandbox, { scheme, ...proxyUser }));
         stage.kubeconfig = configOf({ token: admin }, behind);
         const folder = folderWith({ 'app/web.json': JSON.stringify(deployment('web')), ca: sandbox.tls.cert });
         const env = { HTTPS_PROXY: server, NO_PROXY: 'other.test', NODE_EXTRA_CA_CERTS: `${folder}/ca`, DEBUG: '*' };

@@ -30,8 +30,8 @@ describe('a faulty network', () => {
   const target = (name) => referenceTo(api, stage.namespace, name);
   const namesOf = (objects) => objects?.map(({ metadata }) => metadata.name).sort((a, b) => a.localeCompare(b));
 
-  /** A cluster behind the fault proxy, and the requests that it has made. */
-  async function behind(intercept: Intercept, options = {}) {
+  /** Returns a client that connects through the fault proxy, with a log of its requests and warnings. */
+  async function clientBehind(intercept: Intercept, options = {}) {
     const requests: string[] = [];
     const { server, stop } = await startFaultProxy(stage.sandbox, (request) => {
       requests.push(`${request.method} ${request.path}`);
@@ -44,7 +44,7 @@ describe('a faulty network', () => {
     return { client: new Client(transport), requests, warnings };
   }
 
-  /** Gives the requests that match these faults in turn, and then lets them pass. */
+  /** Injects these faults in turn into the requests that match, and then lets requests pass. */
   const inTurn =
     (faults: Fault[], pattern = /./): Intercept =>
     ({ method, path }) =>
@@ -54,30 +54,31 @@ describe('a faulty network', () => {
     const faults: Record<string, Fault> = {
       'a 502 in HTML': { status: 502, body: '<html>' },
       'a 503 that claims to be JSON': { status: 503, headers: { 'content-type': 'application/json' }, body: '<' },
+      'corrupt gzip': { status: 200, headers: { 'content-encoding': 'gzip' }, body: 'not gzip' },
       'a 504': { status: 504 },
       "etcd's 500": { status: 500, body: { message: 'etcdserver: leader changed' } },
-      'a reset before it lands': 'reset',
-      'a reset after it has landed': 'reset-after',
-      'half an answer': 'cut',
+      'a reset before the server receives it': 'reset',
+      'a reset after the server has applied it': 'reset-after',
+      'a truncated response': 'cut',
       'a connection that goes silent': 'freeze',
     };
     for (const [name, fault] of Object.entries(faults)) {
       it(`is retried after ${name}`, async () => {
-        const { client, requests } = await behind(inTurn([fault]), { silenceSeconds: 1 });
+        const { client, requests } = await clientBehind(inTurn([fault]), { silenceSeconds: 1 });
         const stored = await client.apply(target('a'), ours('a'));
         expect([stored.metadata.uid, requests.length]).to.eql([await stage.uid(ours('a')), 2]);
       });
     }
 
-    it('is answered despite a GOAWAY, and the next goes on a new connection', async () => {
-      const { client, requests } = await behind(() => 'goaway');
+    it('gets its response despite a GOAWAY, and the next request uses a new connection', async () => {
+      const { client, requests } = await clientBehind(() => 'goaway');
       for (const name of ['a', 'b']) await client.apply(target(name), ours(name));
       expect(requests).to.have.length(2);
     });
 
-    it('may be slow on a connection that answers pings', async () => {
+    it('may be slow on a connection that responds to pings', async () => {
       const slow = () => new Promise<undefined>((resolve) => setTimeout(resolve, 2000));
-      const { client, requests } = await behind(slow, { silenceSeconds: 1 });
+      const { client, requests } = await clientBehind(slow, { silenceSeconds: 1 });
       await client.list(query());
       expect(requests).to.have.length(1);
     });
@@ -85,53 +86,71 @@ describe('a faulty network', () => {
     it('waits as long as Retry-After says, and gives up at once if that is too long', async () => {
       const throttled = (after): Fault => ({ status: 429, headers: { 'retry-after': after } });
       let isOver = false;
-      const { client, requests } = await behind(() => {
+      const { client, requests } = await clientBehind(() => {
         if (requests.length === 1) setTimeout(() => (isOver = true), 1000);
         return isOver ? undefined : throttled(1);
       });
       await client.list(query());
       expect(requests).to.have.length(2);
       for (const after of [3600, new Date(Date.now() + 3_600_000).toUTCString()]) {
-        const barred = await behind(() => throttled(after));
-        expect(await barred.client.list(query()).catch(String)).to.include('429');
-        expect(barred.requests).to.have.length(1);
+        const rejected = await clientBehind(() => throttled(after));
+        expect(await rejected.client.list(query()).catch(String)).to.include('429');
+        expect(rejected.requests).to.have.length(1);
       }
     });
 
-    it('says why it is held up, unless that is brief', async () => {
+    it('warns about a long delay, but not about a brief one', async () => {
       const throttled = { status: 429, headers: { 'retry-after': 5 }, body: { message: 'Too many requests' } };
-      const { client, warnings } = await behind(inTurn(['reset', throttled]));
+      const { client, warnings } = await clientBehind(inTurn(['reset', throttled]));
       client.list(query()).catch(() => {});
       await eventually(() => expect(warnings).to.eql(['Retrying: Too many requests']));
     });
 
-    it("is not retried for a user's error, be it a 500", async () => {
-      const { client, requests } = await behind(() => undefined);
+    it('is not retried for a mistake in the input, even if the status is 500', async () => {
+      const { client, requests } = await clientBehind(() => undefined);
       for (const mistake of [{ dta: {} }, { data: { 'no spaces': '' } }]) {
         await client.apply(target('a'), configMap('a', mistake)).catch(({ status }) => requests.push(status));
       }
       expect(requests.map((entry) => String(entry).slice(0, 5))).to.eql(['PATCH', '500', 'PATCH', '422']);
     });
 
-    it('doubts a refusal only just after an outage', async () => {
+    it('is retried after a 403 or 404 only just after an outage', async () => {
       const forbidden = { status: 403, body: { message: 'User "a" cannot list resource "configmaps"' } };
-      const { client } = await behind(inTurn([forbidden, 'reset', forbidden, { status: 404 }]));
+      const { client } = await clientBehind(inTurn([forbidden, 'reset', forbidden, { status: 404 }]));
       expect(await client.list(query()).catch(String)).to.include('cannot list');
       expect((await client.list(query())).items).to.eql([]);
     });
 
-    it('fails when its patience is at an end', async () => {
-      const { client, requests } = await behind(() => ({ status: 503 }), { patienceSeconds: 0.5 });
+    for (const bug of [
+      new TypeError('a bug'),
+      new RangeError('a bug'),
+      new ReferenceError('a bug'),
+      new Error('a bug'),
+    ]) {
+      it(`is not retried after davit throws a ${bug.name}, and fails with that error`, async () => {
+        const { client, warnings } = await clientBehind(() => undefined);
+        let attempts = 0;
+        client.fence = () => {
+          attempts++;
+          throw bug;
+        };
+        expect(await client.apply(target('a'), ours('a')).catch((error) => error)).to.equal(bug);
+        expect([attempts, warnings]).to.eql([1, []]);
+      });
+    }
+
+    it('fails after the retry deadline', async () => {
+      const { client, requests } = await clientBehind(() => ({ status: 503 }), { patienceSeconds: 0.5 });
       expect(await client.list(query()).catch(String)).to.include('503');
       expect(requests.length).to.be.above(1);
     });
 
-    it('fails when every answer trickles without end', async () => {
+    it('fails when every response trickles endlessly', async () => {
       async function* trickle() {
         for (;;) yield await sleep(20, ' ');
       }
-      const { client } = await behind(() => ({ reshape: trickle }), { patienceSeconds: 0.1, answerSeconds: 0.3 });
-      expect(await client.list(query()).catch(String)).to.include('no complete answer within 0.3s');
+      const { client } = await clientBehind(() => ({ reshape: trickle }), { patienceSeconds: 0.1, answerSeconds: 0.3 });
+      expect(await client.list(query()).catch(String)).to.include('no complete response within 0.3s');
     });
 
     it('fails when every connection is closed before it can be used', async () => {
@@ -149,20 +168,20 @@ describe('a faulty network', () => {
     });
 
     it("does not quote a page that isn't JSON", async () => {
-      const { client } = await behind(({ headers }) => ({ status: 200, body: `${headers.authorization}` }));
+      const { client } = await clientBehind(({ headers }) => ({ status: 200, body: `${headers.authorization}` }));
       expect(await client.list(query()).catch(String))
         .to.include('is not JSON')
         .and.not.include('Bearer');
     });
 
-    it('ends when the run is stopped, be it failing or hanging, while a later one is still retried', async () => {
+    it('is aborted when the run is stopped, whether it is failing or hanging, but a later request is still retried', async () => {
       const stop = new AbortController();
       const later: Fault[] = ['reset-after'];
-      const { client, requests } = await behind(
+      const { client, requests } = await clientBehind(
         ({ path }) => (path.endsWith('/hanging') ? 'hang' : path.endsWith('/failing') ? { status: 503 } : undefined),
         { signal: stop.signal },
       );
-      const other = await behind(inTurn(later), { signal: stop.signal });
+      const other = await clientBehind(inTurn(later), { signal: stop.signal });
       const outcomes = Promise.all(['hanging', 'failing'].map((name) => client.get(target(name)).catch(String)));
       await eventually(() => expect(requests.length).to.be.above(2));
       stop.abort(new Error('stopped'));
@@ -177,12 +196,12 @@ describe('a faulty network', () => {
     beforeEach(() => Promise.all(names.map((name) => stage.create(ours(name)))));
 
     it('follows its pages', async () => {
-      const { client, requests } = await behind(({ path }) => paged(path));
+      const { client, requests } = await clientBehind(({ path }) => paged(path));
       expect([namesOf((await client.list(query())).items), requests.length]).to.eql([names, 3]);
     });
 
     it('starts again when its pages have expired', async () => {
-      const { client } = await behind(async ({ path }) => {
+      const { client } = await clientBehind(async ({ path }) => {
         if (!path.includes('continue=')) return paged(path);
         await stage.delete(ours('a'));
         return { status: 410, body: { reason: 'Expired' } };
@@ -196,7 +215,7 @@ describe('a faulty network', () => {
     ] as const) {
       it(`fails when its pages ${name}`, async () => {
         let count = 0;
-        const { client } = await behind(() => ({
+        const { client } = await clientBehind(() => ({
           status: 200,
           body: { items: [], metadata: { continue: tokenOf(count++) } },
         }));
@@ -209,20 +228,20 @@ describe('a faulty network', () => {
     const expired = { status: 200, body: `${JSON.stringify({ type: 'ERROR', object: { code: 410 } })}\n` };
     for (const [name, fault, lists] of [
       ['goes silent', 'mute', 1],
-      ['is never answered', 'hang', 1],
-      ['breaks off in mid-event', 'cut', 1],
-      ['is refused with 410', { status: 410 }, 2],
+      ['never gets a response', 'hang', 1],
+      ['is interrupted in the middle of an event', 'cut', 1],
+      ['is rejected with 410', { status: 410 }, 2],
       ['ends with 410', expired, 2],
     ] as const) {
       it(`misses nothing when it ${name}`, async () => {
         await stage.create(ours('old'));
-        const { client, requests } = await behind(inTurn([fault], /watch=true/), { silenceSeconds: 0.6 });
+        const { client, requests } = await clientBehind(inTurn([fault], /watch=true/), { silenceSeconds: 0.6 });
         const stop = new AbortController();
         cleanups.push(() => stop.abort());
         const seed = await client.list(query());
         await Promise.all([stage.create(ours('new')), stage.delete(ours('old'))]);
-        const feed = new Informer(client, query(), stop.signal, seed);
-        await eventually(() => expect(namesOf(feed.objects())).to.eql(['new']));
+        const informer = new Informer(client, query(), stop.signal, seed);
+        await eventually(() => expect(namesOf(informer.objects())).to.eql(['new']));
         expect(requests.filter((request) => !request.includes('watch=true'))).to.have.length(lists);
       });
     }
@@ -234,12 +253,12 @@ describe('a faulty network', () => {
     ] as const) {
       it(`falls back on lists when every watch ${name}`, async () => {
         const options = { patienceSeconds: 0.1, silenceSeconds: 0.3 };
-        const { client } = await behind(({ path }) => (path.includes('watch=true') ? fault : undefined), options);
+        const { client } = await clientBehind(({ path }) => (path.includes('watch=true') ? fault : undefined), options);
         const stop = new AbortController();
         cleanups.push(() => stop.abort());
-        const feed = new Informer(client, query(), stop.signal, await client.list(query()));
+        const informer = new Informer(client, query(), stop.signal, await client.list(query()));
         await stage.create(ours('new'));
-        await eventually(() => expect(namesOf(feed.objects())).to.eql(['new']));
+        await eventually(() => expect(namesOf(informer.objects())).to.eql(['new']));
       });
     }
   });
@@ -259,16 +278,16 @@ describe('a faulty network', () => {
       cleanups.push(() => lock.letLapse());
       return lock;
     }
-    /** As after an outage that is longer than the lock can be trusted for. */
+    /** Advances the clock, as if an outage had lasted longer than the lock can be trusted. */
     function skipAhead() {
       const { now } = Date;
       cleanups.push(() => (Date.now = now));
       Date.now = () => now() + 30_000;
     }
 
-    it('is taken, given back and deleted although every first answer is lost', async () => {
+    it('is taken, released and deleted although every first response is lost', async () => {
       const seen = new Set(['GET']);
-      const { client } = await behind(({ method }) =>
+      const { client } = await clientBehind(({ method }) =>
         seen.has(method) ? undefined : seen.add(method) && 'reset-after',
       );
       const lock = await lockOn(client);
@@ -278,15 +297,15 @@ describe('a faulty network', () => {
     });
 
     it('is renewed before the next write after a long outage', async () => {
-      const { client, requests } = await behind(() => undefined);
+      const { client, requests } = await clientBehind(() => undefined);
       await lockOn(client);
       skipAhead();
       await client.apply(target('a'), ours('a'));
       expect(requests.map((request) => request.split(' ')[0])).to.eql(['GET', 'POST', 'PUT', 'PATCH']);
     });
 
-    it('keeps a retry from landing once another run has taken over', async () => {
-      const { client } = await behind(async ({ method }) => {
+    it('blocks the retry of a write once another run has taken the lock', async () => {
+      const { client } = await clientBehind(async ({ method }) => {
         if (method !== 'PATCH') return undefined;
         await stage.patch(record, { data: { lock: '{"holder":"another","runId":"another","renewals":0}' } });
         skipAhead();
@@ -297,7 +316,7 @@ describe('a faulty network', () => {
     });
   });
 
-  it('runs each task once although the first answer to every write is lost', async () => {
+  it('runs each task once although the first response to every write is lost', async () => {
     const seen = new Set();
     const loseFirst: Intercept = ({ method, path }) =>
       method === 'GET' || path.includes('dryRun') || seen.has(method + path)
@@ -318,7 +337,7 @@ describe('a faulty network', () => {
     const creationsIn = (requests) =>
       requests.filter(({ code, dryRun, uri }) => code === 201 && !dryRun && /jobs/.test(uri));
 
-    /** Gives its creation the `fault`, and holds all that follows about Jobs until the cluster has none. */
+    /** Injects `fault` into the Job's creation, and delays later requests about Jobs until the Job has been deleted. */
     async function deployWith(fault: Fault, replay?: Fault) {
       let [isHit, result] = [false, undefined];
       const intercept: Intercept = async (request) => {
@@ -337,7 +356,7 @@ describe('a faulty network', () => {
     }
 
     for (const fault of ['reset', 'reset-after'] as const) {
-      it(`runs it once, and has its verdict, after a ${fault}`, async () => {
+      it(`runs it once, and reports its verdict, after a ${fault}`, async () => {
         const [result, creations] = await deployWith(fault);
         expect([exited(0, result).includes('Job/brief ready'), creations]).to.eql([true, 1]);
       });
@@ -371,8 +390,8 @@ describe('a faulty network', () => {
   }
 });
 
-describe('a restart of the API server in mid-rollout', () => {
-  it('is sat out', async function () {
+describe('a restart of the API server during a rollout', () => {
+  it('does not fail the deploy', async function () {
     this.timeout(600_000);
     const sandbox = await startSandbox();
     let run;

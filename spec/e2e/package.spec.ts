@@ -1,4 +1,4 @@
-import { cpSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { expect } from 'chai';
 import { ROOT, start } from '../support/cli.ts';
@@ -14,6 +14,9 @@ const NPM_SETTINGS = {
   NODE_EXTRA_CA_CERTS: process.env.NODE_EXTRA_CA_CERTS,
 };
 
+/** Matches a static or dynamic import of a package, and captures the package's name. */
+const PACKAGE_IMPORT = /(?:^(?:import|export) .*from |import\()'(?!node:)((?:@[\w-]+\/)?\w[\w.-]*)/gm;
+
 const runIn = (folder, words, env = {}) => start('sh', ['-c', 'cd "$0" && exec "$@"', folder, ...words], { env });
 
 async function npm(folder, ...args) {
@@ -22,7 +25,7 @@ async function npm(folder, ...args) {
   return result.stdout;
 }
 
-/** Packing rebuilds dist/, which other specs are using. The copy has the uncommitted changes too. */
+/** Copies the checkout, with its uncommitted changes. Packing it in place would rebuild dist/ under other specs. */
 function copyOfCheckout() {
   const copy = folderWith({});
   cpSync(ROOT, copy, {
@@ -45,6 +48,7 @@ async function gitUrl() {
   return `git+file://${copy}`;
 }
 
+/** Installs davit into a new project outside the checkout, where only its `dependencies` can be resolved. */
 async function projectUsing(source) {
   const project = folderWith({ 'package.json': '{"type": "module"}' });
   await npm(project, 'install', await source());
@@ -66,14 +70,15 @@ describe('the package', () => {
     // With an empty cache, npm has to download the tools that build it.
     this.timeout(600_000);
     [projects['a tarball'], projects['a git URL']] = await Promise.all([tarball, gitUrl].map(projectUsing));
-    // Before the executable has run, and left its caches there.
+    // List the files now, before the executable writes its code caches there.
     installedFiles = Object.values(projects).map(filesOf);
   });
 
+  const libraryModules = () => installedFiles[0]!.filter((file) => /^dist\/.+\.js$/.test(file));
   const optionsFor = ({ namespace, kubeconfig }, objects) =>
     JSON.stringify({ namespace, context: 'sandbox', kubeconfig, filenames: [inputOf(objects)[1]] });
 
-  /** Runs a module that uses the library, expects the library to print nothing, and gives the module's `result`. */
+  /** Runs a module that uses the library, expects the library to print nothing, and returns the module's `result`. */
   async function resultOf(program, project = projects['a tarball']) {
     const source = `import { deploy, plan, prune, render } from 'davit';\n${program}\nconsole.log(JSON.stringify(result));`;
     const run = await runIn(project, [process.execPath, '--input-type=module', '--eval', source]);
@@ -96,7 +101,7 @@ describe('the package', () => {
         expect(await davit(`deploy ${stage.namespace} sandbox --cluster-wide ${input}`)).to.include(
           'Deployment/web ready',
         );
-        // Its CRD is the whole cluster's.
+        // The example's CRD is cluster-scoped, so it must not be left behind for other specs.
         await davit(`prune ${stage.namespace} sandbox --cluster-wide --all`);
       });
 
@@ -120,17 +125,45 @@ describe('the package', () => {
     });
   }
 
-  it('holds only what users need, from either source', () => {
+  it('contains only what users need, from either source', () => {
     const needed =
-      /^(package\.json|(README|CHANGELOG)\.md|dist\/LICENSES\.txt|exe\/(davit|load\.js|package\.json)|dist\/[\w-]+\.c?js|dist\/types\/.+\.d\.ts|templates\/.+)$/;
+      /^(package\.json|(README|CHANGELOG)\.md|dist\/LICENSES\.txt|exe\/(davit|load\.js|package\.json)|dist\/cli\.cjs|dist\/(?!cli\/).+\.(js|d\.ts)|templates\/.+)$/;
     const [files, filesFromGit] = installedFiles;
     expect(files.filter((file) => !needed.test(file))).to.eql([]);
-    // A chunk's name is a hash that covers the paths of the libraries in it.
-    const unhashed = (names) => names.map((name) => name.replace(/-\w{8}\.js$/, '')).sort();
-    expect(unhashed(filesFromGit)).to.eql(unhashed(files));
+    expect(filesFromGit).to.eql(files);
   });
 
-  it('has types that a strict consumer can use, and that refuse a wrong option', async () => {
+  it('declares every package that the library imports as a dependency', () => {
+    const folder = join(projects['a tarball'], 'node_modules/davit');
+    const { dependencies } = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
+    const imports = libraryModules().flatMap((file) => [
+      ...readFileSync(join(folder, file), 'utf8').matchAll(PACKAGE_IMPORT),
+    ]);
+    const imported = new Set(imports.map(([, name]) => name));
+    // winston is bundled into the CLI. It is declared so that an audit sees it.
+    expect([...imported, 'winston']).to.have.members(Object.keys(dependencies));
+  });
+
+  it('can import every module of the library, including those that load lazily', async () => {
+    const program = `
+      for (const file of ${JSON.stringify(libraryModules())}) await import('./node_modules/davit/' + file);
+      const result = (await import('davit')).version();`;
+    expect(await resultOf(program)).to.match(/^\d+\.\d+\.\d+/);
+  });
+
+  it("does not load client-node's API clients, which are slow to import", () => {
+    const folder = join(projects['a tarball'], 'node_modules/davit');
+    const source = libraryModules()
+      .map((file) => readFileSync(join(folder, file), 'utf8'))
+      .join('');
+    expect(source.match(/@kubernetes\/client-node[^']*'/g)).to.eql(["@kubernetes/client-node/dist/config_types.js'"]);
+  });
+
+  it('has a lockfile that names no registry', () => {
+    expect(readFileSync(join(ROOT, 'package-lock.json'), 'utf8')).to.not.include('"resolved"');
+  });
+
+  it('has types that a strict consumer can use, and that reject a wrong option', async () => {
     const consumer = `
       import { deploy, GuardError, plan, prune, render, type DeployOptions, type Outcome } from 'davit';
       const options: DeployOptions = { namespace: 'shop', context: 'staging', filenames: ['deploy'] };
@@ -142,7 +175,8 @@ describe('the package', () => {
       // @ts-expect-error
       await deploy({ ...options, globalTimeoutSeconds: '5m' });`;
     writeFileSync(join(projects['a tarball'], 'consumer.ts'), consumer);
-    const tsc = [join(ROOT, 'node_modules/.bin/tsc'), '--noEmit', '--strict', '--module', 'nodenext', 'consumer.ts'];
+    const flags = ['--noEmit', '--strict', '--skipLibCheck', 'false', '--module', 'nodenext'];
+    const tsc = [join(ROOT, 'node_modules/.bin/tsc'), ...flags, 'consumer.ts'];
     expect(await runIn(projects['a tarball'], tsc)).to.include({ stdout: '', code: 0 });
   });
 
@@ -156,7 +190,7 @@ describe('the package', () => {
     // Neither is confirmed until both have asked, so they must overlap.
     const program = `
       const asking = [];
-      const confirm = () => new Promise((answer) => asking.push(answer) === 2 && asking.forEach((each) => each(true)));
+      const confirm = () => new Promise((resolve) => asking.push(resolve) === 2 && asking.forEach((each) => each(true)));
       const result = await Promise.all([${first}, ${second}].map(async (options) => {
         const written = [];
         const onEvent = (event) => event.type === 'written' && written.push(event.id.name);
@@ -168,7 +202,7 @@ describe('the package', () => {
     ]);
   });
 
-  it('stops a deploy at an AbortSignal, and frees the lock', async () => {
+  it('stops a deploy at an AbortSignal, and releases the lock', async () => {
     const program = `
       const stop = new AbortController();
       const onEvent = ({ type }) => type === 'written' && stop.abort();

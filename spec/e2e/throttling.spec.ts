@@ -3,14 +3,16 @@ import { expect } from 'chai';
 import { ClusterError } from '../../lib/errors.ts';
 import { Client } from '../../lib/kube/client.ts';
 import { endpointOf } from '../../lib/kube/config/kubeconfig.ts';
+import { MAX_CONCURRENCY, MAX_IN_FLIGHT } from '../../lib/kube/http/throttle.ts';
 import { Transport } from '../../lib/kube/http/transport.ts';
 import { coreApi } from '../../lib/resource/identity.ts';
 import { referenceTo } from '../../lib/resource/resource.ts';
+import { eventually } from '../sandbox/eventually.ts';
 import { startFaultProxy, type Intercept } from '../sandbox/proxy.ts';
 import { configMap } from '../support/objects.ts';
 import { eachOnNewStage, exited, type Stage } from '../support/stage.ts';
 
-describe('a server that throttles', () => {
+describe('the request queue', () => {
   let stage: Stage;
   eachOnNewStage((fresh) => (stage = fresh));
   const cleanups: (() => unknown)[] = [];
@@ -24,18 +26,18 @@ describe('a server that throttles', () => {
     referenceTo(coreApi(kind), stage.namespace, name);
   const write = (client, name, options = {}) => client.apply(target(name), configMap(name), options);
 
-  async function behind(intercept: Intercept, options = {}) {
+  async function clientBehind(intercept: Intercept, options = {}) {
     const { server, stop } = await startFaultProxy(stage.sandbox, intercept);
     const transport = new Transport(endpointOf('sandbox', stage.sandbox.kubeconfigFor({ server })), () => {}, options);
     cleanups.push(stop, () => transport.close());
     return new Client(transport);
   }
 
-  /** A cluster whose concurrency has just fallen to 1, and the names of the objects that it asks about from then on. */
+  /** Returns a client whose concurrency a 429 has just lowered to 1, and the names of the objects that it then requests. */
   async function throttled(intercept: Intercept = () => undefined, options = {}) {
     const names: string[] = [];
     let requests = 0;
-    const client = await behind((request) => {
+    const client = await clientBehind((request) => {
       if (++requests <= 2) return requests === 1 ? THROTTLED : undefined;
       names.push(request.path.replace(/\?.*/, '').split('/').at(-1)!);
       return intercept(request);
@@ -44,7 +46,14 @@ describe('a server that throttles', () => {
     return { client, names };
   }
 
-  /** Holds each request back for a moment, and keeps count of how many there are at once. */
+  /** Returns a promise that resolves when `open` is called. */
+  function gate() {
+    let open = () => {};
+    const promise = new Promise<void>((resolve) => (open = resolve));
+    return { promise, open };
+  }
+
+  /** Returns an interceptor that delays each request briefly, and its count of the requests in flight. */
   function counting() {
     const load = { now: 0, most: 0 };
     const occupy = async () => {
@@ -56,7 +65,61 @@ describe('a server that throttles', () => {
     return { load, occupy };
   }
 
-  it('slows a deploy, a plan and a prune down to its share, and rejects few requests', async () => {
+  it('bounds the reads, writes, watches and logs of all releases together, without any 429', async () => {
+    const { promise: isOpen, open } = gate();
+    let arrived = 0;
+    const client = await clientBehind(async () => {
+      arrived++;
+      await isOpen;
+      return { status: 200, body: {} };
+    });
+    const { signal } = new AbortController();
+    const [first, second] = [client.forRelease(() => {}), client.forRelease(() => {})];
+    const requests = [
+      ...namesUpTo(64).flatMap((name) => [first.get(target(name)), write(second, name)]),
+      client.transport.watch('/api/v1/pods?watch=true', signal).next(),
+      client.transport.followLog('/log', signal).next(),
+    ];
+    await eventually(() => expect(arrived).to.be.at.least(MAX_CONCURRENCY));
+    await sleep(300);
+    expect(arrived).to.equal(MAX_CONCURRENCY);
+    // The lock's requests get extra slots, but only a few.
+    requests.push(...namesUpTo(20).map((name) => client.get(target(`davit.${name}`))));
+    await eventually(() => expect(arrived).to.be.at.least(MAX_IN_FLIGHT));
+    await sleep(300);
+    expect(arrived).to.equal(MAX_IN_FLIGHT);
+    open();
+    await Promise.all(requests);
+    expect(arrived).to.equal(requests.length);
+  });
+
+  it('renews the lock while every slot is held by a write that waits for that renewal', async () => {
+    const { promise: isFull, open } = gate();
+    const client = await clientBehind(() => ({ status: 200, body: {} }));
+    const renewal = isFull.then(() => client.get(target('davit.default')));
+    let fenced = 0;
+    client.fence = async () => {
+      if (++fenced === MAX_CONCURRENCY) open();
+      await renewal;
+    };
+    await Promise.all(namesUpTo(150).map((name) => write(client, name)));
+  });
+
+  for (const [when, fault] of [
+    ['has started', 'mute'],
+    ['gets no headers', 'hang'],
+  ] as const) {
+    it(`frees the slot of a log that ${when}`, async () => {
+      const { client, names } = await throttled(({ path }) => (path === '/log' ? fault : undefined));
+      const log = client.transport.followLog('/log', new AbortController().signal);
+      log.next().catch(() => {});
+      await eventually(() => expect(names).to.eql(['log']));
+      await client.get(target('next'));
+      expect(names).to.eql(['log', 'next']);
+    });
+  }
+
+  it("slows a deploy, a plan and a prune down to the server's capacity, so that few requests get a 429", async () => {
     const { load, occupy } = counting();
     let rejections = 0;
     const twoSeats: Intercept = () => (load.now < 2 ? occupy() : (rejections++, THROTTLED));
@@ -71,7 +134,7 @@ describe('a server that throttles', () => {
     expect(rejections).to.be.within(1, 5 * maps.length);
   });
 
-  it('gets more requests at once again when the 429s stop', async () => {
+  it('raises its concurrency again when the 429s stop', async () => {
     const { load, occupy } = counting();
     const { client } = await throttled(occupy);
     await Promise.all(namesUpTo(150).map((name) => client.get(target(name))));
@@ -79,10 +142,10 @@ describe('a server that throttles', () => {
   });
 
   for (const message of ['storage is (re)initializing', 'Secrets are unavailable']) {
-    it(`does not slow other kinds for long when one answers "${message}"`, async () => {
+    it(`does not slow other kinds for long when one kind gets a 429 with "${message}"`, async () => {
       const { load, occupy } = counting();
-      const refusal = { status: 429, body: { message } };
-      const client = await behind(({ path }) => (path.includes('/secrets/') ? refusal : occupy()));
+      const rejection = { status: 429, body: { message } };
+      const client = await clientBehind(({ path }) => (path.includes('/secrets/') ? rejection : occupy()));
       for (const name of namesUpTo(10)) client.get(target(name, 'Secret')).catch(() => {});
       await Promise.all(namesUpTo(150).map((name) => client.get(target(name))));
       load.most = 0;
@@ -91,13 +154,13 @@ describe('a server that throttles', () => {
     });
   }
 
-  it("gets the lock's requests ahead of queued writes", async () => {
+  it("sends the lock's requests ahead of queued writes", async () => {
     const { client, names } = await throttled();
     await Promise.all([...namesUpTo(10), 'davit.default'].map((name) => write(client, name)));
     expect(names.slice(0, 2)).to.have.members(['map-0', 'davit.default']);
   });
 
-  it('gets no write that the fence refuses after its time in the queue', async () => {
+  it('checks the fence when a write leaves the queue', async () => {
     const { client, names } = await throttled();
     client.fence = async () => {
       if (names.length > 0) throw new ClusterError('The lock is lost.');
@@ -106,7 +169,7 @@ describe('a server that throttles', () => {
     expect(names).to.eql(['first']);
   });
 
-  it('gets the requests that other requests wait for, even at a concurrency of 1', async () => {
+  it('sends the requests that other requests wait for, even at a concurrency of 1', async () => {
     const faults = ['reset' as const];
     const { client, names } = await throttled(({ method }) => (method === 'PATCH' ? faults.pop() : undefined));
     let renewal;
@@ -123,7 +186,7 @@ describe('a server that throttles', () => {
     expect(names).to.eql(['unlucky', 'slow', 'unlucky', 'unlucky']);
   });
 
-  it('gets no queued write once the run is stopped, but does get the tidying up', async () => {
+  it('drops queued writes when the run is stopped, but sends the cleanup', async () => {
     const stop = new AbortController();
     const { client, names } = await throttled(
       () => {
@@ -133,12 +196,12 @@ describe('a server that throttles', () => {
       { signal: stop.signal },
     );
     const results = await Promise.allSettled(namesUpTo(3).map((name) => write(client, name)));
-    await write(client, 'tidy');
+    await write(client, 'cleanup');
     expect(results.map(({ status }) => status)).to.eql(['fulfilled', 'rejected', 'rejected']);
-    expect(names).to.eql(['map-0', 'tidy']);
+    expect(names).to.eql(['map-0', 'cleanup']);
   });
 
-  it('fails the whole queue when it answers nothing but 429', async () => {
+  it('rejects all waiting requests when the server responds with nothing but 429', async () => {
     const { client, names } = await throttled(() => sleep(100, THROTTLED), { patienceSeconds: 0.5 });
     const failures = await Promise.all(namesUpTo(50).map((name) => write(client, name).catch(String)));
     for (const failure of failures) expect(failure).to.include('status 429');

@@ -14,12 +14,12 @@ describe('the kubeconfig', () => {
       signal: new AbortController().signal,
     });
 
-  it('may be listed with semicolons, as for krane', () => {
+  it('may be a list of paths separated by semicolons, as in krane', () => {
     const folder = folderWith({ a: '', b: kubeconfigText({ server }) });
     expect(endpointOf('sandbox', `${folder}/a;${folder}/b`).server.origin).to.equal(server);
   });
 
-  it('may give a server without a scheme', () => {
+  it('may name a server without a scheme', () => {
     expect(open(kubeconfigText({ server: '127.0.0.1:1' })).server.origin).to.equal(server);
   });
 
@@ -41,18 +41,18 @@ describe('the kubeconfig', () => {
     ['must have an https:// URL', {}, {}],
     ['insecure-skip-tls-verify', { server, 'insecure-skip-tls-verify': true, 'certificate-authority': 'ca' }, {}],
     ['both a token and a username', { server }, { token: 'a', username: 'b' }],
-    ['impersonates nobody', { server }, { 'as-groups': ['a'] }],
+    ['without "as"', { server }, { 'as-groups': ['a'] }],
     ['auth-provider gcp', { server }, { 'auth-provider': { name: 'gcp' } }],
   ] as const) {
-    it(`is refused with "${message}"`, () => expect(() => open(kubeconfigText(cluster, user))).to.throw(message));
+    it(`is rejected with "${message}"`, () => expect(() => open(kubeconfigText(cluster, user))).to.throw(message));
   }
 
-  it('gives the id-token of an oidc auth-provider', async () => {
+  it('provides the id-token of an oidc auth-provider', async () => {
     const { headers } = await credentials({ 'auth-provider': { name: 'oidc', config: { 'id-token': 'a.b.c' } } });
     expect(headers.authorization).to.equal('Bearer a.b.c');
   });
 
-  it('gives a token file an expiry, so that it is read again', async () => {
+  it('expires the token from a token file, so that the file is read again', async () => {
     const { headers, expiresAt } = await credentials({ tokenFile: join(folderWith({ token: 'abc\n' }), 'token') });
     expect([headers.authorization, Number.isFinite(expiresAt)]).to.eql(['Bearer abc', true]);
   });
@@ -62,7 +62,11 @@ describe('the kubeconfig', () => {
     expect(message).to.include('where its path belongs').and.not.include('s3cr3t');
   });
 
-  it('does not quote a token that no header can hold', async () => {
+  it('is rejected if the user to impersonate has a line break', async () => {
+    expect(await credentials({ token: 'a', as: 'one\ntwo' }).catch(String)).to.include('has a line break');
+  });
+
+  it('does not quote a token that is invalid in a header', async () => {
     const message = await credentials({ token: 's3cr3t\nmore' }).catch(String);
     expect(message).to.include('has a line break').and.not.include('s3cr3t');
   });

@@ -4,7 +4,7 @@ import { proxyFor } from '../../lib/kube/http/proxy-env.ts';
 describe('the choice of a proxy', () => {
   const chosen = (host, env, proxyUrl?) => proxyFor(new URL(`https://${host}`), proxyUrl, env)?.href;
 
-  it('prefers proxy-url, even for loopback and against NO_PROXY', () => {
+  it('prefers proxy-url, even for loopback and despite NO_PROXY', () => {
     const env = { HTTPS_PROXY: 'http://b.test', NO_PROXY: '*' };
     expect(chosen('127.0.0.1', env, 'socks5://a.test:1')).to.equal('socks5://a.test:1');
   });
@@ -36,7 +36,7 @@ describe('the choice of a proxy', () => {
     });
   }
 
-  it('refuses a malformed URL without quoting it', () => {
+  it('rejects a malformed URL without quoting it', () => {
     for (const HTTPS_PROXY of ['ftp://me:s3cr3t@a.test', 'http://me:s3cr3t/@a.test', 'http://s3cr3t:1#@a.test']) {
       expect(() => chosen('api.test', { HTTPS_PROXY })).to.throw(/^HTTPS_PROXY must be(?!.*s3cr3t)/);
     }

@@ -1,44 +1,45 @@
 import { Redactor } from '../../redaction/redactor.ts';
 import { untilAborted } from '../../util/concurrency.ts';
-import type { Credentials, PluginTerms } from './credentials.ts';
+import type { Credentials, PluginOptions } from './credentials.ts';
 import type { Endpoint } from './endpoint.ts';
-import { basicCredentialsIn, userinfoOf } from '../http/urls.ts';
+import { basicCredentialsOf, userinfoOf } from '../http/urls.ts';
 
-/** An endpoint's current credentials. However many requests need new ones, they share one fetch. */
-export class Login {
+/** Caches an endpoint's credentials. Requests that need new ones at the same time share one fetch. */
+export class CredentialCache {
   readonly #endpoint: Endpoint;
-  readonly #terms: PluginTerms;
+  readonly #options: PluginOptions;
   readonly #redactor = new Redactor();
   #current: Credentials | undefined;
   #fetching: Promise<Credentials> | undefined;
 
-  constructor(endpoint: Endpoint, terms: PluginTerms) {
+  constructor(endpoint: Endpoint, options: PluginOptions) {
     this.#endpoint = endpoint;
-    this.#terms = terms;
+    this.#options = options;
     const urls = [endpoint.server, endpoint.proxy].filter((url) => url !== undefined);
     const secrets = urls.flatMap((url) => [
-      basicCredentialsIn(url) ?? '',
+      basicCredentialsOf(url) ?? '',
       url.password || url.username,
       userinfoOf(url).password,
     ]);
     for (const secret of secrets) this.#redactor.addText(secret);
   }
 
-  async credentials(signal: AbortSignal): Promise<Credentials> {
+  async get(signal: AbortSignal): Promise<Credentials> {
     if (this.#current && Date.now() < this.#current.expiresAt) return this.#current;
-    return untilAborted((this.#fetching ??= this.#fetch().finally(() => (this.#fetching = undefined))), signal);
+    this.#fetching ??= this.#fetch().finally(() => (this.#fetching = undefined));
+    return untilAborted(this.#fetching, signal);
   }
 
-  /** For credentials that the server has refused. Those that have already replaced them stay. */
-  discard(refused: Credentials): void {
-    if (this.#current === refused) this.#current = undefined;
+  /** Discards credentials that the server has rejected, unless newer ones have already replaced them. */
+  discard(rejected: Credentials): void {
+    if (this.#current === rejected) this.#current = undefined;
   }
 
-  /** Takes out every credential used so far, as gateways echo headers in their errors. */
+  /** Redacts every credential used so far, because gateways echo headers in their errors. */
   readonly redact = this.#redactor.redact;
 
   async #fetch(): Promise<Credentials> {
-    this.#current = await this.#endpoint.credentials(this.#terms);
+    this.#current = await this.#endpoint.credentials(this.#options);
     const forms = this.#current.secrets.flatMap((secret) => [secret, encodeURIComponent(secret)]);
     for (const form of forms) this.#redactor.addText(form);
     return this.#current;

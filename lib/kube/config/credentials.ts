@@ -1,103 +1,110 @@
 import { readFileSync } from 'node:fs';
 import type { OutgoingHttpHeaders } from 'node:http';
-import type { RequestOptions } from 'node:https';
 import type { ConnectionOptions } from 'node:tls';
-import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
-import { newClusters, newUsers } from '@kubernetes/client-node/dist/config_types.js';
+import { type Cluster, newClusters, newUsers, type User } from '@kubernetes/client-node/dist/config_types.js';
 import { ClusterError, messageOf } from '../../errors.ts';
-import type { Access, UserEntry } from './types.ts';
+import type { ContextEntries, UserEntry } from './types.ts';
 
 export interface Credentials {
   readonly tls: ConnectionOptions;
   readonly headers: OutgoingHttpHeaders;
   /** In milliseconds, like `Date.now()`. */
   readonly expiresAt: number;
-  /** What no message may show. */
+  /** The values to redact from all messages. */
   readonly secrets: readonly string[];
 }
 
-export interface PluginTerms {
-  /** How long a login plugin may take, unless someone is there to answer it. */
+export interface PluginOptions {
+  /** How long a non-interactive login plugin may take. */
   readonly seconds: number;
   readonly isStdinTaken: boolean;
   readonly signal: AbortSignal;
 }
 
-/** A token or a client certificate that will have to be fetched again. */
-export interface Grant {
+/** A token or a client certificate from a token file or a login plugin. It may expire. */
+export interface IssuedCredentials {
   readonly token?: string;
   readonly certificate?: { readonly cert: string; readonly key: string };
   readonly expiresAt: number;
 }
 
-/** As often as kubectl reads it. */
-const TOKEN_FILE_MS = 60_000;
-
-export async function credentialsOf(access: Access, terms: PluginTerms): Promise<Credentials> {
-  try {
-    const { tls, authorization: written } = await writtenCredentials(access);
-    const { token, certificate, expiresAt } = await grantFor(access, { tls, authorization: written }, terms);
-    const authorization = (token ? `Bearer ${token}` : written)?.trim();
-    // Node would refuse the header, and quote it.
-    if (/[^ -~]/.test(authorization ?? '')) throw new Error('its token has a line break or another stray character.');
-    const secrets = [authorization?.replace(/^\w+ /, ''), access.user.password].filter(Boolean).map(String);
-    const headers = { ...(authorization && { authorization }), ...impersonation(access.user) };
-    return { tls: { ...tls, ...certificate }, headers, expiresAt, secrets };
-  } catch (error) {
-    throw new ClusterError(`Can't get credentials for the context ${access.context}: ${explain(error)}`);
-  }
-}
-
-function explain(error: unknown): string {
-  // A key or a token is easily pasted into the field that is meant for the path of its file.
-  const isContent = /\n|[\w+/.-]{200}/.test((error as NodeJS.ErrnoException).path ?? '');
-  return isContent ? "the kubeconfig has a file's content where its path belongs." : messageOf(error);
-}
-
-interface Written {
+interface StaticCredentials {
   readonly tls: ConnectionOptions;
   readonly authorization: string | undefined;
 }
 
-/** What the kubeconfig itself holds, or names the files of. */
-async function writtenCredentials({ cluster, user }: Access): Promise<Written> {
-  const name = 'chosen';
-  const idToken = user['auth-provider']?.config?.['id-token'];
-  const config = new KubeConfig();
-  // client-node would start a plugin for every call, and renew an id-token without saving the rotated refresh-token.
-  const plainUser = { ...user, token: user.token || idToken, exec: undefined, 'auth-provider': undefined };
-  config.loadFromOptions({
-    clusters: newClusters([{ name, cluster: { ...cluster, 'proxy-url': undefined } }]),
-    users: newUsers([{ name, user: plainUser }]),
-    contexts: [{ name, cluster: name, user: name }],
-    currentContext: name,
-  });
-  const options: RequestOptions = {};
-  await config.applyToHTTPSOptions(options);
-  const { ca, cert, key, servername, rejectUnauthorized = true, auth, headers } = options;
-  const bearer = (headers as { Authorization?: string } | undefined)?.Authorization;
-  return {
-    // Like kubectl, trust each certificate of the kubeconfig's authority, even one that is not a root.
-    tls: { ca, allowPartialTrustChain: Boolean(ca), cert, key, rejectUnauthorized, ...(servername && { servername }) },
-    authorization: auth ? `Basic ${Buffer.from(auth).toString('base64')}` : bearer,
-  };
+/** How long a token file is cached, as in kubectl. */
+const TOKEN_FILE_MS = 60_000;
+
+export async function loadCredentials(entries: ContextEntries, options: PluginOptions): Promise<Credentials> {
+  try {
+    const fromConfig = staticCredentials(entries);
+    const { token, certificate, expiresAt } = await issueCredentials(entries, fromConfig, options);
+    const authorization = (token ? `Bearer ${token}` : fromConfig.authorization)?.trim();
+    // Node would reject the header with an error that quotes it.
+    if (/[^ -~]/.test(authorization ?? '')) throw new Error('its token has a line break or another invalid character.');
+    const secrets = [authorization?.replace(/^\w+ /, ''), entries.user.password].filter(Boolean).map(String);
+    const headers = { ...(authorization && { authorization }), ...impersonationHeaders(entries.user) };
+    return { tls: { ...fromConfig.tls, ...certificate }, headers, expiresAt, secrets };
+  } catch (error) {
+    throw new ClusterError(`Can't get credentials for the context ${entries.context}: ${explainError(error)}`);
+  }
 }
 
-/** As in kubectl, a token file beats a token, and a plugin runs only where there is nothing else. */
-async function grantFor(
-  { cluster, user }: Access,
-  { tls, authorization }: Written,
-  terms: PluginTerms,
-): Promise<Grant> {
+function explainError(error: unknown): string {
+  // Users sometimes paste a key or a token into the field for its file's path. The error would quote it.
+  const isContent = /\n|[\w+/.-]{200}/.test((error as NodeJS.ErrnoException).path ?? '');
+  return isContent ? "the kubeconfig has a file's content where its path belongs." : messageOf(error);
+}
+
+/**
+ * Reads the credentials that the kubeconfig contains, or whose files it names. This uses only client-node's parsers,
+ * because importing its KubeConfig class loads all of its API clients, which takes longer than a small deploy.
+ */
+function staticCredentials(entries: ContextEntries): StaticCredentials {
+  const [cluster] = newClusters([{ name: 'cluster', cluster: entries.cluster }]) as [Cluster];
+  const [user] = newUsers([{ name: 'user', user: entries.user }]) as [User];
+  const ca = readFileOrData(cluster.caFile, cluster.caData);
+  const tls = {
+    ca,
+    // Like kubectl, trust each certificate of the kubeconfig's authority, even one that is not a root.
+    allowPartialTrustChain: ca !== undefined,
+    cert: readFileOrData(user.certFile, user.certData),
+    key: readFileOrData(user.keyFile, user.keyData),
+    rejectUnauthorized: !cluster.skipTLSVerify,
+    ...(cluster.tlsServerName && { servername: String(cluster.tlsServerName) }),
+  };
+  if (user.username) {
+    return { tls, authorization: `Basic ${Buffer.from(`${user.username}:${user.password ?? ''}`).toString('base64')}` };
+  }
+  // An id-token is never renewed, because the rotated refresh-token would have to be saved to the kubeconfig.
+  const token = user.token || entries.user['auth-provider']?.config?.['id-token'];
+  return { tls, authorization: token ? `Bearer ${token}` : undefined };
+}
+
+function readFileOrData(path: string | undefined, base64: string | undefined): Buffer | undefined {
+  if (path) return readFileSync(path);
+  return base64 ? Buffer.from(base64, 'base64') : undefined;
+}
+
+/**
+ * Reads the token file, or runs the login plugin. As in kubectl, a token file overrides a token, and a plugin runs only
+ * if the user has no other credentials.
+ */
+async function issueCredentials(
+  { cluster, user }: ContextEntries,
+  { tls, authorization }: StaticCredentials,
+  options: PluginOptions,
+): Promise<IssuedCredentials> {
   if (user.tokenFile) {
     return { token: readFileSync(user.tokenFile, 'utf8').trim(), expiresAt: Date.now() + TOKEN_FILE_MS };
   }
   if (!user.exec || authorization || tls.cert) return { expiresAt: Infinity };
   const { runPlugin } = await import('./exec-plugin.ts');
-  return runPlugin(user.exec, { ...cluster, 'certificate-authority-data': tls.ca?.toString('base64') }, terms);
+  return runPlugin(user.exec, { ...cluster, 'certificate-authority-data': tls.ca?.toString('base64') }, options);
 }
 
-function impersonation(user: UserEntry): OutgoingHttpHeaders {
+function impersonationHeaders(user: UserEntry): OutgoingHttpHeaders {
   const escape = (key: string): string => key.replaceAll(/[^\w.-]+/g, percentEncoded);
   const extras = Object.entries(user['as-user-extra'] ?? {});
   const fields = {
@@ -108,8 +115,13 @@ function impersonation(user: UserEntry): OutgoingHttpHeaders {
   };
   const headers: OutgoingHttpHeaders = {};
   for (const [name, value] of Object.entries(fields)) {
-    // Node sends a byte for each character, and the server reads UTF-8.
-    if (value) headers[`impersonate-${name}`] = [value].flat().map((text) => Buffer.from(`${text}`).toString('latin1'));
+    if (!value) continue;
+    const values = [value].flat().map(String);
+    if (values.some((text) => /\p{Cc}/u.test(text))) {
+      throw new Error(`the ${name} that it impersonates has a line break or another control character.`);
+    }
+    // Node sends one byte for each character, and the server reads UTF-8.
+    headers[`impersonate-${name}`] = values.map((text) => Buffer.from(text).toString('latin1'));
   }
   return headers;
 }

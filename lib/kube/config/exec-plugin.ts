@@ -4,27 +4,34 @@ import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
 import { isatty } from 'node:tty';
 import { valueAt } from '../../resource/object.ts';
-import type { Grant, PluginTerms } from './credentials.ts';
+import type { IssuedCredentials, PluginOptions } from './credentials.ts';
 import type { ClusterEntry, PluginEntry } from './types.ts';
 
 const API_VERSIONS = ['client.authentication.k8s.io/v1', 'client.authentication.k8s.io/v1beta1'];
 const CLUSTER_EXTENSION = 'client.authentication.k8s.io/exec';
-/** Time for a person to sign in through a browser. */
+/** How long a person has to sign in through a browser. */
 const INTERACTIVE_SECONDS = 300;
 
-/** Runs a login plugin. Its stderr is the user's to read. Its stdout is a secret, and is never quoted. */
-export async function runPlugin(plugin: PluginEntry, cluster: ClusterEntry, terms: PluginTerms): Promise<Grant> {
+/** Runs a login plugin. Its stderr is shown to the user. Its stdout is a secret, and is never quoted. */
+export async function runPlugin(
+  plugin: PluginEntry,
+  cluster: ClusterEntry,
+  options: PluginOptions,
+): Promise<IssuedCredentials> {
   const { apiVersion = '', command, interactiveMode, provideClusterInfo } = plugin;
   if (!command) throw new Error('its login plugin has no command.');
   if (!API_VERSIONS.includes(apiVersion)) throw new Error(`its login plugin must have apiVersion ${API_VERSIONS[0]}.`);
-  const interactive = interactiveMode !== 'Never' && isatty(0) && !terms.isStdinTaken;
+  const interactive = interactiveMode !== 'Never' && isatty(0) && !options.isStdinTaken;
   if (interactiveMode === 'Always' && !interactive) {
     throw new Error(`${command} has interactiveMode Always, and stdin is not a terminal that it may use.`);
   }
   const spec = { interactive, ...(provideClusterInfo && { cluster: clusterInfo(cluster) }) };
   const info = JSON.stringify({ kind: 'ExecCredential', apiVersion, spec });
-  const seconds = interactive ? INTERACTIVE_SECONDS : terms.seconds;
-  return grantIn(await outputOf({ ...plugin, command }, info, interactive, { ...terms, seconds }), plugin);
+  const seconds = interactive ? INTERACTIVE_SECONDS : options.seconds;
+  return parseExecCredential(
+    await captureOutput({ ...plugin, command }, info, interactive, { ...options, seconds }),
+    plugin,
+  );
 }
 
 function clusterInfo(cluster: ClusterEntry): object {
@@ -38,11 +45,11 @@ function clusterInfo(cluster: ClusterEntry): object {
   };
 }
 
-async function outputOf(
+async function captureOutput(
   { command, args, env, installHint }: PluginEntry & { command: string },
   info: string,
   interactive: boolean,
-  { seconds, signal }: PluginTerms,
+  { seconds, signal }: PluginOptions,
 ): Promise<string> {
   const variables = Object.fromEntries((env ?? []).map(({ name, value }) => [name, value]));
   const child = spawn(command, args ?? [], {
@@ -63,13 +70,13 @@ async function outputOf(
   } finally {
     clearTimeout(timer);
     child.kill('SIGKILL');
-    // A child of the plugin may hold the pipe open, and with it this process.
+    // A child of the plugin may hold the pipe open, which would keep this process from exiting.
     child.stdout.destroy();
   }
 }
 
-function grantIn(output: string, { command, apiVersion }: PluginEntry): Grant {
-  const printed = parsed(output);
+function parseExecCredential(output: string, { command, apiVersion }: PluginEntry): IssuedCredentials {
+  const printed = tryParseJson(output);
   if (valueAt(printed, 'apiVersion') !== apiVersion) {
     throw new Error(`${command} did not print an ExecCredential of ${apiVersion}.`);
   }
@@ -80,12 +87,12 @@ function grantIn(output: string, { command, apiVersion }: PluginEntry): Grant {
   const [token, cert, key] = [field('token'), field('clientCertificateData'), field('clientKeyData')];
   const certificate = cert && key ? { cert, key } : undefined;
   if (!token && !certificate) throw new Error(`${command} printed neither a token nor a certificate and its key.`);
-  // An expiry in the past means that a clock is off. Rather than run the plugin for every request, wait for a 401.
+  // An expiry in the past means that a clock is wrong. Wait for a 401, rather than run the plugin for every request.
   const expiry = Date.parse(field('expirationTimestamp') ?? '');
   return { token, certificate, expiresAt: expiry > Date.now() ? expiry : Infinity };
 }
 
-function parsed(output: string): unknown {
+function tryParseJson(output: string): unknown {
   try {
     return JSON.parse(output);
   } catch {

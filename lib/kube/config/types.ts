@@ -34,8 +34,8 @@ export interface PluginEntry {
   readonly provideClusterInfo?: boolean;
 }
 
-/** The entries that one context names. */
-export interface Access {
+/** The cluster and user entries that one context refers to. */
+export interface ContextEntries {
   readonly context: string;
   readonly cluster: ClusterEntry;
   readonly user: UserEntry;

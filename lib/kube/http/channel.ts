@@ -1,35 +1,36 @@
 import type { IncomingHttpHeaders, OutgoingHttpHeaders } from 'node:http';
 import type { Readable, Writable } from 'node:stream';
+import { NetworkError } from './classify-error.ts';
 
-export interface Message {
+export interface HttpRequest {
   readonly method: string;
   readonly path: string;
   readonly headers: OutgoingHttpHeaders;
   readonly body: string | undefined;
-  /** How long the whole exchange may take, so that an answer can't trickle for ever. */
+  /** How long the request may take, including its response's body, so that a trickling response can't last forever. */
   readonly timeoutMs: number | undefined;
   readonly signal: AbortSignal;
 }
 
-export interface Answer {
+export interface Response {
   readonly status: number;
   readonly headers: IncomingHttpHeaders;
-  /** Destroying it cancels the request. */
+  /** Destroying this stream cancels the request. */
   readonly body: Readable;
 }
 
-/** A way to exchange messages with the server, in either version of HTTP. */
+/** Sends requests to the server, over either HTTP/2 or HTTP/1.1. */
 export interface Channel {
   readonly hasRoom: () => boolean;
   readonly isClosed: () => boolean;
-  readonly send: (message: Message) => Promise<Answer>;
+  readonly send: (request: HttpRequest) => Promise<Response>;
   readonly close: () => void;
 }
 
 /** Destroys a request that is still open after `timeoutMs`. */
 export function limitDuration(request: Writable, timeoutMs: number | undefined): void {
   if (timeoutMs === undefined) return;
-  const giveUp = (): unknown => request.destroy(new Error(`no complete answer within ${timeoutMs / 1000}s`));
+  const giveUp = (): unknown => request.destroy(new NetworkError(`no complete response within ${timeoutMs / 1000}s`));
   const timer = setTimeout(giveUp, timeoutMs).unref();
   request.once('close', () => clearTimeout(timer));
 }

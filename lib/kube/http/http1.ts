@@ -1,24 +1,27 @@
-import { Agent, request } from 'node:https';
+import { Agent, request as httpsRequest } from 'node:https';
 import type { Duplex } from 'node:stream';
 import type { TLSSocket } from 'node:tls';
-import { limitDuration, type Answer, type Channel, type Message } from './channel.ts';
+import { limitDuration, type Response, type Channel, type HttpRequest } from './channel.ts';
 import { addressOf } from './urls.ts';
 
-/** For gateways that lack HTTP/2: a connection for each request in flight, starting with `first`, kept for the next. */
+/**
+ * Creates a channel for a gateway without HTTP/2. Each request in flight needs a connection, starting with `first`.
+ * Connections are kept alive for reuse.
+ */
 export function http1Channel(server: URL, first: TLSSocket, dial: () => Promise<TLSSocket>): Channel {
-  const spare = [first];
+  const unused = [first];
   const createConnection = (
     _: unknown,
     done: (error: Error | null, socket?: Duplex) => void,
   ): TLSSocket | undefined => {
-    if (spare.length === 0) dial().then((socket) => done(null, socket), done);
-    return spare.pop();
+    if (unused.length === 0) dial().then((socket) => done(null, socket), done);
+    return unused.pop();
   };
   const agent = Object.assign(new Agent({ keepAlive: true }), { createConnection });
   return {
     hasRoom: () => true,
     isClosed: () => false,
-    send: (message) => send(server, agent, message),
+    send: (request) => send(server, agent, request),
     close() {
       first.destroy();
       agent.destroy();
@@ -26,11 +29,22 @@ export function http1Channel(server: URL, first: TLSSocket, dial: () => Promise<
   };
 }
 
-function send(server: URL, agent: Agent, { method, path, headers, body, timeoutMs, signal }: Message): Promise<Answer> {
+function send(
+  server: URL,
+  agent: Agent,
+  { method, path, headers, body, timeoutMs, signal }: HttpRequest,
+): Promise<Response> {
   const bytes = Buffer.from(body ?? '');
   // Without a length, Node sends a DELETE's body in a way that the server reads as the next request.
   const length = body === undefined ? {} : { 'content-length': bytes.length };
-  const outgoing = request({ ...addressOf(server), agent, method, path, headers: { ...headers, ...length }, signal });
+  const outgoing = httpsRequest({
+    ...addressOf(server),
+    agent,
+    method,
+    path,
+    headers: { ...headers, ...length },
+    signal,
+  });
   limitDuration(outgoing.end(bytes), timeoutMs);
   return new Promise((resolve, reject) => {
     outgoing.on('error', reject).once('response', (incoming) => {

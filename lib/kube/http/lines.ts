@@ -4,7 +4,7 @@ export interface Line {
   readonly omitted: number;
 }
 
-/** The most of one log line that is kept in memory. It is more than a Secret's largest value, even percent-encoded. */
+/** How much of one log line is kept in memory. It exceeds a Secret's largest value, even percent-encoded. */
 export const MAX_LOG_LINE_LENGTH = 4 * 2 ** 20;
 
 /** Splits a stream of text into lines, in bounded memory. Node's readline has no limit on a line's length. */
@@ -17,7 +17,7 @@ export class LineSplitter {
     this.#maxLength = maxLength;
   }
 
-  /** What has arrived since the last newline, if anything. */
+  /** The text since the last newline, or undefined if there is none. */
   get rest(): Line | undefined {
     return this.#text === '' ? undefined : { text: this.#text, omitted: this.#omitted };
   }
@@ -42,7 +42,7 @@ export class LineSplitter {
   }
 }
 
-/** Yields each line of the chunks, without whatever exceeds `maxLength`. */
+/** Yields each line of the chunks, truncated to `maxLength`. */
 export async function* linesOf(chunks: AsyncIterable<string>, maxLength: number): AsyncGenerator<string> {
   const splitter = new LineSplitter(maxLength);
   for await (const chunk of chunks) {
@@ -51,7 +51,7 @@ export async function* linesOf(chunks: AsyncIterable<string>, maxLength: number)
   if (splitter.rest) yield* splitAtReturns(splitter.rest.text);
 }
 
-/** A carriage return ends a line too, as in a progress bar. */
+/** Splits a line at carriage returns, which progress bars use to redraw themselves. */
 export function splitAtReturns(line: string): string[] {
   return line.replace(/\r$/, '').split('\r');
 }

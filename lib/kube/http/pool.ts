@@ -1,66 +1,115 @@
-import type { ConnectionOptions } from 'node:tls';
+import { once } from 'node:events';
+import { isIP } from 'node:net';
+import { checkServerIdentity, connect, type ConnectionOptions, type TLSSocket } from 'node:tls';
 import { untilAborted } from '../../util/concurrency.ts';
-import type { Answer, Channel, Message } from './channel.ts';
-import { dial, type Dialling } from './dial.ts';
+import type { Endpoint } from '../config/endpoint.ts';
+import type { Channel, HttpRequest, Response } from './channel.ts';
+import { NetworkError } from './classify-error.ts';
 import { http2Channel } from './http2.ts';
+import { addressOf } from './urls.ts';
 
-interface Member {
+interface PoolOptions {
+  readonly endpoint: Endpoint;
+  /** How long a connection may take to open, and later to respond to a ping. */
+  readonly silenceMs: number;
+  readonly closed: AbortSignal;
+}
+
+interface Connection {
   readonly channel: Channel;
-  /** A connection keeps the client certificate that it was opened with, so a new one needs a new connection. */
+  /** The client certificate that the connection was opened with. A new certificate needs a new connection. */
   readonly certificate: string;
 }
 
-/** Connections to one server: opened when needed, reused while they last. */
+/** Opens connections to one server as they are needed, and reuses them. */
 export class Pool {
-  readonly #dialling: Dialling;
-  #members: Member[] = [];
+  readonly #options: PoolOptions;
+  #connections: Connection[] = [];
   #opening: Promise<void> | undefined;
 
-  constructor(dialling: Dialling) {
-    this.#dialling = dialling;
-    dialling.closed.addEventListener('abort', () => this.#members.forEach(({ channel }) => channel.close()));
+  constructor(options: PoolOptions) {
+    this.#options = options;
+    options.closed.addEventListener('abort', () => this.#connections.forEach(({ channel }) => channel.close()));
   }
 
-  /** `whenConnected` has the last word before the message leaves, however long connecting took. */
+  /** Sends a request. `beforeSend` is awaited after connecting, so that its check is recent however long that took. */
   async send(
     tls: ConnectionOptions,
-    message: Message,
-    whenConnected?: () => Promise<void> | undefined,
-  ): Promise<Answer> {
-    const deadline = Date.now() + this.#dialling.silenceMs;
+    request: HttpRequest,
+    beforeSend?: () => Promise<void> | undefined,
+  ): Promise<Response> {
+    const deadline = Date.now() + this.#options.silenceMs;
     do {
-      if (!this.#withRoom(tls)) {
+      if (!this.#availableChannel(tls)) {
         this.#opening ??= this.#open(tls).finally(() => (this.#opening = undefined));
-        await untilAborted(this.#opening, message.signal);
+        await untilAborted(this.#opening, request.signal);
       }
-      const permission = whenConnected?.();
-      if (permission) await untilAborted(permission, message.signal);
-      message.signal.throwIfAborted();
-      const channel = this.#withRoom(tls);
-      if (channel) return channel.send(message);
+      const check = beforeSend?.();
+      if (check) await untilAborted(check, request.signal);
+      request.signal.throwIfAborted();
+      const channel = this.#availableChannel(tls);
+      if (channel) return channel.send(request);
     } while (Date.now() < deadline);
-    throw new Error('each new connection was closed before it could be used');
+    throw new NetworkError('each new connection was closed before it could be used');
   }
 
-  #withRoom(tls: ConnectionOptions): Channel | undefined {
-    const wanted = certificateIn(tls);
-    return this.#members.find(({ channel, certificate }) => certificate === wanted && channel.hasRoom())?.channel;
+  #availableChannel(tls: ConnectionOptions): Channel | undefined {
+    const wanted = certificateOf(tls);
+    return this.#connections.find(({ channel, certificate }) => certificate === wanted && channel.hasRoom())?.channel;
   }
 
   async #open(tls: ConnectionOptions): Promise<void> {
-    const { endpoint, silenceMs, closed } = this.#dialling;
-    const socket = await dial(this.#dialling, tls, ['h2', 'http/1.1']);
-    const another = (): ReturnType<typeof dial> => dial(this.#dialling, tls, ['http/1.1']);
+    const { endpoint, silenceMs, closed } = this.#options;
+    const socket = await dial(this.#options, tls, ['h2', 'http/1.1']);
+    const dialAgain = (): Promise<TLSSocket> => dial(this.#options, tls, ['http/1.1']);
     const channel =
       socket.alpnProtocol === 'h2'
         ? http2Channel(endpoint.server.origin, socket, silenceMs)
-        : (await import('./http1.ts')).http1Channel(endpoint.server, socket, another);
+        : (await import('./http1.ts')).http1Channel(endpoint.server, socket, dialAgain);
     if (closed.aborted) return channel.close();
-    const open = this.#members.filter((member) => !member.channel.isClosed());
-    this.#members = [...open, { channel, certificate: certificateIn(tls) }];
+    const stillOpen = this.#connections.filter((connection) => !connection.channel.isClosed());
+    this.#connections = [...stillOpen, { channel, certificate: certificateOf(tls) }];
   }
 }
 
-function certificateIn({ cert }: ConnectionOptions): string {
+/** Opens a verified TLS connection to the server. The handshake also chooses one of `protocols`. */
+async function dial(
+  { endpoint: { server, proxy }, silenceMs, closed }: PoolOptions,
+  tls: ConnectionOptions,
+  protocols: string[],
+): Promise<TLSSocket> {
+  closed.throwIfAborted();
+  const attempt = new AbortController();
+  const { signal } = attempt;
+  const giveUp = (): void => attempt.abort(new NetworkError(`no connection within ${silenceMs / 1000}s`));
+  const timer = setTimeout(giveUp, silenceMs);
+  closed.addEventListener('abort', giveUp);
+  try {
+    const tunnel = proxy && (await (await import('./tunnel.ts')).openTunnel(proxy, server, signal));
+    const { host, port } = addressOf(server);
+    const identity = identityOptions(tls.servername ?? host);
+    const options = { ...tls, ...identity, host, port, socket: tunnel, ALPNProtocols: protocols, signal };
+    const socket = connect(options).setNoDelay();
+    await once(socket, 'secureConnect');
+    return socket.on('error', () => {}); // The requests on the socket report the error.
+  } catch (error) {
+    const reason: unknown = signal.aborted ? signal.reason : error;
+    attempt.abort();
+    throw reason;
+  } finally {
+    clearTimeout(timer);
+    closed.removeEventListener('abort', giveUp);
+  }
+}
+
+/**
+ * Returns the options that verify the certificate against `name`. TLS forbids sending an IP address as the SNI name.
+ */
+function identityOptions(name: string): ConnectionOptions {
+  if (!isIP(name)) return { servername: name };
+  return { servername: '', checkServerIdentity: (_, certificate) => checkServerIdentity(name, certificate) };
+}
+
+function certificateOf({ cert }: ConnectionOptions): string {
   return cert?.toString() ?? '';
 }

@@ -6,27 +6,29 @@ import { addressOf, type Address } from './urls.ts';
 const SCHEMES = ['http:', 'https:', 'socks5:', 'socks5h:'];
 const LOOPBACK = ['127.0.0.0/8', '::1'];
 
-/** The proxy to reach `server` through, if any. A kubeconfig's `proxyUrl` holds whatever the environment says. */
+/** Returns the proxy for `server`, if there is one. The kubeconfig's `proxyUrl` overrides the environment. */
 export function proxyFor(server: URL, proxyUrl: string | undefined, env: NodeJS.ProcessEnv): URL | undefined {
   if (proxyUrl) return parseProxy(proxyUrl, "The kubeconfig's proxy-url");
   const proxy = env.HTTPS_PROXY || env.https_proxy;
   if (!proxy) return undefined;
   const address = addressOf(server);
   const exemptions = [...LOOPBACK, ...(env.NO_PROXY || env.no_proxy || '').toLowerCase().split(',')];
-  if (address.host === 'localhost' || exemptions.some((entry) => covers(entry.trim(), address))) return undefined;
+  if (address.host === 'localhost' || exemptions.some((entry) => matchesNoProxy(entry.trim(), address)))
+    return undefined;
   return parseProxy(proxy.includes('://') ? proxy : `http://${proxy}`, 'HTTPS_PROXY');
 }
 
 function parseProxy(text: string, source: string): URL {
   const url = URL.parse(text);
-  // It is not quoted, as it may hold a password. An @ past the host means that part of one would be taken for the host.
+  // The error doesn't quote the URL, which may hold a password. An @ after the host means that part of a password was
+  // parsed as the host.
   if (url?.hostname && SCHEMES.includes(url.protocol) && !`${url.pathname}${url.search}${url.hash}`.includes('@')) {
     return url;
   }
   throw new InputError(`${source} must be an http://, https:// or socks5:// URL, with any password percent-encoded.`);
 }
 
-function covers(entry: string, { host, port }: Address): boolean {
+function matchesNoProxy(entry: string, { host, port }: Address): boolean {
   if (entry === '*') return true;
   const [, network, bits] = /^(.+)\/(\d+)$/.exec(entry) ?? [];
   if (network) return isInSubnet(host, network, Number(bits));

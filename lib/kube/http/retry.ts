@@ -1,113 +1,120 @@
 import { setMaxListeners } from 'node:events';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { retry, TryAgainAfter } from '../../util/retry.ts';
 import { ApiError, hasStatus } from '../api-error.ts';
 import { isTransient, mayBeWarmingUp } from './classify-error.ts';
 
 const FIRST_DELAY_MS = 50;
 const MAX_DELAY_MS = 2000;
-/** A server that has never answered is more likely misconfigured than restarting. */
+/** How long to retry a server that has never responded. It is more likely misconfigured than restarting. */
 const FIRST_CONTACT_MS = 5000;
-/** Shorter troubles pass without a word. */
-const QUIET_MS = 5000;
-/** How long after an outage the server's refusals are doubted. */
+/** How long a request must keep failing before the user is warned. */
+const WARN_AFTER_MS = 5000;
+/** How long after an outage a 401, 403 or 404 may only mean that the server is still starting. */
 const WARM_UP_MS = 10_000;
-/** What a request under way gets once the run is stopped: time to learn whether a write landed. */
+/** How long a request in flight may continue once the run is stopped, to learn whether a write was applied. */
 const GRACE_MS = 3000;
-/** What a request that starts after the stop gets. It gives the lock back, which others would otherwise wait out. */
-const TIDYING_GRACE_MS = 8000;
+/**
+ * How long a request that starts after the stop may take. It releases the lock, which would otherwise have to expire.
+ */
+const CLEANUP_GRACE_MS = 8000;
 
 export interface Attempt {
   readonly signal: AbortSignal;
   readonly isRetry: boolean;
-  /** Extends the retry deadline by time that the request has spent in davit's own queue. */
-  readonly excuse: (ms: number) => void;
+  /** Extends the retry deadline by the time that the request has spent in davit's own queue. */
+  readonly extendDeadline: (ms: number) => void;
 }
 
-/** Doubles with each failure, and is spread so that requests that failed together don't return together. */
+type Send<Result> = (attempt: Attempt) => Promise<Result>;
+
+/** Returns a pause that doubles with each failure. Its jitter keeps requests from all retrying at the same moment. */
 export function backoffMs(failures: number): number {
   return Math.min(FIRST_DELAY_MS * 2 ** failures, MAX_DELAY_MS) * (0.5 + Math.random());
 }
 
-/** Repeats requests while their failures may pass, and ends them when the run is stopped. */
+/** Retries requests after transient failures, and aborts them when the run is stopped. */
 export class Retrier {
-  readonly #patienceMs: number;
+  readonly #retryMs: number;
   readonly #stopped: AbortSignal;
   readonly #closed: AbortSignal;
-  readonly #onLasting: (error: unknown) => void;
-  /** Shared by all the requests from before the stop. Each later one has a grace of its own. */
-  readonly #ordinary = new AbortController();
-  #hasAnswered = false;
-  #lastOutage = -Infinity;
+  readonly #warn: (error: unknown) => void;
+  /** Aborts all the requests that started before the stop. Each later request has a grace period of its own. */
+  readonly #beforeStop = new AbortController();
+  #hasResponded = false;
+  #lastOutageAt = -Infinity;
 
-  constructor(patienceSeconds: number, stopped: AbortSignal, closed: AbortSignal, onLasting: (error: unknown) => void) {
-    this.#patienceMs = patienceSeconds * 1000;
+  constructor(retrySeconds: number, stopped: AbortSignal, closed: AbortSignal, warn: (error: unknown) => void) {
+    this.#retryMs = retrySeconds * 1000;
     this.#stopped = stopped;
     this.#closed = closed;
-    this.#onLasting = onLasting;
-    setMaxListeners(0, this.#ordinary.signal);
-    stopped.addEventListener('abort', () => this.#endAfter(GRACE_MS, this.#ordinary), { signal: closed });
-    closed.addEventListener('abort', () => this.#ordinary.abort(closed.reason));
+    this.#warn = warn;
+    setMaxListeners(0, this.#beforeStop.signal);
+    stopped.addEventListener('abort', () => this.#abortAfter(GRACE_MS, this.#beforeStop), { signal: closed });
+    closed.addEventListener('abort', () => this.#beforeStop.abort(closed.reason));
   }
 
-  /** `cancelled` ends this request alone, and at once. */
-  async run<Result>(attempt: (attempt: Attempt) => Promise<Result>, cancelled?: AbortSignal): Promise<Result> {
+  /**
+   * Calls `send` until it succeeds or may not be retried. `cancelled` aborts only this request, with no grace period.
+   */
+  async run<Result>(send: Send<Result>, cancelled?: AbortSignal): Promise<Result> {
     this.#closed.throwIfAborted();
-    const { signal: ended } = this.#stopped.aborted ? this.#late() : this.#ordinary;
+    const ended = this.#stopped.aborted ? this.#cleanupSignal() : this.#beforeStop.signal;
     const signal = cancelled ? AbortSignal.any([ended, cancelled]) : ended;
     try {
-      return await this.#repeat(attempt, signal);
+      return await this.#retry(send, signal);
     } catch (error) {
       throw signal.aborted ? signal.reason : error;
     }
   }
 
-  /** For a connection that broke where no request of this retrier could see it. */
+  /** Records an outage. The transport calls this when a stream breaks, which `run` doesn't see. */
   noteOutage(): void {
-    this.#lastOutage = Date.now();
+    this.#lastOutageAt = Date.now();
   }
 
-  async #repeat<Result>(attempt: (attempt: Attempt) => Promise<Result>, signal: AbortSignal): Promise<Result> {
-    // What starts after the stop is the tidying up, and may be retried within its grace.
-    const isTidying = this.#stopped.aborted;
+  #retry<Result>(send: Send<Result>, signal: AbortSignal): Promise<Result> {
+    // A request that starts after the stop is cleaning up, and may be retried within its grace period.
+    const isCleanup = this.#stopped.aborted;
     let failingSince: number | undefined;
-    const excuse = (ms: number): void => {
+    const extendDeadline = (ms: number): void => {
       if (failingSince !== undefined) failingSince += ms;
     };
-    for (let failures = 0; ; failures++) {
+    return retry<Result>({ signal }, async (retries) => {
+      const isRetry = retries > 0;
+      if (isRetry && !isCleanup) this.#stopped.throwIfAborted();
       try {
-        const result = await attempt({ signal, isRetry: failures > 0, excuse });
-        this.#hasAnswered = true;
+        const result = await send({ signal, isRetry, extendDeadline });
+        this.#hasResponded = true;
         return result;
       } catch (error) {
         signal.throwIfAborted();
+        if (error instanceof ApiError) this.#hasResponded = true;
+        if (isTransient(error) && !hasStatus(error, 429)) this.noteOutage();
         failingSince ??= Date.now();
-        const remainingMs = failingSince + this.#patienceFor(error) - Date.now();
-        const askedMs = error instanceof ApiError ? error.retryAfterMs : 0;
-        if (remainingMs <= askedMs) throw error;
-        if (Date.now() + askedMs - failingSince >= QUIET_MS) this.#onLasting(error);
-        await sleep(Math.min(askedMs + backoffMs(failures), remainingMs), undefined, { signal });
-        if (!isTidying) this.#stopped.throwIfAborted();
+        const remainingMs = failingSince + this.#retryMsFor(error) - Date.now();
+        const retryAfterMs = error instanceof ApiError ? error.retryAfterMs : 0;
+        if (remainingMs <= retryAfterMs) throw error;
+        if (Date.now() + retryAfterMs - failingSince >= WARN_AFTER_MS) this.#warn(error);
+        return new TryAgainAfter(Math.min(retryAfterMs + backoffMs(retries), remainingMs));
       }
-    }
+    });
   }
 
-  #patienceFor(error: unknown): number {
-    if (error instanceof ApiError) this.#hasAnswered = true;
-    if (!isTransient(error)) {
-      return mayBeWarmingUp(error) && Date.now() - this.#lastOutage < WARM_UP_MS ? this.#patienceMs : 0;
-    }
-    if (!hasStatus(error, 429)) this.noteOutage();
-    return this.#hasAnswered ? this.#patienceMs : Math.min(this.#patienceMs, FIRST_CONTACT_MS);
+  /** Returns how long after its first failure a request may be retried, given its latest error. */
+  #retryMsFor(error: unknown): number {
+    if (isTransient(error)) return this.#hasResponded ? this.#retryMs : Math.min(this.#retryMs, FIRST_CONTACT_MS);
+    const isAfterOutage = Date.now() - this.#lastOutageAt < WARM_UP_MS;
+    return isAfterOutage && mayBeWarmingUp(error) ? this.#retryMs : 0;
   }
 
-  #late(): AbortController {
-    const request = new AbortController();
-    this.#closed.addEventListener('abort', () => request.abort(this.#closed.reason));
-    this.#endAfter(TIDYING_GRACE_MS, request);
-    return request;
+  #cleanupSignal(): AbortSignal {
+    const controller = new AbortController();
+    this.#closed.addEventListener('abort', () => controller.abort(this.#closed.reason));
+    this.#abortAfter(CLEANUP_GRACE_MS, controller);
+    return controller.signal;
   }
 
-  #endAfter(graceMs: number, requests: AbortController): void {
-    setTimeout(() => requests.abort(this.#stopped.reason), graceMs).unref();
+  #abortAfter(graceMs: number, controller: AbortController): void {
+    setTimeout(() => controller.abort(this.#stopped.reason), graceMs).unref();
   }
 }

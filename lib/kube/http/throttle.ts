@@ -1,122 +1,123 @@
-import { setMaxListeners } from 'node:events';
-import { setTimeout as sleep } from 'node:timers/promises';
-import PQueue from 'p-queue';
+import PQueue, { TimeoutError as SlotTimeout } from 'p-queue';
 import { ClusterError } from '../../errors.ts';
 import { untilAborted } from '../../util/concurrency.ts';
-import { hasStatus, type ApiError } from '../api-error.ts';
-import { isTransient } from './classify-error.ts';
+import { type ApiError, hasStatus } from '../api-error.ts';
 import { kindPathOf } from '../paths.ts';
+import { isTransient } from './classify-error.ts';
 import type { Attempt } from './retry.ts';
 
+/** The queue's concurrency, unless 429s have lowered it. */
+export const MAX_CONCURRENCY = 90;
+/** The most requests in flight, counting urgent ones in extra slots. One HTTP/2 connection carries 100. */
+export const MAX_IN_FLIGHT = 96;
 /**
  * How long concurrency stays down after a 429. API Priority and Fairness doubles its Retry-After when it rejects three
- * requests a second, so the limit must not be tested more often than this.
+ * requests a second, so davit must not test the limit more often than this.
  */
 const HOLD_MS = 1000;
-/** How long an urgent request waits for a slot before it is sent without one. */
+/** How long an urgent request waits for a slot before it gets an extra one. */
 const URGENT_WAIT_MS = 1000;
+/** How long opening a log may hold a slot. A gateway may withhold the headers until the container prints something. */
+const LOG_OPEN_MS = 2000;
 /** The lock's renewals wait in the server's queue like any request, so that queue must stay about this short. */
 const SERVER_QUEUE_MS = 2000;
-/** A retry has waited its turn once already. */
+/** Retries come before first attempts, because they have already waited once. */
 const PRIORITY = { first: 0, retry: 1, urgent: 2 } as const;
 
-interface Slot {
-  /** Undefined if there was room at once. */
-  readonly granted: Promise<void> | undefined;
-  release: () => void;
-}
-
-/** Limits the requests in flight. There is no limit until a 429, which lowers it. Successes raise it again. */
+/**
+ * The queue that all requests to one cluster go through. A 429 lowers its concurrency, and successes raise it again.
+ */
 export class Throttle {
-  readonly #queue = new PQueue();
-  /** The requests in flight while there is no limit. They join the queue at the first 429, so most runs never pay for it. */
-  readonly #unqueued = new Set<Slot>();
-  readonly #patienceMs: number;
-  /** For each kind whose last answer was a 429, how many requests had been served by then. */
+  readonly #queue = new PQueue({ concurrency: MAX_CONCURRENCY });
+  readonly #retryMs: number;
+  /** The `reject` function of each ordinary request that is waiting for a slot. */
+  readonly #waiting = new Set<(reason: unknown) => void>();
+  /** For each kind whose last response was a 429, the value of `#served` at its first 429. */
   readonly #throttledKinds = new Map<string, number>();
-  #waiting = newWaitingRoom();
   #served = 0;
   #servedSinceChange = 0;
   #loweredAt = -Infinity;
   #failingSince: number | undefined;
 
-  constructor(patienceSeconds: number) {
-    this.#patienceMs = patienceSeconds * 1000;
+  constructor(retrySeconds: number) {
+    this.#retryMs = retrySeconds * 1000;
   }
 
-  /** Makes one attempt at a request, once there is room for it. */
-  async run<Result>(path: string, { signal, isRetry, excuse }: Attempt, send: () => Promise<Result>): Promise<Result> {
-    const queuedAt = Date.now();
-    const slot = this.#requestSlot(isRetry ? PRIORITY.retry : PRIORITY.first);
-    try {
-      if (slot.granted) await untilAborted(slot.granted, signal);
-      excuse(Date.now() - queuedAt);
-      return await this.#observe(path, send);
-    } finally {
-      slot.release();
-    }
+  /** Makes one attempt at a request once a slot is free, and adjusts the concurrency to the response. */
+  run<Result>(path: string, attempt: Attempt, send: () => Promise<Result>): Promise<Result> {
+    return this.#enqueue(attempt, () => this.#sendAndAdjust(path, send));
+  }
+
+  /** Opens a log once a slot is free. API Priority and Fairness exempts logs, so they don't affect the concurrency. */
+  openLog<Result>(attempt: Attempt, open: () => Promise<Result>): Promise<Result> {
+    return this.#enqueue(attempt, open, LOG_OPEN_MS);
   }
 
   /**
-   * Runs a request and all its retries ahead of the queue. It keeps its slot between attempts, so that other requests
-   * can't use up the server's capacity meanwhile. It waits only briefly, as the slots' holders may be waiting for it.
+   * Runs a request and all its retries at the front of the queue. It keeps its slot between attempts, so that other
+   * requests can't use up the server's capacity meanwhile. If no slot frees up soon it gets an extra one, because
+   * every slot may be held by a write that is waiting for this request to renew the lock.
    */
-  async runUrgently<Result>(sendWithRetries: () => Promise<Result>): Promise<Result> {
-    const slot = this.#requestSlot(PRIORITY.urgent);
-    try {
-      if (slot.granted) await Promise.race([slot.granted.catch(() => {}), sleep(URGENT_WAIT_MS)]);
-      return await sendWithRetries();
-    } finally {
-      slot.release();
-    }
+  runUrgently<Result>(sendWithRetries: () => Promise<Result>): Promise<Result> {
+    const timer = setInterval(() => this.#startOneExtra(), URGENT_WAIT_MS);
+    const start = (): Promise<Result> => {
+      clearInterval(timer);
+      return sendWithRetries();
+    };
+    return this.#queue.add(start, { priority: PRIORITY.urgent });
   }
 
-  /** Fails the requests that are waiting for a slot. Later ones queue as usual. */
+  /** Rejects the ordinary requests that are waiting for a slot. Later requests queue as usual. */
   rejectWaiting(reason: unknown): void {
-    const waiting = this.#waiting;
-    this.#waiting = newWaitingRoom();
-    waiting.abort(reason);
+    for (const reject of this.#waiting) reject(reason);
+    this.#waiting.clear();
   }
 
-  #requestSlot(priority: number): Slot {
-    if (this.#queue.concurrency !== Infinity) return this.#enqueue(priority);
-    const slot: Slot = { granted: undefined, release: () => this.#unqueued.delete(slot) };
-    this.#unqueued.add(slot);
-    return slot;
-  }
-
-  #enqueue(priority: number): Slot {
-    let release = (): void => {};
-    const released = new Promise<void>((resolve) => (release = resolve));
-    if (this.#queue.size + this.#queue.pending < this.#queue.concurrency) {
-      void this.#queue.add(() => released);
-      return { granted: undefined, release };
-    }
-    const granted = new Promise<void>((resolve, reject) => {
-      const hold = (): Promise<void> => {
-        resolve();
-        return released;
+  /** Calls `send` in a slot. After `maxHoldMs` the slot is freed, even if `send` is still running. */
+  #enqueue<Result>(attempt: Attempt, send: () => Promise<Result>, maxHoldMs?: number): Promise<Result> {
+    const queuedAt = Date.now();
+    let hasStarted = false;
+    const result = new Promise<Result>((resolve, reject) => {
+      const start = async (): Promise<void> => {
+        hasStarted = true;
+        const wasRejected = !this.#waiting.delete(reject);
+        if (wasRejected) return;
+        attempt.signal.throwIfAborted();
+        attempt.extendDeadline(Date.now() - queuedAt);
+        await send().then(resolve, reject);
       };
-      this.#queue.add(hold, { priority, signal: this.#waiting.signal }).catch(reject);
+      this.#waiting.add(reject);
+      const priority = attempt.isRetry ? PRIORITY.retry : PRIORITY.first;
+      this.#queue.add(start, { priority, timeout: maxHoldMs }).catch((error: unknown) => {
+        if (!(error instanceof SlotTimeout)) reject(error);
+      });
     });
-    return { granted, release };
+    return hasStarted ? result : untilAborted(result, attempt.signal);
   }
 
-  async #observe<Result>(path: string, send: () => Promise<Result>): Promise<Result> {
+  /** Starts the first request in the queue above the current limit. Raising p-queue's concurrency starts it at once. */
+  #startOneExtra(): void {
+    const { concurrency, pending } = this.#queue;
+    if (pending >= MAX_IN_FLIGHT) return;
+    this.#queue.concurrency = pending + 1;
+    this.#queue.concurrency = concurrency;
+  }
+
+  async #sendAndAdjust<Result>(path: string, send: () => Promise<Result>): Promise<Result> {
     const sentAt = performance.now();
     try {
       const result = await send();
       this.#onServed(path);
       return result;
     } catch (error) {
-      if (hasStatus(error, 429) && this.#isAboutLoad(path, error)) this.#lower(sentAt);
-      if (isTransient(error)) this.#onFailed();
+      if (hasStatus(error, 429) && this.#isAboutLoad(path, error)) this.#lowerConcurrency(sentAt);
+      if (isTransient(error)) this.#onFailed(error);
       else this.#onServed(path);
       throw error;
     }
   }
 
-  /** False if the 429 concerns one kind: its watch cache is starting, or it alone keeps being refused. */
+  /** Returns false if the 429 concerns only one kind: its watch cache is starting, or other kinds are being served. */
   #isAboutLoad(path: string, { message }: ApiError): boolean {
     if (message.includes('initializing')) return false;
     const kind = kindPathOf(path);
@@ -125,41 +126,41 @@ export class Throttle {
     return servedBefore === this.#served;
   }
 
-  /** Halves the limit once for each burst of 429s. The rest of the burst takes it down to what the server accepted. */
-  #lower(sentAt: number): void {
-    for (const slot of this.#unqueued) slot.release = this.#enqueue(PRIORITY.first).release;
-    this.#unqueued.clear();
+  /** Halves the concurrency at the first 429 of a burst. The later ones lower it to what the server accepted. */
+  #lowerConcurrency(sentAt: number): void {
     const { pending, concurrency } = this.#queue;
-    // A late 429 means that the request timed out in the server's queue, which halving would leave too long.
+    // A late 429 means that the request timed out in the server's queue. Halving would leave that queue too long.
     const divisor = Math.max(2, (performance.now() - sentAt) / SERVER_QUEUE_MS);
-    const bearable = sentAt > this.#loweredAt ? Math.floor(pending / divisor) : pending - 1;
-    this.#queue.concurrency = Math.max(1, Math.min(concurrency, bearable));
+    const isFirstOfBurst = sentAt > this.#loweredAt;
+    const lowered = isFirstOfBurst ? Math.floor(pending / divisor) : pending - 1;
+    this.#queue.concurrency = Math.max(1, Math.min(concurrency, lowered));
     this.#loweredAt = performance.now();
     this.#servedSinceChange = 0;
   }
 
-  /** Adds a slot after each full round of answers, as long as requests are waiting for one. */
+  /** Adds a slot after each full round of responses, as long as requests are waiting for one. */
   #onServed(path: string): void {
     this.#served++;
     this.#failingSince = undefined;
     if (this.#throttledKinds.size > 0) this.#throttledKinds.delete(kindPathOf(path));
-    if (this.#queue.size === 0 || performance.now() - this.#loweredAt < HOLD_MS) return;
+    if (this.#queue.size === 0 || this.#queue.concurrency === MAX_CONCURRENCY) return;
+    if (performance.now() - this.#loweredAt < HOLD_MS) return;
     if (++this.#servedSinceChange < this.#queue.concurrency) return;
     this.#servedSinceChange = 0;
     this.#queue.concurrency++;
   }
 
-  /** Time in the queue doesn't count against a request's retry deadline, so the queue needs a deadline of its own. */
-  #onFailed(): void {
+  /**
+   * Rejects the waiting requests if nothing has been served for too long. Their own deadlines don't run in the queue.
+   */
+  #onFailed(error: unknown): void {
     this.#failingSince ??= Date.now();
-    if (this.#queue.size === 0 || Date.now() - this.#failingSince < this.#patienceMs) return;
-    const problem = `The API server has throttled davit with status 429, and served no request for ${this.#patienceMs / 1000}s.`;
-    this.rejectWaiting(new ClusterError(`${problem} Check its load, and this user's API Priority and Fairness share.`));
+    if (Date.now() - this.#failingSince < this.#retryMs || this.#waiting.size === 0) return;
+    const advice = hasStatus(error, 429)
+      ? "It is throttling davit with status 429. Check its load, and this user's API Priority and Fairness share."
+      : 'Check that it is running, and reachable from this machine.';
+    this.rejectWaiting(
+      new ClusterError(`The API server has served no request for ${this.#retryMs / 1000}s. ${advice}`),
+    );
   }
-}
-
-function newWaitingRoom(): AbortController {
-  const controller = new AbortController();
-  setMaxListeners(0, controller.signal);
-  return controller;
 }

@@ -2,12 +2,12 @@ import { setMaxListeners } from 'node:events';
 import { addAbortSignal } from 'node:stream';
 import { ClusterError, DavitError, messageOf } from '../../errors.ts';
 import { RECORD_PREFIX } from '../../resource/resource.ts';
-import { chunksOf, dateOf, jsonIn, refusalIn, warningsIn } from './response.ts';
-import type { Answer } from './channel.ts';
+import { chunksOf, dateOf, readJson, readApiError, warningsOf } from './response.ts';
+import type { Response } from './channel.ts';
 import type { Endpoint } from '../config/endpoint.ts';
-import { unreachable } from './classify-error.ts';
+import { isNetworkFault, unreachableError } from './classify-error.ts';
 import { linesOf, MAX_LOG_LINE_LENGTH } from './lines.ts';
-import { Login } from '../config/credential-cache.ts';
+import { CredentialCache } from '../config/credential-cache.ts';
 import { Pool } from './pool.ts';
 import { Retrier, type Attempt } from './retry.ts';
 import { Throttle } from './throttle.ts';
@@ -18,185 +18,198 @@ export interface Request {
   readonly body?: string;
   readonly contentType?: string;
   readonly accept?: string;
-  /** For a write that is not safe to repeat. It is asked before each retry, and what it finds is taken for the answer. */
+  /** Is called before each retry of a write that is unsafe to repeat. If it finds the object, that is the response. */
   readonly findLanded?: () => Promise<unknown>;
-  /** Awaited just before each attempt is sent, after any time in the queue. It may hold the request back, or throw. */
+  /** Is awaited just before each attempt is sent, after any time in the queue. It may delay the request, or throw. */
   readonly beforeSend?: () => Promise<void> | undefined;
-  /** Receives the server's warnings about a write, in place of the transport's own listener. */
+  /** Receives the server's warnings about a write, instead of the transport's own `warn`. */
   readonly warn?: (message: string) => void;
 }
 
-export interface Response<Body> {
+interface JsonResponse<Body> {
   readonly body: Body;
-  /** The server's clock, in milliseconds. */
+  /** The time on the server's clock, in milliseconds. */
   readonly date: number;
 }
 
 interface TransportOptions {
-  /** How long one request is retried after its first failure, and how long an unattended login plugin may take. */
+  /** How long a request is retried after its first failure, and how long a non-interactive login plugin may take. */
   readonly patienceSeconds?: number;
-  /** How long a connection may take to open, or show no sign of life, and how long one watch lasts. */
+  /** How long a connection may take to open or to respond to a ping, and how long one watch lasts. */
   readonly silenceSeconds?: number;
-  /** How long one attempt at a request may take, up to the last byte of its answer. */
+  /** How long one attempt at a request may take, up to the last byte of its response. */
   readonly answerSeconds?: number;
-  /** Ends all retrying, and drops queued requests. A request that is under way, or is made later, still gets a few seconds. */
+  /**
+   * Stops all retries and rejects queued requests. A request that is in flight, or starts later, gets a few seconds.
+   */
   readonly signal?: AbortSignal;
   /** Keeps a login plugin from reading stdin, even at a terminal. */
   readonly isStdinTaken?: boolean;
 }
 
-interface Route {
+interface SendOptions {
   readonly pool: Pool;
   readonly timeoutMs: number | undefined;
   readonly signal: AbortSignal;
 }
 
-/** The server gives up on a request after a minute, so one that takes longer is lost. */
-const ANSWER_SECONDS = 70;
-/** A watch that outlives the time that it asked for by this factor is lost. */
+/** The server times a request out after a minute, so a request that takes longer than this has been lost. */
+const RESPONSE_SECONDS = 70;
+/** A watch that exceeds its `timeoutSeconds` by this factor has been lost. */
 const WATCH_MARGIN = 4 / 3;
 
-/** Raw JSON over reused connections. Transient failures are retried, so a request may arrive more than once. */
+/** Sends requests to one cluster, through one queue. It retries transient failures, so a request may arrive twice. */
 export class Transport {
   readonly #endpoint: Endpoint;
   readonly #warn: (message: string) => void;
   readonly #silenceMs: number;
-  readonly #answerMs: number;
+  readonly #responseMs: number;
   readonly #closed = new AbortController();
-  readonly #login: Login;
+  readonly #credentials: CredentialCache;
   readonly #retrier: Retrier;
   readonly #throttle: Throttle;
-  readonly #requests: Pool;
-  /** Watches and logs last long, so they get connections of their own. */
-  readonly #streams: Pool;
+  readonly #requestPool: Pool;
+  /** Watches and logs stay open for a long time, so they use separate connections. */
+  readonly #streamPool: Pool;
   readonly #stopped: AbortSignal;
 
   constructor(endpoint: Endpoint, warn: (message: string) => void, options: TransportOptions = {}) {
-    const { patienceSeconds = 60, silenceSeconds = 15, answerSeconds = ANSWER_SECONDS, isStdinTaken = false } = options;
+    const {
+      patienceSeconds = 60,
+      silenceSeconds = 15,
+      answerSeconds = RESPONSE_SECONDS,
+      isStdinTaken = false,
+    } = options;
     const { signal = new AbortController().signal } = options;
     const closed = this.#closed.signal;
     setMaxListeners(0, closed);
     this.#endpoint = endpoint;
     this.#warn = warn;
     this.#silenceMs = silenceSeconds * 1000;
-    this.#answerMs = answerSeconds * 1000;
+    this.#responseMs = answerSeconds * 1000;
     this.#stopped = signal;
-    this.#login = new Login(endpoint, { seconds: patienceSeconds, isStdinTaken, signal: closed });
+    this.#credentials = new CredentialCache(endpoint, { seconds: patienceSeconds, isStdinTaken, signal: closed });
     this.#retrier = new Retrier(patienceSeconds, signal, closed, (error) =>
-      warn(`Retrying: ${messageOf(this.#explained(error))}`),
+      warn(`Retrying: ${messageOf(this.#explain(error))}`),
     );
     this.#throttle = new Throttle(patienceSeconds);
     signal.addEventListener('abort', () => this.#throttle.rejectWaiting(signal.reason), { signal: closed });
-    this.#requests = new Pool({ endpoint, silenceMs: this.#silenceMs, closed });
-    this.#streams = new Pool({ endpoint, silenceMs: this.#silenceMs, closed });
+    this.#requestPool = new Pool({ endpoint, silenceMs: this.#silenceMs, closed });
+    this.#streamPool = new Pool({ endpoint, silenceMs: this.#silenceMs, closed });
   }
 
-  send<Body>(request: Request): Promise<Response<Body>> {
-    const exchange = async ({ signal }: Attempt): Promise<Response<Body>> => {
-      const answer = await this.#open(request, { pool: this.#requests, timeoutMs: this.#answerMs, signal });
-      return { body: (await jsonIn(answer)) as Body, date: dateOf(answer) };
+  send<Body>(request: Request): Promise<JsonResponse<Body>> {
+    const sendOnce = async ({ signal }: Attempt): Promise<JsonResponse<Body>> => {
+      const response = await this.#open(request, { pool: this.#requestPool, timeoutMs: this.#responseMs, signal });
+      return { body: (await readJson(response)) as Body, date: dateOf(response) };
     };
-    // The release's record holds the lock, whose renewals can't wait behind other requests.
+    // The lock is stored in the release's record, and its renewals must not wait behind other requests.
     if (request.path.includes(`/configmaps/${RECORD_PREFIX}`)) {
-      return this.#throttle.runUrgently(() => this.#retrying(exchange));
+      return this.#throttle.runUrgently(() => this.#withRetries(sendOnce));
     }
-    return this.#retrying(async (attempt) => {
-      // This comes before the queue, because it makes requests of its own.
-      const landed = attempt.isRetry && (await request.findLanded?.());
-      if (landed) return { body: landed as Body, date: Date.now() };
-      return this.#throttle.run(request.path, attempt, () => exchange(attempt));
+    return this.#withRetries(async (attempt) => {
+      // This runs outside the queue, because it makes requests of its own and could otherwise deadlock.
+      const stored = attempt.isRetry ? await request.findLanded?.() : undefined;
+      if (stored) return { body: stored as Body, date: Date.now() };
+      return this.#throttle.run(request.path, attempt, () => sendOnce(attempt));
     });
   }
 
-  /** The lines of a log that is not followed. A line of several megabytes loses its end. */
+  /** Yields the lines of a log without following it. A line of several megabytes is truncated. */
   lines(path: string): AsyncGenerator<string> {
-    return linesOf(this.#log(path, this.#answerMs, this.#closed.signal), MAX_LOG_LINE_LENGTH);
+    return linesOf(this.#streamLog(path, this.#responseMs, this.#closed.signal), MAX_LOG_LINE_LENGTH);
   }
 
-  /** The text of a log as it arrives. A container may be silent for hours, so the deadline is up to `signal`. */
+  /** Yields the text of a log as it arrives. A container may be silent for hours, so only `signal` limits the time. */
   followLog(path: string, signal: AbortSignal): AsyncGenerator<string> {
-    return this.#log(path, undefined, signal);
+    return this.#streamLog(path, undefined, signal);
   }
 
   /**
-   * The lines of one watch, which the caller resumes when it ends. The server is asked to end it soon, because a
-   * gateway can lose a watch and still answer pings, and that looks like a watch on which nothing happens.
+   * Yields the lines of one watch. The caller resumes it when it ends. The server is asked to end it soon, because a
+   * gateway can drop a watch and still respond to pings, which looks like a watch with no events.
    */
   watch(path: string, signal: AbortSignal, seconds = Math.ceil(this.#silenceMs / 1000)): AsyncGenerator<string> {
     const request = { method: 'GET', path: `${path}&timeoutSeconds=${seconds}` } as const;
     const timeoutMs = Math.max(this.#silenceMs, seconds * 1000) * WATCH_MARGIN;
     // A watch counts against the server's limits only while it starts, so it holds a slot only that long.
-    const open = (attempt: Attempt): Promise<Answer> =>
+    const open = (attempt: Attempt): Promise<Response> =>
       this.#throttle.run(path, attempt, () =>
-        this.#open(request, { pool: this.#streams, timeoutMs, signal: attempt.signal }),
+        this.#open(request, { pool: this.#streamPool, timeoutMs, signal: attempt.signal }),
       );
     return linesOf(this.#stream(open, signal), Infinity);
   }
 
-  /** Takes the credentials out of text that came from the server. */
+  /** Redacts the credentials from text that came from the server. */
   redact(text: string): string {
-    return this.#login.redact(text);
+    return this.#credentials.redact(text);
   }
 
   close(): void {
     this.#closed.abort(new ClusterError('The connection to the cluster is closed.'));
   }
 
-  /** API Priority and Fairness doesn't limit logs, so they skip the queue. */
-  #log(path: string, timeoutMs: number | undefined, until: AbortSignal): AsyncGenerator<string> {
-    const open = ({ signal }: Attempt): Promise<Answer> =>
-      this.#open({ method: 'GET', path }, { pool: this.#streams, timeoutMs, signal });
+  #streamLog(path: string, timeoutMs: number | undefined, until: AbortSignal): AsyncGenerator<string> {
+    const open = (attempt: Attempt): Promise<Response> =>
+      this.#throttle.openLog(attempt, () =>
+        this.#open({ method: 'GET', path }, { pool: this.#streamPool, timeoutMs, signal: attempt.signal }),
+      );
     return this.#stream(open, until);
   }
 
-  async *#stream(open: (attempt: Attempt) => Promise<Answer>, until: AbortSignal): AsyncGenerator<string> {
-    const { body } = await this.#retrying(open, until);
+  async *#stream(open: (attempt: Attempt) => Promise<Response>, until: AbortSignal): AsyncGenerator<string> {
+    const { body } = await this.#withRetries(open, until);
     try {
       yield* chunksOf(addAbortSignal(until, body));
     } catch (error) {
-      if (!until.aborted) this.#retrier.noteOutage();
-      throw this.#explained(error);
+      if (!until.aborted && isNetworkFault(error)) this.#retrier.noteOutage();
+      throw this.#explain(error, until);
     } finally {
       body.destroy();
     }
   }
 
-  #retrying<Result>(attempt: (attempt: Attempt) => Promise<Result>, cancelled?: AbortSignal): Promise<Result> {
+  #withRetries<Result>(attempt: (attempt: Attempt) => Promise<Result>, cancelled?: AbortSignal): Promise<Result> {
     return this.#retrier.run(attempt, cancelled).catch((error: unknown) => {
-      throw this.#explained(error);
+      throw this.#explain(error, cancelled);
     });
   }
 
-  #explained(error: unknown): unknown {
+  /** Turns a network fault, or the cancellation of a stream, into a ClusterError. Returns any other error unchanged. */
+  #explain(error: unknown, cancelled?: AbortSignal): unknown {
     if (error instanceof DavitError || error === this.#stopped.reason) return error;
-    return unreachable(this.#endpoint, error, this.#login.redact);
+    const isCancellation = cancelled?.aborted && error === cancelled.reason;
+    if (!isNetworkFault(error) && !isCancellation) return error;
+    return unreachableError(this.#endpoint, error, this.#credentials.redact);
   }
 
-  /** Credentials can expire before their time, so a 401 is put to the test of new ones. */
-  async #open(request: Request, route: Route, mayRenew = true): Promise<Answer> {
+  /**
+   * Sends a request and returns once the headers arrive. Credentials can be revoked early, so after a 401 it tries once
+   * more with new ones.
+   */
+  async #open(request: Request, options: SendOptions, mayRefresh = true): Promise<Response> {
     const { method, path, body, contentType, accept } = request;
-    const { pool, timeoutMs, signal } = route;
-    const credentials = await this.#login.credentials(signal);
+    const { pool, timeoutMs, signal } = options;
+    const credentials = await this.#credentials.get(signal);
     const headers = {
       'user-agent': 'davit',
       accept: accept ?? 'application/json, */*',
       ...credentials.headers,
-      ...(pool === this.#requests && { 'accept-encoding': 'gzip' }),
+      ...(pool === this.#requestPool && { 'accept-encoding': 'gzip' }),
       ...(body !== undefined && { 'content-type': contentType ?? 'application/json' }),
     };
     const prefix = this.#endpoint.server.pathname.replace(/\/+$/, '');
-    const message = { method, path: prefix + path, headers, body, timeoutMs, signal };
-    const isWrite = method !== 'GET';
-    const answer = await pool.send(credentials.tls, message, request.beforeSend);
-    // A warning about a read, such as that a kind is deprecated, is about davit's own lists and not the user's input.
-    if (isWrite)
-      warningsIn(answer).forEach((warning) =>
-        (request.warn ?? this.#warn)(`The server warns: ${this.redact(warning)}`),
-      );
-    if (answer.status < 300) return answer;
-    const refusal = await refusalIn(answer, this.#login.redact);
-    if (refusal.status !== 401 || !mayRenew) throw refusal;
-    this.#login.discard(credentials);
-    return this.#open(request, route, false);
+    const httpRequest = { method, path: prefix + path, headers, body, timeoutMs, signal };
+    const response = await pool.send(credentials.tls, httpRequest, request.beforeSend);
+    // Warnings about reads, such as a deprecated kind, concern davit's own lists and not the user's input.
+    if (method !== 'GET') {
+      const warn = request.warn ?? this.#warn;
+      for (const warning of warningsOf(response)) warn(`The server warns: ${this.redact(warning)}`);
+    }
+    if (response.status < 300) return response;
+    const apiError = await readApiError(response, this.#credentials.redact);
+    if (apiError.status !== 401 || !mayRefresh) throw apiError;
+    this.#credentials.discard(credentials);
+    return this.#open(request, options, false);
   }
 }

@@ -13,12 +13,12 @@ export function addressOf({ hostname, port, protocol }: URL): Address {
 }
 
 export function userinfoOf({ username, password }: URL): { username: string; password: string } {
-  // Unlike decodeURIComponent, this lets a stray % stand.
+  // Unlike decodeURIComponent, this tolerates a stray %.
   return { username: unescape(username), password: unescape(password) };
 }
 
-/** What follows `Basic` in a header, if the URL has a user. */
-export function basicCredentialsIn(url: URL): string | undefined {
+/** Returns the URL's username and password encoded for Basic authentication, or undefined if it has neither. */
+export function basicCredentialsOf(url: URL): string | undefined {
   const { username, password } = userinfoOf(url);
   return username || password ? Buffer.from(`${username}:${password}`).toString('base64') : undefined;
 }
