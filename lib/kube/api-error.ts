@@ -41,7 +41,7 @@ export function hasStatus(error: unknown, ...statuses: number[]): error is ApiEr
 }
 
 /** Checks whether RBAC denied the request. Quotas and admission policies respond with 403 too, and don't count. */
-export function lacksRights(error: unknown): error is ApiError {
+export function isDeniedByRbac(error: unknown): error is ApiError {
   return hasStatus(error, 403) && /cannot \w+ resource/.test(error.message);
 }
 

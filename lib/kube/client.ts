@@ -20,7 +20,7 @@ export interface Query {
   /**
    * Lets the server respond from its watch cache. That is far cheaper in a large namespace, but may be slightly stale.
    */
-  readonly mayLag?: boolean;
+  readonly allowStale?: boolean;
 }
 
 export interface List {
@@ -30,7 +30,7 @@ export interface List {
 
 export type Lister = (query: Query) => Promise<List>;
 
-export interface WriteOptions extends Pick<Request, 'findLanded'> {
+export interface WriteOptions extends Pick<Request, 'findEarlierWrite'> {
   readonly dryRun?: boolean;
   readonly fieldManager?: string;
   /** Asks for only the metadata in the response to an apply. */
@@ -106,7 +106,7 @@ export class Client {
     return object && withType(target.api, object);
   }
 
-  async list({ api, namespace, labelSelector, fieldSelector, metadataOnly, mayLag }: Query): Promise<List> {
+  async list({ api, namespace, labelSelector, fieldSelector, metadataOnly, allowStale }: Query): Promise<List> {
     const accept = metadataOnly ? acceptMetadata('PartialObjectMetadataList') : undefined;
     const items: StoredObject[] = [];
     const read = (paging: Parameters): Promise<Page> => {
@@ -114,7 +114,7 @@ export class Client {
       return this.#send<Page>({ method: 'GET', path, accept });
     };
     const tokens = new Set<string>();
-    let page = await read(mayLag ? { resourceVersion: 0 } : { limit: PAGE_SIZE });
+    let page = await read(allowStale ? { resourceVersion: 0 } : { limit: PAGE_SIZE });
     for (;;) {
       for (const item of page.items ?? []) items.push(withType(api, item));
       const token = page.metadata.continue;
@@ -140,13 +140,13 @@ export class Client {
       body: asYamlSafeJson(body),
       contentType: 'application/apply-patch+yaml',
       accept: options.metadataOnly ? acceptMetadata('PartialObjectMetadata') : undefined,
-      findLanded: options.findLanded,
+      findEarlierWrite: options.findEarlierWrite,
     });
   }
 
   create({ api, id }: Reference, body: KubeObject, options: WriteOptions = {}): Promise<StoredObject> {
     const path = writePath(collectionPath(api, id.namespace), options);
-    return this.#send({ method: 'POST', path, body: toJson(body), findLanded: options.findLanded });
+    return this.#send({ method: 'POST', path, body: toJson(body), findEarlierWrite: options.findEarlierWrite });
   }
 
   replace(target: Reference, body: KubeObject, options: WriteOptions = {}): Promise<StoredObject> {

@@ -13,19 +13,19 @@ const UNKEYED_LIST = /duplicate entries|associative list|element \d+: /;
  * Returns the ways in which the request's body violates the schema. The server responds to these with 500, but they are
  * mistakes in the input.
  */
-export function mistakesIn({ message }: ApiError): string[] {
+export function schemaErrorsOf({ message }: ApiError): string[] {
   if (!MALFORMED.test(message)) return [];
   const problems = message.replace(MALFORMED, '').split(/\n\s*/);
   return problems.filter((problem) => !UNKEYED_LIST.test(problem));
 }
 
-export function isAboutImmutableField(error: ApiError): boolean {
+export function isImmutableFieldError(error: ApiError): boolean {
   return IMMUTABLE.test(error.message);
 }
 
 /** Returns the error's message, reduced to the fields at fault. */
 export function explainApiError(error: ApiError): string {
-  const schemaErrors = mistakesIn(error);
+  const schemaErrors = schemaErrorsOf(error);
   if (schemaErrors.length > 0) return explainSchemaErrors(schemaErrors);
   const causes = error.status === 422 ? error.causes.filter(({ message }) => message) : [];
   if (causes.length === 0) return error.message;
@@ -37,7 +37,7 @@ export function explainCauses(causes: readonly Cause[]): string {
 }
 
 /** Checks whether the value is valid for a new object, and is rejected only as a change to the live one. */
-export function isAboutChange({ message = '' }: Cause): boolean {
+export function isRejectedOnlyAsUpdate({ message = '' }: Cause): boolean {
   return IMMUTABLE.test(message) || /can not be less than (previous|status)/.test(message);
 }
 

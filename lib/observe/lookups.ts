@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ClusterError } from '../errors.ts';
-import { hasStatus, ignoring, lacksRights } from '../kube/api-error.ts';
+import { hasStatus, ignoring, isDeniedByRbac } from '../kube/api-error.ts';
 import type { Client, List, Lister, Query } from '../kube/client.ts';
 import { collectionPath } from '../kube/paths.ts';
 import {
@@ -126,7 +126,7 @@ async function runLookup({ client, discovery, list }: Sources, lookup: Lookup): 
 async function listTokens(list: Lister, namespace: string): Promise<LookupResult> {
   const fieldSelector = 'type=kubernetes.io/service-account-token';
   const query = { api: coreApi('Secret'), namespace, metadataOnly: true, fieldSelector };
-  const isForbidden = await list(query).then(() => false, lacksRights);
+  const isForbidden = await list(query).then(() => false, isDeniedByRbac);
   if (!isForbidden) return listOne(list, query);
   const reason = `the right to list secrets in ${namespace} is missing`;
   return { objects: [], failures: [], unlistedKinds: [{ reason, isForbidden: true, isNeeded: true }] };

@@ -3,7 +3,7 @@ import { ClusterError } from '../errors.ts';
 import { isCustom } from '../kinds/index.ts';
 import { IRREPLACEABLE_KINDS, isIrreplaceable } from '../kinds/irreplaceable.ts';
 import { canHaveReferences } from '../kinds/references.ts';
-import { hasStatus, lacksRights } from '../kube/api-error.ts';
+import { hasStatus, isDeniedByRbac } from '../kube/api-error.ts';
 import type { List, Lister, Query } from '../kube/client.ts';
 import type { LookupResult, UnlistedKind, Lookup } from '../plan/cluster-state.ts';
 import { type Discovery, preferredApis } from '../resource/discovery.ts';
@@ -93,7 +93,7 @@ async function listKind(list: Lister, api: ApiResource, { namespace, kinds }: Ne
     if (!(error instanceof ClusterError)) throw error;
     // This run may have pruned the kind's CRD since it ran discovery.
     if (hasStatus(error, 404)) return { objects: [] };
-    const isForbidden = lacksRights(error);
+    const isForbidden = isDeniedByRbac(error);
     const where = namespace === '' ? 'in the whole cluster' : `in ${namespace}`;
     const right = `the right to list ${[api.plural, api.group].filter(Boolean).join('.')} ${where} is missing`;
     return { objects: [], failure: { isForbidden, reason: isForbidden ? right : error.message } };

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { ClusterError } from '../errors.ts';
-import { ApiError, hasStatus, lacksRights } from '../kube/api-error.ts';
+import { ApiError, hasStatus, isDeniedByRbac } from '../kube/api-error.ts';
 import { explainApiError } from '../kube/explain-api-error.ts';
 import { fingerprintOf } from '../ownership/drift.ts';
 import { finishedJobsAfter } from '../plan/apply/job-runs.ts';
@@ -65,7 +65,7 @@ export async function validateRecord(release: Release, plan: ReleasePlan): Promi
     await Lock.validate(release.client, lockRequestFor(release, plan));
     return [];
   } catch (error) {
-    if (lacksRights(error)) return [`Not validated, for lack of the right to write it: the record, ${record}.`];
+    if (isDeniedByRbac(error)) return [`Not validated, for lack of the right to write it: the record, ${record}.`];
     return explainingRejection(plan)(error);
   }
 }
@@ -77,7 +77,7 @@ function lockRequestFor({ queue }: Release, { scopes, policy, record }: ReleaseP
 
 function explainingRejection({ policy }: Plan): (error: unknown) => never {
   return (error) => {
-    if (!hasStatus(error, 400, 403, 422) || !(error instanceof ApiError) || lacksRights(error)) throw error;
+    if (!hasStatus(error, 400, 403, 422) || !(error instanceof ApiError) || isDeniedByRbac(error)) throw error;
     const record = `The server refuses the release's record, ${nameOf(recordOf(policy.release).id)}`;
     const advice = 'If a policy demands labels on ConfigMaps, pass them with --record-labels KEY=VALUE.';
     throw new ClusterError(`${record}: ${explainApiError(error)}\n${advice}`);

@@ -5,7 +5,7 @@ import { hasEnded, isReady, type Pod } from '../kinds/pods/containers.ts';
 import { MAX_RECOVERY_SECONDS } from '../kinds/pods/crashes.ts';
 import { EVENT } from '../kinds/pods/pod-events.ts';
 import { badSignsOf } from '../kinds/pods/pod-problems.ts';
-import { lacksRights } from '../kube/api-error.ts';
+import { isDeniedByRbac } from '../kube/api-error.ts';
 import { type GroupKind, kindKey } from '../resource/identity.ts';
 import { isTerminating, type Labels, type StoredObject, valueAt } from '../resource/object.ts';
 import type { Assessment, Observer, WatchedObject } from './observer.ts';
@@ -95,7 +95,7 @@ export function ignoringForbidden(
       try {
         return related<Related>(kind, labels);
       } catch (error) {
-        if (!lacksRights(error) && kind !== EVENT) throw error;
+        if (!isDeniedByRbac(error) && kind !== EVENT) throw error;
         hidden.add(kindKey(kind));
         const message = `A crash may go unnoticed, or show only as a timeout: ${messageOf(error)}`;
         if (!OPTIONAL_KINDS.includes(kind.kind)) emit({ type: 'warning', message });

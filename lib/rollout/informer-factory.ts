@@ -35,7 +35,7 @@ export function podQueryFor(input: readonly KubeObject[], namespace: string): Qu
   const [labels] = selectorsOf(workloads);
   const isSmall = workloads.reduce((sum, object) => sum + replicasOf(object), 0) <= MAX_PREFETCHED_PODS;
   if (labels === undefined || Object.keys(labels).length === 0 || !isSmall) return undefined;
-  return { mayLag: true, ...sharedQuery(coreApi('Pod'), namespace, labels, selectorsOf(input)) };
+  return { allowStale: true, ...sharedQuery(coreApi('Pod'), namespace, labels, selectorsOf(input)) };
 }
 
 function selectorsOf(objects: readonly KubeObject[]): Labels[] {
@@ -82,12 +82,12 @@ export class InformerFactory {
    * Returns an informer that watches at least the objects with these labels. For example, `app=a` and `app=b` share one
    * informer with the selector `app in (a,b)`.
    */
-  matching(kind: GroupKind, namespace: string, labels: Labels, mayLag = false): Informer | undefined {
-    const key = `${selectorKey(kind, namespace, labels)} ${mayLag}`;
+  matching(kind: GroupKind, namespace: string, labels: Labels, allowStale = false): Informer | undefined {
+    const key = `${selectorKey(kind, namespace, labels)} ${allowStale}`;
     const [api] = this.#sources.discovery.kinds.get(kindKey(kind)) ?? [];
     const informer =
       this.#informersBySelector.get(key) ??
-      (api && this.#informer({ mayLag, ...sharedQuery(api, namespace, labels, this.#selectors) }));
+      (api && this.#informer({ allowStale, ...sharedQuery(api, namespace, labels, this.#selectors) }));
     this.#informersBySelector.set(key, informer);
     return informer;
   }
@@ -120,7 +120,7 @@ export class InformerFactory {
   /** Returns undefined if the request fails. An informer then repeats it, and handles the error. */
   async #listPods(namespace: string, labels: Labels): Promise<List | undefined> {
     try {
-      const query = { mayLag: true, ...sharedQuery(coreApi('Pod'), namespace, labels, this.#selectors) };
+      const query = { allowStale: true, ...sharedQuery(coreApi('Pod'), namespace, labels, this.#selectors) };
       return (await this.#sources.prefetchedList?.(query)) ?? (await this.#sources.client.list(query));
     } catch (error) {
       if (error instanceof ClusterError) return undefined;
@@ -129,8 +129,8 @@ export class InformerFactory {
   }
 
   #informer(query: Query, seed?: List): Informer {
-    const { api, namespace, labelSelector, fieldSelector, mayLag = false } = query;
-    const key = [kindKey(api), api.version, namespace, labelSelector, fieldSelector, mayLag].join(' ');
+    const { api, namespace, labelSelector, fieldSelector, allowStale = false } = query;
+    const key = [kindKey(api), api.version, namespace, labelSelector, fieldSelector, allowStale].join(' ');
     const informer = this.#informers.get(key) ?? new Informer(this.#sources.client, query, this.#stopped.signal, seed);
     this.#informers.set(key, informer);
     return informer;

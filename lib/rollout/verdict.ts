@@ -38,14 +38,14 @@ export async function awaitVerdict(
   let latest: Assessment | undefined;
   // A workload's readiness comes from its own status, so a stale pod list only delays a bad sign until the watch
   // catches up.
-  const mayLag = rulesOf(object).pods !== undefined;
+  const allowStale = rulesOf(object).pods !== undefined;
   const live = { id: subject.id, api: subject.api, object: subject.current ?? object };
   const deadline = Date.now() + timeoutSeconds * 1000;
   // A workload that becomes ready within its timeout gets extra time to settle.
   const extraSeconds = Math.max(settleSecondsOf(object, observer), MIN_UPTIME_SECONDS) + 1;
   let conclusion: VerdictResult | undefined;
   try {
-    const waitOptions = { timeoutSeconds: timeoutSeconds + extraSeconds, signal, mayLag };
+    const waitOptions = { timeoutSeconds: timeoutSeconds + extraSeconds, signal, allowStale };
     conclusion = await waitUntil(observer.informers, live, waitOptions, (view) => {
       if (!view.isGone) logs?.follow(view.object);
       crashRecorder?.recordCrashes(view);

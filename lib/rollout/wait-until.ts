@@ -30,7 +30,7 @@ const LIST_TIMEOUT_SECONDS = 5;
 export async function waitUntil<Result>(
   informers: InformerFactory,
   live: LiveObject,
-  { timeoutSeconds, signal, mayLag }: WaitOptions & Pick<Query, 'mayLag'>,
+  { timeoutSeconds, signal, allowStale }: WaitOptions & Pick<Query, 'allowStale'>,
   decide: (view: View) => Result | undefined,
 ): Promise<Result | undefined> {
   const deadline = Date.now() + timeoutSeconds * 1000;
@@ -47,8 +47,8 @@ export async function waitUntil<Result>(
         return isTimeReached;
       },
       related: <Related>(kind: GroupKind, labels: Labels) => {
-        const listed = isFirstCheck && mayLag ? informers.listed(kind, live.id.namespace, labels) : undefined;
-        const informer = listed ? undefined : informers.matching(kind, live.id.namespace, labels, mayLag);
+        const listed = isFirstCheck && allowStale ? informers.listed(kind, live.id.namespace, labels) : undefined;
+        const informer = listed ? undefined : informers.matching(kind, live.id.namespace, labels, allowStale);
         if (informer) consulted.add(informer);
         const matching = (listed ?? informer?.objects())?.filter(({ metadata }) =>
           matchesLabels(metadata.labels, labels),

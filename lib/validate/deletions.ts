@@ -1,5 +1,5 @@
 import { InputError } from '../errors.ts';
-import { lacksRights } from '../kube/api-error.ts';
+import { isDeniedByRbac } from '../kube/api-error.ts';
 import { explainApiError } from '../kube/explain-api-error.ts';
 import { isPrepared } from '../plan/retirement/targets.ts';
 import type { Plan } from '../plan/types.ts';
@@ -30,8 +30,8 @@ export async function validateDeletions({ client }: Session, plan: Plan): Promis
     }
   });
 
-  const forbidden = results.flat().filter(({ error }) => lacksRights(error));
-  const rejections = results.flat().filter(({ error }) => !lacksRights(error));
+  const forbidden = results.flat().filter(({ error }) => isDeniedByRbac(error));
+  const rejections = results.flat().filter(({ error }) => !isDeniedByRbac(error));
   const problems = rejections.map(({ id, error }) => `${nameOf(id)} can't be deleted: ${explainApiError(error)}`);
   const changed = [...steps.filter(({ action }) => action !== 'none'), ...pruned];
   const changesAdmission = changed.some(({ id }) => id.group === 'admissionregistration.k8s.io');

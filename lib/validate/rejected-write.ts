@@ -4,7 +4,7 @@ import type { FieldChange } from '../events.ts';
 import { dataLossRiskOf, rulesOfKind } from '../kinds/index.ts';
 import type { ApiError } from '../kube/api-error.ts';
 import type { Client } from '../kube/client.ts';
-import { explainApiError, explainCauses, isAboutChange } from '../kube/explain-api-error.ts';
+import { explainApiError, explainCauses, isRejectedOnlyAsUpdate } from '../kube/explain-api-error.ts';
 import { exactObject } from '../ownership/exact-object.ts';
 import { describeField, leavesOf } from '../ownership/managed-fields.ts';
 import { possibleBlockersOf } from '../plan/prune/prune-first.ts';
@@ -31,14 +31,14 @@ export async function explainRejectedWrite(
     const advice = `To delete ${names.length > 1 ? 'them' : 'it'} just before this write, pass --prune-first ${names.join(' ')}.`;
     return `${explainApiError(error)}\nIt may conflict with objects that are no longer in the templates. ${advice}`;
   }
-  const fields = error.causes.filter(isAboutChange).flatMap(({ field }) => field ?? []);
+  const fields = error.causes.filter(isRejectedOnlyAsUpdate).flatMap(({ field }) => field ?? []);
   if (fields.length === 0) return explainApiError(error);
   const live = await client.get(step).catch((failure: unknown) => {
     if (!(failure instanceof ClusterError)) throw failure;
   });
   const explanation = live && explainImmutableFields(step, live, fields);
   if (!explanation) return explainApiError(error);
-  const others = error.causes.filter((cause) => !isAboutChange(cause));
+  const others = error.causes.filter((cause) => !isRejectedOnlyAsUpdate(cause));
   return [...(others.length > 0 ? [explainCauses(others)] : []), explanation].join('\n');
 }
 

@@ -1,5 +1,5 @@
 import { InputError, problemAt } from '../errors.ts';
-import { ApiError, lacksRights } from '../kube/api-error.ts';
+import { ApiError, isDeniedByRbac } from '../kube/api-error.ts';
 import {
   installsWebhooks,
   isWebhookDown,
@@ -134,7 +134,7 @@ export function checkSteps(
         id,
         source,
         rejection: await explainRejectedWrite(client, plan, step, error),
-        isForbidden: lacksRights(error),
+        isForbidden: isDeniedByRbac(error),
       };
     }
   });
@@ -146,6 +146,6 @@ async function checkPreparation(session: Session, target: Removal): Promise<Writ
     await prepareTarget(session.client, target, { dryRun: true });
     return check;
   } catch (error) {
-    return { ...check, rejection: failureFrom(error, session).detail, isForbidden: lacksRights(error) };
+    return { ...check, rejection: failureFrom(error, session).detail, isForbidden: isDeniedByRbac(error) };
   }
 }

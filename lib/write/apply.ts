@@ -7,7 +7,7 @@ import { isWebhookDown } from '../plan/apply/prerequisites.ts';
 import { withValueAt, type StoredObject } from '../resource/object.ts';
 import { retryingConflicts } from '../kube/retry-on-conflict.ts';
 import { ONLY_IF_ABSENT, withResourceVersion } from './first-write.ts';
-import { isAboutImmutableField, mistakesIn } from '../kube/explain-api-error.ts';
+import { isImmutableFieldError, schemaErrorsOf } from '../kube/explain-api-error.ts';
 
 interface ApplyOptions extends WriteOptions {
   /** The write fails with 409 unless the object has this resourceVersion. */
@@ -50,13 +50,13 @@ export async function applyStep(client: Client, step: Step, options: ApplyOption
  */
 function mayBeLimitOfApply(error: unknown): boolean {
   if (!hasStatus(error, 422, 500)) return false;
-  return mistakesIn(error).length === 0 && !isWebhookDown(error) && !isAboutImmutableField(error);
+  return schemaErrorsOf(error).length === 0 && !isWebhookDown(error) && !isImmutableFieldError(error);
 }
 
 /** Throws the schema errors of a dry-run apply, which identifies a mistyped field more precisely than a patch does. */
 async function throwSchemaErrors(client: Client, step: Step): Promise<void> {
   await client.apply(step, step.body, { dryRun: true, metadataOnly: true }).catch((error: unknown) => {
-    if (error instanceof ApiError && mistakesIn(error).length > 0) throw error;
+    if (error instanceof ApiError && schemaErrorsOf(error).length > 0) throw error;
   });
 }
 
@@ -72,7 +72,7 @@ async function overwrite(client: Client, step: Step, live: StoredObject, options
       const object = exactObject(step, live, clearing.exactPaths);
       return await client.overwrite(step, withResourceVersion(object, resourceVersion), options);
     } catch (error) {
-      if (!hasStatus(error, 422) || isAboutImmutableField(error) || round === MAX_CLEARINGS) throw error;
+      if (!hasStatus(error, 422) || isImmutableFieldError(error) || round === MAX_CLEARINGS) throw error;
       clearing = nextPathsToClear(
         step,
         live,

@@ -1,7 +1,7 @@
 import { withoutAllocationsOf } from '../kinds/index.ts';
-import { ApiError, hasStatus, ignoring, lacksRights } from '../kube/api-error.ts';
+import { ApiError, hasStatus, ignoring, isDeniedByRbac } from '../kube/api-error.ts';
 import type { Client } from '../kube/client.ts';
-import { mistakesIn } from '../kube/explain-api-error.ts';
+import { schemaErrorsOf } from '../kube/explain-api-error.ts';
 import { needsMerge } from '../ownership/exact-object.ts';
 import { transferPatch } from '../ownership/transfer.ts';
 import { ownMetadataPatch } from '../plan/apply/action.ts';
@@ -60,7 +60,7 @@ async function dryRunReplacement(client: Client, step: Step, live: StoredObject)
   const asApply = client
     .apply(step, step.body, { dryRun: true, metadataOnly: !step.mayBeUnchanged })
     .catch((error: unknown): undefined => {
-      if (!(error instanceof ApiError) || mistakesIn(error).length > 0 || lacksRights(error)) throw error;
+      if (!(error instanceof ApiError) || schemaErrorsOf(error).length > 0 || isDeniedByRbac(error)) throw error;
     });
   const outcomes = await Promise.allSettled([asApply, dryRunCreation(client, step, live)]);
   for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;

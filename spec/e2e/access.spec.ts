@@ -58,7 +58,7 @@ describe('with limited access to the cluster', () => {
 
   for (const [plural, message] of [
     ['secrets', 'The prune is incomplete'],
-    ['pods', "can't tell whether it may go"],
+    ['pods', "can't tell whether it is safe to delete"],
   ]) {
     it(`reports an incomplete prune when it can't list ${plural}, and finishes it next time`, async () => {
       await stage.deployed([configMap('base'), secret('leaving', {})]);

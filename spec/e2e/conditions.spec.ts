@@ -59,7 +59,7 @@ describe('rollout conditions in a cluster', () => {
 
   it('are refused if they are malformed, on the object or on its live CRD', async () => {
     await install({ 'instance-rollout-conditions': '{"success_conditions": []}' });
-    expect(await stage.refused([subject()])).to.include(`The instances of widgets.${stage.group} can't be judged`);
+    expect(await stage.refused([subject()])).to.include(`The CRD widgets.${stage.group} has an invalid annotation`);
     expect(await stage.refused([configMap('a', annotated({ 'davit.dev/rollout-conditions': 'yes' }))])).to.include(
       'app.yaml:2',
     );
@@ -82,7 +82,7 @@ describe('rollout conditions in a cluster', () => {
     await stage.create(object('rbac.authorization.k8s.io/v1', 'ClusterRole', stage.namespace, { rules }));
     await stage.signInWith(stage.namespace);
     expect(await stage.deployed([subject()], '--no-verify-result')).to.include(
-      'any rollout conditions on it go unused',
+      'any rollout conditions on it are ignored',
     );
   });
 });

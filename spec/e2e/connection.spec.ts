@@ -221,7 +221,7 @@ case $(grep -c . calls) in ${cases.join(' ')} esac`;
 
     it('kills a plugin that hangs', async () => {
       const { paths } = pluginOf(['echo $$ > pid; exec sleep 600'], { interactiveMode: 'Never' });
-      expect(await failureOf(paths, { patienceSeconds: 0.5 })).to.include('did not finish within 0.5s');
+      expect(await failureOf(paths, { retrySeconds: 0.5 })).to.include('did not finish within 0.5s');
       const pid = join(dirname(paths), 'pid');
       expect(existsSync(pid)).to.equal(true);
       await eventually(() => expect(() => process.kill(Number(readFileSync(pid, 'utf8')), 0)).to.throw('ESRCH'));
@@ -269,7 +269,7 @@ case $(grep -c . calls) in ${cases.join(' ')} esac`;
     it("gives up on a handshake that hangs, without showing the URL's password", async () => {
       const { server } = await running(serve(createServer((socket) => socket.on('error', () => {}))));
       const paths = configOf({ token: admin }, { server: server.replace('//', '//me:s3cr3t@') });
-      expect(await failureOf(paths, { patienceSeconds: 0.1, silenceSeconds: 0.1 })).to.equal(
+      expect(await failureOf(paths, { retrySeconds: 0.1, silenceSeconds: 0.1 })).to.equal(
         `ClusterError: Can't reach the cluster at ${server}: no connection within 0.1s.`,
       );
     });

@@ -140,7 +140,7 @@ describe('a faulty network', () => {
     }
 
     it('fails after the retry deadline', async () => {
-      const { client, requests } = await clientBehind(() => ({ status: 503 }), { patienceSeconds: 0.5 });
+      const { client, requests } = await clientBehind(() => ({ status: 503 }), { retrySeconds: 0.5 });
       expect(await client.list(query()).catch(String)).to.include('503');
       expect(requests.length).to.be.above(1);
     });
@@ -149,14 +149,14 @@ describe('a faulty network', () => {
       async function* trickle() {
         for (;;) yield await sleep(20, ' ');
       }
-      const { client } = await clientBehind(() => ({ reshape: trickle }), { patienceSeconds: 0.1, answerSeconds: 0.3 });
+      const { client } = await clientBehind(() => ({ reshape: trickle }), { retrySeconds: 0.1, responseSeconds: 0.3 });
       expect(await client.list(query()).catch(String)).to.include('no complete response within 0.3s');
     });
 
     it('fails when every connection is closed before it can be used', async () => {
       const proxy = await startFaultProxy(stage.sandbox, () => undefined);
       const endpoint = endpointOf('sandbox', stage.sandbox.kubeconfigFor({ server: proxy.server }));
-      const transport = new Transport(endpoint, () => {}, { patienceSeconds: 0.1, silenceSeconds: 1 });
+      const transport = new Transport(endpoint, () => {}, { retrySeconds: 0.1, silenceSeconds: 1 });
       cleanups.push(proxy.stop, () => transport.close());
       const client = new Client(transport);
       client.fence = () => {
@@ -252,7 +252,7 @@ describe('a faulty network', () => {
       ['goes silent', 'mute'],
     ] as const) {
       it(`falls back on lists when every watch ${name}`, async () => {
-        const options = { patienceSeconds: 0.1, silenceSeconds: 0.3 };
+        const options = { retrySeconds: 0.1, silenceSeconds: 0.3 };
         const { client } = await clientBehind(({ path }) => (path.includes('watch=true') ? fault : undefined), options);
         const stop = new AbortController();
         cleanups.push(() => stop.abort());
@@ -275,7 +275,7 @@ describe('a faulty network', () => {
         labels: {},
         isDeploy: true,
       }))!;
-      cleanups.push(() => lock.letLapse());
+      cleanups.push(() => lock.stopRenewing());
       return lock;
     }
     /** Advances the clock, as if an outage had lasted longer than the lock can be trusted. */

@@ -100,7 +100,7 @@ describe('deploy methods', () => {
       await stage.deployed([deployment('web', force)]);
       expect(await stage.refused([deployment('web', force, { spec: { replicas: -1 } })])).to.include('spec.replicas');
       const mistyped = pods(container({ imagee: 'app:2' }));
-      expect(await stage.refused([deployment('web', force, mistyped)])).to.include('is no field of this kind');
+      expect(await stage.refused([deployment('web', force, mistyped)])).to.include('is not a field of this kind');
     });
 
     it('lets the new object reuse the node port and the quota of the old one', async () => {
@@ -127,7 +127,9 @@ describe('deploy methods', () => {
       await stage.deployed(holders(), '--cluster-wide');
       const consent = ['--cluster-wide', '--allow-delete', 'Namespace', 'CustomResourceDefinition'];
       const output = await stage.refused(holders(annotated({ changed: 'yes' })), ...consent);
-      expect(output).to.include('all its instances would go with it').and.include('everything in it would go with it');
+      expect(output)
+        .to.include('all its instances would be deleted with it')
+        .and.include('everything in it would be deleted with it');
     });
 
     it('needs --allow-delete for a PVC, and never deletes a kept object', async () => {

@@ -107,7 +107,7 @@ describe('pruning an object that owns others or is in use', () => {
     });
     await stage.deployed([own('admin')]);
     stage.kubeconfig = stage.sandbox.kubeconfigFor({ user: 'deployer' });
-    expect(await stage.refused([own('edit')])).to.include('this run has its rights through it');
+    expect(await stage.refused([own('edit')])).to.include('it grants this run its permissions');
   });
 
   it('finds the members of a release without a record, although the input has none of their kinds', async () => {

@@ -86,7 +86,7 @@ Phase 50: workloads and services${webDiff}  ± Job/once delete and recreate
 Pruning
   - PodDisruptionBudget/web prune
   = ConfigMap/kept let go: it is marked davit.dev/keep
-  = PersistentVolumeClaim/data retain: its volume's data may go with it. To consent, pass --allow-delete PersistentVolumeClaim/data
+  = PersistentVolumeClaim/data retain: its volume's data may be deleted with it. To allow this, pass --allow-delete PersistentVolumeClaim/data
 
 Plan: 1 to create, 3 to update, 1 to recreate, 1 to prune, 1 to let go, 1 to retain, 1 unchanged
 `);
@@ -180,7 +180,7 @@ Plan: 3 to adopt
     const first = await stage.planned(objects({ old: 1 }), '--cluster-wide');
     expect(first)
       .to.include('+ Widget/a create')
-      .and.include('Validated only once what they depend on is written: Widget/a');
+      .and.include('Not validated until the objects that they depend on are written: Widget/a');
     await stage.deployed(objects({ old: 1 }), '--cluster-wide');
     const second = await stage.planned(objects({ old: 1, added: 2 }), '--cluster-wide');
     expect(second).to.include(

@@ -130,7 +130,7 @@ describe('pruning', () => {
         });
       const leaving = [claim('a'), claim('b'), stateful('deletes', 'Delete'), stateful('retains', 'Retain')];
       await stage.deployed([base, ...leaving]);
-      expect(await stage.deployed([base])).to.include('To consent, pass --allow-delete PersistentVolumeClaim/a');
+      expect(await stage.deployed([base])).to.include('To allow this, pass --allow-delete PersistentVolumeClaim/a');
       expect(await stage.survivors(leaving)).to.eql([
         'PersistentVolumeClaim/a',
         'PersistentVolumeClaim/b',
@@ -147,7 +147,7 @@ describe('pruning', () => {
       await stage.deployed([base, crd, ours], '--cluster-wide');
       await stage.create(theirs);
       expect(await stage.deployed([base], '--cluster-wide')).to.include(
-        'all its instances would go with it (Widget/theirs)',
+        'all its instances would be deleted with it (Widget/theirs)',
       );
       await stage.patch(theirs, kept);
       await stage.deployed([base], ...consent);
@@ -166,7 +166,7 @@ describe('pruning', () => {
       );
       await stage.create(secret('theirs', {}, { metadata: { namespace: other.metadata.name } }));
       expect(await stage.deployed([base], '--cluster-wide')).to.match(
-        /everything in it would go with it \(.*Secret\/theirs/,
+        /everything in it would be deleted with it \(.*Secret\/theirs/,
       );
       expect((await stage.get(other)).status.phase).to.equal('Active');
     });
@@ -293,7 +293,7 @@ describe('pruning', () => {
       'ServiceAccount/kept': 'retained',
       'ServiceAccount/staying': 'retained',
     });
-    expect(await stage.deployed([token('staying')])).to.include('Secret/kept would go with it');
+    expect(await stage.deployed([token('staying')])).to.include('would also delete Secret/kept');
     expect(await stage.survivors(accounts)).to.eql(['ServiceAccount/kept', 'ServiceAccount/staying']);
   });
 

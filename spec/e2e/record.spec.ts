@@ -81,7 +81,7 @@ describe('the record', () => {
       expect((await stage.get(configMap('a'))).metadata).to.have.property('deletionTimestamp'),
     );
     run.kill('SIGTERM');
-    await run.printed('its successor is still created');
+    await run.printed('Waiting to recreate it before stopping');
     await stage.patch(configMap('a'), { metadata: { finalizers: null } });
     expect(reportOf(1, await run).actions).to.eql({ 'ConfigMap/a': 'recreate', 'Deployment/web': 'not-written' });
     expect((await stage.get(configMap('a'))).data.key).to.equal('22');

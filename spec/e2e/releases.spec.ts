@@ -78,7 +78,7 @@ describe('a release', () => {
         const objects = [deployment('operator'), widget(stage.group, 'a')];
         expect(await stage.refused(objects)).to.include('--skip-plan-validation');
         const run = stage.deploy(objects, '--skip-plan-validation', '--cluster-wide', ...JSON_OUTPUT);
-        await run.printed('Waiting for the server to have Widget');
+        await run.printed('Waiting for the server to serve Widget');
         await stage.create(widgetCrd(stage.group, {}, { spec: { scope } }));
         expect(reportOf(0, await run).actions).to.eql({ 'Deployment/operator': 'create', 'Widget/a': 'create' });
         expect(await stage.deployActions(objects, '--cluster-wide')).to.eql({
@@ -140,7 +140,7 @@ describe('a release', () => {
       expect(await tearDown(...consent)).to.include('There is no release');
       await stage.deployed([configMap('a')]);
       await stage.deployed([secret('theirs', {}, annotated({ 'davit.dev/keep': 'false' }))], '--release', 'other');
-      expect(await tearDown(...consent)).to.include('Secret/theirs would go with it');
+      expect(await tearDown(...consent)).to.include('would also delete Secret/theirs');
       expect(await stage.recordedKinds(), 'the record stays, so that the teardown can be retried').to.eql([]);
       await stage.patch(secret('theirs', {}), annotated({ 'davit.dev/keep': 'true' }));
       expect(await tearDown('--release', 'other', ...consent)).to.include('is marked davit.dev/keep');
@@ -149,7 +149,7 @@ describe('a release', () => {
 
     it('keeps the namespace while the record still tracks objects outside it', async () => {
       await stage.deployed([configMap('a'), clusterRole(stage.namespace)], '--cluster-wide');
-      expect(await tearDown('--allow-delete', 'Namespace')).to.include('not all of the release is gone');
+      expect(await tearDown('--allow-delete', 'Namespace')).to.include('some of the release remains');
       expect(await stage.recordedKinds()).to.eql(['ClusterRole']);
     });
 

@@ -105,7 +105,7 @@ describe('Retirements', () => {
       await stage.create(old('a'));
       const mistyped = migration({ when: undefined, prepare: { spec: { deletionPolcy: 'Orphan' } } });
       expect(await stage.refused([base, mistyped])).to.include(
-        "Widget/a: it doesn't show its Retirement's prepare patch",
+        "Widget/a: its Retirement's prepare patch is not in effect",
       );
     });
 

@@ -78,7 +78,7 @@ describe('--rollback-on-failure', () => {
     );
     expect(output)
       .to.include('Rolled back: 1 removed, 4 left')
-      .and.include("Not undone (what a task has done can't be undone): Pod/migrate");
+      .and.include("Not undone (a task's effects can't be undone): Pod/migrate");
     expect(await stage.survivors([...staying, stuck])).to.have.length(4);
   });
 
@@ -132,7 +132,7 @@ describe('--rollback-on-failure', () => {
     await run.printed('Pod/migrate created');
     await stage.patch(version(''), { data: { key: 'edited' } });
     await stage.patch(migration, behaving('fail'));
-    expect(exited(1, await run)).to.include('restored but for data.key, which someone else has changed');
+    expect(exited(1, await run)).to.include('restored except for data.key, which someone else has changed');
     expect((await stage.davit('status', [])).stdout).to.match(
       /drifted[^]*Last success by .*\nLast deploy by .*did not undo all of it/,
     );
@@ -197,7 +197,7 @@ describe('--rollback-on-failure', () => {
     expect(
       exited(1, await stage.deploy([configMap('a'), ...workloads, outside, deployment('bad', crashing)], ...flags)),
     )
-      .to.include('Pod/db-0 would go with it, and is older than this run')
+      .to.include('deleting it would also delete Pod/db-0, which existed before this run')
       .and.include('Rolled back: 1 removed, 3 left');
     expect(await uids()).to.include.members(before);
   });
@@ -277,7 +277,7 @@ describe('--rollback-on-failure', () => {
     await Promise.all(['Deployment/web updated', 'Job/late created'].map(run.printed));
     await stage.patch(deployment('web'), { spec: { replicas: 3 } }, '/scale');
     await stage.delete(late);
-    expect(exited(1, await run)).to.include('restored but for spec.replicas');
+    expect(exited(1, await run)).to.include('restored except for spec.replicas');
     expect((await stage.get(deployment('web'))).spec).to.nested.include({
       replicas: 3,
       'template.spec.containers[0].image': 'app:1',

@@ -174,14 +174,14 @@ describe('the request queue', () => {
     const { client, names } = await throttled(({ method }) => (method === 'PATCH' ? faults.pop() : undefined));
     let renewal;
     client.fence = () => (renewal ??= client.get(target('davit.default')));
-    await write(client, 'job', { findLanded: () => client.get(target('history')) });
+    await write(client, 'job', { findEarlierWrite: () => client.get(target('history')) });
     expect(names).to.eql(['davit.default', 'job', 'history', 'job']);
   });
 
   it('does not count time in the queue against the retry deadline', async () => {
     const faults = [{ status: 503 }, { status: 503 }];
     const intercept: Intercept = ({ path }) => (path.includes('/slow') ? sleep(1200, undefined) : faults.pop());
-    const { client, names } = await throttled(intercept, { patienceSeconds: 1 });
+    const { client, names } = await throttled(intercept, { retrySeconds: 1 });
     await Promise.all([write(client, 'unlucky'), write(client, 'slow')]);
     expect(names).to.eql(['unlucky', 'slow', 'unlucky', 'unlucky']);
   });
@@ -202,7 +202,7 @@ describe('the request queue', () => {
   });
 
   it('rejects all waiting requests when the server responds with nothing but 429', async () => {
-    const { client, names } = await throttled(() => sleep(100, THROTTLED), { patienceSeconds: 0.5 });
+    const { client, names } = await throttled(() => sleep(100, THROTTLED), { retrySeconds: 0.5 });
     const failures = await Promise.all(namesUpTo(50).map((name) => write(client, name).catch(String)));
     for (const failure of failures) expect(failure).to.include('status 429');
     expect(names.length).to.be.below(25);

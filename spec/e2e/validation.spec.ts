@@ -28,7 +28,7 @@ describe('validation', () => {
       deployment('twice', pods(container({ env: twice }))),
       service('range', { spec: { ports: [{ port: 70000 }] } }),
     ]);
-    expect(output).to.include('app.yaml:4: Deployment/typo: spec.replica is no field of this kind.');
+    expect(output).to.include('app.yaml:4: Deployment/typo: spec.replica is not a field of this kind.');
     expect(output).to.match(/app.yaml:6: Deployment\/number: .*env\[name="PORT"\]\.value must be a string/);
     expect(output).to.match(/app.yaml:8: Deployment\/twice: .*valeu/);
     expect(output).to.match(/app.yaml:10: Service\/range: spec.ports\[0\].port: .*between 1 and 65535/);
@@ -60,7 +60,7 @@ describe('validation', () => {
     expect(output).to.include('the server has no Widget in nowhere.example.com/v1');
     expect(output).to.include('no Deployment in extensions/v1beta1. Use apps/v1.');
     expect(output).to.match(/app.yaml:8: ConfigMap\/twin: it is also defined at .*app.yaml:6/);
-    expect(output).to.include('are for the records of releases');
+    expect(output).to.include('are reserved for release records');
   });
 
   it('validates other objects while it defers the instances of a new CRD', async () => {

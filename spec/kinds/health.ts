@@ -9,7 +9,7 @@ export function healthOf(body, { related = [], ...context } = {}) {
     settings: {},
     initial: live,
     wasWritten: false,
-    isHidden: () => false,
+    isForbidden: () => false,
     podLabels: { incoming: [], outgoing: [] },
   };
   return judge(live, { ...defaults, related: find, ...context });

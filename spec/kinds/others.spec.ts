@@ -11,7 +11,7 @@ describe('the health of other built-in kinds', () => {
     expect([inPhase('Bound'), inPhase('Lost')]).to.eql(['ready', 'failed']);
     expect(inPhase('Pending', ofMode('WaitForFirstConsumer'))).to.equal('ready');
     expect(inPhase('Pending', ofMode('Immediate'))).to.equal('progressing');
-    expect(inPhase('Pending', { isHidden: () => true })).to.equal('unverified');
+    expect(inPhase('Pending', { isForbidden: () => true })).to.equal('unverified');
     expect(healthOf(claim('a')).detail).to.equal('there is no storage class on-first-use');
   });
 

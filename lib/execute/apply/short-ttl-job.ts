@@ -32,12 +32,12 @@ export async function createOnce(
     }
     return 'none';
   };
-  const findLanded = async (): Promise<StoredObject | undefined> => {
+  const findEarlierWrite = async (): Promise<StoredObject | undefined> => {
     const found = (await replay().catch(ignoring(410))) ?? (await client.get(step));
     if (found) return found === 'none' ? undefined : found;
     throw new ClusterError(
       "it may have run and been cleaned up while the server was unreachable, so it isn't run again",
     );
   };
-  return applyStep(client, step, { resourceVersion, findLanded });
+  return applyStep(client, step, { resourceVersion, findEarlierWrite });
 }

@@ -14,7 +14,7 @@ import { dryRun } from '../../write/dry-run.ts';
 import { refuseIfTaken, writeUnlessTaken } from '../../write/first-write.ts';
 import { createOnce, isShortTtlJob } from './short-ttl-job.ts';
 import { recreate } from './recreate.ts';
-import { isAboutImmutableField } from '../../kube/explain-api-error.ts';
+import { isImmutableFieldError } from '../../kube/explain-api-error.ts';
 import { reread } from '../prune/delete.ts';
 import { put } from '../../write/replace.ts';
 import type { ExecutionContext } from '../context.ts';
@@ -76,7 +76,7 @@ export function writer(context: ExecutionContext, plan: Plan): (step: Step) => P
           );
     const written = step.action === 'adopt' ? writeUnlessTaken(client, { step, seen, policy }, update) : update();
     return written.catch((error: unknown) => {
-      const mustRecreate = step.write === 'apply-or-recreate' && hasStatus(error, 422) && isAboutImmutableField(error);
+      const mustRecreate = step.write === 'apply-or-recreate' && hasStatus(error, 422) && isImmutableFieldError(error);
       if (!mustRecreate) throw error;
       return replace(step.isAutoscaled ? { ...step, body: withReplicasOf(live, step.body) } : step, live);
     });

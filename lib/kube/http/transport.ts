@@ -19,7 +19,7 @@ export interface Request {
   readonly contentType?: string;
   readonly accept?: string;
   /** Is called before each retry of a write that is unsafe to repeat. If it finds the object, that is the response. */
-  readonly findLanded?: () => Promise<unknown>;
+  readonly findEarlierWrite?: () => Promise<unknown>;
   /** Is awaited just before each attempt is sent, after any time in the queue. It may delay the request, or throw. */
   readonly beforeSend?: () => Promise<void> | undefined;
   /** Receives the server's warnings about a write, instead of the transport's own `warn`. */
@@ -34,11 +34,11 @@ interface JsonResponse<Body> {
 
 interface TransportOptions {
   /** How long a request is retried after its first failure, and how long a non-interactive login plugin may take. */
-  readonly patienceSeconds?: number;
+  readonly retrySeconds?: number;
   /** How long a connection may take to open or to respond to a ping, and how long one watch lasts. */
   readonly silenceSeconds?: number;
   /** How long one attempt at a request may take, up to the last byte of its response. */
-  readonly answerSeconds?: number;
+  readonly responseSeconds?: number;
   /**
    * Stops all retries and rejects queued requests. A request that is in flight, or starts later, gets a few seconds.
    */
@@ -75,9 +75,9 @@ export class Transport {
 
   constructor(endpoint: Endpoint, warn: (message: string) => void, options: TransportOptions = {}) {
     const {
-      patienceSeconds = 60,
+      retrySeconds = 60,
       silenceSeconds = 15,
-      answerSeconds = RESPONSE_SECONDS,
+      responseSeconds = RESPONSE_SECONDS,
       isStdinTaken = false,
     } = options;
     const { signal = new AbortController().signal } = options;
@@ -86,13 +86,13 @@ export class Transport {
     this.#endpoint = endpoint;
     this.#warn = warn;
     this.#silenceMs = silenceSeconds * 1000;
-    this.#responseMs = answerSeconds * 1000;
+    this.#responseMs = responseSeconds * 1000;
     this.#stopped = signal;
-    this.#credentials = new CredentialCache(endpoint, { seconds: patienceSeconds, isStdinTaken, signal: closed });
-    this.#retrier = new Retrier(patienceSeconds, signal, closed, (error) =>
+    this.#credentials = new CredentialCache(endpoint, { seconds: retrySeconds, isStdinTaken, signal: closed });
+    this.#retrier = new Retrier(retrySeconds, signal, closed, (error) =>
       warn(`Retrying: ${messageOf(this.#explain(error))}`),
     );
-    this.#throttle = new Throttle(patienceSeconds);
+    this.#throttle = new Throttle(retrySeconds);
     signal.addEventListener('abort', () => this.#throttle.rejectWaiting(signal.reason), { signal: closed });
     this.#requestPool = new Pool({ endpoint, silenceMs: this.#silenceMs, closed });
     this.#streamPool = new Pool({ endpoint, silenceMs: this.#silenceMs, closed });
@@ -109,7 +109,7 @@ export class Transport {
     }
     return this.#withRetries(async (attempt) => {
       // This runs outside the queue, because it makes requests of its own and could otherwise deadlock.
-      const stored = attempt.isRetry ? await request.findLanded?.() : undefined;
+      const stored = attempt.isRetry ? await request.findEarlierWrite?.() : undefined;
       if (stored) return { body: stored as Body, date: Date.now() };
       return this.#throttle.run(request.path, attempt, () => sendOnce(attempt));
     });
