@@ -1,4 +1,5 @@
 import type { Identity } from './resource/identity.ts';
+import type { KubeObject } from './resource/object.ts';
 
 /** What a deploy does to an object of the input. */
 export type Action = 'create' | 'update' | 'adopt' | 'recreate' | 'none';
@@ -68,6 +69,8 @@ export interface Outcome {
   readonly problems: readonly string[];
   /** Present if `--rollback-on-failure` undid the run. */
   readonly rollback?: readonly UndoResult[];
+  /** The number of the revision that the run stored, if it stored one. */
+  readonly revision?: number;
 }
 
 /**
@@ -87,12 +90,16 @@ export interface PreviewedStep {
   readonly action: Action;
   readonly note: string | undefined;
   readonly diff: readonly FieldChange[];
+  /** True for a Job, or a Pod that runs to its end. */
+  readonly isTask?: boolean;
 }
 
 export interface PreviewedRemoval {
   readonly id: Identity;
   readonly fate: 'prune' | 'retain' | 'let-go' | 'waiting' | 'unknown';
   readonly reason: string;
+  /** True for a Job, or a Pod that runs to its end. */
+  readonly isTask?: boolean;
   /** What a Retirement's `prepare` patch would change before the deletion. */
   readonly diff: readonly FieldChange[];
 }
@@ -166,6 +173,8 @@ export type RunEvent =
   | { type: 'namespace'; labels: Readonly<Record<string, string>> }
   /** `ambiguousKinds` are the kind names that the run has in more than one API group. */
   | { type: 'planned'; actions: Readonly<Record<Action, number>>; prunes: number; ambiguousKinds: readonly string[] }
+  /** `rollback` has chosen the revision to go back to. */
+  | { type: 'restoring'; revision: Revision }
   | { type: 'phase'; phase: number; writes: number }
   | { type: 'written'; id: Identity; action: ObjectResult['action']; note: string | undefined }
   /** `detail` says what the object is waiting for. It is empty when the wait is over. */
@@ -180,7 +189,7 @@ export type RunEvent =
   | { type: 'warning'; message: string }
   | { type: 'finished'; outcome: Outcome; seconds: number };
 
-/** `release` is the name of the release that the event is about. It is empty for `render`, `restart` and `run`. */
+/** `release` is the name of the release that the event is about. It is empty for `list`, `render`, `restart` and `run`. */
 export type DavitEvent = RunEvent & { release: string };
 
 export type Emit = (event: RunEvent) => void;
@@ -197,3 +206,51 @@ export type Warn = (message: string) => void;
 
 /** Asks the user whether these deletions may go ahead. Each is a phrase such as `prune Deployment/web`. */
 export type Confirm = (deletions: readonly string[]) => boolean | Promise<boolean>;
+
+/** Is shown what a run would do, and says whether it may go ahead. */
+export type Approve = (preview: Preview) => boolean | Promise<boolean>;
+
+/** One entry of a release's history: a run that changed the release, and whose objects are stored. */
+export interface Revision {
+  readonly number: number;
+  readonly command: 'deploy' | 'rollback' | 'prune' | 'retire';
+  readonly by: string;
+  /** When the run began to write, in ISO 8601. */
+  readonly at: string;
+  /** For a rollback, this is the SHA of the revision that it restored. */
+  readonly sha?: string;
+  /** `interrupted` means that the run was killed, and `unknown` that its result was lost with the release's record. */
+  readonly result: Outcome['status'] | 'running' | 'interrupted' | 'unknown';
+  /** How many objects the run planned to create, update, adopt, recreate or prune. Zeros are left out. */
+  readonly changes: Readonly<Partial<Record<Exclude<Action, 'none'> | 'prune', number>>>;
+  /** The first few of those objects, as `Kind/name`, with workloads first. */
+  readonly changed: readonly string[];
+  /** For a rollback, the number of the revision that it restored. */
+  readonly restores?: number;
+  /** The run wrote only part of the release. The other objects are those of an earlier revision. */
+  readonly isPartial?: boolean;
+  /** `--rollback-on-failure` took the run's writes back. */
+  readonly isUndone?: boolean;
+  /** A later `rollback` went back from this revision. */
+  readonly isRolledBack?: boolean;
+}
+
+export interface ReleaseHistory {
+  readonly namespace: string;
+  readonly release: string;
+  /** Oldest first. If one revision was asked for, this has only that one. */
+  readonly revisions: readonly Revision[];
+  /** The objects of the revision that was asked for. A Secret's values are `(hidden)`. */
+  readonly objects?: readonly KubeObject[];
+  /** The members that the revision has no template for. A rollback to it leaves them as they are. */
+  readonly untouched?: readonly Identity[];
+}
+
+export interface ListedRelease extends Pick<ReleaseStatus, 'namespace' | 'release' | 'lastDeploy' | 'lock'> {
+  /** The number of its newest revision. */
+  readonly revision?: number;
+}
+
+export interface ReleaseList {
+  readonly releases: readonly ListedRelease[];
+}

@@ -2,6 +2,7 @@ export { ClusterError, DavitError, GuardError, InputError, TimeoutError, type Pr
 export type { Action, DavitEvent, ObjectResult, Outcome, RemovalResult, Verdict } from './events.ts';
 export type { Diagnosis, LastDeploy, MemberStatus, PodCause, ReleaseStatus, Stage, UndoResult } from './events.ts';
 export type { FieldChange, Preview, PreviewedRemoval, PreviewedStep } from './events.ts';
+export type { ListedRelease, ReleaseHistory, ReleaseList, Revision } from './events.ts';
 export type { Bindings } from './input/bindings/bindings.ts';
 export type { ResultDocument } from './report/document.ts';
 export type { Identity } from './resource/identity.ts';
@@ -10,14 +11,21 @@ export { deploy, globalDeploy, plan, planGlobalDeploy } from './commands/deploy.
 export type {
   DeployOptions,
   GlobalDeployOptions,
+  HistoryOptions,
   InitOptions,
+  ListOptions,
+  PlanOptions,
   PruneOptions,
   RenderOptions,
   RestartOptions,
   RetireOptions,
+  RollbackOptions,
   RunOptions,
   StatusOptions,
 } from './commands/options.ts';
+export { history } from './commands/history.ts';
+export { list } from './commands/list.ts';
+export { planRollback, rollback } from './commands/rollback.ts';
 export { init } from './commands/init.ts';
 export { planPrune, prune } from './commands/prune.ts';
 export { render, type Rendering } from './commands/render.ts';

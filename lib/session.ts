@@ -12,6 +12,10 @@ export interface Reporting {
   readonly warn: Warn;
   /** From now on, the values of the Secrets among these objects are redacted from all output. */
   readonly addSecrets: (objects: readonly KubeObject[]) => void;
+  /** The same for values that are in no Secret. */
+  readonly addSecretValues: (values: readonly string[]) => void;
+  /** Returns the parts of this tree's strings that would be redacted. */
+  readonly secretsIn: (tree: unknown) => string[];
   /** Only for text that is cut before it is emitted. Half of a secret would not be recognised afterwards. */
   readonly redact: (text: string) => string;
   readonly signal: AbortSignal;

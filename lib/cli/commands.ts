@@ -27,18 +27,22 @@ export function addCommands(program: Command): void {
     options: 'deploy',
     description: 'render, validate, apply in phases, verify and prune',
     ...RELEASE,
-    examples: ['shop production -f config/deploy --current-sha "$SHA"'],
+    examples: [
+      'shop production -f config/deploy --current-sha "$SHA"',
+      'shop production -f config/deploy --only Deployment/web',
+      'shop production -f config/deploy --plan approved.plan',
+    ],
     run: async (options) => ({ outcome: await (await import('../commands/deploy.ts')).deploy(options) }),
   });
 
   // It has all the flags of `deploy`, so that changing that one word turns a deploy into a plan.
   add(program, {
     name: 'plan',
-    options: 'deploy',
+    options: 'plan',
     description: 'show what deploy would do, as a diff; never writes',
     ...RELEASE,
     extend: (command) => command.option('--exit-code', 'exit with 2 if there are changes'),
-    examples: ['shop production -f config/deploy --exit-code'],
+    examples: ['shop production -f config/deploy --exit-code', 'shop production -f config/deploy --out approved.plan'],
     run: async (options) => ({ plan: await (await import('../commands/deploy.ts')).plan(options) }),
   });
 
@@ -79,6 +83,40 @@ export function addCommands(program: Command): void {
       const { needsAttention } = await import('../report/status.ts');
       return { release, hasChanges: release.members.some(needsAttention) };
     },
+  });
+
+  add(program, {
+    name: 'history',
+    options: 'history',
+    description: "show a release's revisions: who shipped what, when, and with what result",
+    namespace: RELEASE.namespace,
+    usage: 'NAMESPACE CONTEXT [options]',
+    examples: ['shop production', 'shop production --revision 7'],
+    run: async (options) => ({ history: await (await import('../commands/history.ts')).history(options) }),
+  });
+
+  add(program, {
+    name: 'rollback',
+    options: 'rollback',
+    description: 'deploy a stored revision; needs no files',
+    namespace: RELEASE.namespace,
+    usage: 'NAMESPACE CONTEXT [--to N] [options]',
+    extend: addDryRunFlags,
+    examples: ['shop production', 'shop production --to 7 --dry-run', 'shop production --only app=web'],
+    async run(options, { dryRun }) {
+      const { planRollback, rollback } = await import('../commands/rollback.ts');
+      return dryRun ? { plan: await planRollback(options) } : { outcome: await rollback(options) };
+    },
+  });
+
+  add(program, {
+    name: 'list',
+    options: 'list',
+    description: 'list the releases, with their last deploys and locks',
+    usage: 'CONTEXT [NAMESPACE] [options]',
+    extend: (command) => command.argument('[NAMESPACE]', 'the namespace to look in (default: all of them)'),
+    examples: ['production', 'production shop'],
+    run: async (options) => (await import('../commands/list.ts')).list(options),
   });
 
   add(program, {

@@ -52,7 +52,7 @@ export function optionsFrom<Name extends CommandName>(command: Command, name: Na
   return Object.fromEntries(options) as GivenOptions<Name>;
 }
 
-function optionFor(key: string, schema: v.GenericSchema, { help, value, short }: Flag): Option {
+function optionFor(key: string, schema: v.GenericSchema, { help, value, short, isRequired }: Flag): Option {
   const name = key.replace(SECONDS_SUFFIX, '').replaceAll(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
   const byDefault = v.getDefault(schema) as boolean | number | string | string[] | undefined;
   if (value === undefined) return new Option(byDefault === true ? `--no-${name}` : `--${name}`, help);
@@ -61,7 +61,7 @@ function optionFor(key: string, schema: v.GenericSchema, { help, value, short }:
   const shownDefault = [byDefault ?? []].flat().join(' ');
   const description = shownDefault === '' ? help : `${help} (default: ${shownDefault}${isDuration ? 's' : ''})`;
   const option = new Option(`${short ? `${short}, ` : ''}--${name} <${value}>`, description);
-  option.makeOptionMandatory(schema.type !== 'optional');
+  option.makeOptionMandatory(isRequired ?? schema.type !== 'optional');
   return isDuration ? option.argParser(parseSeconds) : option;
 }
 

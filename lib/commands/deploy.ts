@@ -1,7 +1,9 @@
+import { readSavedPlan } from '../approval/saved-plan.ts';
 import type { Outcome, Preview } from '../events.ts';
+import type { GateOptions } from '../pipeline/gates.ts';
 import { previewRelease } from '../pipeline/preview-release.ts';
 import { runRelease } from '../pipeline/run-release.ts';
-import type { DeployOptions, GlobalDeployOptions, ParsedOptions } from './options.ts';
+import type { DeployOptions, GlobalDeployOptions, ParsedOptions, PlanOptions } from './options.ts';
 import { parseOptions, policyFrom } from './resolve-options.ts';
 
 /**
@@ -10,13 +12,13 @@ import { parseOptions, policyFrom } from './resolve-options.ts';
  */
 export async function deploy(given: DeployOptions): Promise<Outcome> {
   const options = parseOptions('deploy', given);
-  return runRelease(options, policyFrom(options, { mode: 'deploy' }));
+  return runRelease(withSavedPlan(options), policyFrom(options, { mode: 'deploy' }));
 }
 
 /** Returns what `deploy` would do. It never writes, and needs only the right to read. */
-export async function plan(given: DeployOptions): Promise<Preview> {
-  const options = parseOptions('deploy', given);
-  return previewRelease(options, policyFrom(options, { mode: 'deploy', isPreview: true }));
+export async function plan(given: PlanOptions): Promise<Preview> {
+  const options = parseOptions('plan', given);
+  return previewRelease(withSavedPlan(options), policyFrom(options, { mode: 'deploy', isPreview: true }));
 }
 
 /** Deploys a release of cluster-scoped objects. */
@@ -34,4 +36,9 @@ export async function planGlobalDeploy(given: GlobalDeployOptions): Promise<Prev
 function parseGlobalOptions(given: GlobalDeployOptions): ParsedOptions<'globalDeploy'> & { namespace: string } {
   const options = parseOptions('globalDeploy', given);
   return { ...options, namespace: options.recordNamespace };
+}
+
+function withSavedPlan<Options extends ParsedOptions<'deploy'>>(options: Options): Options & GateOptions {
+  const path = options.plan;
+  return { ...options, savedPlan: path === undefined ? undefined : { ...readSavedPlan(path), path } };
 }

@@ -8,6 +8,8 @@ export interface Flag {
   /** What the usage calls the flag's value. A switch has none. With `...` at its end, the flag takes a list. */
   readonly value?: string;
   readonly short?: string;
+  /** The command line needs the flag, although the library can do without the option. */
+  readonly isRequired?: boolean;
   /** Turns the flag's text into the option's value, if the two differ. */
   readonly parse?: (text: string) => unknown;
 }
@@ -32,6 +34,21 @@ export const texts: Schema<readonly string[]> = v.array(v.string(STRINGS), STRIN
 
 const SECONDS = 'a number of seconds, 0 or more';
 export const seconds: Schema<number> = v.pipe(v.number(SECONDS), v.minValue(0, SECONDS));
+
+/** A whole number in this range, for the flag of this name. */
+export function integer(flag: string, minimum: number, maximum = Infinity): Schema<number> {
+  const range = maximum === Infinity ? `, ${minimum} or more` : ` from ${minimum} to ${maximum}`;
+  const isInRange = (value: number): boolean => Number.isSafeInteger(value) && value >= minimum && value <= maximum;
+  return checked(v.number('a number'), (value) =>
+    isInRange(value) ? undefined : `${flag} takes a whole number${range}.`,
+  );
+}
+
+export function optionalInteger(schema: Schema<number>, help: string): v.OptionalSchema<Schema<number>, undefined> {
+  return v.optional(
+    withFlag(schema, { value: 'n', help, parse: (digits) => (/^\d+$/.test(digits) ? Number(digits) : -1) }),
+  );
+}
 
 export function callback<Callback>(): Schema<Callback> {
   return v.custom<Callback>((value) => typeof value === 'function', 'a function');
@@ -61,7 +78,7 @@ export function optional<Value>(
   return v.optional(withFlag(schema, { value, help }));
 }
 
-export function list(
+export function listOf(
   schema: Schema<readonly string[]>,
   value: string,
   help: string,

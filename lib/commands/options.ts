@@ -1,10 +1,23 @@
 import * as v from 'valibot';
 import { InputError } from '../errors.ts';
-import type { Confirm, DavitEvent } from '../events.ts';
+import type { Approve, Confirm, DavitEvent } from '../events.ts';
 import type { Bindings } from '../input/bindings/bindings.ts';
+import { DEFAULT_HISTORY_LIMIT, MAX_HISTORY_LIMIT } from '../release/revision-index.ts';
 import { isFields, type Labels } from '../resource/object.ts';
 import { parseSelector, SELECTOR_FORM } from '../resource/selector.ts';
-import { callback, checked, list, optional, seconds, text, texts, toggle, withFlag } from './option-types.ts';
+import {
+  callback,
+  checked,
+  integer,
+  listOf,
+  optional,
+  optionalInteger,
+  seconds,
+  text,
+  texts,
+  toggle,
+  withFlag,
+} from './option-types.ts';
 
 // Each command's options are declared here once. The library's types, validation and defaults come from these
 // schemas, and so do the command line's flags: `allowDelete` is `--allow-delete`, `lockTimeoutSeconds` is
@@ -39,14 +52,27 @@ const bindings: v.GenericSchema<readonly Bindings[]> = v.array(
   v.custom<Bindings>((item) => typeof item === 'string' || isFields(item), BINDINGS),
   BINDINGS,
 );
-const filenames = withFlag(texts, {
-  short: '-f',
-  value: 'paths...',
-  help: 'files and folders of manifests; - reads stdin',
-});
+const FILENAMES_FLAG = { short: '-f', value: 'paths...', help: 'files and folders of manifests; - reads stdin' };
+
+function terms(flag: string): v.GenericSchema<readonly string[]> {
+  return objectNames(
+    /^([\w.-]+(\/[^/=,]+)?|[\w./-]+=[\w.-]*)$/,
+    `${flag} takes KIND, KIND/NAME or LABEL=VALUE, with spaces between them`,
+  );
+}
+
+const OBJECTS = 'a list of objects';
 
 const input = {
-  filenames,
+  /** Required, unless `objects` is given. */
+  filenames: v.optional(withFlag(texts, { ...FILENAMES_FLAG, isRequired: true }), []),
+  /** Kubernetes objects to use as input, besides those of the files. */
+  objects: v.optional<v.GenericSchema<readonly object[]>>(
+    v.array(
+      v.custom<object>((item) => typeof item === 'object' && item !== null && !Array.isArray(item), OBJECTS),
+      OBJECTS,
+    ),
+  ),
   bindings: optional(bindings, 'bindings...', 'template values: k=v,k2=v2, a JSON object, or @FILE'),
   currentSha: optional(text, 'sha', 'the value of current_sha in templates'),
   partialsDir: optional(text, 'folder', 'where to look for partials first'),
@@ -85,6 +111,8 @@ const writing = {
   ),
   /** Is called before the first write, if the run would delete anything. Unless it returns true, nothing is written. */
   confirm: v.optional(callback<Confirm>()),
+  /** Is called before the first write of any kind. Unless it returns true, nothing is written. */
+  approve: v.optional(callback<Approve>()),
 };
 
 const verifying = {
@@ -112,7 +140,7 @@ const releaseName = {
 const namespaced = {
   namespace,
   clusterWide: toggle('allow cluster-scoped objects and other namespaces'),
-  protectedNamespaces: list(texts, 'names', 'where writing and pruning are refused', [
+  protectedNamespaces: listOf(texts, 'names', 'where writing and pruning are refused', [
     'default',
     'kube-system',
     'kube-public',
@@ -126,12 +154,16 @@ const release = {
   selector: optional(selector, 'labels', 'k=v,k2=v2 that every object must have'),
   selectorAsFilter: toggle('leave out objects that lack those labels'),
   skipCrds: toggle('neither write nor prune CRDs'),
-  allowDelete: list(
+  allowDelete: listOf(
     objectNames(/^[\w.-]+(\/[^/]+)?$/, '--allow-delete takes KIND or KIND/NAME'),
     'objects',
     'consent to delete guarded objects: KIND or KIND/NAME',
   ),
-  recordLabels: list(recordLabels, 'labels', "k=v labels for the release's record, where a policy demands them"),
+  recordLabels: listOf(recordLabels, 'labels', "k=v labels for the release's record, where a policy demands them"),
+  historyLimit: optionalInteger(
+    integer('--history-limit', 0, MAX_HISTORY_LIMIT),
+    `how many revisions to keep; 0 stores none (default: ${DEFAULT_HISTORY_LIMIT} for a deploy, otherwise the last deploy's)`,
+  ),
   lockTimeoutSeconds: v.optional(
     withFlag(seconds, { value: 'duration', help: 'how long to queue behind another run' }),
     300,
@@ -147,10 +179,18 @@ const deploying = {
   ...release,
   ...pruning,
   ...rollout,
+  only: optional(
+    checked(terms('--only'), (list) =>
+      list.length === 0 ? 'The option only is an empty list. To include everything, leave it out.' : undefined,
+    ),
+    'terms...',
+    'write and prune only these: KIND, KIND/NAME or LABEL=VALUE',
+  ),
+  except: listOf(terms('--except'), 'terms', 'neither write nor prune these: KIND, KIND/NAME or LABEL=VALUE'),
   adopt: toggle('take over objects that another release or tool manages'),
   skipPlanValidation: toggle('no dry run first; wait for kinds that an operator installs'),
   rollbackOnFailure: toggle('put back what this run changed, if it fails'),
-  pruneFirst: list(
+  pruneFirst: listOf(
     objectNames(/^[\w.-]+\/[^/]+$/, '--prune-first takes KIND/NAME'),
     'objects',
     'KIND/NAME of leaving objects that are in the way of their successors',
@@ -158,13 +198,50 @@ const deploying = {
   prune: toggle('keep what has left the templates', true),
 };
 
+const deploy = {
+  ...input,
+  ...namespaced,
+  ...deploying,
+  createNamespace: toggle('create NAMESPACE if it is missing'),
+  plan: optional(text, 'file', 'write nothing unless the changes are those of this saved plan'),
+};
+
+/** Finds a release that was deployed earlier. */
+const existingRelease = {
+  namespace,
+  ...connection,
+  ...releaseName,
+  selector: optional(
+    checked(text, (labels) =>
+      labels === '' || parseSelector(labels) ? undefined : `--selector must be ${SELECTOR_FORM}.`,
+    ),
+    'labels',
+    'the k=v,k2=v2 that the release is deployed with',
+  ),
+};
+
+const { selectorAsFilter: _selectorAsFilter, skipCrds: _skipCrds, ...restoring } = deploying;
+
 export const SCHEMAS = {
-  deploy: v.object({
-    ...input,
+  deploy: v.object(deploy),
+  plan: v.object({ ...deploy, out: optional(text, 'file', 'save the plan, for deploy --plan') }),
+  rollback: v.object({
+    to: optionalInteger(
+      integer('--to', 1),
+      'the revision to deploy (default: the last success that differs from what is deployed)',
+    ),
     ...namespaced,
-    ...deploying,
-    createNamespace: toggle('create NAMESPACE if it is missing'),
+    ...restoring,
+    ...existingRelease,
   }),
+  history: v.object({
+    ...existingRelease,
+    revision: optionalInteger(
+      integer('--revision', 1),
+      "print this revision's objects, with the values of Secrets hidden",
+    ),
+  }),
+  list: v.object({ namespace: v.optional(namespace), ...connection }),
   globalDeploy: v.object({
     ...input,
     ...deploying,
@@ -177,7 +254,7 @@ export const SCHEMAS = {
   prune: v.object({
     ...input,
     /** Required, unless `all` is set. */
-    filenames: v.optional(filenames, []),
+    filenames: v.optional(withFlag(texts, FILENAMES_FLAG), []),
     ...namespaced,
     ...release,
     ...pruning,
@@ -197,18 +274,7 @@ export const SCHEMAS = {
       'try again at this interval until they are done',
     ),
   }),
-  status: v.object({
-    namespace,
-    ...connection,
-    ...releaseName,
-    selector: optional(
-      checked(text, (labels) =>
-        labels === '' || parseSelector(labels) ? undefined : `--selector must be ${SELECTOR_FORM}.`,
-      ),
-      'labels',
-      'the k=v,k2=v2 that it is deployed with',
-    ),
-  }),
+  status: v.object(existingRelease),
   render: v.object({
     ...input,
     ...reporting,
@@ -222,9 +288,9 @@ export const SCHEMAS = {
     ...connection,
     ...writing,
     ...rollout,
-    deployments: list(texts, 'names', 'Deployments to restart'),
-    statefulsets: list(texts, 'names', 'StatefulSets to restart'),
-    daemonsets: list(texts, 'names', 'DaemonSets to restart'),
+    deployments: listOf(texts, 'names', 'Deployments to restart'),
+    statefulsets: listOf(texts, 'names', 'StatefulSets to restart'),
+    daemonsets: listOf(texts, 'names', 'DaemonSets to restart'),
     selector: optional(selector, 'labels', 'k=v,k2=v2 that narrows the annotated workloads'),
   }),
   run: v.object({
@@ -266,6 +332,10 @@ export type GivenOptions<Name extends CommandName> = Readonly<v.InferInput<(type
 export type ParsedOptions<Name extends CommandName> = Readonly<v.InferOutput<(typeof SCHEMAS)[Name]>>;
 
 export type DeployOptions = GivenOptions<'deploy'>;
+export type PlanOptions = GivenOptions<'plan'>;
+export type RollbackOptions = GivenOptions<'rollback'>;
+export type HistoryOptions = GivenOptions<'history'>;
+export type ListOptions = GivenOptions<'list'>;
 export type GlobalDeployOptions = GivenOptions<'globalDeploy'>;
 export type PruneOptions = GivenOptions<'prune'>;
 export type RetireOptions = GivenOptions<'retire'>;

@@ -18,8 +18,8 @@ export async function planPrune(given: PruneOptions): Promise<Preview> {
   return previewRelease(options, policyFrom(options, { mode: modeOf(options), isPreview: true }));
 }
 
-function modeOf({ filenames, all }: ParsedOptions<'prune'>): Policy['mode'] {
-  const hasInput = filenames.length > 0;
+function modeOf({ filenames, objects, all }: ParsedOptions<'prune'>): Policy['mode'] {
+  const hasInput = filenames.length > 0 || objects !== undefined;
   if (all === hasInput) throw new InputError('Give either -f, for what is to stay, or --all.');
   return all ? 'teardown' : 'prune';
 }

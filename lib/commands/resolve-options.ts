@@ -1,10 +1,11 @@
 import * as v from 'valibot';
 import { InputError } from '../errors.ts';
 import type { Policy } from '../plan/types.ts';
-import type { Labels } from '../resource/object.ts';
+import type { Fields, Labels } from '../resource/object.ts';
 import { formatSelector, parseSelector, SELECTOR_FORM } from '../resource/selector.ts';
 import { sha256 } from '../util/json.ts';
 import { closestMatch } from '../util/text.ts';
+import { flagOf } from './option-types.ts';
 import { type CommandName, type GivenOptions, type ParsedOptions, SCHEMAS } from './options.ts';
 
 /** The options of any command that works on a release. A command that lacks one gets its default in `policyFrom`. */
@@ -26,6 +27,7 @@ export function parseOptions<Name extends CommandName>(name: Name, options: Give
   const messages = new Set([
     ...unknown.map((option) => `There is no option ${option}.${adviceFor(option, Object.keys(schema.entries))}`),
     ...issues.map(describeIssue),
+    ...(lacksInput(name, given) ? ['The option filenames is required, unless objects is given.'] : []),
   ]);
   if (messages.size > 0) throw new InputError([...messages].map((message) => ({ message })));
   return output as ParsedOptions<Name>;
@@ -78,6 +80,9 @@ export function policyFrom(
     settleSeconds: options.settleSeconds,
     lockTimeoutSeconds: options.lockTimeoutSeconds,
     currentSha: options.currentSha,
+    historyLimit: options.historyLimit,
+    only: options.only ?? [],
+    except: options.except ?? [],
   };
 }
 
@@ -97,6 +102,13 @@ export function releaseNameFor(selector: Labels, isGlobal: boolean): string {
   return `${isGlobal ? 'global-' : ''}${slug}-${sha256(text).slice(0, 10)}`.replace(/^-/, '');
 }
 
+function lacksInput(name: CommandName, given: Fields): boolean {
+  const { filenames }: v.ObjectEntries = SCHEMAS[name].entries;
+  return (
+    filenames !== undefined && flagOf(filenames)?.isRequired === true && !('filenames' in given || 'objects' in given)
+  );
+}
+
 function describeIssue({ type, message, path }: v.BaseIssue<unknown>): string {
   const option = String(path?.[0].key);
   if (type === 'check') return message;
@@ -104,7 +116,7 @@ function describeIssue({ type, message, path }: v.BaseIssue<unknown>): string {
 }
 
 function adviceFor(option: string, known: readonly string[]): string {
-  if (option === 'dryRun') return ' Call plan, planPrune or planGlobalDeploy.';
+  if (option === 'dryRun') return ' Call plan, planPrune, planRollback or planGlobalDeploy.';
   const owners = Object.entries(SCHEMAS).flatMap(([name, { entries }]) =>
     Object.hasOwn(entries, option) ? [name] : [],
   );

@@ -6,7 +6,8 @@ import { timeoutOf } from '../kinds/index.ts';
 import type { Client } from '../kube/client.ts';
 import { RESTARTED_AT } from '../ownership/hand-edits.ts';
 import { withSession } from '../pipeline/connect.ts';
-import { announcingEnd, confirmDeletions } from '../pipeline/reporting.ts';
+import { askApproval, confirmDeletions } from '../pipeline/gates.ts';
+import { announcingEnd } from '../pipeline/reporting.ts';
 import { type Settings, settingsOf } from '../resource/annotations.ts';
 import { type Discovery, type Listing, preferredApis } from '../resource/discovery.ts';
 import { nameOf } from '../resource/identity.ts';
@@ -18,7 +19,7 @@ import { outdatedPods } from '../rollout/outdated-pods.ts';
 import { closestMatch } from '../util/text.ts';
 import type { RestartOptions } from './options.ts';
 import { labelsOf, parseOptions } from './resolve-options.ts';
-import { discoverFor, verifyOptionsOf } from './standalone.ts';
+import { discoverFor, previewOfWrites, verifyOptionsOf } from './standalone.ts';
 
 /** Replaces the pods of Deployments, StatefulSets and DaemonSets, and waits for the new ones. */
 export async function restart(given: RestartOptions): Promise<Outcome> {
@@ -37,6 +38,11 @@ export async function restart(given: RestartOptions): Promise<Outcome> {
       const workloads = listings.flatMap(({ api, items }) => items.map((object) => liveObject(api, object)));
       const restarts = planRestarts(workloads, named, options.globalTimeoutSeconds);
       const withPodsDeleted = restarts.filter(({ deletesPods }) => deletesPods);
+      await askApproval(
+        options.approve,
+        previewOfWrites(namespace, restarts, 'update', 'to restart its pods'),
+        session.signal,
+      );
       const deletions = withPodsDeleted.map(({ id }) => `delete all pods of ${nameOf(id)} at once`);
       await confirmDeletions(options.confirm, deletions, session.signal);
       const sources = { discovery, shared: labels, listings, expected: restarts.map(({ object }) => object) };

@@ -4,6 +4,7 @@ import type { Emit, Outcome } from '../events.ts';
 import { runStandaloneWrites, type StandaloneWrite } from '../execute/standalone-writes.ts';
 import { timeoutOf } from '../kinds/index.ts';
 import { withSession } from '../pipeline/connect.ts';
+import { askApproval } from '../pipeline/gates.ts';
 import { announcingEnd } from '../pipeline/reporting.ts';
 import { settingsOf } from '../resource/annotations.ts';
 import { coreApi } from '../resource/identity.ts';
@@ -11,7 +12,7 @@ import { type KubeObject, type Metadata, type StoredObject, valueAt, withValueAt
 import { referenceTo } from '../resource/resource.ts';
 import type { RunOptions } from './options.ts';
 import { parseOptions } from './resolve-options.ts';
-import { discoverFor, verifyOptionsOf } from './standalone.ts';
+import { discoverFor, previewOfWrites, verifyOptionsOf } from './standalone.ts';
 
 const RESTART_POLICY = ['spec', 'restartPolicy'];
 
@@ -31,6 +32,11 @@ export async function run(given: RunOptions): Promise<Outcome> {
       const pod = taskPodFrom(template, options);
       const body = verifyOptions.verifyResult ? runningOnce(pod, emit) : pod;
       const target = referenceTo(coreApi('Pod'), namespace, pod.metadata.name);
+      await askApproval(
+        options.approve,
+        previewOfWrites(namespace, [target], 'create', `from PodTemplate/${name}`),
+        session.signal,
+      );
       const settings = settingsOf(body.metadata.annotations);
       const timeoutSeconds = timeoutOf(body, settings, globalTimeoutSeconds);
       const write: StandaloneWrite = {

@@ -1,6 +1,9 @@
 import { ClusterError } from '../errors.ts';
+import type { Action, Preview } from '../events.ts';
+import { PHASE } from '../kinds/kind.ts';
 import { readNamespace } from '../observe/release-state.ts';
 import type { Discovery } from '../resource/discovery.ts';
+import type { Reference } from '../resource/resource.ts';
 import type { PodCheckOptions } from '../rollout/observer.ts';
 import type { Session } from '../session.ts';
 
@@ -17,4 +20,15 @@ export function verifyOptionsOf({
   settleSeconds,
 }: PodCheckOptions & { verifyResult: boolean }): PodCheckOptions & { verifyResult: boolean } {
   return { verifyResult, failureGraceSeconds, settleSeconds };
+}
+
+/** Describes the writes of `restart` or `run` for the caller's `approve`. */
+export function previewOfWrites(
+  namespace: string,
+  targets: readonly Reference[],
+  action: Action,
+  note: string,
+): Preview {
+  const steps = targets.map(({ id }) => ({ id, source: '', phase: PHASE.workloads, action, note, diff: [] }));
+  return { namespace, steps, removals: [], unchecked: [], hasChanges: true };
 }

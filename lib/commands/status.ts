@@ -1,4 +1,3 @@
-import { ClusterError } from '../errors.ts';
 import type { MemberStatus, ReleaseStatus } from '../events.ts';
 import { crdNameOf } from '../kinds/custom-resource-definition.ts';
 import { isCustom } from '../kinds/index.ts';
@@ -6,36 +5,28 @@ import { ignoring } from '../kube/api-error.ts';
 import { queriesForRecord } from '../observe/list-queries.ts';
 import { runLookups } from '../observe/lookups.ts';
 import { listMembers } from '../observe/members.ts';
-import { readReleaseState, type ReleaseState } from '../observe/release-state.ts';
 import { describeHandAdditions, driftOf } from '../ownership/drift.ts';
-import { withSession } from '../pipeline/connect.ts';
 import { type Lookup, lookupKey, type Snapshot } from '../plan/cluster-state.ts';
-import { isLocked, type Members, type ReleaseRecord, releasesIn } from '../release/record.ts';
+import { lockStatusOf, type Members, type ReleaseRecord } from '../release/record.ts';
 import { settingsOf, settingsOfInstances } from '../resource/annotations.ts';
 import type { Discovery } from '../resource/discovery.ts';
 import { identityKey, kindKey, parseIdentityKey, scopeKey } from '../resource/identity.ts';
-import { type ReleaseId, releaseKey, releaseLabels, releaseOf } from '../resource/ownership-marks.ts';
+import { type ReleaseId, releaseLabels, releaseOf } from '../resource/ownership-marks.ts';
 import type { LiveObject } from '../resource/resource.ts';
 import { currentHealth } from '../rollout/current-health.ts';
 import { InformerFactory } from '../rollout/informer-factory.ts';
 import { podLabelsOf } from '../rollout/pod-labels.ts';
 import type { Session } from '../session.ts';
 import { mapConcurrently } from '../util/concurrency.ts';
+import { noSuchRelease, withExistingRelease } from './find-release.ts';
 import type { StatusOptions } from './options.ts';
-import { labelsOf, parseOptions, releaseNameFor } from './resolve-options.ts';
+import { parseOptions } from './resolve-options.ts';
 
 /** Returns a release's members with their health and drift, its last deploy and its lock. It only reads. */
 export async function status(given: StatusOptions): Promise<ReleaseStatus> {
-  const options = parseOptions('status', given);
-  const { namespace, selector } = options;
-  const labels = labelsOf(selector);
-  // With a selector, it may be the release of a global-deploy.
-  const [name = '', ...others] = options.release
-    ? [options.release]
-    : [false, true].map((isGlobal) => releaseNameFor(labels, isGlobal));
-  return withSession(options, name, async (session) => {
+  return withExistingRelease(parseOptions('status', given), async (session, { discovery, record, release }) => {
     const { client } = session;
-    const { discovery, record, release } = await findRelease(session, { namespace, name }, others);
+    if (!record.stored) throw await noSuchRelease(client, release);
     const snapshot = await listMembers(client, discovery, release, queriesForRecord(record.scopes, discovery));
     // A controller's message about an unhealthy object may quote a password.
     session.addSecrets(snapshot.members.map(({ object }) => object));
@@ -46,28 +37,14 @@ export async function status(given: StatusOptions): Promise<ReleaseStatus> {
       ...(record.members ? [] : ['Drift is known again once a deploy that changes something has ended.']),
     ];
     return {
-      namespace,
+      namespace: release.namespace,
       release: release.name,
       lastDeploy: record.lastDeploy,
-      lock: record.lock && { holder: record.lock.holder, isStale: !isLocked(record) },
+      lock: lockStatusOf(record),
       members: members.sort((a, b) => (identityKey(a.id) < identityKey(b.id) ? -1 : 1)),
       unchecked,
     };
   });
-}
-
-async function findRelease(
-  session: Session,
-  release: ReleaseId,
-  otherNames: readonly string[],
-): Promise<ReleaseState & { release: ReleaseId }> {
-  const state = await readReleaseState(session.client, release);
-  if (state.record.stored) return { ...state, release };
-  const existing = await releasesIn(session.client, release.namespace);
-  const name = otherNames.find((other) => existing.includes(other));
-  if (name) return findRelease(session, { ...release, name }, []);
-  const advice = existing.length > 0 ? `Pass --release with one of: ${existing.join(', ')}.` : 'Check the namespace.';
-  throw new ClusterError(`There is no release ${releaseKey(release)}. ${advice}`);
 }
 
 async function presentMembers(

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { FieldChange } from '../events.ts';
 import { identifies, isLeaf } from '../ownership/managed-fields.ts';
+import { HIDDEN } from '../redaction/redactor.ts';
 import { type FieldSet, isFields, isSecret, type KubeObject, valueAt } from '../resource/object.ts';
 import { OWN_ANNOTATIONS, RELEASE_LABEL } from '../resource/ownership-marks.ts';
 
@@ -16,7 +17,6 @@ interface Sides {
 }
 
 const OMITTED_KEYS = [RELEASE_LABEL, ...OWN_ANNOTATIONS, 'kubectl.kubernetes.io/last-applied-configuration'];
-const HIDDEN = '(hidden)';
 
 /** Returns the fields that a write changes, with values as the template spells them. A Secret's values are hidden. */
 export function diff(object: Pick<KubeObject, 'apiVersion' | 'kind'>, sides: Sides): FieldChange[] {

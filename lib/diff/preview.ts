@@ -23,21 +23,27 @@ import { applyStep } from '../write/apply.ts';
 import { dryRun } from '../write/dry-run.ts';
 import { diff } from './fields.ts';
 
-/** Returns a preview of a validated plan, with the fields that each write would change. It only reads and dry-runs. */
+/**
+ * Returns a preview of a validated plan, with the fields that each write would change. It only reads and dry-runs.
+ * With 'no-dry-runs', the diffs can include values that the server only spells differently, but they don't depend on the
+ * user's rights.
+ */
 export async function preview(
   client: Client,
   plan: Plan,
-  dryRunResults: Readonly<Record<string, StoredObject>>,
+  dryRunResults: Readonly<Record<string, StoredObject>> | 'no-dry-runs',
 ): Promise<Omit<Preview, 'unchecked'>> {
   const discovery = await client.cachedDiscovery();
   const { members } = await listMembers(client, discovery, plan.policy.release, queriesForDiffs(plan.steps));
   const listed = new Map(members.map(({ id, object }) => [identityKey(id), object]));
   const steps = await mapConcurrently(plan.steps, async (step): Promise<PreviewedStep> => {
     const { id, source, phase, note } = step;
-    const changes = await diffOf(client, step, listed.get(identityKey(id)), dryRunResults[identityKey(id)]);
+    const serverResult = async (live: StoredObject): Promise<KubeObject | undefined> =>
+      dryRunResults === 'no-dry-runs' ? undefined : resultOf(client, step, live, dryRunResults[identityKey(id)]);
+    const changes = await diffOf(client, step, listed.get(identityKey(id)), serverResult);
     // If the user may not dry-run the write, only the diff can show that suspected drift is not a change.
     const action = step.mayBeUnchanged && changes.length === 0 ? 'none' : step.action;
-    return { id, source, phase, action, note, diff: changes };
+    return { id, source, phase, action, note, diff: changes, ...(step.isTask && { isTask: true }) };
   });
   const patched = new Set(targetsNeedingPatch(plan.removals));
   const removals = plan.removals
@@ -49,6 +55,7 @@ export async function preview(
         fate,
         reason,
         diff: patched.has(removal) ? preparationOf(removal) : [],
+        ...(removal.isTask && { isTask: true }),
       };
     });
 
@@ -63,12 +70,12 @@ async function diffOf(
   client: Client,
   step: Step,
   listed: StoredObject | undefined,
-  dryRunResult: StoredObject | undefined,
+  serverResult: (live: StoredObject) => Promise<KubeObject | undefined>,
 ): Promise<FieldChange[]> {
   const live = step.action === 'none' || step.action === 'create' ? undefined : (listed ?? (await client.get(step)));
   if (live === undefined) return [];
   if (step.write === 'metadata') return diffOfPatch(live, { metadata: ownMetadataPatch(step.body, live) });
-  const result = await resultOf(client, step, live, dryRunResult).catch((error: unknown) => {
+  const result = await serverResult(live).catch((error: unknown) => {
     if (!(error instanceof ApiError)) throw error;
   });
   const expected = (): KubeObject => (step.write === 'apply' ? exactObject(step, live) : step.body);

@@ -5,6 +5,7 @@ import type { Observer } from '../rollout/observer.ts';
 import type { TaskWaitContext } from '../rollout/waits.ts';
 import type { Session } from '../session.ts';
 import type { CascadeCheck } from '../validate/cascade-check.ts';
+import type { RetryPolicy } from '../write/retry-admission.ts';
 
 /** Everything that is needed to execute a plan. Its signal also aborts when the lock is lost. */
 export interface ExecutionContext extends Session, Observer, TaskWaitContext {
@@ -14,6 +15,7 @@ export interface ExecutionContext extends Session, Observer, TaskWaitContext {
   /** Throws if the run has been stopped or has lost its lock. */
   readonly checkMayWrite: () => void;
   readonly checkCascade: CascadeCheck;
+  readonly freeSecretQuota: RetryPolicy['freeSecretQuota'];
   readonly stopRenewingLock: () => Promise<void>;
   /** Set once the unchanged workloads have been checked, before the first write. */
   readonly wasFailingBefore?: WasFailingBefore;

@@ -28,6 +28,7 @@ export interface Execution {
   readonly deferred: readonly string[];
   /** Undefined if the plan writes nothing. */
   readonly lock: Lock | undefined;
+  readonly freeSecretQuota?: ExecutionContext['freeSecretQuota'];
   readonly prefetchedList?: InformerSources['prefetchedList'];
 }
 
@@ -120,6 +121,7 @@ function contextFor(session: Session, execution: Execution, discovery: Discovery
     removeBlocker: blockerRemover({ ...session, signal }),
     awaitsUnverifiedTasks: plan.policy.mode !== 'deploy',
     isDeferred: ({ id }) => deferred.has(identityKey(id)),
+    freeSecretQuota: execution.freeSecretQuota,
     checkMayWrite,
     checkCascade,
     stopRenewingLock,

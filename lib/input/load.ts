@@ -1,24 +1,31 @@
-import { InputError, mapReportingAll } from '../errors.ts';
+import { randomBytes } from 'node:crypto';
+import { configure } from 'safe-stable-stringify';
+import { InputError, inputErrorAt, mapReportingAll, messageOf } from '../errors.ts';
 import type { Warn } from '../events.ts';
 import type { KubeObject } from '../resource/object.ts';
 import type { Manifest } from '../resource/resource.ts';
-import type { BindingUse } from './bindings/unused-bindings.ts';
-import type { Bindings } from './bindings/bindings.ts';
-import { readEjson } from './secrets/ejson.ts';
-import { findInputFiles, type InputFile } from './files.ts';
-import { isSkippedHelmHook } from './helm-hooks.ts';
-import { checkAlteredKeys } from './yaml/altered-keys.ts';
-import { Budget, LimitError } from './limits.ts';
-import { objectsOf, normalize } from './normalize.ts';
-import { refuseEncrypted } from './secrets/sops.ts';
-import type { Renderer } from './handlebars/render.ts';
-import { checkSize, decode, readBytes, refuseBlank } from './text.ts';
 import { mapYielding } from '../util/concurrency.ts';
+import { asYamlSafeJson } from '../util/json.ts';
+import type { Bindings } from './bindings/bindings.ts';
+import type { BindingUse } from './bindings/unused-bindings.ts';
+import { findInputFiles, type InputFile } from './files.ts';
+import type { Renderer } from './handlebars/render.ts';
+import { isSkippedHelmHook } from './helm-hooks.ts';
+import { Budget, LimitError } from './limits.ts';
+import { GENERATED_SUFFIX_LENGTH, normalize, objectsOf } from './normalize.ts';
+import { readEjson } from './secrets/ejson.ts';
+import { refuseEncrypted } from './secrets/sops.ts';
+import { checkSize, decode, readBytes, refuseBlank } from './text.ts';
+import { checkAlteredKeys } from './yaml/altered-keys.ts';
 import { fileSource, parseInParts, type YamlSource } from './yaml/parse.ts';
 
 export interface InputOptions {
   /** Paths of files and folders. `-` means stdin. */
   readonly filenames: readonly string[];
+  /** Objects to deploy besides those of the files. They are not rendered. */
+  readonly objects?: readonly object[];
+  /** What to use in place of new random values. */
+  readonly random?: Partial<RandomInputs>;
   /** Merged from left to right. */
   readonly bindings?: readonly Bindings[];
   readonly currentSha?: string;
@@ -26,6 +33,13 @@ export interface InputOptions {
   readonly partialsDir?: string;
   /** The stream that `-` reads. Defaults to `process.stdin`. */
   readonly stdin?: AsyncIterable<Uint8Array | string>;
+}
+
+/** The parts of a render that differ from run to run. */
+export interface RandomInputs {
+  readonly deploymentId: string;
+  /** The names of the objects that have only a `generateName`, in the order of the input. */
+  readonly generatedNames: readonly string[];
 }
 
 export interface LoadedManifest extends Manifest {
@@ -40,10 +54,29 @@ export async function loadInput(options: InputOptions, warn: Warn): Promise<Load
   try {
     const manifests = await loadManifests(new Budget(), options, warn);
     if (manifests.length === 0) throw new InputError('The input holds no objects.');
-    return manifests;
+    return withGeneratedNames(manifests, options.random?.generatedNames ?? []);
   } catch (error) {
     throw error instanceof LimitError ? new InputError(error.problems) : error;
   }
+}
+
+/** Returns the value of `deployment_id` for a new run. */
+export function newDeploymentId(sha: string | undefined): string {
+  const random = randomBytes(8).toString('hex');
+  return process.env.TASK_ID || (sha === undefined ? random : `${sha.slice(0, 8)}-${random.slice(0, 8)}`);
+}
+
+/** Reuses earlier names, as long as each belongs to the `generateName` at its position. */
+function withGeneratedNames(manifests: LoadedManifest[], names: readonly string[]): LoadedManifest[] {
+  const remaining = [...names];
+  return manifests.map((manifest) => {
+    const { generatedName } = manifest;
+    const earlier = generatedName === undefined ? undefined : remaining.shift();
+    const prefixOf = (name = ''): string => name.slice(0, -GENERATED_SUFFIX_LENGTH);
+    return earlier && prefixOf(earlier) === prefixOf(generatedName)
+      ? { ...manifest, generatedName: earlier }
+      : manifest;
+  });
 }
 
 async function loadManifests(budget: Budget, options: InputOptions, warn: Warn): Promise<LoadedManifest[]> {
@@ -63,7 +96,10 @@ async function loadManifests(budget: Budget, options: InputOptions, warn: Warn):
     const yaml = format === 'template' && render ? render(path, text) : fileSource(path, text);
     return manifestsIn(file, yaml, warn, budget);
   });
-  const manifests = perFile.flat();
+  const perObject = await mapYielding((options.objects ?? []).entries(), ([index, object]) =>
+    manifestsOfObject(object, `objects[${index}]`, warn, budget),
+  );
+  const manifests = [...perFile.flat(), ...perObject.flat()];
   bindingUse?.warnOfUnread(manifests, warn);
   return manifests;
 }
@@ -71,7 +107,7 @@ async function loadManifests(budget: Budget, options: InputOptions, warn: Warn):
 /** Sets up bindings and Handlebars. They are imported on demand, so that plain manifests load faster. */
 async function setUpTemplating(
   files: readonly InputFile[],
-  { bindings = [], currentSha, partialsDir }: InputOptions,
+  { bindings = [], currentSha, partialsDir, random }: InputOptions,
   warn: Warn,
   budget: Budget,
 ): Promise<{ render?: Renderer; bindingUse?: BindingUse }> {
@@ -79,7 +115,7 @@ async function setUpTemplating(
   if (!hasTemplates && bindings.length === 0) return {};
   const { readBindings, templateValues } = await import('./bindings/bindings.ts');
   const layers = readBindings(bindings, warn);
-  const values = templateValues(layers, currentSha);
+  const values = templateValues(layers, currentSha, random?.deploymentId ?? newDeploymentId(currentSha));
   const { BindingUse } = await import('./bindings/unused-bindings.ts');
   const bindingUse = new BindingUse(layers, values);
   if (!hasTemplates) return { bindingUse };
@@ -112,6 +148,27 @@ async function manifestsIn(
     warn(`${path} holds no objects.`);
   }
   return parts.flat();
+}
+
+/** An object goes the way of a JSON file, so that it gets the same checks and limits, and is never changed. */
+async function manifestsOfObject(object: object, path: string, warn: Warn, budget: Budget): Promise<LoadedManifest[]> {
+  let json: string;
+  try {
+    json = asYamlSafeJson(configure({ deterministic: false, circularValue: Error })(object, refuseLossyValue) ?? '');
+  } catch (error) {
+    throw inputErrorAt(path, `it can't be written as JSON: ${messageOf(error)}`);
+  }
+  budget.spend('bytes', Buffer.byteLength(json), path);
+  const source = { ...fileSource(path, json), locate: (): string => path };
+  return manifestsIn({ path, format: 'plain' }, source, warn, budget);
+}
+
+/** JSON would turn these into `{}` or null, and the deploy would remove the data that they stand for. */
+function refuseLossyValue(key: string, value: unknown): unknown {
+  const isLossy =
+    value instanceof Map || value instanceof Set || (typeof value === 'number' && !Number.isFinite(value));
+  if (isLossy) throw new TypeError(`${key} is a Map, a Set or a number that is not finite.`);
+  return value;
 }
 
 async function readAll(stream: AsyncIterable<Uint8Array | string>, budget: Budget): Promise<Buffer> {

@@ -16,6 +16,9 @@ import { Budget } from './limits.ts';
 import { retirementIn } from './retirement.ts';
 import type { YamlDocument } from './yaml/parse.ts';
 
+/** How many hexadecimal digits follow the `generateName` in a generated name. */
+export const GENERATED_SUFFIX_LENGTH = 8;
+
 type ParsedObject = Pick<Manifest, 'body' | 'source'>;
 
 // Metadata that `kubectl get -o yaml` leaves in a file. If it were applied, the server would reject it or make davit
@@ -92,7 +95,9 @@ export function normalize(object: ParsedObject): Manifest {
  * a create whose response was lost can be retried safely.
  */
 function generatedNameFor({ metadata: { name, generateName = '' } }: KubeObject): string | undefined {
-  return name == null ? generateName.slice(0, 55) + randomBytes(4).toString('hex') : undefined;
+  return name == null
+    ? generateName.slice(0, 55) + randomBytes(GENERATED_SUFFIX_LENGTH / 2).toString('hex')
+    : undefined;
 }
 
 function normalizeMetadata(body: KubeObject): KubeObject {

@@ -5,7 +5,7 @@ import { type ApiResource, apiVersionOf } from '../resource/identity.ts';
 import { type KubeObject, type StoredObject, valueAt } from '../resource/object.ts';
 import { FIELD_MANAGER } from '../resource/ownership-marks.ts';
 import type { LiveObject, Reference } from '../resource/resource.ts';
-import { toJson, withUnicodeEscapes } from '../util/json.ts';
+import { asYamlSafeJson, toJson } from '../util/json.ts';
 import { hasStatus, ignoring } from './api-error.ts';
 import { discover } from './discovery.ts';
 import type { Request, Transport } from './http/transport.ts';
@@ -137,7 +137,7 @@ export class Client {
     return this.#send({
       method: 'PATCH',
       path,
-      body: asYamlSafeJson(body),
+      body: asYamlSafeJson(toJson(body)),
       contentType: 'application/apply-patch+yaml',
       accept: options.metadataOnly ? acceptMetadata('PartialObjectMetadata') : undefined,
       findEarlierWrite: options.findEarlierWrite,
@@ -236,12 +236,4 @@ function writePath(
   more: Parameters = {},
 ): string {
   return withQuery(path, { fieldManager, fieldValidation: 'Strict', dryRun: dryRun ? 'All' : undefined, ...more });
-}
-
-/**
- * Serializes an apply's body. The server parses it as YAML, which rejects some characters that JSON allows and turns
- * others into spaces, so those are escaped.
- */
-function asYamlSafeJson(body: KubeObject): string {
-  return withUnicodeEscapes(toJson(body), /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g);
 }

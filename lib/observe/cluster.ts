@@ -1,6 +1,7 @@
 import { isAutoscaler } from '../kinds/horizontal-pod-autoscaler.ts';
 import { type ClusterState, lookupKey } from '../plan/cluster-state.ts';
 import { crdLookups, crdWarnings } from '../plan/desired/crd-settings.ts';
+import { isLeftOut } from '../plan/desired/filter.ts';
 import { candidatesFor } from '../plan/prune/candidates.ts';
 import { lookupsFor } from '../plan/prune/evaluate.ts';
 import { kraneLeftoverWarnings, takesOverFromKrane } from '../plan/prune/krane-leftovers.ts';
@@ -43,6 +44,7 @@ export async function observeRelease(
     lookupResults,
     hasRecord: record.stored !== undefined,
     recordedScopes: record.scopes,
+    revisionCount: record.history?.revisions.length ?? 0,
     finishedJobs: record.finishedJobs ?? {},
     warnings: crdWarnings(crds, lookupResults),
   };
@@ -101,7 +103,8 @@ async function withGuardLookups(
   desired: DesiredState,
   cluster: ClusterState,
 ): Promise<ClusterState> {
-  const needed = policy.prune ? candidatesFor(desired, cluster, policy).flatMap(lookupsFor) : [];
+  const candidates = policy.prune ? candidatesFor(desired, cluster, policy) : [];
+  const needed = candidates.filter((candidate) => !isLeftOut(candidate, policy)).flatMap(lookupsFor);
   const missing = needed.filter((lookup) => !cluster.lookupResults.has(lookupKey(lookup)));
   const results = await runLookups(client, cluster.discovery, missing);
   return { ...cluster, lookupResults: new Map([...results, ...cluster.lookupResults]) };

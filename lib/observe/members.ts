@@ -4,7 +4,7 @@ import type { Snapshot } from '../plan/cluster-state.ts';
 import type { Discovery } from '../resource/discovery.ts';
 import type { StoredObject } from '../resource/object.ts';
 import { isMember, type ReleaseId, releaseLabels } from '../resource/ownership-marks.ts';
-import { type LiveObject, liveObject, referenceTo } from '../resource/resource.ts';
+import { HISTORY_LABEL, liveObject, type LiveObject, referenceTo } from '../resource/resource.ts';
 import { formatSelector } from '../resource/selector.ts';
 import { MAX_SINGLE_READS, type MemberQueries, type ScopeQuery } from './list-queries.ts';
 
@@ -94,9 +94,11 @@ async function findByName(client: Client, scope: ScopeQuery): Promise<LiveObject
   const read = (name: string): Promise<StoredObject | undefined> =>
     client.get(referenceTo(api, namespace, name), { metadataOnly });
   const wanted = new Set(names);
+  // Revisions can be many megabytes, and no object of the input can have the name of one.
+  const withoutRevisions = api.kind === 'Secret' ? `!${HISTORY_LABEL}` : undefined;
   const objects =
     names.length <= MAX_SINGLE_READS
       ? await Promise.all(names.map(read))
-      : (await client.list({ api, namespace, metadataOnly })).items;
+      : (await client.list({ api, namespace, metadataOnly, labelSelector: withoutRevisions })).items;
   return objects.flatMap((object) => (object && wanted.has(object.metadata.name) ? [liveObject(api, object)] : []));
 }

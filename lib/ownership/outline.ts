@@ -1,5 +1,11 @@
-import { FIELDS_ANNOTATION, withAnnotation, withoutOwnershipMarks } from '../resource/ownership-marks.ts';
-import { isFields, valueAt, type Fields, type KubeObject } from '../resource/object.ts';
+import { groupVersionKindOf, identityKey } from '../resource/identity.ts';
+import { type Fields, isFields, type KubeObject, valueAt } from '../resource/object.ts';
+import {
+  FIELDS_ANNOTATION,
+  MEMBER_ANNOTATION,
+  withAnnotation,
+  withoutOwnershipMarks,
+} from '../resource/ownership-marks.ts';
 
 // An outline is a template with every value replaced by 0, except values that identify list items. It is stored in an
 // annotation, because managedFields forget that davit set a field as soon as someone else writes it, and because
@@ -44,9 +50,14 @@ export function withOutline(body: KubeObject): KubeObject {
 }
 
 /** Returns the outline of the template last written to this object, or undefined if it is missing or malformed. */
-export function outlineOf({ metadata }: KubeObject): Fields | undefined {
+export function outlineOf(object: KubeObject): Fields | undefined {
+  const { name = '', namespace = '', annotations = {} } = object.metadata;
+  // A copy of another member has that member's outline, although davit has never written these fields here.
+  const member = annotations[MEMBER_ANNOTATION];
+  if (member && !member.endsWith(`:${identityKey({ ...groupVersionKindOf(object), namespace, name })}`))
+    return undefined;
   try {
-    const outline: unknown = JSON.parse(metadata.annotations?.[FIELDS_ANNOTATION] ?? '');
+    const outline: unknown = JSON.parse(annotations[FIELDS_ANNOTATION] ?? '');
     return isFields(outline) ? outline : undefined;
   } catch {
     return undefined;

@@ -3,10 +3,11 @@ import type { Outcome, RemovalResult } from '../events.ts';
 import { execute, type ExecutionResult } from '../execute/execute.ts';
 import { withRemovals } from '../execute/outcome.ts';
 import { removeOwnAccess } from '../execute/prune/own-access.ts';
+import { HistoryRecorder } from '../history/recorder.ts';
 import type { Plan } from '../plan/types.ts';
 import type { FinalRecord, Lock } from '../release/lock.ts';
 import { ambiguousKinds } from '../resource/identity.ts';
-import { recordAfter } from './next-record.ts';
+import { expectedOutcomeOf, recordAfter } from './next-record.ts';
 import type { ReleasePlan } from './plan-release.ts';
 import type { Release } from './release.ts';
 import { needsLock, takeLock } from './take-lock.ts';
@@ -28,15 +29,19 @@ export async function applyPlan(release: Release, plan: ReleasePlan): Promise<Ou
     return removeOwnAccessLast(release, undefined, executed);
   }
 
-  const lock = await takeLock(release, plan);
+  const history = new HistoryRecorder(release, plan);
+  const lock = await takeLock(release, plan, history.index);
   if (lock === undefined) return undefined;
   let executed: ExecutionResult | undefined;
   let isRecorded: boolean;
   try {
     announce(release, plan);
-    executed = await execute(release, { plan, deferred, lock });
+    history.start();
+    const result = await execute(release, { plan, deferred, lock, freeSecretQuota: history.freeSecretQuota });
+    const revision = await history.finish(expectedOutcomeOf(result));
+    executed = { ...result, outcome: { ...result.outcome, ...(revision && { revision }) } };
   } finally {
-    isRecorded = await unlock(release, lock, recordAfter(plan, executed));
+    isRecorded = await unlock(release, lock, { ...recordAfter(plan, executed), history: history.index });
   }
   return isRecorded ? removeOwnAccessLast(release, lock, executed) : executed.outcome;
 }

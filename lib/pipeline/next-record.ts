@@ -18,9 +18,7 @@ export function recordAfter(plan: ReleasePlan, executed: ExecutionResult | undef
   const lastDeployAfter = (outcome: Pick<Outcome, 'status' | 'rollback'>): LastDeploy | undefined =>
     policy.mode === 'deploy' ? deployAfter(record.lastDeploy, outcome, policy.currentSha) : undefined;
   if (!executed) return { scopes: plan.scopes, hasEnded: false, lastDeploy: lastDeployAfter({ status: 'failed' }) };
-  // The record can't be written after the run's own access has been deleted, so it is written as if that had happened.
-  const expected = executed.ownAccess.map(({ id }) => ({ id, fate: 'pruned', detail: '' }) as const);
-  const outcome = withRemovals(executed.outcome, expected);
+  const outcome = expectedOutcomeOf(executed);
   return {
     // A record that remains goes on listing the kinds of that access, so that a run that is killed now leaves no orphan.
     ...scopesAfter(plan, policy.mode === 'teardown' ? outcome : executed.outcome),
@@ -82,4 +80,12 @@ function deployAfter(
   const lastSuccess = success && { by: success.by, at: success.at, sha: success.sha };
   const extent = rollback?.every(({ fate }) => fate === 'restored' || fate === 'removed') ? 'complete' : 'incomplete';
   return { ...deploy, rollback: rollback?.length ? extent : undefined, lastSuccess };
+}
+
+/** The record can't be written after the run's own access has been deleted, so it is written as if that had happened. */
+export function expectedOutcomeOf({ outcome, ownAccess }: ExecutionResult): Outcome {
+  return withRemovals(
+    outcome,
+    ownAccess.map(({ id }) => ({ id, fate: 'pruned', detail: '' })),
+  );
 }

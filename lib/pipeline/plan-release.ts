@@ -1,10 +1,12 @@
+import { type PlanWithHistory, readHistory } from '../history/next-revision.ts';
 import { observeRelease, withKraneLeftovers, withPruneLookups, withUnownedObjects } from '../observe/cluster.ts';
 import type { ReleaseState } from '../observe/release-state.ts';
 import type { ClusterState } from '../plan/cluster-state.ts';
 import { withCrdSettings } from '../plan/desired/crd-settings.ts';
 import { desiredStateOf, requireNamespace, withoutUncheckable } from '../plan/desired/desired-state.ts';
+import { checkTerms, withoutExceptedMembers } from '../plan/desired/filter.ts';
 import { makePlan, proposeSteps } from '../plan/make-plan.ts';
-import type { DesiredState, Plan, Step } from '../plan/types.ts';
+import type { DesiredState, Step } from '../plan/types.ts';
 import type { Manifest } from '../resource/resource.ts';
 import { cascadeCheckFor } from '../validate/cascade-check.ts';
 import { finalSteps, findNewObjects } from '../validate/compare.ts';
@@ -13,7 +15,7 @@ import { validate, type Validation, type Validator } from '../validate/validate.
 import type { Release } from './release.ts';
 
 /** A plan with all that applying it needs. It is plain data, and nothing changes it once it is made. */
-export interface ReleasePlan extends Plan, Pick<ReleaseState, 'record' | 'namespace'> {
+export interface ReleasePlan extends PlanWithHistory, Pick<ReleaseState, 'record' | 'namespace'> {
   readonly validation: Validation;
 }
 
@@ -30,7 +32,11 @@ export async function planRelease(
   requireNamespace(input, namespace, policy);
 
   const dryRuns = new DryRuns(release);
-  const { desired, cluster, steps } = await compareWithCluster(release, input, state, dryRuns);
+  const [{ desired, cluster, steps }, history] = await Promise.all([
+    compareWithCluster(release, input, state, dryRuns),
+    readHistory(client, record, policy),
+  ]);
+  checkTerms(manifests, cluster, policy);
   const plan = makePlan(desired, cluster, steps, policy);
 
   const validator: Validator = {
@@ -38,7 +44,7 @@ export async function planRelease(
     checkCascade: cascadeCheckFor(client, discovery, plan),
     dryRun: (step) => dryRuns.run(step, { inFull: policy.isPreview && step.live !== undefined }),
   };
-  return { ...plan, record, namespace, validation: await validate(validator, plan) };
+  return { ...plan, record, namespace, history, validation: await validate(validator, plan) };
 }
 
 /** Gathers everything that the plan depends on, including what only a dry run can tell. */
@@ -50,7 +56,8 @@ async function compareWithCluster(
 ): Promise<{ desired: DesiredState; cluster: ClusterState; steps: readonly Step[] }> {
   const { client, policy, emit } = release;
   const proposalFor = (cluster: ClusterState): { desired: DesiredState; steps: readonly Step[] } => {
-    const desired = withoutUncheckable(withCrdSettings(input, cluster.lookupResults, policy), cluster, policy);
+    const included = withoutExceptedMembers(input, cluster, policy);
+    const desired = withoutUncheckable(withCrdSettings(included, cluster.lookupResults, policy), cluster, policy);
     return { desired, steps: proposeSteps(desired, cluster, policy) };
   };
 
@@ -67,7 +74,7 @@ async function compareWithCluster(
   const { desired, steps } = cluster.snapshot === listed.snapshot ? proposal : proposalFor(cluster);
   return {
     desired,
-    steps: await finalSteps(client, dryRuns, steps, cluster),
+    steps: await finalSteps(client, dryRuns, steps, cluster, policy),
     cluster: await withKraneLeftovers(release, steps, cluster),
   };
 }

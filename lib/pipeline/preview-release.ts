@@ -1,25 +1,56 @@
-import { preview } from '../diff/preview.ts';
+import { pinChanges } from '../approval/changes.ts';
+import { identifyCluster, writeSavedPlan } from '../approval/saved-plan.ts';
 import type { Preview } from '../events.ts';
-import type { Policy } from '../plan/types.ts';
+import { newDeploymentId } from '../input/load.ts';
+import type { Plan, Policy } from '../plan/types.ts';
 import { isLocked } from '../release/record.ts';
+import type { Manifest } from '../resource/resource.ts';
 import { validateDeletions } from '../validate/deletions.ts';
-import { planRelease } from './plan-release.ts';
+import { describePlan, Gates } from './gates.ts';
+import { planRelease, type ReleasePlan } from './plan-release.ts';
+import type { Release } from './release.ts';
 import { loadAndConnect, type ReleaseOptions } from './run-release.ts';
 import { validateRecord } from './take-lock.ts';
 
-/** Loads, connects and plans as a deploy does. In place of applying the plan, it describes it. */
-export function previewRelease(options: ReleaseOptions, policy: Policy): Promise<Preview> {
-  return loadAndConnect(options, policy, async (release, manifests) => {
-    const plan = await planRelease(release, manifests, await release.prefetcher.readReleaseState());
-    // A deploy finds out about these when it gets to them. A preview has to ask.
-    const unchecked = await Promise.all([validateRecord(release, plan), validateDeletions(release, plan)]);
-    const { record, validation } = plan;
-    if (isLocked(record)) release.warn(`${record.lock?.holder} is deploying this release, so the plan will change.`);
-    for (const warning of plan.warnings) release.warn(warning);
-    const described = await preview(release.client, plan, validation.results);
-    return {
-      ...described,
-      unchecked: [...plan.unchecked, ...validation.unchecked, ...unchecked.flat(), ...plan.listErrors],
-    };
+/** Loads, connects and plans as a deploy does. In place of applying the plan, it describes it, and saves it to `out`. */
+export function previewRelease(options: ReleaseOptions & { readonly out?: string }, policy: Policy): Promise<Preview> {
+  const deploymentId = options.savedPlan?.random.deploymentId ?? newDeploymentId(options.currentSha);
+  const random = { ...options.savedPlan?.random, deploymentId };
+  return loadAndConnect({ ...options, random }, policy, async (release, manifests) => {
+    const { plan, described } = await planAndDescribe(release, manifests);
+    await new Gates(release, manifests, options).checkSavedPlan(plan);
+    if (options.out !== undefined) await savePlan(options.out, release, plan, manifests, deploymentId);
+    return described;
   });
+}
+
+/** Plans a release, and checks what a deploy would only find out when it got there. */
+export async function planAndDescribe(
+  release: Release,
+  manifests: readonly Manifest[],
+): Promise<{ plan: ReleasePlan; described: Preview }> {
+  const plan = await planRelease(release, manifests, await release.prefetcher.readReleaseState());
+  const unchecked = await Promise.all([validateRecord(release, plan), validateDeletions(release, plan)]);
+  const { record } = plan;
+  if (isLocked(record)) release.warn(`${record.lock?.holder} is deploying this release, so the plan will change.`);
+  for (const warning of plan.warnings) release.warn(warning);
+  const described = await describePlan(release, plan);
+  return { plan, described: { ...described, unchecked: [...described.unchecked, ...unchecked.flat()] } };
+}
+
+async function savePlan(
+  path: string,
+  release: Release,
+  plan: Plan,
+  manifests: readonly Manifest[],
+  deploymentId: string,
+): Promise<void> {
+  const { client, policy, redact } = release;
+  const [cluster, changes] = await Promise.all([
+    identifyCluster(client, policy.release.namespace),
+    pinChanges(release, plan, manifests),
+  ]);
+  const random = { deploymentId, generatedNames: manifests.flatMap(({ generatedName }) => generatedName ?? []) };
+  const unchecked = [...plan.unchecked, ...plan.listErrors].map(redact);
+  writeSavedPlan(path, { cluster, release: policy.release, random, ...changes, unchecked });
 }

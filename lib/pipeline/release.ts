@@ -21,9 +21,9 @@ export interface Release extends ReleaseReader {
 }
 
 /** Starts a run on a release, and starts reading that release from the cluster. */
-export function openRelease(shared: Client, policy: Policy, reporting: Reporting): Release {
+export function openRelease(shared: Client, policy: Policy, reporting: Reporting, startedAt = Date.now()): Release {
   const client = shared.forRelease(reporting.warn);
-  const queue = new QueuePlace(client, policy.release, Date.now());
+  const queue = new QueuePlace(client, policy.release, startedAt);
   return { ...reporting, client, policy, queue, prefetcher: new Prefetcher(client, policy) };
 }
 

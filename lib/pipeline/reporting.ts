@@ -1,9 +1,8 @@
-import { DavitError, GuardError } from '../errors.ts';
-import type { Confirm, DavitEvent, Emit, Outcome, Warn } from '../events.ts';
+import { DavitError } from '../errors.ts';
+import type { DavitEvent, Emit, Outcome, Warn } from '../events.ts';
 import { redactError, redactEvent, redactResult, type RunResult } from '../redaction/output.ts';
 import { Redactor } from '../redaction/redactor.ts';
 import type { Reporting } from '../session.ts';
-import { untilAborted } from '../util/concurrency.ts';
 
 export interface ReportingOptions {
   readonly onEvent?: (event: DavitEvent) => void;
@@ -16,12 +15,12 @@ export async function withReporting<Result extends RunResult>(
   release: string,
   work: (reporting: Reporting) => Promise<Result>,
 ): Promise<Result> {
-  const { redact, addSecrets } = new Redactor();
+  const { redact, addSecrets, addSecretValues, secretsIn } = new Redactor();
   const { signal, onEvent, throwListenerError } = stoppingOnListenerError(options);
   const emit = withoutRepeatedWarnings((event) => onEvent({ release, ...redactEvent(event, redact) }));
   const warn: Warn = (message) => emit({ type: 'warning', message });
   try {
-    const result = await work({ emit, warn, redact, addSecrets, signal });
+    const result = await work({ emit, warn, redact, addSecrets, addSecretValues, secretsIn, signal });
     throwListenerError();
     return redactResult(result, redact);
   } catch (error) {
@@ -36,18 +35,6 @@ export async function announcingEnd(emit: Emit, work: () => Promise<Outcome>): P
   const outcome = await work();
   emit({ type: 'finished', outcome, seconds: (performance.now() - start) / 1000 });
   return outcome;
-}
-
-/** Throws unless the user agrees to these deletions. */
-export async function confirmDeletions(
-  confirm: Confirm | undefined,
-  deletions: readonly string[],
-  signal: AbortSignal,
-): Promise<void> {
-  if (!confirm || deletions.length === 0) return;
-  // A caller in plain JavaScript can return anything, and "no" is truthy.
-  const answer: unknown = await untilAborted(Promise.resolve(confirm(deletions)), signal);
-  if (answer !== true) throw new GuardError('The deletions were not confirmed, so nothing was changed.');
 }
 
 /** A listener that throws stops the run as a signal does, so that the run doesn't end in the middle of a write. */

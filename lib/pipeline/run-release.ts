@@ -1,8 +1,7 @@
 import { TimeoutError } from '../errors.ts';
-import type { Confirm, Outcome } from '../events.ts';
+import type { Outcome } from '../events.ts';
 import { STDIN } from '../input/files.ts';
 import { type InputOptions, loadInput } from '../input/load.ts';
-import { describeDeletions } from '../plan/prune/confirmation-list.ts';
 import type { Policy } from '../plan/types.ts';
 import type { RunResult } from '../redaction/output.ts';
 import { releaseKey } from '../resource/ownership-marks.ts';
@@ -10,22 +9,21 @@ import type { Manifest } from '../resource/resource.ts';
 import { retry, TRY_AGAIN } from '../util/retry.ts';
 import { applyPlan } from './apply-plan.ts';
 import { connect, type ConnectOptions, findEndpoint } from './connect.ts';
+import { checkPlanTarget, type GateOptions, Gates } from './gates.ts';
 import { planRelease } from './plan-release.ts';
 import { openRelease, prepareInput, type Release } from './release.ts';
-import { announcingEnd, confirmDeletions, type ReportingOptions, withReporting } from './reporting.ts';
+import { announcingEnd, type ReportingOptions, withReporting } from './reporting.ts';
 import { throwIfOvertaken, waitForOtherRuns } from './take-lock.ts';
 
 // A deploy from top to bottom: load, connect, plan, apply. Every command that changes a release comes through here.
 
-export interface ReleaseOptions extends InputOptions, ConnectOptions, ReportingOptions {
-  readonly confirm?: Confirm;
-}
+export interface ReleaseOptions extends InputOptions, ConnectOptions, ReportingOptions, GateOptions {}
 
 /** However short `--lock-timeout` is, a run may plan this often. It may have to ask a question, or lose a close race. */
 const MIN_PLANS = 3;
 
 export function runRelease(options: ReleaseOptions, policy: Policy): Promise<Outcome> {
-  return loadAndConnect(options, policy, (release, manifests) => planAndApply(release, manifests, options.confirm));
+  return loadAndConnect(options, policy, (release, manifests) => planAndApply(release, manifests, options));
 }
 
 /** Loads the input and connects to the cluster, side by side. It disconnects after `work`. */
@@ -40,13 +38,17 @@ export function loadAndConnect<Result extends RunResult>(
     reporting.emit({ type: 'stage', stage: 'render' });
 
     // 1. Load. This is not awaited yet, so that the cluster is read while the templates are rendered.
-    const loading = policy.mode === 'teardown' ? Promise.resolve([]) : loadInput(options, reporting.warn);
+    const loading =
+      policy.mode === 'teardown'
+        ? Promise.resolve([])
+        : loadInput({ random: options.savedPlan?.random, ...options }, reporting.warn);
 
     // 2. Connect.
     const client = connect(endpoint, reporting, { isStdinTaken: options.filenames.includes(STDIN) });
     try {
       const release = openRelease(client, policy, reporting);
-      return await work(release, await prepareInput(release, await loading));
+      const [loaded] = await Promise.all([loading, checkPlanTarget(release, options.savedPlan)]);
+      return await work(release, await prepareInput(release, loaded));
     } finally {
       client.transport.close();
     }
@@ -54,9 +56,13 @@ export function loadAndConnect<Result extends RunResult>(
 }
 
 /** Plans a release and applies the plan. It plans again whenever the cluster may have changed before it got the lock. */
-export function planAndApply(release: Release, manifests: readonly Manifest[], confirm?: Confirm): Promise<Outcome> {
+export function planAndApply(
+  release: Release,
+  manifests: readonly Manifest[],
+  options: GateOptions = {},
+): Promise<Outcome> {
   const { policy, prefetcher, queue, signal } = release;
-  const confirmed = new Set<string>();
+  const gates = new Gates(release, manifests, options);
   let deadline = Date.now() + policy.lockTimeoutSeconds * 1000;
 
   const attempt = async (plans: number): Promise<Outcome | typeof TRY_AGAIN> => {
@@ -72,14 +78,12 @@ export function planAndApply(release: Release, manifests: readonly Manifest[], c
     signal.throwIfAborted();
     throwIfOvertaken(release, plan);
 
-    const unconfirmed = confirm ? describeDeletions(plan).filter((deletion) => !confirmed.has(deletion)) : [];
-    if (unconfirmed.length > 0) {
-      // The user may take an hour to answer. That must not hold up other runs, or count against --lock-timeout.
-      await queue.leave();
-      const askedAt = Date.now();
-      await confirmDeletions(confirm, unconfirmed, signal);
+    options.checkPlan?.(plan);
+    await gates.checkSavedPlan(plan);
+    const askedAt = Date.now();
+    if (await gates.ask(plan)) {
+      // Waiting for the user doesn't count against --lock-timeout.
       deadline += Date.now() - askedAt;
-      for (const deletion of unconfirmed) confirmed.add(deletion);
       // Plan again: the cluster may have changed while we waited for confirmation.
       return TRY_AGAIN;
     }

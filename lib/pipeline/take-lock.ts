@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { ClusterError } from '../errors.ts';
+import { storesRevision } from '../history/next-revision.ts';
 import { ApiError, hasStatus, isDeniedByRbac } from '../kube/api-error.ts';
 import { explainApiError } from '../kube/explain-api-error.ts';
 import { fingerprintOf } from '../ownership/drift.ts';
@@ -8,6 +9,7 @@ import { writesAnything } from '../plan/make-plan.ts';
 import type { Plan, Step } from '../plan/types.ts';
 import { Lock, type LockRequest } from '../release/lock.ts';
 import { recordOf, type ReleaseRecord } from '../release/record.ts';
+import type { RevisionIndex } from '../release/revision-index.ts';
 import { identityKey, isNamespace, nameOf } from '../resource/identity.ts';
 import { isTerminating, matchesLabels } from '../resource/object.ts';
 import { releaseKey } from '../resource/ownership-marks.ts';
@@ -39,19 +41,24 @@ export function needsLock({ queue }: Release, plan: ReleasePlan): boolean {
   if (policy.mode === 'teardown') {
     // A namespace that is being deleted takes no new record, and no deploy can get into it either.
     const isBeingDeleted = typeof namespace !== 'string' && isTerminating(namespace);
-    return !isBeingDeleted && (writesAnything(plan) || record.stored !== undefined);
+    const hasRevisions = (plan.history.index?.revisions.length ?? 0) > 0;
+    return !isBeingDeleted && (writesAnything(plan) || record.stored !== undefined || hasRevisions);
   }
-  if (writesAnything(plan)) return true;
+  if (writesAnything(plan) || storesRevision(plan)) return true;
   // Even with nothing to change, the record has to show a suspended run that it has been overtaken.
   return policy.mode === 'deploy' && (isRecordOutdated(plan) || queue.hasStaleWaiter(record));
 }
 
 /** Takes the lock, unless another run has written the record since the plan was made. */
-export async function takeLock(release: Release, plan: ReleasePlan): Promise<Lock | undefined> {
+export async function takeLock(
+  release: Release,
+  plan: ReleasePlan,
+  history: RevisionIndex | undefined,
+): Promise<Lock | undefined> {
   release.emit({ type: 'stage', stage: 'lock' });
   release.signal.throwIfAborted();
   await createNamespace(release, plan);
-  const lock = await Lock.take(release.client, lockRequestFor(release, plan)).catch(explainingRejection(plan));
+  const lock = await Lock.take(release.client, lockRequestFor(release, plan, history)).catch(explainingRejection(plan));
   if (lock) await release.queue.leave();
   return lock;
 }
@@ -62,7 +69,7 @@ export async function validateRecord(release: Release, plan: ReleasePlan): Promi
   const record = nameOf(recordOf(plan.policy.release).id);
   if (plan.namespace === 'missing') return [`Not validated until its namespace exists: the record, ${record}.`];
   try {
-    await Lock.validate(release.client, lockRequestFor(release, plan));
+    await Lock.validate(release.client, lockRequestFor(release, plan, plan.record.history));
     return [];
   } catch (error) {
     if (isDeniedByRbac(error)) return [`Not validated, for lack of the right to write it: the record, ${record}.`];
@@ -70,9 +77,13 @@ export async function validateRecord(release: Release, plan: ReleasePlan): Promi
   }
 }
 
-function lockRequestFor({ queue }: Release, { scopes, policy, record }: ReleasePlan): LockRequest {
+function lockRequestFor(
+  { queue }: Release,
+  { scopes, policy, record }: ReleasePlan,
+  history: RevisionIndex | undefined,
+): LockRequest {
   const { release, recordLabels: labels, mode } = policy;
-  return { release, record, place: queue, scopes, labels, isDeploy: mode === 'deploy' };
+  return { release, record, place: queue, scopes, labels, history, isDeploy: mode === 'deploy' };
 }
 
 function explainingRejection({ policy }: Plan): (error: unknown) => never {

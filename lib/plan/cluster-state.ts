@@ -70,6 +70,7 @@ export interface ClusterState {
   readonly discovery: Discovery;
   readonly recordedScopes: readonly Scope[];
   readonly hasRecord: boolean;
+  readonly revisionCount: number;
   readonly finishedJobs: FinishedJobs;
   readonly namespace: StoredObject | 'missing' | 'unreadable';
   readonly snapshot: Snapshot;

@@ -5,7 +5,8 @@ import { settingsOf } from '../resource/annotations.ts';
 import { type ApiResource, type Identity, identityKey, isNamespace, kindKey } from '../resource/identity.ts';
 import { isTerminating, type KubeObject } from '../resource/object.ts';
 import type { LiveObject } from '../resource/resource.ts';
-import { withDueRestarts, writesContent } from './apply/config-restarts.ts';
+import { postponedRestartWarnings, withDueRestarts, writesContent } from './apply/config-restarts.ts';
+import { withLaterKeepMarks } from './apply/keep-marks.ts';
 import { exposedSecrets } from './apply/secrets.ts';
 import { crdNamesAmong, namespaceStep, planSteps, timingOf } from './apply/steps.ts';
 import type { ClusterState, Snapshot } from './cluster-state.ts';
@@ -24,7 +25,9 @@ export function proposeSteps(desired: DesiredState, cluster: ClusterState, polic
   if (policy.mode !== 'deploy') return [];
   const { snapshot, finishedJobs } = cluster;
   const autoscalers = autoscalersAfterRun(desired, cluster, policy);
-  const steps = planSteps(desired.resources, existingObjects(snapshot), { autoscalers, finishedJobs }, policy);
+  const existing = existingObjects(snapshot);
+  const resources = policy.restores ? withLaterKeepMarks(desired.resources, existing) : desired.resources;
+  const steps = planSteps(resources, existing, { autoscalers, finishedJobs }, policy);
   return withNamespace(withDueRestarts(steps, snapshot.members), cluster, policy);
 }
 
@@ -61,6 +64,7 @@ export function makePlan(desired: DesiredState, cluster: ClusterState, steps: re
     ...cluster.warnings,
     ...inventory.warnings,
     ...retirementWarnings(desired.retirements, removals),
+    ...postponedRestartWarnings(steps, removals),
     ...unusedPruneFirstWarnings(removals, policy),
   ];
   return {
@@ -68,6 +72,8 @@ export function makePlan(desired: DesiredState, cluster: ClusterState, steps: re
     steps: withoutUnsatisfiableWaits(steps, removals, cluster.discovery),
     removals,
     wanted: resources,
+    excluded: excludedFromInput(desired, policy),
+    revisionCount: cluster.revisionCount,
     unwrittenMembers,
     earlierTasks,
     ...inventory,
@@ -142,4 +148,13 @@ function atServedVersion(live: Candidate, defined: readonly ApiResource[]): Cand
   const versions = defined.filter((api) => kindKey(api) === kindKey(live.id));
   const api = versions.find(({ version }) => version === live.api.version) ?? versions[0];
   return api ? { ...live, api } : live;
+}
+
+/**
+ * Returns the objects of the input that the run leaves out. What a rollback merely leaves untouched is not among them,
+ * or its revision would keep an object that has since been deleted, or has moved to another release.
+ */
+function excludedFromInput({ excluded }: DesiredState, { restores }: Policy): Identity[] {
+  const untouched = new Set(restores?.untouched.map(identityKey));
+  return excluded.filter((id) => !untouched.has(identityKey(id)));
 }

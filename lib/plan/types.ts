@@ -8,8 +8,14 @@ import type { ReleaseId } from '../resource/ownership-marks.ts';
 import type { FinishedJob, LiveObject, Resource, RetirementSpec } from '../resource/resource.ts';
 import type { Lookup } from './cluster-state.ts';
 
+/** The terms of `--only` and `--except`. Each is `KIND`, `KIND/NAME` or `LABEL=VALUE`. */
+export interface Filter {
+  readonly only: readonly string[];
+  readonly except: readonly string[];
+}
+
 /** The options of a run that affect its plan. */
-export interface Policy {
+export interface Policy extends Filter {
   readonly release: ReleaseId;
   /** `prune` and `retire` only remove. A `teardown` has no input, and so removes everything. */
   readonly mode: 'deploy' | 'prune' | 'retire' | 'teardown';
@@ -41,6 +47,10 @@ export interface Policy {
   readonly settleSeconds: number | undefined;
   readonly lockTimeoutSeconds: number;
   readonly currentSha: string | undefined;
+  /** Undefined unless the user set it. */
+  readonly historyLimit: number | undefined;
+  /** For a rollback, the revision that it deploys, and the objects that it must neither write nor prune. */
+  readonly restores?: { readonly number: number; readonly untouched: readonly Identity[] };
   /**
    * The plan is only displayed. Checks that the user lacks permission for are then reported, instead of failing the
    * run.
@@ -54,6 +64,8 @@ export interface Retirement extends RetirementSpec {
   readonly source: string;
   /** It is labelled for another selector, so this run leaves its targets alone. */
   readonly belongsToOtherSelector: boolean;
+  /** Its own labels, which `--only` and `--except` can match. */
+  readonly labels: Labels | undefined;
   /** The target kinds that the server doesn't have. */
   readonly absentKinds: readonly string[];
   /** The lookups that find its targets. */
@@ -131,6 +143,10 @@ export interface Plan {
   readonly removals: readonly Removal[];
   /** Every object of the input, in a prune-only run too. */
   readonly wanted: readonly InputObject[];
+  /** The objects of the input that the run leaves alone. */
+  readonly excluded: readonly Identity[];
+  /** How many revisions the release has. */
+  readonly revisionCount: number;
   /** The members that the run doesn't write, as they were at planning time. */
   readonly unwrittenMembers: readonly LiveObject[];
   readonly earlierTasks: readonly EarlierTask[];

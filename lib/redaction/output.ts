@@ -1,14 +1,24 @@
 import { isDeepStrictEqual } from 'node:util';
 import { DavitError } from '../errors.ts';
-import type { FieldChange, ObjectResult, Outcome, Preview, ReleaseStatus, RemovalResult, RunEvent } from '../events.ts';
-import { isFields } from '../resource/object.ts';
-import type { Redact } from './redactor.ts';
+import type {
+  FieldChange,
+  ObjectResult,
+  Outcome,
+  Preview,
+  ReleaseHistory,
+  ReleaseList,
+  ReleaseStatus,
+  RemovalResult,
+  RunEvent,
+} from '../events.ts';
+import { type Fields, isFields, isSecret, type KubeObject, valueAt, withValueAt } from '../resource/object.ts';
+import { HIDDEN, type Redact, REDACTED } from './redactor.ts';
 
 // Everything that leaves a run passes through this file: its events, its result, and the error that ends it.
 // Identities are left as they are, and so are the notes and reasons that davit builds from identities alone. If a
 // Secret holds the word `postgres`, the advice `--allow-delete PersistentVolumeClaim/postgres-0` must still work.
 
-export type RunResult = Outcome | Preview | ReleaseStatus;
+export type RunResult = Outcome | Preview | ReleaseStatus | ReleaseHistory | ReleaseList;
 
 export function redactEvent(event: RunEvent, redact: Redact): RunEvent {
   switch (event.type) {
@@ -32,6 +42,7 @@ export function redactEvent(event: RunEvent, redact: Redact): RunEvent {
     case 'stage':
     case 'namespace':
     case 'planned':
+    case 'restoring':
     case 'phase':
     case 'written':
     case 'prepared':
@@ -42,7 +53,12 @@ export function redactEvent(event: RunEvent, redact: Redact): RunEvent {
 
 export function redactResult<Result extends RunResult>(result: Result, redact: Redact): Result;
 export function redactResult(result: RunResult, redact: Redact): RunResult {
-  if ('objects' in result) return redactOutcome(result, redact);
+  if ('releases' in result) return result;
+  if ('revisions' in result)
+    return result.objects
+      ? { ...result, objects: result.objects.map((object) => redactObject(object, redact)) }
+      : result;
+  if ('problems' in result) return redactOutcome(result, redact);
   if ('steps' in result) return redactPreview(result, redact);
   const members = result.members.map((member) => redactDetail(member, redact));
   return { ...result, members, unchecked: result.unchecked.map(redact) };
@@ -60,6 +76,42 @@ export function redactError(error: unknown, redact: Redact): unknown {
   // An ApiError repeats its message field by field.
   if ('causes' in error) Reflect.set(error, 'causes', []);
   return error;
+}
+
+/** Redacts every string in a tree. A Secret's value may have been pasted into any object. */
+export function redactValue(value: unknown, redact: Redact, key = ''): unknown {
+  if (typeof value === 'string') return isDigestOfSecret(key, value) ? REDACTED : redact(value);
+  if (Array.isArray(value)) return value.map((item) => redactValue(item, redact));
+  if (!isFields(value)) return value;
+  return Object.fromEntries(Object.entries(value).map(([name, child]) => [name, redactValue(child, redact, name)]));
+}
+
+/** Charts annotate pods with a digest of their Secret, such as `checksum/secret`. Guesses can be tested against that. */
+function isDigestOfSecret(key: string, value: string): boolean {
+  return (
+    /^[\da-f]{32,128}$/.test(value) &&
+    /checksum|hash|digest|sha/i.test(key) &&
+    /secret|credential|password|token/i.test(key)
+  );
+}
+
+/** Hides what a diff hides of a Secret, which is all but its type and labels. */
+function redactObject({ apiVersion, kind, metadata, ...content }: KubeObject, redact: Redact): KubeObject {
+  const { name, namespace, ...rest } = metadata;
+  const redacted = redactValue({ metadata: rest, ...content }, redact) as KubeObject;
+  const object = {
+    apiVersion,
+    kind,
+    ...(redacted as Fields),
+    metadata: { name, ...(namespace && { namespace }), ...redacted.metadata },
+  };
+  if (!isSecret(object)) return object;
+  return [['data'], ['metadata', 'annotations']].reduce((secret, path) => {
+    const values = valueAt(secret, ...path);
+    return isFields(values)
+      ? withValueAt(secret, path, Object.fromEntries(Object.keys(values).map((key) => [key, HIDDEN])))
+      : secret;
+  }, object);
 }
 
 function redactDetail<Holder extends { readonly detail: string }>(holder: Holder, redact: Redact): Holder {
@@ -110,14 +162,14 @@ function redactPreview(preview: Preview, redact: Redact): Preview {
 
 /** A Secret's value may have been pasted into other objects too. */
 function redactChange(change: FieldChange, redact: Redact): FieldChange {
-  const hide = (value: unknown): unknown => {
-    if (Array.isArray(value)) return value.map(hide);
-    if (isFields(value)) return Object.fromEntries(Object.entries(value).map(([key, child]) => [key, hide(child)]));
-    return typeof value === 'string' ? redact(value) : value;
-  };
-  const shown = { ...(hide({ ...change }) as FieldChange), path: change.path };
+  const { path, ...sides } = change;
+  const redacted = Object.entries(sides).map(([side, value]): [string, unknown] => [
+    side,
+    redactValue(value, redact, path),
+  ]);
+  const shown: FieldChange = { path, ...Object.fromEntries(redacted) };
   const hasSecret = (side: 'before' | 'after'): boolean => !isDeepStrictEqual(shown[side], change[side]);
   // The value that a secret replaces is probably the old secret, and a read-only user may not be able to get that.
   const replacesOldSecret = 'before' in change && hasSecret('after') && !hasSecret('before');
-  return replacesOldSecret ? { ...shown, before: '[redacted]' } : shown;
+  return replacesOldSecret ? { ...shown, before: REDACTED } : shown;
 }

@@ -5,6 +5,11 @@ import { partsOf } from './secret-parts.ts';
 
 export type Redact = (text: string) => string;
 
+/** What stands in place of a secret in text. */
+export const REDACTED = '[redacted]';
+/** What stands in place of a value of a Secret. */
+export const HIDDEN = '(hidden)';
+
 /**
  * Shorter values aren't redacted. Hiding every "1" or "on" would garble the output, and the gaps would reveal the
  * value.
@@ -30,13 +35,21 @@ export class Redactor {
   /** Registers the values of the Secrets among these objects for redaction, along with any passwords inside them. */
   readonly addSecrets = (objects: readonly KubeObject[]): void => {
     for (const { data, metadata } of objects.filter(isSecret)) {
-      for (const value of Object.values(isFields(data) ? data : {})) {
-        if (typeof value !== 'string' || this.#encodedValues.has(value)) continue;
-        this.#encodedValues.add(value);
-        this.#unindexed.push({ value, name: metadata.name ?? '' });
-      }
+      for (const value of Object.values(isFields(data) ? data : {}))
+        if (typeof value === 'string') this.#addEncoded(value, metadata.name);
     }
   };
+
+  /** Registers these values as if they were in a Secret. */
+  readonly addSecretValues = (values: readonly string[]): void => {
+    for (const value of values) this.#addEncoded(Buffer.from(value).toString('base64'));
+  };
+
+  #addEncoded(value: string, name = ''): void {
+    if (this.#encodedValues.has(value)) return;
+    this.#encodedValues.add(value);
+    this.#unindexed.push({ value, name });
+  }
 
   /** Registers exactly this text for redaction, without its parts or encodings. */
   addText(text: string): void {
@@ -49,9 +62,7 @@ export class Redactor {
 
   readonly redact: Redact = (original) => {
     if (original.length < SHORTEST_VALUE) return original;
-    for (const { value, name } of this.#unindexed.splice(0))
-      for (const form of formsOf(value, name)) this.addText(form);
-    if (this.#texts.size === 0) return original;
+    if (!this.#index()) return original;
     // Strip colour codes first. One in the middle of a value would prevent a match, yet be invisible on the terminal.
     const text = stripVTControlCharacters(original);
     let result = '';
@@ -59,11 +70,33 @@ export class Redactor {
     for (let start = 0; start + SHORTEST_VALUE <= text.length; start++) {
       const end = this.#endOfLongestMatch(text, start);
       if (end <= hiddenUntil) continue;
-      if (start >= hiddenUntil) result += `${text.slice(hiddenUntil, start)}[redacted]`;
+      if (start >= hiddenUntil) result += `${text.slice(hiddenUntil, start)}${REDACTED}`;
       hiddenUntil = end;
     }
     return result + text.slice(hiddenUntil);
   };
+
+  /** Returns the secret texts that occur in the strings of a tree. */
+  readonly secretsIn = (tree: unknown): string[] => {
+    const found = new Set<string>();
+    const search = (value: unknown): void => {
+      if (typeof value === 'object' && value !== null) Object.values(value).forEach(search);
+      if (typeof value !== 'string') return;
+      for (let start = 0; start + SHORTEST_VALUE <= value.length; start++) {
+        const end = this.#endOfLongestMatch(value, start);
+        if (end > 0) found.add(value.slice(start, end));
+      }
+    };
+    if (this.#index()) search(tree);
+    return [...found];
+  };
+
+  /** Splits the new values into the texts to search for. Returns whether there is anything to search for. */
+  #index(): boolean {
+    for (const { value, name } of this.#unindexed.splice(0))
+      for (const form of formsOf(value, name)) this.addText(form);
+    return this.#texts.size > 0;
+  }
 
   /** Returns the end of the longest secret text that begins at `start`, or 0 if there is none. */
   #endOfLongestMatch(text: string, start: number): number {

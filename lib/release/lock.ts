@@ -5,20 +5,21 @@ import { hasStatus, ignoring } from '../kube/api-error.ts';
 import type { Client } from '../kube/client.ts';
 import type { Request } from '../kube/http/transport.ts';
 import type { Scope } from '../resource/identity.ts';
-import { releaseKey, type ReleaseId } from '../resource/ownership-marks.ts';
 import type { Labels } from '../resource/object.ts';
+import { type ReleaseId, releaseKey } from '../resource/ownership-marks.ts';
 import { RECORD_PREFIX } from '../resource/resource.ts';
-import { waitersIn, type QueuePlace } from './queue.ts';
+import { type QueuePlace, waitersIn } from './queue.ts';
 import {
-  deleteRecord,
-  userAtHost,
-  readRecord,
-  writeRecord,
   type Arrival,
+  deleteRecord,
   type LockHolder,
+  readRecord,
   type RecordedResults,
   type ReleaseRecord,
+  userAtHost,
+  writeRecord,
 } from './record.ts';
+import type { RevisionIndex } from './revision-index.ts';
 
 const RENEW_MS = 4000;
 /** How long a renewal permits writes. It ends well before the lock goes stale, so two runs never write at once. */
@@ -36,6 +37,8 @@ export interface LockRequest {
   readonly scopes: readonly Scope[];
   readonly labels: Labels;
   readonly isDeploy: boolean;
+  /** The list of revisions that the record has while this run holds the lock. */
+  readonly history: RevisionIndex | undefined;
 }
 
 /** What a run leaves in the record when it releases the lock. */
@@ -70,7 +73,7 @@ export class Lock {
     const lock = new Lock(client, request);
     client.fence = undefined;
     if (!(await lock.#write(request.scopes, lock.#holder))) return undefined;
-    const at = new Date(request.place.arrivalOnServerClock(lock.#record.readAt)).toISOString();
+    const at = new Date(request.place.arrivalOnServerClock(lock.#record)).toISOString();
     if (request.isDeploy) lock.#arrival = { by: userAtHost(), at };
     // The fence is checked as each attempt is sent, since a write may be retried long after it was first allowed.
     client.fence = (write) => lock.#checkHeldFor(write);
@@ -207,8 +210,8 @@ export class Lock {
     results: RecordedResults,
     options = {},
   ): Promise<ReleaseRecord> {
-    const { release, place, labels } = this.#request;
-    const content = { scopes, lock, lastRunId: place.runId, lastArrival: this.#arrival, ...results };
+    const { release, place, labels, history } = this.#request;
+    const content = { scopes, lock, lastRunId: place.runId, lastArrival: this.#arrival, history, ...results };
     const metadata = { labels, annotations: place.annotationsAfterLeaving(this.#record) };
     return writeRecord(this.#client, release, { previous: this.#record.stored, content, metadata }, options);
   }

@@ -60,9 +60,9 @@ export class QueuePlace {
     this.#arrivedAt = arrivedAt;
   }
 
-  /** Returns when this run started, by the server's clock. `serverTime` is that clock's current time. */
-  arrivalOnServerClock(serverTime: number): number {
-    return serverTime - (Date.now() - this.#arrivedAt);
+  /** Returns when this run started, by the clock of the server that this record came from. */
+  arrivalOnServerClock({ clockOffset }: ReleaseRecord): number {
+    return this.#arrivedAt + clockOffset;
   }
 
   /** Returns who holds the lock or is ahead in the queue, or undefined if it is this run's turn. */
@@ -84,8 +84,9 @@ export class QueuePlace {
    * Throws if a run that started after this one has already deployed. This run then probably has the older commit: it
    * was slow to render or plan, was suspended, or waited for confirmation.
    */
-  throwIfOvertaken({ lastArrival, readAt }: ReleaseRecord): void {
-    if (!lastArrival || !(Date.parse(lastArrival.at) > this.arrivalOnServerClock(readAt) + SIMULTANEOUS_MS)) return;
+  throwIfOvertaken(record: ReleaseRecord): void {
+    const { lastArrival } = record;
+    if (!lastArrival || !(Date.parse(lastArrival.at) > this.arrivalOnServerClock(record) + SIMULTANEOUS_MS)) return;
     throw new GuardError(
       `${lastArrival.by} has deployed ${releaseKey(this.#release)} in a run that started after this one. ` +
         'This run may have older templates, so it has changed nothing. If they are the right ones, run it again.',
@@ -96,7 +97,7 @@ export class QueuePlace {
   async join(record: ReleaseRecord): Promise<void> {
     if (this.#joined) return;
     const ticket = Math.max(0, ...waitersIn(record).map((waiter) => waiter.ticket)) + 1;
-    const clockOffset = record.readAt - Date.now();
+    const { clockOffset } = record;
     const beat = (): Promise<void> =>
       this.#annotate(JSON.stringify({ holder: userAtHost(), ticket, seenAt: new Date(Date.now() + clockOffset) }));
     await beat();

@@ -1,6 +1,6 @@
 import { hostname } from 'node:os';
 import { ClusterError } from '../errors.ts';
-import type { LastDeploy } from '../events.ts';
+import type { LastDeploy, ReleaseStatus } from '../events.ts';
 import { ignoring } from '../kube/api-error.ts';
 import type { Client, WriteOptions } from '../kube/client.ts';
 import { objectPath } from '../kube/paths.ts';
@@ -8,6 +8,7 @@ import { coreApi, type Scope, scopeKey } from '../resource/identity.ts';
 import { isFields, type LabelsAndAnnotations, type StoredObject, valueAt } from '../resource/object.ts';
 import { FIELD_MANAGER, type ReleaseId } from '../resource/ownership-marks.ts';
 import { type FinishedJobs, RECORD_PREFIX, type Reference, referenceTo } from '../resource/resource.ts';
+import { parseRevisionIndex, type RevisionIndex } from './revision-index.ts';
 
 /** Every later release of davit must read each format that an earlier one has written. */
 const FORMAT = 1;
@@ -32,6 +33,7 @@ export interface RecordedResults {
   /** Removed when a run takes the lock, so that a run that is killed leaves no outdated fingerprints. */
   readonly members?: Members;
   readonly finishedJobs?: FinishedJobs;
+  readonly history?: RevisionIndex;
   /**
    * For each collection that the release's runs have written to, the lowest resourceVersion at which a list includes
    * those writes, or null if that is unknown. Like `members`, it is removed when a run takes the lock.
@@ -69,7 +71,12 @@ export interface ReleaseRecord extends RecordContent {
   readonly ageSeconds: number;
   /** The server's clock when it was read or written, in milliseconds. */
   readonly readAt: number;
+  /** How far the server's clock was ahead of this machine's at that moment, in milliseconds. */
+  readonly clockOffset: number;
 }
+
+/** A ConfigMap with the name of a record is damaged, is no record, or has a newer format. */
+export class UnreadableRecordError extends ClusterError {}
 
 export function isLocked({ lock, ageSeconds }: ReleaseRecord): boolean {
   return lock !== undefined && ageSeconds <= LOCK_STALE_SECONDS;
@@ -89,9 +96,10 @@ export async function readRecord(client: Client, release: ReleaseId): Promise<Re
   const request = { method: 'GET', path: objectPath(recordOf(release)) } as const;
   const response = await client.transport.send<StoredObject>(request).catch(ignoring(404));
   if (response === undefined)
-    return { stored: undefined, scopes: [], lock: undefined, ageSeconds: 0, readAt: Date.now() };
+    return { stored: undefined, scopes: [], lock: undefined, ageSeconds: 0, readAt: Date.now(), clockOffset: 0 };
   const { body: stored, date: readAt } = response;
-  return { ...parseRecord(stored), stored, readAt, ageSeconds: (readAt - (writtenAt(stored) ?? 0)) / 1000 };
+  const ageSeconds = (readAt - (writtenAt(stored) ?? 0)) / 1000;
+  return { ...parseRecord(stored), stored, readAt, ageSeconds, clockOffset: readAt - Date.now() };
 }
 
 function writtenAt({ metadata }: StoredObject): number | undefined {
@@ -110,10 +118,14 @@ function parseRecord(stored: StoredObject): RecordContent {
   };
   const [format, scopes] = [field('format'), field('scopes')];
   if (typeof format === 'number' && format > FORMAT) {
-    throw new ClusterError(`${name} has format ${format}, and this davit reads up to ${FORMAT}. Upgrade davit.`);
+    throw new UnreadableRecordError(
+      `${name} has format ${format}, and this davit reads up to ${FORMAT}. Upgrade davit.`,
+    );
   }
   if (format !== FORMAT || !Array.isArray(scopes) || !scopes.every(isScope)) {
-    throw new ClusterError(`${name} is not a release's record, or is damaged. Delete it, or use another --release.`);
+    throw new UnreadableRecordError(
+      `${name} is not a release's record, or is damaged. Delete it, or use another --release.`,
+    );
   }
   const objectField = <Content>(key: string): Content | undefined => {
     const value = field(key);
@@ -126,6 +138,7 @@ function parseRecord(stored: StoredObject): RecordContent {
     members: objectField<Members>('members'),
     finishedJobs: objectField<FinishedJobs>('finishedJobs'),
     writtenVersions: objectField<Record<string, number | null>>('writtenVersions'),
+    history: parseRevisionIndex(field('history')),
     lastRunId: field('lastRunId') as string | undefined,
     lastArrival: objectField<Arrival>('lastArrival'),
   };
@@ -152,6 +165,7 @@ export async function writeRecord(
     lastRunId: JSON.stringify(content.lastRunId),
     lastArrival: JSON.stringify(content.lastArrival) ?? valueAt(previous, 'data', 'lastArrival'),
     lastDeploy: JSON.stringify(content.lastDeploy) ?? valueAt(previous, 'data', 'lastDeploy'),
+    history: JSON.stringify(content.history),
     writtenVersions: JSON.stringify(content.writtenVersions),
     finishedJobs: finishedJobs === '{}' ? undefined : finishedJobs,
     members: members !== undefined && members.length <= MAX_MEMBERS_LENGTH ? members : undefined,
@@ -164,7 +178,8 @@ export async function writeRecord(
   };
   const body = { apiVersion: 'v1', kind: 'ConfigMap', metadata, data };
   const stored = await (previous ? client.replace(target, body, options) : client.create(target, body, options));
-  return { ...content, stored, ageSeconds: 0, readAt: writtenAt(stored) ?? Date.now() };
+  const readAt = writtenAt(stored) ?? Date.now();
+  return { ...content, stored, ageSeconds: 0, readAt, clockOffset: readAt - Date.now() };
 }
 
 /** Deletes the record. Fails with 409 if it has changed since `object` was read. */
@@ -172,9 +187,15 @@ export async function deleteRecord(client: Client, release: ReleaseId, object: S
   await client.delete({ ...recordOf(release), object }, 'Background');
 }
 
-/** Returns the names of the releases that have a record in this namespace. */
-export async function releasesIn(client: Client, namespace: string): Promise<string[]> {
+/** Returns the releases that have a record in this namespace, or with an empty one in the whole cluster. */
+export async function releasesIn(client: Client, namespace: string): Promise<ReleaseId[]> {
   const { items } = await client.list({ api: coreApi('ConfigMap'), namespace, metadataOnly: true });
-  const records = items.map(({ metadata }) => metadata.name).filter((name) => name.startsWith(RECORD_PREFIX));
-  return records.map((name) => name.slice(RECORD_PREFIX.length));
+  return items
+    .filter(({ metadata }) => metadata.name.startsWith(RECORD_PREFIX))
+    .map(({ metadata }) => ({ namespace: metadata.namespace ?? '', name: metadata.name.slice(RECORD_PREFIX.length) }));
+}
+
+/** Says who holds the lock, if anyone does. */
+export function lockStatusOf(record: ReleaseRecord): ReleaseStatus['lock'] {
+  return record.lock && { holder: record.lock.holder, isStale: !isLocked(record) };
 }

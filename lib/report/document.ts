@@ -1,6 +1,14 @@
 import { configure } from 'safe-stable-stringify';
 import type { Problem } from '../errors.ts';
-import type { Backpressure, Outcome, Preview, ReleaseStatus, DavitEvent } from '../events.ts';
+import type {
+  Backpressure,
+  DavitEvent,
+  ListedRelease,
+  Outcome,
+  Preview,
+  ReleaseHistory,
+  ReleaseStatus,
+} from '../events.ts';
 import { ambiguousKinds, type Describe, describerIn, type Identity } from '../resource/identity.ts';
 import { withUnicodeEscapes } from '../util/json.ts';
 
@@ -19,6 +27,10 @@ export interface Result {
   readonly plan?: Preview;
   /** From `status`. */
   readonly release?: ReleaseStatus;
+  /** From `history`. */
+  readonly history?: ReleaseHistory;
+  /** From `list`. */
+  readonly releases?: readonly ListedRelease[];
   /** What stopped the command before it wrote anything. */
   readonly error?: { readonly type: string; readonly message: string };
 }

@@ -1,4 +1,4 @@
-import type { DavitEvent, ObjectResult, RemovalResult, UndoResult } from '../events.ts';
+import type { DavitEvent, ObjectResult, RemovalResult, Revision, UndoResult } from '../events.ts';
 import type { Describe } from '../resource/identity.ts';
 
 export interface Line {
@@ -43,7 +43,8 @@ export function lineFor(event: Exclude<DavitEvent, { type: 'finished' }>, descri
   switch (event.type) {
     case 'connected': {
       const { namespace, release, context, server } = event;
-      const what = release === '' ? `Namespace ${namespace}` : `Release ${namespace}/${release}`;
+      const scope = namespace === '' ? 'All namespaces' : `Namespace ${namespace}`;
+      const what = release === '' ? scope : `Release ${namespace}/${release}`;
       return { level: 'info', text: `${what} on ${context} (${server})` };
     }
     case 'stage':
@@ -57,6 +58,8 @@ export function lineFor(event: Exclude<DavitEvent, { type: 'finished' }>, descri
       const counts = Object.entries({ ...changes, prune: event.prunes }).map(([what, n]) => [n, `to ${what}`] as const);
       return { level: 'info', text: `Plan: ${formatCounts([...counts, [none, 'unchanged']]) || 'nothing to prune'}` };
     }
+    case 'restoring':
+      return { level: 'info', text: `Rolling back to ${revisionPhrase(event.revision)}` };
     case 'phase':
       return { level: 'info', tone: 'heading', text: phaseHeading(event.phase) };
     case 'written': {
@@ -112,4 +115,18 @@ function undoLine({ id, fate, detail }: UndoResult, describe: Describe): Line {
 export function elapsed(milliseconds: number): string {
   const seconds = Math.floor(milliseconds / 1000);
   return seconds < 60 ? `${seconds}s` : `${Math.floor(seconds / 60)}m${String(seconds % 60).padStart(2, '0')}s`;
+}
+
+/** Formats a revision in a phrase, such as `revision 7 (1a2b3c4d, by ci@runner at 2027-01-02 17:21:24 UTC)`. */
+export function revisionPhrase({ number, sha, by, at }: Revision): string {
+  return `revision ${number} (${sha ? `${shortSha(sha)}, ` : ''}by ${by} at ${shortTime(at)} UTC)`;
+}
+
+export function shortTime(iso: string): string {
+  return iso.slice(0, 19).replace('T', ' ');
+}
+
+/** Shortens a commit's hash, and leaves a tag as it is. */
+export function shortSha(sha = ''): string {
+  return /^[\da-f]{40,64}$/.test(sha) ? sha.slice(0, 8) : sha;
 }

@@ -1,5 +1,5 @@
 import { formatJson, type ResultDocument } from './document.ts';
-import { formatRows } from './terminal/colors.ts';
+import { formatRows, type Row } from './terminal/colors.ts';
 
 export type OutputFormat = 'json' | 'markdown';
 
@@ -9,9 +9,14 @@ export async function printOutput(
   format: OutputFormat | undefined,
   stream: NodeJS.WriteStream,
 ): Promise<void> {
-  const { plan, release } = document;
   if (format === 'json') stream.write(formatJson(document));
   else if (format === 'markdown') stream.write((await import('./ci/markdown.ts')).formatMarkdown(document));
-  else if (plan) stream.write(formatRows((await import('./preview.ts')).previewRows(plan), stream));
-  else if (release) stream.write(formatRows((await import('./status.ts')).statusRows(release), stream));
+  else stream.write(formatRows(await textRowsOf(document), stream));
+}
+
+async function textRowsOf({ plan, release, history, releases }: ResultDocument): Promise<Row[]> {
+  if (plan) return (await import('./preview.ts')).previewRows(plan);
+  if (release) return (await import('./status.ts')).statusRows(release);
+  if (history) return (await import('./history.ts')).historyRows(history);
+  return releases ? (await import('./history.ts')).releaseRows(releases) : [];
 }

@@ -18,6 +18,7 @@ export function summaryOf(outcome: Outcome, seconds: number, describe: Describe)
     ...failureLines(outcome.objects, describe),
     ...otherFailures(outcome, describe).map((text): Line => ({ level: 'error', text })),
     ...rollbackNotes(outcome, describe).map((text): Line => ({ level: 'warn', text })),
+    ...(outcome.revision ? [{ level: 'info', text: `Stored as revision ${outcome.revision}` } as const] : []),
     isSuccess ? { level: 'info', tone: 'good', text: headline } : { level: 'error', text: headline },
   ];
 }

@@ -81,7 +81,7 @@ export function isNamespace(id: Identity, name: string): boolean {
  * discovery.
  */
 export function coreApi(
-  kind: 'ConfigMap' | 'Endpoints' | 'Event' | 'Namespace' | 'Pod' | 'PodTemplate' | 'Secret',
+  kind: 'ConfigMap' | 'Endpoints' | 'Event' | 'Namespace' | 'Pod' | 'PodTemplate' | 'ResourceQuota' | 'Secret',
 ): ApiResource {
   const namespaced = kind !== 'Namespace';
   return {

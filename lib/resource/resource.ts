@@ -7,6 +7,10 @@ import type { Fields, KubeObject, Labels, StoredObject } from './object.ts';
  * A release's record is the ConfigMap named this prefix plus the release's name. Clusters store it, so it can't change.
  */
 export const RECORD_PREFIX = 'davit.';
+/** `davit.RELEASE.vNUMBER.ID.PART`. These names are stored in clusters too. */
+const REVISION_SECRET_NAME = /^davit\.[a-z\d-]+\.v\d+\.[\da-f]{8}\.\d+$/;
+/** The label of a revision's Secrets. Its value is the name of the release. */
+export const HISTORY_LABEL = 'davit.dev/history';
 
 /** One normalized object of the input. Whether its kind is namespaced is not known until discovery. */
 export interface Manifest {
@@ -57,7 +61,9 @@ export function manifestError({ body, source }: Pick<Manifest, 'body' | 'source'
   return inputErrorAt(source, `${nameOf({ kind: body.kind, name })}: ${problem}`);
 }
 
-export function isRecord(id: Pick<Identity, 'group' | 'kind' | 'name'>): boolean {
+/** Checks whether this is where davit stores a release: its record, or a Secret that holds a revision. */
+export function isReleaseStorage(id: Pick<Identity, 'group' | 'kind' | 'name'>): boolean {
+  if (kindKey(id) === 'Secret') return REVISION_SECRET_NAME.test(id.name);
   return kindKey(id) === 'ConfigMap' && id.name.startsWith(RECORD_PREFIX);
 }
 

@@ -14,3 +14,8 @@ export function sha256(content: string | Buffer): string {
 export function withUnicodeEscapes(json: string, characters: RegExp): string {
   return json.replaceAll(characters, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
 }
+
+/** Escapes the characters that JSON allows and a YAML parser rejects or folds. The server reads an apply as YAML. */
+export function asYamlSafeJson(json: string): string {
+  return withUnicodeEscapes(json, /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g);
+}

@@ -47,6 +47,7 @@ export async function finalSteps(
   dryRuns: DryRuns,
   proposed: readonly Step[],
   { snapshot }: ClusterState,
+  policy: Policy,
 ): Promise<readonly Step[]> {
   const possiblyUnchanged = proposed.filter(({ mayBeUnchanged }) => mayBeUnchanged);
   const noOps = await mapConcurrently(possiblyUnchanged, async (step) =>
@@ -55,7 +56,7 @@ export async function finalSteps(
   const unchanged = new Set(noOps.flat());
   const steps = proposed.map((step) => (unchanged.has(step) ? { ...step, ...UNCHANGED, note: undefined } : step));
 
-  const configWrites = configWritesIn(steps, snapshot.members);
+  const configWrites = configWritesIn(steps, snapshot.members, policy);
   const changes = await mapConcurrently(configWrites, (write) => configChangeOf(client, dryRuns, write));
   refuseDroppedKeys(changes);
   return changes.length === 0 ? steps : withRestartsFor(changes, steps, Date.now());

@@ -7,6 +7,7 @@ import {
   possiblePrerequisites,
   prerequisitesFor,
 } from '../plan/apply/prerequisites.ts';
+import { isBlockedByRevisions } from '../plan/apply/secret-quota.ts';
 import { possibleBlockersOf, prunedBy } from '../plan/prune/prune-first.ts';
 import { targetsNeedingPatch } from '../plan/retirement/targets.ts';
 import type { Plan, Removal, Step } from '../plan/types.ts';
@@ -113,6 +114,8 @@ export function checkSteps(
     try {
       return { result: await validator.dryRun(step) };
     } catch (error) {
+      // The quota is checked last, so the object has passed every other check.
+      if (error instanceof ApiError && isBlockedByRevisions(step, error, plan)) return {};
       if (error instanceof ApiError && (await isTooEarly(step, error))) return { isDeferred: true };
       throw error;
     }

@@ -1,24 +1,31 @@
 import { deepStrictEqual, match, strictEqual } from 'node:assert';
+import { readFileSync, rmSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import type { V1Deployment, V1Pod } from '@kubernetes/client-node';
 import { behaving, container, object } from '../support/objects.ts';
+import { countRevisions } from './cluster-state.ts';
 import type { Library } from './library.ts';
 import { collectionOf, list, type Place } from './place.ts';
 import { timeCommand, type Timing } from './timing.ts';
-import { davitAt } from './tools.ts';
+import { DAVIT, davitAt } from './tools.ts';
 import type { Manifest } from './workload.ts';
 
 export type Release = {
   place: Place;
   library: Library;
   manifests: Manifest[];
+  /** The objects in `folders.oneChange`. */
+  changedManifests: Manifest[];
+  planFile: string;
   folders: { same: string; oneChange: string; allChanged: string };
 };
 
 export type CommandCase = {
   name: string;
-  /** What it does to the release. Without an effect, it may not write. */
-  effect?: 'creates' | 'acts' | 'removes';
+  /** What the command does to the release. A command with no effect must not write to the cluster. */
+  effect?: 'creates' | 'acts' | 'changes' | 'removes';
+  /** Runs before `time`. Neither its time nor its requests count. */
+  prepare?: (release: Release) => Promise<unknown>;
   time: (release: Release) => Promise<Timing>;
 };
 
@@ -31,7 +38,7 @@ export const TASK_TEMPLATE: Manifest = object('v1', 'PodTemplate', 'task', {
   },
 });
 
-/** In the order of a release's life: the case that creates it has to be first, and the one that removes it last. */
+/** The cases share one release, so their order matters: the first creates it, and the last two change and remove it. */
 export const COMMAND_CASES: CommandCase[] = [
   { name: 'library deploy, first', effect: 'creates', time: (release) => libraryOutcome(release, 'deploy') },
   { name: 'library deploy, no change', time: (release) => libraryOutcome(release, 'deploy') },
@@ -42,11 +49,16 @@ export const COMMAND_CASES: CommandCase[] = [
   { name: 'plan, one change', time: (release) => plan(release, 'oneChange', HAS_CHANGES) },
   { name: 'plan, everything changed', time: (release) => plan(release, 'allChanged', HAS_CHANGES) },
   { name: 'plan --output markdown, everything changed', time: planAsMarkdown },
+  { name: 'plan --out, one change', time: savePlan },
+  { name: 'history', time: showHistory },
+  { name: 'history --revision', time: showRevision },
+  { name: 'list', time: listReleases },
   { name: 'status', time: ({ place }) => cli(place, ['status']) },
   { name: 'prune, nothing to do', time: ({ place, folders }) => cli(place, ['prune', '-f', folders.same]) },
   { name: 'run', effect: 'acts', time: runTask },
   { name: 'restart, every Deployment', effect: 'acts', time: restart },
-  { name: 'prune --all', effect: 'removes', time: ({ place }) => cli(place, ['prune', '--all']) },
+  { name: 'deploy --plan, one change', effect: 'changes', prepare: savePlan, time: deploySavedPlan },
+  { name: 'prune --all', effect: 'removes', time: pruneAll },
 ];
 
 function cli(place: Place, words: [command: string, ...args: string[]], exitCode = 0) {
@@ -60,6 +72,41 @@ function plan({ place, folders }: Release, folder: keyof Release['folders'], exi
 async function planAsMarkdown({ place, folders }: Release): Promise<Timing> {
   const timing = await cli(place, ['plan', '--output', 'markdown', '-f', folders.allChanged]);
   match(timing.stdout, /app-0/);
+  return timing;
+}
+
+async function savePlan({ place, folders, planFile }: Release): Promise<Timing> {
+  rmSync(planFile, { force: true });
+  const timing = await cli(place, ['plan', '--out', planFile, '-f', folders.oneChange]);
+  match(readFileSync(planFile, 'utf8'), /app-0:v2/);
+  return timing;
+}
+
+function deploySavedPlan({ place, folders, planFile }: Release): Promise<Timing> {
+  return cli(place, ['deploy', '--plan', planFile, '-f', folders.oneChange]);
+}
+
+async function showHistory({ place }: Release): Promise<Timing> {
+  const timing = await cli(place, ['history']);
+  match(timing.stdout, /^1 .* succeeded/m);
+  return timing;
+}
+
+async function showRevision({ place, manifests }: Release): Promise<Timing> {
+  const timing = await cli(place, ['history', '--revision', '1']);
+  strictEqual(timing.stdout.match(/^kind: /gm)?.length, manifests.length);
+  return timing;
+}
+
+async function listReleases({ place }: Release): Promise<Timing> {
+  const timing = await timeCommand([DAVIT, 'list', place.sandbox.context], { env: { KUBECONFIG: place.kubeconfig } });
+  match(timing.stdout, new RegExp(place.namespace));
+  return timing;
+}
+
+async function pruneAll({ place }: Release): Promise<Timing> {
+  const timing = await cli(place, ['prune', '--all']);
+  strictEqual(await countRevisions(place), 0, 'prune --all left revisions behind.');
   return timing;
 }
 
@@ -80,7 +127,7 @@ async function restart({ place }: Release): Promise<Timing> {
   deepStrictEqual(
     untouched.map(({ metadata }) => metadata!.name),
     [],
-    'restart passed over some Deployments.',
+    'restart skipped some Deployments.',
   );
   return timing;
 }

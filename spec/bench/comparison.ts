@@ -4,7 +4,7 @@ import type { Comparison } from './trial.ts';
 /** `setting` has a cell for each of the leading columns. */
 export type Row = Comparison & { setting: string[]; runs: number };
 
-/** Times in one table and costs in another, as together they would be too wide. The first name is the yardstick. */
+/** Returns a table of times, with ratios to the first of `names`, and a table of requests and memory. */
 export function comparisonTables(title: string, leading: string[], names: string[], rows: Row[]): Table[] {
   const [subject, ...others] = names;
   const each = (unit: string) => names.map((name) => `${name} (${unit})`);

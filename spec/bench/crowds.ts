@@ -5,7 +5,7 @@ import { collectionOf, create, list, type Place } from './place.ts';
 import { count } from './table.ts';
 import { configMap, type Manifest, withLabels } from './workload.ts';
 
-/** Objects that have nothing to do with the release, and should not slow it. */
+/** Objects that are unrelated to the release, and should not slow its deploy. */
 export type Crowd = { name: string; manifests: Manifest[]; isClusterWide: boolean };
 
 export const CROWD_LABEL = 'bench.test/crowd';
@@ -15,7 +15,7 @@ const unscheduledPod = (name: string) => object('v1', 'Pod', name, container(), 
 
 const CROWDS = [
   { what: 'CRDs', amount: 200, make: (name: string) => widgetCrd(`${name}.example.test`), isClusterWide: true },
-  // Of the release's commonest kind, so that they are in the lists that davit asks for.
+  // ConfigMaps are the release's most common kind, so these are in a collection that davit lists.
   { what: 'ConfigMaps', amount: 5000, make: configMap, isClusterWide: false },
   { what: 'pods', amount: 4000, make: unscheduledPod, isClusterWide: false },
 ];
@@ -30,7 +30,7 @@ export function crowds(shrunk: (amount: number) => number): Crowd[] {
   }));
 }
 
-export async function gather(place: Place, { manifests }: Crowd): Promise<void> {
+export async function createCrowd(place: Place, { manifests }: Crowd): Promise<void> {
   await new PQueue({ concurrency: 16 }).addAll(manifests.map((manifest) => () => create(place, manifest)));
 }
 

@@ -18,13 +18,13 @@ const TOOLS: Tool[] = [
     name: 'kubectl',
     commands: ({ sandbox, namespace }, files) => [
       [sandbox.kubectl, '-n', namespace, 'apply', '--server-side', '-f', folderWith(files)],
-      // As `rollout status` is for workloads. The sandbox has no other CRDs.
+      // The equivalent of `rollout status` for CRDs. `--all` is safe, because the sandbox has no others.
       [sandbox.kubectl, 'wait', '--for=condition=Established', 'customresourcedefinitions', '--all'],
     ],
   },
 ];
 
-/** A release of CRDs as large as those of the big operators. */
+/** Times davit and kubectl on a release of CRDs as large as those of the big operators. */
 export async function measureLargeDefinitions({ runsOf, shrunk }: Options, sandbox: Sandbox): Promise<Table[]> {
   console.error('  large CRDs');
   const manifests = Array.from({ length: DEFINITIONS }, (_, index) => definition(index, shrunk(BYTES_EACH)));

@@ -11,7 +11,7 @@ export type Library = <Name extends Task>(
   options: Parameters<(typeof davit)[Name]>[0],
 ) => Promise<{ seconds: number; result: Awaited<ReturnType<(typeof davit)[Name]>> }>;
 
-/** All the calls share one process, which stays warm. */
+/** Starts one process for all the library calls that `use` makes, so that later calls run warm. */
 export async function withLibrary<T>(use: (library: Library) => Promise<T>): Promise<T> {
   const child = fork(new URL('library-process.js', import.meta.url), { execArgv: [], env: environment() });
   const ended = new AbortController();

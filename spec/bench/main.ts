@@ -1,13 +1,14 @@
 import { describeMachine } from './machine.ts';
 import { type Options, parseOptions, usage } from './options.ts';
 import { commands } from './suites/commands.ts';
+import { history } from './suites/history.ts';
 import { peers } from './suites/peers.ts';
 import { scale } from './suites/scale.ts';
 import { startup } from './suites/startup.ts';
 import { verdict } from './suites/verdict.ts';
 import { markdown } from './table.ts';
 
-const SUITES = [peers, scale, startup, verdict, commands];
+const SUITES = [peers, scale, startup, verdict, commands, history];
 
 await benchmark(optionsOrUsage());
 

@@ -5,7 +5,7 @@ import { inTurns, median } from './runs.ts';
 import { milliseconds, type Table } from './table.ts';
 import { type Command, timeCommand } from './timing.ts';
 
-/** `scratch` is a path where nothing is yet, and a new one for each run. */
+/** `scratch` is a path that doesn't exist yet. Each run gets a new one. */
 export type OfflineCase = {
   name: string;
   command: (scratch: string) => Command;
@@ -31,7 +31,7 @@ export async function measureOffline(title: string, options: Options, cases: Off
 }
 
 function emptyProgram(): OfflineCase {
-  // A module, and the `node` on PATH, as davit's executable is and uses.
+  // Like davit's executable, this is an ES module that runs with the `node` on PATH.
   const program = join(folderWith({ 'empty.mjs': '' }), 'empty.mjs');
   return { name: 'an empty Node program', command: () => ['node', program], check: () => {} };
 }

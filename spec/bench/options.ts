@@ -10,9 +10,9 @@ export type Options = {
   sizes: number[];
   delays: number[];
   tools: Tool[];
-  /** The cases that `--only` leaves. */
+  /** Returns the cases whose name matches `--only`. */
   pick: <Case extends { name: string }>(cases: Case[]) => Case[];
-  /** `usual` runs, or one of a large release, unless `--runs` says otherwise. */
+  /** How often to run a case: `--runs` if given, otherwise once for a large release and `usual` times for the rest. */
   runsOf: (usual: number, size?: number) => number;
   shrunk: (amount: number) => number;
 };
@@ -26,12 +26,15 @@ Times the built davit, so build first. Tables go to stdout, as Markdown, and pro
 
   --suites NAMES   from those below (default: all)
   --only PATTERN   only the cases whose name matches this regular expression, such as '^plan|library',
-                   'growth', 'large CRDs', 'unrelated pods' or '21 objects, 30 ms'
-  --sizes 21,500   objects in the release, for peers, scale and commands
-  --runs N         runs of each case (default: 3 to 10; 1 above ${LARGEST_REPEATED_SIZE} objects, and of the large CRDs)
-  --delays 0,30    for peers, round trips in milliseconds; 0 is loopback with no proxy
-  --tools NAMES    for peers, from ${namesOf(TOOLS)} (default: all); the others are compared with the first
-  --shrink N       for a quick try, divide the unrelated objects, the rendered objects and the large CRDs by N
+                   'growth', 'large CRDs', 'unrelated pods' or '21 objects, 30 ms';
+                   the cases of history start with 'rollback', 'storing' or 'large'
+  --sizes 21,500   objects in the release, for peers, scale, commands and history
+  --runs N         runs of each case (default: 3 to 10; 1 above ${LARGEST_REPEATED_SIZE} objects, and of the large CRDs);
+                   the large releases of history always run once
+  --delays 0,30    for peers and history, round trips in milliseconds; 0 is loopback with no proxy
+  --tools NAMES    for peers and rollback, from ${namesOf(TOOLS)} (default: all); the others are compared with the first
+  --shrink N       for a quick try, divide the unrelated objects, the rendered objects, the large CRDs
+                   and the large releases by N
 
 ${suites.map(({ name, summary }) => `  ${name.padEnd(10)}${summary}`).join('\n')}`;
 }

@@ -41,7 +41,7 @@ export async function list<Item>(place: Place, path: string): Promise<Item[]> {
   return (await send<{ items: Item[] }>(place, 'GET', path)).items;
 }
 
-/** A request that has to succeed. */
+/** Sends a request to the API server, and throws unless it succeeds. */
 export async function send<Body>({ sandbox }: Place, method: string, path: string, payload?: unknown): Promise<Body> {
   const { status, body } = await sandbox.request<Body>(method, path, payload);
   if (status >= 300) throw new Error(`${method} ${path} was answered with ${status}: ${JSON.stringify(body)}`);

@@ -4,11 +4,11 @@ import type { Timing } from './timing.ts';
 
 export type Sample = Required<Timing> & { requests: number; writes: number };
 
-// The controllers finish with one run before the next is timed.
+// A pause that lets the controllers finish the previous run's work before the next run is timed.
 const SETTLE_MS = 300;
 const READS = ['get', 'list', 'watch'];
 
-/** Adds what the server's audit log saw of a timed run. `check` comes at once, to catch a tool that returned early. */
+/** Times a run and counts its requests in the audit log. Calls `check` at once, to catch a tool that exited early. */
 export async function sample({ sandbox }: Place, time: () => Promise<Timing>, check: () => Promise<unknown>) {
   const before = (await sandbox.auditLog()).length;
   await sleep(SETTLE_MS);

@@ -29,12 +29,12 @@ export async function timeCommand(command: Command, { env, exitCode = 0, onStder
 }
 
 export function environment(more: Record<string, string> = {}): NodeJS.ProcessEnv {
-  // NODE_EXTRA_CA_CERTS adds about 30 ms to each Node start, and is a matter of the machine, not of the tool.
+  // NODE_EXTRA_CA_CERTS adds about 30 ms to each Node start, a cost of the machine's setup and not of the tool.
   // Nothing may fall back on the kubeconfig of whoever runs the benchmark.
   return { ...process.env, NODE_EXTRA_CA_CERTS: undefined, DEBUG: undefined, KUBECONFIG: devNull, ...more };
 }
 
-/** Call the result for the seconds since. */
+/** Returns a function that gives the seconds elapsed since this call. */
 export function stopwatch(): () => number {
   const start = performance.now();
   return () => (performance.now() - start) / 1000;

@@ -6,8 +6,10 @@ import { type Command, timeCommand, type Timing } from './timing.ts';
 export type Tool = {
   name: string;
   env?: Record<string, string>;
-  /** Run in turn, they apply the files, wait for their rollout and prune. */
+  /** The commands that, run in order, apply the files, wait for the rollout and prune. */
   commands: (place: Place, files: Record<string, string>) => Command[] | Promise<Command[]>;
+  /** Goes back to the previous revision and waits for its rollout. Absent if the tool keeps no history. */
+  rollback?: (place: Place) => Command | Promise<Command>;
 };
 
 export const DAVIT = `${ROOT}exe/davit`;
@@ -19,6 +21,7 @@ export function davitAt({ sandbox, namespace }: Place, command: string, ...args:
 export const davit: Tool = {
   name: 'davit',
   commands: (place, files) => [davitAt(place, 'deploy', '-f', folderWith(files))],
+  rollback: (place) => davitAt(place, 'rollback'),
 };
 
 const kubectl: Tool = {
@@ -42,22 +45,35 @@ const kubectl: Tool = {
 
 const helm: Tool = {
   name: 'helm',
-  async commands({ sandbox, kubeconfig, namespace }, files) {
+  async commands(place, files) {
     const chart = folderWith({
       'Chart.yaml': 'apiVersion: v2\nname: bench\nversion: 1.0.0\n',
       ...Object.fromEntries(Object.entries(files).map(([name, content]) => [`templates/${name}`, content])),
     });
-    // The sandbox's Helm ignores $KUBECONFIG, so without the flag it would go around the delay proxy.
-    const target = ['--kubeconfig', kubeconfig, '-n', namespace];
-    return [[await sandbox.helm(), ...target, 'upgrade', '--install', '--wait', 'bench', chart]];
+    return [await helmAt(place, 'upgrade', '--install', '--wait', 'bench', chart)];
   },
+  rollback: (place) => helmAt(place, 'rollback', '--wait', 'bench'),
 };
+
+async function helmAt({ sandbox, kubeconfig, namespace }: Place, ...args: string[]): Promise<Command> {
+  // The sandbox's Helm ignores $KUBECONFIG, so without the flag it would go around the delay proxy.
+  return [await sandbox.helm(), '--kubeconfig', kubeconfig, '-n', namespace, ...args];
+}
 
 export const TOOLS = [davit, kubectl, helm];
 
-/** Writes the tool's input. Call the result to deploy it, and time that. */
+/** Writes the tool's input files, and returns a function that deploys them and times that. */
 export async function prepareDeploy(tool: Tool, place: Place, files: Record<string, string>) {
-  const commands = await tool.commands(place, files);
+  return timerFor(tool, place, await tool.commands(place, files));
+}
+
+/** Returns a function that rolls the release back, and times that. */
+export async function prepareRollback(tool: Tool, place: Place) {
+  if (!tool.rollback) throw new Error(`${tool.name} can't roll back.`);
+  return timerFor(tool, place, [await tool.rollback(place)]);
+}
+
+function timerFor(tool: Tool, place: Place, commands: Command[]) {
   return async (): Promise<Timing> => {
     const total = { seconds: 0, peakBytes: 0 };
     for (const command of commands) {

@@ -1,20 +1,36 @@
-import { checkState, emptyNamespace } from './cluster-state.ts';
+import { strictEqual } from 'node:assert';
+import { checkState, countRevisions, emptyNamespace } from './cluster-state.ts';
 import type { Place } from './place.ts';
 import { inTurns, medians, type Sample, sample } from './runs.ts';
-import { prepareDeploy, type Tool } from './tools.ts';
+import { prepareDeploy, prepareRollback, type Tool } from './tools.ts';
 import { filesOf, type Manifest, MIN_SIZE, workload } from './workload.ts';
 
-export type Scenario = { name: string; manifests: Manifest[] };
+export type Scenario = {
+  name: string;
+  /** What the cluster must hold afterwards. They are also the tool's input, unless this is a rollback. */
+  manifests: Manifest[];
+  isRollback?: boolean;
+  /** How many revisions davit must have stored afterwards. Not checked if absent. */
+  revisions?: number;
+};
 export type Contender = { name: string; tool: Tool; place: Place; scenarios: Scenario[] };
 
 /** A scenario's medians, one for each contender. */
 export type Comparison = { scenario: string; results: Sample[] };
 
-export function lifeOfRelease(size: number): Scenario[] {
+export function deployScenarios(size: number): Scenario[] {
   return [
     { name: 'first deploy', manifests: workload(size, 1) },
     { name: 'no change', manifests: workload(size, 1) },
     { name: 'one image changed, one object removed', manifests: workload(size, 2) },
+  ];
+}
+
+export function rollbackScenarios(first: Manifest[], changed: Manifest[]): Scenario[] {
+  return [
+    { name: 'first deploy', manifests: first },
+    { name: 'change', manifests: changed },
+    { name: 'rollback', manifests: first, isRollback: true },
   ];
 }
 
@@ -26,22 +42,32 @@ export async function compare(contenders: Contender[], runs: number): Promise<Co
   }));
 }
 
-/** Untimed. It warms a new server, and the tool's discovery and OpenAPI caches, which are kept for each address. */
+/** Deploys once, untimed, to warm a new server and the tool's discovery and OpenAPI caches for its address. */
 export async function warmUp(tool: Tool, place: Place, manifests = workload(MIN_SIZE, 1)): Promise<void> {
   await runTrial({ name: tool.name, tool, place, scenarios: [{ name: 'warm-up', manifests }] });
 }
 
-/** Takes one contender through its scenarios, and leaves its place as it found it. */
-async function runTrial({ name, tool, place, scenarios }: Contender): Promise<Sample[]> {
+/** Times a contender's scenarios in order, checks the cluster after each, and then empties the namespace. */
+export async function runTrial({ name, tool, place, scenarios }: Contender): Promise<Sample[]> {
   const everything = scenarios[0]!.manifests;
   const samples: Sample[] = [];
   for (const scenario of scenarios) {
     const check = () =>
-      checkState(place, scenario.manifests, everything).catch((cause: unknown) => {
+      checkScenario(place, scenario, everything).catch((cause: unknown) => {
         throw new Error(`${name} left the cluster in the wrong state after "${scenario.name}".`, { cause });
       });
-    samples.push(await sample(place, await prepareDeploy(tool, place, filesOf(scenario.manifests)), check));
+    const time = scenario.isRollback
+      ? await prepareRollback(tool, place)
+      : await prepareDeploy(tool, place, filesOf(scenario.manifests));
+    samples.push(await sample(place, time, check));
   }
   await emptyNamespace(place, everything);
   return samples;
+}
+
+async function checkScenario(place: Place, { manifests, revisions }: Scenario, everything: Manifest[]): Promise<void> {
+  await checkState(place, manifests, everything);
+  if (revisions === undefined) return;
+  const stored = await countRevisions(place);
+  strictEqual(stored, revisions, `The namespace holds ${stored} revisions, not ${revisions}.`);
 }

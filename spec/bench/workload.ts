@@ -23,7 +23,14 @@ export function workload(size: number, version: Version): Manifest[] {
   return [...apps, ...filler].filter((manifest) => version === 1 || !isRemoved(manifest));
 }
 
-// Written as people write: a numeric CPU, stringData and ports without a protocol all come back changed by the server.
+/** Version 1 with the image of version 2, and no object removed. */
+export function workloadWithNewImage(size: number): Manifest[] {
+  const changed = workload(size, 2).find(({ kind }) => kind === 'Deployment')!;
+  const isChanged = ({ kind, metadata }: Manifest) => kind === changed.kind && metadata.name === changed.metadata.name;
+  return workload(size, 1).map((manifest) => (isChanged(manifest) ? changed : manifest));
+}
+
+// Like real manifests, these have fields that the server rewrites: a numeric CPU, stringData, ports with no protocol.
 function app(name: string, version: Version): Manifest[] {
   const metadata = { name, labels: { app: name } };
   const selector = { matchLabels: { app: name } };
@@ -55,7 +62,7 @@ export function configMap(name: string): Manifest {
   return { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name }, data };
 }
 
-/** A file a name, so a file an app, with its objects in the order they depend on each other. */
+/** Groups the manifests into YAML files by name, which gives each app one file, in dependency order. */
 export function filesOf(manifests: Manifest[]): Record<string, string> {
   const files: Record<string, string> = {};
   for (const manifest of manifests) {

@@ -2,6 +2,7 @@
 import './examples/access.ts';
 import './examples/ci.ts';
 import './examples/deploying.ts';
+import './examples/history.ts';
 import './examples/recipes.ts';
 import './examples/templates.ts';
 import { expect } from 'chai';
@@ -18,6 +19,7 @@ const NOT_RUN = [
   ['docs/commands.md', 'NAMESPACE CONTEXT', 'a synopsis, which reference.spec.ts checks'],
   ['docs/commands.md', 'Plan: ', TRANSCRIPT],
   ['docs/commands.md', 'Last deploy', TRANSCRIPT],
+  ['docs/history.md', 'TIME (UTC)', TRANSCRIPT],
   ['docs/performance.md', 'npm run -s bench', DEVELOPMENT],
   ['docs/real-node.md', 'npm run ', DEVELOPMENT],
   ['docs/sandbox.md', 'npm run ', DEVELOPMENT],

@@ -42,6 +42,16 @@ describe('adoption', () => {
     ]);
   });
 
+  it('leaves the keep mark on a copy of a member, also on one of the same name', async () => {
+    const original = configMap('original', annotated({ 'davit.dev/keep': 'true' }));
+    await stage.deployed([original]);
+    const { labels, annotations } = (await stage.get(original)).metadata;
+    await stage.create(configMap('copy', { metadata: { labels, annotations } }));
+    await stage.create(secret('original', {}, { metadata: { labels, annotations } }));
+    await stage.deployed([original, configMap('copy'), secret('original', {})], '--adopt');
+    expect(await stage.deployFates([original])).to.eql({ 'ConfigMap/copy': 'let-go', 'Secret/original': 'let-go' });
+  });
+
   it('runs an adopted Job again only if it differs', async () => {
     await stage.kubectl('apply -f -', [job('same'), job('differs')]);
     await stage.kubectl('wait --for condition=Complete job/same job/differs');

@@ -79,7 +79,8 @@ describe('davit deploy', () => {
     const writes = await stage.writesDuring(() =>
       stage.deployed([configMap('a'), configMap('b', { data: { key: 'new' } })]),
     );
-    expect(writes).to.eql(['update configmaps/davit.default', 'patch configmaps/b', 'update configmaps/davit.default']);
+    const record = 'update configmaps/davit.default';
+    expect(writes).to.have.members([record, 'patch configmaps/b', `create ${stage.namespace}/secrets`, record]);
   });
 
   it('sends every field and character as the template has it', async () => {

@@ -20,8 +20,8 @@ describe('the closing summary', () => {
     );
     expect(summary).to.match(/In 12 pods, such as Pod\/web-.*\n +Event BackOff: Back-off restarting/);
     expect(summary).to.match(/Last lines from (the previous run of )?container app:\n {6}\| line 6\n/);
-    expect(summary).to.match(/line 30\n {2}To try: Fix what its log shows.*\nFailed in/);
-    expect(summary.trim().split('\n')).to.have.length(31);
+    expect(summary).to.match(/line 30\n {2}To try: Fix what its log shows.*\nStored as revision 1\nFailed in/);
+    expect(summary.trim().split('\n')).to.have.length(32);
   });
 
   it('explains each of several causes, and ends with a list of them', async () => {

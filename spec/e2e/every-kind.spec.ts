@@ -71,8 +71,8 @@ describe('every kind', () => {
     await stage.deployed([survivor, ...objects], '--cluster-wide');
     expect(await typesWithoutStatus(200), 'not deployed').to.eql([]);
 
-    // A task Pod runs on every deploy, so the deploy also writes the lock to the record.
-    const expected = ['pods/every-kind', 'configmaps/davit.default'];
+    // A task Pod runs on every deploy, so the deploy also takes the lock and stores a revision.
+    const expected = ['pods/every-kind', 'configmaps/davit.default', '/secrets'];
     const writes = await stage.writesDuring(() => stage.deployed([survivor, ...objects], '--cluster-wide'));
     expect(writes.filter((write) => !expected.some((path) => write.endsWith(path)))).to.eql([]);
 

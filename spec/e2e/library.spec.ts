@@ -41,6 +41,7 @@ describe('the built library', () => {
       objects: [],
       removals: [{ id, fate: 'pruned', detail: '' }],
       problems: [],
+      revision: 2,
     });
     expect(refused).to.equal(true);
     expect([...new Set(events)]).to.eql([

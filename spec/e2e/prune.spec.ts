@@ -317,7 +317,7 @@ describe('pruning', () => {
           await stage.prune([configMap('base', { data: { key: 'new' } }), deployment('web'), taskPod('migrate')]),
         ),
       );
-      expect(writes.filter((write) => !write.endsWith('davit.default'))).to.eql(['delete services/web']);
+      expect(writes.filter((write) => !/davit\.default$|\/secrets$/.test(write))).to.eql(['delete services/web']);
     });
 
     it('refuses if objects of the input are missing from the cluster, as after a rename', async () => {

@@ -82,6 +82,14 @@ describe('concurrent runs', () => {
     expect([(await stage.get(version(''))).data.key, await stage.exists(secret('new', {}))]).to.eql(['newer', true]);
   });
 
+  it('do not take a slow validation for being overtaken', async () => {
+    await stage.deployed([version('one')]);
+    let dryRuns = 0;
+    const delayFirst = ({ path }) =>
+      path.includes('dryRun') && dryRuns++ === 0 ? { status: 429, headers: { 'retry-after': 5 } } : undefined;
+    await stage.through(delayFirst, () => stage.deployed([version('two')]));
+  });
+
   it('plan only once, even if another client keeps annotating the record', async () => {
     await stage.deployed([version('1')]);
     let writes = 0;

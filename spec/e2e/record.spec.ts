@@ -56,7 +56,7 @@ describe('the record', () => {
   it('lets only one of several first deploys write at a time', async () => {
     const runs = await Promise.all(['a', 'b', 'c'].map((name) => stage.deploy([configMap('base'), secret(name, {})])));
     for (const run of runs) exited(0, run);
-    expect(await stage.list('v1', 'Secret')).to.have.length(1);
+    expect((await stage.list('v1', 'Secret')).filter(({ type }) => type === 'Opaque')).to.have.length(1);
   });
 
   it('is unlocked on SIGTERM, and the run reports what it did not deploy', async () => {

@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { type Bindings, readBindings, templateValues } from '../../lib/input/bindings/bindings.ts';
+import { newDeploymentId } from '../../lib/input/load.ts';
 import type { Fields } from '../../lib/resource/object.ts';
 import { folderWith } from '../support/files.ts';
 import { load, object, errorMessage } from './input.ts';
@@ -14,6 +15,7 @@ function valuesOf(...bindings: Bindings[]): Fields {
   } = templateValues(
     readBindings(bindings, () => {}),
     undefined,
+    'id',
   );
   return values;
 }
@@ -217,6 +219,7 @@ describe('built-in values', () => {
     templateValues(
       readBindings(bindings, () => {}),
       sha,
+      newDeploymentId(sha),
     );
   beforeEach(() => delete process.env.TASK_ID);
   afterEach(() => (taskId === undefined ? delete process.env.TASK_ID : (process.env.TASK_ID = taskId)));

@@ -71,6 +71,7 @@ export function planFor({
   const cluster = {
     discovery: { kinds: new Map(), staleGroups: new Set() },
     recordedScopes: [],
+    revisionCount: 0,
     finishedJobs: {},
     namespace: 'unreadable',
     snapshot: { members: liveMembers, unownedObjects, autoscalers: [], listings: [], unreadable },

@@ -1,24 +1,24 @@
 import { ClusterError } from '../../errors.ts';
 import { hasStatus } from '../../kube/api-error.ts';
-import { prunedBy } from '../../plan/prune/prune-first.ts';
-import { ownMetadataPatch } from '../../plan/apply/action.ts';
+import { isImmutableFieldError } from '../../kube/explain-api-error.ts';
+import { retryingConflicts } from '../../kube/retry-on-conflict.ts';
 import { needsMerge } from '../../ownership/exact-object.ts';
 import { transferPatch } from '../../ownership/transfer.ts';
-import type { Plan, Step } from '../../plan/types.ts';
+import { ownMetadataPatch } from '../../plan/apply/action.ts';
 import { possiblePrerequisites } from '../../plan/apply/prerequisites.ts';
 import { withReplicasOf } from '../../plan/apply/steps.ts';
+import { prunedBy } from '../../plan/prune/prune-first.ts';
+import type { Plan, Step } from '../../plan/types.ts';
 import { isTerminating, type StoredObject } from '../../resource/object.ts';
 import { applyStep } from '../../write/apply.ts';
-import { retryingConflicts } from '../../kube/retry-on-conflict.ts';
 import { dryRun } from '../../write/dry-run.ts';
 import { refuseIfTaken, writeUnlessTaken } from '../../write/first-write.ts';
-import { createOnce, isShortTtlJob } from './short-ttl-job.ts';
-import { recreate } from './recreate.ts';
-import { isImmutableFieldError } from '../../kube/explain-api-error.ts';
-import { reread } from '../prune/delete.ts';
 import { put } from '../../write/replace.ts';
+import { retryingAdmission, type RetryPolicy } from '../../write/retry-admission.ts';
 import type { ExecutionContext } from '../context.ts';
-import { retryingAdmission } from '../../write/retry-admission.ts';
+import { reread } from '../prune/delete.ts';
+import { recreate } from './recreate.ts';
+import { createOnce, isShortTtlJob } from './short-ttl-job.ts';
 
 /** Returns a function that writes one step of this plan, and returns the object as the server stored it. */
 export function writer(context: ExecutionContext, plan: Plan): (step: Step) => Promise<StoredObject> {
@@ -31,8 +31,13 @@ export function writer(context: ExecutionContext, plan: Plan): (step: Step) => P
     signal: context.signal,
   };
 
+  const retryPolicyFor = ({ id, phase }: Step): RetryPolicy => ({
+    ...retryPolicy,
+    prunedFirst: prunedBy(phase, early),
+    freeSecretQuota: id.namespace === policy.release.namespace ? context.freeSecretQuota : undefined,
+  });
   const send = <Result>(step: Step, request: () => Promise<Result>): Promise<Result> =>
-    retryingAdmission(step, { ...retryPolicy, prunedFirst: prunedBy(step.phase, early) }, () => {
+    retryingAdmission(step, retryPolicyFor(step), () => {
       context.checkMayWrite();
       return request();
     });

@@ -1,11 +1,10 @@
-import { randomBytes } from 'node:crypto';
 import { formatProblem, InputError, inputErrorAt, mapReportingAll } from '../../errors.ts';
 import type { Warn } from '../../events.ts';
 import { type Fields, isFields, mergeDeep } from '../../resource/object.ts';
 import { encryptedError, isEncrypted } from '../secrets/sops.ts';
 import { readText, refuseBlank } from '../text.ts';
 import { refuseAlteredKeys } from '../yaml/altered-keys.ts';
-import { BINDINGS_SCHEMA, YES_NO_WORD, SPELLING_SCHEMA } from '../yaml/kubectl-schema.ts';
+import { BINDINGS_SCHEMA, SPELLING_SCHEMA, YES_NO_WORD } from '../yaml/kubectl-schema.ts';
 import { fileSource, parseYaml } from '../yaml/parse.ts';
 import { withBooleanWords } from './boolean-words.ts';
 import { readPair, splitPairs } from './pairs.ts';
@@ -34,8 +33,8 @@ export function readBindings(bindings: readonly Bindings[], warn: Warn): Layer[]
 }
 
 /** Returns the values that templates see: the built-in ones, with each layer merged over them in order. */
-export function templateValues(layers: readonly Layer[], currentSha: string | undefined): Fields {
-  const builtIn: Fields = { current_sha: currentSha ?? null, deployment_id: deploymentId(currentSha) };
+export function templateValues(layers: readonly Layer[], currentSha: string | undefined, deploymentId: string): Fields {
+  const builtIn: Fields = { current_sha: currentSha ?? null, deployment_id: deploymentId };
   return layers.map(({ values }) => values).reduce(mergeDeep, builtIn);
 }
 
@@ -47,11 +46,6 @@ export function onCommandLine<Result>(read: () => Result): Result {
     if (!(error instanceof InputError)) throw error;
     throw new InputError(error.problems.map((problem) => ({ message: formatProblem(problem) })));
   }
-}
-
-function deploymentId(sha: string | undefined): string {
-  const random = randomBytes(8).toString('hex');
-  return process.env.TASK_ID || (sha === undefined ? random : `${sha.slice(0, 8)}-${random.slice(0, 8)}`);
 }
 
 function readWord(word: string, origin: string, warn: Warn): Layer[] {

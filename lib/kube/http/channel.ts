@@ -31,6 +31,7 @@ export interface Channel {
 export function limitDuration(request: Writable, timeoutMs: number | undefined): void {
   if (timeoutMs === undefined) return;
   const giveUp = (): unknown => request.destroy(new NetworkError(`no complete response within ${timeoutMs / 1000}s`));
-  const timer = setTimeout(giveUp, timeoutMs).unref();
+  // This timer keeps the process alive. A connection that has died silently does not, and the run would just end.
+  const timer = setTimeout(giveUp, timeoutMs);
   request.once('close', () => clearTimeout(timer));
 }

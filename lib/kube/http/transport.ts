@@ -98,6 +98,12 @@ export class Transport {
     this.#streamPool = new Pool({ endpoint, silenceMs: this.#silenceMs, closed });
   }
 
+  /** The server's address, without any credentials in its URL. */
+  get server(): string {
+    const { origin, pathname } = this.#endpoint.server;
+    return origin + pathname.replace(/\/+$/, '');
+  }
+
   send<Body>(request: Request): Promise<JsonResponse<Body>> {
     const sendOnce = async ({ signal }: Attempt): Promise<JsonResponse<Body>> => {
       const response = await this.#open(request, { pool: this.#requestPool, timeoutMs: this.#responseMs, signal });

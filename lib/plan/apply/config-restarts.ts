@@ -9,7 +9,8 @@ import { RESTARTS_ANNOTATION, withAnnotation } from '../../resource/ownership-ma
 import { type LiveObject, manifestError } from '../../resource/resource.ts';
 import { groupBy } from '../../util/group-by.ts';
 import { summarizeNames } from '../../util/text.ts';
-import type { Step } from '../types.ts';
+import { isLeftOut } from '../desired/filter.ts';
+import type { Filter, Removal, Step } from '../types.ts';
 
 // When a write changes a value in a ConfigMap or Secret, davit records in an annotation on that object which workloads
 // have to restart, each with a timestamp. A workload restarts if the timestamp in its pod template is older. So if a
@@ -25,7 +26,7 @@ export interface ConfigWrite {
   /** The reads by live workloads that restart when the value changes. */
   readonly running: readonly { readonly reader: LiveObject; readonly read: ConfigRead }[];
   /** The reads by objects in the input whose pods can't start without a specific key. */
-  readonly required: readonly { readonly reader: Step; readonly read: ConfigRead }[];
+  readonly required: readonly { readonly reader: Pick<Step, 'id' | 'source'>; readonly read: ConfigRead }[];
 }
 
 export interface ConfigChange extends ConfigWrite {
@@ -34,7 +35,11 @@ export interface ConfigChange extends ConfigWrite {
 }
 
 /** Returns the writes of ConfigMaps and Secrets that some workload reads, each with its readers. */
-export function configWritesIn(steps: readonly Step[], members: readonly LiveObject[]): ConfigWrite[] {
+export function configWritesIn(
+  steps: readonly Step[],
+  members: readonly LiveObject[],
+  filter: Filter = { only: [], except: [] },
+): ConfigWrite[] {
   const writes = steps.filter((step) => isConfig(step.id) && writesContent(step));
   if (writes.length === 0) return [];
   const stepOf = new Map(steps.map((step) => [identityKey(step.id), step]));
@@ -50,7 +55,10 @@ export function configWritesIn(steps: readonly Step[], members: readonly LiveObj
   });
   // A finished task that stays as it is starts no more pods.
   const starting = steps.filter(({ isTask, action }) => !isTask || action !== 'none');
-  const required = starting.flatMap((reader) =>
+  const leftOut = workloads
+    .filter((live) => !stepOf.has(identityKey(live.id)) && isLeftOut(live, filter))
+    .map(({ id, object }) => ({ id, body: object, source: 'which --only or --except leaves out' }));
+  const required = [...starting, ...leftOut].flatMap((reader) =>
     configReadsOf(reader.body).flatMap((read) => (read.key === undefined || read.isOptional ? [] : [{ reader, read }])),
   );
   const targetOf = ({ reader, read }: { reader: { id: Identity }; read: ConfigRead }): string =>
@@ -133,6 +141,23 @@ export function withDueRestarts(steps: readonly Step[], members: readonly LiveOb
       mayBeUnchanged: false,
       note: [step.note, reason].filter(Boolean).join('; '),
     };
+  });
+}
+
+/** Warns of the workloads that have to restart for this run's config, and that the run doesn't write. */
+export function postponedRestartWarnings(steps: readonly Step[], removals: readonly Removal[]): string[] {
+  const configs = steps.filter((step) => isConfig(step.id) && step.live && writesContent(step));
+  if (configs.length === 0) return [];
+  const handled = [...steps, ...removals.filter(({ fate }) => fate === 'prune')];
+  const handledKeys = new Set(handled.map(({ id }) => `${id.namespace}/${nameOf(id)}`));
+  return configs.flatMap(({ id, body, live }) => {
+    const before = live ? restartsOn(live) : {};
+    const due = Object.entries(restartsOn(body)).filter(([name, at]) => at !== before[name]);
+    const names = due.map(([name]) => name).filter((name) => !handledKeys.has(`${id.namespace}/${name}`));
+    if (names.length === 0) return [];
+    return [
+      `${nameOf(id)} changes, but this run leaves out ${summarizeNames(names, 8)}. Those pods keep the old values until a deploy includes them.`,
+    ];
   });
 }
 

@@ -2,7 +2,7 @@ import type { ObjectResult } from '../../events.ts';
 import { taskStateOf } from '../../kinds/index.ts';
 import { fieldPath, fieldsOfDavit, hasField } from '../../ownership/managed-fields.ts';
 import { identityKey, kindKey } from '../../resource/identity.ts';
-import { type KubeObject, filterLabelsAndAnnotations, type StoredObject, valueAt } from '../../resource/object.ts';
+import { filterLabelsAndAnnotations, type KubeObject, type StoredObject, valueAt } from '../../resource/object.ts';
 import {
   digestOf,
   SPEC_DIGEST_ANNOTATION,
@@ -11,6 +11,7 @@ import {
 } from '../../resource/ownership-marks.ts';
 import type { FinishedJob, FinishedJobs, Resource } from '../../resource/resource.ts';
 import { sha256, toJson } from '../../util/json.ts';
+import { hasFilter } from '../desired/filter.ts';
 import type { Plan, Step } from '../types.ts';
 
 // A Job runs once for each version of its spec, unless it fails or is annotated replace-force.
@@ -63,7 +64,12 @@ export function finishedJobsAfter(
   };
   // Only an unfiltered deploy that prunes can show that a Job is no longer in the templates.
   const isFullDeploy =
-    policy.mode === 'deploy' && policy.prune && !policy.selectorAsFilter && Object.keys(policy.selector).length === 0;
+    policy.mode === 'deploy' &&
+    policy.prune &&
+    !policy.restores &&
+    !hasFilter(policy) &&
+    !policy.selectorAsFilter &&
+    Object.keys(policy.selector).length === 0;
   const runs = new Map(isFullDeploy || policy.mode === 'teardown' ? [] : Object.entries(recorded));
   for (const step of steps.filter(isTrackedInRecord)) {
     const run = runOf(step);

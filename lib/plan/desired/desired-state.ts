@@ -1,14 +1,15 @@
 import { ClusterError, InputError, mapReportingAll } from '../../errors.ts';
 import { apisDefinedBy } from '../../kinds/custom-resource-definition.ts';
 import type { Discovery } from '../../resource/discovery.ts';
-import { isNamespace, summarizeObjects, scopeKey } from '../../resource/identity.ts';
+import { isNamespace, scopeKey, summarizeObjects } from '../../resource/identity.ts';
 import type { Manifest, Resource } from '../../resource/resource.ts';
 import { groupBy } from '../../util/group-by.ts';
 import type { ClusterState } from '../cluster-state.ts';
 import { resolveRetirement } from '../retirement/targets.ts';
 import type { DesiredState, Policy } from '../types.ts';
+import { filterableOf, hasFilter, isLeftOut } from './filter.ts';
 import { resolveManifests } from './resolve-kinds.ts';
-import { selectManifests } from './scope.ts';
+import { possibleIdentitiesOf, selectManifests } from './scope.ts';
 
 /** Selects the manifests for this run and resolves their kinds against the cluster's discovery. */
 export function desiredStateOf(manifests: readonly Manifest[], discovery: Discovery, policy: Policy): DesiredState {
@@ -21,18 +22,24 @@ export function desiredStateOf(manifests: readonly Manifest[], discovery: Discov
       'No object of the input is left after applying --selector-as-filter and --skip-crds. Check the selector.',
     );
   }
-  const resources = resolveManifests(
+  const objects = groupBy(
     selected.filter(({ retirement }) => !retirement),
-    discovery,
-    policy,
+    (manifest) => (hasFilter(policy) && isLeftOut(filterableOf(manifest), policy) ? 'left-out' : 'wanted'),
   );
+  const leftOut = (objects.get('left-out') ?? []).flatMap((manifest) => possibleIdentitiesOf(manifest, policy));
+  const resources = resolveManifests(objects.get('wanted') ?? [], discovery, policy);
   const kinds = { discovery, defined: apisDefinedBy(resources) };
   const retirements = mapReportingAll(selected, (manifest) =>
     manifest.retirement ? [resolveRetirement(manifest, manifest.retirement, kinds, policy)] : [],
   ).flat();
   if (retirements.length === 0 && policy.mode === 'retire')
     throw new InputError('The input contains no Retirement, so there is nothing to retire.');
-  return { resources, retirements, excluded, unchecked: [] };
+  return {
+    resources,
+    retirements,
+    excluded: [...excluded, ...leftOut, ...(policy.restores?.untouched ?? [])],
+    unchecked: [],
+  };
 }
 
 /**

@@ -2,16 +2,17 @@ import { mapReportingAll } from '../../errors.ts';
 import { apisDefinedBy } from '../../kinds/custom-resource-definition.ts';
 import { isCustom } from '../../kinds/index.ts';
 import { type Discovery, preferredApis } from '../../resource/discovery.ts';
-import { type ApiResource, apiVersionOf, kindKey, groupVersionKindOf } from '../../resource/identity.ts';
+import { type ApiResource, apiVersionOf, groupVersionKindOf, kindKey, nameOf } from '../../resource/identity.ts';
 import {
   duplicateChecker,
-  isRecord,
+  isReleaseStorage,
   type Manifest,
   manifestError,
   RECORD_PREFIX,
   type Resource,
 } from '../../resource/resource.ts';
 import type { Policy } from '../types.ts';
+import { filterableOf } from './filter.ts';
 import { explainOutOfScope, isInScope } from './scope.ts';
 
 /** Only discovery or a CRD can supply a kind's plural, and a real one is never empty. */
@@ -46,8 +47,11 @@ export function resolveManifest(manifest: Manifest, api: ApiResource, policy: Po
   const namespace = api.namespaced ? metadata.namespace || release.namespace : '';
   const name = metadata.name ?? manifest.generatedName ?? '';
   if (!isInScope(namespace, policy)) throw manifestError(manifest, `it is ${explainOutOfScope(namespace, policy)}`);
-  if (isRecord({ ...api, name })) {
-    throw manifestError(manifest, `names that start with "${RECORD_PREFIX}" are reserved for release records.`);
+  if (isReleaseStorage({ ...api, name })) {
+    throw manifestError(
+      manifest,
+      `names that start with "${RECORD_PREFIX}" are reserved for release records and revisions.`,
+    );
   }
   const body = { ...manifest.body, metadata: Object.assign({}, metadata, { name, namespace }) };
   if (namespace === '') Reflect.deleteProperty(body.metadata, 'namespace');
@@ -84,7 +88,10 @@ function findApi(
   // dot.
   const moved = type.group.includes('.') ? [] : preferredApis(discovery).filter(({ kind }) => kind === type.kind);
   const served = (versions.length > 0 ? versions : moved).map(apiVersionOf).join(' or ');
-  const advice = served === '' ? UNKNOWN_KIND_ADVICE : `Use ${served}`;
+  const fix = served === '' ? UNKNOWN_KIND_ADVICE : `Use ${served}`;
+  const advice = policy.restores
+    ? `Pick another revision with --to, or pass --except ${nameOf(filterableOf(manifest).id)}`
+    : fix;
   throw manifestError(manifest, `the server has no ${type.kind} in ${manifest.body.apiVersion}. ${advice}.`);
 }
 

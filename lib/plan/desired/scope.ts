@@ -40,17 +40,14 @@ export function selectManifests(
   input: readonly Manifest[],
   policy: Policy,
 ): { selected: Manifest[]; excluded: Identity[] } {
-  const { selector, selectorAsFilter, release } = policy;
+  const { selector, selectorAsFilter } = policy;
   const selected: Manifest[] = [];
   const excluded: Identity[] = [];
   mapReportingAll(input, (manifest) => {
     const { body, retirement } = manifest;
     const matches = manifest.isFromEjson || matchesLabels(body.metadata.labels, selector);
     if (isSkippedCrd(body, policy) || (selectorAsFilter && !matches && !retirement)) {
-      const { group, kind } = groupVersionKindOf(body);
-      const { name = '', namespace = release.namespace } = body.metadata;
-      // Its kind is never looked up, so exclude both the namespaced and the cluster-scoped identity.
-      excluded.push({ group, kind, name, namespace }, { group, kind, name, namespace: '' });
+      excluded.push(...possibleIdentitiesOf(manifest, policy));
     } else if (matches || retirement) {
       selected.push(manifest);
     } else {
@@ -61,6 +58,13 @@ export function selectManifests(
     }
   });
   return { selected, excluded };
+}
+
+/** The kind of an excluded manifest is never looked up, so this returns both its namespaced and cluster-scoped identity. */
+export function possibleIdentitiesOf({ body }: Manifest, { release }: Policy): Identity[] {
+  const { group, kind } = groupVersionKindOf(body);
+  const { name = '', namespace } = body.metadata;
+  return [namespace || release.namespace, ''].map((scope) => ({ group, kind, namespace: scope, name }));
 }
 
 /**

@@ -6,10 +6,11 @@ import { describerIn, type Identity, isNamespace, kindKey, nameOf } from '../../
 import { keepMarkOf } from '../../resource/keep-annotations.ts';
 import { controllerOf, isTerminating } from '../../resource/object.ts';
 import { isMember, releaseOf } from '../../resource/ownership-marks.ts';
-import { isRecord, type LiveObject } from '../../resource/resource.ts';
+import { isReleaseStorage, type LiveObject } from '../../resource/resource.ts';
 import { groupBy } from '../../util/group-by.ts';
 import { summarizeNames } from '../../util/text.ts';
 import type { UnlistedKind } from '../cluster-state.ts';
+import { isLeftOut } from '../desired/filter.ts';
 import { protectedNamespaceOf } from '../desired/scope.ts';
 import { isTarget } from '../retirement/targets.ts';
 import type { Candidate, Decision, Policy } from '../types.ts';
@@ -51,6 +52,9 @@ const retain = (reason: string): Decision => ({ fate: 'retain', reason });
 const letGo = (reason: string): Decision => ({ fate: 'let-go', reason });
 
 const pruningIsOff: Guard = ({ policy }) => (policy.prune ? undefined : retain('pruning is off'));
+
+const isFilteredOut: Guard = (leaving) =>
+  isLeftOut(leaving, leaving.policy) ? retain('--only or --except leaves it out') : undefined;
 
 const isTerminatingNamespace: Guard = ({ endsRelease, object }) =>
   endsRelease && isTerminating(object) ? { fate: 'prune', reason: '' } : undefined;
@@ -148,6 +152,7 @@ const awaitsSuccessor: Guard = ({ unmetCondition }) =>
 /** The guards, in order. The first one that returns a decision wins. */
 const GUARDS: readonly Guard[] = [
   pruningIsOff,
+  isFilteredOut,
   isTerminatingNamespace,
   isNoLongerCandidate,
   isProtected,
@@ -205,7 +210,9 @@ function describeLosses(owner: Identity, losses: readonly LiveObject[]): string 
  * others.
  */
 function summarize(cascadedObjects: readonly LiveObject[]): string {
-  const relevant = cascadedObjects.filter(({ id }) => !isRecord(id) && !IN_EVERY_NAMESPACE.includes(nameOf(id)));
+  const relevant = cascadedObjects.filter(
+    ({ id }) => !isReleaseStorage(id) && !IN_EVERY_NAMESPACE.includes(nameOf(id)),
+  );
   const topLevel = relevant.filter(({ object }) => controllerOf(object) === undefined);
   const kinds = groupBy(topLevel.length > 0 ? topLevel : relevant, ({ id }) => id.kind);
   return [...kinds].map(([kind, all]) => (all.length === 1 ? nameOf(all[0].id) : `${all.length} × ${kind}`)).join(', ');

@@ -36,7 +36,8 @@ export function inventoryScopes(
 
   const prunes = policy.prune && policy.mode !== 'retire';
   const kinds = [...new Set(outOfScope.map(({ kind }) => kind))].join(', ');
-  const outOfScopeWarning = `The release has objects outside its namespace (${kinds}). Without --cluster-wide they are not pruned.`;
+  const flags = policy.restores ? `--to ${policy.restores.number} --cluster-wide` : '--cluster-wide';
+  const outOfScopeWarning = `The release has objects outside its namespace (${kinds}). Without ${flags} they are not pruned.`;
   const isAbsent = policy.mode === 'teardown' && !cluster.hasRecord && leaving.length === 0;
   const noReleaseWarning = `There is no release ${releaseKey(policy.release)}, so nothing is removed.`;
   return {

@@ -5,6 +5,7 @@ import { isTerminating } from '../../resource/object.ts';
 import { releaseKey } from '../../resource/ownership-marks.ts';
 import type { LiveObject, Resource } from '../../resource/resource.ts';
 import type { Snapshot } from '../cluster-state.ts';
+import { isLeftOut } from '../desired/filter.ts';
 import type { Policy, Removal } from '../types.ts';
 import { isSelected } from './candidates.ts';
 
@@ -25,14 +26,18 @@ export function refuseMassPrune(removals: readonly Removal[], { members }: Snaps
   const leaving = removals.filter(isCounted);
   const pruned = leaving.filter(({ fate }) => fate === 'prune');
   const release = `the release ${releaseKey(policy.release)}`;
-  const advice = 'Check the folder, namespace and --release. If this is intended, pass --allow-mass-prune.';
+  const suspects = policy.restores ? 'the revision' : 'the folder, namespace and --release';
+  const advice = `Check ${suspects}. If this is intended, pass --allow-mass-prune.`;
   if (leaving.length === size && leaving.some(({ fate }) => fate !== 'retain')) {
     throw new GuardError(
       `The input shares no object with ${release}, which holds ${summarizeObjects(leaving)}.\n${advice}`,
     );
   }
-  if (pruned.length > size / 2 && (pruned.length > ALWAYS_ALLOWED_REMOVALS || pruned.some(isWorkload))) {
-    const share = `${pruned.length} of the ${size} objects`;
+  // The wrong folder is just as wrong with --only, so what that leaves out counts too.
+  const dropped = pruned.length > 0 ? [...pruned, ...leaving.filter((removal) => isLeftOut(removal, policy))] : [];
+  if (dropped.length > size / 2 && (dropped.length > ALWAYS_ALLOWED_REMOVALS || dropped.some(isWorkload))) {
+    const others = dropped.length > pruned.length ? ` (the input lacks ${dropped.length})` : '';
+    const share = `${pruned.length} of the ${size} objects${others}`;
     throw new GuardError(`This would prune ${share} of ${release}: ${summarizeObjects(pruned)}.\n${advice}`);
   }
 }

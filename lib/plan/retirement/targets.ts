@@ -5,7 +5,7 @@ import { type ApiResource, kindKey, nameOf, parseKindKey, summarizeObjects } fro
 import { controllerOf, type Labels, matchesLabels, satisfiesPatch } from '../../resource/object.ts';
 import { isMember, releaseOf } from '../../resource/ownership-marks.ts';
 import {
-  isRecord,
+  isReleaseStorage,
   type LiveObject,
   type Manifest,
   manifestError,
@@ -47,6 +47,7 @@ export function resolveRetirement(
     absentKinds,
     belongsToOtherSelector: belongsToOtherSelector(manifest, policy),
     name: manifest.body.metadata.name ?? '',
+    labels: manifest.body.metadata.labels,
     source: manifest.source,
     targetLists,
     successorList,
@@ -56,7 +57,8 @@ export function resolveRetirement(
 /** Checks whether an object matches a Retirement. Records, and objects of a controller or another release, never do. */
 export function isTarget(live: LiveObject, { targets }: Retirement, { release }: Policy): boolean {
   const isNamed = targets.names?.includes(live.id.name) ?? true;
-  const isOffLimits = controllerOf(live.object) || isRecord(live.id) || (releaseOf(live) && !isMember(live, release));
+  const isOffLimits =
+    controllerOf(live.object) || isReleaseStorage(live.id) || (releaseOf(live) && !isMember(live, release));
   return isNamed && matchesLabels(live.object.metadata.labels, targets.selector) && !isOffLimits;
 }
 

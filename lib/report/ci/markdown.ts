@@ -1,16 +1,33 @@
-import type { FieldChange, Outcome, Preview, ReleaseStatus } from '../../events.ts';
-import type { Describe } from '../../resource/identity.ts';
+import type {
+  FieldChange,
+  Outcome,
+  Preview,
+  PreviewedRemoval,
+  PreviewedStep,
+  ReleaseHistory,
+  ReleaseStatus,
+} from '../../events.ts';
+import { type Describe, nameOf } from '../../resource/identity.ts';
 import { describerFor, type ResultDocument } from '../document.ts';
 import { failuresAmong } from '../failures.ts';
+import {
+  historyTable,
+  NO_RELEASES,
+  NO_REVISIONS,
+  releasesTable,
+  revisionNotes,
+  type Table,
+  yamlLinesOf,
+} from '../history.ts';
 import { PAST_TENSE } from '../lines.ts';
-import { code, fenced, fitToComment, item, section, type Block } from './markup.ts';
 import { changeLines, removalPhrase, stepPhrase, totals } from '../preview.ts';
 import { needsAttention, statusNotes, statusTotals } from '../status.ts';
-import { headlineOf, unfinishedNotes, rollbackNotes, otherFailures } from '../summary.ts';
+import { headlineOf, otherFailures, rollbackNotes, unfinishedNotes } from '../summary.ts';
+import { type Block, code, fenced, fitToComment, item, section, table } from './markup.ts';
 
 /** Formats a result as a pull request comment: first the totals, then deletions and failures, then the rest. */
 export function formatMarkdown(document: ResultDocument): string {
-  const { command, namespace, context, outcome, plan, release, error, warnings, seconds } = document;
+  const { command, namespace, context, outcome, plan, release, history, releases, error, warnings, seconds } = document;
   const describe = describerFor(document);
   const place = [namespace, context].filter(Boolean).map(code).join(' on ');
   return fitToComment([
@@ -18,6 +35,8 @@ export function formatMarkdown(document: ResultDocument): string {
     ...(plan ? planBlocks(plan, describe) : []),
     ...(outcome ? outcomeBlocks(outcome, seconds, describe) : []),
     ...(release ? statusBlocks(release, describe) : []),
+    ...(history ? historyBlocks(history) : []),
+    ...(releases ? tableBlocks(releasesTable(releases), NO_RELEASES) : []),
     ...(error
       ? [
           headline(document.status === 'failed' ? 'Failed' : 'Timed out'),
@@ -39,21 +58,35 @@ function headline(text: string): Block {
 function planBlocks(plan: Preview, describe: Describe): Block[] {
   const diffOf = (diff: readonly FieldChange[]): string | undefined =>
     diff.length > 0 ? fenced(diff.flatMap(changeLines), 'diff') : undefined;
-  const steps = (...actions: string[]): Block[] =>
-    plan.steps
-      .filter(({ action }) => actions.includes(action))
-      .map((step) => item(stepPhrase(step, describe), diffOf(step.diff)));
-  const removals = (isDeleted: boolean): Block[] =>
-    plan.removals
-      .filter(({ fate }) => (fate === 'prune') === isDeleted)
-      .map((each) => item(removalPhrase(each, describe), diffOf(each.diff)));
+  const steps = (test: (step: PreviewedStep) => boolean): Block[] =>
+    plan.steps.filter(test).map((step) => item(stepPhrase(step, describe), diffOf(step.diff)));
+  const removals = (test: (removal: PreviewedRemoval) => boolean): Block[] =>
+    plan.removals.filter(test).map((each) => item(removalPhrase(each, describe), diffOf(each.diff)));
+  // Replacing a task is routine. A reason for pruning one means that more is at stake, such as what it owns.
+  const isRoutine = ({ isTask, reason }: PreviewedRemoval): boolean => isTask === true && reason === '';
   return [
     headline(totals(plan)),
-    ...section('⚠️ Deletions', [...removals(true), ...steps('recreate')]),
+    ...section('⚠️ Deletions', [
+      ...removals((removal) => removal.fate === 'prune' && !isRoutine(removal)),
+      ...steps(({ action, isTask }) => action === 'recreate' && !isTask),
+    ]),
     ...section('Not checked', plan.unchecked.map(plain)),
-    ...section('Leaving, but not deleted now', removals(false)),
-    ...section('Changes', steps('update', 'adopt')),
-    ...section('New', steps('create')),
+    ...section(
+      'Leaving, but not deleted now',
+      removals(({ fate }) => fate !== 'prune'),
+    ),
+    ...section(
+      'Changes',
+      steps(({ action }) => action === 'update' || action === 'adopt'),
+    ),
+    ...section(
+      'New',
+      steps(({ action, isTask }) => action === 'create' && !isTask),
+    ),
+    ...section('Tasks', [
+      ...steps(({ action, isTask }) => isTask === true && (action === 'create' || action === 'recreate')),
+      ...removals((removal) => removal.fate === 'prune' && isRoutine(removal)),
+    ]),
   ];
 }
 
@@ -71,6 +104,7 @@ function outcomeBlocks(outcome: Outcome, seconds: number, describe: Describe): B
       .map(({ id, fate, detail }) => item(`${describe(id)} ${fate.replace('-', ' ')}${detail && `: ${detail}`}`));
   return [
     headline(headlineOf(outcome, seconds)),
+    ...(outcome.revision ? [{ brief: `\nStored as revision ${outcome.revision}.` }] : []),
     ...section('❌ What went wrong', [...failures, ...otherFailures(outcome, describe).map(plain)]),
     ...section('Rollback', rollbackNotes(outcome, describe).map(plain)),
     ...section('⚠️ Deletions', [...withFate('pruned'), ...written(true)]),
@@ -95,4 +129,21 @@ function statusBlocks(status: ReleaseStatus, describe: Describe): Block[] {
     ...section('⚠️ Needing attention', members(true)),
     ...section('Members', members(false)),
   ];
+}
+
+function historyBlocks(history: ReleaseHistory): Block[] {
+  if (history.objects === undefined) return tableBlocks(historyTable(history), NO_REVISIONS);
+  const objects = history.objects.map((object) =>
+    item(nameOf({ kind: object.kind, name: object.metadata.name ?? '' }), fenced(yamlLinesOf(object), 'yaml')),
+  );
+  return [...revisionNotes(history).map(plain), ...section('Objects', objects)];
+}
+
+function tableBlocks({ header, rows }: Table, ifEmpty: string): Block[] {
+  return rows.length === 0
+    ? [{ brief: ifEmpty }]
+    : table(
+        header,
+        rows.map(({ cells }) => cells),
+      );
 }

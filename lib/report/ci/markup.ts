@@ -57,3 +57,10 @@ export function fitToComment(blocks: readonly Block[]): string {
   const note = cut > 0 ? `\n_Cut to fit: ${cut} entries or details are left out._\n` : '';
   return `${texts.join('\n')}\n${note}`;
 }
+
+/** Formats a table, with a block for each row. A bar would end a cell even inside code, so it is escaped. */
+export function table(header: readonly string[], rows: readonly (readonly string[])[]): Block[] {
+  const line = (cells: readonly string[]): Block => ({ brief: `| ${cells.join(' | ')} |` });
+  const cell = (text: string): string => (text === '' ? '' : code(text).replaceAll(/\\*\|/g, '\\|'));
+  return [line(header), line(header.map(() => '---')), ...rows.map((cells) => line(cells.map(cell)))];
+}

@@ -1,5 +1,6 @@
 import { notStrictEqual, strictEqual } from 'node:assert';
 import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
 import type { Sandbox } from '../../sandbox/index.ts';
 import { folderWith } from '../../support/files.ts';
 import { checkState, emptyNamespace } from '../cluster-state.ts';
@@ -22,7 +23,8 @@ const INIT: OfflineCase = {
 
 export const commands: Suite = {
   name: 'commands',
-  summary: 'plan, prune, restart, run, status, init, the library calls, and a release of large CRDs',
+  summary:
+    'plan, prune, restart, run, status, history, list, saved plans, init, the library calls, and a release of large CRDs',
   async run(options) {
     const tables = await measureOffline('Starting out', options, [INIT]);
     const cases = options.pick(COMMAND_CASES);
@@ -39,7 +41,7 @@ export const commands: Suite = {
 async function measure({ sizes, runsOf }: Options, cases: CommandCase[], sandbox: Sandbox, library: Library) {
   console.error('  warming up');
   const libraryCases = cases.filter(({ name }) => name.startsWith('library'));
-  await playRound(await newRelease(sandbox, library, MIN_SIZE), libraryCases);
+  await measureRound(await newRelease(sandbox, library, MIN_SIZE), libraryCases);
 
   const header = ['command'];
   const rows: Table['rows'] = cases.map(({ name }) => [name]);
@@ -49,7 +51,7 @@ async function measure({ sizes, runsOf }: Options, cases: CommandCase[], sandbox
     const rounds: Sample[][] = [];
     for (let run = 1; run <= runs; run++) {
       console.error(`  ${size} objects: run ${run} of ${runs}`);
-      rounds.push(await playRound(release, cases));
+      rounds.push(await measureRound(release, cases));
     }
     header.push(`${count(size)} objects (s)`, 'requests', 'runs');
     for (const [index, row] of rows.entries()) {
@@ -64,27 +66,35 @@ async function newRelease(sandbox: Sandbox, library: Library, size: number): Pro
   const place = await newPlace(sandbox);
   await create(place, TASK_TEMPLATE);
   const manifests = workload(size, 1);
+  const changedManifests = workload(size, 2);
   const folderOf = (objects: Manifest[]) => folderWith(filesOf(objects));
   const folders = {
     same: folderOf(manifests),
-    oneChange: folderOf(workload(size, 2)),
+    oneChange: folderOf(changedManifests),
     allChanged: folderOf(manifests.map((manifest) => withLabels(manifest, { revision: 'next' }))),
   };
-  return { place, library, manifests, folders };
+  const planFile = join(folderWith({}), 'approved.plan');
+  return { place, library, manifests, changedManifests, planFile, folders };
 }
 
-/** One life of the release, from an empty namespace to an empty namespace. */
-async function playRound(release: Release, cases: CommandCase[]): Promise<Sample[]> {
+/** Deploys the release, times each case once, and then empties the namespace. */
+async function measureRound(release: Release, cases: CommandCase[]): Promise<Sample[]> {
   const { place, manifests } = release;
   if (cases[0]?.effect !== 'creates') await (await prepareDeploy(davit, place, filesOf(manifests)))();
   const samples: Sample[] = [];
-  for (const { name, effect, time } of cases) {
+  for (const { name, effect, prepare, time } of cases) {
     console.error(`    ${name}`);
-    const check = () => checkState(place, effect === 'removes' ? [] : manifests, manifests);
+    await prepare?.(release);
+    const check = () => checkState(place, manifestsAfter(effect, release), manifests);
     const result = await sample(place, () => time(release), check);
     if (!effect) strictEqual(result.writes, 0, `"${name}" wrote to the cluster.`);
     samples.push(result);
   }
   await emptyNamespace(place, manifests);
   return samples;
+}
+
+function manifestsAfter(effect: CommandCase['effect'], { manifests, changedManifests }: Release): Manifest[] {
+  if (effect === 'removes') return [];
+  return effect === 'changes' ? changedManifests : manifests;
 }

@@ -1,11 +1,11 @@
 import type { Sandbox } from '../../sandbox/index.ts';
 import { comparisonTables } from '../comparison.ts';
-import { checkCrowd, type Crowd, crowds, gather } from '../crowds.ts';
+import { checkCrowd, createCrowd, type Crowd, crowds } from '../crowds.ts';
 import type { Options, Suite } from '../options.ts';
 import { newPlace, type Place, withSandbox } from '../place.ts';
 import { count, percentOver, seconds, type Table } from '../table.ts';
 import { davit } from '../tools.ts';
-import { compare, lifeOfRelease, warmUp } from '../trial.ts';
+import { compare, deployScenarios, warmUp } from '../trial.ts';
 
 const GROWTH = 10;
 
@@ -34,7 +34,7 @@ async function measureGrowth({ sizes, runsOf }: Options, sandbox: Sandbox): Prom
     name: `${count(size)} objects`,
     tool: davit,
     place,
-    scenarios: lifeOfRelease(size),
+    scenarios: deployScenarios(size),
   }));
   const runs = runsOf(3, base * GROWTH);
   const rows = (await compare(contenders, runs)).map((comparison) => ({ ...comparison, setting: [], runs }));
@@ -46,14 +46,14 @@ async function measureGrowth({ sizes, runsOf }: Options, sandbox: Sandbox): Prom
   );
 }
 
-/** Each crowd has a namespace of its own, or the spare sandbox, so that all can take turns with the plain run. */
+/** Times deploys with and without each crowd. Each has its own namespace or sandbox, so the runs can alternate. */
 async function measureCrowds({ sizes, runsOf }: Options, picked: Crowd[], main: Sandbox, spare: Sandbox) {
   const plain = { name: 'alone', place: await newPlace(main) };
   const crowded: { name: string; place: Place; crowd: Crowd }[] = [];
   for (const crowd of picked) {
     console.error(`  creating ${crowd.name}`);
     const place = await newPlace(crowd.isClusterWide ? spare : main);
-    await gather(place, crowd);
+    await createCrowd(place, crowd);
     crowded.push({ name: crowd.name, place, crowd });
   }
   const settings = [plain, ...crowded];
@@ -63,7 +63,7 @@ async function measureCrowds({ sizes, runsOf }: Options, picked: Crowd[], main: 
   for (const size of sizes) {
     console.error(`  ${size} objects`);
     const runs = runsOf(3, size);
-    const contenders = settings.map((setting) => ({ ...setting, tool: davit, scenarios: lifeOfRelease(size) }));
+    const contenders = settings.map((setting) => ({ ...setting, tool: davit, scenarios: deployScenarios(size) }));
     for (const { scenario, results } of await compare(contenders, runs)) {
       const [alone, ...others] = results.map((result) => result.seconds);
       rows.push([count(size), scenario, runs, seconds(alone!), ...others.map((time) => percentOver(time, alone!))]);

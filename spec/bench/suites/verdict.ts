@@ -69,7 +69,7 @@ async function measureDelays(place: Place, { make, waiting, settled }: Case, run
     for (const manifest of manifests) {
       await sleep(PAUSE_MS);
       const line = new RegExp(`/${manifest.metadata.name} ready\\b`);
-      // From before the request, since the server may tell davit sooner than it answers us.
+      // Start the clock before the request: davit's watch may see the change before we get the response.
       const changedAt = performance.now();
       await setStatus(manifest, settled);
       const printedAt = await eventually(() => {
