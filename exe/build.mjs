@@ -23,7 +23,8 @@ async function bundleCli() {
     target: 'node20',
     format: 'cjs',
     // unix-dgram is for StatsD over a Unix socket, which davit doesn't offer. socks is large, and few runs need it.
-    external: ['unix-dgram', 'socks'],
+    // Only `convert` needs the Ruby parser, which would make every command start more slowly.
+    external: ['unix-dgram', 'socks', '@ruby/prism'],
     metafile: true,
     minifyWhitespace: true,
     lineLimit: 200,

@@ -1,3 +1,4 @@
+import type { HookEvent } from './resource/hooks.ts';
 import type { Identity } from './resource/identity.ts';
 import type { KubeObject } from './resource/object.ts';
 
@@ -42,6 +43,8 @@ export interface ObjectResult {
   readonly detail: string;
   /** Present in the outcome if the object failed or timed out, or showed a bad sign when another object failed. */
   readonly diagnosis?: Diagnosis;
+  /** For a Helm hook, the event that it ran at. */
+  readonly hook?: HookEvent;
 }
 
 /**
@@ -92,6 +95,8 @@ export interface PreviewedStep {
   readonly diff: readonly FieldChange[];
   /** True for a Job, or a Pod that runs to its end. */
   readonly isTask?: boolean;
+  /** For a Helm hook, the event that it runs at. */
+  readonly hook?: HookEvent;
 }
 
 export interface PreviewedRemoval {
@@ -176,6 +181,8 @@ export type RunEvent =
   /** `rollback` has chosen the revision to go back to. */
   | { type: 'restoring'; revision: Revision }
   | { type: 'phase'; phase: number; writes: number }
+  /** The Helm hooks of this event begin. */
+  | { type: 'hooks'; event: HookEvent }
   | { type: 'written'; id: Identity; action: ObjectResult['action']; note: string | undefined }
   /** `detail` says what the object is waiting for. It is empty when the wait is over. */
   | { type: 'progress'; id: Identity; detail: string; badSign?: string }

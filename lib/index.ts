@@ -7,8 +7,10 @@ export type { Bindings } from './input/bindings/bindings.ts';
 export type { ResultDocument } from './report/document.ts';
 export type { Identity } from './resource/identity.ts';
 export type { KubeObject } from './resource/object.ts';
+export { type ConversionResult, convert } from './commands/convert.ts';
 export { deploy, globalDeploy, plan, planGlobalDeploy } from './commands/deploy.ts';
 export type {
+  ConvertOptions,
   DeployOptions,
   GlobalDeployOptions,
   HistoryOptions,

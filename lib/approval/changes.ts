@@ -20,6 +20,8 @@ export interface PinnedWrite {
   readonly template: string;
   /** The digest that a planner without the ejson key gets. It may depend on a secret, and so is never saved. */
   readonly templateWithoutEjson?: string;
+  /** For a Helm hook, the event that it runs at. */
+  readonly hook?: string;
   /** Whom the object is adopted from. */
   readonly adoption?: string;
   readonly diff: readonly FieldChange[];
@@ -41,15 +43,20 @@ const MAX_VALUE_LENGTH = 60;
 
 /** Returns what a plan changes, without what varies by itself: statuses, autoscaled replicas and timestamps. */
 export async function pinChanges(
-  { client, redact }: Session,
+  { client, redact, decryptedValues }: Session & { readonly decryptedValues: readonly string[] },
   plan: Plan,
   manifests: readonly Manifest[],
 ): Promise<PinnedChanges> {
   const described = redactResult({ ...(await preview(client, plan, 'no-dry-runs')), unchecked: [] }, redact);
   const decrypted = manifests.filter(({ isFromEjson, encryptedData }) => isFromEjson && !encryptedData);
-  const pinTemplate = templatePinner(manifests);
+  const pinTemplate = templatePinner(manifests, decryptedValues);
   const pinWithoutEjson =
-    decrypted.length > 0 ? templatePinner(manifests.filter(({ isFromEjson }) => !isFromEjson)) : undefined;
+    decrypted.length > 0
+      ? templatePinner(
+          manifests.filter(({ isFromEjson }) => !isFromEjson),
+          decryptedValues,
+        )
+      : undefined;
   const templates = new Map(plan.wanted.map(({ id, body }) => [identityKey(id), body]));
 
   const writes = plan.steps.flatMap((step, index): PinnedWrite[] => {
@@ -70,12 +77,20 @@ export async function pinChanges(
       },
     ];
   });
+  // Whether an earlier run has left a hook's object behind makes no difference to what was approved.
+  const hooks = plan.hooks.map(({ id, body, event }): PinnedWrite => ({
+    id,
+    hook: event,
+    action: 'create',
+    template: pinTemplate(body),
+    diff: [],
+  }));
   const uids = new Map(plan.removals.map(({ id, object }) => [identityKey(id), object.metadata.uid]));
   const removals = described.removals
     .filter(({ fate }) => fate !== 'retain' && fate !== 'unknown')
     .map(({ id, fate, reason, diff }) => ({ id, uid: uids.get(identityKey(id)) ?? '', fate, reason, diff }));
   // Through JSON, so that it compares equal to one that was read from a file.
-  return JSON.parse(toJson({ writes, removals })) as PinnedChanges;
+  return JSON.parse(toJson({ writes: [...writes, ...hooks], removals })) as PinnedChanges;
 }
 
 /** Describes each way in which `current` goes beyond or falls short of `approved`. Only deletions may be fewer. */
@@ -86,16 +101,12 @@ export function differencesBetween(approved: PinnedChanges, current: PinnedChang
     byId(current.writes),
     byId(approved.removals),
   ];
-  const dropped = approved.writes.filter(
-    ({ id, mayBeUnchanged }) => !mayBeUnchanged && !currentWrites.has(identityKey(id)),
-  );
+  const dropped = approved.writes.filter((write) => !write.mayBeUnchanged && !currentWrites.has(keyOf(write)));
   const differences = [
-    ...current.writes.map(
-      (write) => [write.id, writeDifference(approvedWrites.get(identityKey(write.id)), write)] as const,
-    ),
+    ...current.writes.map((write) => [write.id, writeDifference(approvedWrites.get(keyOf(write)), write)] as const),
     ...dropped.map(({ id, action }) => [id, `the plan would ${action} it, and this run would not`] as const),
     ...current.removals.map(
-      (removal) => [removal.id, removalDifference(approvedRemovals.get(identityKey(removal.id)), removal)] as const,
+      (removal) => [removal.id, removalDifference(approvedRemovals.get(keyOf(removal)), removal)] as const,
     ),
   ];
   return differences.flatMap(([id, difference]) => (difference ? [`${describe(id)}: ${difference}`] : []));
@@ -105,10 +116,14 @@ export function differencesBetween(approved: PinnedChanges, current: PinnedChang
  * Returns a function that pins a template. Where it quotes a Secret of the input, the Secret's name and key stand in for
  * the value. Live Secrets play no part, since the planner may lack the right to read them.
  */
-function templatePinner(manifests: readonly Manifest[]): (body: KubeObject) => string {
+function templatePinner(
+  manifests: readonly Manifest[],
+  decryptedValues: readonly string[],
+): (body: KubeObject) => string {
   const secrets = manifests.map(({ body }) => body).filter(isSecret);
-  const { addSecrets, redact, secretsIn } = new Redactor();
+  const { addSecrets, addSecretValues, redact, secretsIn } = new Redactor();
   addSecrets(secrets);
+  addSecretValues(decryptedValues);
   const keysByValue = new Map(
     secrets.flatMap(({ data, metadata }) =>
       Object.entries((data ?? {}) as Labels).map(([key, value]) => [
@@ -238,5 +253,9 @@ function describeChange(change: FieldChange | undefined): string {
 }
 
 function byId<Item extends { readonly id: Identity }>(items: readonly Item[]): Map<string, Item> {
-  return new Map(items.map((item) => [identityKey(item.id), item]));
+  return new Map(items.map((item) => [keyOf(item), item]));
+}
+
+function keyOf({ id, hook = '' }: Pick<PinnedWrite, 'id' | 'hook'>): string {
+  return `${identityKey(id)} ${hook}`;
 }

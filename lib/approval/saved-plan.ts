@@ -45,6 +45,7 @@ const SAVED_PLAN: v.GenericSchema<SavedPlan> = v.object({
     v.object({
       id,
       action: v.picklist(['create', 'update', 'adopt', 'recreate']),
+      hook: v.optional(v.string()),
       adoption: v.optional(v.string()),
       template: v.string(),
       diff,

@@ -1,6 +1,7 @@
 import { type Command, Option } from 'commander';
 import type { CommandName, GivenOptions } from '../commands/options.ts';
 import { version } from '../commands/version.ts';
+import { InputError } from '../errors.ts';
 import { addFlags, type CliFlags, optionsFrom } from './flags.ts';
 import { type CommandResult, runCommand } from './run-command.ts';
 
@@ -183,6 +184,22 @@ export function addCommands(program: Command): void {
       const { init } = await import('../commands/init.ts');
       process.stdout.write(nextStepsAfterInit(options.folder, init(options)));
       return {};
+    },
+  });
+
+  add(program, {
+    name: 'convert',
+    options: 'convert',
+    description: "turn krane's ERB templates into Handlebars",
+    usage: 'FOLDER --out FOLDER',
+    extend: (command) => command.argument('<FOLDER>', "a folder of krane's templates"),
+    examples: ['config/deploy --out config/davit'],
+    async run(options) {
+      const { files, problems } = await (await import('../commands/convert.ts')).convert(options);
+      process.stdout.write(`Wrote ${files.length} file${files.length === 1 ? '' : 's'} to ${options.out}.\n`);
+      if (problems.length === 0) return {};
+      const advice = `Convert these by hand. Each is marked with "unconverted" in ${options.out}, and fails to render.`;
+      throw new InputError([...problems, { message: advice }]);
     },
   });
 

@@ -15,6 +15,7 @@ export interface CliFlags {
   readonly dryRun?: boolean;
   readonly exitCode?: boolean;
   readonly filenames?: readonly string[];
+  readonly bindings?: readonly string[];
 }
 
 const SECONDS_SUFFIX = /Seconds$/;

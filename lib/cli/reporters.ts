@@ -24,7 +24,9 @@ export async function openReporters(
     terminal,
     { close: (document) => printOutput(document, flags.output, process.stdout) },
   ];
-  const canAnswer = isAttended(process.stderr) && (process.stdin.isTTY || flags.filenames?.includes('-'));
+  const canAnswer =
+    isAttended(process.stderr) &&
+    (process.stdin.isTTY || [...(flags.filenames ?? []), ...(flags.bindings ?? [])].some((word) => /^@?-$/.test(word)));
   const confirm: Confirm = (deletions) =>
     terminal.pausing(async () => (await import('../report/terminal/confirm.ts')).askToDelete(deletions, invocation));
   return { reporters, confirm: canAnswer && !flags.yes ? confirm : undefined };

@@ -17,10 +17,10 @@ export async function history(given: HistoryOptions): Promise<ReleaseHistory> {
     if (options.revision === undefined) return { ...names, revisions: index.revisions.map(describeRevision) };
 
     const entry = revisionNumbered(index, options.revision, release);
-    const { objects, untouched, secretTexts } = await new RevisionStore(session.client, release)
+    const { objects, hooks, untouched, secretTexts } = await new RevisionStore(session.client, release)
       .read(entry)
       .catch(explainDenial);
-    const bodies = objects.map(({ body }) => body);
+    const bodies = [...objects.map(({ body }) => body), ...hooks];
     session.addSecrets(bodies);
     session.addSecretValues(secretTexts);
     return { ...names, revisions: [describeRevision(entry)], objects: bodies, untouched };

@@ -52,7 +52,11 @@ const bindings: v.GenericSchema<readonly Bindings[]> = v.array(
   v.custom<Bindings>((item) => typeof item === 'string' || isFields(item), BINDINGS),
   BINDINGS,
 );
-const FILENAMES_FLAG = { short: '-f', value: 'paths...', help: 'files and folders of manifests; - reads stdin' };
+const FILENAMES_FLAG = {
+  short: '-f',
+  value: 'paths...',
+  help: 'manifests, templates, folders, charts and kustomizations; - reads stdin',
+};
 
 function terms(flag: string): v.GenericSchema<readonly string[]> {
   return objectNames(
@@ -73,7 +77,8 @@ const input = {
       OBJECTS,
     ),
   ),
-  bindings: optional(bindings, 'bindings...', 'template values: k=v,k2=v2, a JSON object, or @FILE'),
+  bindings: optional(bindings, 'bindings...', 'values for templates and charts: k=v,k2=v2, a JSON object, or @FILE'),
+  recursive: toggle("don't read the subfolders of a folder", true),
   currentSha: optional(text, 'sha', 'the value of current_sha in templates'),
   partialsDir: optional(text, 'folder', 'where to look for partials first'),
   /** What the filename `-` reads. By default, the standard input of the process. */
@@ -195,6 +200,7 @@ const deploying = {
     'objects',
     'KIND/NAME of leaving objects that are in the way of their successors',
   ),
+  runTests: toggle("run Helm's test hooks, after the rollout and before the prune"),
   prune: toggle('keep what has left the templates', true),
 };
 
@@ -259,6 +265,7 @@ export const SCHEMAS = {
     ...release,
     ...pruning,
     all: toggle('remove the whole release'),
+    runDeleteHooks: toggle("with --all, run Helm's delete hooks, which can destroy data"),
     allowMissing: toggle('consent to prune while objects of the input are not deployed'),
   }),
   retire: v.object({
@@ -278,8 +285,14 @@ export const SCHEMAS = {
   render: v.object({
     ...input,
     ...reporting,
+    namespace: optional(text, 'name', 'the namespace for templates and charts'),
+    release: optional(text, 'name', "the release's name for templates and charts"),
+    globalTimeoutSeconds: optional(
+      seconds,
+      'duration',
+      'the longest that helm, kustomize or sops may take (default: 120s)',
+    ),
     // These are not used. They are accepted so that one object of options can serve `deploy` too.
-    namespace: v.optional(text),
     context: v.optional(text),
     kubeconfig: v.optional(text),
   }),
@@ -319,6 +332,12 @@ export const SCHEMAS = {
       }),
     ),
   }),
+  convert: v.object({
+    /** A folder of krane's templates. */
+    folder: text,
+    out: withFlag(text, { value: 'folder', help: 'where to write the Handlebars templates; nothing is overwritten' }),
+    ...reporting,
+  }),
   init: v.object({
     /** A folder that is new or empty. */
     folder: text,
@@ -343,6 +362,7 @@ export type StatusOptions = GivenOptions<'status'>;
 export type RenderOptions = GivenOptions<'render'>;
 export type RestartOptions = GivenOptions<'restart'>;
 export type RunOptions = GivenOptions<'run'>;
+export type ConvertOptions = GivenOptions<'convert'>;
 export type InitOptions = GivenOptions<'init'>;
 
 function isMapOfStrings(value: unknown): boolean {

@@ -1,6 +1,9 @@
 import { mapReportingAll } from '../errors.ts';
-import { loadInput } from '../input/load.ts';
+import { loadOffline } from '../input/load.ts';
 import { toYaml } from '../input/yaml/parse.ts';
+import { redactError } from '../redaction/output.ts';
+import { Redactor } from '../redaction/redactor.ts';
+import { isHook } from '../resource/hooks.ts';
 import { groupVersionKindOf } from '../resource/identity.ts';
 import type { KubeObject } from '../resource/object.ts';
 import { duplicateChecker, type Manifest } from '../resource/resource.ts';
@@ -19,8 +22,12 @@ export interface Rendering {
  */
 export async function render(given: RenderOptions): Promise<Rendering> {
   const options = parseOptions('render', given);
-  const warn = (message: string): void => options.onEvent?.({ type: 'warning', message, release: '' });
-  const loaded = await loadInput(options, warn);
+  // The objects have what SOPS decrypted in clear text, but messages go to logs.
+  const { redact, addSecretValues } = new Redactor();
+  const warn = (message: string): void => options.onEvent?.({ type: 'warning', message: redact(message), release: '' });
+  const loaded = await loadOffline({ ...options, onDecrypted: addSecretValues }, warn).catch((error: unknown) => {
+    throw redactError(error, redact);
+  });
   refuseDuplicates(loaded);
   if (loaded.some(({ encryptedData }) => encryptedData))
     warn('secrets.ejson is left out. A deploy of this output needs it too, in -f.');
@@ -39,6 +46,7 @@ function refuseDuplicates(manifests: readonly Manifest[]): void {
   const checkDuplicate = duplicateChecker();
   mapReportingAll(manifests, (manifest) => {
     const { name, namespace = '' } = manifest.body.metadata;
-    if (name !== undefined) checkDuplicate({ ...groupVersionKindOf(manifest.body), namespace, name }, manifest);
+    if (name !== undefined && !isHook(manifest.body))
+      checkDuplicate({ ...groupVersionKindOf(manifest.body), namespace, name }, manifest);
   });
 }

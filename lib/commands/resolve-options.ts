@@ -10,7 +10,10 @@ import { type CommandName, type GivenOptions, type ParsedOptions, SCHEMAS } from
 
 /** The options of any command that works on a release. A command that lacks one gets its default in `policyFrom`. */
 export type ReleaseCommandOptions = Omit<Partial<ParsedOptions<'deploy'>>, 'namespace'> &
-  Pick<ParsedOptions<'deploy'>, 'namespace' | 'lockTimeoutSeconds'> & { readonly allowMissing?: boolean };
+  Pick<ParsedOptions<'deploy'>, 'namespace' | 'lockTimeoutSeconds'> & {
+    readonly allowMissing?: boolean;
+    readonly runDeleteHooks?: boolean;
+  };
 
 /**
  * Checks the options of a public function, and fills in their defaults. An option that is null counts as absent. An
@@ -75,6 +78,8 @@ export function policyFrom(
     adopt: options.adopt === true,
     allowMassPrune: options.allowMassPrune === true,
     allowMissing: options.allowMissing === true,
+    runsTests: options.runTests === true,
+    runsDeleteHooks: options.runDeleteHooks === true,
     globalTimeoutSeconds: options.globalTimeoutSeconds,
     failureGraceSeconds: options.failureGraceSeconds,
     settleSeconds: options.settleSeconds,

@@ -1,21 +1,19 @@
 import { ClusterError, GuardError, InputError } from '../errors.ts';
 import type { Outcome, Preview } from '../events.ts';
-import { isNeverRestored, type RevisionContent } from '../history/content.ts';
+import { isNeverRestored, type RevisionContent, storedManifests } from '../history/content.ts';
 import { defaultTargetOf, doubtAboutTarget, readerForRollback } from '../history/rollback-target.ts';
 import { DamagedRevisionError, RevisionStore } from '../history/store.ts';
 import { CRD } from '../kinds/custom-resource-definition.ts';
 import type { ReleasePlan } from '../pipeline/plan-release.ts';
 import { planAndDescribe } from '../pipeline/preview-release.ts';
-import { openRelease, prepareInput, type Release } from '../pipeline/release.ts';
+import { inputOf, type ManifestSource, openRelease, prepareInput, type Release } from '../pipeline/release.ts';
 import { planAndApply } from '../pipeline/run-release.ts';
 import { hasFilter } from '../plan/desired/filter.ts';
 import type { InputObject, Policy } from '../plan/types.ts';
 import type { RunResult } from '../redaction/output.ts';
 import { describeRevision, type RevisionEntry, type RevisionIndex } from '../release/revision-index.ts';
-import { settingsOf } from '../resource/annotations.ts';
 import { type Identity, kindKey, summarizeObjects } from '../resource/identity.ts';
 import { type ReleaseId, releaseKey } from '../resource/ownership-marks.ts';
-import type { Manifest } from '../resource/resource.ts';
 import type { Session } from '../session.ts';
 import {
   explainDenial,
@@ -32,8 +30,8 @@ const PICK_A_REVISION = 'See `davit history`, and pick a revision with --to.';
 /** Deploys a stored revision. It is an ordinary deploy, but runs no task or Retirement, and leaves CRDs as they are. */
 export async function rollback(given: RollbackOptions): Promise<Outcome> {
   const options = parseOptions('rollback', given);
-  return withRevisionAsInput(options, { isPreview: false }, (release, manifests, checkPlan) =>
-    planAndApply(release, manifests, { ...options, checkPlan }),
+  return withRevisionAsInput(options, { isPreview: false }, (release, source, checkPlan) =>
+    planAndApply(release, source, { ...options, checkPlan }),
   );
 }
 
@@ -42,8 +40,8 @@ export async function planRollback(given: RollbackOptions): Promise<Preview> {
   return withRevisionAsInput(
     parseOptions('rollback', given),
     { isPreview: true },
-    async (release, manifests, checkPlan) => {
-      const { plan, described } = await planAndDescribe(release, manifests);
+    async (release, source, checkPlan) => {
+      const { plan, described } = await planAndDescribe(release, source);
       checkPlan(plan);
       return described;
     },
@@ -54,7 +52,7 @@ export async function planRollback(given: RollbackOptions): Promise<Preview> {
 async function withRevisionAsInput<Result extends RunResult>(
   options: ParsedOptions<'rollback'>,
   { isPreview }: { isPreview: boolean },
-  work: (release: Release, manifests: readonly Manifest[], checkPlan: (plan: ReleasePlan) => void) => Promise<Result>,
+  work: (release: Release, source: ManifestSource, checkPlan: (plan: ReleasePlan) => void) => Promise<Result>,
 ): Promise<Result> {
   const startedAt = Date.now();
   if (options.release && options.selector) {
@@ -84,15 +82,10 @@ async function withRevisionAsInput<Result extends RunResult>(
       ...policyFrom(settings, { mode: 'deploy', isGlobal: entry.isGlobal, isPreview }),
       restores: { number: entry.number, untouched: [...skipped.map(({ id }) => id), ...content.untouched] },
     };
-    const manifests = content.objects
-      .filter((object) => !isNeverRestored(object))
-      .map(({ body }) => ({
-        body,
-        source: `revision ${entry.number}`,
-        settings: settingsOf(body.metadata.annotations),
-      }));
+    const bodies = content.objects.filter((object) => !isNeverRestored(object)).map(({ body }) => body);
+    const manifests = storedManifests([...bodies, ...content.hooks], entry);
     const release = openRelease(session.client, policy, session, startedAt);
-    return work(release, await prepareInput(release, manifests), (plan) => {
+    return work(release, await prepareInput(release, inputOf(manifests)), (plan) => {
       const doubt = options.to === undefined ? doubtAboutTarget(entry, index, plan) : undefined;
       if (doubt) throw new GuardError(`${doubt} ${PICK_A_REVISION}`);
     });

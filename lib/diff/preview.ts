@@ -59,11 +59,22 @@ export async function preview(
       };
     });
 
+  const hooks = plan.hooks.map(({ id, source, phase, action, note, isTask, event }): PreviewedStep => ({
+    id,
+    source,
+    phase,
+    action,
+    note,
+    diff: [],
+    ...(isTask && { isTask }),
+    hook: event,
+  }));
   const hasChanges =
+    hooks.some(({ hook }) => hook !== 'test') ||
     patched.size > 0 ||
     plan.steps.some(({ isRecurring }, index) => !isRecurring && steps[index]?.action !== 'none') ||
     plan.removals.some(({ isRecurring, fate }) => !isRecurring && (fate === 'prune' || fate === 'let-go'));
-  return { namespace: plan.policy.release.namespace, steps, removals, hasChanges };
+  return { namespace: plan.policy.release.namespace, steps: [...steps, ...hooks], removals, hasChanges };
 }
 
 async function diffOf(

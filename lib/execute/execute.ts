@@ -10,6 +10,7 @@ import { InformerFactory, type InformerSources } from '../rollout/informer-facto
 import { podLabelsOf } from '../rollout/pod-labels.ts';
 import type { Session } from '../session.ts';
 import { cascadeCheckFor } from '../validate/cascade-check.ts';
+import { HookRunner } from './apply/hooks.ts';
 import { runPhases } from './apply/phases.ts';
 import { replaceExposingDigests } from './apply/secret-digests.ts';
 import { writer } from './apply/write-step.ts';
@@ -57,16 +58,23 @@ export async function execute(session: Session, execution: Execution): Promise<E
     });
     await replaceExposingDigests(context, plan);
     const isPrepared = await pruner.prepare();
-    const objects = isPrepared
+    const hooks = new HookRunner(context, plan, (step) => pruner.waitForEarlierTasks(step));
+    const deployed = isPrepared
       ? await runPhases(context, plan, {
+          runPreHooks: () => hooks.runPreHooks(),
           pruneBlockers: (phase) => pruner.pruneBefore(phase),
           onPassed: () => pruner.prefetchLookups(),
           before: (step) => pruner.waitForEarlierTasks(step),
           write,
         })
       : plan.steps.map(notStarted);
-    const isDeployed = isPrepared && objects.every(hasPassed);
-    const ownAccess = isDeployed && !context.signal.aborted ? await pruner.pruneAllButOwnAccess() : [];
+    // A teardown's post-delete hooks follow its deletions. All other hooks must pass before anything is pruned.
+    const isTeardown = plan.policy.mode === 'teardown';
+    const isDeployed =
+      isPrepared && deployed.every(hasPassed) && (isTeardown ? !hooks.hasFailure : await hooks.runPostHooks());
+    const ownAccess =
+      isDeployed && !context.signal.aborted ? await pruner.pruneAllButOwnAccess(() => hooks.runPostHooks()) : [];
+    const objects = hooks.around(deployed);
     const parts = { objects, removals: pruner.results(), problems: plan.listErrors };
     // A run that was stopped is not undone, because the user wants no more writes.
     if (isDeployed || !plan.policy.rollsBack || context.signal.aborted || failedOnlyAsBefore(context, objects))
@@ -94,7 +102,7 @@ function contextFor(session: Session, execution: Execution, discovery: Discovery
   const signal = AbortSignal.any(lock ? [session.signal, lock.signal] : [session.signal]);
   setMaxListeners(0, signal);
   const bodies = plan.steps.map(({ body }) => body);
-  const expected = [...bodies, ...plan.earlierTasks.map(({ object }) => object)];
+  const expected = [...bodies, ...plan.hooks.map(({ body }) => body), ...plan.earlierTasks.map(({ object }) => object)];
   const { client } = session;
   const shared = releaseLabels(plan.policy.release);
   const informers = new InformerFactory({

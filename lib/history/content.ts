@@ -1,17 +1,22 @@
+import { generatedNameFor } from '../input/normalize.ts';
 import { CRD } from '../kinds/custom-resource-definition.ts';
 import { rulesOf } from '../kinds/index.ts';
 import { isLeftOut } from '../plan/desired/filter.ts';
 import type { InputObject, Plan, Removal } from '../plan/types.ts';
+import type { RevisionEntry } from '../release/revision-index.ts';
+import { settingsOf } from '../resource/annotations.ts';
 import { type Identity, identityKey, kindKey } from '../resource/identity.ts';
-import { isSecret } from '../resource/object.ts';
+import { isSecret, type KubeObject } from '../resource/object.ts';
 import { isMember } from '../resource/ownership-marks.ts';
-import type { LiveObject } from '../resource/resource.ts';
+import type { LiveObject, Manifest } from '../resource/resource.ts';
 import type { Reporting } from '../session.ts';
 
 /** What a revision stores. */
 export interface RevisionContent {
   /** The rendered objects, with their namespaces and generated names filled in, and without the ownership marks. */
   readonly objects: readonly InputObject[];
+  /** The templates of the Helm hooks, for a later rollback or teardown. */
+  readonly hooks: readonly KubeObject[];
   /** The members that the revision has no template for. A rollback neither writes nor prunes them. */
   readonly untouched: readonly Identity[];
   /** The objects that existed before this run made them members. A rollback to an earlier revision doesn't prune them. */
@@ -49,10 +54,19 @@ export function contentOf(
     ...removals.filter(({ retirement }) => retirement),
   ]).filter(({ id }) => carriedKeys.has(identityKey(id)));
   const objects = [...without(deployed, foreignSecrets), ...carried].map(({ id, body }) => ({ id, body }));
+  const isForeignSecret = (body: KubeObject): boolean =>
+    isSecret(body) && (body.metadata.namespace || policy.release.namespace) !== policy.release.namespace;
+  const hooks =
+    policy.mode === 'deploy'
+      ? plan.hookTemplates.map(({ body }) => body).filter((body) => !isForeignSecret(body))
+      : (base?.hooks ?? []);
   return {
     objects,
+    hooks,
     adopted: idsOf(steps.filter(({ action }) => action === 'adopt')),
-    secretTexts: secretsIn(objects.map(({ body }) => (isSecret(body) ? body.metadata : body))),
+    secretTexts: secretsIn(
+      [...objects.map(({ body }) => body), ...hooks].map((body) => (isSecret(body) ? body.metadata : body)),
+    ),
     untouched: idsOf([...foreignSecrets, ...without(leftAlone, carried)]),
   };
 }
@@ -61,6 +75,16 @@ export function contentOf(
 export function withLaterAdoptions(content: RevisionContent, later: readonly RevisionContent[]): RevisionContent {
   const adopted = later.flatMap((each) => each.adopted).map((id) => ({ id }));
   return { ...content, untouched: [...content.untouched, ...idsOf(without(adopted, content.objects))] };
+}
+
+/** Turns stored objects into input. */
+export function storedManifests(bodies: readonly KubeObject[], { number }: RevisionEntry): Manifest[] {
+  return bodies.map((body) => ({
+    body,
+    source: `revision ${number}`,
+    settings: settingsOf(body.metadata.annotations),
+    generatedName: generatedNameFor(body),
+  }));
 }
 
 /** Returns the members that a plan neither deploys nor means to remove. */

@@ -3,6 +3,7 @@ import { ClusterError } from '../errors.ts';
 import type { Revision } from '../events.ts';
 import { runsPods } from '../kinds/index.ts';
 import type { Client } from '../kube/client.ts';
+import { unfinishedHooksOf } from '../plan/apply/hooks.ts';
 import { hasFilter } from '../plan/desired/filter.ts';
 import type { Plan, Policy, Removal, Step } from '../plan/types.ts';
 import { type ReleaseRecord, userAtHost } from '../release/record.ts';
@@ -12,6 +13,7 @@ import {
   type RevisionEntry,
   type RevisionIndex,
 } from '../release/revision-index.ts';
+import { isDeleteHook } from '../resource/hooks.ts';
 import { identityKey, nameOf } from '../resource/identity.ts';
 import { isMember } from '../resource/ownership-marks.ts';
 import { groupBy } from '../util/group-by.ts';
@@ -69,7 +71,7 @@ export function storesRevision(plan: PlanWithHistory): boolean {
   const newest = history.index.revisions.findLast(({ isUndone }) => !isUndone);
   // A run that only removes has no templates of its own to store.
   if (policy.mode !== 'deploy') return newest !== undefined && changesRelease(plan);
-  if (changesRelease(plan) || newest === undefined) return true;
+  if (changesRelease(plan) || newest === undefined || unfinishedHooksOf(plan.hooks)) return true;
   if (policy.restores) return policy.restores.number !== newest.number || newest.result !== 'succeeded';
   // Nothing changes. But unless the newest revision says that this state is deployed and works, a rollback could never
   // return to it.
@@ -111,6 +113,10 @@ export function nextEntryFor(plan: Plan, index: RevisionIndex): RevisionEntry {
     restores: policy.restores?.number,
     isPartial: partial || undefined,
     isGlobal: policy.allowedScope === 'cluster-scoped' || undefined,
+    hasDeleteHooks:
+      policy.mode === 'deploy'
+        ? plan.hookTemplates.some(({ body }) => isDeleteHook(body)) || undefined
+        : base?.hasDeleteHooks,
     hasGaps: ((partial || policy.mode !== 'deploy') && (base === undefined || base.hasGaps)) || undefined,
   };
 }

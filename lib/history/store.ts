@@ -63,6 +63,7 @@ const CONTENT = v.object({
   objects: v.array(v.object({ id: IDENTITY, body: BODY })),
   untouched: v.array(IDENTITY),
   adopted: v.array(IDENTITY),
+  hooks: v.optional(v.array(BODY), []),
   secretTexts: v.array(v.string()),
 });
 

@@ -1,11 +1,13 @@
 import { existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
-import { basename, join, relative, sep } from 'node:path';
+import { basename, dirname, join, relative, sep } from 'node:path';
 import { inputErrorAt, mapReportingAll } from '../errors.ts';
 import { Budget } from './limits.ts';
 import { withFileErrors } from './text.ts';
 
 export const STDIN = '-';
 const TEMPLATE_SUFFIX = /\.ya?ml\.hbs$/i;
+export const CHART_FILE = 'Chart.yaml';
+const KUSTOMIZATION_FILES = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
 const PARTIALS_FOLDER = 'partials';
 
 const SUFFIXES = ['yaml', 'yml', 'yaml.hbs', 'yml.hbs'];
@@ -17,7 +19,7 @@ const JSON_TYPO = /\.(jsn|jso|josn|jsno|sjon|jon|jsom|jsonn|jsson|jjson)$/;
 
 export interface InputFile {
   readonly path: string;
-  readonly format: 'plain' | 'template' | 'ejson' | 'stdin';
+  readonly format: 'plain' | 'template' | 'ejson' | 'stdin' | 'chart' | 'kustomization';
 }
 
 interface Entry {
@@ -28,14 +30,12 @@ interface Entry {
 
 // Skipping a manifest would prune its objects, so a file that looks like one is either read or refused.
 const UNSUPPORTED_FILES: readonly [pattern: RegExp, message: string][] = [
-  [
-    /\.erb$/i,
-    'davit does not render ERB. Pipe it in: krane render -f DIR | davit deploy NAMESPACE CONTEXT -f - secrets.ejson',
-  ],
+  [/\.erb$/i, 'davit does not render ERB. Turn it into Handlebars with: davit convert FOLDER --out FOLDER'],
   [
     /^kustomization(\.ya?ml)?$/i,
-    'davit does not build kustomizations. Pipe it in: kubectl kustomize DIR | davit deploy NAMESPACE CONTEXT -f -',
+    'a kustomization is built only if -f names its folder, and its file is kustomization.yaml. The folders around it may hold other overlays.',
   ],
+  [/^Chart\.yaml$/, 'a chart is rendered only if -f names its folder.'],
   [/(?<!\.ya?ml)\.hbs$|\.handlebars$|\.hbs\.ya?ml$/i, 'only .yaml.hbs and .yml.hbs files are rendered. Rename it.'],
   [
     /\.ya?ml\.(tpl|tmpl|gotmpl|j2|jinja2?|ejs|liquid|mustache)$/i,
@@ -45,8 +45,8 @@ const UNSUPPORTED_FILES: readonly [pattern: RegExp, message: string][] = [
 ];
 
 /** Returns the files that the `-f` paths name, in a stable order. A file that several paths reach is listed once. */
-export function findInputFiles(paths: readonly string[], budget = new Budget()): InputFile[] {
-  const byRealPath = new Map(mapReportingAll(paths, (path) => filesAt(path, budget)).flat());
+export function findInputFiles(paths: readonly string[], budget = new Budget(), recursive = true): InputFile[] {
+  const byRealPath = new Map(mapReportingAll(paths, (path) => filesAt(path, budget, recursive)).flat());
   return [...byRealPath.values()];
 }
 
@@ -67,16 +67,39 @@ export function partialsIn(folder: string, budget: Budget): Map<string, string> 
   return new Map(partials.map(({ path }) => [partialName(path), path]));
 }
 
-function filesAt(path: string, budget: Budget): [realPath: string, file: InputFile][] {
+function filesAt(path: string, budget: Budget, recursive: boolean): [realPath: string, file: InputFile][] {
   if (path === STDIN) return [[STDIN, { path: 'stdin', format: 'stdin' }]];
-  const files = mapReportingAll(walk(path, budget, PARTIALS_FOLDER), (entry): [string, InputFile][] => {
-    const format = formatOf(entry.path);
-    return format ? [[entry.realPath, { path: entry.path, format }]] : [];
-  }).flat();
+  if (isOciReference(path)) return [[path, { path, format: 'chart' }]];
+  const built = chartOrKustomizationAt(path);
+  if (built) return [[withFileErrors(built.path, () => realpathSync.native(built.path)), built]];
+  const files = mapReportingAll(
+    walk(path, budget, { skipped: PARTIALS_FOLDER, recursive }),
+    (entry): [string, InputFile][] => {
+      const format = formatOf(entry.path);
+      return format ? [[entry.realPath, { path: entry.path, format }]] : [];
+    },
+  ).flat();
   if (files.length === 0) {
     throw inputErrorAt(path, `has no manifests. davit reads .yaml, .yml, .json, .yaml.hbs and .yml.hbs files.`);
   }
   return files;
+}
+
+export function isOciReference(path: string): boolean {
+  return path.startsWith('oci://');
+}
+
+/** Recognises a chart or a kustomization by its folder, or by the file that makes the folder one. */
+function chartOrKustomizationAt(path: string): InputFile | undefined {
+  if (/\.(tgz|tar\.gz)$/i.test(path)) return { path, format: 'chart' };
+  const markers = [CHART_FILE, ...KUSTOMIZATION_FILES];
+  const [marker, other] = markers.includes(basename(path))
+    ? [path]
+    : markers.map((name) => join(path, name)).filter(existsSync);
+  if (marker === undefined || !existsSync(marker)) return undefined;
+  if (basename(marker) !== CHART_FILE) return { path: marker, format: 'kustomization' };
+  if (other) throw inputErrorAt(path, `is both a chart and a kustomization. Pass -f ${marker} or -f ${other}.`);
+  return { path: dirname(marker), format: 'chart' };
 }
 
 function formatOf(path: string): InputFile['format'] | undefined {
@@ -92,12 +115,19 @@ function formatOf(path: string): InputFile['format'] | undefined {
 }
 
 /** Lists every file at or below `path`, following symlinks. Omits hidden entries and those named `skipped`. */
-function walk(path: string, budget: Budget, skipped?: string, ancestors: readonly string[] = []): Entry[] {
+function walk(
+  path: string,
+  budget: Budget,
+  options: { skipped?: string; recursive?: boolean } = {},
+  ancestors: readonly string[] = [],
+): Entry[] {
+  const { skipped, recursive = true } = options;
   const stats = withFileErrors(path, () => statSync(path));
   if (stats.isFIFO() && ancestors.length === 0) throw inputErrorAt(path, `is a pipe. Send it to stdin, and pass -f -.`);
   const isFolder = stats.isDirectory();
   const realPath = withFileErrors(path, () => realpathSync.native(path));
   if (!isFolder) return [{ path, realPath }];
+  if (!recursive && ancestors.length > 0) return [];
   if (ancestors.includes(realPath)) throw inputErrorAt(path, `is a link to a folder that contains it.`);
   const entries = withFileErrors(path, () => readdirSync(path, { withFileTypes: true }))
     .filter(({ name }) => !name.startsWith('.') && name !== skipped)
@@ -109,7 +139,7 @@ function walk(path: string, budget: Budget, skipped?: string, ancestors: readonl
   return mapReportingAll(entries, (entry) =>
     entry.isFile()
       ? [{ path: prefix + entry.name, realPath: realPrefix + entry.name }]
-      : walk(prefix + entry.name, budget, skipped, [...ancestors, realPath]),
+      : walk(prefix + entry.name, budget, options, [...ancestors, realPath]),
   ).flat();
 }
 
@@ -144,4 +174,9 @@ function isOneTypoApart(typed: string, intended: string): boolean {
   const [a, b] = [typed.slice(same), intended.slice(same)];
   const isSwap = a === b.charAt(1) + b.charAt(0) + b.slice(2);
   return isSwap || a.slice(1) === b || a === b.slice(1) || a.slice(1) === b.slice(1);
+}
+
+/** Checks whether a rendered file is in a chart's `crds/` folder, and not in a folder of that name among its templates. */
+export function isInCrdsFolder(source: string): boolean {
+  return source.includes('/crds/') && !source.includes('/templates/crds/');
 }

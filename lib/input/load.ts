@@ -1,27 +1,28 @@
 import { randomBytes } from 'node:crypto';
-import { configure } from 'safe-stable-stringify';
-import { InputError, inputErrorAt, mapReportingAll, messageOf } from '../errors.ts';
+import { InputError } from '../errors.ts';
 import type { Warn } from '../events.ts';
-import type { KubeObject } from '../resource/object.ts';
-import type { Manifest } from '../resource/resource.ts';
+import type { Fields } from '../resource/object.ts';
 import { mapYielding } from '../util/concurrency.ts';
-import { asYamlSafeJson } from '../util/json.ts';
-import type { Bindings } from './bindings/bindings.ts';
+import { groupBy } from '../util/group-by.ts';
+import type { Bindings, OpenedBindings } from './bindings/bindings.ts';
 import type { BindingUse } from './bindings/unused-bindings.ts';
-import { findInputFiles, type InputFile } from './files.ts';
+import { findInputFiles, type InputFile, isInCrdsFolder, STDIN } from './files.ts';
 import type { Renderer } from './handlebars/render.ts';
-import { isSkippedHelmHook } from './helm-hooks.ts';
 import { Budget, LimitError } from './limits.ts';
-import { GENERATED_SUFFIX_LENGTH, normalize, objectsOf } from './normalize.ts';
+import { type LoadedManifest, manifestsIn, manifestsOfObject } from './manifests.ts';
+import { GENERATED_SUFFIX_LENGTH } from './normalize.ts';
+import { isStdin, readInputText, type ReadOptions, yamlSourceOf } from './reader.ts';
 import { readEjson } from './secrets/ejson.ts';
-import { refuseEncrypted } from './secrets/sops.ts';
-import { checkSize, decode, readBytes, refuseBlank } from './text.ts';
-import { checkAlteredKeys } from './yaml/altered-keys.ts';
-import { fileSource, parseInParts, type YamlSource } from './yaml/parse.ts';
+import type { Chart, ChartTarget } from './sources/chart.ts';
+import type { ProgramLimits } from './sources/program.ts';
+import { readText, refuseBlank } from './text.ts';
+import { fileSource, type YamlSource } from './yaml/parse.ts';
 
-export interface InputOptions {
-  /** Paths of files and folders. `-` means stdin. */
+export interface InputOptions extends ReadOptions {
+  /** Paths of files, folders, charts and kustomizations. `-` means stdin. */
   readonly filenames: readonly string[];
+  /** Whether the subfolders of a folder are read too, as they are by default. */
+  readonly recursive?: boolean;
   /** Objects to deploy besides those of the files. They are not rendered. */
   readonly objects?: readonly object[];
   /** What to use in place of new random values. */
@@ -31,8 +32,19 @@ export interface InputOptions {
   readonly currentSha?: string;
   /** Searched for partials before the `partials/` folders beside and above a template. */
   readonly partialsDir?: string;
-  /** The stream that `-` reads. Defaults to `process.stdin`. */
-  readonly stdin?: AsyncIterable<Uint8Array | string>;
+  readonly namespace?: string;
+  /** The name that the user gave to the release. */
+  readonly release?: string;
+  /** More values that templates have built in. */
+  readonly builtIn?: Fields;
+}
+
+/** The input, as far as it can be loaded without knowing what the cluster holds. */
+export interface Input {
+  readonly manifests: readonly LoadedManifest[];
+  readonly charts: readonly Chart[];
+  /** The names that an earlier run has generated, to be used again. */
+  readonly generatedNames: readonly string[];
 }
 
 /** The parts of a render that differ from run to run. */
@@ -42,22 +54,49 @@ export interface RandomInputs {
   readonly generatedNames: readonly string[];
 }
 
-export interface LoadedManifest extends Manifest {
-  /** The object as the template rendered it, before it was normalized. Absent for a Secret from an ejson file. */
-  readonly rendered?: KubeObject;
-}
-
-/** Reads, renders and validates the whole input. Throws one InputError that lists the problems found. */
-export async function loadInput(options: InputOptions, warn: Warn): Promise<LoadedManifest[]> {
+/** Reads, renders and validates all but the charts. Throws one InputError that lists the problems found. */
+export async function loadInput(options: InputOptions, warn: Warn): Promise<Input> {
   if (options.currentSha?.trim() === '')
     throw new InputError('--current-sha is empty. Give it a value, or leave it out.');
-  try {
-    const manifests = await loadManifests(new Budget(), options, warn);
-    if (manifests.length === 0) throw new InputError('The input holds no objects.');
-    return withGeneratedNames(manifests, options.random?.generatedNames ?? []);
-  } catch (error) {
-    throw error instanceof LimitError ? new InputError(error.problems) : error;
-  }
+  if (stdinReadersOf(options) > 1) throw new InputError('stdin can be read only once, by -f - or by --bindings @-.');
+  return load(new Budget(), options, warn).catch(asInputError);
+}
+
+/** Returns all the manifests of an input, given those of its charts. */
+export function completeInput(input: Input, ofCharts: readonly LoadedManifest[]): LoadedManifest[] {
+  const manifests = [...input.manifests, ...ofCharts];
+  if (manifests.length === 0) throw new InputError('The input holds no objects.');
+  return withGeneratedNames(manifests, input.generatedNames);
+}
+
+/** Renders a chart, and validates its objects. */
+export async function loadChart(
+  chart: Chart,
+  target: ChartTarget,
+  limits: ProgramLimits,
+  warn: Warn,
+): Promise<LoadedManifest[]> {
+  const { renderChart } = await import('./sources/chart.ts');
+  const yaml = await renderChart(chart, target, limits);
+  const manifests = await manifestsIn({ path: chart.path, format: 'chart' }, yaml, warn, new Budget()).catch(
+    asInputError,
+  );
+  const origin = { releaseName: chart.releaseName, isUpgrade: target.isUpgrade };
+  return withoutRepeatedCrds(manifests).map((manifest) => ({ ...manifest, chart: origin }));
+}
+
+/** Loads the whole input without a cluster. Its charts are rendered as for a first install. */
+export async function loadOffline(options: InputOptions, warn: Warn): Promise<LoadedManifest[]> {
+  const input = await loadInput(options, warn);
+  const target = { namespace: options.namespace ?? 'default', isUpgrade: false };
+  const ofCharts = await mapYielding(input.charts, (chart) => loadChart(chart, target, options, warn));
+  return completeInput(input, ofCharts.flat());
+}
+
+/** Counts the arguments that read stdin. */
+export function stdinReadersOf({ filenames, bindings = [] }: Pick<InputOptions, 'filenames' | 'bindings'>): number {
+  const files = bindings.filter((word) => typeof word === 'string' && word.startsWith('@') && isStdin(word.slice(1)));
+  return files.length + Number(filenames.includes(STDIN));
 }
 
 /** Returns the value of `deployment_id` for a new run. */
@@ -79,106 +118,115 @@ function withGeneratedNames(manifests: LoadedManifest[], names: readonly string[
   });
 }
 
-async function loadManifests(budget: Budget, options: InputOptions, warn: Warn): Promise<LoadedManifest[]> {
-  const files = findInputFiles(options.filenames, budget);
-  const { render, bindingUse } = await setUpTemplating(files, options, warn, budget);
+function asInputError(error: unknown): never {
+  throw error instanceof LimitError ? new InputError(error.problems) : error;
+}
+
+async function load(budget: Budget, options: InputOptions, warn: Warn): Promise<Input> {
+  const found = groupBy(
+    findInputFiles(options.filenames, budget, options.recursive),
+    ({ format }) => format === 'chart',
+  );
+  const [files = [], chartFiles = []] = [found.get(false), found.get(true)];
+  // These modules are imported on demand, so that plain manifests load faster.
+  const bindings = options.bindings?.length
+    ? await (await import('./bindings/bindings.ts')).openBindings(options.bindings, options, budget)
+    : [];
+  const hasTemplates = files.some(({ format }) => format === 'template');
+  const needsTemplating = hasTemplates || (bindings.length > 0 && chartFiles.length === 0);
+  const { render, bindingUse } = needsTemplating
+    ? await setUpTemplating(hasTemplates, bindings, options, warn, budget)
+    : {};
+
   // Read every file before parsing any, so that an oversized input fails quickly.
-  const contents = await mapYielding(files, async (file) => ({
-    file,
-    bytes:
-      file.format === 'stdin' ? await readAll(options.stdin ?? process.stdin, budget) : readBytes(file.path, budget),
-  }));
-  const perFile = await mapYielding(contents, ({ file, bytes }) => {
+  const contents = await mapYielding(files, async (file) => ({ file, yaml: await readFile(file, options, budget) }));
+  const perFile = await mapYielding(contents, ({ file, yaml }) => {
     const { path, format } = file;
-    const text = decode(bytes, path);
-    if (format !== 'stdin') refuseBlank(text, path);
-    if (format === 'ejson') return readEjson(path, text, warn, budget);
-    const yaml = format === 'template' && render ? render(path, text) : fileSource(path, text);
-    return manifestsIn(file, yaml, warn, budget);
+    if (format === 'ejson') return readEjson(path, yaml.text, warn, budget);
+    return manifestsIn(file, format === 'template' && render ? render(path, yaml.text) : yaml, warn, budget);
   });
   const perObject = await mapYielding((options.objects ?? []).entries(), ([index, object]) =>
     manifestsOfObject(object, `objects[${index}]`, warn, budget),
   );
   const manifests = [...perFile.flat(), ...perObject.flat()];
-  bindingUse?.warnOfUnread(manifests, warn);
-  return manifests;
+  // Only Helm knows which values a chart reads.
+  if (chartFiles.length === 0) bindingUse?.warnOfUnread(manifests, warn);
+  const charts = await mapYielding(chartFiles, ({ path }) => chartAt(path, bindings, options, warn));
+  return { manifests, charts, generatedNames: options.random?.generatedNames ?? [] };
 }
 
-/** Sets up bindings and Handlebars. They are imported on demand, so that plain manifests load faster. */
 async function setUpTemplating(
-  files: readonly InputFile[],
-  { bindings = [], currentSha, partialsDir, random }: InputOptions,
+  hasTemplates: boolean,
+  bindings: OpenedBindings,
+  options: InputOptions,
   warn: Warn,
   budget: Budget,
 ): Promise<{ render?: Renderer; bindingUse?: BindingUse }> {
-  const hasTemplates = files.some(({ format }) => format === 'template');
-  if (!hasTemplates && bindings.length === 0) return {};
-  const { readBindings, templateValues } = await import('./bindings/bindings.ts');
+  const { readBindings, mergeLayers } = await import('./bindings/bindings.ts');
   const layers = readBindings(bindings, warn);
-  const values = templateValues(layers, currentSha, random?.deploymentId ?? newDeploymentId(currentSha));
+  const values = mergeLayers(layers, builtInValues(options));
   const { BindingUse } = await import('./bindings/unused-bindings.ts');
   const bindingUse = new BindingUse(layers, values);
   if (!hasTemplates) return { bindingUse };
+  const builtInNames = new Set(
+    ['namespace', 'release', 'environment', 'cluster'].filter(
+      (name) => !layers.some((layer) => Object.hasOwn(layer.values, name)),
+    ),
+  );
   const { createRenderer } = await import('./handlebars/render.ts');
-  return { bindingUse, render: createRenderer({ bindings: values, bindingUse, partialsDir, warn, budget }) };
+  return {
+    bindingUse,
+    render: createRenderer({
+      bindings: values,
+      builtInNames,
+      bindingUse,
+      partialsDir: options.partialsDir,
+      warn,
+      budget,
+    }),
+  };
 }
 
-async function manifestsIn(
-  { path, format }: InputFile,
-  yaml: YamlSource,
-  warn: Warn,
-  budget: Budget,
-): Promise<LoadedManifest[]> {
-  let hasObjects = false;
-  const parts = await mapYielding(parseInParts(yaml, warn, budget), (documents) => {
-    const objects = mapReportingAll(documents, (document) => {
-      refuseEncrypted(document);
-      checkAlteredKeys(document.value, document.alteredKeys, warn);
-      return objectsOf(document, budget);
-    }).flat();
-    hasObjects ||= objects.length > 0;
-    return mapReportingAll(objects, (object) =>
-      isSkippedHelmHook(object, warn)
-        ? []
-        : Object.assign(normalize(object), { rendered: object.body, isPlain: format !== 'template' }),
-    ).flat();
-  });
-  if (!hasObjects) {
-    if (format === 'stdin') throw new InputError('stdin holds no objects. Did the command before the pipe fail?');
-    warn(`${path} holds no objects.`);
-  }
-  return parts.flat();
+function builtInValues({ currentSha, random, namespace, release = 'default', builtIn }: InputOptions): Fields {
+  return {
+    current_sha: currentSha ?? null,
+    deployment_id: random?.deploymentId ?? newDeploymentId(currentSha),
+    ...(namespace !== undefined && { namespace }),
+    release,
+    ...builtIn,
+  };
 }
 
-/** An object goes the way of a JSON file, so that it gets the same checks and limits, and is never changed. */
-async function manifestsOfObject(object: object, path: string, warn: Warn, budget: Budget): Promise<LoadedManifest[]> {
-  let json: string;
-  try {
-    json = asYamlSafeJson(configure({ deterministic: false, circularValue: Error })(object, refuseLossyValue) ?? '');
-  } catch (error) {
-    throw inputErrorAt(path, `it can't be written as JSON: ${messageOf(error)}`);
-  }
-  budget.spend('bytes', Buffer.byteLength(json), path);
-  const source = { ...fileSource(path, json), locate: (): string => path };
-  return manifestsIn({ path, format: 'plain' }, source, warn, budget);
+async function readFile({ path, format }: InputFile, options: InputOptions, budget: Budget): Promise<YamlSource> {
+  if (format === 'kustomization') return (await import('./sources/kustomization.ts')).buildKustomization(path, options);
+  if (format === 'stdin') return yamlSourceOf(path, await readInputText(STDIN, path, options, budget));
+  // sops would reformat a template, so only plain YAML and JSON are decrypted.
+  const yaml =
+    format === 'plain'
+      ? yamlSourceOf(path, await readInputText(path, path, options, budget))
+      : fileSource(path, readText(path, budget));
+  refuseBlank(yaml.text, path);
+  return yaml;
 }
 
-/** JSON would turn these into `{}` or null, and the deploy would remove the data that they stand for. */
-function refuseLossyValue(key: string, value: unknown): unknown {
-  const isLossy =
-    value instanceof Map || value instanceof Set || (typeof value === 'number' && !Number.isFinite(value));
-  if (isLossy) throw new TypeError(`${key} is a Map, a Set or a number that is not finite.`);
-  return value;
+async function chartAt(path: string, bindings: OpenedBindings, options: InputOptions, warn: Warn): Promise<Chart> {
+  const [{ nameOfChart }, { readChartValues }] = await Promise.all([
+    import('./sources/chart.ts'),
+    import('./bindings/bindings.ts'),
+  ]);
+  return {
+    path,
+    releaseName: options.release ?? (await nameOfChart(path, options)),
+    ...readChartValues(bindings, warn),
+  };
 }
 
-async function readAll(stream: AsyncIterable<Uint8Array | string>, budget: Budget): Promise<Buffer> {
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of stream) {
-    chunks.push(typeof chunk === 'string' ? Buffer.from(chunk) : chunk);
-    size += chunk.length;
-    checkSize(size, 'stdin');
-  }
-  budget.spend('bytes', size, 'stdin');
-  return Buffer.concat(chunks);
+/** Several subcharts may bring the same CRD in their `crds/` folders. Helm installs the first. */
+function withoutRepeatedCrds(manifests: readonly LoadedManifest[]): LoadedManifest[] {
+  const crds = groupBy(
+    manifests.filter(({ source, body }) => body.kind === 'CustomResourceDefinition' && isInCrdsFolder(source)),
+    ({ body }) => body.metadata.name,
+  );
+  const repeated = new Set([...crds.values()].flatMap((same) => same.slice(1)));
+  return manifests.filter((manifest) => !repeated.has(manifest));
 }

@@ -94,7 +94,7 @@ export function normalize(object: ParsedObject): Manifest {
  * Returns a random name for an object that has only `generateName`. davit picks the name instead of the server, so that
  * a create whose response was lost can be retried safely.
  */
-function generatedNameFor({ metadata: { name, generateName = '' } }: KubeObject): string | undefined {
+export function generatedNameFor({ metadata: { name, generateName = '' } }: KubeObject): string | undefined {
   return name == null
     ? generateName.slice(0, 55) + randomBytes(GENERATED_SUFFIX_LENGTH / 2).toString('hex')
     : undefined;

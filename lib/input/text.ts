@@ -15,9 +15,13 @@ export function withFileErrors<Result>(path: string, access: () => Result): Resu
   try {
     return access();
   } catch (error) {
-    const reason = getSystemErrorMap().get((error as NodeJS.ErrnoException).errno ?? 0)?.[1];
-    throw reason === undefined ? error : inputErrorAt(path, `can't be read: ${reason}.`);
+    throw asFileError(path, error);
   }
+}
+
+export function asFileError(path: string, error: unknown): unknown {
+  const reason = getSystemErrorMap().get((error as NodeJS.ErrnoException).errno ?? 0)?.[1];
+  return reason === undefined ? error : inputErrorAt(path, `can't be read: ${reason}.`);
 }
 
 export function readBytes(path: string, budget?: Budget): Buffer {

@@ -48,7 +48,7 @@ const MAX_PAGES = 1000;
 /**
  * Returns the Accept header for metadata only. It allows plain JSON too, as aggregated API servers may offer only that.
  */
-function acceptMetadata(form: 'PartialObjectMetadata' | 'PartialObjectMetadataList'): string {
+export function acceptMetadata(form: 'PartialObjectMetadata' | 'PartialObjectMetadataList'): string {
   return `application/json;as=${form};g=meta.k8s.io;v=v1,application/json`;
 }
 

@@ -46,6 +46,7 @@ export async function observeRelease(
     recordedScopes: record.scopes,
     revisionCount: record.history?.revisions.length ?? 0,
     finishedJobs: record.finishedJobs ?? {},
+    unfinishedHooks: record.unfinishedHooks ?? undefined,
     warnings: crdWarnings(crds, lookupResults),
   };
   // Run the guards' lookups now: whether an autoscaler is pruned decides whether its workload's replicas are written.

@@ -79,6 +79,11 @@ export class Prefetcher {
     if (pods) this.#request(pods);
   }
 
+  /** Returns the state that `readReleaseState` will return first, without taking it. */
+  peekReleaseState(): Promise<ReleaseState> {
+    return this.#earlyState ?? readReleaseState(this.#client, this.#policy.release);
+  }
+
   /** The first call returns what was prefetched. Each later one reads the cluster again, and drops the early lists. */
   readReleaseState(): Promise<ReleaseState> {
     const early = Date.now() - this.#startedAt < MAX_AGE_MS ? this.#earlyState : undefined;

@@ -4,10 +4,8 @@ import { preview } from '../diff/preview.ts';
 import { GuardError } from '../errors.ts';
 import type { Approve, Confirm, Preview } from '../events.ts';
 import { describeDeletions } from '../plan/prune/confirmation-list.ts';
-import type { Plan } from '../plan/types.ts';
 import { redactResult } from '../redaction/output.ts';
 import { releaseKey } from '../resource/ownership-marks.ts';
-import type { Manifest } from '../resource/resource.ts';
 import { untilAborted } from '../util/concurrency.ts';
 import type { ReleasePlan } from './plan-release.ts';
 import type { Release } from './release.ts';
@@ -26,19 +24,17 @@ export interface GateOptions {
 /** Checks each plan of one run against the saved plan, and asks the user for what they have not agreed to yet. */
 export class Gates {
   readonly #release: Release;
-  readonly #manifests: readonly Manifest[];
   readonly #options: GateOptions;
   readonly #confirmed = new Set<string>();
   #approved: PinnedChanges | undefined;
 
-  constructor(release: Release, manifests: readonly Manifest[], options: GateOptions) {
+  constructor(release: Release, options: GateOptions) {
     this.#release = release;
-    this.#manifests = manifests;
     this.#options = options;
   }
 
   /** Throws if there is a saved plan, and this plan is not the same. */
-  async checkSavedPlan(plan: Plan): Promise<void> {
+  async checkSavedPlan(plan: ReleasePlan): Promise<void> {
     const { savedPlan: saved } = this.#options;
     if (saved === undefined) return;
     const differences = differencesBetween(saved, await this.#pin(plan), plan.policy.release.namespace);
@@ -70,14 +66,14 @@ export class Gates {
     return true;
   }
 
-  async #unapprovedChanges(plan: Plan): Promise<PinnedChanges | undefined> {
+  async #unapprovedChanges(plan: ReleasePlan): Promise<PinnedChanges | undefined> {
     const changes = await this.#pin(plan);
     const isApproved = this.#approved && differencesBetween(this.#approved, changes, '').length === 0;
     return isApproved ? undefined : changes;
   }
 
-  #pin(plan: Plan): Promise<PinnedChanges> {
-    return pinChanges(this.#release, plan, this.#manifests);
+  #pin(plan: ReleasePlan): Promise<PinnedChanges> {
+    return pinChanges(this.#release, plan, plan.manifests);
   }
 }
 

@@ -1,9 +1,10 @@
 import type { LastDeploy, Outcome } from '../events.ts';
 import type { ExecutionResult } from '../execute/execute.ts';
-import { withRemovals } from '../execute/outcome.ts';
+import { hasPassed, withRemovals } from '../execute/outcome.ts';
 import type { JournalEntry } from '../execute/undo/journal.ts';
 import { fingerprintOf } from '../ownership/drift.ts';
 import { finishedJobsAfter } from '../plan/apply/job-runs.ts';
+import { hasFilter } from '../plan/desired/filter.ts';
 import type { Plan, Step } from '../plan/types.ts';
 import type { FinalRecord } from '../release/lock.ts';
 import { type Members, userAtHost } from '../release/record.ts';
@@ -25,6 +26,7 @@ export function recordAfter(plan: ReleasePlan, executed: ExecutionResult | undef
     members: membersAfter(record.members ?? {}, plan, { ...executed, outcome }),
     finishedJobs: finishedJobsAfter(record.finishedJobs ?? {}, plan, outcome.objects),
     lastDeploy: lastDeployAfter(outcome),
+    ...(hasFinishedHooks(plan, outcome) && { unfinishedHooks: null }),
   };
 }
 
@@ -67,6 +69,13 @@ function membersAfter(
   for (const { id, fate } of outcome.removals)
     if (fate === 'pruned' || fate === 'let-go') members.delete(identityKey(id));
   return Object.fromEntries(members);
+}
+
+/** Checks whether the next deploy need not run hooks again. A partial run may have left some of them out. */
+function hasFinishedHooks({ policy, record }: ReleasePlan, { status, objects }: Outcome): boolean {
+  if (policy.mode !== 'deploy' || (hasFilter(policy) && record.unfinishedHooks)) return false;
+  const hooks = objects.filter(({ hook }) => hook !== undefined && hook !== 'test');
+  return status === 'succeeded' || (hooks.length > 0 && hooks.every(hasPassed));
 }
 
 function deployAfter(

@@ -1,13 +1,19 @@
+import { mapReportingAll } from '../errors.ts';
 import { type PlanWithHistory, readHistory } from '../history/next-revision.ts';
+import { ignoring } from '../kube/api-error.ts';
 import { observeRelease, withKraneLeftovers, withPruneLookups, withUnownedObjects } from '../observe/cluster.ts';
 import type { ReleaseState } from '../observe/release-state.ts';
+import { dueHooks, hookStepFor } from '../plan/apply/hooks.ts';
 import type { ClusterState } from '../plan/cluster-state.ts';
 import { withCrdSettings } from '../plan/desired/crd-settings.ts';
 import { desiredStateOf, requireNamespace, withoutUncheckable } from '../plan/desired/desired-state.ts';
 import { checkTerms, withoutExceptedMembers } from '../plan/desired/filter.ts';
+import { isPendingApi } from '../plan/desired/resolve-kinds.ts';
+import { refuseProtectedWrites } from '../plan/desired/scope.ts';
 import { makePlan, proposeSteps } from '../plan/make-plan.ts';
-import type { DesiredState, Step } from '../plan/types.ts';
+import type { DesiredState, Plan, Step } from '../plan/types.ts';
 import type { Manifest } from '../resource/resource.ts';
+import { mapConcurrently } from '../util/concurrency.ts';
 import { cascadeCheckFor } from '../validate/cascade-check.ts';
 import { finalSteps, findNewObjects } from '../validate/compare.ts';
 import { DryRuns } from '../validate/dry-runs.ts';
@@ -17,6 +23,8 @@ import type { Release } from './release.ts';
 /** A plan with all that applying it needs. It is plain data, and nothing changes it once it is made. */
 export interface ReleasePlan extends PlanWithHistory, Pick<ReleaseState, 'record' | 'namespace'> {
   readonly validation: Validation;
+  /** The whole input that the plan was made from. */
+  readonly manifests: readonly Manifest[];
 }
 
 /** Reads the cluster, makes the plan for this input, and has the server validate it. It writes nothing. */
@@ -37,14 +45,14 @@ export async function planRelease(
     readHistory(client, record, policy),
   ]);
   checkTerms(manifests, cluster, policy);
-  const plan = makePlan(desired, cluster, steps, policy);
+  const plan = await withHooks(release, makePlan(desired, cluster, steps, policy), cluster);
 
   const validator: Validator = {
     ...release,
     checkCascade: cascadeCheckFor(client, discovery, plan),
     dryRun: (step) => dryRuns.run(step, { inFull: policy.isPreview && step.live !== undefined }),
   };
-  return { ...plan, record, namespace, history, validation: await validate(validator, plan) };
+  return { ...plan, record, namespace, history, manifests, validation: await validate(validator, plan) };
 }
 
 /** Gathers everything that the plan depends on, including what only a dry run can tell. */
@@ -77,4 +85,16 @@ async function compareWithCluster(
     steps: await finalSteps(client, dryRuns, steps, cluster, policy),
     cluster: await withKraneLeftovers(release, steps, cluster),
   };
+}
+
+/** Adds the hooks. Which of them run depends on whether the rest of the plan changes anything. */
+async function withHooks({ client, addSecrets }: Release, plan: Plan, cluster: ClusterState): Promise<Plan> {
+  const { due, warnings } = dueHooks(plan, cluster);
+  const found = await mapConcurrently(due, async (hook) =>
+    isPendingApi(hook.api) ? undefined : client.get(hook).catch(plan.policy.isPreview ? ignoring(403) : undefined),
+  );
+  addSecrets(found.filter((object) => object !== undefined));
+  const hooks = mapReportingAll([...due.entries()], ([index, hook]) => hookStepFor(hook, found[index], plan));
+  refuseProtectedWrites(hooks, plan.policy);
+  return { ...plan, hooks, warnings: [...plan.warnings, ...warnings] };
 }

@@ -2,13 +2,12 @@ import { pinChanges } from '../approval/changes.ts';
 import { identifyCluster, writeSavedPlan } from '../approval/saved-plan.ts';
 import type { Preview } from '../events.ts';
 import { newDeploymentId } from '../input/load.ts';
-import type { Plan, Policy } from '../plan/types.ts';
+import type { Policy } from '../plan/types.ts';
 import { isLocked } from '../release/record.ts';
-import type { Manifest } from '../resource/resource.ts';
 import { validateDeletions } from '../validate/deletions.ts';
 import { describePlan, Gates } from './gates.ts';
 import { planRelease, type ReleasePlan } from './plan-release.ts';
-import type { Release } from './release.ts';
+import type { ManifestSource, Release } from './release.ts';
 import { loadAndConnect, type ReleaseOptions } from './run-release.ts';
 import { validateRecord } from './take-lock.ts';
 
@@ -16,10 +15,10 @@ import { validateRecord } from './take-lock.ts';
 export function previewRelease(options: ReleaseOptions & { readonly out?: string }, policy: Policy): Promise<Preview> {
   const deploymentId = options.savedPlan?.random.deploymentId ?? newDeploymentId(options.currentSha);
   const random = { ...options.savedPlan?.random, deploymentId };
-  return loadAndConnect({ ...options, random }, policy, async (release, manifests) => {
-    const { plan, described } = await planAndDescribe(release, manifests);
-    await new Gates(release, manifests, options).checkSavedPlan(plan);
-    if (options.out !== undefined) await savePlan(options.out, release, plan, manifests, deploymentId);
+  return loadAndConnect({ ...options, random }, policy, async (release, source) => {
+    const { plan, described } = await planAndDescribe(release, source);
+    await new Gates(release, options).checkSavedPlan(plan);
+    if (options.out !== undefined) await savePlan(options.out, release, plan, deploymentId);
     return described;
   });
 }
@@ -27,9 +26,10 @@ export function previewRelease(options: ReleaseOptions & { readonly out?: string
 /** Plans a release, and checks what a deploy would only find out when it got there. */
 export async function planAndDescribe(
   release: Release,
-  manifests: readonly Manifest[],
+  source: ManifestSource,
 ): Promise<{ plan: ReleasePlan; described: Preview }> {
-  const plan = await planRelease(release, manifests, await release.prefetcher.readReleaseState());
+  const state = await release.prefetcher.readReleaseState();
+  const plan = await planRelease(release, await source(state), state);
   const unchecked = await Promise.all([validateRecord(release, plan), validateDeletions(release, plan)]);
   const { record } = plan;
   if (isLocked(record)) release.warn(`${record.lock?.holder} is deploying this release, so the plan will change.`);
@@ -38,14 +38,9 @@ export async function planAndDescribe(
   return { plan, described: { ...described, unchecked: [...described.unchecked, ...unchecked.flat()] } };
 }
 
-async function savePlan(
-  path: string,
-  release: Release,
-  plan: Plan,
-  manifests: readonly Manifest[],
-  deploymentId: string,
-): Promise<void> {
+async function savePlan(path: string, release: Release, plan: ReleasePlan, deploymentId: string): Promise<void> {
   const { client, policy, redact } = release;
+  const { manifests } = plan;
   const [cluster, changes] = await Promise.all([
     identifyCluster(client, policy.release.namespace),
     pinChanges(release, plan, manifests),

@@ -1,54 +1,50 @@
 import { TimeoutError } from '../errors.ts';
 import type { Outcome } from '../events.ts';
-import { STDIN } from '../input/files.ts';
-import { type InputOptions, loadInput } from '../input/load.ts';
+import { type InputOptions, stdinReadersOf } from '../input/load.ts';
 import type { Policy } from '../plan/types.ts';
 import type { RunResult } from '../redaction/output.ts';
 import { releaseKey } from '../resource/ownership-marks.ts';
-import type { Manifest } from '../resource/resource.ts';
 import { retry, TRY_AGAIN } from '../util/retry.ts';
 import { applyPlan } from './apply-plan.ts';
 import { connect, type ConnectOptions, findEndpoint } from './connect.ts';
 import { checkPlanTarget, type GateOptions, Gates } from './gates.ts';
 import { planRelease } from './plan-release.ts';
-import { openRelease, prepareInput, type Release } from './release.ts';
+import { loadFor, type ManifestSource, openRelease, prepareInput, type Release } from './release.ts';
 import { announcingEnd, type ReportingOptions, withReporting } from './reporting.ts';
 import { throwIfOvertaken, waitForOtherRuns } from './take-lock.ts';
 
-// A deploy from top to bottom: load, connect, plan, apply. Every command that changes a release comes through here.
+// A deploy from top to bottom: connect, load, plan, apply. Every command that changes a release comes through here.
 
-export interface ReleaseOptions extends InputOptions, ConnectOptions, ReportingOptions, GateOptions {}
+export interface ReleaseOptions
+  extends Omit<InputOptions, 'namespace'>, ConnectOptions, ReportingOptions, GateOptions {}
 
 /** However short `--lock-timeout` is, a run may plan this often. It may have to ask a question, or lose a close race. */
 const MIN_PLANS = 3;
 
 export function runRelease(options: ReleaseOptions, policy: Policy): Promise<Outcome> {
-  return loadAndConnect(options, policy, (release, manifests) => planAndApply(release, manifests, options));
+  return loadAndConnect(options, policy, (release, source) => planAndApply(release, source, options));
 }
 
 /** Loads the input and connects to the cluster, side by side. It disconnects after `work`. */
 export function loadAndConnect<Result extends RunResult>(
   options: ReleaseOptions,
   policy: Policy,
-  work: (release: Release, manifests: readonly Manifest[]) => Promise<Result>,
+  work: (release: Release, source: ManifestSource) => Promise<Result>,
 ): Promise<Result> {
   return withReporting(options, policy.release.name, async (reporting) => {
     reporting.emit({ type: 'stage', stage: 'configure' });
     const endpoint = findEndpoint(options, reporting);
     reporting.emit({ type: 'stage', stage: 'render' });
 
-    // 1. Load. This is not awaited yet, so that the cluster is read while the templates are rendered.
-    const loading =
-      policy.mode === 'teardown'
-        ? Promise.resolve([])
-        : loadInput({ random: options.savedPlan?.random, ...options }, reporting.warn);
-
-    // 2. Connect.
-    const client = connect(endpoint, reporting, { isStdinTaken: options.filenames.includes(STDIN) });
+    // 1. Connect. The release is read from the cluster in the background.
+    const client = connect(endpoint, reporting, { isStdinTaken: stdinReadersOf(options) > 0 });
     try {
       const release = openRelease(client, policy, reporting);
-      const [loaded] = await Promise.all([loading, checkPlanTarget(release, options.savedPlan)]);
-      return await work(release, await prepareInput(release, loaded));
+
+      // 2. Load.
+      const loading = loadFor(release, { random: options.savedPlan?.random, ...options });
+      const [input] = await Promise.all([loading, checkPlanTarget(release, options.savedPlan)]);
+      return await work(release, await prepareInput(release, input));
     } finally {
       client.transport.close();
     }
@@ -56,13 +52,9 @@ export function loadAndConnect<Result extends RunResult>(
 }
 
 /** Plans a release and applies the plan. It plans again whenever the cluster may have changed before it got the lock. */
-export function planAndApply(
-  release: Release,
-  manifests: readonly Manifest[],
-  options: GateOptions = {},
-): Promise<Outcome> {
+export function planAndApply(release: Release, source: ManifestSource, options: GateOptions = {}): Promise<Outcome> {
   const { policy, prefetcher, queue, signal } = release;
-  const gates = new Gates(release, manifests, options);
+  const gates = new Gates(release, options);
   let deadline = Date.now() + policy.lockTimeoutSeconds * 1000;
 
   const attempt = async (plans: number): Promise<Outcome | typeof TRY_AGAIN> => {
@@ -74,7 +66,7 @@ export function planAndApply(
     if (await waitForOtherRuns(release, state.record, deadline)) return TRY_AGAIN;
 
     // 3. Plan.
-    const plan = await planRelease(release, manifests, state);
+    const plan = await planRelease(release, await source(state), state);
     signal.throwIfAborted();
     throwIfOvertaken(release, plan);
 

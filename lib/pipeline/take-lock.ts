@@ -4,6 +4,7 @@ import { storesRevision } from '../history/next-revision.ts';
 import { ApiError, hasStatus, isDeniedByRbac } from '../kube/api-error.ts';
 import { explainApiError } from '../kube/explain-api-error.ts';
 import { fingerprintOf } from '../ownership/drift.ts';
+import { unfinishedHooksOf } from '../plan/apply/hooks.ts';
 import { finishedJobsAfter } from '../plan/apply/job-runs.ts';
 import { writesAnything } from '../plan/make-plan.ts';
 import type { Plan, Step } from '../plan/types.ts';
@@ -79,11 +80,20 @@ export async function validateRecord(release: Release, plan: ReleasePlan): Promi
 
 function lockRequestFor(
   { queue }: Release,
-  { scopes, policy, record }: ReleasePlan,
+  { scopes, policy, record, hooks }: ReleasePlan,
   history: RevisionIndex | undefined,
 ): LockRequest {
   const { release, recordLabels: labels, mode } = policy;
-  return { release, record, place: queue, scopes, labels, history, isDeploy: mode === 'deploy' };
+  return {
+    release,
+    record,
+    place: queue,
+    scopes,
+    labels,
+    history,
+    unfinishedHooks: unfinishedHooksOf(hooks),
+    isDeploy: mode === 'deploy',
+  };
 }
 
 function explainingRejection({ policy }: Plan): (error: unknown) => never {

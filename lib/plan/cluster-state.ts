@@ -1,4 +1,5 @@
 import type { Discovery, Listing } from '../resource/discovery.ts';
+import type { UnfinishedHooks } from '../resource/hooks.ts';
 import { type ApiResource, kindKey, type Scope } from '../resource/identity.ts';
 import type { Labels, StoredObject } from '../resource/object.ts';
 import type { FinishedJobs, LiveObject } from '../resource/resource.ts';
@@ -72,6 +73,7 @@ export interface ClusterState {
   readonly hasRecord: boolean;
   readonly revisionCount: number;
   readonly finishedJobs: FinishedJobs;
+  readonly unfinishedHooks: UnfinishedHooks | undefined;
   readonly namespace: StoredObject | 'missing' | 'unreadable';
   readonly snapshot: Snapshot;
   readonly lookupResults: LookupResults;

@@ -71,6 +71,8 @@ export function makePlan(desired: DesiredState, cluster: ClusterState, steps: re
     policy,
     steps: withoutUnsatisfiableWaits(steps, removals, cluster.discovery),
     removals,
+    hooks: [],
+    hookTemplates: desired.hookTemplates,
     wanted: resources,
     excluded: excludedFromInput(desired, policy),
     revisionCount: cluster.revisionCount,
@@ -84,10 +86,10 @@ export function makePlan(desired: DesiredState, cluster: ClusterState, steps: re
 }
 
 export function writesAnything(plan: Plan): boolean {
-  const { steps, removals } = plan;
+  const { steps, removals, hooks } = plan;
   const removes = removals.some(({ fate }) => fate === 'prune' || fate === 'let-go');
   const patches = targetsNeedingPatch(removals).length + exposedSecrets(plan).length;
-  return removes || patches > 0 || steps.some(({ action }) => action !== 'none');
+  return removes || patches > 0 || hooks.length > 0 || steps.some(({ action }) => action !== 'none');
 }
 
 function pruneContextFor(

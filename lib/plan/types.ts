@@ -2,10 +2,11 @@ import type { Action } from '../events.ts';
 import type { Write } from '../ownership/transfer.ts';
 import type { Settings } from '../resource/annotations.ts';
 import type { Listing } from '../resource/discovery.ts';
+import type { HookEvent } from '../resource/hooks.ts';
 import type { Identity, Scope } from '../resource/identity.ts';
 import type { Labels, StoredObject } from '../resource/object.ts';
 import type { ReleaseId } from '../resource/ownership-marks.ts';
-import type { FinishedJob, LiveObject, Resource, RetirementSpec } from '../resource/resource.ts';
+import type { FinishedJob, LiveObject, Manifest, Resource, RetirementSpec } from '../resource/resource.ts';
 import type { Lookup } from './cluster-state.ts';
 
 /** The terms of `--only` and `--except`. Each is `KIND`, `KIND/NAME` or `LABEL=VALUE`. */
@@ -41,6 +42,8 @@ export interface Policy extends Filter {
   readonly pruneFirst: readonly string[];
   readonly allowMassPrune: boolean;
   readonly allowMissing: boolean;
+  readonly runsTests: boolean;
+  readonly runsDeleteHooks: boolean;
   /** Undefined unless the user set it. */
   readonly globalTimeoutSeconds: number | undefined;
   readonly failureGraceSeconds: number | undefined;
@@ -83,6 +86,8 @@ export type InputObject = Pick<Resource, 'id' | 'body'>;
 export interface DesiredState {
   readonly resources: readonly Resource[];
   readonly retirements: readonly Retirement[];
+  /** Helm's hooks, for all events. Their kinds are resolved only if they run. */
+  readonly hookTemplates: readonly Manifest[];
   /** Objects of the templates that this run leaves alone: it neither writes nor removes them. */
   readonly excluded: readonly Identity[];
   /** For a preview, why some objects of the input could not be compared with the cluster. */
@@ -116,6 +121,11 @@ export interface Step extends Resource, Change, Timing {
   readonly waitUntil: 'before-next-phase' | 'at-end' | 'never';
 }
 
+/** One run of a Helm hook. Its body has no ownership marks, so it never becomes a member. */
+export interface HookStep extends Step {
+  readonly event: HookEvent;
+}
+
 export interface Decision {
   /** `waiting`: its Retirement's condition is not met yet. `unknown`: a lookup that the guards need has failed. */
   readonly fate: 'prune' | 'retain' | 'let-go' | 'waiting' | 'unknown';
@@ -141,6 +151,9 @@ export interface Plan {
   readonly policy: Policy;
   readonly steps: readonly Step[];
   readonly removals: readonly Removal[];
+  /** The hooks to run, in order. */
+  readonly hooks: readonly HookStep[];
+  readonly hookTemplates: readonly Manifest[];
   /** Every object of the input, in a prune-only run too. */
   readonly wanted: readonly InputObject[];
   /** The objects of the input that the run leaves alone. */

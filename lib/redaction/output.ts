@@ -44,6 +44,7 @@ export function redactEvent(event: RunEvent, redact: Redact): RunEvent {
     case 'planned':
     case 'restoring':
     case 'phase':
+    case 'hooks':
     case 'written':
     case 'prepared':
     case 'pruning':
@@ -81,6 +82,7 @@ export function redactError(error: unknown, redact: Redact): unknown {
 /** Redacts every string in a tree. A Secret's value may have been pasted into any object. */
 export function redactValue(value: unknown, redact: Redact, key = ''): unknown {
   if (typeof value === 'string') return isDigestOfSecret(key, value) ? REDACTED : redact(value);
+  if (typeof value === 'number' && redact(String(value)) === REDACTED) return REDACTED;
   if (Array.isArray(value)) return value.map((item) => redactValue(item, redact));
   if (!isFields(value)) return value;
   return Object.fromEntries(Object.entries(value).map(([name, child]) => [name, redactValue(child, redact, name)]));

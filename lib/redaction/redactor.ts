@@ -81,6 +81,7 @@ export class Redactor {
     const found = new Set<string>();
     const search = (value: unknown): void => {
       if (typeof value === 'object' && value !== null) Object.values(value).forEach(search);
+      if (typeof value === 'number' && this.#texts.has(String(value))) found.add(String(value));
       if (typeof value !== 'string') return;
       for (let start = 0; start + SHORTEST_VALUE <= value.length; start++) {
         const end = this.#endOfLongestMatch(value, start);

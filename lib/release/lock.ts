@@ -4,6 +4,7 @@ import { ClusterError, messageOf } from '../errors.ts';
 import { hasStatus, ignoring } from '../kube/api-error.ts';
 import type { Client } from '../kube/client.ts';
 import type { Request } from '../kube/http/transport.ts';
+import type { UnfinishedHooks } from '../resource/hooks.ts';
 import type { Scope } from '../resource/identity.ts';
 import type { Labels } from '../resource/object.ts';
 import { type ReleaseId, releaseKey } from '../resource/ownership-marks.ts';
@@ -39,6 +40,7 @@ export interface LockRequest {
   readonly isDeploy: boolean;
   /** The list of revisions that the record has while this run holds the lock. */
   readonly history: RevisionIndex | undefined;
+  readonly unfinishedHooks: UnfinishedHooks | undefined;
 }
 
 /** What a run leaves in the record when it releases the lock. */
@@ -210,8 +212,16 @@ export class Lock {
     results: RecordedResults,
     options = {},
   ): Promise<ReleaseRecord> {
-    const { release, place, labels, history } = this.#request;
-    const content = { scopes, lock, lastRunId: place.runId, lastArrival: this.#arrival, history, ...results };
+    const { release, place, labels, history, unfinishedHooks } = this.#request;
+    const content = {
+      scopes,
+      lock,
+      lastRunId: place.runId,
+      lastArrival: this.#arrival,
+      history,
+      unfinishedHooks,
+      ...results,
+    };
     const metadata = { labels, annotations: place.annotationsAfterLeaving(this.#record) };
     return writeRecord(this.#client, release, { previous: this.#record.stored, content, metadata }, options);
   }

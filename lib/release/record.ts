@@ -4,6 +4,7 @@ import type { LastDeploy, ReleaseStatus } from '../events.ts';
 import { ignoring } from '../kube/api-error.ts';
 import type { Client, WriteOptions } from '../kube/client.ts';
 import { objectPath } from '../kube/paths.ts';
+import type { UnfinishedHooks } from '../resource/hooks.ts';
 import { coreApi, type Scope, scopeKey } from '../resource/identity.ts';
 import { isFields, type LabelsAndAnnotations, type StoredObject, valueAt } from '../resource/object.ts';
 import { FIELD_MANAGER, type ReleaseId } from '../resource/ownership-marks.ts';
@@ -34,6 +35,8 @@ export interface RecordedResults {
   readonly members?: Members;
   readonly finishedJobs?: FinishedJobs;
   readonly history?: RevisionIndex;
+  /** Null clears it, and undefined leaves it as it is. */
+  readonly unfinishedHooks?: UnfinishedHooks | null;
   /**
    * For each collection that the release's runs have written to, the lowest resourceVersion at which a list includes
    * those writes, or null if that is unknown. Like `members`, it is removed when a run takes the lock.
@@ -80,6 +83,11 @@ export class UnreadableRecordError extends ClusterError {}
 
 export function isLocked({ lock, ageSeconds }: ReleaseRecord): boolean {
   return lock !== undefined && ageSeconds <= LOCK_STALE_SECONDS;
+}
+
+/** Checks whether any deploy of the release has succeeded. */
+export function hasSucceeded({ lastDeploy }: ReleaseRecord): boolean {
+  return lastDeploy?.status === 'succeeded' || lastDeploy?.lastSuccess !== undefined;
 }
 
 /** Returns `user@host` for whoever is running davit, to show to other users. */
@@ -137,11 +145,17 @@ function parseRecord(stored: StoredObject): RecordContent {
     lastDeploy: objectField<LastDeploy>('lastDeploy'),
     members: objectField<Members>('members'),
     finishedJobs: objectField<FinishedJobs>('finishedJobs'),
+    unfinishedHooks: parseUnfinishedHooks(field('unfinishedHooks')),
     writtenVersions: objectField<Record<string, number | null>>('writtenVersions'),
     history: parseRevisionIndex(field('history')),
     lastRunId: field('lastRunId') as string | undefined,
     lastArrival: objectField<Arrival>('lastArrival'),
   };
+}
+
+function parseUnfinishedHooks(stored: unknown): UnfinishedHooks | undefined {
+  const installs = valueAt(stored, 'installs');
+  return Array.isArray(installs) ? { installs: installs.map(String) } : undefined;
 }
 
 function isScope(value: unknown): value is Scope {
@@ -158,6 +172,7 @@ export async function writeRecord(
   const target = recordOf(release);
   const members = JSON.stringify(content.members) as string | undefined;
   const finishedJobs = JSON.stringify(content.finishedJobs) ?? valueAt(previous, 'data', 'finishedJobs');
+  const unfinishedHooks = JSON.stringify(content.unfinishedHooks) ?? valueAt(previous, 'data', 'unfinishedHooks');
   const data = {
     format: String(FORMAT),
     scopes: JSON.stringify(content.scopes.toSorted((a, b) => (scopeKey(a) < scopeKey(b) ? -1 : 1))),
@@ -167,6 +182,7 @@ export async function writeRecord(
     lastDeploy: JSON.stringify(content.lastDeploy) ?? valueAt(previous, 'data', 'lastDeploy'),
     history: JSON.stringify(content.history),
     writtenVersions: JSON.stringify(content.writtenVersions),
+    unfinishedHooks: unfinishedHooks === 'null' ? undefined : unfinishedHooks,
     finishedJobs: finishedJobs === '{}' ? undefined : finishedJobs,
     members: members !== undefined && members.length <= MAX_MEMBERS_LENGTH ? members : undefined,
   };

@@ -11,6 +11,8 @@ export interface RevisionEntry extends Revision {
   readonly isGlobal?: boolean;
   /** The run was partial, and there was no earlier revision to take the other objects from. */
   readonly hasGaps?: boolean;
+  /** A teardown has to read this revision for its Helm hooks. */
+  readonly hasDeleteHooks?: boolean;
 }
 
 export interface RevisionIndex {
@@ -47,6 +49,7 @@ export const REVISION_ENTRY: v.GenericSchema<RevisionEntry> = v.object({
   isRolledBack: flag,
   isGlobal: flag,
   hasGaps: flag,
+  hasDeleteHooks: flag,
 });
 
 const INDEX = v.object({ revisions: v.array(REVISION_ENTRY), isCurrent: v.boolean(), limit: count });
@@ -91,6 +94,7 @@ export function describeRevision({
   id: _id,
   isGlobal: _isGlobal,
   hasGaps: _hasGaps,
+  hasDeleteHooks: _hasDeleteHooks,
   ...revision
 }: RevisionEntry): Revision {
   return revision;

@@ -29,9 +29,9 @@ export function isFailure(state: string): boolean {
 export function failuresAmong(objects: readonly ObjectResult[], describe: Describe): Failure[] {
   const failed = [...objects.filter(({ verdict }) => isFailure(verdict)), ...objects.filter(wasFailingToo)];
   return [...groupBy(failed, causeKey).values()].map((results) => {
-    const [{ source, id, verdict, detail, diagnosis }, ...others] = results;
+    const [{ source, id, verdict, detail, diagnosis, hook }, ...others] = results;
     const similar = others.map((other) => describe(other.id) + (other.source && ` (${other.source})`));
-    const summary = `${describe(id)} ${WORDS[verdict] ?? verdict}: ${detail}`;
+    const summary = `${hook ? `the ${hook} hook ` : ''}${describe(id)} ${WORDS[verdict] ?? verdict}: ${detail}`;
     return {
       headline: formatProblem(problemAt(source, summary)),
       summary,

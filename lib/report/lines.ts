@@ -1,4 +1,5 @@
 import type { DavitEvent, ObjectResult, RemovalResult, Revision, UndoResult } from '../events.ts';
+import type { HookEvent } from '../resource/hooks.ts';
 import type { Describe } from '../resource/identity.ts';
 
 export interface Line {
@@ -33,6 +34,15 @@ export function phaseHeading(phase: number): string {
   return `Phase ${phase}${name ? `: ${name}` : ''}`;
 }
 
+export function hooksHeading(event: HookEvent): string {
+  return `Hooks: ${event}`;
+}
+
+/** Returns the entry of `formatCounts` for hooks. */
+export function hookCount(count: number, state: string): readonly [number, string] {
+  return [count, `${count === 1 ? 'hook' : 'hooks'} ${state}`];
+}
+
 /** Formats counts as `2 created, 1 pruned`, and leaves out those that are zero. */
 export function formatCounts(counts: readonly (readonly [count: number, what: string])[]): string {
   return counts.flatMap(([count, what]) => (count > 0 ? [`${count} ${what}`] : [])).join(', ');
@@ -62,6 +72,8 @@ export function lineFor(event: Exclude<DavitEvent, { type: 'finished' }>, descri
       return { level: 'info', text: `Rolling back to ${revisionPhrase(event.revision)}` };
     case 'phase':
       return { level: 'info', tone: 'heading', text: phaseHeading(event.phase) };
+    case 'hooks':
+      return { level: 'info', tone: 'heading', text: hooksHeading(event.event) };
     case 'written': {
       const note = event.note ? ` ${event.note}` : '';
       return { level: 'info', text: `  ${describe(event.id)} ${PAST_TENSE[event.action]}${note}` };

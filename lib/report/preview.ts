@@ -1,9 +1,9 @@
 import { structuredPatch } from 'diff';
 import type { FieldChange, Preview, PreviewedRemoval, PreviewedStep } from '../events.ts';
+import { ambiguousKinds, type Describe, describerIn } from '../resource/identity.ts';
 import { groupBy } from '../util/group-by.ts';
 import { toJson } from '../util/json.ts';
-import { ambiguousKinds, describerIn, type Describe } from '../resource/identity.ts';
-import { phaseHeading, formatCounts } from './lines.ts';
+import { formatCounts, hookCount, hooksHeading, phaseHeading } from './lines.ts';
 import type { Row, Style } from './terminal/colors.ts';
 
 const ACTIONS = {
@@ -28,13 +28,13 @@ const MAX_LINE_EDITS = 2000;
 export function previewRows(preview: Preview): Row[] {
   const describe = describerIn(preview.namespace, ambiguousKinds([...preview.steps, ...preview.removals]));
   const phases = groupBy(
-    preview.steps.filter(({ action }) => action !== 'none'),
-    ({ phase }) => phase,
+    preview.steps.filter(({ action }) => action !== 'none').sort((a, b) => a.phase - b.phase),
+    ({ phase, hook }) => (hook ? hooksHeading(hook) : phaseHeading(phase)),
   );
   return [
-    ...[...phases].flatMap(([phase, steps]) =>
+    ...[...phases].flatMap(([heading, steps]) =>
       section(
-        phaseHeading(phase),
+        heading,
         steps.flatMap((step) => stepRows(step, describe)),
       ),
     ),
@@ -109,13 +109,14 @@ function shown(value: unknown): string {
 }
 
 export function totals({ steps, removals }: Preview): string {
-  const count = (action: string): number => steps.filter((step) => step.action === action).length;
+  const count = (action: string): number => steps.filter((step) => step.action === action && !step.hook).length;
   const withFate = (fate: string): number => removals.filter((removal) => removal.fate === fate).length;
   const counts = formatCounts([
     ...Object.keys(ACTIONS).map((action) => [count(action), `to ${action}`] as const),
     ...['prune', 'let-go', 'retain'].map((fate) => [withFate(fate), `to ${fate.replace('-', ' ')}`] as const),
     [withFate('waiting'), 'waiting'],
     [count('none'), 'unchanged'],
+    hookCount(steps.filter(({ hook }) => hook).length, 'to run'),
   ]);
   return `Plan: ${counts || 'nothing to do'}`;
 }

@@ -1,9 +1,9 @@
 import type { ObjectResult, Outcome } from '../events.ts';
-import { summarizeNames } from '../util/text.ts';
-import { groupBy } from '../util/group-by.ts';
 import type { Describe } from '../resource/identity.ts';
+import { groupBy } from '../util/group-by.ts';
+import { summarizeNames } from '../util/text.ts';
 import { failuresAmong, isFailure, wasFailingToo } from './failures.ts';
-import { PAST_TENSE, formatCounts, type Line } from './lines.ts';
+import { formatCounts, hookCount, type Line, PAST_TENSE } from './lines.ts';
 
 const HEADLINES = { succeeded: 'Succeeded', failed: 'Failed', 'timed-out': 'Timed out' } as const;
 const MAX_NAMES = 10;
@@ -53,11 +53,12 @@ function namesOf(results: readonly Pick<ObjectResult, 'id'>[], describe: Describ
 
 function countsOf({ objects, removals }: Outcome): string {
   const done = (action: string): number =>
-    objects.filter((o) => o.action === action && (o.written || action === 'none')).length;
+    objects.filter((o) => o.action === action && !o.hook && (o.written || action === 'none')).length;
   const withFate = (fate: string): number => removals.filter((removal) => removal.fate === fate).length;
   return formatCounts([
     ...Object.entries(PAST_TENSE).map(([action, word]) => [done(action), word] as const),
     ...['pruned', 'let-go', 'retained', 'waiting'].map((fate) => [withFate(fate), fate.replace('-', ' ')] as const),
+    hookCount(objects.filter(({ hook, written }) => hook && written).length, 'run'),
   ]);
 }
 
@@ -67,7 +68,8 @@ export function unfinishedNotes({ objects, removals }: Outcome, describe: Descri
     [...groupBy(results, ({ detail }) => detail)].map(([detail, similar]) => `${label} (${detail}): ${names(similar)}`);
   const unfinished = objects.filter((result) => result.verdict === 'unfinished' && !wasFailingToo(result));
   const isUnwritten = ({ written, action }: ObjectResult): boolean => !written && action !== 'none';
-  const unwritten = unfinished.filter(isUnwritten);
+  const unwritten = unfinished.filter((result) => isUnwritten(result) && !result.hook);
+  const hooks = unfinished.filter((result) => isUnwritten(result) && result.hook);
   const watched = unfinished.filter((result) => !isUnwritten(result) && result.detail !== 'not started');
   const unpruned = removals.filter(({ fate }) => fate === 'unfinished');
   return [
@@ -77,6 +79,7 @@ export function unfinishedNotes({ objects, removals }: Outcome, describe: Descri
     ),
     ...byDetail('Unfinished', watched),
     ...(unwritten.length > 0 ? [`Not deployed: ${names(unwritten)}`] : []),
+    ...(hooks.length > 0 ? [`Hooks not run: ${names(hooks)}`] : []),
     ...(unpruned.length > 0 ? [`Not pruned: ${names(unpruned)}`] : []),
   ];
 }

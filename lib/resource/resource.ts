@@ -23,6 +23,8 @@ export interface Manifest {
   /** True if it was read as plain YAML or JSON, which another program, such as `helm template`, may have written. */
   readonly isPlain?: boolean;
   readonly isFromEjson?: boolean;
+  /** Present if a chart rendered it. These are the chart's `.Release.Name` and `.Release.IsUpgrade`. */
+  readonly chart?: { readonly releaseName: string; readonly isUpgrade: boolean };
   /** Present if the object is a Retirement. */
   readonly retirement?: RetirementSpec;
   /** For a Secret from an ejson file, the entries that are added to `data` once they are decrypted. */

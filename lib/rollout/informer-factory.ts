@@ -6,7 +6,7 @@ import { Informer } from '../kube/informer.ts';
 import type { Discovery, Listing } from '../resource/discovery.ts';
 import { type ApiResource, coreApi, type GroupKind, kindKey } from '../resource/identity.ts';
 import { type KubeObject, type Labels, matchesLabels, type StoredObject, valueAt } from '../resource/object.ts';
-import type { LiveObject } from '../resource/resource.ts';
+import type { LiveObject, Reference } from '../resource/resource.ts';
 import { formatSelector } from '../resource/selector.ts';
 
 const MAX_PREFETCHED_PODS = 50;
@@ -76,6 +76,11 @@ export class InformerFactory {
     );
     const query = { api, namespace, labelSelector: formatSelector(shared) || undefined };
     return this.#informer(query, seed);
+  }
+
+  /** Starts watching an object that has no shared labels, from a list of its name. `of` then misses no change. */
+  watchFrom(reference: Reference, list: List): void {
+    this.#informer(queryFor(reference), list);
   }
 
   /**

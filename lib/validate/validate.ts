@@ -1,5 +1,6 @@
 import { InputError, problemAt } from '../errors.ts';
 import { ApiError, isDeniedByRbac } from '../kube/api-error.ts';
+import { isPreHook } from '../plan/apply/hooks.ts';
 import {
   installsWebhooks,
   isWebhookDown,
@@ -8,6 +9,7 @@ import {
   prerequisitesFor,
 } from '../plan/apply/prerequisites.ts';
 import { isBlockedByRevisions } from '../plan/apply/secret-quota.ts';
+import { isPendingApi } from '../plan/desired/resolve-kinds.ts';
 import { possibleBlockersOf, prunedBy } from '../plan/prune/prune-first.ts';
 import { targetsNeedingPatch } from '../plan/retirement/targets.ts';
 import type { Plan, Removal, Step } from '../plan/types.ts';
@@ -15,7 +17,7 @@ import { identityKey, nameOf, summarizeObjects } from '../resource/identity.ts';
 import type { StoredObject } from '../resource/object.ts';
 import { failureFrom, type Session } from '../session.ts';
 import { mapConcurrently } from '../util/concurrency.ts';
-import { dryRunWithoutBlockers } from '../write/dry-run.ts';
+import { dryRun, dryRunWithoutBlockers } from '../write/dry-run.ts';
 import { prepareTarget } from '../write/retirement-patch.ts';
 import { retryingAdmission } from '../write/retry-admission.ts';
 import type { CascadeCheck } from './cascade-check.ts';
@@ -54,8 +56,13 @@ export async function validate(validator: Validator, plan: Plan): Promise<Valida
     const deferred = steps.filter(({ write }) => write.endsWith('recreate')).map(({ id }) => identityKey(id));
     return { deferred, results: {}, unchecked: ['Nothing is validated, because of --skip-plan-validation.'] };
   }
+  const [ofSteps, ofHooks] = await Promise.all([
+    checkSteps(validator, plan, steps, -Infinity),
+    checkHooks(validator, plan),
+  ]);
   const checks = [
-    ...(await checkSteps(validator, plan, steps, -Infinity)),
+    ...ofSteps,
+    ...ofHooks,
     ...(await mapConcurrently(targetsNeedingPatch(removals), (target) => checkPreparation(validator, target))),
   ];
   const forbidden = checks.filter(({ isForbidden }) => policy.isPreview && isForbidden);
@@ -92,7 +99,7 @@ export function checkSteps(
   nextPhase: number,
 ): Promise<WriteCheck[]> {
   const { client, signal, checkCascade } = validator;
-  const prerequisites = possiblePrerequisites(plan.steps);
+  const prerequisites = possiblePrerequisites([...plan.hooks.filter(isPreHook), ...plan.steps]);
   const written = prerequisites.filter(({ phase }) => phase < nextPhase);
   const pending = prerequisites.filter(({ phase }) => phase >= nextPhase);
   const prunedFirst = prunedBy(nextPhase, plan.removals);
@@ -141,6 +148,17 @@ export function checkSteps(
       };
     }
   });
+}
+
+/** Dry-runs the hooks. One that is rejected for lack of anything else in the run is left for its real write to decide. */
+async function checkHooks(validator: Validator, plan: Plan): Promise<WriteCheck[]> {
+  const hooks = plan.hooks.filter(({ api }) => !isPendingApi(api)).map((hook) => ({ ...hook, phase: Infinity }));
+  if (hooks.length === 0) return [];
+  const ownValidator = { ...validator, dryRun: (hook: Step) => dryRun(validator.client, hook) };
+  const checks = await checkSteps(ownValidator, { ...plan, steps: [...plan.steps, ...hooks] }, hooks, -Infinity);
+  // A hook that runs at two events would be reported twice.
+  const rejected = checks.filter(({ rejection }) => rejection !== undefined);
+  return [...new Map(rejected.map((check) => [`${identityKey(check.id)} ${check.source}`, check])).values()];
 }
 
 async function checkPreparation(session: Session, target: Removal): Promise<WriteCheck> {

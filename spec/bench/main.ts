@@ -1,6 +1,8 @@
 import { describeMachine } from './machine.ts';
 import { type Options, parseOptions, usage } from './options.ts';
+import { charts } from './suites/charts.ts';
 import { commands } from './suites/commands.ts';
+import { fleet } from './suites/fleet.ts';
 import { history } from './suites/history.ts';
 import { peers } from './suites/peers.ts';
 import { scale } from './suites/scale.ts';
@@ -8,7 +10,7 @@ import { startup } from './suites/startup.ts';
 import { verdict } from './suites/verdict.ts';
 import { markdown } from './table.ts';
 
-const SUITES = [peers, scale, startup, verdict, commands, history];
+const SUITES = [peers, scale, startup, verdict, commands, history, charts, fleet];
 
 await benchmark(optionsOrUsage());
 
@@ -29,7 +31,7 @@ async function benchmark(options: Options): Promise<void> {
     console.error(suite.name);
     try {
       const tables = await suite.run(options);
-      if (tables.length === 0) console.error('  --only matches none of its cases');
+      if (tables.length === 0) console.error('  --only and --tools leave none of its cases to run');
       for (const table of tables) console.log(`\n${markdown(table)}`);
     } catch (error) {
       // The other suites share nothing with this one, so their figures still count.

@@ -9,6 +9,7 @@ import { type Command, timeCommand } from './timing.ts';
 export type OfflineCase = {
   name: string;
   command: (scratch: string) => Command;
+  env?: Record<string, string>;
   check: (stdout: string, scratch: string) => void;
 };
 
@@ -36,9 +37,9 @@ function emptyProgram(): OfflineCase {
   return { name: 'an empty Node program', command: () => ['node', program], check: () => {} };
 }
 
-async function timeOnce({ command, check }: OfflineCase): Promise<number> {
+async function timeOnce({ command, env, check }: OfflineCase): Promise<number> {
   const scratch = join(folderWith({}), 'new');
-  const { seconds, stdout } = await timeCommand(command(scratch));
+  const { seconds, stdout } = await timeCommand(command(scratch), { env });
   check(stdout, scratch);
   return seconds;
 }

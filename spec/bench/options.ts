@@ -27,14 +27,16 @@ Times the built davit, so build first. Tables go to stdout, as Markdown, and pro
   --suites NAMES   from those below (default: all)
   --only PATTERN   only the cases whose name matches this regular expression, such as '^plan|library',
                    'growth', 'large CRDs', 'unrelated pods' or '21 objects, 30 ms';
-                   the cases of history start with 'rollback', 'storing' or 'large'
-  --sizes 21,500   objects in the release, for peers, scale, commands and history
-  --runs N         runs of each case (default: 3 to 10; 1 above ${LARGEST_REPEATED_SIZE} objects, and of the large CRDs);
+                   the cases of history start with 'rollback', 'storing' or 'large';
+                   those of fleet are 'fleet beside helmfile' and 'fleet scale'
+  --sizes 21,500   objects in the release, for peers, scale, commands, history and charts
+  --runs N         runs of each case (default: 3 to 10; 1 above ${LARGEST_REPEATED_SIZE} objects, of the large CRDs and of fleet scale);
                    the large releases of history always run once
-  --delays 0,30    for peers and history, round trips in milliseconds; 0 is loopback with no proxy
-  --tools NAMES    for peers and rollback, from ${namesOf(TOOLS)} (default: all); the others are compared with the first
-  --shrink N       for a quick try, divide the unrelated objects, the rendered objects, the large CRDs
-                   and the large releases by N
+  --delays 0,30    for peers, history and charts, round trips in milliseconds; 0 is loopback with no proxy
+  --tools NAMES    for peers, rollback, charts and fleet, from ${namesOf(TOOLS)} (default: all);
+                   the others are compared with the first; in fleet, helm stands for helmfile
+  --shrink N       for a quick try, divide the unrelated objects, the rendered objects, the large CRDs,
+                   the large releases and the number of releases in a fleet by N
 
 ${suites.map(({ name, summary }) => `  ${name.padEnd(10)}${summary}`).join('\n')}`;
 }

@@ -16,8 +16,12 @@ export async function withSandbox<T>(use: (sandbox: Sandbox) => Promise<T>): Pro
   }
 }
 
-export async function newPlace(sandbox: Sandbox, kubeconfig = sandbox.kubeconfig): Promise<Place> {
-  const place = { sandbox, kubeconfig, namespace: `bench-${randomBytes(4).toString('hex')}` };
+export async function newPlace(
+  sandbox: Sandbox,
+  kubeconfig = sandbox.kubeconfig,
+  namespace = `bench-${randomBytes(4).toString('hex')}`,
+): Promise<Place> {
+  const place = { sandbox, kubeconfig, namespace };
   await send(place, 'POST', '/api/v1/namespaces', { metadata: { name: place.namespace } });
   await eventually(() => send(place, 'GET', `/api/v1/namespaces/${place.namespace}/serviceaccounts/default`));
   return place;

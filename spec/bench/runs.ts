@@ -9,12 +9,14 @@ const SETTLE_MS = 300;
 const READS = ['get', 'list', 'watch'];
 
 /** Times a run and counts its requests in the audit log. Calls `check` at once, to catch a tool that exited early. */
-export async function sample({ sandbox }: Place, time: () => Promise<Timing>, check: () => Promise<unknown>) {
-  const before = (await sandbox.auditLog()).length;
+export async function sample(places: Place | Place[], time: () => Promise<Timing>, check: () => Promise<unknown>) {
+  const sandboxes = [...new Set([places].flat().map(({ sandbox }) => sandbox))];
+  const auditLogs = () => Promise.all(sandboxes.map((sandbox) => sandbox.auditLog()));
+  const before = (await auditLogs()).map((log) => log.length);
   await sleep(SETTLE_MS);
   const { seconds, peakBytes = 0 } = await time();
   await check();
-  const requests = (await sandbox.auditLog()).slice(before);
+  const requests = (await auditLogs()).flatMap((log, index) => log.slice(before[index]));
   const writes = requests.filter(({ verb, dryRun }) => !READS.includes(verb) && !dryRun);
   return { seconds, peakBytes, requests: requests.length, writes: writes.length } satisfies Sample;
 }

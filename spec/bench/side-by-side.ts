@@ -12,6 +12,8 @@ export type SideBySide = {
   prefix?: string;
   tools: Tool[];
   scenariosOf: (size: number, tool: Tool) => Scenario[];
+  /** The untimed first deploy, for tools that don't take plain manifests. */
+  warmUpScenario?: Scenario;
 };
 
 /** The headers for the `setting` of the rows that `measureSideBySide` returns. */
@@ -26,7 +28,7 @@ export async function measureSideBySide(options: Options, comparison: SideBySide
 
 async function measureAtDelay(
   { sizes, pick, runsOf }: Options,
-  { prefix = '', tools, scenariosOf }: SideBySide,
+  { prefix = '', tools, scenariosOf, warmUpScenario }: SideBySide,
   delayMs: number,
 ): Promise<Row[]> {
   const roundTrip = delayMs === 0 ? 'loopback' : `${delayMs} ms`;
@@ -34,7 +36,8 @@ async function measureAtDelay(
   if (cases.length === 0) return [];
 
   return withDelayedSandbox(delayMs, async (sandbox, kubeconfig) => {
-    for (const tool of tools) await warmUp(tool, await newPlace(sandbox, kubeconfig));
+    for (const tool of tools)
+      await warmUp(tool, await newPlace(sandbox, kubeconfig), warmUpScenario?.manifests, warmUpScenario?.files);
     const rows: Row[] = [];
     for (const { name, size } of cases) {
       console.error(`  ${name}`);
@@ -51,7 +54,7 @@ async function measureAtDelay(
   });
 }
 
-function withDelayedSandbox<T>(delayMs: number, use: (sandbox: Sandbox, kubeconfig: string) => Promise<T>) {
+export function withDelayedSandbox<T>(delayMs: number, use: (sandbox: Sandbox, kubeconfig: string) => Promise<T>) {
   return withSandbox(async (sandbox) => {
     const proxy = delayMs > 0 ? await startDelayProxy(sandbox, delayMs) : undefined;
     try {

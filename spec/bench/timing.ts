@@ -30,8 +30,15 @@ export async function timeCommand(command: Command, { env, exitCode = 0, onStder
 
 export function environment(more: Record<string, string> = {}): NodeJS.ProcessEnv {
   // NODE_EXTRA_CA_CERTS adds about 30 ms to each Node start, a cost of the machine's setup and not of the tool.
-  // Nothing may fall back on the kubeconfig of whoever runs the benchmark.
-  return { ...process.env, NODE_EXTRA_CA_CERTS: undefined, DEBUG: undefined, KUBECONFIG: devNull, ...more };
+  // Nothing may fall back on the kubeconfig of whoever runs the benchmark, and $HELM_KUBEAPISERVER would override ours.
+  const inherited = Object.entries(process.env).filter(([name]) => !/^HELM(FILE)?_/.test(name));
+  return {
+    ...Object.fromEntries(inherited),
+    NODE_EXTRA_CA_CERTS: undefined,
+    DEBUG: undefined,
+    KUBECONFIG: devNull,
+    ...more,
+  };
 }
 
 /** Returns a function that gives the seconds elapsed since this call. */

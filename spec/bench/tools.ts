@@ -1,3 +1,4 @@
+import { toolsPath } from '../sandbox/tools.ts';
 import { ROOT } from '../support/cli.ts';
 import { folderWith } from '../support/files.ts';
 import type { Place } from './place.ts';
@@ -55,12 +56,24 @@ const helm: Tool = {
   rollback: (place) => helmAt(place, 'rollback', '--wait', 'bench'),
 };
 
-async function helmAt({ sandbox, kubeconfig, namespace }: Place, ...args: string[]): Promise<Command> {
+export async function helmAt({ sandbox, kubeconfig, namespace }: Place, ...args: string[]): Promise<Command> {
   // The sandbox's Helm ignores $KUBECONFIG, so without the flag it would go around the delay proxy.
   return [await sandbox.helm(), '--kubeconfig', kubeconfig, '-n', namespace, ...args];
 }
 
 export const TOOLS = [davit, kubectl, helm];
+
+/** Returns the variables for a command that runs helm, kustomize or sops. Their caches go to a temporary folder. */
+export async function toolsEnvironment(): Promise<Record<string, string>> {
+  const home = folderWith({});
+  return {
+    PATH: await toolsPath(),
+    KUBECACHEDIR: `${home}/kube`,
+    XDG_CACHE_HOME: `${home}/cache`,
+    XDG_CONFIG_HOME: `${home}/config`,
+    XDG_DATA_HOME: `${home}/data`,
+  };
+}
 
 /** Writes the tool's input files, and returns a function that deploys them and times that. */
 export async function prepareDeploy(tool: Tool, place: Place, files: Record<string, string>) {

@@ -7,11 +7,14 @@ import { filesOf, type Manifest, MIN_SIZE, workload } from './workload.ts';
 
 export type Scenario = {
   name: string;
-  /** What the cluster must hold afterwards. They are also the tool's input, unless this is a rollback. */
+  /** What the cluster must hold afterwards. They are also the tool's input, unless this is a rollback or has `files`. */
   manifests: Manifest[];
+  files?: Record<string, string>;
   isRollback?: boolean;
   /** How many revisions davit must have stored afterwards. Not checked if absent. */
   revisions?: number;
+  /** A further check of the cluster afterwards. */
+  check?: (place: Place) => Promise<void>;
 };
 export type Contender = { name: string; tool: Tool; place: Place; scenarios: Scenario[] };
 
@@ -43,8 +46,13 @@ export async function compare(contenders: Contender[], runs: number): Promise<Co
 }
 
 /** Deploys once, untimed, to warm a new server and the tool's discovery and OpenAPI caches for its address. */
-export async function warmUp(tool: Tool, place: Place, manifests = workload(MIN_SIZE, 1)): Promise<void> {
-  await runTrial({ name: tool.name, tool, place, scenarios: [{ name: 'warm-up', manifests }] });
+export async function warmUp(
+  tool: Tool,
+  place: Place,
+  manifests = workload(MIN_SIZE, 1),
+  files?: Scenario['files'],
+): Promise<void> {
+  await runTrial({ name: tool.name, tool, place, scenarios: [{ name: 'warm-up', manifests, files }] });
 }
 
 /** Times a contender's scenarios in order, checks the cluster after each, and then empties the namespace. */
@@ -58,15 +66,20 @@ export async function runTrial({ name, tool, place, scenarios }: Contender): Pro
       });
     const time = scenario.isRollback
       ? await prepareRollback(tool, place)
-      : await prepareDeploy(tool, place, filesOf(scenario.manifests));
+      : await prepareDeploy(tool, place, scenario.files ?? filesOf(scenario.manifests));
     samples.push(await sample(place, time, check));
   }
   await emptyNamespace(place, everything);
   return samples;
 }
 
-async function checkScenario(place: Place, { manifests, revisions }: Scenario, everything: Manifest[]): Promise<void> {
+async function checkScenario(
+  place: Place,
+  { manifests, revisions, check }: Scenario,
+  everything: Manifest[],
+): Promise<void> {
   await checkState(place, manifests, everything);
+  await check?.(place);
   if (revisions === undefined) return;
   const stored = await countRevisions(place);
   strictEqual(stored, revisions, `The namespace holds ${stored} revisions, not ${revisions}.`);

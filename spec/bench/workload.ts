@@ -31,7 +31,7 @@ export function workloadWithNewImage(size: number): Manifest[] {
 }
 
 // Like real manifests, these have fields that the server rewrites: a numeric CPU, stringData, ports with no protocol.
-function app(name: string, version: Version): Manifest[] {
+export function app(name: string, version: Version): Manifest[] {
   const metadata = { name, labels: { app: name } };
   const selector = { matchLabels: { app: name } };
   const container = {

@@ -143,6 +143,7 @@ describe('history', () => {
         ],
         untouched: [],
         adopted: [],
+        hooks: [],
         secretTexts: [],
       });
       expect(header).to.eql({ format: 1, part: 1, parts: 1, entry, earlier: {} });

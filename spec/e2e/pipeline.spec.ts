@@ -26,8 +26,10 @@ describe('the pipeline', () => {
     return { options, policy: policyFrom(options, { mode: 'deploy' }) };
   }
 
-  const planOf = async (release, manifests) =>
-    planRelease(release, manifests, await release.prefetcher.readReleaseState());
+  const planOf = async (release, source) => {
+    const state = await release.prefetcher.readReleaseState();
+    return planRelease(release, await source(state), state);
+  };
 
   it('makes at most 21 dry runs to adopt 1 object among 20', async () => {
     const objects = Array.from({ length: 20 }, (_, index) => configMap(`map-${index}`));
@@ -55,8 +57,8 @@ describe('the pipeline', () => {
       job('migrate', { spec: { backoffLimit: 1 } }),
     ];
     const { options, policy } = request([...kept, ...changed]);
-    const outcome = await loadAndConnect(options, policy, async (release, manifests) =>
-      applyPlan(release, deepFreeze(JSON.parse(JSON.stringify(await planOf(release, manifests))))),
+    const outcome = await loadAndConnect(options, policy, async (release, source) =>
+      applyPlan(release, deepFreeze(JSON.parse(JSON.stringify(await planOf(release, source))))),
     );
     expect(outcome.status).to.equal('succeeded');
     expect(Object.fromEntries(outcome.objects.map(({ id, action }) => [id.name, action]))).to.eql({
@@ -72,8 +74,8 @@ describe('the pipeline', () => {
   it('makes the same plan twice from one input, generated names included', async () => {
     const generated = { ...object('v1', 'ConfigMap', ''), metadata: { generateName: 'once-' } };
     const { options, policy } = request([generated, configMap('a')]);
-    await loadAndConnect(options, policy, async (release, manifests) => {
-      const [first, second] = [await planOf(release, manifests), await planOf(release, manifests)];
+    await loadAndConnect(options, policy, async (release, source) => {
+      const [first, second] = [await planOf(release, source), await planOf(release, source)];
       expect(second.steps).to.eql(first.steps);
       expect(first.steps[0].id.name).to.match(/^once-\w{8}$/);
       return applyPlan(release, second);
@@ -83,8 +85,8 @@ describe('the pipeline', () => {
   it('applies nothing if another run has changed the release since the plan was made', async () => {
     await stage.deployed([configMap('a')]);
     const { options, policy } = request([configMap('a', { data: { key: 'stale' } })]);
-    await loadAndConnect(options, policy, async (release, manifests) => {
-      const plan = await planOf(release, manifests);
+    await loadAndConnect(options, policy, async (release, source) => {
+      const plan = await planOf(release, source);
       await stage.deployed([configMap('a', { data: { key: 'newer' } })]);
       expect(await applyPlan(release, plan)).to.equal(undefined);
       return { objects: [], removals: [], problems: [] };

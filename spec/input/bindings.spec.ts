@@ -1,24 +1,25 @@
+import { readFileSync } from 'node:fs';
+import { Readable } from 'node:stream';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { type Bindings, readBindings, templateValues } from '../../lib/input/bindings/bindings.ts';
-import { newDeploymentId } from '../../lib/input/load.ts';
+import { type Bindings, BindingsFile, mergeLayers, readBindings } from '../../lib/input/bindings/bindings.ts';
+import { fileSource } from '../../lib/input/yaml/parse.ts';
 import type { Fields } from '../../lib/resource/object.ts';
 import { folderWith } from '../support/files.ts';
 import { load, object, errorMessage } from './input.ts';
 
-function valuesOf(...bindings: Bindings[]): Fields {
-  const {
-    current_sha: _sha,
-    deployment_id: _id,
-    ...values
-  } = templateValues(
-    readBindings(bindings, () => {}),
-    undefined,
-    'id',
+function layersOf(bindings: Bindings[], warn = (_message: string): unknown => undefined) {
+  const open = (path: string) => new BindingsFile(path, fileSource(path, readFileSync(path, 'utf8')));
+  return readBindings(
+    bindings.map((word) => (typeof word === 'string' && word.startsWith('@') ? open(word.slice(1)) : word)),
+    warn,
   );
-  return values;
 }
+
+const valuesOf = (...bindings: Bindings[]): Fields => mergeLayers(layersOf(bindings), {});
+const errorFor = (...bindings: Bindings[]): Promise<string> =>
+  errorMessage(load({ 'a.yaml': object('a') }, { bindings }));
 
 function file(name: string, text: string): string {
   return `@${join(folderWith({ [name]: text }), name)}`;
@@ -26,7 +27,7 @@ function file(name: string, text: string): string {
 
 function warningsOf(word: string): string {
   const warnings: string[] = [];
-  readBindings([word], (message) => warnings.push(message));
+  layersOf([word], (message) => warnings.push(message));
   return warnings.join('\n');
 }
 
@@ -70,9 +71,9 @@ describe('bindings', () => {
     expect(() => valuesOf('a=1', 'password=tiger,lily')).to.throw(/^--bindings, word 2, pair 2: (?!.*(tiger|lily))/);
   });
 
-  it('refuses an empty file, and warns of one that has only a comment', () => {
+  it('refuses an empty file, and warns of one that has only a comment', async () => {
     for (const text of ['', '\n', '\uFEFF'])
-      expect(() => valuesOf(file('v.yaml', text))).to.throw('v.yaml: the file is empty');
+      expect(await errorFor(file('v.yaml', text))).to.include('v.yaml: the file is empty');
     expect(warningsOf(file('v.yaml', '# None yet.'))).to.include('v.yaml holds no bindings.');
   });
 
@@ -120,15 +121,23 @@ describe('bindings', () => {
     expect(Object.keys(Object.prototype)).to.eql([]);
   });
 
-  it('refuses malformed bindings', () => {
+  it('reads stdin, unless it is empty or holds the manifests too', async () => {
+    const files = { 't.yaml.hbs': `${object('t')}v: {{v}}` };
+    const stdin = (text: string) => ({ bindings: ['@-'], stdin: Readable.from([text]) });
+    expect((await load(files, stdin('v: 3'))).manifests[0].body.v).to.equal(3);
+    expect(await errorMessage(load(files, stdin('')))).to.include('stdin: the file is empty');
+    expect(await errorMessage(load(files, { ...stdin('v: 3'), filenames: ['-'] }))).to.include('only once');
+  });
+
+  it('refuses malformed bindings', async () => {
     expect(() => valuesOf('=1')).to.throw('the pair has no key');
     expect(() => valuesOf('a..b=1')).to.throw('the key has a leading, trailing or doubled dot');
     expect(() => valuesOf('hosts[0]=a')).to.throw('Give the whole list as JSON');
     expect(() => valuesOf('"a=1')).to.throw('a quote is not closed');
     expect(() => valuesOf('[1]')).to.throw('one map of names to values');
     expect(() => valuesOf(file('v.yaml', 'a: 1\n---\nb: 2'))).to.throw('v.yaml:3: bindings must be one map');
-    expect(() => valuesOf(file('v.env', 'a=1'))).to.throw('must be .json, .yaml or .yml');
-    expect(() => valuesOf(`@${folderWith({})}/gone.yaml`)).to.throw("gone.yaml: can't be read");
+    expect(await errorFor(file('v.env', 'a=1'))).to.include('must be .json, .yaml or .yml');
+    expect(await errorFor(`@${folderWith({})}/gone.yaml`)).to.include("gone.yaml: can't be read");
   });
 });
 
@@ -215,31 +224,39 @@ describe('bindings that no template reads', () => {
 
 describe('built-in values', () => {
   const taskId = process.env.TASK_ID;
-  const builtIn = (sha?: string, ...bindings: Bindings[]): Fields =>
-    templateValues(
-      readBindings(bindings, () => {}),
-      sha,
-      newDeploymentId(sha),
-    );
+  const builtIn = async (name: string, options = {}): Promise<unknown> =>
+    (await load({ 't.yaml.hbs': `${object('t')}v: {{default ${name} "unset"}}` }, options)).manifests[0].body.v;
   beforeEach(() => delete process.env.TASK_ID);
   afterEach(() => (taskId === undefined ? delete process.env.TASK_ID : (process.env.TASK_ID = taskId)));
 
   it('sets current_sha to a string or null, and refuses an empty one', async () => {
-    expect(builtIn('1234567').current_sha).to.equal('1234567');
-    expect(builtIn().current_sha).to.equal(null);
-    expect(await errorMessage(load({ 'a.yaml': object('a') }, { currentSha: ' ' }))).to.include(
-      '--current-sha is empty',
+    expect(await builtIn('current_sha', { currentSha: '1234567' })).to.equal('1234567');
+    expect(await builtIn('current_sha')).to.equal('unset');
+    expect(await errorMessage(builtIn('current_sha', { currentSha: ' ' }))).to.include('--current-sha is empty');
+  });
+
+  it('makes deployment_id from TASK_ID, or else from the SHA and random digits', async () => {
+    expect(await builtIn('deployment_id', { currentSha: 'abcdef0123456' })).to.match(/^abcdef01-[\da-f]{8}$/);
+    expect(await builtIn('deployment_id')).to.match(/^[\da-f]{16}$/);
+    process.env.TASK_ID = '42';
+    expect(await builtIn('deployment_id', { currentSha: 'abc' })).to.equal('42');
+  });
+
+  it('sets namespace and release', async () => {
+    expect(await builtIn('namespace', { namespace: 'shop' })).to.equal('shop');
+    expect([await builtIn('release'), await builtIn('release', { release: 'jobs' })]).to.eql(['default', 'jobs']);
+  });
+
+  it("does not take an item's absent namespace for the built-in one", async () => {
+    const files = { 't.yaml.hbs': `${object('t')}v: {{#each items}}{{default namespace "none"}}{{/each}}` };
+    expect((await load(files, { namespace: 'shop', bindings: [{ items: [{}] }] })).manifests[0].body.v).to.equal(
+      'none',
     );
   });
 
-  it('makes deployment_id from TASK_ID, or else from the SHA and random digits', () => {
-    expect(builtIn('abcdef0123456').deployment_id).to.match(/^abcdef01-[\da-f]{8}$/);
-    expect(builtIn().deployment_id).to.match(/^[\da-f]{16}$/);
-    process.env.TASK_ID = '42';
-    expect(builtIn('abc').deployment_id).to.equal('42');
-  });
-
-  it('lets bindings override them', () => {
-    expect(builtIn('abc', 'current_sha=x,deployment_id=z')).to.eql({ current_sha: 'x', deployment_id: 'z' });
-  });
+  for (const name of ['current_sha', 'deployment_id', 'namespace', 'release']) {
+    it(`lets a binding override ${name}`, async () => {
+      expect(await builtIn(name, { currentSha: 'abc', namespace: 'shop', bindings: [`${name}=x`] })).to.equal('x');
+    });
+  }
 });

@@ -48,10 +48,15 @@ describe('input files', () => {
     expect(() => findInputFiles([folder])).to.throw(/again: is a link to a folder that .*\n.*b.yaml: can't be read/);
   });
 
+  it('leaves subfolders out with recursive: false', async () => {
+    const files = { 'a.yaml': object('a'), 'old/b.yaml': object('b') };
+    expect((await load(files, { recursive: false })).names).to.eql(['a']);
+  });
+
   for (const [name, advice] of [
-    ['web.yaml.erb', 'krane render'],
-    ['kustomization.yaml', 'kubectl kustomize'],
-    ['Kustomization', 'kubectl kustomize'],
+    ['web.yaml.erb', 'davit convert'],
+    ['base/kustomization.yaml', 'only if -f names its folder'],
+    ['chart/Chart.yaml', 'only if -f names its folder'],
     ['web.hbs', 'Rename it'],
     ['web.json.hbs', 'Rename it'],
     ['web.hbs.yaml', 'Rename it'],

@@ -53,7 +53,7 @@ describe('helpers', () => {
     ['{{truncate s}}', 'write it as {{truncate VALUE LENGTH}}.'],
     ['{{toYaml map indent=2}}', 'write it as {{toYaml VALUE}}.'],
     ['{{lookup map}}', 'write it as {{lookup MAP KEY}}.'],
-    ['{{upper s}}', 'unknown helper upper.'],
+    ['{{shout s}}', 'unknown helper shout.'],
     ['{{lt s 1}}', 'a number is needed here.'],
     ['{{quote nil}}', 'the value is null, so it cannot be used as text.'],
     ['{{base64 map}}', 'a map or a list cannot be used as text.'],

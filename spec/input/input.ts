@@ -1,4 +1,5 @@
-import type { InputOptions, LoadedManifest } from '../../lib/input/load.ts';
+import type { InputOptions } from '../../lib/input/load.ts';
+import type { LoadedManifest } from '../../lib/input/manifests.ts';
 import type { Fields } from '../../lib/resource/object.ts';
 import { folderWith } from '../support/files.ts';
 
@@ -21,14 +22,14 @@ function isInputError(error: unknown): error is Error {
 /** Loads a folder of these files. Paths in sources, warnings and errors are made relative to it. */
 export async function load(files: Files, options: Partial<InputOptions> = {}): Promise<Loaded> {
   // Mocha may require this file, while the loader imports its templates. Both must share one InputError class.
-  const { loadInput } = await import('../../lib/input/load.ts');
+  const { loadOffline } = await import('../../lib/input/load.ts');
   const folder = folderWith(files);
   const relative = (text: string): string => text.replaceAll(`${folder}/`, '');
   const filenames = (options.filenames ?? ['.']).map((path) => (path === '-' ? path : `${folder}/${path}`));
   const partialsDir = options.partialsDir && `${folder}/${options.partialsDir}`;
   const warnings: string[] = [];
   try {
-    const found = await loadInput({ ...options, filenames, partialsDir }, (text) => warnings.push(relative(text)));
+    const found = await loadOffline({ ...options, filenames, partialsDir }, (text) => warnings.push(relative(text)));
     const manifests = found.map((manifest) => ({ ...manifest, source: relative(manifest.source) }));
     return { manifests, names: manifests.map(({ body }) => body.metadata.name), warnings };
   } catch (error) {

@@ -41,7 +41,6 @@ const CASES: Case[] = [
   ['two keys that YAML alters', manifest('data:\n  on: a\n  010: b'), [['a.yaml', 5], ['a.yaml', 6]]],
   ['a label that is not a string', withMetadata('labels: {a: 1}'), [['a.yaml', 2]]],
   ['an unknown annotation', withMetadata('annotations: {davit.dev/kep: "true"}'), [['a.yaml', 2]]],
-  ['a Helm install hook', withMetadata('annotations: {helm.sh/hook: pre-install}'), [['a.yaml', 2]]],
   ['a Retirement with no spec', { 'a.yaml': 'apiVersion: davit.dev/v1\nkind: Retirement\nmetadata: {name: a}' }, [['a.yaml', 1]]],
   ['a SOPS document', manifest('sops: {version: 3}'), [['a.yaml', 1]]],
   ['a SOPS value', manifest(`data: {a: "${ENCRYPTED}"}`), [['a.yaml', 1]]],

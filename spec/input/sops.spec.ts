@@ -4,7 +4,9 @@ import { fieldsOf, load, object, errorMessage } from './input.ts';
 
 const ENCRYPTED = 'ENC[AES256_GCM,data:c2VhbGVk,iv:bm9uY2U=,tag:c2lnbg==,type:str]';
 const SECRET = 'apiVersion: v1\nkind: Secret\nmetadata: {name: s}\n';
-const ADVICE = "is encrypted with SOPS, and davit doesn't run sops. Decrypt it first, with sops --decrypt.";
+const ADVICE =
+  'is encrypted with SOPS. davit decrypts only a whole manifest or bindings file that has its SOPS metadata. ' +
+  'Put the value in one of those.';
 
 describe('values that SOPS encrypted', () => {
   for (const [place, text] of Object.entries({

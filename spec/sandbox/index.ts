@@ -6,7 +6,7 @@ import { CONTEXT, makeCertificate, makeTokens, type Tls, writeKubeconfig } from 
 import { writeHelmWrapper } from './helm.ts';
 import { writeKubectlWrapper } from './kubectl.ts';
 import { freePorts } from './loopback.ts';
-import { locateHelm, locatePrograms, type Programs } from './programs/locate.ts';
+import { locatePrograms, locateTool, type Programs } from './programs/locate.ts';
 import { apiServerReady, clusterReady } from './readiness.ts';
 import { startSupervisor, type Supervisor } from './supervisor.ts';
 
@@ -78,7 +78,7 @@ async function startCluster(supervisor: Supervisor, programs: Programs): Promise
     directory,
     kubectl: writeKubectlWrapper(directory, programs.kubectl, kubeconfig),
     helm: () =>
-      (helm ??= locateHelm({ env: process.env }).then((path) => writeHelmWrapper(directory, path, kubeconfig))),
+      (helm ??= locateTool('helm', { env: process.env }).then((path) => writeHelmWrapper(directory, path, kubeconfig))),
     tls,
     kubeconfigFor,
     request: api.request,

@@ -1,13 +1,22 @@
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
+import {
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  rmSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs';
 import { createServer, type Server } from 'node:http';
 import { tmpdir } from 'node:os';
-import { delimiter, dirname, join } from 'node:path';
+import { basename, delimiter, dirname, join } from 'node:path';
 import { expect } from 'chai';
 import { listenOnLoopback } from './loopback.ts';
 import { ARCHITECTURE, ETCD_RELEASE } from './programs/download.ts';
-import { locateHelm, locatePrograms } from './programs/locate.ts';
+import { locatePrograms, locateTool, locateToolsPath } from './programs/locate.ts';
 import { KUBERNETES_PROGRAMS, PROGRAM_NAMES } from './programs/names.ts';
 
 describe("the sandbox's programs", () => {
@@ -35,7 +44,14 @@ describe("the sandbox's programs", () => {
   function search(env: NodeJS.ProcessEnv = {}) {
     return {
       env: { PATH: [join(root, 'first'), join(root, 'bin')].join(delimiter), XDG_CACHE_HOME: root, ...env },
-      sites: { kubernetes: `${siteUrl}/kubernetes`, etcd: `${siteUrl}/etcd`, helm: `${siteUrl}/helm` },
+      sites: {
+        kubernetes: `${siteUrl}/kubernetes`,
+        etcd: `${siteUrl}/etcd`,
+        helm: `${siteUrl}/helm`,
+        kustomize: `${siteUrl}/kustomize`,
+        sops: `${siteUrl}/sops`,
+        age: `${siteUrl}/age`,
+      },
       announce: (message: string) => announcements.push(message),
     };
   }
@@ -162,40 +178,107 @@ describe("the sandbox's programs", () => {
     });
   });
 
-  describe('include Helm, which', () => {
-    const platform = `${process.platform}-${ARCHITECTURE}`;
-    const release = `/helm/helm-v4.2.0-${platform}.tar.gz`;
+  const [os, arch] = [process.platform, ARCHITECTURE];
+  const tools = [
+    {
+      name: 'helm',
+      executable: 'helm',
+      condaPackage: 'kubernetes-helm=4.2.0',
+      reports: 'v4.0.1+g1234567',
+      file: `/helm/helm-v4.2.0-${os}-${arch}.tar.gz`,
+      checksums: `/helm/helm-v4.2.0-${os}-${arch}.tar.gz.sha256sum`,
+      member: `${os}-${arch}/helm`,
+    },
+    {
+      name: 'kustomize',
+      executable: 'kustomize',
+      condaPackage: 'kustomize=5.8.1',
+      reports: 'v5.4.0',
+      file: `/kustomize/kustomize%2Fv5.8.1/kustomize_v5.8.1_${os}_${arch}.tar.gz`,
+      checksums: '/kustomize/kustomize%2Fv5.8.1/checksums.txt',
+      member: 'kustomize',
+    },
+    {
+      name: 'sops',
+      executable: 'sops',
+      condaPackage: 'go-sops=3.13.1',
+      reports: 'sops 3.9.0',
+      file: `/sops/v3.13.1/sops-v3.13.1.${os}.${arch}`,
+      checksums: '/sops/v3.13.1/sops-v3.13.1.checksums.txt',
+      member: undefined,
+    },
+    {
+      name: 'age',
+      executable: 'age-keygen',
+      condaPackage: 'age=1.3.1',
+      reports: '(devel)',
+      file: `/age/v1.3.1/age-v1.3.1-${os}-${arch}.tar.gz`,
+      checksums: undefined,
+      member: 'age/age-keygen',
+    },
+  ] as const;
 
-    it('is taken from PATH if its major version is right', async () => {
-      writeScript('bin/helm', 'echo v4.0.1+g1234567');
-      expect(await locateHelm(search())).to.equal(join(root, 'bin/helm'));
-    });
+  for (const { name, executable, condaPackage, reports, file, checksums, member } of tools) {
+    describe(`include ${name}, which`, () => {
+      const find = (env?: NodeJS.ProcessEnv) => locateTool(name, search(env));
 
-    it('is otherwise installed once from conda-forge', async () => {
-      writeScript('bin/helm', 'echo v3.19.0+g1234567');
-      putCondaOnPath('micromamba', 'touch helm');
-      expect(await locateHelm(search())).to.include('davit/helm-4.2.0-');
-      await locateHelm(search());
-      expect(announcements).to.have.length(1);
-      expect(readFileSync(join(root, 'arguments'), 'utf8')).to.include('-c conda-forge kubernetes-helm=4.2.0');
-    });
+      function publish(): void {
+        writeScript(member ?? executable, `echo ${name}`);
+        const content = member
+          ? execFileSync('tar', ['-czf', '-', '-C', root, member])
+          : readFileSync(join(root, executable));
+        published.set(file, content);
+        if (checksums)
+          published.set(checksums, `${sha256('')}  ${basename(file)}.sbom\n${sha256(content)}  ${basename(file)}\n`);
+      }
 
-    it('has the requested version', async () => {
-      writeScript('bin/helm', 'echo v4.0.1+g1234567');
-      putCondaOnPath('micromamba', 'touch helm');
-      expect(await locateHelm(search({ DAVIT_SANDBOX_HELM_VERSION: 'v4.1.3' }))).to.include('davit/helm-4.1.3-');
-      expect(await failureOf(locateHelm(search({ DAVIT_SANDBOX_HELM_VERSION: '4' })))).to.include('not a Helm version');
-    });
+      it('is taken from PATH', async () => {
+        writeScript(`bin/${executable}`, `echo '${reports}'`);
+        expect(await find()).to.equal(join(root, 'bin', executable));
+      });
 
-    it('is downloaded as a last resort, and only if its checksum is right', async () => {
-      writeScript(`${platform}/helm`, 'echo helm');
-      const archive = execFileSync('tar', ['-czf', '-', '-C', root, platform]);
-      published.set(`${release}.sha256sum`, `${sha256(archive)}  helm.tar.gz\n`).set(release, 'something else');
-      expect(await failureOf(locateHelm(search()))).to.include(`${release} has the SHA-256 checksum`);
-      expect(cached()).to.eql([]);
-      published.set(release, archive);
-      expect(execFileSync(await locateHelm(search())).toString()).to.equal('helm\n');
+      it('is otherwise installed once from conda-forge', async () => {
+        putCondaOnPath('micromamba', `touch ${executable}`);
+        expect(await find()).to.equal(await find());
+        expect(announcements).to.have.length(1);
+        expect(readFileSync(join(root, 'arguments'), 'utf8')).to.include(`-c conda-forge ${condaPackage}`);
+      });
+
+      it('has the requested version', async () => {
+        const variable = `DAVIT_SANDBOX_${name.toUpperCase()}_VERSION`;
+        writeScript(`bin/${executable}`, `echo '${reports}'`);
+        putCondaOnPath('micromamba', `touch ${executable}`);
+        expect(await find({ [variable]: 'v4.1.3' })).to.include(`davit/${name}-4.1.3-`);
+        expect(await failureOf(find({ [variable]: '4' }))).to.include(`Set ${variable} to one like`);
+      });
+
+      it('is downloaded as a last resort, ready to run', async () => {
+        publish();
+        expect(execFileSync(await find()).toString()).to.equal(`${name}\n`);
+      });
+
+      if (checksums) {
+        it('is refused when its checksum is wrong or missing', async () => {
+          publish();
+          published.set(file, 'something else');
+          expect(await failureOf(find())).to.include(`${file} has the SHA-256 checksum`);
+          published.set(checksums, '');
+          expect(await failureOf(find())).to.include('no published SHA-256 checksum');
+          expect(cached()).to.eql([]);
+        });
+      }
     });
+  }
+
+  it('give a PATH with the right tools first, even if an old Helm is beside the others', async () => {
+    for (const { executable, reports } of tools) writeScript(`bin/${executable}`, `echo '${reports}'`);
+    writeScript('bin/helm', 'echo v3.19.0+g1234567');
+    putCondaOnPath('micromamba', 'touch helm');
+    const [first, ...rest] = (await locateToolsPath(search())).split(delimiter);
+    expect(rest.join(delimiter)).to.equal(search().env.PATH);
+    expect(readdirSync(first!)).to.have.members(tools.map(({ executable }) => executable));
+    expect(readlinkSync(join(first!, 'helm'))).to.include('davit/helm-4.2.0-');
+    expect(readlinkSync(join(first!, 'sops'))).to.equal(join(root, 'bin/sops'));
   });
 
   it('must have a well-formed version', async () => {

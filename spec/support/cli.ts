@@ -17,7 +17,7 @@ export interface Result {
 /** Starts a program. Await it for its result, or first wait for some output or send it a signal. */
 export function start(program: string, args: string[], { env = {}, stdin = '', staysOpen = false } = {}) {
   // Specs must never fall back to the developer's own kubeconfig.
-  const base = { ...inherited, KUBECONFIG: '/dev/null' };
+  const base = { ...inherited, PATH: process.env.PATH, KUBECONFIG: '/dev/null' };
   const child = spawn(program, args, { cwd: ROOT, env: { ...base, ...env } });
   const output = { stdout: '', stderr: '' };
   child.stdout.setEncoding('utf8').on('data', (text) => (output.stdout += text));

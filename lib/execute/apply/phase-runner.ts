@@ -22,7 +22,9 @@ import { waitForApis } from './wait-for-api.ts';
 /**
  * The operations that the phases need from the rest of the run: writing objects, and the pruning that is tied to that.
  */
-export interface PhaseHooks {
+export interface PhaseActions {
+  /** Runs Helm's pre-install, pre-upgrade or pre-rollback hooks. Returns whether all of them passed. */
+  readonly runPreHooks: () => Promise<boolean>;
   /** Prunes the objects that block a phase's writes. Returns whether all of them were deleted. */
   readonly pruneBlockers: (phase: number) => Promise<boolean>;
   /** Called when every object has passed, just before the final recheck. */
@@ -36,7 +38,7 @@ export interface PhaseHooks {
 export class PhaseRunner {
   readonly #context: ExecutionContext;
   readonly #plan: Plan;
-  readonly #hooks: PhaseHooks;
+  readonly #actions: PhaseActions;
   readonly #tracker: ResultTracker;
   readonly #watched: { step: Step; entry: Entry; subject: WatchedObject }[] = [];
   /** Steps that were rejected because they need an object of a later phase. Each is tried again in that phase. */
@@ -44,10 +46,10 @@ export class PhaseRunner {
   /** Maps each step whose kind did not exist at planning time to the same step with the API from discovery. */
   readonly #servedSteps = new Map<Step, Step>();
 
-  constructor(context: ExecutionContext, plan: Plan, hooks: PhaseHooks) {
+  constructor(context: ExecutionContext, plan: Plan, actions: PhaseActions) {
     this.#context = context;
     this.#plan = plan;
-    this.#hooks = hooks;
+    this.#actions = actions;
     this.#tracker = new ResultTracker(context);
   }
 
@@ -64,9 +66,9 @@ export class PhaseRunner {
    * Prepares a phase: prunes what blocks it, waits for its CRDs, and runs its deferred validations. Returns its steps,
    * or none if anything has failed.
    */
-  async preparePhase(phase: number): Promise<Step[]> {
-    const ofPhase = (): Step[] => this.#steps.filter((step) => step.phase === phase);
-    if (!(await this.#hooks.pruneBlockers(phase))) {
+  async preparePhase(phase: number, steps: readonly Step[]): Promise<Step[]> {
+    const ofPhase = (): Step[] => steps.map((step) => this.#servedSteps.get(step) ?? step);
+    if (!(await this.#actions.pruneBlockers(phase))) {
       const detail = 'an object that must be pruned before it was not deleted';
       for (const step of ofPhase()) if (step.action !== 'none') this.#failUnwritten(step, detail);
       await this.waitForVerdicts(ofPhase());
@@ -106,9 +108,9 @@ export class PhaseRunner {
     const { id, action, note } = step;
     const { signal } = this.#tracker;
     try {
-      if (!signal.aborted) await this.#hooks.before(step);
+      if (!signal.aborted) await this.#actions.before(step);
       if (signal.aborted) return;
-      const stored = await this.#hooks.write(step);
+      const stored = await this.#actions.write(step);
       this.#context.emit({ type: 'written', id, action, note });
       this.#verify(step, stored);
     } catch (error) {

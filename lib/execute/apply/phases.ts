@@ -1,15 +1,23 @@
 import type { ObjectResult } from '../../events.ts';
-import type { Plan, Step } from '../../plan/types.ts';
+import { isPreHook, precedesHooks } from '../../plan/apply/hooks.ts';
 import { isBeforeWorkloads } from '../../plan/apply/steps.ts';
+import type { Plan, Step } from '../../plan/types.ts';
 import { groupBy } from '../../util/group-by.ts';
-import { hasPassed } from '../outcome.ts';
-import { PhaseRunner, type PhaseHooks } from './phase-runner.ts';
 import type { ExecutionContext } from '../context.ts';
+import { hasPassed } from '../outcome.ts';
+import { type PhaseActions, PhaseRunner } from './phase-runner.ts';
 
 /** Writes the phases in order, and returns every object's result. After a failure, no later phase is started. */
-export async function runPhases(context: ExecutionContext, plan: Plan, hooks: PhaseHooks): Promise<ObjectResult[]> {
-  const runner = new PhaseRunner(context, plan, hooks);
-  const stages = groupBy(plan.steps, (step) => (isBeforeWorkloads(step) ? 'early-phases' : 'main-phases'));
+export async function runPhases(context: ExecutionContext, plan: Plan, actions: PhaseActions): Promise<ObjectResult[]> {
+  const runner = new PhaseRunner(context, plan, actions);
+  const first = new Set(plan.hooks.some(isPreHook) ? plan.steps.filter(precedesHooks) : []);
+  await writePhases(context, runner, [...first]);
+  if (runner.hasFailure || !(await actions.runPreHooks())) return runner.finish();
+
+  const stages = groupBy(
+    plan.steps.filter((step) => !first.has(step)),
+    (step) => (isBeforeWorkloads(step) ? 'early-phases' : 'main-phases'),
+  );
   for (const [stage, steps] of stages) {
     if (runner.hasFailure) break;
     context.emit({ type: 'stage', stage, objects: steps.length });
@@ -18,7 +26,7 @@ export async function runPhases(context: ExecutionContext, plan: Plan, hooks: Ph
   if (!runner.hasFailure) context.emit({ type: 'stage', stage: 'verify' });
   const results = await runner.finish();
   if (!results.every(hasPassed) || !results.some(({ written }) => written)) return results;
-  hooks.onPassed();
+  actions.onPassed();
   await runner.recheck();
   return runner.finish();
 }
@@ -33,7 +41,7 @@ async function writePhases({ emit }: ExecutionContext, runner: PhaseRunner, all:
     }
     if (runner.hasFailure) return;
     if (writes > 0) emit({ type: 'phase', phase, writes });
-    const prepared = await runner.preparePhase(phase);
+    const prepared = await runner.preparePhase(phase, steps);
     await runner.start(prepared);
     const postponed = await runner.startPostponed(phase);
     await runner.waitForVerdicts(

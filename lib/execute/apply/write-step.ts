@@ -26,7 +26,7 @@ export function writer(context: ExecutionContext, plan: Plan): (step: Step) => P
   const { policy } = plan;
   const early = prunedBy(Infinity, plan.removals);
   const retryPolicy = {
-    prerequisites: possiblePrerequisites(plan.steps),
+    prerequisites: possiblePrerequisites([...plan.hooks, ...plan.steps]),
     waitsForWebhooks: true,
     signal: context.signal,
   };

@@ -98,9 +98,10 @@ export class Pruner {
 
   /**
    * Prunes everything except the objects that grant this run its access, which it still needs to write the record.
-   * Those are prepared for deletion, and returned.
+   * Those are prepared for deletion, and returned. `afterMembers` runs before the release's Namespace is deleted, and
+   * stops the prune if it returns false.
    */
-  async pruneAllButOwnAccess(): Promise<Removal[]> {
+  async pruneAllButOwnAccess(afterMembers: () => Promise<boolean>): Promise<Removal[]> {
     const pending = this.#pending().filter(({ fate, retirement }) => fate === 'prune' && !retirement);
     let access: Removal[] = [];
     try {
@@ -109,7 +110,7 @@ export class Pruner {
       for (const removal of pending.filter(mayGrantAccess)) this.#record(this.#failureResult(removal, error));
       return [];
     }
-    const isComplete = await this.prune(new Set(access));
+    const isComplete = (await this.prune(new Set(access), afterMembers)) && (await afterMembers());
     return isComplete && access.length > 0 ? this.#prepareOwnAccess(access) : [];
   }
 
@@ -117,7 +118,7 @@ export class Pruner {
    * Prunes in reverse phase order, and returns whether every phase completed. It stops after a phase in which a
    * deletion failed or is stuck, because the next phase may delete the operator that has to finish it.
    */
-  async prune(except: ReadonlySet<Removal> = new Set()): Promise<boolean> {
+  async prune(except: ReadonlySet<Removal> = new Set(), beforeNamespace?: () => Promise<boolean>): Promise<boolean> {
     const pending = this.#pending();
     this.#context.emit({ type: 'stage', stage: 'prune' });
     if (pending.length > 0) this.#context.emit({ type: 'pruning' });
@@ -126,6 +127,7 @@ export class Pruner {
       ({ phase }) => phase,
     );
     for (const [, removals] of [...phases].sort(([a], [b]) => b - a)) {
+      if (removals.some(({ endsRelease }) => endsRelease) && (await beforeNamespace?.()) === false) return false;
       const { evaluated, reevaluate } = await this.#evaluateNow(removals);
       const results = await this.#carryOutAll(evaluated, reevaluate);
       if (!results.every(isSettled)) return false;

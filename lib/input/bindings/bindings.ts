@@ -1,11 +1,16 @@
 import { formatProblem, InputError, inputErrorAt, mapReportingAll } from '../../errors.ts';
 import type { Warn } from '../../events.ts';
 import { type Fields, isFields, mergeDeep } from '../../resource/object.ts';
-import { encryptedError, isEncrypted } from '../secrets/sops.ts';
-import { readText, refuseBlank } from '../text.ts';
+import { mapYielding } from '../../util/concurrency.ts';
+import { STDIN } from '../files.ts';
+import type { Budget } from '../limits.ts';
+import { isStream, readInputText, type ReadOptions, yamlSourceOf } from '../reader.ts';
+import { encryptedError, isEncrypted, pathToEncrypted } from '../secrets/sops.ts';
+import type { Chart } from '../sources/chart.ts';
+import { refuseBlank } from '../text.ts';
 import { refuseAlteredKeys } from '../yaml/altered-keys.ts';
 import { BINDINGS_SCHEMA, SPELLING_SCHEMA, YES_NO_WORD } from '../yaml/kubectl-schema.ts';
-import { fileSource, parseYaml } from '../yaml/parse.ts';
+import { fileSource, parseYaml, type YamlSource } from '../yaml/parse.ts';
 import { withBooleanWords } from './boolean-words.ts';
 import { readPair, splitPairs } from './pairs.ts';
 
@@ -24,17 +29,59 @@ export interface Layer {
   readonly earlierPairs?: readonly Layer[];
 }
 
-export function readBindings(bindings: readonly Bindings[], warn: Warn): Layer[] {
-  return mapReportingAll([...bindings.entries()], ([index, word]) =>
-    typeof word === 'string'
-      ? readWord(word, `--bindings, word ${index + 1}`, warn)
-      : [{ values: word, origin: 'bindings' }],
-  ).flat();
+/** The bindings, with each `@FILE` read and decrypted. */
+export type OpenedBindings = readonly (Bindings | BindingsFile)[];
+
+export class BindingsFile {
+  readonly name: string;
+  readonly source: YamlSource;
+
+  constructor(name: string, source: YamlSource) {
+    this.name = name;
+    this.source = source;
+  }
 }
 
-/** Returns the values that templates see: the built-in ones, with each layer merged over them in order. */
-export function templateValues(layers: readonly Layer[], currentSha: string | undefined, deploymentId: string): Fields {
-  const builtIn: Fields = { current_sha: currentSha ?? null, deployment_id: deploymentId };
+/** Reads the files among the bindings. That happens only once, since a pipe can't be read again. */
+export function openBindings(
+  bindings: readonly Bindings[],
+  options: ReadOptions,
+  budget: Budget,
+): Promise<OpenedBindings> {
+  return mapYielding(bindings, async (word) => {
+    if (typeof word !== 'string' || !word.startsWith('@')) return word;
+    const path = word.slice(1);
+    if (!/\.(json|ya?ml)$/i.test(path) && !isStream(path))
+      throw inputErrorAt(path, `a bindings file must be .json, .yaml or .yml.`);
+    const name = path === STDIN ? 'stdin' : path;
+    const file = await readInputText(path, name, options, budget);
+    refuseBlank(file.text, name);
+    return new BindingsFile(name, yamlSourceOf(name, file));
+  });
+}
+
+/** Parses the bindings for templates. */
+export function readBindings(bindings: OpenedBindings, warn: Warn): Layer[] {
+  return layersOf(bindings, (name, source) => readMapForTemplates(name, source, warn));
+}
+
+/** Parses the bindings for a chart. Its values must be what Helm would read: there, `0644` and `yes` are not text. */
+export function readChartValues(bindings: OpenedBindings, warn: Warn): Pick<Chart, 'values' | 'pairs'> {
+  const layers = layersOf(bindings, (name, source) => readMap(name, source, warn));
+  const values = mergeLayers(layers, {});
+  const encrypted = pathToEncrypted(values);
+  if (encrypted !== undefined) throw encryptedError(`the binding ${encrypted.slice(1)}`);
+  return {
+    values,
+    pairs: mergeLayers(
+      layers.filter(({ earlierPairs }) => earlierPairs),
+      {},
+    ),
+  };
+}
+
+/** Merges the layers in order, over the values that are built in. */
+export function mergeLayers(layers: readonly Layer[], builtIn: Fields): Fields {
   return layers.map(({ values }) => values).reduce(mergeDeep, builtIn);
 }
 
@@ -48,33 +95,39 @@ export function onCommandLine<Result>(read: () => Result): Result {
   }
 }
 
-function readWord(word: string, origin: string, warn: Warn): Layer[] {
-  if (!word.startsWith('@')) return onCommandLine(() => readInlineWord(word, origin, warn));
-  const path = word.slice(1);
-  if (!/\.(json|ya?ml)$/i.test(path)) throw inputErrorAt(path, `a bindings file must be .json, .yaml or .yml.`);
-  return [{ values: readMap(path, refuseBlank(readText(path), path), warn), origin: path, isFile: true }];
+function layersOf(bindings: OpenedBindings, parse: (name: string, source: YamlSource) => Fields): Layer[] {
+  return mapReportingAll([...bindings.entries()], ([index, word]): Layer[] => {
+    if (word instanceof BindingsFile)
+      return [{ values: parse(word.name, word.source), origin: word.name, isFile: true }];
+    if (typeof word !== 'string') return [{ values: word, origin: 'bindings' }];
+    const origin = `--bindings, word ${index + 1}`;
+    const isJson = /^\s*[{[]/.test(word);
+    return onCommandLine(() =>
+      isJson
+        ? [{ values: parse('--bindings', fileSource('--bindings', word)), origin, isFromCommandLine: true }]
+        : readPairs(word, origin),
+    );
+  }).flat();
 }
 
-function readInlineWord(word: string, origin: string, warn: Warn): Layer[] {
-  const isJson = /^\s*[{[]/.test(word);
-  return isJson
-    ? [{ values: readMap('--bindings', word, warn), origin, isFromCommandLine: true }]
-    : readPairs(word, origin);
-}
-
-function readMap(path: string, text: string, warn: Warn): Fields {
-  const [first, second] = parseYaml({ ...fileSource(path, text), schema: BINDINGS_SCHEMA }, warn);
+function readMap(name: string, source: YamlSource, warn: Warn): Fields {
+  const [first, second] = parseYaml(source, warn);
   if (first === undefined) {
-    warn(`${path} holds no bindings.`);
+    warn(`${name} holds no bindings.`);
     return {};
   }
   if (second !== undefined || !isFields(first.value)) {
     throw inputErrorAt((second ?? first).source, 'bindings must be one map of names to values.');
   }
   refuseAlteredKeys(first.alteredKeys);
-  if (!YES_NO_WORD.test(text)) return first.value;
-  const [spelling] = parseYaml({ ...fileSource(path, text), schema: SPELLING_SCHEMA }, () => {});
-  return withBooleanWords(first.value, spelling?.value, path) as Fields;
+  return first.value;
+}
+
+function readMapForTemplates(name: string, source: YamlSource, warn: Warn): Fields {
+  const values = readMap(name, { ...source, schema: BINDINGS_SCHEMA }, warn);
+  if (!YES_NO_WORD.test(source.text)) return values;
+  const [spelling] = parseYaml({ ...source, schema: SPELLING_SCHEMA }, () => {});
+  return withBooleanWords(values, spelling?.value, name) as Fields;
 }
 
 function readPairs(word: string, location: string): Layer[] {

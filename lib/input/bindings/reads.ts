@@ -22,6 +22,9 @@ export function pathsReadBy(template: Program, partials: PartialScope): KeyPath[
     seen.add(program);
     const scope = withInlinePartials(outer, program);
     for (const node of program.body) {
+      for (const name of partialNamesIn(node)) {
+        for (const called of partialsCalledBy({ name }, scope)) visit(called.program, called.scope, depth);
+      }
       if (isBlock(node)) {
         paths.push(...pathsInArguments(node, depth));
         const changesContext = ['each', 'with'].includes(writtenName(node.path));
@@ -36,7 +39,11 @@ export function pathsReadBy(template: Program, partials: PartialScope): KeyPath[
         visit(node.program, scope, depth);
       } else if (node.type === 'MustacheStatement') {
         const call = node as hbs.AST.MustacheStatement;
-        paths.push(...(call.params.length > 0 ? pathsInCall(call as Call, depth) : pathsInName(call.path, depth)));
+        paths.push(
+          ...(call.params.length + namedArguments(call).length > 0
+            ? pathsInCall(call as Call, depth)
+            : pathsInName(call.path, depth)),
+        );
       } else if (node.type === 'DecoratorBlock') {
         visit((node as hbs.AST.DecoratorBlock).program, scope, depth + 1);
       }
@@ -50,6 +57,15 @@ export function pathsReadBy(template: Program, partials: PartialScope): KeyPath[
 /** Checks whether one path is a prefix of the other, as with `image` and `image.tag`. */
 export function overlap(a: KeyPath, b: KeyPath): boolean {
   return a.every((key, index) => index >= b.length || key === b[index]);
+}
+
+/** Returns the names that `include` and `partial` are given in a tag. Any that is not a literal counts as computed. */
+function partialNamesIn(node: hbs.AST.Node): Expression[] {
+  const { path, params = [], hash } = node as Partial<Call>;
+  const inner = [...params, ...namedArguments({ hash }).map(({ value }) => value)].flatMap(partialNamesIn);
+  const [name] = params;
+  if (!path || !name || !['include', 'partial'].includes(writtenName(path))) return inner;
+  return [name.type === 'StringLiteral' ? name : { ...name, type: 'SubExpression' }, ...inner];
 }
 
 /** Handlebars looks up a literal that stands alone, so `{{"my key"}}` reads a binding. */

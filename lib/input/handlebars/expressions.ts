@@ -1,6 +1,8 @@
 import { inputErrorAt } from '../../errors.ts';
+import { closestMatch } from '../../util/text.ts';
 import type { KeyLookup } from './conditions.ts';
-import { HELPERS } from './helpers.ts';
+import type { Use } from './helpers/helper.ts';
+import { HELPERS } from './helpers/index.ts';
 import type { RuntimeFunction, TagInfo } from './runtime.ts';
 import type { TextSegment } from './source-map.ts';
 import { type Block, MAX_NESTING, namedArguments, TOO_DEEP, writtenName } from './syntax.ts';
@@ -29,13 +31,6 @@ type Expression = hbs.AST.Expression;
 type Path = hbs.AST.PathExpression;
 type Call = hbs.AST.MustacheStatement | hbs.AST.SubExpression;
 
-/**
- * How a value is used, which decides what happens if it is missing: `required` throws, `optional` doesn't, and
- * `condition` follows the rules in conditions.ts. `lookup in condition` is for the map and key of a `lookup` inside a
- * condition. It follows the same rules, but allows strings such as "no".
- */
-type Use = 'required' | 'optional' | 'condition' | 'lookup in condition';
-
 /** Matches a path that starts with `@`, `.` or `this`, and so can't be mistaken for the name of a binding. */
 const EXPLICIT_PATH = /^(@|\.|this\b)/;
 
@@ -55,7 +50,7 @@ export function runtimeCall<Name extends RuntimeFunction>(
   ...args: Expression[]
 ): Expression {
   const path = { type: 'PathExpression', parts: [name], original: name, loc: EMPTY_LOC };
-  const key = { type: 'StringLiteral', value: template.storeInfo(info), loc: EMPTY_LOC };
+  const key = stringLiteral(template.storeInfo(info));
   return { type: 'SubExpression', path, params: [key, ...args], loc: EMPTY_LOC } as Expression;
 }
 
@@ -74,6 +69,7 @@ export function withChecks(node: Expression, site: TagSite, use: Use = 'required
   const info = { location: site.location, name: writtenName(node) };
   if (use === 'required') return runtimeCall('$required', site, info, node);
   if (use === 'optional') return EXPLICIT_PATH.test(info.name) ? node : runtimeCall('$optional', site, info, node);
+  if (use === 'optional keys') return withOptionalKeys(node as Path, site);
   const { holder, keys, isBareName } = startOf(node as Path, site);
   const condition = { ...info, block: site.block, keys, isBareName, isTested: use === 'condition' };
   return runtimeCall('$condition', site, condition, node, ...holder);
@@ -92,21 +88,51 @@ function startOf(path: Path, { blockParams }: TagSite): Omit<KeyLookup, 'holder'
   return { holder: path.data ? [] : [{ ...path, parts: [], original: 'this' }], keys: path.parts };
 }
 
+/** Requires the name that starts a path, and lets the keys after it be missing. */
+function withOptionalKeys(path: Path, site: TagSite): Expression {
+  const isFromRoot = path.data && path.parts[0] === 'root';
+  if (!isFromRoot && path.depth === 0 && EXPLICIT_PATH.test(path.original)) return path;
+  const parts = path.parts.slice(0, isFromRoot ? 2 : 1);
+  const info = { location: site.location, name: (isFromRoot ? '@' : '') + parts.join('.') };
+  return runtimeCall('$keys', site, info, { ...path, parts } as Path, path);
+}
+
 function callWithChecks(node: Call, site: TagSite, use: Use): Expression {
   const { location } = site;
   const name = writtenName(node.path);
+  if (name === 'if') return inlineIf(node, nested(site), use);
   const isLookup = name === 'lookup';
+  const helper = HELPERS.get(name);
   const result = isLookup ? lookupCall(node, nested(site), use) : helperCall(node, nested(site));
-  if (use === 'required') return runtimeCall('$required', site, { location, name: `the result of ${name}` }, result);
-  if (use !== 'condition' || isLookup || HELPERS.get(name)?.takesConditions) return result;
+  const info = { location, name: `the result of ${name}`, whenMissing: helper?.whenMissing };
+  if (use === 'required') return runtimeCall('$required', site, info, result);
+  if (use !== 'condition' || isLookup || helper?.use === 'condition') return result;
   return runtimeCall('$condition', site, { location, name: describeCall(node), keys: [], isTested: true }, result);
+}
+
+/**
+ * Builds `(if CONDITION A B)`. Handlebars evaluates all arguments, from left to right, so `$then` and `$else` switch
+ * the runtime off for the value that is not chosen. That value may then be missing, or fail.
+ */
+function inlineIf(node: Call, site: TagSite, use: Use): Expression {
+  const [condition, whenTrue, whenFalse, surplus] = node.params;
+  if (!condition || !whenTrue || !whenFalse || surplus || namedArguments(node).length > 0) {
+    throw inputErrorAt(site.location, `write it as {{if CONDITION VALUE VALUE}}, or as a block: {{#if CONDITION}}.`);
+  }
+  const info = { location: site.location };
+  const first = [
+    runtimeCall('$then', site, info, withChecks(condition, site, 'condition')),
+    withChecks(whenTrue, site, use),
+  ];
+  const second = [runtimeCall('$else', site, info), withChecks(whenFalse, site, use)];
+  return runtimeCall('$choose', site, info, ...first, ...second);
 }
 
 function lookupCall(node: Call, site: TagSite, use: Use): Expression {
   const { location, block } = site;
   const { path, params, loc } = node;
   if (params.length !== 2) throw inputErrorAt(location, `write it as {{lookup MAP KEY}}.`);
-  if (use === 'required' || use === 'optional') {
+  if (use !== 'condition' && use !== 'lookup in condition') {
     const args = params.map((param) => withChecks(param, site, use));
     return { type: 'SubExpression', path, params: args, loc } as Expression;
   }
@@ -119,22 +145,40 @@ function helperCall(node: Call, site: TagSite): Expression {
   const { location } = site;
   const { path, params } = node;
   const name = writtenName(path);
-  const helper = HELPERS.get(name);
-  if (helper === undefined) {
-    throw inputErrorAt(location, `unknown helper ${name}. The helpers are: ${[...HELPERS.keys()].join(', ')}, lookup.`);
-  }
-  const { usage, takesOptional, takesConditions } = helper;
-  const hasRightArity = usage.endsWith('…') ? params.length > 0 : params.length === usage.split(' ').length;
+  const helper = HELPERS.get(name) ?? refuseUnknownHelper(node, location);
+  const { usage, takesOptional, takesNamed, use = 'required' } = helper;
+  const named = namedArguments(node);
   // With the arguments in Helm's order, `default "a" name`, the fallback would silently always win.
   const isBackwards = takesOptional && params[0]?.type.endsWith('Literal');
-  if (!hasRightArity || isBackwards || namedArguments(node).length > 0) {
+  if (!fitsUsage(params.length, usage) || isBackwards || (named.length > 0 && !takesNamed)) {
     throw inputErrorAt(location, `write it as {{${name} ${usage}}}.`);
   }
-  const args = params.map((param, index) => {
-    if (takesConditions) return withChecks(param, site, 'condition');
-    return withChecks(param, site, takesOptional && index === 0 ? 'optional' : 'required');
-  });
-  return runtimeCall('$call', site, { location, helper }, ...args);
+  const args = params.map((param, index) => withChecks(param, site, takesOptional && index === 0 ? 'optional' : use));
+  const pairs = named.flatMap(({ key, value }) => [stringLiteral(key), withChecks(value, site)]);
+  return runtimeCall('$call', site, { location, helper }, ...args, ...pairs);
+}
+
+function fitsUsage(count: number, usage: string): boolean {
+  const words = usage.split(' ');
+  const least = words.filter((word) => /^\w/.test(word)).length;
+  return count >= least && (count <= words.length || usage.endsWith('…'));
+}
+
+function refuseUnknownHelper({ path }: Call, location: string): never {
+  const name = writtenName(path);
+  // `davit convert` leaves this marker. It fails here, and so even in a branch that is not rendered.
+  if (name === 'unconverted') {
+    throw inputErrorAt(location, `davit convert could not convert this ERB. Replace the marker with Handlebars.`);
+  }
+  if (name === 'let') throw inputErrorAt(location, `write it as {{let NAME=VALUE}}.`);
+  const names = [...HELPERS.keys(), 'lookup', 'if'];
+  const nearest = closestMatch(name, names);
+  const advice = nearest === undefined ? `The helpers are: ${names.sort().join(', ')}.` : `Did you mean ${nearest}?`;
+  throw inputErrorAt(location, `unknown helper ${name}. ${advice}`);
+}
+
+function stringLiteral(value: string): Expression {
+  return { type: 'StringLiteral', value, loc: EMPTY_LOC } as Expression;
 }
 
 /** Formats a call for an error message. String literals may be passwords, so only the keys of `lookup` are shown. */

@@ -1,6 +1,9 @@
+import { configure } from 'safe-stable-stringify';
 import { InputError } from '../../errors.ts';
 import { isFields, type Fields } from '../../resource/object.ts';
 import { decode, refuseReservedCharacters } from '../text.ts';
+
+const stringify = configure({ deterministic: false });
 
 /**
  * A result that has one form as a whole YAML value and another inside a string. For example, `quote` returns the string
@@ -38,6 +41,11 @@ function containsHelperResult(value: unknown, seen = new Set<unknown>()): boolea
   if (seen.has(value)) return false;
   seen.add(value);
   return Object.values(value).some((child) => containsHelperResult(child, seen));
+}
+
+/** Serializes to JSON with the keys in the order in which they were written, as krane does. */
+export function toOrderedJson(value: unknown): string {
+  return stringify(value) ?? 'null';
 }
 
 export function asText(output: unknown): string {

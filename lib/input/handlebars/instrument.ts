@@ -2,6 +2,7 @@ import { inputErrorAt } from '../../errors.ts';
 import { countOccurrences } from '../text.ts';
 import { refuseErbTags } from './erb.ts';
 import { nested, printCall, runtimeCall, type TagSite, type Template, withChecks } from './expressions.ts';
+import { isLocal, type Local } from './locals.ts';
 import type { TextSegment } from './source-map.ts';
 import {
   type Block,
@@ -80,6 +81,7 @@ function toTextSegment(
 function instrumentBlock(node: Block, site: TagSite): Block {
   const { location } = site;
   const name = writtenName(node.path);
+  if (isLocal(node)) return instrumentLocal(node, site);
   if (!BLOCK_HELPERS.includes(name)) {
     throw inputErrorAt(
       location,
@@ -104,6 +106,16 @@ function instrumentBlock(node: Block, site: TagSite): Block {
   });
   const inverse = node.inverse && instrumentProgram(node.inverse, site);
   return { ...node, params, hash, program, inverse, inverseStrip: { open: false, close: false } };
+}
+
+function instrumentLocal(node: Local, site: TagSite): Block {
+  const call = runtimeCall(
+    '$let',
+    site,
+    { location: site.location },
+    ...node.params.map((value) => withChecks(value, site)),
+  );
+  return { ...node, ...call, type: 'BlockStatement', program: instrumentProgram(node.program, site) };
 }
 
 /** Returns a copy of a call's named arguments with checks added. Other code still reads the original syntax tree. */

@@ -1,10 +1,9 @@
-import { configure } from 'safe-stable-stringify';
 import { InputError } from '../../errors.ts';
 import type { Warn } from '../../events.ts';
 import type { Budget } from '../limits.ts';
 import { refuseAlteredKeys } from '../yaml/altered-keys.ts';
 import { parseYaml, type YamlDocument } from '../yaml/parse.ts';
-import { HelperResult } from './helper-result.ts';
+import { HelperResult, toOrderedJson } from './helper-result.ts';
 import type { Placeholders } from './placeholders.ts';
 import type { RenderedText } from './source-map.ts';
 import { type Block, writtenName, type PartialCall, type Program } from './syntax.ts';
@@ -26,9 +25,6 @@ interface CalledPartial {
   readonly scope: PartialScope;
 }
 
-/** Keeps keys in the order in which they were written, as krane does. */
-const stringify = configure({ deterministic: false });
-
 /** Adds the partials that a program defines with `{{#*inline}}`. */
 export function withInlinePartials(scope: PartialScope, { body }: Program): PartialScope {
   const definitions = body.filter((node): node is Block => node.type === 'DecoratorBlock');
@@ -39,7 +35,10 @@ export function withInlinePartials(scope: PartialScope, { body }: Program): Part
 }
 
 /** Returns the partials that a call may render. With a computed name, that is all of them. */
-export function partialsCalledBy(call: PartialCall, outer: PartialScope): CalledPartial[] {
+export function partialsCalledBy(
+  call: Pick<PartialCall, 'program'> & { readonly name: hbs.AST.Expression },
+  outer: PartialScope,
+): CalledPartial[] {
   const isComputed = call.name.type === 'SubExpression';
   if (!isComputed && writtenName(call.name) === '@partial-block') return outer.partialBlock ? [outer.partialBlock] : [];
   // Following a computed name inside another would visit every permutation of the partials.
@@ -94,7 +93,7 @@ export function partialAsValue(
     refuseAlteredKeys(alteredKeys);
     const isCollection = typeof value === 'object' && value !== null;
     // A scalar that is joined to other text, as in `{{> name}}-web`, must not bring quotes with it.
-    return isCollection || isValueExpected ? (stringify(value) ?? 'null') : placeholders.fill(rendered.text.trim());
+    return isCollection || isValueExpected ? toOrderedJson(value) : placeholders.fill(rendered.text.trim());
   };
   return new HelperResult(asValue, asText);
 }

@@ -25,7 +25,7 @@ interface Expansion {
 
 /**
  * Runs `action`, and reports each problem that it throws at `location`. If a problem already has a location, such as a
- * file that can't be read, that stays in its message.
+ * file that can't be read or a line of a partial, that stays in its message.
  */
 export function withLocation<Result>(location: string, action: () => Result): Result {
   try {

@@ -11,19 +11,23 @@ import { partialFolders, partialsIn } from '../files.ts';
 import type { Budget } from '../limits.ts';
 import { readBytes, readText, refuseBlank, refuseReservedCharacters } from '../text.ts';
 import type { YamlSource } from '../yaml/parse.ts';
+import { filesMatching, textPartialsIn } from './folders.ts';
 import { instrument } from './instrument.ts';
+import { withLocals } from './locals.ts';
 import { blocksWithObjects } from './object-blocks.ts';
 import type { PartialScope } from './partials.ts';
 import { Placeholders } from './placeholders.ts';
-import { helpersFor, KNOWN_HELPERS, type RuntimeFunction, type TagInfo } from './runtime.ts';
+import { helpersFor, KNOWN_HELPERS, type RenderState, type RuntimeFunction, type TagInfo } from './runtime.ts';
 import { RenderedText } from './source-map.ts';
 import { type Block, type ParsedTemplate, parseTemplate } from './syntax.ts';
 
 export type Renderer = (path: string, text: string) => YamlSource;
 type Compiled = Handlebars.TemplateDelegate<unknown>;
+type PartialOptions = Handlebars.RuntimeOptions & { readonly hash?: Fields };
 
 interface RendererOptions {
   readonly bindings: Fields;
+  readonly builtInNames: RenderState['builtInNames'];
   readonly bindingUse: BindingUse;
   readonly partialsDir?: string;
   readonly warn: Warn;
@@ -42,7 +46,14 @@ const NO_PROTOTYPES = { allowProtoPropertiesByDefault: false, allowProtoMethodsB
 const MAX_SHARED_PROGRAMS = 100;
 
 /** Returns a function that renders a template. Partials and files are cached across its calls. */
-export function createRenderer({ bindings, bindingUse, partialsDir, warn, budget }: RendererOptions): Renderer {
+export function createRenderer({
+  bindings,
+  builtInNames,
+  bindingUse,
+  partialsDir,
+  warn,
+  budget,
+}: RendererOptions): Renderer {
   onCommandLine(() => refuseReservedCharacters(toJson(bindings), '--bindings'));
   const placeholders = new Placeholders(budget);
   const tagInfos = new Map<string, TagInfo[RuntimeFunction]>();
@@ -56,15 +67,23 @@ export function createRenderer({ bindings, bindingUse, partialsDir, warn, budget
     };
     return compile(instrument(template, storeInfo));
   };
-  const parsedPartial = memoized((path) => parseTemplate(path, refuseBlank(readText(path, budget), path)));
+  const parsedPartial = memoized((path) => withLocals(parseTemplate(path, refuseBlank(readText(path, budget), path))));
   const partialAt = memoized((path): Compiled => {
     let render: Compiled | undefined;
-    return (context, options) =>
-      (render ??= compileTemplate(parsedPartial(path), path))(withBindings(context, bindings), options);
+    let readsArguments: boolean | undefined;
+    return (context, options) => {
+      render ??= compileTemplate(parsedPartial(path), path);
+      readsArguments ??= parsedPartial(path).text.includes('@arguments');
+      return render(withBindings(context, bindings), readsArguments ? withArguments(options) : options);
+    };
   });
   const listed = memoized((folder) => [...partialsIn(folder, budget)]);
+  const listedTexts = memoized((folder) => textPartialsIn(folder, budget));
   const partialsFor = memoized((folder) => {
-    const farthestFirst = partialFolders(folder, partialsDir).map(listed).reverse().flat();
+    const folders = partialFolders(folder, partialsDir).reverse();
+    const yamlPartials = folders.flatMap(listed);
+    // The last of a name wins, so NAME.hbs never hides NAME.yaml.hbs.
+    const farthestFirst = [...folders.flatMap(listedTexts), ...yamlPartials];
     const partials = Object.fromEntries(farthestFirst.map(([name, path]) => [name, partialAt(path)]));
     const byName = new Map(farthestFirst.map(([name, path]) => [name, () => parsedPartial(path).program]));
     return { partials, scope: { byName, callers: [] } };
@@ -74,23 +93,35 @@ export function createRenderer({ bindings, bindingUse, partialsDir, warn, budget
     const folder = dirname(path);
     const readFile = (name: string): Buffer => fileAt(isAbsolute(name) ? name : join(folder, name));
     const { partials, scope } = partialsFor(folder);
-    const template = catchingStackOverflow(path, () => parseTemplate(path, text));
+    const template = catchingStackOverflow(path, () => withLocals(parseTemplate(path, text)));
     const holdsObjects = objectBlockChecker(template, scope, budget);
-    const state = {
+    const runPartial: RenderState['runPartial'] = (name, context, args, data) => {
+      if (!Object.hasOwn(partials, name)) return false;
+      // Handlebars gives a partial its arguments in reverse order.
+      const hash = Object.fromEntries(Object.entries(args).reverse());
+      partials[name]?.(context, { ...options, data, hash } as PartialOptions);
+      return true;
+    };
+    const state: RenderState = {
       bindings,
+      builtInNames,
       placeholders,
       budget,
       warn,
       readFile,
+      findFiles: memoized((pattern) => filesMatching(pattern, folder, budget)),
+      runPartial,
       holdsObjects,
       output: new RenderedText(budget),
       partialDepth: 0,
+      branches: [],
     };
+    const options = { helpers: helpersFor(state, tagInfos), partials, ...NO_PROTOTYPES };
     catchingStackOverflow(path, () => {
       bindingUse.noteReads(path, () => pathsReadBy(template.program, scope));
       // Top-level templates render one at a time, so they can reuse the same keys, and therefore the same compiled
       // code.
-      compileTemplate(template, '')(bindings, { helpers: helpersFor(state, tagInfos), partials, ...NO_PROTOTYPES });
+      compileTemplate(template, '')(bindings, options);
     });
     return placeholders.toSource(state.output, `${path}:1`);
   };
@@ -137,6 +168,12 @@ function withBindings(context: unknown, bindings: Fields): unknown {
     get: (_, name: string) => holderOf(name)[name],
     getOwnPropertyDescriptor: (_, name: string) => Object.getOwnPropertyDescriptor(holderOf(name), name),
   });
+}
+
+/** Adds `@arguments`, the map of a partial's own `key=value` arguments in the order in which they were written. */
+function withArguments(options: PartialOptions = {}): PartialOptions {
+  const args = Object.fromEntries(Object.entries(options.hash ?? {}).reverse());
+  return { ...options, data: { ...(options.data as Fields), arguments: args } };
 }
 
 function memoized<Result>(compute: (key: string) => Result): (key: string) => Result {

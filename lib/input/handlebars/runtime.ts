@@ -1,19 +1,23 @@
 import { isProxy } from 'node:util/types';
 import Handlebars from 'handlebars';
-import { inputErrorAt } from '../../errors.ts';
+import { InputError, inputErrorAt } from '../../errors.ts';
 import type { Warn } from '../../events.ts';
 import { type Fields, isFields, valueAt } from '../../resource/object.ts';
 import { BooleanWord } from '../bindings/boolean-words.ts';
 import type { Budget } from '../limits.ts';
 import { checkMissing, type Condition, refuseBooleanText, type KeyLookup } from './conditions.ts';
-import type { Helper } from './helpers.ts';
+import { counted, type Helper, type Tools } from './helpers/helper.ts';
+import { isTruthy } from './helpers/logic.ts';
 import { partialAsValue } from './partials.ts';
 import { withLocation, type Placeholders } from './placeholders.ts';
 import { RenderedText, type TextSegment } from './source-map.ts';
 import type { Block } from './syntax.ts';
 
-interface NamedValue {
+interface Located {
   readonly location: string;
+}
+
+interface NamedValue extends Located {
   readonly name: string;
 }
 
@@ -25,11 +29,16 @@ export interface TagInfo {
   $enter: { readonly location: string; readonly steps: number };
   $text: TextSegment;
   $print: NamedValue & { readonly before?: TextSegment };
-  $required: NamedValue;
+  $required: NamedValue & { readonly whenMissing?: string };
+  $keys: NamedValue;
   $optional: NamedValue;
   $condition: ConditionInfo & Omit<KeyLookup, 'holder'>;
   $lookup: ConditionInfo;
-  $collection: { readonly location: string };
+  $collection: Located;
+  $let: Located;
+  $then: Located;
+  $else: Located;
+  $choose: Located;
   $call: { readonly location: string; readonly helper: Helper };
   $partial: {
     readonly location: string;
@@ -43,15 +52,22 @@ export type RuntimeFunction = keyof TagInfo;
 
 /** The state of rendering one template and its partials. */
 export interface RenderState {
+  /** The names such as `namespace` that the user has not bound, and that have davit's own value. */
+  readonly builtInNames: ReadonlySet<string>;
   readonly bindings: Fields;
   readonly placeholders: Placeholders;
   readonly budget: Budget;
   readonly warn: Warn;
   readonly readFile: (name: string) => Buffer;
+  readonly findFiles: Tools['findFiles'];
+  /** Renders the partial file of this name to `output`. Returns false if there is none. */
+  readonly runPartial: (name: string, context: Fields, args: Fields, data: unknown) => boolean;
   readonly holdsObjects: (block: Block) => boolean;
   /** Where text is written: the output of the partial being rendered, or else that of the template. */
   output: RenderedText;
   partialDepth: number;
+  /** For each inline `if` that is being evaluated, whether the current value is the chosen one. */
+  readonly branches: boolean[];
   /** Whether the innermost partial was called with no map as its context, so that it has only arguments and bindings. */
   hasOnlyArguments?: boolean;
 }
@@ -64,6 +80,8 @@ interface Call {
 }
 
 const MAX_PARTIAL_DEPTH = 32;
+/** The functions that run even inside a value that an inline `if` has not chosen. */
+const BRANCHING = new Set(['$then', '$else', '$choose']);
 
 const RUNTIME_FUNCTIONS: { readonly [Name in RuntimeFunction]: (info: TagInfo[Name], call: Call) => unknown } = {
   $enter: ({ location, steps }, { state }) => state.budget.spend('steps', steps, location),
@@ -74,6 +92,12 @@ const RUNTIME_FUNCTIONS: { readonly [Name in RuntimeFunction]: (info: TagInfo[Na
   $condition: pathInCondition,
   $lookup: lookupInCondition,
   $collection: requireCollection,
+  $let: (_, { context, args, options }) =>
+    options.fn(context, { data: options.data as unknown, blockParams: [...args] }),
+  $keys: optionalKeys,
+  $then: (_, { state, args }) => state.branches.push(isTruthy(args[0])),
+  $else: (_, { state }) => state.branches.push(!state.branches.pop()),
+  $choose: (_, { state, args: [, whenTrue, , whenFalse] }) => (state.branches.pop() ? whenFalse : whenTrue),
   $call: callHelper,
   $partial: renderPartial,
 };
@@ -87,7 +111,9 @@ export function helpersFor(
 ): Handlebars.HelperDeclareSpec {
   const helpers: Handlebars.HelperDeclareSpec = { raw };
   for (const [name, runtimeFunction] of Object.entries(RUNTIME_FUNCTIONS)) {
+    const isBranching = BRANCHING.has(name);
     helpers[name] = function (this: unknown, key: string, ...args: unknown[]): unknown {
+      if (!isBranching && state.branches.includes(false)) return undefined;
       const options = args.pop() as Handlebars.HelperOptions;
       return runtimeFunction(tagInfos.get(key) as never, { state, context: this, args, options });
     };
@@ -111,12 +137,19 @@ function print(info: TagInfo['$print'], call: Call): void {
   call.state.output.text += call.state.placeholders.add(value, location);
 }
 
-function requireValue({ location, name }: NamedValue, call: Call): unknown {
+function requireValue({ location, name, whenMissing }: TagInfo['$required'], call: Call): unknown {
   if (call.args[0] !== undefined) return call.args[0];
+  if (whenMissing) throw inputErrorAt(location, `${whenMissing}.`);
   const advice = isHidden(name, call)
     ? `Inside a block, write @root.${name}`
     : 'Set it with --bindings, or use default';
   throw inputErrorAt(location, `${name} is not defined. ${advice}.`);
+}
+
+/** Takes the values of a path's first name and of the whole path. Only the second may be missing. */
+function optionalKeys(info: NamedValue, call: Call): unknown {
+  requireValue(info, call);
+  return call.args[1];
 }
 
 /**
@@ -124,7 +157,8 @@ function requireValue({ location, name }: NamedValue, call: Call): unknown {
  * loop, `{{#if enabled}}` would always be false, and the objects in that block would be pruned.
  */
 function optionalValue({ location, name }: NamedValue, call: Call): unknown {
-  if (call.args[0] !== undefined || !isHidden(name, call)) return call.args[0];
+  // A loop's item may well have an optional `namespace` of its own.
+  if (call.args[0] !== undefined || call.state.builtInNames.has(name) || !isHidden(name, call)) return call.args[0];
   throw inputErrorAt(location, `inside a block, write @root.${name} for the binding, or this.${name}.`);
 }
 
@@ -160,11 +194,25 @@ function requireCollection({ location }: TagInfo['$collection'], { args: [value]
   throw inputErrorAt(location, `{{#each}} needs a list or a map.`);
 }
 
-function callHelper({ location, helper }: TagInfo['$call'], { args, state: { budget, readFile } }: Call): unknown {
+function callHelper({ location, helper }: TagInfo['$call'], call: Call): unknown {
+  const { args, state } = call;
+  const { budget, warn, readFile, findFiles } = state;
   // Check the size first: a recursive partial that passes `concat a a` doubles it at every level without printing it.
   const length = args.reduce<number>((sum, value) => sum + lengthOf(value), 0);
   budget.check('rendered', length, location);
-  const result = withLocation(location, () => helper.call(args, readFile));
+  const tools: Tools = {
+    location,
+    budget,
+    warn,
+    readFile,
+    findFiles,
+    renderPartial(name, named, form) {
+      const rendered = renderNamedPartial(name, named, location, call);
+      if (form === 'text') return state.placeholders.fill(rendered.text);
+      return counted(partialAsValue(rendered, location, state).value(), tools);
+    },
+  };
+  const result = withLocation(location, () => helper.call(args, tools));
   if (typeof result === 'string' && !args.includes(result)) budget.spend('rendered', result.length, location);
   return result;
 }
@@ -173,11 +221,32 @@ function lengthOf(value: unknown): number {
   return typeof value === 'string' || Buffer.isBuffer(value) ? value.length : 0;
 }
 
-/** Renders a partial into its own output, then adds that to the caller's output as a value or as indented lines. */
-function renderPartial(
-  { location, indent, isValue, hasContext }: TagInfo['$partial'],
-  { state, context, options }: Call,
-): void {
+/** Renders `{{> NAME}}`, and adds it to the caller's output as a value or as indented lines. */
+function renderPartial({ location, indent, isValue, hasContext }: TagInfo['$partial'], call: Call): void {
+  const { state, context, options } = call;
+  const rendered = captureOutput(location, hasContext, call, () => options.fn(context));
+  if (isValue) state.output.text += state.placeholders.add(partialAsValue(rendered, location, state), location);
+  else state.output.include(rendered, indent, location);
+}
+
+/** Renders the partial that `include` or `partial` names. */
+function renderNamedPartial(name: string, args: Fields, location: string, call: Call): RenderedText {
+  const { state, context, options } = call;
+  return captureOutput(location, false, call, () => {
+    if (state.runPartial(name, { ...(isFields(context) ? context : {}), ...args }, args, options.data)) return;
+    throw new InputError(
+      'there is no partial of this name. Partials are NAME.hbs or NAME.yaml.hbs in partials/ or --partials-dir.',
+    );
+  });
+}
+
+/** Runs `render`, which renders a partial, with an output of its own, and returns that. */
+function captureOutput(
+  location: string,
+  hasContext: boolean,
+  { state, context }: Call,
+  render: () => void,
+): RenderedText {
   const { output, partialDepth, hasOnlyArguments } = state;
   if (partialDepth >= MAX_PARTIAL_DEPTH) {
     throw inputErrorAt(location, `partials nest more than ${MAX_PARTIAL_DEPTH} deep. Does one include itself?`);
@@ -187,12 +256,11 @@ function renderPartial(
   const lacksMap = !hasContext && (isProxy(context) ? hasOnlyArguments : !isFields(context));
   Object.assign(state, { output: rendered, partialDepth: partialDepth + 1, hasOnlyArguments: lacksMap });
   try {
-    options.fn(context);
+    render();
   } catch (error) {
     if (!(error instanceof Handlebars.Exception)) throw error;
     throw inputErrorAt(location, `${error.message}. Partials are NAME.yaml.hbs in partials/ or --partials-dir.`);
   }
   Object.assign(state, { output, partialDepth, hasOnlyArguments });
-  if (isValue) output.text += state.placeholders.add(partialAsValue(rendered, location, state), location);
-  else output.include(rendered, indent, location);
+  return rendered;
 }

@@ -10,11 +10,21 @@ export function isEncrypted(text: string): boolean {
   return text.includes('ENC[') && ENCRYPTED.test(text);
 }
 
+/** Checks whether this is a whole file that SOPS encrypted, and not one that only embeds such a file in a string. */
+export function hasSopsMetadata(text: string): boolean {
+  return isEncrypted(text) && (isJson(text) ? /"sops"\s*:\s*\{/ : /^sops:/m).test(text);
+}
+
+export function isJson(text: string): boolean {
+  return /^\s*\{/.test(text);
+}
+
 /** Returns the error for an encrypted value. `source` is `file:line`, only a file, or empty. */
 export function encryptedError(subject: string, source = ''): InputError {
   return inputErrorAt(
     source,
-    `${subject} is encrypted with SOPS, and davit doesn't run sops. Decrypt it first, with sops --decrypt.`,
+    `${subject} is encrypted with SOPS. davit decrypts only a whole manifest or bindings file that has its SOPS metadata. ` +
+      'Put the value in one of those.',
   );
 }
 

@@ -133,10 +133,11 @@ function formerOwnerOf(resource: Resource, live: LiveObject, { release, adopt }:
   return live.object.metadata.managedFields?.find(writesConfiguration)?.manager ?? 'nobody';
 }
 
-function mustRunAgain({ body, settings }: Resource, live: StoredObject): boolean {
+function mustRunAgain({ body, settings, chart }: Resource, live: StoredObject): boolean {
   const { task } = rulesOf(body);
   if (task === undefined) return false;
-  const isAskedFor = task.runsEveryDeploy || settings.method === 'replace-force';
+  // Helm leaves an unchanged Pod alone.
+  const isAskedFor = (task.runsEveryDeploy && !chart) || settings.method === 'replace-force';
   return isAskedFor || taskStateOf(live) === 'failed';
 }
 

@@ -54,7 +54,7 @@ export function refuseRegeneratedValues(resource: Resource, live: StoredObject, 
     resource,
     `this would overwrite the value of ${summarizeNames(keys, 8)}. The Secret comes from a Helm chart, and \`helm template\` ` +
       "generates new passwords every time, because it can't look up the live ones.\n" +
-      "davit can't run a chart with -f CHART yet. If the value is generated, set it in the chart's values, or use a Secret of your own. " +
+      'If the value is generated, pass the chart itself with -f CHART, which keeps it. ' +
       `If you have changed it on purpose, pass --allow-delete ${nameOf(id)}.`,
   );
 }

@@ -4,11 +4,10 @@ import { targetOfAutoscaler } from '../../kinds/horizontal-pod-autoscaler.ts';
 import { DEFAULT_GLOBAL_TIMEOUT_SECONDS, isCustom, rulesOf, timeoutOf } from '../../kinds/index.ts';
 import { PHASE } from '../../kinds/kind.ts';
 import { withOutline } from '../../ownership/outline.ts';
-import type { Settings } from '../../resource/annotations.ts';
 import { withoutPaths } from '../../resource/field-paths.ts';
 import { type ApiResource, coreApi, type Identity, identityKey, kindKey } from '../../resource/identity.ts';
 import { type KubeObject, valueAt, withValueAt } from '../../resource/object.ts';
-import { withOwnershipMarks, withoutOwnershipMarks } from '../../resource/ownership-marks.ts';
+import { withoutOwnershipMarks, withOwnershipMarks } from '../../resource/ownership-marks.ts';
 import {
   type FinishedJobs,
   type LiveObject,
@@ -31,16 +30,17 @@ export function crdNamesAmong(objects: readonly { readonly id: Identity }[]): Se
 
 /** Returns an object's phase and timeout. `crds` has the names of the CRDs that the release itself installs. */
 export function timingOf(
-  { body, api, settings }: { body: KubeObject; api: ApiResource; settings: Settings },
+  { body, api, settings, chart }: Pick<Resource, 'body' | 'api' | 'settings' | 'chart'>,
   crds: ReadonlySet<string>,
   { globalTimeoutSeconds }: Policy,
 ): Timing {
   const rules = rulesOf(body);
   // A release that installs a CRD probably installs its operator too, and the custom resources need that running.
   const hasOwnCrd = isPendingApi(api) || (isCustom(api) && crds.has(crdNameOf(api)));
-  const runsAgain = rules.task && (rules.task.runsEveryDeploy || settings.method === 'replace-force');
+  const runsAgain = rules.task && ((rules.task.runsEveryDeploy && !chart) || settings.method === 'replace-force');
   const phaseOfKind = settings.isPredeployed === false ? PHASE.workloads : rules.phase;
-  const phase = hasOwnCrd ? PHASE.ownCustomResources : phaseOfKind;
+  // Helm waits for no task but a hook, so a chart's other tasks may need everything else to be there.
+  const phase = hasOwnCrd || (chart && rules.task) ? PHASE.ownCustomResources : phaseOfKind;
   return {
     phase: settings.phase ?? phase,
     isTask: rules.task !== undefined,

@@ -1,6 +1,7 @@
 import { ClusterError, InputError, mapReportingAll } from '../../errors.ts';
 import { apisDefinedBy } from '../../kinds/custom-resource-definition.ts';
 import type { Discovery } from '../../resource/discovery.ts';
+import { isHook } from '../../resource/hooks.ts';
 import { isNamespace, scopeKey, summarizeObjects } from '../../resource/identity.ts';
 import type { Manifest, Resource } from '../../resource/resource.ts';
 import { groupBy } from '../../util/group-by.ts';
@@ -13,7 +14,9 @@ import { possibleIdentitiesOf, selectManifests } from './scope.ts';
 
 /** Selects the manifests for this run and resolves their kinds against the cluster's discovery. */
 export function desiredStateOf(manifests: readonly Manifest[], discovery: Discovery, policy: Policy): DesiredState {
-  const { selected, excluded } = selectManifests(manifests, policy);
+  const byRole = groupBy(manifests, ({ body }) => isHook(body));
+  const hookTemplates = byRole.get(true) ?? [];
+  const { selected, excluded } = selectManifests(byRole.get(false) ?? [], policy);
   // Retirements and ejson Secrets pass any filter, so they don't show that the filter matches anything.
   const passesAnyFilter = ({ retirement, isFromEjson }: Manifest): unknown =>
     retirement ?? (policy.selectorAsFilter && isFromEjson);
@@ -27,7 +30,9 @@ export function desiredStateOf(manifests: readonly Manifest[], discovery: Discov
     (manifest) => (hasFilter(policy) && isLeftOut(filterableOf(manifest), policy) ? 'left-out' : 'wanted'),
   );
   const leftOut = (objects.get('left-out') ?? []).flatMap((manifest) => possibleIdentitiesOf(manifest, policy));
-  const resources = resolveManifests(objects.get('wanted') ?? [], discovery, policy);
+  const resources = resolveManifests(objects.get('wanted') ?? [], discovery, policy, hookTemplates);
+  // A member whose template has become a hook is still in the input.
+  const hookIds = policy.mode === 'teardown' ? [] : hookTemplates.flatMap((hook) => possibleIdentitiesOf(hook, policy));
   const kinds = { discovery, defined: apisDefinedBy(resources) };
   const retirements = mapReportingAll(selected, (manifest) =>
     manifest.retirement ? [resolveRetirement(manifest, manifest.retirement, kinds, policy)] : [],
@@ -37,7 +42,8 @@ export function desiredStateOf(manifests: readonly Manifest[], discovery: Discov
   return {
     resources,
     retirements,
-    excluded: [...excluded, ...leftOut, ...(policy.restores?.untouched ?? [])],
+    hookTemplates,
+    excluded: [...excluded, ...leftOut, ...hookIds, ...(policy.restores?.untouched ?? [])],
     unchecked: [],
   };
 }

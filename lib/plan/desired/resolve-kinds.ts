@@ -20,11 +20,16 @@ const UNKNOWN_PLURAL = '';
 const UNKNOWN_KIND_ADVICE = 'Check the spelling, add its CRD, or pass --skip-plan-validation to wait for it';
 
 /**
- * Resolves each manifest's kind, from discovery or the input's own CRDs, and gives it an identity. Throws on
+ * Resolves each manifest's kind, from discovery or the CRDs among them and `others`, and gives it an identity. Throws on
  * duplicates.
  */
-export function resolveManifests(manifests: readonly Manifest[], discovery: Discovery, policy: Policy): Resource[] {
-  const defined = apisDefinedBy(manifests);
+export function resolveManifests(
+  manifests: readonly Manifest[],
+  discovery: Discovery,
+  policy: Policy,
+  others: readonly Manifest[],
+): Resource[] {
+  const defined = apisDefinedBy([...manifests, ...others]);
   const checkDuplicate = duplicateChecker();
   return mapReportingAll(manifests, (manifest) => {
     const resource = resolveManifest(manifest, findApi(manifest, discovery, defined, policy), policy);
@@ -65,6 +70,7 @@ export function resolveManifest(manifest: Manifest, api: ApiResource, policy: Po
     encryptedData: manifest.encryptedData,
     isPlain: manifest.isPlain,
     isFromEjson: manifest.isFromEjson,
+    chart: manifest.chart,
     isGenerated: metadata.name === undefined,
   };
 }

@@ -59,7 +59,9 @@ function planBlocks(plan: Preview, describe: Describe): Block[] {
   const diffOf = (diff: readonly FieldChange[]): string | undefined =>
     diff.length > 0 ? fenced(diff.flatMap(changeLines), 'diff') : undefined;
   const steps = (test: (step: PreviewedStep) => boolean): Block[] =>
-    plan.steps.filter(test).map((step) => item(stepPhrase(step, describe), diffOf(step.diff)));
+    plan.steps
+      .filter((step) => !step.hook && test(step))
+      .map((step) => item(stepPhrase(step, describe), diffOf(step.diff)));
   const removals = (test: (removal: PreviewedRemoval) => boolean): Block[] =>
     plan.removals.filter(test).map((each) => item(removalPhrase(each, describe), diffOf(each.diff)));
   // Replacing a task is routine. A reason for pruning one means that more is at stake, such as what it owns.
@@ -87,6 +89,10 @@ function planBlocks(plan: Preview, describe: Describe): Block[] {
       ...steps(({ action, isTask }) => isTask === true && (action === 'create' || action === 'recreate')),
       ...removals((removal) => removal.fate === 'prune' && isRoutine(removal)),
     ]),
+    ...section(
+      'Hooks',
+      plan.steps.filter(({ hook }) => hook).map((step) => item(`${step.hook}: ${stepPhrase(step, describe)}`)),
+    ),
   ];
 }
 
@@ -96,7 +102,7 @@ function outcomeBlocks(outcome: Outcome, seconds: number, describe: Describe): B
   );
   const written = (isDeleted: boolean): Block[] =>
     outcome.objects
-      .filter(({ written: isWritten, action }) => isWritten && (action === 'recreate') === isDeleted)
+      .filter(({ written: isWritten, action, hook }) => isWritten && !hook && (action === 'recreate') === isDeleted)
       .map(({ id, action }) => item(`${describe(id)} ${PAST_TENSE[action]}`));
   const withFate = (...fates: string[]): Block[] =>
     outcome.removals
@@ -113,6 +119,12 @@ function outcomeBlocks(outcome: Outcome, seconds: number, describe: Describe): B
       ...withFate('retained', 'let-go', 'waiting'),
     ]),
     ...section('Changes', written(false)),
+    ...section(
+      'Hooks',
+      outcome.objects
+        .filter((result) => result.hook && result.written)
+        .map(({ id, hook }) => item(`${hook}: ${describe(id)}`)),
+    ),
   ];
 }
 

@@ -10,6 +10,7 @@ import { type Library, withLibrary } from '../library.ts';
 import { measureOffline, type OfflineCase } from '../offline.ts';
 import type { Options, Suite } from '../options.ts';
 import { create, newPlace, withSandbox } from '../place.ts';
+import { measureRenderedInputs } from '../rendered-inputs.ts';
 import { medians, type Sample, sample } from '../runs.ts';
 import { count, seconds, type Table } from '../table.ts';
 import { DAVIT, davit, prepareDeploy } from '../tools.ts';
@@ -24,9 +25,10 @@ const INIT: OfflineCase = {
 export const commands: Suite = {
   name: 'commands',
   summary:
-    'plan, prune, restart, run, status, history, list, saved plans, init, the library calls, and a release of large CRDs',
+    'plan, prune, restart, run, status, history, list, saved plans, init, render with other programs, the library, and large CRDs',
   async run(options) {
     const tables = await measureOffline('Starting out', options, [INIT]);
+    tables.push(...(await measureRenderedInputs(options)));
     const cases = options.pick(COMMAND_CASES);
     if (cases.length > 0) {
       tables.push(await withSandbox((sandbox) => withLibrary((library) => measure(options, cases, sandbox, library))));

@@ -26,18 +26,17 @@ describe("the manual's deploys", () => {
     await project.run('davit prune shop staging --all --cluster-wide');
   });
 
-  const pipe = example('docs/krane.md', 'krane render');
-  it("read krane's output from a pipe, together with secrets.ejson", async () => {
+  const move = example('docs/krane.md', 'davit convert');
+  it("deploy krane's templates after converting them, together with secrets.ejson", async () => {
     const { publicKey, secretKey } = nacl.box.keyPair();
     const [name, key] = [publicKey, secretKey].map((bytes) => Buffer.from(bytes).toString('hex'));
     const secrets = { _public_key: name, kubernetes_secrets: { db: { _type: 'Opaque', data: { _pool: '5' } } } };
     const files = {
-      'bin/krane': 'cat rendered.yaml',
-      'rendered.yaml': asYaml([configMap('settings')]),
+      'config/deploy/settings.yaml.erb': asYaml([configMap('<%= :settings %>')]),
       'config/deploy/secrets.ejson': JSON.stringify(secrets),
       [`keys/${name}`]: key,
     };
-    await projectWith(files, stage).run(pipe(), { SHA: '0123abc', EJSON_KEYDIR: 'keys' });
+    await projectWith(files, stage).run(move(), { SHA: '0123abc', EJSON_KEYDIR: 'keys' });
     expect(await stage.survivors([configMap('settings'), secret('db', {})])).to.have.length(2);
   });
 

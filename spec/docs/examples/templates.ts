@@ -1,5 +1,8 @@
+import { readFileSync } from 'node:fs';
 import { expect } from 'chai';
-import { load } from 'js-yaml';
+import { load, loadAll } from 'js-yaml';
+import { HELPERS } from '../../../lib/input/handlebars/helpers/index.ts';
+import { converted } from '../../convert/convert.ts';
 import { fieldsOf } from '../../input/input.ts';
 import { codeIn, example, tableOf } from '../manual.ts';
 import { projectWith } from '../project.ts';
@@ -11,6 +14,7 @@ describe('docs/templates.md', () => {
   const page = 'docs/templates.md';
   const [template, session] = [example(page, '{{#each regions'), example(page, '$ davit render')];
   const [partial, caller] = [example(page, '# partials/labels'), example(page, '{{> labels')];
+  const [workers, nginx] = [example(page, '# app/workers'), example(page, '{{include "nginx.conf"')];
 
   it('shows what its template renders to', async () => {
     const [, command, output] = /^\$ (.*)\n([^]*)/.exec(session());
@@ -27,6 +31,27 @@ describe('docs/templates.md', () => {
     });
   });
 
+  it('uses local names, lists and maps', async () => {
+    const { stdout } = await projectWith(fileIn(workers())).run('davit render -f app');
+    expect(loadAll(stdout)[1].data).to.eql({
+      ORDER_EXPORT_THREADS: '8',
+      'settings.json': '{"limits":{"cpu":1,"memory":"1Gi"},"replicas":1}',
+    });
+  });
+
+  it('includes a partial that is not YAML', async () => {
+    const { data } = await fieldsOf(nginx(), {}, { 'partials/nginx.conf.hbs': 'listen {{port}};\n' });
+    expect(data).to.eql({ 'nginx.conf': 'listen 8080;\n' });
+  });
+
+  it('lists exactly the helpers that exist', () => {
+    const rows = ['Logic', 'Strings', 'Numbers', 'Lists and maps', 'Formats', 'Sources'].flatMap((title) =>
+      tableOf(page, title),
+    );
+    const names = rows.flatMap(([usages]) => codeIn(usages).map((usage) => usage.split(' ')[0]));
+    expect([...new Set(names)]).to.have.members([...HELPERS.keys(), 'lookup']);
+  });
+
   it('shows the output of each way to write a value', async () => {
     for (const [written, result] of tableOf(page, 'Template')) {
       const { v } = await fieldsOf(codeIn(written)[0], { n: 3, s: 'no', m: { a: 1 } });
@@ -36,35 +61,10 @@ describe('docs/templates.md', () => {
 });
 
 describe('the Handlebars in docs/krane.md', () => {
-  const bindings = {
-    current_sha: '0123456789abcdef',
-    image: { tag: 'v2' },
-    settings: { a: 1 },
-    key: 'key',
-    env: 'production',
-    queues: ['mail', 'orders'],
-    region: 'eu',
-  };
-  const partials = { 'partials/env.yaml.hbs': 'role-{{role}}' };
-  const WHAT_ERB_GIVES = {
-    '<%= current_sha %>': '0123456789abcdef',
-    '<%= image["tag"] %>': 'v2',
-    '<%= replicas || 2 %>': 2,
-    '<%= current_sha[0, 8] %>': '01234567',
-    '<%= settings.to_json %>': { a: 1 },
-    '<%= Base64.strict_encode64(key) %>': 'a2V5',
-    '<% if env == "production" %>': 'x',
-    '<% queues.each do |queue| %>': 'xx',
-    '<%= partial "env", role: "web" %>': 'role-web',
-    '<%= ENV["REGION"] %>': 'eu',
-  };
-
-  it('renders the same output as the ERB beside it', async () => {
-    const results = {};
+  it('is what convert makes of the ERB beside it', async () => {
     for (const [erb, handlebars] of tableOf('docs/krane.md', 'ERB')) {
-      const tags = codeIn(handlebars).filter((code) => code.startsWith('{{'));
-      results[codeIn(erb)[0]] = (await fieldsOf(`v: ${tags.join('x')}`, bindings, partials)).v;
+      const { out } = await converted({ 'in/t.yaml.erb': `v: ${codeIn(erb).join('x')}\n` });
+      expect(readFileSync(`${out}/t.yaml.hbs`, 'utf8')).to.equal(`v: ${codeIn(handlebars).join('x')}\n`);
     }
-    expect(results).to.eql(WHAT_ERB_GIVES);
   });
 });

@@ -1,18 +1,21 @@
 import { execFile } from 'node:child_process';
+import { createHash } from 'node:crypto';
 import { accessSync, constants, realpathSync, statSync } from 'node:fs';
+import { symlink } from 'node:fs/promises';
 import { devNull, homedir } from 'node:os';
-import { delimiter, dirname, join, resolve } from 'node:path';
+import { basename, delimiter, dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { fillOnce } from './cache.ts';
 import { CONDA_TOOLS, installWithConda } from './conda.ts';
 import {
-  downloadHelm,
   downloadKubernetes,
   downloadReleases,
+  downloadTool,
   OFFICIAL_RELEASES,
   type ReleaseSites,
 } from './download.ts';
 import { PROGRAM_NAMES } from './names.ts';
+import { type Tool, TOOL_NAMES, type ToolName, TOOLS } from './tool-table.ts';
 
 export type Programs = Record<(typeof PROGRAM_NAMES)[number], string>;
 
@@ -24,7 +27,6 @@ type Search = {
 };
 
 const DEFAULT_VERSION = '1.34';
-const DEFAULT_HELM_VERSION = '4.2.0';
 
 export async function locatePrograms(search: Search): Promise<Programs> {
   const { env, sites = OFFICIAL_RELEASES, announce = console.error } = search;
@@ -44,27 +46,54 @@ export async function locatePrograms(search: Search): Promise<Programs> {
   return Object.fromEntries(PROGRAM_NAMES.map((name) => [name, join(folder, name)])) as Programs;
 }
 
-export async function locateHelm(search: Omit<Search, 'version'>): Promise<string> {
+/** Finds or installs one of the tools, and returns the path of its executable. */
+export async function locateTool(name: ToolName, search: Omit<Search, 'version'>): Promise<string> {
   const { env, sites = OFFICIAL_RELEASES, announce = console.error } = search;
-  const wanted = env.DAVIT_SANDBOX_HELM_VERSION?.replace(/^v/, '');
+  const tool = TOOLS[name];
+  const wanted = env[tool.versionVariable]?.replace(/^v/, '');
   if (wanted && !/^\d+\.\d+\.\d+$/.test(wanted)) {
-    throw new Error(`"${wanted}" is not a Helm version. Name one like ${DEFAULT_HELM_VERSION}.`);
+    throw new Error(
+      `"${wanted}" is not a full version of ${tool.title}. Set ${tool.versionVariable} to one like ${tool.defaultVersion}.`,
+    );
   }
-  const version = wanted || DEFAULT_HELM_VERSION;
   const searchPath = searchPathOf(env);
-  const onPath = which('helm', searchPath);
-  const reported = onPath && (await reportedVersion(onPath, ['version', '--short']));
-  // Helm's major versions differ in their flags and in how they write objects.
-  if (onPath && reported && isRelease(reported, wanted || version.split('.')[0])) return onPath;
+  const onPath = await toolOnPath(tool, searchPath, wanted || tool.requiredMajor);
+  if (onPath) return onPath;
 
-  const folder = join(cacheFolder(env), `helm-${version}-${process.platform}-${process.arch}`);
+  const version = wanted || tool.defaultVersion;
+  const folder = join(cacheFolder(env), `${name}-${version}-${process.platform}-${process.arch}`);
   const conda = condaOn(searchPath);
-  const packages = [`kubernetes-helm=${version}`];
-  await fillOnce(folder, ['helm'], (scratch) => {
-    announce(`Installing Helm ${version} into ${folder}, with ${conda ?? 'its official release'}.`);
-    return conda ? installWithConda(conda, packages, scratch, env) : downloadHelm(sites.helm, version, scratch);
+  const packages = [`${tool.condaPackage}=${version}`];
+  await fillOnce(folder, [tool.executable], (scratch) => {
+    announce(`Installing ${tool.title} ${version} into ${folder}, with ${conda ?? 'its official release'}.`);
+    return conda ? installWithConda(conda, packages, scratch, env) : downloadTool(sites, name, version, scratch);
   });
-  return join(folder, 'helm');
+  return join(folder, tool.executable);
+}
+
+/** Finds or installs every tool, and returns the PATH of `search.env` with a folder of links to them in front. */
+export async function locateToolsPath(search: Omit<Search, 'version'>): Promise<string> {
+  const paths: string[] = [];
+  for (const name of TOOL_NAMES) paths.push(await locateTool(name, search));
+  // A tool's own folder can't go first, because it may also hold a wrong version of another tool, or of Node.
+  const digest = createHash('sha256').update(paths.join(delimiter)).digest('hex').slice(0, 12);
+  const folder = join(cacheFolder(search.env), `tools-${digest}`);
+  await fillOnce(
+    folder,
+    paths.map((path) => basename(path)),
+    async (scratch) => {
+      for (const path of paths) await symlink(path, join(scratch, basename(path)));
+      return scratch;
+    },
+  );
+  return [folder, ...searchPathOf(search.env)].join(delimiter);
+}
+
+async function toolOnPath(tool: Tool, searchPath: string[], series: string | undefined): Promise<string | undefined> {
+  const path = which(tool.executable, searchPath);
+  if (!path || !series) return path;
+  const reported = await reportedVersion(path, tool.versionArgs);
+  return reported && isRelease(reported, series) ? path : undefined;
 }
 
 /** Finds or installs the kubelet that matches the API server's version. Only the real-node VM runs it. */
@@ -124,7 +153,7 @@ function isRelease(version: string, series: string): boolean {
 async function reportedVersion(program: string, args: string[]): Promise<string | undefined> {
   const env = { PATH: process.env.PATH, KUBECONFIG: devNull, KUBERC: 'off' };
   const output = await promisify(execFile)(program, args, { env }).catch(() => undefined);
-  return output?.stdout.match(/v(\d+\.\d+\.\d+)/)?.[1];
+  return output?.stdout.match(/(?:v|^\w+ )(\d+\.\d+\.\d+)/)?.[1];
 }
 
 export function which(name: string, folders: string[]): string | undefined {
