@@ -20,7 +20,7 @@ async function bundleCli() {
     outfile: 'dist/cli.cjs',
     bundle: true,
     platform: 'node',
-    target: 'node20',
+    target: 'node26',
     format: 'cjs',
     // unix-dgram is for StatsD over a Unix socket, which davit doesn't offer. socks is large, and few runs need it.
     // Only `convert` needs the Ruby parser, which would make every command start more slowly.

@@ -1,11 +1,4 @@
-/** Groups items by key, like `Map.groupBy`, which Node 20 lacks. */
+/** Groups items by key. It is `Map.groupBy`, with a type which says that no group is empty. */
 export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) => Key): Map<Key, [Item, ...Item[]]> {
-  const groups = new Map<Key, [Item, ...Item[]]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    const group = groups.get(key);
-    if (group) group.push(item);
-    else groups.set(key, [item]);
-  }
-  return groups;
+  return Map.groupBy(items, (item) => keyOf(item)) as Map<Key, [Item, ...Item[]]>;
 }

@@ -1,7 +1,7 @@
 import { mkdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { findInputFiles } from '../../lib/input/files.ts';
 import { readText } from '../../lib/input/text.ts';
 import { folderWith } from '../support/files.ts';

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { Readable } from 'node:stream';
 import { join } from 'node:path';
 import { expect } from 'chai';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { type Bindings, BindingsFile, mergeLayers, readBindings } from '../../lib/input/bindings/bindings.ts';
 import { fileSource } from '../../lib/input/yaml/parse.ts';
 import type { Fields } from '../../lib/resource/object.ts';

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import Handlebars from 'handlebars';
 import { fileSource, parseYaml } from '../../lib/input/yaml/parse.ts';
 import { fieldsOf, load, object, errorMessage } from './input.ts';

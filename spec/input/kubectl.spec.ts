@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { expect } from 'chai';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { fileSource, parseYaml, toYaml } from '../../lib/input/yaml/parse.ts';
 import { toJson } from '../../lib/util/json.ts';
 import { valueAt } from '../../lib/resource/object.ts';

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 
 /** Unquoted scalars that look like numbers. Some are numbers and some are strings. */
 export const numberLike = fc

@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream';
 import { expect } from 'chai';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { toJson } from '../../lib/util/json.ts';
 import { render } from '../../lib/commands/render.ts';
 import { folderWith } from '../support/files.ts';

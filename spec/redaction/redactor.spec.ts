@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import type { KubeObject } from '../../lib/resource/object.ts';
 import { Redactor } from '../../lib/redaction/redactor.ts';
 

@@ -4,7 +4,7 @@ import type { Credentials } from './api.ts';
 import { auditPolicy } from './audit.ts';
 import { type Tls, tokenFile, type Tokens } from './credentials.ts';
 import type { Programs } from './programs/locate.ts';
-import { type Command, nodeArgumentsFor } from './supervisor.ts';
+import type { Command } from './supervisor.ts';
 
 // Relative to the sandbox's folder, where every program runs.
 const CERT = 'tls.crt';
@@ -112,7 +112,7 @@ export function scheduler(programs: Programs, kubeconfig: string): Command {
 }
 
 export function kubelet(): Command {
-  const args = [...nodeArgumentsFor(new URL('kubelet/main.ts', import.meta.url)), KUBELET_SETTINGS];
+  const args = [join(import.meta.dirname, 'kubelet/main.ts'), KUBELET_SETTINGS];
   return { name: 'kubelet', program: process.execPath, args };
 }
 

@@ -7,7 +7,6 @@ import { text } from 'node:stream/consumers';
 import { expect } from 'chai';
 import { eventually } from './eventually.ts';
 import { locatePrograms } from './programs/locate.ts';
-import { nodeArgumentsFor } from './supervisor.ts';
 
 // Processes are found through /proc.
 (process.platform === 'linux' ? describe : describe.skip)('a sandbox leaves nothing behind', () => {
@@ -37,7 +36,7 @@ import { nodeArgumentsFor } from './supervisor.ts';
   function startParent() {
     const PATH = [join(root, 'bin'), process.env.PATH].join(delimiter);
     const env = { PATH, HOME: join(root, 'home'), TMPDIR: join(root, 'tmp') };
-    return (parent = spawn(process.execPath, nodeArgumentsFor(new URL('main.ts', import.meta.url)), { env }));
+    return (parent = spawn(process.execPath, [join(import.meta.dirname, 'main.ts')], { env }));
   }
 
   // Every descendant inherits this spec's TMPDIR.
@@ -55,7 +54,7 @@ import { nodeArgumentsFor } from './supervisor.ts';
   function expectNothingLeft(): Promise<void> {
     return eventually(() => {
       expect(programs()).to.eql([]);
-      expect(readdirSync(join(root, 'tmp')).filter((name) => !name.startsWith('tsx-'))).to.eql([]);
+      expect(readdirSync(join(root, 'tmp'))).to.eql([]);
       expect(readdirSync(join(root, 'home'))).to.eql([]);
     });
   }

@@ -1,9 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, readFileSync, rmSync } from 'node:fs';
-import { createRequire } from 'node:module';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 
 export type Command = { name: string; program: string; args: string[]; env?: Record<string, string> };
 export type Order = Command | { kill: string };
@@ -22,13 +20,8 @@ export type Supervisor = {
 
 const LOG_TAIL_LINES = 20;
 
-export function nodeArgumentsFor(script: URL): string[] {
-  // Mocha loads specs through require, where import.meta.resolve is missing.
-  return ['--import', createRequire(import.meta.url).resolve('tsx'), fileURLToPath(script)];
-}
-
 export async function startSupervisor(): Promise<Supervisor> {
-  const child = spawn(process.execPath, nodeArgumentsFor(new URL('supervisor-process.ts', import.meta.url)), {
+  const child = spawn(process.execPath, [join(import.meta.dirname, 'supervisor-process.ts')], {
     // Give it its own process group, so that it survives a signal to our group and can clean up.
     detached: true,
     stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
