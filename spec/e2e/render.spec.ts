@@ -86,6 +86,7 @@ describe('davit render in 128 MiB of heap', () => {
 
   for (const [excess, files, limit] of [
     ['aliases of aliases', { 'a.yaml': `${HEAD}k0: &k0 {}\n${aliases}` }, '5,000,000 keys and values'],
+    ['items in one list', { 'a.yaml': `${HEAD}k: [${'1,'.repeat(6_000_000)}]` }, '5,000,000 keys and values'],
     ['line breaks', { 'a.yaml': `${HEAD}k: |\n${' a\n'.repeat(4_000_000)}` }, '4,000,000 lines'],
     ['loops that print text', { 'a.yaml.hbs': loops(3, 'x'.repeat(1000)) }, '128 MiB of rendered text'],
     ['loops that print nothing', { 'a.yaml.hbs': loops(4, '{{#if @root.list}}{{/if}}'.repeat(9)) }, '2,000,000 steps'],

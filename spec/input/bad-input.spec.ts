@@ -54,7 +54,7 @@ for (const name of ['a.yaml', 'a.yaml.hbs']) {
         maxLength: 3,
       });
       const secret = 'apiVersion: v1\nkind: Secret\nmetadata: {name: a}\nstringData:\n  password: ';
-      const property = fc.asyncProperty(damage, damage, async (before, after) => {
+      const property = fc.property(damage, damage, async (before, after) => {
         // Between braces, it is the name of a binding.
         fc.pre(name === 'a.yaml' || !before.includes('{{'));
         const said = await load({ [name]: `${secret}${before}hunter2${after}\n` }).then(

@@ -77,17 +77,17 @@ describe('bindings', () => {
     expect(warningsOf(file('v.yaml', '# None yet.'))).to.include('v.yaml holds no bindings.');
   });
 
-  it('preserves any value that is quoted as a pair, or written as JSON', () => {
+  it('preserves any value that is quoted as a pair, or written as JSON', async () => {
     const value = fc.string({ unit: fc.constantFrom(...'a1.,="\' \\\n{}#é'.split('')) });
     const property = fc.property(value, (a) => {
       const { a: paired, b } = valuesOf(`"a=${a.replaceAll('"', '""')}",b=2`);
       expect([String(paired), b]).to.eql([a, 2]);
       expect(valuesOf(JSON.stringify({ a }))).to.eql({ a });
     });
-    fc.assert(property, { seed: 1, numRuns: 500 });
+    await fc.assert(property, { seed: 1, numRuns: 500 });
   });
 
-  it('accepts or refuses any argument without quoting it in an error', () => {
+  it('accepts or refuses any argument without quoting it in an error', async () => {
     const unit = fc.constantFrom(...'=,"\' \\\n{}[]:*&!%.'.split(''), ': ', 'hunter2', '__proto__');
     const property = fc.property(fc.string({ unit }), (word) => {
       let said: string;
@@ -99,7 +99,7 @@ describe('bindings', () => {
       }
       expect(said).to.not.include('hunter2');
     });
-    fc.assert(property, { seed: 1, numRuns: 3000 });
+    await fc.assert(property, { seed: 1, numRuns: 3000 });
   });
 
   it('nests at the dots of a key, and merges the pairs of a word', () => {

@@ -50,7 +50,7 @@ const { lines } = fc.letrec<{ lines: string; line: string }>((tie) => {
 describe('instrumented templates compared with plain Handlebars', () => {
   it('finds the same values through any blocks and paths', async () => {
     const helpers = { default: (value: unknown, fallback: unknown) => value ?? fallback };
-    const property = fc.asyncProperty(lines, async (body) => {
+    const property = fc.property(lines, async (body) => {
       const template = `v:\n${body}`;
       const rendered = Handlebars.compile(template, { noEscape: true })(VALUES, { helpers });
       expect(await fieldsOf(template, VALUES)).to.eql(parseYaml(fileSource('a.yaml', rendered), () => {})[0]?.value);

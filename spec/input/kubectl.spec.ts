@@ -48,6 +48,10 @@ const STRUCTURES = [
   '{<<: {m: {a: 1}}, m: {b: 2}}',
   '{<<: {<<: {a: 1}, b: 2}}',
   '{"<<": {a: 1}}',
+  // The standard requires more indentation in these, and js-yaml 5 rejects them.
+  '[\n  a,\n]',
+  '{\n  "a": 1\n}',
+  '"a\nb"',
 ];
 
 describe('YAML parsing compared with kubectl', () => {
@@ -97,16 +101,16 @@ describe('YAML parsing compared with kubectl', () => {
 
   it('agrees on tricky scalars and merges', () => expectAlike([...SCALARS, ...STRUCTURES]));
 
-  it('agrees on anything that looks like a number', () =>
-    expectAlike(fc.sample(numberLike, { seed: 1, numRuns: 5000 })));
+  it('agrees on anything that looks like a number', async () =>
+    expectAlike(await fc.sample(numberLike, { seed: 1, numRuns: 5000 })));
 
-  it('agrees on any mix of styles', () => expectAlike(fc.sample(yamlValue, { seed: 1, numRuns: 1000 })));
+  it('agrees on any mix of styles', async () => expectAlike(await fc.sample(yamlValue, { seed: 1, numRuns: 1000 })));
 
   it('writes strings that kubectl reads as the same strings', async () => {
     const strings = [
       ...SCALARS,
       ...STRUCTURES,
-      ...fc.sample(fc.oneof(numberLike, yamlValue), { seed: 2, numRuns: 1000 }),
+      ...(await fc.sample(fc.oneof(numberLike, yamlValue), { seed: 2, numRuns: 1000 })),
     ];
     const v = { values: strings, keys: Object.fromEntries(strings.map((key) => [key, 1])) };
     expect(valueAt(await readByKubectl(object('a') + toYaml({ v })), 'v')).to.eql(v);

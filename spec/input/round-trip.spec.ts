@@ -75,7 +75,7 @@ describe('any value', () => {
       'key:\n  {{v}}: 1',
       'partial: {{> p}}',
     ].join('\n');
-    const property = fc.asyncProperty(text, async (v) => {
+    const property = fc.property(text, async (v) => {
       const whole = { plain: v, double: v, single: v, literal: v, folded: v, partial: v };
       const fields = await fieldsOf(template, { v }, { 'partials/p.yaml.hbs': '{{v}}\n' });
       const within = { inside: `a${v}b`, flow: [v, v], lines: `${v}\nend\n`, key: { [v]: 1 } };
@@ -85,7 +85,7 @@ describe('any value', () => {
   });
 
   it('is preserved by toYaml', async () => {
-    const property = fc.asyncProperty(tree, async (v) => {
+    const property = fc.property(tree, async (v) => {
       const fields = await fieldsOf('a:\n  b:\n    {{toYaml v}}\n\n  # note\nc: {{toYaml v}}', { v });
       expect(toJson(fields)).to.equal(toJson({ a: { b: v }, c: v }));
     });
@@ -94,7 +94,7 @@ describe('any value', () => {
 
   it('is the same when the output of render is read back', async () => {
     const folder = folderWith({ 't.yaml.hbs': `${object('a')}v: {{toJson v}}\n---\n${object('b')}v: {{toJson v}}` });
-    const property = fc.asyncProperty(tree, async (v) => {
+    const property = fc.property(tree, async (v) => {
       const first = await render({ filenames: [folder], bindings: [{ v }] });
       const second = await render({ filenames: ['-'], stdin: Readable.from([first.yaml]) });
       expect(toJson(second.objects.map((body) => body.v))).to.equal(toJson([v, v]));

@@ -184,7 +184,7 @@ describe('the prune guards', () => {
     });
   });
 
-  it('prune exactly the unguarded members that left, and refuse exactly the mass prunes', () => {
+  it('prune exactly the unguarded members that left, and refuse exactly the mass prunes', async () => {
     const entry = fc.record({
       isMember: fc.boolean(),
       isWanted: fc.boolean(),
@@ -216,6 +216,6 @@ describe('the prune guards', () => {
       const guarded = expect(() => planFor({ ...cluster, allowMassPrune: false }));
       (isMass ? guarded : guarded.not).to.throw(GuardError);
     });
-    fc.assert(property, { seed: 1, numRuns: 200 });
+    await fc.assert(property, { seed: 1, numRuns: 200 });
   });
 });

@@ -68,7 +68,7 @@ describe('redaction', () => {
     }
   });
 
-  it('hides every character of every match, and changes nothing else', () => {
+  it('hides every character of every match, and changes nothing else', async () => {
     const word = (minLength, maxLength) => fc.string({ unit: fc.constantFrom('a', 'b'), minLength, maxLength });
     const property = fc.property(fc.array(word(4, 7), { maxLength: 4 }), word(0, 40), (values, text) => {
       const redactor = new Redactor();
@@ -80,7 +80,7 @@ describe('redaction', () => {
       const uncovered = text.split('').filter((_, index) => !isCovered(index));
       expect(redactor.redact(text).replaceAll('[redacted]', '')).to.equal(uncovered.join(''));
     });
-    fc.assert(property, { seed: 1, numRuns: 500 });
+    await fc.assert(property, { seed: 1, numRuns: 500 });
   });
 
   const login = btoa('robot:w0rd with, spaces');

@@ -17,24 +17,24 @@ describe('selectors', () => {
     }
   });
 
-  it('parses any labels that it formatted', () => {
+  it('parses any labels that it formatted', async () => {
     const labels = fc.dictionary(fc.stringMatching(/^[a-z][\w./-]*$/), fc.stringMatching(/^[\w.-]*$/), {
       minKeys: 1,
       noNullPrototype: true,
     });
-    fc.assert(
+    await fc.assert(
       fc.property(labels, (given) => void expect(parseSelector(formatSelector(given))).to.eql(given)),
       { seed: 1 },
     );
   });
 
-  it('never drops a pair, since fewer pairs would select more objects', () => {
+  it('never drops a pair, since fewer pairs would select more objects', async () => {
     const unit = fc.constantFrom('a', 'a=', 'b=', '1', '=', ',', ',a=', ' ', '\n', '!', '/', '__proto__', 'é');
     const property = fc.property(fc.string({ unit, maxLength: 6 }), (text) => {
       const labels = parseSelector(text);
       if (labels)
         expect(formatSelector(labels).split(',')).to.have.members([...new Set(text.replaceAll(/\s/g, '').split(','))]);
     });
-    fc.assert(property, { seed: 1, numRuns: 5000 });
+    await fc.assert(property, { seed: 1, numRuns: 5000 });
   });
 });

@@ -21,20 +21,20 @@ describe('durations', () => {
     expect(['0.25H', '1,5m', '4.1m', '1.9s', '1m0.5s'].map(parseDuration)).to.eql([900, 90, 246, 1, 60]);
   });
 
-  it('adds up any hours, minutes and seconds', () => {
+  it('adds up any hours, minutes and seconds', async () => {
     const property = fc.property(fc.nat(999), fc.nat(999), fc.nat(999), (h, m, s) => {
       expect(parseDuration(`${h}h${m}m${s}s`)).to.equal(h * 3600 + m * 60 + s);
     });
-    fc.assert(property, { seed: 1 });
+    await fc.assert(property, { seed: 1 });
   });
 
-  it('returns whole seconds or undefined for any text', () => {
+  it('returns whole seconds or undefined for any text', async () => {
     const unit = fc.constantFrom(...'PTWDhms 015.,-e'.split(''), '9'.repeat(20), '9'.repeat(400));
     const property = fc.property(fc.string({ unit, maxLength: 6 }), (text) => {
       const seconds = parseDuration(text);
       return seconds === undefined || (Number.isSafeInteger(seconds) && seconds >= 0 && /\d/.test(text));
     });
-    fc.assert(property, { seed: 1, numRuns: 5000 });
+    await fc.assert(property, { seed: 1, numRuns: 5000 });
   });
 
   it('refuses anything else', () => {
