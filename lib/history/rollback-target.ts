@@ -17,11 +17,7 @@ export type ReadRevision = (entry: RevisionEntry) => Promise<RevisionContent>;
 /** Returns a reader that gives a revision as a rollback restores it. It fetches each revision only once. */
 export function readerForRollback({ revisions }: RevisionIndex, fetch: ReadRevision): ReadRevision {
   const contents = new Map<RevisionEntry, Promise<RevisionContent>>();
-  const read: ReadRevision = (entry) => {
-    const content = contents.get(entry) ?? fetch(entry);
-    contents.set(entry, content);
-    return content;
-  };
+  const read: ReadRevision = (entry) => contents.getOrInsertComputed(entry, fetch);
   return async (entry) => {
     const adopting = revisions.filter(({ number, changes }) => number > entry.number && changes.adopt);
     const [content, ...later] = await Promise.all([

@@ -35,7 +35,7 @@ export async function discover(transport: Transport): Promise<Discovery> {
     for (const { version, freshness, resources = [] } of versions) {
       if (freshness === 'Stale') staleGroups.add(group);
       for (const api of resources.flatMap((resource) => apiResource(group, version, resource))) {
-        kinds.set(kindKey(api), [...(kinds.get(kindKey(api)) ?? []), api]);
+        kinds.getOrInsert(kindKey(api), []).push(api);
       }
     }
   }

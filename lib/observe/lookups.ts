@@ -69,9 +69,7 @@ function sharingLists(client: Client): Lister {
   return (query) => {
     const { api, namespace, labelSelector, fieldSelector, metadataOnly = false } = query;
     const key = [collectionPath(api, namespace), labelSelector, fieldSelector, metadataOnly].join(' ');
-    const list = lists.get(key) ?? client.list(query);
-    lists.set(key, list);
-    return list;
+    return lists.getOrInsertComputed(key, () => client.list(query));
   };
 }
 
@@ -191,7 +189,7 @@ export function cachedLookups(
     | undefined;
   return (lookups) => {
     const keys = new Set(lookups.map(lookupKey));
-    if (last && Date.now() < last.expiresAt && [...keys].every((key) => last?.keys.has(key))) return last.lookupResults;
+    if (last && Date.now() < last.expiresAt && keys.isSubsetOf(last.keys)) return last.lookupResults;
     const lookupResults = runLookups(client, discovery, lookups).finally(
       () => (current.expiresAt = Date.now() + RECENT_MS),
     );

@@ -56,7 +56,7 @@ export class Redactor {
     if (text.length < SHORTEST_VALUE) return;
     const hash = prefixHash(text, 0);
     this.#texts.add(text);
-    this.#lengths.set(hash, (this.#lengths.get(hash) ?? new Set<number>()).add(text.length));
+    this.#lengths.getOrInsertComputed(hash, () => new Set()).add(text.length);
     this.#hasPrefix[hash] = 1;
   }
 

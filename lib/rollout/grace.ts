@@ -29,8 +29,7 @@ export function graceTracker(
     reported.add(detail);
     if (lacksConfiguration && mayStillGetConfig?.()) return isTimeReached(Date.now() + RECHECK_MS);
     const graceSeconds = isFinal ? 0 : (failureGraceSeconds ?? DEFAULT_GRACE_SECONDS);
-    const time = fatalAt.get(key) ?? Date.now() + graceSeconds * 1000;
-    fatalAt.set(key, time);
+    const time = fatalAt.getOrInsert(key, Date.now() + graceSeconds * 1000);
 
     const { count = Infinity, recoveredAt } = crashes ?? {};
     // A container killed by a probe is restarted at once and always looks running, so only its count shows the crash.

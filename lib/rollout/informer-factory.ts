@@ -105,9 +105,7 @@ export class InformerFactory {
       const labels = rulesOf(workload).podSelector?.(workload);
       if (labels === undefined) return;
       const key = `${namespace} ${Object.keys(labels)[0]}`;
-      const pending = lists.get(key) ?? this.#listPods(namespace, labels);
-      lists.set(key, pending);
-      const list = await pending;
+      const list = await lists.getOrInsertComputed(key, () => this.#listPods(namespace, labels));
       if (list) this.#listedPods.set(selectorKey(POD, namespace, labels), list.items);
     };
     await Promise.all(workloads.map(listFor));
@@ -136,9 +134,10 @@ export class InformerFactory {
   #informer(query: Query, seed?: List): Informer {
     const { api, namespace, labelSelector, fieldSelector, allowStale = false } = query;
     const key = [kindKey(api), api.version, namespace, labelSelector, fieldSelector, allowStale].join(' ');
-    const informer = this.#informers.get(key) ?? new Informer(this.#sources.client, query, this.#stopped.signal, seed);
-    this.#informers.set(key, informer);
-    return informer;
+    return this.#informers.getOrInsertComputed(
+      key,
+      () => new Informer(this.#sources.client, query, this.#stopped.signal, seed),
+    );
   }
 }
 

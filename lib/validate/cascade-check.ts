@@ -32,13 +32,11 @@ export function cascadeCheckFor(client: Client, discovery: Discovery, plan: Plan
       return `it grants this run its permissions, so davit could not recreate it. If another binding grants them too, pass --allow-delete ${nameOf(replaced.id)}`;
     }
     const lookup = neighboursLookup(replaced);
-    const runCachedLookups = lookups.get(lookupKey(lookup)) ?? cachedLookups(client, discovery);
-    lookups.set(lookupKey(lookup), runCachedLookups);
+    const runCachedLookups = lookups.getOrInsertComputed(lookupKey(lookup), () => cachedLookups(client, discovery));
     const lookupResults = await runCachedLookups([lookup]);
-    const check =
-      checkers.get(lookupResults) ??
-      cascadeChecker({ policy, lookupResults, wanted, members: [], candidateKeys }, replacedUids);
-    checkers.set(lookupResults, check);
+    const check = checkers.getOrInsertComputed(lookupResults, () =>
+      cascadeChecker({ policy, lookupResults, wanted, members: [], candidateKeys }, replacedUids),
+    );
     return check(replaced);
   };
 }

@@ -48,9 +48,8 @@ describe('the request queue', () => {
 
   /** Returns a promise that resolves when `open` is called. */
   function gate() {
-    let open = () => {};
-    const promise = new Promise<void>((resolve) => (open = resolve));
-    return { promise, open };
+    const { promise, resolve } = Promise.withResolvers<void>();
+    return { promise, open: () => resolve() };
   }
 
   /** Returns an interceptor that delays each request briefly, and its count of the requests in flight. */

@@ -97,6 +97,9 @@ describe('expressions', () => {
     ['[{{> own b=1 a=2}}, {{partial "own" b=1 a=2}}]', ['b,a', 'b,a']],
     ['\n{{#each (files "conf/*.txt")}}\n  {{basename this}}: {{file this}}\n{{/each}}', { 'a.txt': 'A', 'b.txt': 'B' }],
     ['[{{files "conf/**/c.*"}}, {{default (files "gone/*") 1}}]', [['conf/deep/c.txt'], 1]],
+    ['{{files "conf/{b,deep/c}.txt"}}', ['conf/b.txt', 'conf/deep/c.txt']],
+    ['{{files "./conf/deep/../[b-z].t?t"}}', ['conf/b.txt']],
+    ['[{{files "c*/a.txt"}}, {{files "conf/a.txt"}}]', [['conf/a.txt'], ['conf/a.txt']]],
   ];
   for (const [template, value] of results) {
     it(`renders ${title(template)}`, async () => {
@@ -118,6 +121,10 @@ describe('expressions', () => {
     ['{{div n 0}}', 'divides by zero'],
     ['{{replaceCharacters service "(a+)+" ""}}', 'write the class of characters'],
     ['{{files "conf/*.json"}}', 'no file matches the pattern'],
+    [`{{files "${'{a,b}'.repeat(20)}"}}`, 'up to 100 combinations'],
+    ['{{files "{1..99999999}"}}', 'a pattern may have'],
+    ['{{files "*a*a*a*a*a*"}}', 'up to 5 of * and **'],
+    ['{{files "conf/+(a|b).txt"}}', 'a pattern may have'],
     ['{{env "DAVIT_SPEC_GONE"}}', 'the environment variable is not set'],
     ['{{include "gone"}}', 'there is no partial of this name'],
     ['{{include "broken"}}', 'partials/broken.hbs:2: gone is not defined'],

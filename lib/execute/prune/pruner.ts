@@ -71,8 +71,7 @@ export class Pruner {
   /** Waits for the tasks of earlier deploys that must finish before this step is written. */
   async waitForEarlierTasks(step: Step): Promise<void> {
     const tasks = this.#plan.earlierTasks.filter(({ phase }) => step.isTask || phase < step.phase);
-    for (const task of tasks) if (!this.#taskWaits.has(task)) this.#taskWaits.set(task, this.#waitForTask(task));
-    await Promise.all(tasks.flatMap((task) => this.#taskWaits.get(task) ?? []));
+    await Promise.all(tasks.map((task) => this.#taskWaits.getOrInsertComputed(task, () => this.#waitForTask(task))));
   }
 
   /** Prunes the objects that block this phase's writes. Returns whether all of them were deleted. */
