@@ -68,14 +68,3 @@ exports.loadBundle = (command = '') => {
   script.runInThisContext()(bundle, require, BUNDLE);
   return bundle.exports;
 };
-
-/**
- * Parses Node's root certificates on another core. Node does that for the first TLS context, whether or not they are
- * needed.
- */
-exports.warmUpTls = () => {
-  if (require('node:os').availableParallelism() < 2) return;
-  const { Worker } = require('node:worker_threads');
-  const options = { eval: true, execArgv: [], env: {}, stdout: true, stderr: true };
-  ignoringFailure(() => new Worker("require('node:tls').createSecureContext()", options).on('error', () => {}).unref());
-};
