@@ -16,7 +16,7 @@ interface Invocation extends ProgramLimits {
   readonly path: string;
   /** Values and secrets go here, because any user of the machine can see a command line. */
   readonly stdin?: string;
-  readonly env?: NodeJS.ProcessEnv;
+  readonly env?: Readonly<Record<string, string | undefined>>;
 }
 
 /** Enough to pull a chart or a remote base, and to ask a key service. */
