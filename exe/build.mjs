@@ -1,11 +1,13 @@
 // Compiles the library into dist/, one module for each source file, and bundles the CLI into dist/cli.cjs.
 import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { toJsonSchema } from '@valibot/to-json-schema';
 import { build } from 'esbuild';
 
 rmSync('dist', { recursive: true, force: true });
 compileLibrary();
 writeLicences(await bundleCli());
+await writeProjectSchema();
 
 /** Emits JavaScript and types for lib/index.ts and all that it imports. That leaves out the CLI's own modules. */
 function compileLibrary() {
@@ -44,4 +46,19 @@ function writeLicences(inputs) {
     return `${name} (${license})\n\n${file ? readFileSync(`${folder}/${file}`, 'utf8') : ''}`;
   });
   writeFileSync('dist/LICENSES.txt', `cli.cjs contains these libraries.\n\n${notices.join('\n\n')}`);
+}
+
+/** Writes the JSON Schema of davit.yaml, for editors. Checks that JSON Schema can't express are left to davit itself. */
+async function writeProjectSchema() {
+  const { PROJECT_SCHEMA } = await import('../dist/project/schema.js');
+  const schema = toJsonSchema(PROJECT_SCHEMA, {
+    errorMode: 'ignore',
+    overrideSchema: ({ valibotSchema: { type }, jsonSchema }) => {
+      if (type === 'object') return { ...jsonSchema, type: ['object', 'null'], additionalProperties: false };
+      return type === 'custom' ? { type: ['string', 'object'] } : undefined;
+    },
+    // The metadata says how an option is written as a flag.
+    ignoreActions: ['metadata'],
+  });
+  writeFileSync('dist/davit.schema.json', `${JSON.stringify(schema, null, 2)}\n`);
 }

@@ -79,3 +79,18 @@ export function mapReportingAll<Item, Result>(items: readonly Item[], transform:
   if (errors.length > 0) throw combinedError(errors);
   return results;
 }
+
+/** An error as JSON output has it. */
+export interface ErrorSummary {
+  readonly type: string;
+  readonly message: string;
+}
+
+/** Returns the class of an error that the library's interface has. Subclasses of those are davit's own business. */
+export function classOf(error: DavitError): typeof DavitError {
+  return [InputError, GuardError, ClusterError, TimeoutError].find((kind) => error instanceof kind) ?? DavitError;
+}
+
+export function summarizeError(error: DavitError): ErrorSummary {
+  return { type: new (classOf(error))('').name, message: error.message };
+}

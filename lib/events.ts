@@ -1,6 +1,7 @@
 import type { HookEvent } from './resource/hooks.ts';
 import type { Identity } from './resource/identity.ts';
 import type { KubeObject } from './resource/object.ts';
+import type { Target } from './resource/target.ts';
 
 /** What a deploy does to an object of the input. */
 export type Action = 'create' | 'update' | 'adopt' | 'recreate' | 'none';
@@ -194,10 +195,24 @@ export type RunEvent =
   | { type: 'removal'; result: RemovalResult }
   | { type: 'undone'; result: UndoResult }
   | { type: 'warning'; message: string }
+  /** A run with `env` begins. */
+  | { type: 'environment'; name: string; targets: readonly Target[] }
+  | { type: 'wave'; wave: number; clusters: readonly string[] }
+  | { type: 'target-started' }
+  /** `message` is the error that stopped the target before it wrote anything. */
+  | { type: 'target-finished'; status: Outcome['status']; message?: string }
+  | { type: 'soak'; wave: number; seconds: number }
+  | { type: 'check-passed'; cluster: string }
+  /** `rollbackOnFailure` begins to take the environment's targets back. */
+  | { type: 'going-back' }
   | { type: 'finished'; outcome: Outcome; seconds: number };
 
 /** `release` is the name of the release that the event is about. It is empty for `list`, `render`, `restart` and `run`. */
-export type DavitEvent = RunEvent & { release: string };
+export type DavitEvent = RunEvent & {
+  release: string;
+  /** In a run with `env`, the target that the event is about. */
+  target?: Target;
+};
 
 export type Emit = (event: RunEvent) => void;
 
@@ -215,7 +230,7 @@ export type Warn = (message: string) => void;
 export type Confirm = (deletions: readonly string[]) => boolean | Promise<boolean>;
 
 /** Is shown what a run would do, and says whether it may go ahead. */
-export type Approve = (preview: Preview) => boolean | Promise<boolean>;
+export type Approve<Shown = Preview> = (preview: Shown) => boolean | Promise<boolean>;
 
 /** One entry of a release's history: a run that changed the release, and whose objects are stored. */
 export interface Revision {

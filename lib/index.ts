@@ -8,7 +8,7 @@ export type { ResultDocument } from './report/document.ts';
 export type { Identity } from './resource/identity.ts';
 export type { KubeObject } from './resource/object.ts';
 export { type ConversionResult, convert } from './commands/convert.ts';
-export { deploy, globalDeploy, plan, planGlobalDeploy } from './commands/deploy.ts';
+export { globalDeploy, planGlobalDeploy } from './commands/deploy.ts';
 export type {
   ConvertOptions,
   DeployOptions,
@@ -25,14 +25,24 @@ export type {
   RunOptions,
   StatusOptions,
 } from './commands/options.ts';
-export { history } from './commands/history.ts';
-export { list } from './commands/list.ts';
-export { planRollback, rollback } from './commands/rollback.ts';
 export { init } from './commands/init.ts';
-export { planPrune, prune } from './commands/prune.ts';
-export { render, type Rendering } from './commands/render.ts';
-export { restart } from './commands/restart.ts';
-export { retire } from './commands/retire.ts';
-export { run } from './commands/run.ts';
-export { status } from './commands/status.ts';
+export type { Rendering } from './commands/render.ts';
 export { version } from './commands/version.ts';
+export {
+  deploy,
+  history,
+  list,
+  plan,
+  planPrune,
+  planRollback,
+  prune,
+  render,
+  restart,
+  retire,
+  rollback,
+  run,
+  status,
+} from './project/functions.ts';
+export type { EnvironmentOptions } from './project/options.ts';
+export type { EnvironmentResult, TargetResult } from './environment-result.ts';
+export type { Target } from './resource/target.ts';

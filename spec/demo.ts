@@ -1,33 +1,58 @@
-// `npm run demo`: deploys two versions of the example app to a sandbox, with the commands that a user would type.
+// `npm run demo`: ships the example app to two sandboxes in waves, with the commands that a user would type.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { fileURLToPath } from 'node:url';
+import { delimiter, dirname, join } from 'node:path';
 import { startSandbox } from './sandbox/index.ts';
+import { locatePrograms } from './sandbox/programs/locate.ts';
+import { ROOT } from './support/cli.ts';
+import { folderWith } from './support/files.ts';
+import { mergeKubeconfigs } from './support/kubeconfigs.ts';
 
-const root = fileURLToPath(new URL('..', import.meta.url));
+const PROJECT = `releases:
+  shop: { namespace: shop, filenames: [${JSON.stringify(join(ROOT, 'templates'))}], createNamespace: true, clusterWide: true }
+clusters:
+  eu: { context: eu }
+  us: { context: us }
+environments:
+  production: { waves: [[eu], [us]], soak: 2s, check: [sh, error-rate], rollbackOnFailure: true }
+`;
+/** It stands for a query to a monitoring system, and finds errors while a bad version is deployed. */
+const ERROR_RATE = `if kubectl --context "$DAVIT_CONTEXT" --namespace shop get deployment web --output yaml | grep -q ':bad'; then
+  echo "12% of the requests in $DAVIT_CLUSTER fail"
+  exit 1
+fi
+`;
 
-console.log('Starting a sandbox: a real Kubernetes control plane, with simulated nodes.');
-const sandbox = await startSandbox();
-const programs = { kubectl: sandbox.kubectl, 'exe/davit': 'exe/davit' };
+console.log('Starting two sandboxes: real Kubernetes control planes, with simulated nodes.');
+const [eu, us] = await Promise.all([startSandbox(), startSandbox()]);
+const { kubectl } = await locatePrograms({ env: process.env });
+const folder = folderWith({ 'davit.yaml': PROJECT, 'error-rate': ERROR_RATE });
+const env = {
+  ...process.env,
+  PATH: `${dirname(kubectl)}${delimiter}${process.env.PATH}`,
+  KUBECACHEDIR: folderWith({}),
+  KUBECONFIG: mergeKubeconfigs([
+    { name: 'eu', ...eu },
+    { name: 'us', ...us },
+  ]),
+};
 
-async function run(program: keyof typeof programs, args: string): Promise<void> {
-  console.log(`\n$ ${program} ${args}`);
-  const env = { ...process.env, KUBECONFIG: sandbox.kubeconfig };
-  const [code] = await once(spawn(programs[program], args.split(' '), { cwd: root, env, stdio: 'inherit' }), 'exit');
-  if (code !== 0) throw new Error(`${program} exited with code ${code}`);
+async function davit(args: string, expectedCode = 0): Promise<void> {
+  console.log(`\n$ davit ${args}`);
+  const [code] = await once(
+    spawn(join(ROOT, 'exe/davit'), args.split(' '), { cwd: folder, env, stdio: 'inherit' }),
+    'exit',
+  );
+  if (code !== expectedCode) throw new Error(`davit exited with code ${code}`);
 }
 
 try {
-  const deploy = 'deploy shop sandbox -f templates --cluster-wide';
-  const list = 'get deployments,poddisruptionbudgets,promotions --namespace shop';
-  await run('kubectl', 'create namespace shop');
-  await run('exe/davit', `${deploy} --current-sha v1`);
-  await run('kubectl', list);
-
-  console.log('\nThe second version has a new image, and drops the budget and the promotion.');
-  await run('exe/davit', `${deploy} --current-sha v2 --bindings disruption_budget=false,promotion=false`);
-  await run('kubectl', list);
+  console.log(`\n$ cat davit.yaml\n${PROJECT}\nA good version goes through both waves.`);
+  await davit('deploy --env production --current-sha good --yes');
+  console.log('\nA bad version fails the check of the first wave. It is taken back, and never reaches the second.');
+  await davit('deploy --env production --current-sha bad --yes', 1);
+  await davit('status --env production');
 } finally {
-  await sandbox.stop();
+  await Promise.all([eu.stop(), us.stop()]);
 }
-console.log('\nThe sandbox has stopped. `npm run sandbox` keeps one up for your own experiments.');
+console.log('\nThe sandboxes have stopped. `npm run sandbox` keeps one up for your own experiments.');

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { preview } from '../diff/preview.ts';
 import type { Action, FieldChange, PreviewedRemoval } from '../events.ts';
 import { CONFIG_CHANGED_AT } from '../ownership/hand-edits.ts';
+import { NAMESPACE_STEP_SOURCE } from '../plan/apply/steps.ts';
 import type { Plan, Step } from '../plan/types.ts';
 import { redactResult, redactValue } from '../redaction/output.ts';
 import { type Redact, REDACTED, Redactor } from '../redaction/redactor.ts';
@@ -60,7 +61,9 @@ export async function pinChanges(
   const templates = new Map(plan.wanted.map(({ id, body }) => [identityKey(id), body]));
 
   const writes = plan.steps.flatMap((step, index): PinnedWrite[] => {
-    const { id, action, mayBeUnchanged, note } = step;
+    const { id, action, note } = step;
+    // Another release of the same run may have created the Namespace by then.
+    const mayBeUnchanged = step.source === NAMESPACE_STEP_SOURCE || step.mayBeUnchanged;
     if (action === 'none') return [];
     const body = templates.get(identityKey(id)) ?? step.body;
     const diff = stableChanges(step, described.steps[index]?.diff ?? []);

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import * as v from 'valibot';
-import { inputErrorAt, messageOf } from '../errors.ts';
-import type { RandomInputs } from '../input/load.ts';
+import { GuardError, inputErrorAt, messageOf } from '../errors.ts';
+import type { RandomInputs } from '../input/templating.ts';
 import { readText } from '../input/text.ts';
 import type { Client } from '../kube/client.ts';
 import { readNamespace } from '../observe/release-state.ts';
@@ -9,10 +9,10 @@ import type { ReleaseId } from '../resource/ownership-marks.ts';
 import type { PinnedChanges } from './changes.ts';
 
 /** The file of `plan --out`. Every later release of davit must be able to read each format that one has written. */
-const FORMAT = 1;
+export const SAVED_PLAN_FORMAT = 1;
 
 export interface SavedPlan extends PinnedChanges {
-  readonly format: typeof FORMAT;
+  readonly format: typeof SAVED_PLAN_FORMAT;
   readonly cluster: ClusterIdentity;
   readonly release: ReleaseId;
   /** The random parts of the input, which `deploy --plan` renders with again. */
@@ -33,7 +33,7 @@ const diff = v.array(v.object({ path: v.string(), before: v.optional(v.unknown()
 
 const ANY_FORMAT = v.pipe(v.string(), v.parseJson(), v.looseObject({ format: v.number() }));
 const SAVED_PLAN: v.GenericSchema<SavedPlan> = v.object({
-  format: v.literal(FORMAT),
+  format: v.literal(SAVED_PLAN_FORMAT),
   cluster: v.object({
     server: v.string(),
     kubeSystemUid: v.optional(v.string()),
@@ -58,9 +58,25 @@ const SAVED_PLAN: v.GenericSchema<SavedPlan> = v.object({
   unchecked: v.array(v.string()),
 });
 
-export function writeSavedPlan(path: string, plan: Omit<SavedPlan, 'format'>): void {
+/** The file of `plan --env NAME --out`. It has a plan for each target, by the target's name. */
+export interface SavedEnvironmentPlan {
+  readonly format: typeof SAVED_PLAN_FORMAT;
+  readonly environment: string;
+  readonly targets: Readonly<Record<string, SavedPlan>>;
+}
+
+const SAVED_FILE = v.union([
+  SAVED_PLAN,
+  v.object({
+    format: v.literal(SAVED_PLAN_FORMAT),
+    environment: v.string(),
+    targets: v.record(v.string(), SAVED_PLAN),
+  }),
+]);
+
+export function writeSavedPlan(path: string, plan: SavedPlan | SavedEnvironmentPlan): void {
   // The schema drops what is not part of the format.
-  const saved = v.parse(SAVED_PLAN, { format: FORMAT, ...plan });
+  const saved = v.parse(SAVED_FILE, plan);
   try {
     writeFileSync(path, `${JSON.stringify(saved, null, 2)}\n`);
   } catch (error) {
@@ -69,14 +85,28 @@ export function writeSavedPlan(path: string, plan: Omit<SavedPlan, 'format'>): v
 }
 
 export function readSavedPlan(path: string): SavedPlan {
+  const saved = readSavedFile(path);
+  if ('targets' in saved)
+    throw inputErrorAt(path, `this plan is for a whole environment. Pass --env ${saved.environment}.`);
+  return saved;
+}
+
+export function readSavedEnvironmentPlan(path: string, environment: string): SavedEnvironmentPlan {
+  const saved = readSavedFile(path);
+  if ('targets' in saved && saved.environment === environment) return saved;
+  const what = 'targets' in saved ? `the environment ${saved.environment}` : 'one release, without --env';
+  throw new GuardError(`The plan in ${path} was made for ${what}, so nothing was changed.`);
+}
+
+function readSavedFile(path: string): SavedPlan | SavedEnvironmentPlan {
   const json = v.safeParse(ANY_FORMAT, readText(path));
-  if (json.success && json.output.format > FORMAT) {
+  if (json.success && json.output.format > SAVED_PLAN_FORMAT) {
     throw inputErrorAt(
       path,
-      `this plan has format ${json.output.format}, and this davit reads up to ${FORMAT}. Upgrade davit.`,
+      `this plan has format ${json.output.format}, and this davit reads up to ${SAVED_PLAN_FORMAT}. Upgrade davit.`,
     );
   }
-  const { success, output } = v.safeParse(SAVED_PLAN, json.output);
+  const { success, output } = v.safeParse(SAVED_FILE, json.output);
   if (!success)
     throw inputErrorAt(path, 'this is not a saved plan, or it is damaged. Save one with `davit plan … --out FILE`.');
   return output;

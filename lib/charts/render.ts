@@ -18,7 +18,9 @@ import { formatSelector } from '../resource/selector.ts';
 import type { Session } from '../session.ts';
 import { mapConcurrently } from '../util/concurrency.ts';
 import { retry, TRY_AGAIN } from '../util/retry.ts';
+import { summarizeNames } from '../util/text.ts';
 import { withClusterView } from './cluster-view.ts';
+import { withForeignServicesMarked } from './services.ts';
 
 /** Each pass can reveal kinds whose CRDs are not installed yet, and a chart may render more once it sees those. */
 const MAX_PASSES = 4;
@@ -31,7 +33,8 @@ export interface ChartRenderer extends Session {
 /** What was requested alongside the release's state, so that Helm need not wait for it. */
 interface ServerFacts {
   readonly version: unknown;
-  readonly isKnownToHelm: boolean;
+  /** The names of Helm's own releases in the namespace. */
+  readonly helmReleases: readonly string[];
 }
 
 /** Renders a chart as Helm would for an install or an upgrade in this cluster, whichever of the two this run is. */
@@ -40,12 +43,21 @@ export async function renderForCluster(
   chart: Chart,
   reading: Promise<ReleaseState>,
 ): Promise<LoadedManifest[]> {
-  const [state, { version, isKnownToHelm }] = await Promise.all([reading, readServerFacts(run, chart)]);
+  const [state, { version, helmReleases }] = await Promise.all([reading, readServerFacts(run)]);
   const { record, discovery } = state;
   const render = (isUpgrade: boolean): Promise<LoadedManifest[]> =>
     renderWithCrds(run, chart, { discovery, version, isUpgrade });
-  const isInstallUnfinished = record.unfinishedHooks?.installs.includes(chart.releaseName);
-  if (isInstallUnfinished || (record.scopes.length === 0 && !isKnownToHelm)) return render(false);
+  if (record.charts?.includes(chart.releaseName)) return render(true);
+  const isKnownToHelm = helmReleases.includes(chart.releaseName);
+  if (record.scopes.length === 0 && !isKnownToHelm) {
+    if (helmReleases.length > 0 && run.policy.release.name === 'default') {
+      run.warn(
+        `${chart.path} is installed anew, as ${chart.releaseName}. Helm has these releases in the namespace: ${summarizeNames(helmReleases, 8)}. ` +
+          'To take one of them over instead, pass its name to --release.',
+      );
+    }
+    return render(false);
+  }
 
   // The release exists, but this chart may be new in it. Some charts fail as an upgrade if their Secret is missing.
   const upgrade = await render(true).catch((error: unknown) => {
@@ -58,14 +70,17 @@ export async function renderForCluster(
   return install;
 }
 
-async function readServerFacts({ client, policy }: ChartRenderer, { releaseName }: Chart): Promise<ServerFacts> {
-  const labelSelector = formatSelector({ owner: 'helm', name: releaseName });
+async function readServerFacts({ client, policy }: ChartRenderer): Promise<ServerFacts> {
+  const labelSelector = formatSelector({ owner: 'helm' });
   const query = { api: coreApi('Secret'), namespace: policy.release.namespace, labelSelector, metadataOnly: true };
   const [{ body: version }, helmRevisions] = await Promise.all([
     client.transport.send({ method: 'GET', path: '/version' }),
     client.list(query).catch(ignoring(400, 403)),
   ]);
-  return { version, isKnownToHelm: helmRevisions !== undefined && helmRevisions.items.length > 0 };
+  return {
+    version,
+    helmReleases: [...new Set(helmRevisions?.items.flatMap(({ metadata }) => metadata.labels?.name ?? []))],
+  };
 }
 
 /** Checks whether any of a chart's objects exists. Those that outlive an uninstall say nothing. */
@@ -116,7 +131,7 @@ async function renderWithCrds(
         loadChart(chart, { namespace: policy.release.namespace, isUpgrade, server }, limits, warn),
       );
       const crds = policy.skipCrds ? [] : manifests.filter(({ source }) => isInCrdsFolder(source));
-      return passes < MAX_PASSES && addMissing(apisDefinedBy(crds)) ? TRY_AGAIN : manifests;
+      return passes < MAX_PASSES && addMissing(apisDefinedBy(crds)) ? TRY_AGAIN : withForeignServicesMarked(manifests);
     } catch (error) {
       if (passes < MAX_PASSES && error instanceof ProgramError && addMissing(unknownKindsIn(error.stderr)))
         return TRY_AGAIN;
@@ -129,15 +144,19 @@ function keyOf(api: ApiResource): string {
   return `${kindKey(api)}/${api.version}`;
 }
 
-/** Returns a stand-in for each kind that Helm could not find. Nothing is stored at its path. */
+/** Returns a stand-in for each kind that Helm could not find, in an object or in a `lookup`. Nothing is stored at its path. */
 function unknownKindsIn(stderr: string): ApiResource[] {
-  return [...stderr.matchAll(/no matches for kind "([^"]+)" in version "([^"]+)"/g)].map(
-    ([, kind = '', apiVersion = '']) => ({
+  const patterns = [
+    /no matches for kind "(?<kind>[^"]+)" in version "(?<apiVersion>[^"]+)"/g,
+    /unable to get apiresource from unstructured: (?<apiVersion>\S+), Kind=(?<kind>\w+)/g,
+  ];
+  return patterns
+    .flatMap((pattern) => [...stderr.matchAll(pattern)])
+    .map(({ groups: { kind = '', apiVersion = '' } = {} }) => ({
       ...groupVersionKindOf({ apiVersion, kind }),
       plural: `${kind.toLowerCase()}s`,
       namespaced: true,
       verbs: ['get', 'list'],
       hasStatus: false,
-    }),
-  );
+    }));
 }

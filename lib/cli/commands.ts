@@ -1,45 +1,35 @@
 import { type Command, Option } from 'commander';
-import type { CommandName, GivenOptions } from '../commands/options.ts';
+import type { CommandName } from '../commands/options.ts';
 import { version } from '../commands/version.ts';
 import { InputError } from '../errors.ts';
-import { addFlags, type CliFlags, optionsFrom } from './flags.ts';
-import { type CommandResult, runCommand } from './run-command.ts';
-
-/** One command of the command line. Its flags come from the schema `options`. */
-interface CommandDefinition<Name extends CommandName> {
-  readonly name: string;
-  readonly options: Name;
-  readonly description: string;
-  readonly usage?: string;
-  /** What NAMESPACE is, if the command takes one. */
-  readonly namespace?: string;
-  /** Adds the arguments and flags that are not in the schema. */
-  readonly extend?: (command: Command) => void;
-  readonly examples: readonly string[];
-  /** Imports the command's function only now, so that each command loads no more code than it needs. */
-  readonly run: (options: GivenOptions<Name>, flags: CliFlags) => Promise<CommandResult>;
-}
+import { addCommand, type CommandDefinition } from './add-command.ts';
 
 const RELEASE = { namespace: "the release's namespace", usage: 'NAMESPACE CONTEXT -f PATH... [options]' };
 
-export function addCommands(program: Command): void {
-  add(program, {
+export function addCommands(program: Command, isForEnvironment: boolean): void {
+  const add = <Name extends CommandName>(definition: CommandDefinition<Name>): void =>
+    addCommand(program, definition, isForEnvironment);
+
+  add({
     name: 'deploy',
     options: 'deploy',
+    withEnv: { call: 'deploy' },
     description: 'render, validate, apply in phases, verify and prune',
     ...RELEASE,
     examples: [
       'shop production -f config/deploy --current-sha "$SHA"',
       'shop production -f config/deploy --only Deployment/web',
       'shop production -f config/deploy --plan approved.plan',
+      '--env production --current-sha "$SHA"',
     ],
     run: async (options) => ({ outcome: await (await import('../commands/deploy.ts')).deploy(options) }),
   });
 
   // It has all the flags of `deploy`, so that changing that one word turns a deploy into a plan.
-  add(program, {
+  add({
     name: 'plan',
     options: 'plan',
+    withEnv: { call: 'plan' },
     description: 'show what deploy would do, as a diff; never writes',
     ...RELEASE,
     extend: (command) => command.option('--exit-code', 'exit with 2 if there are changes'),
@@ -47,9 +37,10 @@ export function addCommands(program: Command): void {
     run: async (options) => ({ plan: await (await import('../commands/deploy.ts')).plan(options) }),
   });
 
-  add(program, {
+  add({
     name: 'prune',
     options: 'prune',
+    withEnv: { call: 'prune', dryRun: 'planPrune' },
     description: 'remove what has left the templates, and deploy nothing',
     ...RELEASE,
     usage: 'NAMESPACE CONTEXT (-f PATH... | --all) [options]',
@@ -61,18 +52,20 @@ export function addCommands(program: Command): void {
     },
   });
 
-  add(program, {
+  add({
     name: 'retire',
     options: 'retire',
+    withEnv: { call: 'retire' },
     description: "carry out the input's Retirements, and nothing else",
     ...RELEASE,
     examples: ['shop production -f config/deploy --every 60s'],
     run: async (options) => ({ outcome: await (await import('../commands/retire.ts')).retire(options) }),
   });
 
-  add(program, {
+  add({
     name: 'status',
     options: 'status',
+    withEnv: { call: 'status' },
     description: "show a release's members, their health and drift, and who deployed it",
     namespace: RELEASE.namespace,
     usage: 'NAMESPACE CONTEXT [options]',
@@ -86,9 +79,10 @@ export function addCommands(program: Command): void {
     },
   });
 
-  add(program, {
+  add({
     name: 'history',
     options: 'history',
+    withEnv: { call: 'history' },
     description: "show a release's revisions: who shipped what, when, and with what result",
     namespace: RELEASE.namespace,
     usage: 'NAMESPACE CONTEXT [options]',
@@ -96,9 +90,10 @@ export function addCommands(program: Command): void {
     run: async (options) => ({ history: await (await import('../commands/history.ts')).history(options) }),
   });
 
-  add(program, {
+  add({
     name: 'rollback',
     options: 'rollback',
+    withEnv: { call: 'rollback', dryRun: 'planRollback' },
     description: 'deploy a stored revision; needs no files',
     namespace: RELEASE.namespace,
     usage: 'NAMESPACE CONTEXT [--to N] [options]',
@@ -110,17 +105,19 @@ export function addCommands(program: Command): void {
     },
   });
 
-  add(program, {
+  add({
     name: 'list',
     options: 'list',
+    withEnv: { call: 'list' },
     description: 'list the releases, with their last deploys and locks',
     usage: 'CONTEXT [NAMESPACE] [options]',
-    extend: (command) => command.argument('[NAMESPACE]', 'the namespace to look in (default: all of them)'),
+    extend: (command) =>
+      isForEnvironment || command.argument('[NAMESPACE]', 'the namespace to look in (default: all of them)'),
     examples: ['production', 'production shop'],
     run: async (options) => (await import('../commands/list.ts')).list(options),
   });
 
-  add(program, {
+  add({
     name: 'global-deploy',
     options: 'globalDeploy',
     description: 'deploy cluster-scoped objects',
@@ -133,9 +130,10 @@ export function addCommands(program: Command): void {
     },
   });
 
-  add(program, {
+  add({
     name: 'render',
     options: 'render',
+    withEnv: { call: 'render' },
     description: 'print the rendered objects, Secrets included; needs no cluster',
     usage: '-f PATH... [options]',
     examples: ['-f config/deploy --bindings @staging.yaml replicas=1'],
@@ -146,9 +144,10 @@ export function addCommands(program: Command): void {
     },
   });
 
-  add(program, {
+  add({
     name: 'restart',
     options: 'restart',
+    withEnv: { call: 'restart' },
     description: "replace workloads' pods, and wait for the new ones",
     namespace: "the workloads' namespace",
     usage: 'NAMESPACE CONTEXT [options]',
@@ -161,9 +160,10 @@ export function addCommands(program: Command): void {
     run: async (options) => ({ outcome: await (await import('../commands/restart.ts')).restart(options) }),
   });
 
-  add(program, {
+  add({
     name: 'run',
     options: 'run',
+    withEnv: { call: 'run' },
     description: 'run a task from a PodTemplate of the cluster, and stream its logs',
     namespace: "the PodTemplate's namespace",
     usage: 'NAMESPACE CONTEXT --template NAME [options]',
@@ -174,10 +174,10 @@ export function addCommands(program: Command): void {
     run: async (options) => ({ outcome: await (await import('../commands/run.ts')).run(options) }),
   });
 
-  add(program, {
+  add({
     name: 'init',
     options: 'init',
-    description: 'write an example app, with bindings for staging and production',
+    description: 'write a project with an example app, for staging and production',
     extend: (command) => command.argument('[FOLDER]', 'a folder that is new or empty', 'deploy'),
     examples: ['config/deploy'],
     async run(options) {
@@ -187,7 +187,7 @@ export function addCommands(program: Command): void {
     },
   });
 
-  add(program, {
+  add({
     name: 'convert',
     options: 'convert',
     description: "turn krane's ERB templates into Handlebars",
@@ -210,31 +210,17 @@ export function addCommands(program: Command): void {
     .action(() => void process.stdout.write(`davit ${version()}\n`));
 }
 
-function add<Name extends CommandName>(program: Command, definition: CommandDefinition<Name>): void {
-  const { name, options, description, usage, namespace, extend, examples, run } = definition;
-  const command = program.command(name).description(description);
-  if (usage) command.usage(usage);
-  if (namespace) command.argument('<NAMESPACE>', namespace);
-  if (usage?.includes('CONTEXT')) command.argument('<CONTEXT>', 'a context of the kubeconfig, or in-cluster');
-  addFlags(command, options);
-  extend?.(command);
-  const lines = examples.map((example) => `\n  davit ${name} ${example}`);
-  command.addHelpText('after', `\nExample${lines.length > 1 ? 's' : ''}:${lines.join('')}`);
-  command.action(() => runCommand(command, async (hooks) => run(optionsFrom(command, options, hooks), command.opts())));
-}
-
 function addDryRunFlags(command: Command): void {
   const exitCode = new Option('--exit-code', 'a dry run that exits with 2 if there are changes');
   command.option('--dry-run', 'show what it would do; never writes').addOption(exitCode.implies({ dryRun: true }));
 }
 
 function nextStepsAfterInit(folder: string, { templates, bindings }: { templates: string; bindings: string }): string {
-  const input = `-f ${shellQuoted(templates)} --bindings ${shellQuoted(`@${bindings}/staging.yaml`)}`;
   const lines = [
-    `Wrote an example app to ${folder}. To see it, and to deploy it:`,
-    `  davit render ${input}`,
-    `  davit deploy shop CONTEXT --create-namespace --cluster-wide \\`,
-    `    ${input}`,
+    `Wrote a project with an example app to ${folder}. To see the app's objects:`,
+    `  davit render -f ${shellQuoted(templates)} --bindings ${shellQuoted(`@${bindings}/staging.yaml`)}`,
+    'To deploy it, put your contexts into davit.yaml, and run:',
+    `  cd ${shellQuoted(folder)} && davit deploy --env staging`,
   ];
   return `${lines.join('\n')}\n`;
 }

@@ -1,7 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import * as v from 'valibot';
 import { type Flag, flagOf } from '../commands/option-types.ts';
-import { type CommandName, type GivenOptions, SCHEMAS } from '../commands/options.ts';
 import type { Confirm, Listener } from '../events.ts';
 import type { OutputFormat } from '../report/output.ts';
 import type { Fields } from '../resource/object.ts';
@@ -21,8 +20,7 @@ export interface CliFlags {
 const SECONDS_SUFFIX = /Seconds$/;
 
 /** Adds a flag for each option of the schema that has one, and the command line's own flags that go with them. */
-export function addFlags(command: Command, name: CommandName): void {
-  const entries: v.ObjectEntries = SCHEMAS[name].entries;
+export function addFlags(command: Command, entries: v.ObjectEntries): void {
   for (const [key, schema] of Object.entries(entries)) {
     const flag = flagOf(schema);
     if (flag) command.addOption(optionFor(key, schema, flag));
@@ -36,8 +34,7 @@ export function addFlags(command: Command, name: CommandName): void {
 }
 
 /** Returns the options that a parsed command line gives to its function. The function itself checks them. */
-export function optionsFrom<Name extends CommandName>(command: Command, name: Name, hooks: Hooks): GivenOptions<Name> {
-  const entries: v.ObjectEntries = SCHEMAS[name].entries;
+export function optionsFrom(command: Command, entries: v.ObjectEntries, hooks: Hooks): object {
   const args = command.registeredArguments.map((arg, index): [string, unknown] => [
     arg.name().toLowerCase(),
     command.processedArgs[index],
@@ -46,11 +43,13 @@ export function optionsFrom<Name extends CommandName>(command: Command, name: Na
   const options = Object.entries(entries).map(([key, schema]): [string, unknown] => {
     const flag = flagOf(schema);
     if (flag === undefined) return [key, others[key]];
-    const value: unknown = command.getOptionValue(key.replace(SECONDS_SUFFIX, ''));
+    const name = key.replace(SECONDS_SUFFIX, '');
+    // A switch's default must not override what a project file says.
+    const value: unknown = command.getOptionValueSource(name) === 'default' ? undefined : command.getOptionValue(name);
     // Commander would quote a value that fails to parse, and that value may be a secret. So it is parsed here.
     return [key, flag.parse && typeof value === 'string' ? flag.parse(value) : value];
   });
-  return Object.fromEntries(options) as GivenOptions<Name>;
+  return Object.fromEntries(options);
 }
 
 function optionFor(key: string, schema: v.GenericSchema, { help, value, short, isRequired }: Flag): Option {

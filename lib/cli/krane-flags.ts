@@ -31,6 +31,9 @@ export function normalizeFlags(words: readonly string[], command: Command): stri
   }
   // Commander knows a switch only by the flag that changes its default, such as `--no-prune`.
   const set = [...switches].filter(([{ negate }, isOn]) => isOn !== negate);
+  // A switch that is given its default still overrides a project file.
+  for (const [option, isOn] of switches)
+    if (isOn === option.negate) command.setOptionValueWithSource(option.attributeName(), isOn, 'cli');
   const flags = set.map(([{ long = '' }]) => (long === '--stdin' ? '--filenames=-' : long));
   return [...flags, ...normalized, ...(rest.length > 0 ? ['--', ...rest] : [])];
 }

@@ -8,7 +8,8 @@ import { normalizeFlags } from './krane-flags.ts';
 export async function main(args: readonly string[]): Promise<void> {
   // If a reader such as `head` closes the pipe, the deploy must still finish.
   for (const stream of [process.stdout, process.stderr]) stream.on('error', ignoreClosedPipe);
-  const program = defineProgram();
+  const ownWords = args.includes('--') ? args.slice(0, args.indexOf('--')) : args;
+  const program = defineProgram({ isForEnvironment: ownWords.some((word) => /^--env(=|$)/.test(word)) });
   const [name, ...words] = args;
   const command = program.commands.find((each) => each.name() === name);
   try {
@@ -20,13 +21,14 @@ export async function main(args: readonly string[]): Promise<void> {
   }
 }
 
-export function defineProgram(): Command {
+/** With `--env`, a command takes no NAMESPACE, CONTEXT or files, and `--release` takes a list. */
+export function defineProgram({ isForEnvironment = false } = {}): Command {
   const program = new Command('davit')
     .description('Ships Kubernetes manifests, says truthfully whether it worked, and prunes what left the templates.')
     .version(`davit ${version()}`, '--version', 'print the version')
     .showHelpAfterError('Add --help to see the usage.')
     .exitOverride();
-  addCommands(program);
+  addCommands(program, isForEnvironment);
   return program;
 }
 

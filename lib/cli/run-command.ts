@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { ClusterError, DavitError, type Problem } from '../errors.ts';
+import { DavitError, type Problem, summarizeError } from '../errors.ts';
 import type { Listener } from '../events.ts';
 import type { Invocation, Result, ResultDocument } from '../report/document.ts';
 import type { CliFlags, Hooks } from './flags.ts';
@@ -37,7 +37,8 @@ export async function runCommand(command: Command, run: (hooks: Hooks) => Promis
     ...result
   } = await Promise.race([run({ onEvent, signal, confirm }), early]).catch(resultOfError);
   const status = statusOf(result);
-  const exitCode = EXIT_CODES[flags.exitCode && (hasChanges ?? result.plan?.hasChanges) ? 'has-changes' : status];
+  const isDifferent = flags.exitCode && status === 'succeeded' && (hasChanges ?? result.plan?.hasChanges);
+  const exitCode = EXIT_CODES[isDifferent ? 'has-changes' : status];
   const seconds = Math.round(performance.now() - start) / 1000;
   const document: ResultDocument = { version: 1, ...invocation, status, exitCode, seconds, ...result, warnings };
   for (const reporter of reporters) await reporter.close(document, problems);
@@ -46,9 +47,9 @@ export async function runCommand(command: Command, run: (hooks: Hooks) => Promis
   if (signal.aborted) process.stdout.write('', () => process.stderr.write('', () => process.exit()));
 }
 
-function statusOf({ outcome, error }: Result): ResultDocument['status'] {
+function statusOf({ outcome, environment, error }: Result): ResultDocument['status'] {
   if (error) return error.type === 'TimeoutError' ? 'timed-out' : 'failed';
-  return outcome?.status ?? 'succeeded';
+  return (outcome ?? environment)?.status ?? 'succeeded';
 }
 
 function resultOfError(error: unknown): CommandResult {
@@ -56,9 +57,7 @@ function resultOfError(error: unknown): CommandResult {
     const message = `This is a bug in davit: ${(error as Error).stack}`;
     return { error: { type: 'Bug', message }, problems: [{ message }] };
   }
-  // The subclasses of ClusterError are not part of the library's interface.
-  const type = error instanceof ClusterError ? 'ClusterError' : error.name;
-  return { error: { type, message: error.message }, problems: error.problems };
+  return { error: summarizeError(error), problems: error.problems };
 }
 
 function invocationOf(command: Command): Invocation {

@@ -1,11 +1,11 @@
 import { DavitError } from '../errors.ts';
-import type { Emit, Stage } from '../events.ts';
+import type { DavitEvent, Stage } from '../events.ts';
 
 const WRITING_STAGES: readonly Stage[] = ['lock', 'early-phases', 'main-phases', 'verify', 'prune', 'rollback'];
 
 interface Interruption {
   readonly signal: AbortSignal;
-  readonly onEvent: Emit;
+  readonly onEvent: (event: DavitEvent) => void;
   /**
    * Rejects on a signal that arrives while there is nothing to clean up. The command may be stuck in a read or a
    * prompt.
@@ -32,8 +32,10 @@ export function listenForSignals(): Interruption {
     };
     process.on('SIGINT', stop).on('SIGTERM', stop);
   });
-  const onEvent: Emit = (event) => {
-    if (event.type !== 'stage') return;
+  const onEvent = (event: DavitEvent): void => {
+    // From its first wave on, an environment has targets at every stage, and a result to report.
+    if (event.type === 'wave') isWriting = true;
+    if (event.type !== 'stage' || event.target) return;
     isWriting = WRITING_STAGES.includes(event.stage);
     isQueued = event.stage === 'queue';
   };

@@ -26,7 +26,7 @@ export async function list(given: ListOptions): Promise<ReleaseList> {
 }
 
 /** Returns nothing for a ConfigMap that has the name of a record and is none, or that has been deleted since. */
-async function describeRelease({ client, warn }: Session, id: ReleaseId): Promise<ListedRelease[]> {
+export async function describeRelease({ client, warn }: Session, id: ReleaseId): Promise<ListedRelease[]> {
   try {
     const record = await readRecord(client, id);
     const { stored, lastDeploy, history } = record;

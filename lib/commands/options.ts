@@ -48,7 +48,7 @@ const recordLabels = checked(texts, (labels) =>
     : `--record-labels must be ${SELECTOR_FORM}, each key once.`,
 );
 const BINDINGS = 'a list of strings and plain objects';
-const bindings: v.GenericSchema<readonly Bindings[]> = v.array(
+export const BINDINGS_OPTION: v.GenericSchema<readonly Bindings[]> = v.array(
   v.custom<Bindings>((item) => typeof item === 'string' || isFields(item), BINDINGS),
   BINDINGS,
 );
@@ -77,7 +77,11 @@ const input = {
       OBJECTS,
     ),
   ),
-  bindings: optional(bindings, 'bindings...', 'values for templates and charts: k=v,k2=v2, a JSON object, or @FILE'),
+  bindings: optional(
+    BINDINGS_OPTION,
+    'bindings...',
+    'values for templates and charts: k=v,k2=v2, a JSON object, or @FILE',
+  ),
   recursive: toggle("don't read the subfolders of a folder", true),
   currentSha: optional(text, 'sha', 'the value of current_sha in templates'),
   partialsDir: optional(text, 'folder', 'where to look for partials first'),

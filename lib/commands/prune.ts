@@ -18,7 +18,7 @@ export async function planPrune(given: PruneOptions): Promise<Preview> {
   return previewRelease(options, policyFrom(options, { mode: modeOf(options), isPreview: true }));
 }
 
-function modeOf({ filenames, objects, all, runDeleteHooks }: ParsedOptions<'prune'>): Policy['mode'] {
+export function modeOf({ filenames, objects, all, runDeleteHooks }: ParsedOptions<'prune'>): Policy['mode'] {
   const hasInput = filenames.length > 0 || objects !== undefined;
   if (all === hasInput) throw new InputError('Give either -f, for what is to stay, or --all.');
   if (runDeleteHooks && !all) throw new InputError('--run-delete-hooks is only for a teardown, with --all.');

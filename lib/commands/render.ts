@@ -1,5 +1,6 @@
 import { mapReportingAll } from '../errors.ts';
-import { loadOffline } from '../input/load.ts';
+import type { Warn } from '../events.ts';
+import { type InputOptions, loadOffline } from '../input/load.ts';
 import { toYaml } from '../input/yaml/parse.ts';
 import { redactError } from '../redaction/output.ts';
 import { Redactor } from '../redaction/redactor.ts';
@@ -25,9 +26,13 @@ export async function render(given: RenderOptions): Promise<Rendering> {
   // The objects have what SOPS decrypted in clear text, but messages go to logs.
   const { redact, addSecretValues } = new Redactor();
   const warn = (message: string): void => options.onEvent?.({ type: 'warning', message: redact(message), release: '' });
-  const loaded = await loadOffline({ ...options, onDecrypted: addSecretValues }, warn).catch((error: unknown) => {
+  return renderWith({ ...options, onDecrypted: addSecretValues }, warn).catch((error: unknown) => {
     throw redactError(error, redact);
   });
+}
+
+export async function renderWith(options: InputOptions, warn: Warn): Promise<Rendering> {
+  const loaded = await loadOffline(options, warn);
   refuseDuplicates(loaded);
   if (loaded.some(({ encryptedData }) => encryptedData))
     warn('secrets.ejson is left out. A deploy of this output needs it too, in -f.');

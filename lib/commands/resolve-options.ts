@@ -114,13 +114,14 @@ function lacksInput(name: CommandName, given: Fields): boolean {
   );
 }
 
-function describeIssue({ type, message, path }: v.BaseIssue<unknown>): string {
+export function describeIssue({ type, message, path }: v.BaseIssue<unknown>): string {
   const option = String(path?.[0].key);
   if (type === 'check') return message;
   return type === 'object' ? `The option ${option} is required.` : `The option ${option} must be ${message}.`;
 }
 
 function adviceFor(option: string, known: readonly string[]): string {
+  if (option === 'project' || option === 'cluster') return ' It needs the option env.';
   if (option === 'dryRun') return ' Call plan, planPrune, planRollback or planGlobalDeploy.';
   const owners = Object.entries(SCHEMAS).flatMap(([name, { entries }]) =>
     Object.hasOwn(entries, option) ? [name] : [],

@@ -5,50 +5,83 @@ import { runStandaloneWrites, type StandaloneWrite } from '../execute/standalone
 import { timeoutOf } from '../kinds/index.ts';
 import type { Client } from '../kube/client.ts';
 import { RESTARTED_AT } from '../ownership/hand-edits.ts';
-import { withSession } from '../pipeline/connect.ts';
-import { askApproval, confirmDeletions } from '../pipeline/gates.ts';
-import { announcingEnd } from '../pipeline/reporting.ts';
 import { type Settings, settingsOf } from '../resource/annotations.ts';
 import { type Discovery, type Listing, preferredApis } from '../resource/discovery.ts';
-import { nameOf } from '../resource/identity.ts';
+import { type Identity, nameOf } from '../resource/identity.ts';
 import { isTerminating, type Labels, valueAt, withValueAt } from '../resource/object.ts';
 import { FIELD_MANAGER } from '../resource/ownership-marks.ts';
 import { liveObject, type LiveObject } from '../resource/resource.ts';
 import { formatSelector } from '../resource/selector.ts';
 import { outdatedPods } from '../rollout/outdated-pods.ts';
+import type { Session } from '../session.ts';
 import { closestMatch } from '../util/text.ts';
-import type { RestartOptions } from './options.ts';
+import type { ParsedOptions, RestartOptions } from './options.ts';
 import { labelsOf, parseOptions } from './resolve-options.ts';
-import { discoverFor, previewOfWrites, verifyOptionsOf } from './standalone.ts';
+import { discoverFor, previewOfWrites, runStandalone, type StandalonePlan, verifyOptionsOf } from './standalone.ts';
 
 /** Replaces the pods of Deployments, StatefulSets and DaemonSets, and waits for the new ones. */
 export async function restart(given: RestartOptions): Promise<Outcome> {
   const options = parseOptions('restart', given);
-  const { namespace, deployments, statefulsets, daemonsets, selector } = options;
+  const named = namedWorkloadsOf(options);
+  return runStandalone(options, async (session) => {
+    const found = await findWorkloads(session, options, labelsOf(options.selector));
+    return planRestart(session, options, found, chooseWorkloads(found.workloads, named));
+  });
+}
+
+/** The workloads that a restart can choose from, and the lists that they came from. */
+export interface FoundWorkloads {
+  readonly discovery: Discovery;
+  readonly listings: readonly Listing[];
+  readonly labels: Labels;
+  readonly workloads: readonly LiveObject[];
+}
+
+type WorkloadName = Pick<Identity, 'kind' | 'name'>;
+
+export function namedWorkloadsOf({
+  deployments,
+  statefulsets,
+  daemonsets,
+  selector,
+}: ParsedOptions<'restart'>): WorkloadName[] {
   const names = { Deployment: deployments, StatefulSet: statefulsets, DaemonSet: daemonsets };
   const named = RESTARTABLE_KINDS.flatMap((kind) => names[kind].map((name) => ({ kind, name })));
   if (named.length > 0 && selector !== undefined) throw new InputError('Give either names or --selector, not both.');
-  const labels = labelsOf(selector);
-  const kinds = RESTARTABLE_KINDS.filter((kind) => named.length === 0 || names[kind].length > 0);
+  return named;
+}
 
-  return withSession(options, '', (session) =>
-    announcingEnd(session.emit, async () => {
-      const discovery = await discoverFor(session, namespace);
-      const listings = await listWorkloads(session.client, discovery, { kinds, namespace, labels });
-      const workloads = listings.flatMap(({ api, items }) => items.map((object) => liveObject(api, object)));
-      const restarts = planRestarts(workloads, named, options.globalTimeoutSeconds);
-      const withPodsDeleted = restarts.filter(({ deletesPods }) => deletesPods);
-      await askApproval(
-        options.approve,
-        previewOfWrites(namespace, restarts, 'update', 'to restart its pods'),
-        session.signal,
-      );
-      const deletions = withPodsDeleted.map(({ id }) => `delete all pods of ${nameOf(id)} at once`);
-      await confirmDeletions(options.confirm, deletions, session.signal);
-      const sources = { discovery, shared: labels, listings, expected: restarts.map(({ object }) => object) };
-      return runStandaloneWrites(session, restarts.map(restartWrite), { ...sources, ...verifyOptionsOf(options) });
-    }),
-  );
+export async function findWorkloads(
+  session: Session,
+  options: ParsedOptions<'restart'>,
+  labels: Labels,
+): Promise<FoundWorkloads> {
+  const { namespace } = options;
+  const named = namedWorkloadsOf(options);
+  const kinds = RESTARTABLE_KINDS.filter((kind) => named.length === 0 || named.some((each) => each.kind === kind));
+  const discovery = await discoverFor(session, namespace);
+  const listings = await listWorkloads(session.client, discovery, { kinds, namespace, labels });
+  const all = listings.flatMap(({ api, items }) => items.map((object) => liveObject(api, object)));
+  return { discovery, listings, labels, workloads: all.filter(({ object }) => !isTerminating(object)) };
+}
+
+/** Plans the restart of these workloads. Throws unless all of them can restart. */
+export function planRestart(
+  session: Session,
+  options: ParsedOptions<'restart'>,
+  found: FoundWorkloads,
+  chosen: readonly LiveObject[],
+): StandalonePlan {
+  const { discovery, labels, listings } = found;
+  const restarts = mapReportingAll(chosen, (live) => restartOf(live, options.globalTimeoutSeconds));
+  const sources = { discovery, shared: labels, listings, expected: restarts.map(({ object }) => object) };
+  return {
+    preview: previewOfWrites(options.namespace, restarts, 'update', 'to restart its pods'),
+    deletions: restarts
+      .filter(({ deletesPods }) => deletesPods)
+      .map(({ id }) => `delete all pods of ${nameOf(id)} at once`),
+    apply: () => runStandaloneWrites(session, restarts.map(restartWrite), { ...sources, ...verifyOptionsOf(options) }),
+  };
 }
 
 function listWorkloads(
@@ -73,22 +106,19 @@ interface Restart extends LiveObject {
   readonly deletesPods: boolean;
 }
 
-/** Picks the workloads that are `named`, or without names those that have opted in. Throws unless all can restart. */
-function planRestarts(
-  workloads: readonly LiveObject[],
-  named: readonly { readonly kind: string; readonly name: string }[],
-  globalTimeoutSeconds: number | undefined,
-): Restart[] {
-  const present = workloads.filter(({ object }) => !isTerminating(object));
+/** Picks the workloads that are `named`, or without names those that have opted in. Throws if one is missing. */
+export function chooseWorkloads(workloads: readonly LiveObject[], named: readonly WorkloadName[]): LiveObject[] {
   const chosen =
     named.length > 0
-      ? new Set(mapReportingAll(named, (id) => findNamed(present, id)))
-      : new Set(present.filter(({ object }) => object.metadata.annotations?.[OPT_IN] !== undefined));
-  if (chosen.size === 0) {
-    const advice = 'Name some with --deployments, --statefulsets or --daemonsets.';
-    throw new InputError(`Found no workload with the annotation ${OPT_IN}. ${advice}`);
-  }
-  return mapReportingAll([...chosen], (live) => restartOf(live, globalTimeoutSeconds));
+      ? [...new Set(mapReportingAll(named, (id) => findNamed(workloads, id)))]
+      : workloads.filter(hasOptedIn);
+  if (chosen.length > 0) return chosen;
+  const advice = 'Name some with --deployments, --statefulsets or --daemonsets.';
+  throw new InputError(`Found no workload with the annotation ${OPT_IN}. ${advice}`);
+}
+
+export function hasOptedIn({ object }: LiveObject): boolean {
+  return object.metadata.annotations?.[OPT_IN] !== undefined;
 }
 
 function findNamed(workloads: readonly LiveObject[], { kind, name }: { kind: string; name: string }): LiveObject {

@@ -3,6 +3,7 @@ import type { Outcome, Preview } from '../events.ts';
 import { isNeverRestored, type RevisionContent, storedManifests } from '../history/content.ts';
 import { defaultTargetOf, doubtAboutTarget, readerForRollback } from '../history/rollback-target.ts';
 import { DamagedRevisionError, RevisionStore } from '../history/store.ts';
+import type { Input } from '../input/load.ts';
 import { CRD } from '../kinds/custom-resource-definition.ts';
 import type { ReleasePlan } from '../pipeline/plan-release.ts';
 import { planAndDescribe } from '../pipeline/preview-release.ts';
@@ -15,17 +16,14 @@ import { describeRevision, type RevisionEntry, type RevisionIndex } from '../rel
 import { type Identity, kindKey, summarizeObjects } from '../resource/identity.ts';
 import { type ReleaseId, releaseKey } from '../resource/ownership-marks.ts';
 import type { Session } from '../session.ts';
-import {
-  explainDenial,
-  type FoundRelease,
-  readRevisionIndex,
-  revisionNumbered,
-  withExistingRelease,
-} from './find-release.ts';
+import { explainDenial, readRevisionIndex, revisionNumbered, withExistingRelease } from './find-release.ts';
 import type { ParsedOptions, RollbackOptions } from './options.ts';
 import { parseOptions, policyFrom } from './resolve-options.ts';
 
 const PICK_A_REVISION = 'See `davit history`, and pick a revision with --to.';
+
+/** The release has no revision that a rollback could go back to. */
+export class NoEarlierRevisionError extends GuardError {}
 
 /** Deploys a stored revision. It is an ordinary deploy, but runs no task or Retirement, and leaves CRDs as they are. */
 export async function rollback(given: RollbackOptions): Promise<Outcome> {
@@ -62,39 +60,52 @@ async function withRevisionAsInput<Result extends RunResult>(
   }
   return withExistingRelease(options, async (session, found) => {
     const index = await readRevisionIndex(session, found);
-    const { entry, content } = await chooseRevision(session, found, index, options);
-    session.addSecretValues(content.secretTexts);
-    session.emit({ type: 'restoring', revision: describeRevision(entry) });
-    // Whoever can write Secrets in the namespace can forge a revision, so a revision never widens the run's scope.
-    if (entry.isGlobal && !options.clusterWide)
-      throw new InputError('This is the release of a global-deploy. To roll it back, pass --cluster-wide.');
-
-    const skipped = content.objects.filter(isNeverRestored);
-    warnOfUnrestored(session, skipped, content.untouched);
-    const settings = {
-      ...options,
-      release: found.release.name,
-      selector: undefined,
-      skipCrds: true,
-      currentSha: entry.sha,
-    };
-    const policy: Policy = {
-      ...policyFrom(settings, { mode: 'deploy', isGlobal: entry.isGlobal, isPreview }),
-      restores: { number: entry.number, untouched: [...skipped.map(({ id }) => id), ...content.untouched] },
-    };
-    const bodies = content.objects.filter((object) => !isNeverRestored(object)).map(({ body }) => body);
-    const manifests = storedManifests([...bodies, ...content.hooks], entry);
+    const { policy, input, checkPlan } = await prepareRollback(session, found.release, index, options, { isPreview });
     const release = openRelease(session.client, policy, session, startedAt);
-    return work(release, await prepareInput(release, inputOf(manifests)), (plan) => {
-      const doubt = options.to === undefined ? doubtAboutTarget(entry, index, plan) : undefined;
-      if (doubt) throw new GuardError(`${doubt} ${PICK_A_REVISION}`);
-    });
+    return work(release, await prepareInput(release, input), checkPlan);
   });
+}
+
+/** Chooses and reads the revision. Returns it as input, with the policy and the check that a rollback has. */
+export async function prepareRollback(
+  session: Session,
+  release: ReleaseId,
+  index: RevisionIndex,
+  options: ParsedOptions<'rollback'>,
+  { isPreview }: { isPreview: boolean },
+): Promise<{ policy: Policy; input: Input; checkPlan: (plan: ReleasePlan) => void }> {
+  const { entry, content } = await chooseRevision(session, release, index, options);
+  session.addSecretValues(content.secretTexts);
+  session.emit({ type: 'restoring', revision: describeRevision(entry) });
+  // Whoever can write Secrets in the namespace can forge a revision, so a revision never widens the run's scope.
+  if (entry.isGlobal && !options.clusterWide)
+    throw new InputError('This is the release of a global-deploy. To roll it back, pass --cluster-wide.');
+
+  const skipped = content.objects.filter(isNeverRestored);
+  warnOfUnrestored(session, skipped, content.untouched);
+  const settings = {
+    ...options,
+    release: release.name,
+    selector: undefined,
+    skipCrds: true,
+    currentSha: entry.sha,
+  };
+  const policy: Policy = {
+    ...policyFrom(settings, { mode: 'deploy', isGlobal: entry.isGlobal, isPreview }),
+    restores: { number: entry.number, untouched: [...skipped.map(({ id }) => id), ...content.untouched] },
+  };
+  const bodies = content.objects.filter((object) => !isNeverRestored(object)).map(({ body }) => body);
+  const manifests = storedManifests([...bodies, ...content.hooks], entry);
+  const checkPlan = (plan: ReleasePlan): void => {
+    const doubt = options.to === undefined ? doubtAboutTarget(entry, index, plan) : undefined;
+    if (doubt) throw new GuardError(`${doubt} ${PICK_A_REVISION}`);
+  };
+  return { policy, input: inputOf(manifests), checkPlan };
 }
 
 async function chooseRevision(
   session: Session,
-  { release }: FoundRelease,
+  release: ReleaseId,
   index: RevisionIndex,
   { to, only = [], except }: ParsedOptions<'rollback'>,
 ): Promise<{ entry: RevisionEntry; content: RevisionContent }> {
@@ -103,7 +114,7 @@ async function chooseRevision(
   try {
     const entry =
       to === undefined ? await defaultTargetOf(index, read, { only, except }) : revisionNumbered(index, to, release);
-    if (entry === undefined) throw new GuardError(whyNoTarget(index, release, hasFilter({ only, except })));
+    if (entry === undefined) throw new NoEarlierRevisionError(whyNoTarget(index, release, hasFilter({ only, except })));
     if (entry.result !== 'succeeded')
       session.warn(`The result of revision ${entry.number} is "${entry.result}". It may not work.`);
     return { entry, content: await read(entry) };

@@ -3,58 +3,55 @@ import { InputError } from '../errors.ts';
 import type { Emit, Outcome } from '../events.ts';
 import { runStandaloneWrites, type StandaloneWrite } from '../execute/standalone-writes.ts';
 import { timeoutOf } from '../kinds/index.ts';
-import { withSession } from '../pipeline/connect.ts';
-import { askApproval } from '../pipeline/gates.ts';
-import { announcingEnd } from '../pipeline/reporting.ts';
 import { settingsOf } from '../resource/annotations.ts';
 import { coreApi } from '../resource/identity.ts';
 import { type KubeObject, type Metadata, type StoredObject, valueAt, withValueAt } from '../resource/object.ts';
 import { referenceTo } from '../resource/resource.ts';
-import type { RunOptions } from './options.ts';
+import type { Session } from '../session.ts';
+import type { ParsedOptions, RunOptions } from './options.ts';
 import { parseOptions } from './resolve-options.ts';
-import { discoverFor, previewOfWrites, verifyOptionsOf } from './standalone.ts';
+import { discoverFor, previewOfWrites, runStandalone, type StandalonePlan, verifyOptionsOf } from './standalone.ts';
 
 const RESTART_POLICY = ['spec', 'restartPolicy'];
 
 /** Runs a Pod made from a PodTemplate of the cluster, and streams its logs. The Pod is never deleted. */
 export async function run(given: RunOptions): Promise<Outcome> {
   const options = parseOptions('run', given);
+  return runStandalone(options, async (session) => {
+    const plan = await planTask(session, options);
+    if (plan) return plan;
+    throw new InputError(
+      `There is no PodTemplate/${options.template} in ${options.namespace}. --template takes its name, not a file.`,
+    );
+  });
+}
+
+/** Plans the task's Pod. Returns undefined if the namespace has no such PodTemplate. */
+export async function planTask(session: Session, options: ParsedOptions<'run'>): Promise<StandalonePlan | undefined> {
+  const { client, emit } = session;
   const { namespace, template: name, globalTimeoutSeconds } = options;
-  const verifyOptions = verifyOptionsOf(options);
-  return withSession(options, '', (session) =>
-    announcingEnd(session.emit, async () => {
-      const { client, emit } = session;
-      const source = referenceTo(coreApi('PodTemplate'), namespace, name);
-      const [discovery, template] = await Promise.all([discoverFor(session, namespace), client.get(source)]);
-      if (template?.metadata.name !== name) {
-        throw new InputError(`There is no PodTemplate/${name} in ${namespace}. --template takes its name, not a file.`);
-      }
-      const pod = taskPodFrom(template, options);
-      const body = verifyOptions.verifyResult ? runningOnce(pod, emit) : pod;
-      const target = referenceTo(coreApi('Pod'), namespace, pod.metadata.name);
-      await askApproval(
-        options.approve,
-        previewOfWrites(namespace, [target], 'create', `from PodTemplate/${name}`),
-        session.signal,
-      );
-      const settings = settingsOf(body.metadata.annotations);
-      const timeoutSeconds = timeoutOf(body, settings, globalTimeoutSeconds);
-      const write: StandaloneWrite = {
-        ...target,
-        action: 'create',
-        settings,
-        timeoutSeconds,
-        write: () => client.apply(target, body),
-      };
-      return runStandaloneWrites(session, [write], {
-        discovery,
-        shared: undefined,
-        listings: [],
-        expected: [],
-        ...verifyOptions,
-      });
-    }),
-  );
+  const source = referenceTo(coreApi('PodTemplate'), namespace, name);
+  const [discovery, template] = await Promise.all([discoverFor(session, namespace), client.get(source)]);
+  if (template?.metadata.name !== name) return undefined;
+
+  const pod = taskPodFrom(template, options);
+  const body = options.verifyResult ? runningOnce(pod, emit) : pod;
+  const target = referenceTo(coreApi('Pod'), namespace, pod.metadata.name);
+  const settings = settingsOf(body.metadata.annotations);
+  const timeoutSeconds = timeoutOf(body, settings, globalTimeoutSeconds);
+  const write: StandaloneWrite = {
+    ...target,
+    action: 'create',
+    settings,
+    timeoutSeconds,
+    write: () => client.apply(target, body),
+  };
+  const sources = { discovery, shared: undefined, listings: [], expected: [] };
+  return {
+    preview: previewOfWrites(namespace, [target], 'create', `from PodTemplate/${name}`),
+    deletions: [],
+    apply: () => runStandaloneWrites(session, [write], { ...sources, ...verifyOptionsOf(options) }),
+  };
 }
 
 /** Sets `restartPolicy: Never`. A pod that restarts never ends, and so has no result to verify. */

@@ -18,33 +18,35 @@ import { InformerFactory } from '../rollout/informer-factory.ts';
 import { podLabelsOf } from '../rollout/pod-labels.ts';
 import type { Session } from '../session.ts';
 import { mapConcurrently } from '../util/concurrency.ts';
-import { noSuchRelease, withExistingRelease } from './find-release.ts';
+import { type FoundRelease, noSuchRelease, withExistingRelease } from './find-release.ts';
 import type { StatusOptions } from './options.ts';
 import { parseOptions } from './resolve-options.ts';
 
 /** Returns a release's members with their health and drift, its last deploy and its lock. It only reads. */
 export async function status(given: StatusOptions): Promise<ReleaseStatus> {
-  return withExistingRelease(parseOptions('status', given), async (session, { discovery, record, release }) => {
-    const { client } = session;
-    if (!record.stored) throw await noSuchRelease(client, release);
-    const snapshot = await listMembers(client, discovery, release, queriesForRecord(record.scopes, discovery));
-    // A controller's message about an unhealthy object may quote a password.
-    session.addSecrets(snapshot.members.map(({ object }) => object));
-    const present = await presentMembers(session, discovery, release, snapshot, record.members ?? {});
-    const members = [...present, ...(await absentMembers(session, snapshot, discovery, record))];
-    const unchecked = [
-      ...snapshot.unreadable.map(({ scope, reason }) => `Can't list ${kindKey(scope)}: ${reason}`),
-      ...(record.members ? [] : ['Drift is known again once a deploy that changes something has ended.']),
-    ];
-    return {
-      namespace: release.namespace,
-      release: release.name,
-      lastDeploy: record.lastDeploy,
-      lock: lockStatusOf(record),
-      members: members.sort((a, b) => (identityKey(a.id) < identityKey(b.id) ? -1 : 1)),
-      unchecked,
-    };
-  });
+  return withExistingRelease(parseOptions('status', given), statusOf);
+}
+
+export async function statusOf(session: Session, { discovery, record, release }: FoundRelease): Promise<ReleaseStatus> {
+  const { client } = session;
+  if (!record.stored) throw await noSuchRelease(client, release);
+  const snapshot = await listMembers(client, discovery, release, queriesForRecord(record.scopes, discovery));
+  // A controller's message about an unhealthy object may quote a password.
+  session.addSecrets(snapshot.members.map(({ object }) => object));
+  const present = await presentMembers(session, discovery, release, snapshot, record.members ?? {});
+  const members = [...present, ...(await absentMembers(session, snapshot, discovery, record))];
+  const unchecked = [
+    ...snapshot.unreadable.map(({ scope, reason }) => `Can't list ${kindKey(scope)}: ${reason}`),
+    ...(record.members ? [] : ['Drift is known again once a deploy that changes something has ended.']),
+  ];
+  return {
+    namespace: release.namespace,
+    release: release.name,
+    lastDeploy: record.lastDeploy,
+    lock: lockStatusOf(record),
+    members: members.sort((a, b) => (identityKey(a.id) < identityKey(b.id) ? -1 : 1)),
+    unchecked,
+  };
 }
 
 async function presentMembers(

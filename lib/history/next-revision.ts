@@ -73,6 +73,8 @@ export function storesRevision(plan: PlanWithHistory): boolean {
   if (policy.mode !== 'deploy') return newest !== undefined && changesRelease(plan);
   if (changesRelease(plan) || newest === undefined || unfinishedHooksOf(plan.hooks)) return true;
   if (policy.restores) return policy.restores.number !== newest.number || newest.result !== 'succeeded';
+  // A teardown takes its hooks from the revision, so a fix to one of those has to get there.
+  if ((plan.hookDigests?.stored ?? '') !== (newest.hookDigests?.stored ?? '')) return true;
   // Nothing changes. But unless the newest revision says that this state is deployed and works, a rollback could never
   // return to it.
   if (!history.index.isCurrent || newest.result !== 'succeeded') return true;
@@ -111,6 +113,8 @@ export function nextEntryFor(plan: Plan, index: RevisionIndex): RevisionEntry {
       .slice(0, MAX_CHANGED_NAMES)
       .map(({ id }) => nameOf(id)),
     restores: policy.restores?.number,
+    hookDigests: policy.mode === 'deploy' ? plan.hookDigests : base?.hookDigests,
+    environmentRun: policy.environment?.runId,
     isPartial: partial || undefined,
     isGlobal: policy.allowedScope === 'cluster-scoped' || undefined,
     hasDeleteHooks:

@@ -6,6 +6,8 @@ import { withFileErrors } from './text.ts';
 
 export const STDIN = '-';
 const TEMPLATE_SUFFIX = /\.ya?ml\.hbs$/i;
+export const PROJECT_FILE = 'davit.yaml';
+export const PROJECT_SCHEMA_FILE = 'davit.schema.json';
 export const CHART_FILE = 'Chart.yaml';
 const KUSTOMIZATION_FILES = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
 const PARTIALS_FOLDER = 'partials';
@@ -105,6 +107,7 @@ function chartOrKustomizationAt(path: string): InputFile | undefined {
 function formatOf(path: string): InputFile['format'] | undefined {
   const name = basename(path);
   if (name.toLowerCase() === 'secrets.ejson') return 'ejson';
+  if (name === PROJECT_SCHEMA_FILE) return undefined;
   for (const [pattern, message] of UNSUPPORTED_FILES) {
     if (pattern.test(name)) throw inputErrorAt(path, message);
   }
@@ -179,4 +182,9 @@ function isOneTypoApart(typed: string, intended: string): boolean {
 /** Checks whether a rendered file is in a chart's `crds/` folder, and not in a folder of that name among its templates. */
 export function isInCrdsFolder(source: string): boolean {
   return source.includes('/crds/') && !source.includes('/templates/crds/');
+}
+
+/** Checks whether this is a project file. Its name is not enough: davit's own Role may well be in a `davit.yaml`. */
+export function isProjectFile(path: string, text: string): boolean {
+  return basename(path) === PROJECT_FILE && /^(releases|clusters|environments):/m.test(text) && !/^kind:/m.test(text);
 }

@@ -1,42 +1,28 @@
-import { randomBytes } from 'node:crypto';
 import { InputError } from '../errors.ts';
 import type { Warn } from '../events.ts';
-import type { Fields } from '../resource/object.ts';
+import { cached } from '../util/cache.ts';
 import { mapYielding } from '../util/concurrency.ts';
 import { groupBy } from '../util/group-by.ts';
-import type { Bindings, OpenedBindings } from './bindings/bindings.ts';
-import type { BindingUse } from './bindings/unused-bindings.ts';
-import { findInputFiles, type InputFile, isInCrdsFolder, STDIN } from './files.ts';
-import type { Renderer } from './handlebars/render.ts';
+import type { OpenedBindings } from './bindings/bindings.ts';
+import { findInputFiles, type InputFile, isInCrdsFolder, isProjectFile, STDIN } from './files.ts';
 import { Budget, LimitError } from './limits.ts';
 import { type LoadedManifest, manifestsIn, manifestsOfObject } from './manifests.ts';
 import { GENERATED_SUFFIX_LENGTH } from './normalize.ts';
-import { isStdin, readInputText, type ReadOptions, yamlSourceOf } from './reader.ts';
+import { isStdin, readInputText, yamlSourceOf } from './reader.ts';
 import { readEjson } from './secrets/ejson.ts';
 import type { Chart, ChartTarget } from './sources/chart.ts';
 import type { ProgramLimits } from './sources/program.ts';
+import { openedBindingsOf, setUpTemplating, type TemplateOptions } from './templating.ts';
 import { readText, refuseBlank } from './text.ts';
 import { fileSource, type YamlSource } from './yaml/parse.ts';
 
-export interface InputOptions extends ReadOptions {
+export interface InputOptions extends TemplateOptions {
   /** Paths of files, folders, charts and kustomizations. `-` means stdin. */
   readonly filenames: readonly string[];
   /** Whether the subfolders of a folder are read too, as they are by default. */
   readonly recursive?: boolean;
   /** Objects to deploy besides those of the files. They are not rendered. */
   readonly objects?: readonly object[];
-  /** What to use in place of new random values. */
-  readonly random?: Partial<RandomInputs>;
-  /** Merged from left to right. */
-  readonly bindings?: readonly Bindings[];
-  readonly currentSha?: string;
-  /** Searched for partials before the `partials/` folders beside and above a template. */
-  readonly partialsDir?: string;
-  readonly namespace?: string;
-  /** The name that the user gave to the release. */
-  readonly release?: string;
-  /** More values that templates have built in. */
-  readonly builtIn?: Fields;
 }
 
 /** The input, as far as it can be loaded without knowing what the cluster holds. */
@@ -44,13 +30,6 @@ export interface Input {
   readonly manifests: readonly LoadedManifest[];
   readonly charts: readonly Chart[];
   /** The names that an earlier run has generated, to be used again. */
-  readonly generatedNames: readonly string[];
-}
-
-/** The parts of a render that differ from run to run. */
-export interface RandomInputs {
-  readonly deploymentId: string;
-  /** The names of the objects that have only a `generateName`, in the order of the input. */
   readonly generatedNames: readonly string[];
 }
 
@@ -99,12 +78,6 @@ export function stdinReadersOf({ filenames, bindings = [] }: Pick<InputOptions, 
   return files.length + Number(filenames.includes(STDIN));
 }
 
-/** Returns the value of `deployment_id` for a new run. */
-export function newDeploymentId(sha: string | undefined): string {
-  const random = randomBytes(8).toString('hex');
-  return process.env.TASK_ID || (sha === undefined ? random : `${sha.slice(0, 8)}-${random.slice(0, 8)}`);
-}
-
 /** Reuses earlier names, as long as each belongs to the `generateName` at its position. */
 function withGeneratedNames(manifests: LoadedManifest[], names: readonly string[]): LoadedManifest[] {
   const remaining = [...names];
@@ -128,10 +101,7 @@ async function load(budget: Budget, options: InputOptions, warn: Warn): Promise<
     ({ format }) => format === 'chart',
   );
   const [files = [], chartFiles = []] = [found.get(false), found.get(true)];
-  // These modules are imported on demand, so that plain manifests load faster.
-  const bindings = options.bindings?.length
-    ? await (await import('./bindings/bindings.ts')).openBindings(options.bindings, options, budget)
-    : [];
+  const bindings = await openedBindingsOf(options, budget);
   const hasTemplates = files.some(({ format }) => format === 'template');
   const needsTemplating = hasTemplates || (bindings.length > 0 && chartFiles.length === 0);
   const { render, bindingUse } = needsTemplating
@@ -142,6 +112,7 @@ async function load(budget: Budget, options: InputOptions, warn: Warn): Promise<
   const contents = await mapYielding(files, async (file) => ({ file, yaml: await readFile(file, options, budget) }));
   const perFile = await mapYielding(contents, ({ file, yaml }) => {
     const { path, format } = file;
+    if (isProjectFile(path, yaml.text)) return [];
     if (format === 'ejson') return readEjson(path, yaml.text, warn, budget);
     return manifestsIn(file, format === 'template' && render ? render(path, yaml.text) : yaml, warn, budget);
   });
@@ -150,55 +121,16 @@ async function load(budget: Budget, options: InputOptions, warn: Warn): Promise<
   );
   const manifests = [...perFile.flat(), ...perObject.flat()];
   // Only Helm knows which values a chart reads.
-  if (chartFiles.length === 0) bindingUse?.warnOfUnread(manifests, warn);
+  if (chartFiles.length === 0) bindingUse?.warnOfUnread(manifests, options.warnOfUnread ?? warn);
   const charts = await mapYielding(chartFiles, ({ path }) => chartAt(path, bindings, options, warn));
   return { manifests, charts, generatedNames: options.random?.generatedNames ?? [] };
 }
 
-async function setUpTemplating(
-  hasTemplates: boolean,
-  bindings: OpenedBindings,
-  options: InputOptions,
-  warn: Warn,
-  budget: Budget,
-): Promise<{ render?: Renderer; bindingUse?: BindingUse }> {
-  const { readBindings, mergeLayers } = await import('./bindings/bindings.ts');
-  const layers = readBindings(bindings, warn);
-  const values = mergeLayers(layers, builtInValues(options));
-  const { BindingUse } = await import('./bindings/unused-bindings.ts');
-  const bindingUse = new BindingUse(layers, values);
-  if (!hasTemplates) return { bindingUse };
-  const builtInNames = new Set(
-    ['namespace', 'release', 'environment', 'cluster'].filter(
-      (name) => !layers.some((layer) => Object.hasOwn(layer.values, name)),
-    ),
-  );
-  const { createRenderer } = await import('./handlebars/render.ts');
-  return {
-    bindingUse,
-    render: createRenderer({
-      bindings: values,
-      builtInNames,
-      bindingUse,
-      partialsDir: options.partialsDir,
-      warn,
-      budget,
-    }),
-  };
-}
-
-function builtInValues({ currentSha, random, namespace, release = 'default', builtIn }: InputOptions): Fields {
-  return {
-    current_sha: currentSha ?? null,
-    deployment_id: random?.deploymentId ?? newDeploymentId(currentSha),
-    ...(namespace !== undefined && { namespace }),
-    release,
-    ...builtIn,
-  };
-}
-
 async function readFile({ path, format }: InputFile, options: InputOptions, budget: Budget): Promise<YamlSource> {
-  if (format === 'kustomization') return (await import('./sources/kustomization.ts')).buildKustomization(path, options);
+  if (format === 'kustomization') {
+    const { buildKustomization } = await import('./sources/kustomization.ts');
+    return cached(options.cache, `kustomization ${path}`, () => buildKustomization(path, options));
+  }
   if (format === 'stdin') return yamlSourceOf(path, await readInputText(STDIN, path, options, budget));
   // sops would reformat a template, so only plain YAML and JSON are decrypted.
   const yaml =
@@ -216,7 +148,7 @@ async function chartAt(path: string, bindings: OpenedBindings, options: InputOpt
   ]);
   return {
     path,
-    releaseName: options.release ?? (await nameOfChart(path, options)),
+    releaseName: options.release ?? (await cached(options.cache, `chart ${path}`, () => nameOfChart(path, options))),
     ...readChartValues(bindings, warn),
   };
 }

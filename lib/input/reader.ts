@@ -1,4 +1,5 @@
 import { createReadStream } from 'node:fs';
+import { type Cache, cached } from '../util/cache.ts';
 import { STDIN } from './files.ts';
 import type { Budget } from './limits.ts';
 import { hasSopsMetadata } from './secrets/sops.ts';
@@ -11,12 +12,14 @@ export interface ReadOptions extends ProgramLimits {
   readonly stdin?: AsyncIterable<Uint8Array | string>;
   /** Is told the values that SOPS has decrypted, before any message can quote them. */
   readonly onDecrypted?: (values: readonly string[]) => void;
+  readonly cache?: Cache;
 }
 
 /** A file's text. One that was decrypted has other line numbers than the file. */
 export interface FileText {
   readonly text: string;
-  readonly isDecrypted: boolean;
+  /** Present if it was decrypted. */
+  readonly decryptedValues?: readonly string[];
 }
 
 /** Checks whether the path is stdin or another open file of this process, as a shell's `<(…)` gives. */
@@ -35,19 +38,24 @@ export async function readInputText(
   options: ReadOptions,
   budget: Budget,
 ): Promise<FileText> {
+  const file = await cached(options.cache, `text ${path}`, () => readAndDecrypt(path, name, options, budget));
+  if (file.decryptedValues) options.onDecrypted?.(file.decryptedValues);
+  return file;
+}
+
+async function readAndDecrypt(path: string, name: string, options: ReadOptions, budget: Budget): Promise<FileText> {
   const descriptor = descriptorOf(path);
   const bytes =
     descriptor === undefined ? readBytes(path, budget) : await readStream(descriptor, name, options, budget);
   const text = decode(bytes, name);
-  if (!hasSopsMetadata(text)) return { text, isDecrypted: false };
+  if (!hasSopsMetadata(text)) return { text };
   const { decryptWithSops } = await import('./secrets/sops-decrypt.ts');
   const decrypted = await decryptWithSops(name, text, options);
-  options.onDecrypted?.(decrypted.values);
-  return { text: decrypted.text, isDecrypted: true };
+  return { text: decrypted.text, decryptedValues: decrypted.values };
 }
 
-export function yamlSourceOf(name: string, { text, isDecrypted }: FileText): YamlSource {
-  return isDecrypted ? { text, locate: () => name } : fileSource(name, text);
+export function yamlSourceOf(name: string, { text, decryptedValues }: FileText): YamlSource {
+  return decryptedValues ? { text, locate: () => name } : fileSource(name, text);
 }
 
 function descriptorOf(path: string): number | undefined {

@@ -7,7 +7,7 @@ import { FIELD_MANAGER } from '../resource/ownership-marks.ts';
 import type { LiveObject, Reference } from '../resource/resource.ts';
 import { asYamlSafeJson, toJson } from '../util/json.ts';
 import { hasStatus, ignoring } from './api-error.ts';
-import { discover } from './discovery.ts';
+import { discover, DiscoveryCache } from './discovery.ts';
 import type { Request, Transport } from './http/transport.ts';
 import { collectionPath, kindPathOf, objectPath, type Parameters, withQuery } from './paths.ts';
 
@@ -67,6 +67,8 @@ export type Fence = (request: Request) => Promise<void>;
 /** Reads and writes Kubernetes objects, as plain JSON. */
 export class Client {
   readonly transport: Transport;
+  /** Present if the run has several releases. */
+  readonly discoveryCache: DiscoveryCache | undefined;
   /** Set by a release's lock. It applies only to the writes of this client. */
   fence: Fence | undefined;
   /**
@@ -78,19 +80,26 @@ export class Client {
   readonly #writesInFlight = new Set<Promise<unknown>>();
   #discovery: Discovery | undefined;
 
-  constructor(transport: Transport, warn?: Warn) {
+  constructor(transport: Transport, warn?: Warn, discoveryCache?: DiscoveryCache) {
+    this.discoveryCache = discoveryCache;
     this.transport = transport;
     this.#warn = warn;
   }
 
   /** Creates a client for one release. It shares the connections and the request queue, and has its own fence. */
   forRelease(warn: Warn): Client {
-    return new Client(this.transport, warn);
+    return new Client(this.transport, warn, this.discoveryCache);
   }
 
   /** Fetches the kinds that the server serves now. */
   async discover(): Promise<Discovery> {
     this.#discovery = await discover(this.transport);
+    return this.#discovery;
+  }
+
+  /** Like `discover`, but may return what another release of the run has just fetched. */
+  async recentDiscovery(): Promise<Discovery> {
+    this.#discovery = await (this.discoveryCache?.get(this.transport) ?? discover(this.transport));
     return this.#discovery;
   }
 

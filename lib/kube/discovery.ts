@@ -54,3 +54,21 @@ function apiResource(group: string, version: string, discovered: DiscoveredResou
   const hasStatus = subresources.some(({ subresource }) => subresource === 'status');
   return [{ group, version, kind: responseKind.kind, plural, namespaced: scope === 'Namespaced', verbs, hasStatus }];
 }
+
+/** How long one discovery serves the releases of a cluster. */
+const SHARED_FOR_MS = 5000;
+
+/** Lets the releases of one run share a discovery, which is the largest response that each of them needs. */
+export class DiscoveryCache {
+  #latest: { readonly requestedAt: number; readonly discovery: Promise<Discovery> } | undefined;
+
+  get(transport: Transport): Promise<Discovery> {
+    if (this.#latest === undefined || Date.now() - this.#latest.requestedAt > SHARED_FOR_MS)
+      this.#latest = { requestedAt: Date.now(), discovery: discover(transport) };
+    return this.#latest.discovery;
+  }
+
+  clear(): void {
+    this.#latest = undefined;
+  }
+}

@@ -2,6 +2,7 @@ import { hasStatus } from '../kube/api-error.ts';
 import type { Client } from '../kube/client.ts';
 import { readRecord, type ReleaseRecord } from '../release/record.ts';
 import type { Discovery } from '../resource/discovery.ts';
+import { kindKey } from '../resource/identity.ts';
 import type { StoredObject } from '../resource/object.ts';
 import type { ReleaseId } from '../resource/ownership-marks.ts';
 
@@ -15,11 +16,13 @@ export interface ReleaseState {
 
 export async function readReleaseState(client: Client, release: ReleaseId): Promise<ReleaseState> {
   const [discovery, record, namespace] = await Promise.all([
-    client.discover(),
+    client.recentDiscovery(),
     readRecord(client, release),
     readNamespace(client, release.namespace),
   ]);
-  return { discovery, record, namespace };
+  // A shared discovery may be older than the record. The members of a kind that it lacks would seem to be gone.
+  const mayBeOutdated = client.discoveryCache && record.scopes.some((scope) => !discovery.kinds.has(kindKey(scope)));
+  return { discovery: mayBeOutdated ? await client.discover() : discovery, record, namespace };
 }
 
 export async function readNamespace({ transport }: Client, name: string): Promise<ReleaseState['namespace']> {

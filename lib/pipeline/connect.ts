@@ -1,6 +1,7 @@
 import { Client } from '../kube/client.ts';
 import type { Endpoint } from '../kube/config/endpoint.ts';
 import { endpointOf } from '../kube/config/kubeconfig.ts';
+import { DiscoveryCache } from '../kube/discovery.ts';
 import { Transport } from '../kube/http/transport.ts';
 import type { RunResult } from '../redaction/output.ts';
 import type { Reporting, Session } from '../session.ts';
@@ -27,8 +28,16 @@ export function findEndpoint(
  * Makes the client of one cluster. Its first request opens the connection. Any number of releases can share it, and
  * all their requests go through its one queue. The caller closes it.
  */
-export function connect(endpoint: Endpoint, { warn, signal }: Reporting, { isStdinTaken = false } = {}): Client {
-  return new Client(new Transport(endpoint, warn, { signal, isStdinTaken }));
+export function connect(
+  endpoint: Endpoint,
+  { warn, signal }: Reporting,
+  { isStdinTaken = false, isShared = false } = {},
+): Client {
+  return new Client(
+    new Transport(endpoint, warn, { signal, isStdinTaken }),
+    undefined,
+    isShared ? new DiscoveryCache() : undefined,
+  );
 }
 
 /** Connects, runs `work`, and disconnects. This is for the commands that have no input to load. */

@@ -16,7 +16,7 @@ export interface GateOptions {
   readonly confirm?: Confirm;
   readonly approve?: Approve;
   /** Throws if the command has a reason of its own to refuse the plan. */
-  readonly checkPlan?: (plan: ReleasePlan) => void;
+  readonly checkPlan?: (plan: ReleasePlan) => void | Promise<void>;
   /** The plan that was approved beforehand, and the file that it came from. */
   readonly savedPlan?: SavedPlan & { readonly path: string };
 }
@@ -98,7 +98,11 @@ export async function describePlan(release: Release, plan: ReleasePlan): Promise
 }
 
 /** Throws unless the caller approves of this preview. */
-export async function askApproval(approve: Approve | undefined, shown: Preview, signal: AbortSignal): Promise<void> {
+export async function askApproval<Shown>(
+  approve: Approve<Shown> | undefined,
+  shown: Shown,
+  signal: AbortSignal,
+): Promise<void> {
   if (approve && !(await isYes(approve(shown), signal)))
     throw new GuardError('The run was not approved, so nothing was changed.');
 }

@@ -26,6 +26,7 @@ export function recordAfter(plan: ReleasePlan, executed: ExecutionResult | undef
     members: membersAfter(record.members ?? {}, plan, { ...executed, outcome }),
     finishedJobs: finishedJobsAfter(record.finishedJobs ?? {}, plan, outcome.objects),
     lastDeploy: lastDeployAfter(outcome),
+    charts: chartsAfter(plan, outcome),
     ...(hasFinishedHooks(plan, outcome) && { unfinishedHooks: null }),
   };
 }
@@ -71,9 +72,15 @@ function membersAfter(
   return Object.fromEntries(members);
 }
 
-/** Checks whether the next deploy need not run hooks again. A partial run may have left some of them out. */
-function hasFinishedHooks({ policy, record }: ReleasePlan, { status, objects }: Outcome): boolean {
-  if (policy.mode !== 'deploy' || (hasFilter(policy) && record.unfinishedHooks)) return false;
+/** Returns undefined unless the run has deployed the whole input. */
+function chartsAfter({ policy, manifests }: ReleasePlan, { status }: Outcome): string[] | undefined {
+  if (policy.mode !== 'deploy' || policy.restores || hasFilter(policy) || status !== 'succeeded') return undefined;
+  return [...new Set(manifests.flatMap(({ chart }) => chart?.releaseName ?? []))];
+}
+
+/** Checks whether the next deploy need not run hooks again. */
+function hasFinishedHooks({ policy, postponedHooks }: ReleasePlan, { status, objects }: Outcome): boolean {
+  if (policy.mode !== 'deploy' || postponedHooks.length > 0) return false;
   const hooks = objects.filter(({ hook }) => hook !== undefined && hook !== 'test');
   return status === 'succeeded' || (hooks.length > 0 && hooks.every(hasPassed));
 }

@@ -1,9 +1,10 @@
-import { mapReportingAll } from '../errors.ts';
+import { GuardError, mapReportingAll } from '../errors.ts';
+import { hookDigestsOf, unrunHookWarnings } from '../history/hooks.ts';
 import { type PlanWithHistory, readHistory } from '../history/next-revision.ts';
 import { ignoring } from '../kube/api-error.ts';
 import { observeRelease, withKraneLeftovers, withPruneLookups, withUnownedObjects } from '../observe/cluster.ts';
 import type { ReleaseState } from '../observe/release-state.ts';
-import { dueHooks, hookStepFor } from '../plan/apply/hooks.ts';
+import { dueHooks, hookStepFor, refuseDeleteHooksAfterTakeover } from '../plan/apply/hooks.ts';
 import type { ClusterState } from '../plan/cluster-state.ts';
 import { withCrdSettings } from '../plan/desired/crd-settings.ts';
 import { desiredStateOf, requireNamespace, withoutUncheckable } from '../plan/desired/desired-state.ts';
@@ -11,7 +12,10 @@ import { checkTerms, withoutExceptedMembers } from '../plan/desired/filter.ts';
 import { isPendingApi } from '../plan/desired/resolve-kinds.ts';
 import { refuseProtectedWrites } from '../plan/desired/scope.ts';
 import { makePlan, proposeSteps } from '../plan/make-plan.ts';
-import type { DesiredState, Plan, Step } from '../plan/types.ts';
+import type { DesiredState, Plan, Policy, Step } from '../plan/types.ts';
+import { ENVIRONMENT_LABEL, type ReleaseRecord } from '../release/record.ts';
+import { isNamespace } from '../resource/identity.ts';
+import { releaseKey } from '../resource/ownership-marks.ts';
 import type { Manifest } from '../resource/resource.ts';
 import { mapConcurrently } from '../util/concurrency.ts';
 import { cascadeCheckFor } from '../validate/cascade-check.ts';
@@ -33,26 +37,40 @@ export async function planRelease(
   manifests: readonly Manifest[],
   state: ReleaseState,
 ): Promise<ReleasePlan> {
-  const { client, policy, emit } = release;
+  const { client, policy, emit, stepsOfNeeds = [] } = release;
   const { discovery, record, namespace } = state;
+  refuseOtherEnvironment(record, policy);
   if (typeof namespace !== 'string') emit({ type: 'namespace', labels: namespace.metadata.labels ?? {} });
-  const input = desiredStateOf(manifests, discovery, policy);
-  requireNamespace(input, namespace, policy);
+  const input = desiredStateOf(manifests, discovery, policy, stepsOfNeeds);
+  if (!stepsOfNeeds.some(({ id }) => isNamespace(id, policy.release.namespace)))
+    requireNamespace(input, namespace, policy);
 
   const dryRuns = new DryRuns(release);
   const [{ desired, cluster, steps }, history] = await Promise.all([
     compareWithCluster(release, input, state, dryRuns),
     readHistory(client, record, policy),
   ]);
-  checkTerms(manifests, cluster, policy);
-  const plan = await withHooks(release, makePlan(desired, cluster, steps, policy), cluster);
+  // In an environment, a term needs to match in only one of the targets.
+  if (!policy.environment) checkTerms(manifests, { members: cluster.snapshot.members, discovery }, policy);
+  const plan = await withHooks(release, { ...makePlan(desired, cluster, steps, policy), stepsOfNeeds }, cluster);
 
   const validator: Validator = {
     ...release,
     checkCascade: cascadeCheckFor(client, discovery, plan),
     dryRun: (step) => dryRuns.run(step, { inFull: policy.isPreview && step.live !== undefined }),
   };
-  return { ...plan, record, namespace, history, manifests, validation: await validate(validator, plan) };
+  const warnings = [...plan.warnings, ...unrunHookWarnings({ ...plan, history })];
+  return { ...plan, warnings, record, namespace, history, manifests, validation: await validate(validator, plan) };
+}
+
+/** Throws if the release belongs to another environment, so that staging's values can't land on production's release. */
+function refuseOtherEnvironment({ stored }: ReleaseRecord, { environment, release, adopt }: Policy): void {
+  const owner = stored?.metadata.labels?.[ENVIRONMENT_LABEL];
+  if (environment === undefined || owner === undefined || owner === environment.name || adopt) return;
+  throw new GuardError(
+    `The release ${releaseKey(release)} belongs to the environment ${owner}, and not to ${environment.name}. ` +
+      'Check its cluster and namespace in the project file. To move it, deploy with --adopt.',
+  );
 }
 
 /** Gathers everything that the plan depends on, including what only a dry run can tell. */
@@ -88,13 +106,16 @@ async function compareWithCluster(
 }
 
 /** Adds the hooks. Which of them run depends on whether the rest of the plan changes anything. */
-async function withHooks({ client, addSecrets }: Release, plan: Plan, cluster: ClusterState): Promise<Plan> {
-  const { due, warnings } = dueHooks(plan, cluster);
+async function withHooks({ client, addSecrets, redact }: Release, plan: Plan, cluster: ClusterState): Promise<Plan> {
+  if (plan.hookTemplates.length === 0) return plan;
+  const { due, postponed, warnings } = dueHooks(plan, cluster);
   const found = await mapConcurrently(due, async (hook) =>
     isPendingApi(hook.api) ? undefined : client.get(hook).catch(plan.policy.isPreview ? ignoring(403) : undefined),
   );
   addSecrets(found.filter((object) => object !== undefined));
   const hooks = mapReportingAll([...due.entries()], ([index, hook]) => hookStepFor(hook, found[index], plan));
   refuseProtectedWrites(hooks, plan.policy);
-  return { ...plan, hooks, warnings: [...plan.warnings, ...warnings] };
+  refuseDeleteHooksAfterTakeover({ ...plan, hooks });
+  const hookDigests = hookDigestsOf(plan.hookTemplates, redact);
+  return { ...plan, hooks, postponedHooks: postponed, hookDigests, warnings: [...plan.warnings, ...warnings] };
 }

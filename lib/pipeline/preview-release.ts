@@ -1,7 +1,7 @@
 import { pinChanges } from '../approval/changes.ts';
-import { identifyCluster, writeSavedPlan } from '../approval/saved-plan.ts';
+import { identifyCluster, SAVED_PLAN_FORMAT, type SavedPlan, writeSavedPlan } from '../approval/saved-plan.ts';
 import type { Preview } from '../events.ts';
-import { newDeploymentId } from '../input/load.ts';
+import { newDeploymentId } from '../input/templating.ts';
 import type { Policy } from '../plan/types.ts';
 import { isLocked } from '../release/record.ts';
 import { validateDeletions } from '../validate/deletions.ts';
@@ -18,7 +18,7 @@ export function previewRelease(options: ReleaseOptions & { readonly out?: string
   return loadAndConnect({ ...options, random }, policy, async (release, source) => {
     const { plan, described } = await planAndDescribe(release, source);
     await new Gates(release, options).checkSavedPlan(plan);
-    if (options.out !== undefined) await savePlan(options.out, release, plan, deploymentId);
+    if (options.out !== undefined) writeSavedPlan(options.out, await savedPlanOf(release, plan, deploymentId));
     return described;
   });
 }
@@ -38,7 +38,7 @@ export async function planAndDescribe(
   return { plan, described: { ...described, unchecked: [...described.unchecked, ...unchecked.flat()] } };
 }
 
-async function savePlan(path: string, release: Release, plan: ReleasePlan, deploymentId: string): Promise<void> {
+export async function savedPlanOf(release: Release, plan: ReleasePlan, deploymentId: string): Promise<SavedPlan> {
   const { client, policy, redact } = release;
   const { manifests } = plan;
   const [cluster, changes] = await Promise.all([
@@ -47,5 +47,5 @@ async function savePlan(path: string, release: Release, plan: ReleasePlan, deplo
   ]);
   const random = { deploymentId, generatedNames: manifests.flatMap(({ generatedName }) => generatedName ?? []) };
   const unchecked = [...plan.unchecked, ...plan.listErrors].map(redact);
-  writeSavedPlan(path, { cluster, release: policy.release, random, ...changes, unchecked });
+  return { format: SAVED_PLAN_FORMAT, cluster, release: policy.release, random, ...changes, unchecked };
 }

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { readDeleteHooks } from '../history/delete-hooks.ts';
+import { readDeleteHooks } from '../history/hooks.ts';
 import { completeInput, type Input, type InputOptions, loadInput } from '../input/load.ts';
 import { decryptEjsonSecret } from '../input/secrets/ejson.ts';
 import { readText } from '../input/text.ts';
@@ -10,7 +10,7 @@ import type { ReleaseReader } from '../observe/cluster.ts';
 import { Prefetcher } from '../observe/prefetch.ts';
 import type { ReleaseState } from '../observe/release-state.ts';
 import { withSelectorLabels } from '../plan/desired/scope.ts';
-import type { Policy } from '../plan/types.ts';
+import type { Policy, Step } from '../plan/types.ts';
 import { QueuePlace } from '../release/queue.ts';
 import { coreApi } from '../resource/identity.ts';
 import { valueAt } from '../resource/object.ts';
@@ -23,6 +23,8 @@ export interface Release extends ReleaseReader {
   readonly queue: QueuePlace;
   /** The values of the input that SOPS has decrypted. */
   readonly decryptedValues: string[];
+  /** What the releases that this one `needs` are to write first. */
+  readonly stepsOfNeeds?: readonly Step[];
 }
 
 /** Returns the manifests to plan with, given what the cluster holds. */

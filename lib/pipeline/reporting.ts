@@ -2,6 +2,7 @@ import { DavitError } from '../errors.ts';
 import type { DavitEvent, Emit, Outcome, Warn } from '../events.ts';
 import { redactError, redactEvent, redactResult, type RunResult } from '../redaction/output.ts';
 import { Redactor } from '../redaction/redactor.ts';
+import type { Target } from '../resource/target.ts';
 import type { Reporting } from '../session.ts';
 
 export interface ReportingOptions {
@@ -13,14 +14,19 @@ export interface ReportingOptions {
 export async function withReporting<Result extends RunResult>(
   options: ReportingOptions,
   release: string,
-  work: (reporting: Reporting) => Promise<Result>,
+  work: (reporting: Reporting, reportingFor: (target: Target) => Reporting) => Promise<Result>,
 ): Promise<Result> {
   const { redact, addSecrets, addSecretValues, secretsIn } = new Redactor();
   const { signal, onEvent, throwListenerError } = stoppingOnListenerError(options);
-  const emit = withoutRepeatedWarnings((event) => onEvent({ release, ...redactEvent(event, redact) }));
-  const warn: Warn = (message) => emit({ type: 'warning', message });
+  const reportingWith = (names: Pick<DavitEvent, 'release' | 'target'>): Reporting => {
+    const emit = withoutRepeatedWarnings((event) => onEvent({ ...names, ...redactEvent(event, redact) }));
+    const warn: Warn = (message) => emit({ type: 'warning', message });
+    return { emit, warn, redact, addSecrets, addSecretValues, secretsIn, signal };
+  };
   try {
-    const result = await work({ emit, warn, redact, addSecrets, addSecretValues, secretsIn, signal });
+    const result = await work(reportingWith({ release }), (target) =>
+      reportingWith({ release: target.release, target }),
+    );
     throwListenerError();
     return redactResult(result, redact);
   } catch (error) {

@@ -8,7 +8,7 @@ import { retry, TRY_AGAIN } from '../util/retry.ts';
 import { applyPlan } from './apply-plan.ts';
 import { connect, type ConnectOptions, findEndpoint } from './connect.ts';
 import { checkPlanTarget, type GateOptions, Gates } from './gates.ts';
-import { planRelease } from './plan-release.ts';
+import { planRelease, type ReleasePlan } from './plan-release.ts';
 import { loadFor, type ManifestSource, openRelease, prepareInput, type Release } from './release.ts';
 import { announcingEnd, type ReportingOptions, withReporting } from './reporting.ts';
 import { throwIfOvertaken, waitForOtherRuns } from './take-lock.ts';
@@ -51,8 +51,16 @@ export function loadAndConnect<Result extends RunResult>(
   });
 }
 
-/** Plans a release and applies the plan. It plans again whenever the cluster may have changed before it got the lock. */
-export function planAndApply(release: Release, source: ManifestSource, options: GateOptions = {}): Promise<Outcome> {
+/**
+ * Plans a release, unless it is given a plan that has just been made, and applies the plan. It plans again whenever the
+ * cluster may have changed before it got the lock.
+ */
+export function planAndApply(
+  release: Release,
+  source: ManifestSource,
+  options: GateOptions = {},
+  firstPlan?: ReleasePlan,
+): Promise<Outcome> {
   const { policy, prefetcher, queue, signal } = release;
   const gates = new Gates(release, options);
   let deadline = Date.now() + policy.lockTimeoutSeconds * 1000;
@@ -62,15 +70,15 @@ export function planAndApply(release: Release, source: ManifestSource, options: 
       const name = releaseKey(policy.release);
       throw new TimeoutError(`Other runs keep changing ${name}. Try again later, or raise --lock-timeout.`);
     }
-    const state = await prefetcher.readReleaseState();
+    const state = (plans === 0 && firstPlan) || (await prefetcher.readReleaseState());
     if (await waitForOtherRuns(release, state.record, deadline)) return TRY_AGAIN;
 
     // 3. Plan.
-    const plan = await planRelease(release, await source(state), state);
+    const plan = 'steps' in state ? state : await planRelease(release, await source(state), state);
     signal.throwIfAborted();
     throwIfOvertaken(release, plan);
 
-    options.checkPlan?.(plan);
+    await options.checkPlan?.(plan);
     await gates.checkSavedPlan(plan);
     const askedAt = Date.now();
     if (await gates.ask(plan)) {

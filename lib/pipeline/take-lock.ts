@@ -80,7 +80,7 @@ export async function validateRecord(release: Release, plan: ReleasePlan): Promi
 
 function lockRequestFor(
   { queue }: Release,
-  { scopes, policy, record, hooks }: ReleasePlan,
+  { scopes, policy, record, hooks, postponedHooks }: ReleasePlan,
   history: RevisionIndex | undefined,
 ): LockRequest {
   const { release, recordLabels: labels, mode } = policy;
@@ -91,7 +91,7 @@ function lockRequestFor(
     scopes,
     labels,
     history,
-    unfinishedHooks: unfinishedHooksOf(hooks),
+    unfinishedHooks: unfinishedHooksOf([...hooks, ...postponedHooks]),
     isDeploy: mode === 'deploy',
   };
 }

@@ -72,6 +72,8 @@ export function makePlan(desired: DesiredState, cluster: ClusterState, steps: re
     steps: withoutUnsatisfiableWaits(steps, removals, cluster.discovery),
     removals,
     hooks: [],
+    postponedHooks: [],
+    stepsOfNeeds: [],
     hookTemplates: desired.hookTemplates,
     wanted: resources,
     excluded: excludedFromInput(desired, policy),

@@ -2,7 +2,7 @@ import type { Action } from '../events.ts';
 import type { Write } from '../ownership/transfer.ts';
 import type { Settings } from '../resource/annotations.ts';
 import type { Listing } from '../resource/discovery.ts';
-import type { HookEvent } from '../resource/hooks.ts';
+import type { HookDigests, HookEvent } from '../resource/hooks.ts';
 import type { Identity, Scope } from '../resource/identity.ts';
 import type { Labels, StoredObject } from '../resource/object.ts';
 import type { ReleaseId } from '../resource/ownership-marks.ts';
@@ -52,6 +52,12 @@ export interface Policy extends Filter {
   readonly currentSha: string | undefined;
   /** Undefined unless the user set it. */
   readonly historyLimit: number | undefined;
+  /** Present in a run with `--env`. All targets of the run have the same `runId`. */
+  readonly environment?: { readonly name: string; readonly runId: string };
+  /** If present, only the objects with these `identityKey`s may be pruned. They were confirmed before the run began. */
+  readonly confirmedPrunes?: Readonly<Record<string, true>>;
+  /** The members that another target of the run has in its input, by `identityKey`, each with that target's name. */
+  readonly movingMembers?: Readonly<Record<string, string>>;
   /** For a rollback, the revision that it deploys, and the objects that it must neither write nor prune. */
   readonly restores?: { readonly number: number; readonly untouched: readonly Identity[] };
   /**
@@ -153,7 +159,13 @@ export interface Plan {
   readonly removals: readonly Removal[];
   /** The hooks to run, in order. */
   readonly hooks: readonly HookStep[];
+  /** The hooks that are due, and that `--only` or `--except` leaves for a later run. */
+  readonly postponedHooks: readonly Pick<HookStep, 'event' | 'chart'>[];
   readonly hookTemplates: readonly Manifest[];
+  /** Absent if the input has no hooks. */
+  readonly hookDigests?: HookDigests;
+  /** What the releases that this one `needs` are to write first. */
+  readonly stepsOfNeeds: readonly Step[];
   /** Every object of the input, in a prune-only run too. */
   readonly wanted: readonly InputObject[];
   /** The objects of the input that the run leaves alone. */

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import type { EnvironmentResult, TargetResult } from '../environment-result.ts';
 import { DavitError } from '../errors.ts';
 import type {
   FieldChange,
@@ -18,12 +19,14 @@ import { HIDDEN, type Redact, REDACTED } from './redactor.ts';
 // Identities are left as they are, and so are the notes and reasons that davit builds from identities alone. If a
 // Secret holds the word `postgres`, the advice `--allow-delete PersistentVolumeClaim/postgres-0` must still work.
 
-export type RunResult = Outcome | Preview | ReleaseStatus | ReleaseHistory | ReleaseList;
+export type RunResult = Outcome | Preview | ReleaseStatus | ReleaseHistory | ReleaseList | EnvironmentResult;
 
 export function redactEvent(event: RunEvent, redact: Redact): RunEvent {
   switch (event.type) {
     case 'warning':
       return { ...event, message: redact(event.message) };
+    case 'target-finished':
+      return { ...event, message: event.message && redact(event.message) };
     case 'progress':
       return { ...redactDetail(event, redact), badSign: event.badSign && redact(event.badSign) };
     case 'bad-sign':
@@ -48,12 +51,24 @@ export function redactEvent(event: RunEvent, redact: Redact): RunEvent {
     case 'written':
     case 'prepared':
     case 'pruning':
+    case 'environment':
+    case 'wave':
+    case 'target-started':
+    case 'soak':
+    case 'check-passed':
+    case 'going-back':
       return event;
   }
 }
 
 export function redactResult<Result extends RunResult>(result: Result, redact: Redact): Result;
 export function redactResult(result: RunResult, redact: Redact): RunResult {
+  if ('targets' in result)
+    return {
+      ...result,
+      targets: result.targets.map((target) => redactTarget(target, redact)),
+      problems: result.problems.map(redact),
+    };
   if ('releases' in result) return result;
   if ('revisions' in result)
     return result.objects
@@ -114,6 +129,23 @@ function redactObject({ apiVersion, kind, metadata, ...content }: KubeObject, re
       ? withValueAt(secret, path, Object.fromEntries(Object.keys(values).map((key) => [key, HIDDEN])))
       : secret;
   }, object);
+}
+
+/** What `render` returns is left as it is. */
+function redactTarget(result: TargetResult, redact: Redact): TargetResult {
+  const redactRun = <Run extends Pick<TargetResult, 'outcome' | 'error'>>(run: Run): Run => ({
+    ...run,
+    ...(run.outcome && { outcome: redactOutcome(run.outcome, redact) }),
+    ...(run.error && { error: { ...run.error, message: redact(run.error.message) } }),
+  });
+  const { plan, release, history, rollback } = result;
+  return {
+    ...redactRun(result),
+    ...(plan && { plan: redactResult(plan, redact) }),
+    ...(release && { release: redactResult(release, redact) }),
+    ...(history && { history: redactResult(history, redact) }),
+    ...(rollback && { rollback: redactRun(rollback) }),
+  };
 }
 
 function redactDetail<Holder extends { readonly detail: string }>(holder: Holder, redact: Redact): Holder {

@@ -15,6 +15,8 @@ export const HIDDEN = '(hidden)';
  * value.
  */
 const SHORTEST_VALUE = 4;
+/** These occur inside configuration files that are kept in Secrets, and davit's own messages and flags need them. */
+const OWN_WORDS = new Set(['namespace', 'cluster', 'release', 'context', 'selector', 'timeout', 'delete', 'prune']);
 const PREFIX_HASHES = 2 ** 16;
 
 /**
@@ -123,7 +125,7 @@ function formsOf(base64: string, secretName: string): string[] {
   const plain = Buffer.from(base64, 'base64').toString().trim();
   if (plain.length < SHORTEST_VALUE) return [];
   // Don't redact a part that appears in the Secret's name, such as a user name: the name is printed anyway.
-  const parts = partsOf(plain).filter((part) => !secretName.includes(part));
+  const parts = partsOf(plain).filter((part) => !secretName.includes(part) && !OWN_WORDS.has(part));
   const texts = new Set([plain, ...parts].map(stripVTControlCharacters));
   const long = [...texts].filter((text) => text.length >= SHORTEST_VALUE);
   return [base64, base64.replace(/=+$/, ''), ...long.flatMap(encodingsOf)];

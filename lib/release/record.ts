@@ -4,6 +4,7 @@ import type { LastDeploy, ReleaseStatus } from '../events.ts';
 import { ignoring } from '../kube/api-error.ts';
 import type { Client, WriteOptions } from '../kube/client.ts';
 import { objectPath } from '../kube/paths.ts';
+import { PREFIX } from '../resource/annotations.ts';
 import type { UnfinishedHooks } from '../resource/hooks.ts';
 import { coreApi, type Scope, scopeKey } from '../resource/identity.ts';
 import { isFields, type LabelsAndAnnotations, type StoredObject, valueAt } from '../resource/object.ts';
@@ -16,6 +17,11 @@ const FORMAT = 1;
 /** A ConfigMap holds 1 MiB. */
 const MAX_MEMBERS_LENGTH = 700_000;
 const LOCK_STALE_SECONDS = 20;
+
+/** A record's label for the environment that deploys its release. */
+export const ENVIRONMENT_LABEL = `${PREFIX}environment`;
+/** A record's label for the project, if that has a name. */
+export const PROJECT_LABEL = `${PREFIX}project`;
 
 export interface LockHolder {
   /** Who runs the deploy, for people to read. */
@@ -35,6 +41,8 @@ export interface RecordedResults {
   readonly members?: Members;
   readonly finishedJobs?: FinishedJobs;
   readonly history?: RevisionIndex;
+  /** The `.Release.Name` of each chart of the last complete deploy. */
+  readonly charts?: readonly string[];
   /** Null clears it, and undefined leaves it as it is. */
   readonly unfinishedHooks?: UnfinishedHooks | null;
   /**
@@ -145,6 +153,7 @@ function parseRecord(stored: StoredObject): RecordContent {
     lastDeploy: objectField<LastDeploy>('lastDeploy'),
     members: objectField<Members>('members'),
     finishedJobs: objectField<FinishedJobs>('finishedJobs'),
+    charts: stringsIn(field('charts')),
     unfinishedHooks: parseUnfinishedHooks(field('unfinishedHooks')),
     writtenVersions: objectField<Record<string, number | null>>('writtenVersions'),
     history: parseRevisionIndex(field('history')),
@@ -154,8 +163,12 @@ function parseRecord(stored: StoredObject): RecordContent {
 }
 
 function parseUnfinishedHooks(stored: unknown): UnfinishedHooks | undefined {
-  const installs = valueAt(stored, 'installs');
-  return Array.isArray(installs) ? { installs: installs.map(String) } : undefined;
+  const installs = stringsIn(valueAt(stored, 'installs'));
+  return installs && { installs };
+}
+
+function stringsIn(list: unknown): string[] | undefined {
+  return Array.isArray(list) ? list.map(String) : undefined;
 }
 
 function isScope(value: unknown): value is Scope {
@@ -173,6 +186,7 @@ export async function writeRecord(
   const members = JSON.stringify(content.members) as string | undefined;
   const finishedJobs = JSON.stringify(content.finishedJobs) ?? valueAt(previous, 'data', 'finishedJobs');
   const unfinishedHooks = JSON.stringify(content.unfinishedHooks) ?? valueAt(previous, 'data', 'unfinishedHooks');
+  const charts = JSON.stringify(content.charts) ?? valueAt(previous, 'data', 'charts');
   const data = {
     format: String(FORMAT),
     scopes: JSON.stringify(content.scopes.toSorted((a, b) => (scopeKey(a) < scopeKey(b) ? -1 : 1))),
@@ -183,6 +197,7 @@ export async function writeRecord(
     history: JSON.stringify(content.history),
     writtenVersions: JSON.stringify(content.writtenVersions),
     unfinishedHooks: unfinishedHooks === 'null' ? undefined : unfinishedHooks,
+    charts: charts === '[]' ? undefined : charts,
     finishedJobs: finishedJobs === '{}' ? undefined : finishedJobs,
     members: members !== undefined && members.length <= MAX_MEMBERS_LENGTH ? members : undefined,
   };

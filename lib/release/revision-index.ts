@@ -1,5 +1,6 @@
 import * as v from 'valibot';
 import type { Revision } from '../events.ts';
+import type { HookDigests } from '../resource/hooks.ts';
 
 // The record lists a release's revisions, and their objects are in Secrets. The list is written along with the lock,
 // so it costs no request, and a run that is killed still leaves its entry.
@@ -11,6 +12,9 @@ export interface RevisionEntry extends Revision {
   readonly isGlobal?: boolean;
   /** The run was partial, and there was no earlier revision to take the other objects from. */
   readonly hasGaps?: boolean;
+  readonly hookDigests?: HookDigests;
+  /** In a run with `--env`, the id that the revisions of all its targets share. */
+  readonly environmentRun?: string;
   /** A teardown has to read this revision for its Helm hooks. */
   readonly hasDeleteHooks?: boolean;
 }
@@ -50,6 +54,8 @@ export const REVISION_ENTRY: v.GenericSchema<RevisionEntry> = v.object({
   isGlobal: flag,
   hasGaps: flag,
   hasDeleteHooks: flag,
+  hookDigests: v.optional(v.object({ deploy: v.string(), stored: v.string() })),
+  environmentRun: v.optional(v.string()),
 });
 
 const INDEX = v.object({ revisions: v.array(REVISION_ENTRY), isCurrent: v.boolean(), limit: count });
@@ -95,6 +101,8 @@ export function describeRevision({
   isGlobal: _isGlobal,
   hasGaps: _hasGaps,
   hasDeleteHooks: _hasDeleteHooks,
+  hookDigests: _hookDigests,
+  environmentRun: _environmentRun,
   ...revision
 }: RevisionEntry): Revision {
   return revision;

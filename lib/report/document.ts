@@ -1,5 +1,6 @@
 import { configure } from 'safe-stable-stringify';
-import type { Problem } from '../errors.ts';
+import type { EnvironmentResult } from '../environment-result.ts';
+import type { ErrorSummary, Problem } from '../errors.ts';
 import type {
   Backpressure,
   DavitEvent,
@@ -31,8 +32,10 @@ export interface Result {
   readonly history?: ReleaseHistory;
   /** From `list`. */
   readonly releases?: readonly ListedRelease[];
+  /** From any command with `--env`. */
+  readonly environment?: EnvironmentResult;
   /** What stopped the command before it wrote anything. */
-  readonly error?: { readonly type: string; readonly message: string };
+  readonly error?: ErrorSummary;
 }
 
 /** What `--output json` prints. Within a version, fields and values are only ever added. */
@@ -50,7 +53,7 @@ export function formatJson(document: ResultDocument): string {
   return `${withUnicodeEscapes(text, /[\u007f-\u009f]|#(?=#\w*\[)/g)}\n`;
 }
 
-export function describerFor({ namespace, outcome, plan, release }: ResultDocument): Describe {
+export function describerFor({ namespace, outcome, plan, release }: Result & Pick<Invocation, 'namespace'>): Describe {
   const lists = [outcome?.objects, outcome?.removals, plan?.steps, plan?.removals, release?.members];
   return describerIn(namespace, ambiguousKinds(lists.flatMap<{ id: Identity }>((list) => list ?? [])));
 }

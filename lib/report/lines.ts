@@ -1,11 +1,14 @@
 import type { DavitEvent, ObjectResult, RemovalResult, Revision, UndoResult } from '../events.ts';
 import type { HookEvent } from '../resource/hooks.ts';
 import type { Describe } from '../resource/identity.ts';
+import { summarizeNames } from '../util/text.ts';
 
 export interface Line {
   readonly level: 'debug' | 'info' | 'warn' | 'error';
   readonly text: string;
   readonly tone?: 'heading' | 'good' | 'faint' | 'plain';
+  /** The target that the line is about. */
+  readonly label?: string;
   /** A command to a CI system, to be printed exactly as it is. */
   readonly isCommand?: boolean;
 }
@@ -36,6 +39,14 @@ export function phaseHeading(phase: number): string {
 
 export function hooksHeading(event: HookEvent): string {
   return `Hooks: ${event}`;
+}
+
+export function waveHeading({ wave, clusters }: DavitEvent & { type: 'wave' }): string {
+  return `Wave ${wave}: ${summarizeNames(clusters, 8)}`;
+}
+
+export function countOf(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }
 
 /** Returns the entry of `formatCounts` for hooks. */
@@ -96,11 +107,39 @@ export function lineFor(event: Exclude<DavitEvent, { type: 'finished' }>, descri
       return undoLine(event.result, describe);
     case 'warning':
       return { level: 'warn', text: event.message };
+    case 'environment': {
+      const count = (what: string, names: readonly string[]): string => countOf(new Set(names).size, what);
+      const { name, targets } = event;
+      const clusters = count(
+        'cluster',
+        targets.map(({ cluster }) => cluster),
+      );
+      return { level: 'info', text: `Environment ${name}: ${countOf(targets.length, 'target')} on ${clusters}` };
+    }
+    case 'wave':
+      return { level: 'info', tone: 'heading', text: waveHeading(event) };
+    case 'target-started':
+      return undefined;
+    case 'target-finished':
+      return event.message === undefined ? undefined : { level: 'error', text: event.message };
+    case 'soak':
+      return {
+        level: 'info',
+        tone: 'heading',
+        text:
+          event.seconds > 0
+            ? `Soaking wave ${event.wave} for ${elapsed(event.seconds * 1000)}`
+            : `Checking wave ${event.wave}`,
+      };
+    case 'check-passed':
+      return { level: 'info', tone: 'good', text: `  The check of ${event.cluster} passed` };
+    case 'going-back':
+      return { level: 'warn', text: 'Rolling back the targets that this run has changed' };
   }
 }
 
-export function logLine({ container, line }: DavitEvent & { type: 'log' }): Line {
-  return { level: 'info', tone: 'faint', text: `    ${container} | ${line}` };
+export function logLine({ container, line, target }: DavitEvent & { type: 'log' }): Line {
+  return { level: 'info', tone: 'faint', label: target?.name, text: `    ${container} | ${line}` };
 }
 
 function verdictLine({ id, verdict, detail, written }: ObjectResult, describe: Describe): Line {

@@ -14,7 +14,9 @@ export async function printOutput(
   else stream.write(formatRows(await textRowsOf(document), stream));
 }
 
-async function textRowsOf({ plan, release, history, releases }: ResultDocument): Promise<Row[]> {
+async function textRowsOf({ command, environment, plan, release, history, releases }: ResultDocument): Promise<Row[]> {
+  if (environment)
+    return command === 'render' ? [] : (await import('./environment/text.ts')).environmentRows(command, environment);
   if (plan) return (await import('./preview.ts')).previewRows(plan);
   if (release) return (await import('./status.ts')).statusRows(release);
   if (history) return (await import('./history.ts')).historyRows(history);

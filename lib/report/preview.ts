@@ -26,6 +26,10 @@ const MAX_LINE_EDITS = 2000;
 
 /** Formats a plan as text: the writes by phase, then the removals, then what could not be checked. */
 export function previewRows(preview: Preview): Row[] {
+  return [...previewSections(preview), [totals(preview), 'bold']];
+}
+
+export function previewSections(preview: Preview): Row[] {
   const describe = describerIn(preview.namespace, ambiguousKinds([...preview.steps, ...preview.removals]));
   const phases = groupBy(
     preview.steps.filter(({ action }) => action !== 'none').sort((a, b) => a.phase - b.phase),
@@ -46,7 +50,6 @@ export function previewRows(preview: Preview): Row[] {
       'Not checked',
       preview.unchecked.map((text) => [`  ! ${text}`, 'yellow']),
     ),
-    [totals(preview), 'bold'],
   ];
 }
 
@@ -108,7 +111,11 @@ function shown(value: unknown): string {
   return isPlain ? value : toJson(value);
 }
 
-export function totals({ steps, removals }: Preview): string {
+export function totals(preview: Preview): string {
+  return `Plan: ${plannedCountsOf(preview)}`;
+}
+
+export function plannedCountsOf({ steps, removals }: Preview): string {
   const count = (action: string): number => steps.filter((step) => step.action === action && !step.hook).length;
   const withFate = (fate: string): number => removals.filter((removal) => removal.fate === fate).length;
   const counts = formatCounts([
@@ -118,5 +125,5 @@ export function totals({ steps, removals }: Preview): string {
     [count('none'), 'unchanged'],
     hookCount(steps.filter(({ hook }) => hook).length, 'to run'),
   ]);
-  return `Plan: ${counts || 'nothing to do'}`;
+  return counts || 'nothing to do';
 }

@@ -5,7 +5,7 @@ import { summarizeNames } from '../util/text.ts';
 import { failuresAmong, isFailure, wasFailingToo } from './failures.ts';
 import { formatCounts, hookCount, type Line, PAST_TENSE } from './lines.ts';
 
-const HEADLINES = { succeeded: 'Succeeded', failed: 'Failed', 'timed-out': 'Timed out' } as const;
+export const HEADLINES = { succeeded: 'Succeeded', failed: 'Failed', 'timed-out': 'Timed out' } as const;
 const MAX_NAMES = 10;
 const MAX_EXPLAINED = 5;
 
@@ -51,7 +51,7 @@ function namesOf(results: readonly Pick<ObjectResult, 'id'>[], describe: Describ
   );
 }
 
-function countsOf({ objects, removals }: Outcome): string {
+export function countsOf({ objects, removals }: Outcome): string {
   const done = (action: string): number =>
     objects.filter((o) => o.action === action && !o.hook && (o.written || action === 'none')).length;
   const withFate = (fate: string): number => removals.filter((removal) => removal.fate === fate).length;

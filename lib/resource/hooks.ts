@@ -67,3 +67,11 @@ export interface UnfinishedHooks {
   /** The `.Release.Name` of each chart that is still being installed. It is empty for hooks that are in no chart. */
   readonly installs: readonly string[];
 }
+
+/** Tell whether a later deploy has other hooks, without reading the revision. They depend on no secret. */
+export interface HookDigests {
+  /** Of the upgrade hooks. */
+  readonly deploy: string;
+  /** Of the rollback and delete hooks, which are run from a revision. */
+  readonly stored: string;
+}

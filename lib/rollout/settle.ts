@@ -63,7 +63,7 @@ export function settleTracker(
 }
 
 /** Returns a function that checks whether any container has crashed since the previous call. */
-function crashCounter(countsFromZero: boolean): (pods: readonly Pod[]) => boolean {
+export function crashCounter(countsFromZero: boolean): (pods: readonly Pod[]) => boolean {
   const known = new Map<string, number>();
   return (pods) => {
     let hasRisen = false;

@@ -12,3 +12,8 @@ export function closestMatch(word: string, known: readonly string[]): string | u
   const scored = known.map((name) => ({ name, edits: leven(word.toLowerCase(), name.toLowerCase()) }));
   return scored.filter(({ edits }) => edits <= limit).sort((a, b) => a.edits - b.edits)[0]?.name;
 }
+
+/** Writes a number of a million or more as Go prints a float64: 20240101 is `2.0240101e+07`. */
+export function asGoFloat(value: number): string {
+  return value.toExponential().replace(/\+(\d)$/, '+0$1');
+}

@@ -99,12 +99,13 @@ export function checkSteps(
   nextPhase: number,
 ): Promise<WriteCheck[]> {
   const { client, signal, checkCascade } = validator;
-  const prerequisites = possiblePrerequisites([...plan.hooks.filter(isPreHook), ...plan.steps]);
+  const ofNeeds = plan.stepsOfNeeds.map((step) => ({ ...step, phase: Number.MIN_SAFE_INTEGER }));
+  const prerequisites = possiblePrerequisites([...ofNeeds, ...plan.hooks.filter(isPreHook), ...plan.steps]);
   const written = prerequisites.filter(({ phase }) => phase < nextPhase);
   const pending = prerequisites.filter(({ phase }) => phase >= nextPhase);
   const prunedFirst = prunedBy(nextPhase, plan.removals);
   const retryPolicy = { prerequisites: written, prunedFirst, waitsForWebhooks: false, signal };
-  const mayStartWebhook = nextPhase > -Infinity || installsWebhooks(plan.steps);
+  const mayStartWebhook = nextPhase > -Infinity || installsWebhooks([...ofNeeds, ...plan.steps]);
 
   /** Checks whether the rejection may only be due to an object that this run has yet to write or prune. */
   const isTooEarly = async (step: Step, error: ApiError): Promise<boolean> => {

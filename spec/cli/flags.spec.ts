@@ -1,13 +1,14 @@
 import { expect } from 'chai';
 import { optionsFrom } from '../../lib/cli/flags.ts';
 import { defineProgram } from '../../lib/cli/main.ts';
+import { SCHEMAS } from '../../lib/commands/options.ts';
 import { parseOptions } from '../../lib/commands/resolve-options.ts';
 
 function optionsOf(line: string, schema = line.split(' ')[0]) {
   const program = defineProgram();
   const command = program.commands.find((each) => each.name() === line.split(' ')[0]).action(() => {});
   program.parse(line.split(' '), { from: 'user' });
-  return parseOptions(schema, optionsFrom(command, schema, {}));
+  return parseOptions(schema, optionsFrom(command, SCHEMAS[schema].entries, {}));
 }
 
 describe('the flags that come from the option schemas', () => {

@@ -24,10 +24,15 @@ describe("krane's spellings", () => {
     'deploy ns ctx -f - secrets.ejson': { filenames: ['-', 'secrets.ejson'] },
     'deploy ns ctx -f=a b --filenames c': { filenames: ['a', 'b', 'c'] },
     'deploy ns ctx --stdin -f a': { filenames: ['-', 'a'] },
-    'deploy ns ctx -f a --prune=false --verify-result true': { ...a, prune: false },
+    'deploy ns ctx -f a --prune=false --verify-result true': { ...a, prune: false, verifyResult: true },
     'deploy --prune F ns ctx --skip-verify_result -f a': { ...a, prune: false, verifyResult: false },
-    'deploy ns ctx -f a --no-prune --prune': a,
-    'deploy ns ctx -f a --no-selector-as-filter --verbose-log-prefix=t --stdin=false': { ...a, verboseLogPrefix: true },
+    'deploy ns ctx -f a --no-prune --prune': { ...a, prune: true },
+    'deploy ns ctx -f a --no-selector-as-filter --verbose-log-prefix=t --stdin=false': {
+      ...a,
+      selectorAsFilter: false,
+      verboseLogPrefix: true,
+      stdin: false,
+    },
     'deploy ns ctx -f a --skip-crds --skip-plan-validation': { ...a, skipCrds: true, skipPlanValidation: true },
     'deploy ns ctx -f a --protected-namespaces= --selector a_b=c=d': {
       ...a,

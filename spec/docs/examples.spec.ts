@@ -3,6 +3,7 @@ import './examples/access.ts';
 import './examples/ci.ts';
 import './examples/deploying.ts';
 import './examples/history.ts';
+import './examples/projects.ts';
 import './examples/recipes.ts';
 import './examples/templates.ts';
 import { expect } from 'chai';
@@ -16,6 +17,9 @@ const NOT_RUN = [
   ['README.md', 'npm test', DEVELOPMENT],
   ['README.md', 'Succeeded in', TRANSCRIPT],
   ['docs/architecture.md', 'npx mocha', DEVELOPMENT],
+  ['docs/charts.md', 'oci://', 'a synopsis, whose three kinds of input the specs of charts deploy'],
+  ['docs/projects.md', 'WAVE  CLUSTER', TRANSCRIPT],
+  ['docs/sandbox.md', 'helm push', DEVELOPMENT],
   ['docs/commands.md', 'NAMESPACE CONTEXT', 'a synopsis, which reference.spec.ts checks'],
   ['docs/commands.md', 'Plan: ', TRANSCRIPT],
   ['docs/commands.md', 'Last deploy', TRANSCRIPT],

@@ -46,7 +46,8 @@ describe('docs/commands.md', () => {
 });
 
 describe('--help', () => {
-  const commandCalled = (name) => defineProgram().commands.find((command) => command.name() === name);
+  const commandCalled = (name, isForEnvironment = false) =>
+    defineProgram({ isForEnvironment }).commands.find((command) => command.name() === name);
   const wordsOf = (line) =>
     execFileSync('bash', ['-c', `printf '%s\\n' ${line}`], { encoding: 'utf8' })
       .split('\n')
@@ -64,7 +65,7 @@ describe('--help', () => {
       const parsed = [];
       for (const line of examples) {
         const [, called, ...words] = wordsOf(line);
-        const command = commandCalled(called).action(() => void parsed.push(called));
+        const command = commandCalled(called, words.includes('--env')).action(() => void parsed.push(called));
         command.parse(normalizeFlags(words, command), { from: 'user' });
       }
       expect(parsed).to.include(name).and.have.length(examples.length);

@@ -14,6 +14,7 @@ import {
   job,
   pods,
   secret,
+  service,
   taskPod,
   widget,
   widgetCrd,
@@ -98,6 +99,31 @@ describe('a chart', () => {
     expect(await facts()).to.include({ release: `${stage.namespace}/mine`, isUpgrade: 'true' });
   });
 
+  it('is an upgrade after a failed post-install hook, which then runs again', async () => {
+    const after = (more) => job('after', annotated({ 'helm.sh/hook': 'post-install' }), more);
+    const version = (more) => chartWith({ 'templates/facts.yaml': FACTS, 'templates/after.yaml': after(more) });
+    exited(1, await stage.davit('deploy', ['-f', version(pods(behaving('fail')))]));
+    expect((await deploy(version({}))).verdicts).to.include({ 'Job/after': 'ready' });
+    expect((await facts()).isUpgrade).to.equal('true');
+  });
+
+  it('is an upgrade although all its objects are renamed', async () => {
+    await deploy(chartWith({ 'templates/a.yaml': configMap('before') }));
+    await deploy(chartWith({ 'templates/facts.yaml': FACTS }), '--allow-mass-prune');
+    expect((await facts()).isUpgrade).to.equal('true');
+  });
+
+  it("does not wait for pods of a Service that selects none of its workloads, and can look up its own CRD's kind", async () => {
+    const lookup = `{{ $_ := lookup "${stage.group}/v1" "Widget" .Release.Namespace "w" }}`;
+    const chart = chartWith({
+      'crds/crd.yaml': widgetCrd(stage.group),
+      'templates/a.yaml': lookup + JSON.stringify(service('theirs')),
+    });
+    expect((await deploy(chart, '--cluster-wide', '--global-timeout', '5s')).verdicts).to.include({
+      'Service/theirs': 'ready',
+    });
+  });
+
   it('is an install when it joins an existing release', async () => {
     await stage.deployed([configMap('base')]);
     await deploy(
@@ -154,8 +180,8 @@ describe('a chart', () => {
     const chart = chartWith({ 'templates/facts.yaml': FACTS });
     const valueFor = async (word) => (await rendered('-f', chart, '--bindings', word))[0].data.value;
     const file = (text) => `@${folderWith({ 'v.yaml': text })}/v.yaml`;
-    const words = ['value=20240101', 'value=1.10', file('value: 0644'), file('value: yes')];
-    expect(await Promise.all(words.map(valueFor))).to.eql(['20240101', '1.10', '420', 'true']);
+    const words = ['value=20240101', 'value=1.10', file('value: 0644'), file('value: yes'), 'value=null'];
+    expect(await Promise.all(words.map(valueFor))).to.eql(['20240101', '1.10', '420', 'true', '']);
     expect((await rendered('-f', chart, '--namespace', 'a', '--release', 'b'))[0].data.release).to.equal('a/b');
   });
 

@@ -7,6 +7,8 @@ import {
   behaving,
   claim,
   configMap,
+  container,
+  secret,
   job,
   object,
   pods,
@@ -130,6 +132,35 @@ describe("Helm's hooks", () => {
     });
   }
 
+  it('that --only leaves out run in the next deploy, and one that it names runs at once', async () => {
+    const version = (key) => [app(key), job('migrate', hook('pre-install,pre-upgrade'))];
+    expect(await stage.refused(version('one'), '--only', 'ConfigMap')).to.include(
+      "can't leave out this pre-install hook",
+    );
+    await stage.deployed(version('one'));
+    expect(await deployHooks(version('two'), '--only', 'ConfigMap')).to.eql([]);
+    expect(await deployHooks(version('two'))).to.eql(['pre-upgrade migrate']);
+    expect(await deployHooks(version('two'))).to.eql([]);
+    expect(await deployHooks(version('two'), '--only', 'Job/migrate')).to.eql(['pre-upgrade migrate']);
+  });
+
+  it('are named if only they have changed, and a changed delete hook is stored', async () => {
+    const version = (key) => [
+      app('one'),
+      configMap('early', { data: { key } }, hook('pre-upgrade')),
+      job(`wipe-${key}`, hook('pre-delete')),
+    ];
+    await stage.deployed(version('old'));
+    expect(await stage.deployed(version('new'))).to.include('An upgrade hook has changed');
+    expect(await hooksOf(0, 'prune', ['--all', '--run-delete-hooks'])).to.eql(['pre-delete wipe-new']);
+  });
+
+  it('of a chart can read a Secret from another file of the input', async () => {
+    const reading = pods(container({ envFrom: [{ secretRef: { name: 'login' } }] }));
+    const chart = chartWith({ 'templates/a.yaml': job('migrate', hook('pre-install'), reading) });
+    expect(await deployHooks([secret('login', { password: 'hunter22' })], chart)).to.eql(['pre-install migrate']);
+  });
+
   it('are validated before the first write, unless they need another hook', async () => {
     const invalid = job('after', hook('post-install'), { spec: { parallelism: -1 } });
     expect(await stage.refused([app('one'), invalid]))
@@ -210,6 +241,13 @@ describe("Helm's hooks", () => {
         'delete configmaps/app',
         'patch jobs/notify',
       ]);
+    });
+
+    it('are refused once Helm has taken the release over', async () => {
+      await stage.deployed([app('one'), ...hooks]);
+      await stage.patch(app(''), annotated({ 'meta.helm.sh/release-name': 'shop' }));
+      expect(exited(1, await stage.davit('prune', ['--all', '--run-delete-hooks']))).to.include('Helm has taken over');
+      expect(await stage.survivors(hooks)).to.eql([]);
     });
 
     it('stop the teardown if a pre-delete hook fails', async () => {

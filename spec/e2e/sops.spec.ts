@@ -31,7 +31,10 @@ describe('a file that SOPS has encrypted', () => {
   const documents = (...objects) => objects.map((object) => dump(object)).join('---\n');
 
   it('is deployed with all of its documents, as YAML or as JSON', async () => {
-    const yaml = await encrypted('a.yaml', documents(secret('login', { password: PASSWORD }), configMap('settings')));
+    const yaml = await encrypted(
+      'a.yaml',
+      `${documents(secret('login', { password: PASSWORD }), configMap('settings'))}---\n# nothing\n`,
+    );
     const json = await encrypted('b.json', JSON.stringify(configMap('other')));
     expect(exited(0, await stage.davit('deploy', ['-f', yaml, json], env))).to.include('Secret/login created');
     expect(atob((await stage.get(secret('login', {}))).data.password)).to.equal(PASSWORD);
@@ -69,6 +72,18 @@ describe('a file that SOPS has encrypted', () => {
       await davit(['render', '-f', chart, '--bindings', values], { env }),
     ])
       expect(exited(1, result)).to.include('[redacted]').and.not.include(PASSWORD);
+  });
+
+  it('has a number redacted as Helm prints it, and a value that YAML takes for an alias', async () => {
+    const values = `@${await encrypted('v.yaml', 'pin: 48151621\npassword: "*Planted2"')}`;
+    for (const template of ['{{ fail (toString .Values.pin) }}', 'a: {{ .Values.password }}']) {
+      const result = await davit(['render', '-f', chartWith({ 'templates/a.yaml': template }), '--bindings', values], {
+        env,
+      });
+      expect(exited(1, result))
+        .to.include('[redacted]')
+        .and.not.match(/8151621|Planted/);
+    }
   });
 
   it('can come through stdin or a process substitution', async () => {

@@ -1,5 +1,5 @@
 import type { ObjectResult } from '../../events.ts';
-import { isPreHook, precedesHooks } from '../../plan/apply/hooks.ts';
+import { stepsBeforeHooks } from '../../plan/apply/hooks.ts';
 import { isBeforeWorkloads } from '../../plan/apply/steps.ts';
 import type { Plan, Step } from '../../plan/types.ts';
 import { groupBy } from '../../util/group-by.ts';
@@ -10,7 +10,7 @@ import { type PhaseActions, PhaseRunner } from './phase-runner.ts';
 /** Writes the phases in order, and returns every object's result. After a failure, no later phase is started. */
 export async function runPhases(context: ExecutionContext, plan: Plan, actions: PhaseActions): Promise<ObjectResult[]> {
   const runner = new PhaseRunner(context, plan, actions);
-  const first = new Set(plan.hooks.some(isPreHook) ? plan.steps.filter(precedesHooks) : []);
+  const first = new Set(stepsBeforeHooks(plan));
   await writePhases(context, runner, [...first]);
   if (runner.hasFailure || !(await actions.runPreHooks())) return runner.finish();
 

@@ -167,7 +167,13 @@ export class Undo {
 
   /** Deletes the created objects under all the prune guards. The run's --allow-delete does not apply to them. */
   async #removeAll(removals: readonly Removal[]): Promise<void> {
-    const policy = { ...this.#plan.policy, prune: true, allowDelete: [], protectedNamespaces: [] };
+    const policy = {
+      ...this.#plan.policy,
+      prune: true,
+      allowDelete: [],
+      protectedNamespaces: [],
+      confirmedPrunes: undefined,
+    };
     const emit: Emit = (event) => (event.type === 'progress' ? this.#context.emit(event) : undefined);
     const pruner = new Pruner(
       { ...this.#context, emit },

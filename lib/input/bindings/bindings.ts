@@ -68,7 +68,10 @@ export function readBindings(bindings: OpenedBindings, warn: Warn): Layer[] {
 /** Parses the bindings for a chart. Its values must be what Helm would read: there, `0644` and `yes` are not text. */
 export function readChartValues(bindings: OpenedBindings, warn: Warn): Pick<Chart, 'values' | 'pairs'> {
   const layers = layersOf(bindings, (name, source) => readMap(name, source, warn));
-  const values = mergeLayers(layers, {});
+  const values = mergeLayers(
+    layers.map((layer) => (layer.earlierPairs ? { ...layer, values: withNulls(layer.values) } : layer)),
+    {},
+  );
   const encrypted = pathToEncrypted(values);
   if (encrypted !== undefined) throw encryptedError(`the binding ${encrypted.slice(1)}`);
   return {
@@ -93,6 +96,16 @@ export function onCommandLine<Result>(read: () => Result): Result {
     if (!(error instanceof InputError)) throw error;
     throw new InputError(error.problems.map((problem) => ({ message: formatProblem(problem) })));
   }
+}
+
+/** As with Helm's `--set`, `key=null` removes a chart's default. */
+function withNulls(pair: Fields): Fields {
+  return Object.fromEntries(
+    Object.entries(pair).map(([key, value]) => [
+      key,
+      isFields(value) ? withNulls(value) : value === 'null' ? null : value,
+    ]),
+  );
 }
 
 function layersOf(bindings: OpenedBindings, parse: (name: string, source: YamlSource) => Fields): Layer[] {

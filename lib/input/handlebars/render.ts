@@ -3,6 +3,7 @@ import Handlebars from 'handlebars';
 import { inputErrorAt } from '../../errors.ts';
 import type { Warn } from '../../events.ts';
 import { type Fields, isFields } from '../../resource/object.ts';
+import { type Cache, cached } from '../../util/cache.ts';
 import { toJson } from '../../util/json.ts';
 import { onCommandLine } from '../bindings/bindings.ts';
 import { pathsReadBy } from '../bindings/reads.ts';
@@ -32,6 +33,13 @@ interface RendererOptions {
   readonly partialsDir?: string;
   readonly warn: Warn;
   readonly budget: Budget;
+  readonly cache?: Cache;
+}
+
+/** A template's code, and what its runtime calls need to know about their tags. */
+interface CompiledTemplate {
+  readonly render: Compiled;
+  readonly infos: ReadonlyMap<string, TagInfo[RuntimeFunction]>;
 }
 
 const COMPILE_OPTIONS = {
@@ -53,21 +61,22 @@ export function createRenderer({
   partialsDir,
   warn,
   budget,
+  cache,
 }: RendererOptions): Renderer {
   onCommandLine(() => refuseReservedCharacters(toJson(bindings), '--bindings'));
   const placeholders = new Placeholders(budget);
   const tagInfos = new Map<string, TagInfo[RuntimeFunction]>();
-  const compile = cachingCompiler();
+  const compile = cached(cache, 'compiler', cachingCompiler);
+  const compiledTemplates = cached(cache, 'compiled templates', () => new WeakMap<ParsedTemplate, CompiledTemplate>());
   const compileTemplate = (template: ParsedTemplate, keyPrefix: string): Compiled => {
-    let count = 0;
-    const storeInfo = (info: TagInfo[RuntimeFunction]): string => {
-      const key = `${keyPrefix}:${count++}`;
-      tagInfos.set(key, info);
-      return key;
-    };
-    return compile(instrument(template, storeInfo));
+    const compiled = compiledTemplates.get(template) ?? compileWithInfos(template, keyPrefix, compile);
+    compiledTemplates.set(template, compiled);
+    for (const [key, info] of compiled.infos) tagInfos.set(key, info);
+    return compiled.render;
   };
-  const parsedPartial = memoized((path) => withLocals(parseTemplate(path, refuseBlank(readText(path, budget), path))));
+  const parsedPartial = memoized((path) =>
+    cached(cache, `partial ${path}`, () => withLocals(parseTemplate(path, refuseBlank(readText(path, budget), path)))),
+  );
   const partialAt = memoized((path): Compiled => {
     let render: Compiled | undefined;
     let readsArguments: boolean | undefined;
@@ -93,7 +102,8 @@ export function createRenderer({
     const folder = dirname(path);
     const readFile = (name: string): Buffer => fileAt(isAbsolute(name) ? name : join(folder, name));
     const { partials, scope } = partialsFor(folder);
-    const template = catchingStackOverflow(path, () => withLocals(parseTemplate(path, text)));
+    const parse = (): ParsedTemplate => catchingStackOverflow(path, () => withLocals(parseTemplate(path, text)));
+    const template = cached(cache, `template ${path}\n${text}`, parse);
     const holdsObjects = objectBlockChecker(template, scope, budget);
     const runPartial: RenderState['runPartial'] = (name, context, args, data) => {
       if (!Object.hasOwn(partials, name)) return false;
@@ -125,6 +135,20 @@ export function createRenderer({
     });
     return placeholders.toSource(state.output, `${path}:1`);
   };
+}
+
+function compileWithInfos(
+  template: ParsedTemplate,
+  keyPrefix: string,
+  compile: (program: hbs.AST.Program) => Compiled,
+): CompiledTemplate {
+  const infos = new Map<string, TagInfo[RuntimeFunction]>();
+  const storeInfo = (info: TagInfo[RuntimeFunction]): string => {
+    const key = `${keyPrefix}:${infos.size}`;
+    infos.set(key, info);
+    return key;
+  };
+  return { render: compile(instrument(template, storeInfo)), infos };
 }
 
 /** Returns a function that checks whether a block holds whole objects. The analysis is rarely needed, so it is lazy. */

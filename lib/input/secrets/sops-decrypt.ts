@@ -1,5 +1,6 @@
 import { inputErrorAt } from '../../errors.ts';
 import { isFields, valueAt } from '../../resource/object.ts';
+import { asGoFloat } from '../../util/text.ts';
 import { missingProgramError, ProgramError, type ProgramLimits, runProgram } from '../sources/program.ts';
 import { fileSource, parseYaml, type YamlSource } from '../yaml/parse.ts';
 import { isEncrypted, isJson } from './sops.ts';
@@ -39,7 +40,8 @@ export async function decryptWithSops(path: string, encrypted: string, limits: P
     const isObject = valueAt(document, 'apiVersion') !== undefined;
     return decryptedValues(document, after[index], '').filter(({ at }) => !(isObject && IDENTITY_PATHS.has(at)));
   });
-  return { text, values: values.map(({ value }) => value) };
+  // sops turns a document that has only comments into an empty map.
+  return { text: text.replaceAll(/^\{\}$/gm, '# empty'), values: values.flatMap(({ value }) => spellingsOf(value)) };
 }
 
 /** Walks both forms of a document, and returns what the second has wherever the first is encrypted. */
@@ -58,4 +60,11 @@ function decryptedValues(encrypted: unknown, decrypted: unknown, at: string): { 
   return Object.entries(encrypted).flatMap(([key, child]) =>
     decryptedValues(child, valueAt(decrypted, key), `${at}.${key}`),
   );
+}
+
+/** Helm prints a large number with an exponent. And a YAML parser takes `*secret` for an alias, which its error names. */
+function spellingsOf(value: string): string[] {
+  if (/^-?\d{7,}$/.test(value)) return [value, asGoFloat(Number(value))];
+  const [, name] = /^[*&!]+([\w-]+)/.exec(value) ?? [];
+  return name === undefined ? [value] : [value, name];
 }

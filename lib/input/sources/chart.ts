@@ -1,10 +1,12 @@
-import { statSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { devNull } from 'node:os';
 import { join, resolve } from 'node:path';
 import { InputError, inputErrorAt } from '../../errors.ts';
 import { type Fields, isFields, mergeDeep, valueAt } from '../../resource/object.ts';
 import { asYamlSafeJson, toJson } from '../../util/json.ts';
+import { asGoFloat } from '../../util/text.ts';
 import { CHART_FILE, isOciReference } from '../files.ts';
+import { hasSopsMetadata } from '../secrets/sops.ts';
 import { readText } from '../text.ts';
 import { fileSource, parseYaml, type YamlSource } from '../yaml/parse.ts';
 import { missingProgramError, ProgramError, type ProgramLimits, runProgram } from './program.ts';
@@ -47,6 +49,7 @@ export async function nameOfChart(path: string, limits: ProgramLimits): Promise<
 
 /** Runs `helm template`, and returns its output with the chart's `crds/` and hooks. */
 export async function renderChart(chart: Chart, target: ChartTarget, limits: ProgramLimits): Promise<YamlSource> {
+  refuseEncryptedDefaults(chart.path);
   let text = await runTemplate(chart, target, limits);
   const pairs = withMisprintedIntegersAsText(chart.pairs, text);
   if (Object.keys(pairs).length > 0)
@@ -54,6 +57,16 @@ export async function renderChart(chart: Chart, target: ChartTarget, limits: Pro
   // Helm reports a pull from a registry before the first document.
   const start = text.search(/^---$/m);
   return sourceOf(chart.path, start < 0 ? '' : text.slice(start));
+}
+
+/** Helm reads a chart's own values.yaml itself, and a template could encode or hash the ciphertext beyond recognition. */
+function refuseEncryptedDefaults(chartPath: string): void {
+  const path = join(chartPath, 'values.yaml');
+  if (existsSync(path) && hasSopsMetadata(readText(path)))
+    throw inputErrorAt(
+      path,
+      "Helm reads this file as it is, so it can't be encrypted. Move its secrets to a file that you pass with --bindings.",
+    );
 }
 
 async function runTemplate(
@@ -111,7 +124,8 @@ function parseOciReference(path: string): { repository: string; name: string; ve
   const [, repository, name, version, digest = ''] = OCI_REFERENCE.exec(path) ?? [];
   if (repository === undefined || name === undefined || (version === undefined && digest === ''))
     throw new InputError('A chart in a registry is written oci://HOST/PATH/NAME:VERSION.');
-  return { repository: repository + digest, name, version };
+  // A tag can't have a plus sign, so Helm writes an underscore for it.
+  return { repository: repository + digest, name, version: version?.replace('_', '+') };
 }
 
 /**
@@ -125,9 +139,7 @@ function withMisprintedIntegersAsText(pairs: Fields, output: string): Fields {
       return Object.keys(nested).length > 0 ? [[key, nested]] : [];
     }
     if (typeof value !== 'bigint' && !Number.isInteger(value)) return [];
-    const printed = Number(value)
-      .toExponential()
-      .replace(/\+(\d)$/, '+0$1');
+    const printed = asGoFloat(Number(value));
     return Math.abs(Number(value)) >= SMALLEST_WITH_EXPONENT && output.includes(printed) ? [[key, toJson(value)]] : [];
   });
   return Object.fromEntries(entries);

@@ -17,6 +17,9 @@ interface Invocation extends ProgramLimits {
   /** Values and secrets go here, because any user of the machine can see a command line. */
   readonly stdin?: string;
   readonly env?: Readonly<Record<string, string | undefined>>;
+  readonly cwd?: string;
+  /** Its stdout is a message like its stderr, and not data. */
+  readonly isOutputAMessage?: boolean;
 }
 
 /** Enough to pull a chart or a remote base, and to ask a key service. */
@@ -39,8 +42,16 @@ export async function runProgram(
   args: readonly string[],
   invocation: Invocation,
 ): Promise<string | undefined> {
-  const { path, stdin, env, signal, globalTimeoutSeconds: seconds = DEFAULT_SECONDS } = invocation;
-  const child = spawn(command, args, { env: { ...process.env, ...env } });
+  const {
+    path,
+    stdin,
+    env,
+    cwd,
+    isOutputAMessage,
+    signal,
+    globalTimeoutSeconds: seconds = DEFAULT_SECONDS,
+  } = invocation;
+  const child = spawn(command, args, { cwd, env: { ...process.env, ...env } });
   // A program that fails early doesn't read its input.
   child.stdin.on('error', () => {}).end(stdin);
   const [stdout, stderr]: [Buffer[], Buffer[]] = [[], []];
@@ -49,7 +60,7 @@ export async function runProgram(
   try {
     const ended = Promise.all([
       once(child, 'close'),
-      collect(child.stdout, stdout, path),
+      collect(child.stdout, isOutputAMessage ? stderr : stdout, path),
       collect(child.stderr, stderr, path),
     ]);
     await untilAborted(ended, AbortSignal.any(signal ? [signal, timeout] : [timeout]));

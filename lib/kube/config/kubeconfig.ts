@@ -5,9 +5,10 @@ import { delimiter, dirname, join, resolve, sep } from 'node:path';
 import { load, YAMLException } from 'js-yaml';
 import { InputError, messageOf } from '../../errors.ts';
 import { type Fields, isFields, valueAt } from '../../resource/object.ts';
-import { summarizeNames, closestMatch } from '../../util/text.ts';
+import { groupBy } from '../../util/group-by.ts';
+import { closestMatch, summarizeNames } from '../../util/text.ts';
 import { type Endpoint, endpointFrom } from './endpoint.ts';
-import type { ContextEntries, ClusterEntry, UserEntry } from './types.ts';
+import type { ClusterEntry, ContextEntries, UserEntry } from './types.ts';
 
 type Section = 'context' | 'cluster' | 'user';
 
@@ -22,9 +23,53 @@ const SERVICE_ACCOUNT_FOLDER = '/var/run/secrets/kubernetes.io/serviceaccount';
 const SECTIONS: readonly Section[] = ['context', 'cluster', 'user'];
 const FILE_FIELDS = ['certificate-authority', 'client-certificate', 'client-key', 'tokenFile'];
 
-/** Returns a context's API server and the means to authenticate to it. `paths` has the format of `$KUBECONFIG`. */
-export function endpointOf(context: string, paths: string | undefined = process.env.KUBECONFIG): Endpoint {
-  return endpointFrom(resolveContext(context, paths || join(homedir(), '.kube', 'config')));
+/** The kubeconfig files of one `$KUBECONFIG`, read once. */
+export interface Kubeconfig {
+  readonly paths: string;
+  readonly entries: readonly Entry[];
+}
+
+/** `given` has the format of `$KUBECONFIG`. */
+export function readKubeconfig(given: string | undefined = process.env.KUBECONFIG): Kubeconfig {
+  const paths = given || join(homedir(), '.kube', 'config');
+  // krane splits at a semicolon on every platform.
+  const files = paths.split(new RegExp(`[${delimiter};]`)).filter((path) => path !== '');
+  return { paths, entries: files.flatMap(readEntries) };
+}
+
+/** Returns a context's API server and the means to authenticate to it. */
+export function endpointOf(context: string, paths?: string): Endpoint {
+  return endpointIn(readKubeconfig(paths), context);
+}
+
+export function endpointIn(kubeconfig: Kubeconfig, context: string): Endpoint {
+  return endpointFrom(resolveContext(context, kubeconfig));
+}
+
+/** Returns the contexts whose cluster has this address, each with the name of its user. */
+export function contextsFor({ entries }: Kubeconfig, server: string): { name: string; user: unknown }[] {
+  const firstOfEachName = (section: Section): Entry[] =>
+    [
+      ...groupBy(
+        entries.filter((entry) => entry.section === section),
+        ({ name }) => name,
+      ).values(),
+    ].map(([first]) => first);
+  const clusters = firstOfEachName('cluster')
+    .filter(({ fields }) => isSameServer(String(fields.server), server))
+    .map(({ name }) => name);
+  return firstOfEachName('context')
+    .filter(({ fields }) => clusters.includes(String(fields.cluster)))
+    .map(({ name, fields }) => ({ name, user: fields.user }));
+}
+
+/** Compares two addresses of API servers. `https://`, the port 443 and a final slash make no difference. */
+export function isSameServer(a: string, b: string): boolean {
+  const [first, second] = [a, b].map((address) => {
+    const url = address.includes('://') ? address : `https://${address}`;
+    return URL.canParse(url) ? new URL(url).origin + new URL(url).pathname.replace(/\/+$/, '') : null;
+  });
+  return first !== null && first === second;
 }
 
 /** Returns the entries for the Pod's ServiceAccount, whose files are mounted below `root`. */
@@ -39,10 +84,7 @@ export function inClusterEntries(root = ''): ContextEntries {
   };
 }
 
-function resolveContext(context: string, paths: string): ContextEntries {
-  // krane splits at a semicolon on every platform.
-  const files = paths.split(new RegExp(`[${delimiter};]`)).filter((path) => path !== '');
-  const entries = files.flatMap(readEntries);
+function resolveContext(context: string, { paths, entries }: Kubeconfig): ContextEntries {
   // The first file to define a name wins. Fields from later files are not merged in.
   const find = (section: Section, name: unknown): Fields | undefined =>
     entries.find((entry) => entry.section === section && entry.name === String(name))?.fields;

@@ -1,6 +1,8 @@
-import { mapReportingAll } from '../../errors.ts';
+import { GuardError, mapReportingAll } from '../../errors.ts';
 import { CRD } from '../../kinds/custom-resource-definition.ts';
 import { rulesOf } from '../../kinds/index.ts';
+import { PHASE } from '../../kinds/kind.ts';
+import { toolManaging } from '../../ownership/other-tools.ts';
 import {
   hasDeletePolicy,
   type HookEvent,
@@ -9,7 +11,7 @@ import {
   runsAt,
   type UnfinishedHooks,
 } from '../../resource/hooks.ts';
-import { groupVersionKindOf, identityKey, kindKey, summarizeObjects } from '../../resource/identity.ts';
+import { groupVersionKindOf, type Identity, identityKey, kindKey, summarizeObjects } from '../../resource/identity.ts';
 import { isTerminating, type StoredObject } from '../../resource/object.ts';
 import { isMember, releaseOf } from '../../resource/ownership-marks.ts';
 import { type Manifest, manifestError, type Resource } from '../../resource/resource.ts';
@@ -18,6 +20,7 @@ import type { ClusterState } from '../cluster-state.ts';
 import { filterableOf, isLeftOut } from '../desired/filter.ts';
 import { resolveManifests } from '../desired/resolve-kinds.ts';
 import { selectManifests } from '../desired/scope.ts';
+import { isNamedBy } from '../prune/consent.ts';
 import type { Change, HookStep, Plan, Step } from '../types.ts';
 import { UNCHANGED, whyNotRecreate } from './action.ts';
 import { withoutNulls } from './nulls.ts';
@@ -34,35 +37,62 @@ export interface DueHook extends Resource {
 }
 
 /** Returns the hooks that this plan runs, in Helm's order: by event, then by weight, then by name. */
-export function dueHooks(plan: Plan, cluster: ClusterState): { due: DueHook[]; warnings: string[] } {
+export function dueHooks(
+  plan: Plan,
+  cluster: ClusterState,
+): { due: DueHook[]; postponed: Plan['postponedHooks']; warnings: string[] } {
   const { hookTemplates, policy } = plan;
-  if (hookTemplates.length === 0) return { due: [], warnings: [] };
-  const occasionOf = occasionFinder(plan, cluster);
-  const eventsOf = (hook: Manifest): (HookEvent | undefined)[] => {
-    const occasion = occasionOf(hook);
-    return [occasion && `pre-${occasion}`, occasion && `post-${occasion}`, policy.runsTests ? 'test' : undefined];
-  };
-  const ordered = hookTemplates.toSorted(byWeightAndName);
+  if (hookTemplates.length === 0) return { due: [], postponed: [], warnings: [] };
+  const eventsOf = eventFinder(plan, cluster);
+  const ordered = selectManifests(
+    hookTemplates.filter((hook) => eventsOf(hook).some(Boolean)),
+    policy,
+  ).selected.toSorted(byWeightAndName);
   const runs = [0, 1, 2].flatMap((position) =>
     ordered.flatMap((hook) => {
       const event = eventsOf(hook)[position];
-      return event && runsAt(hook.body, event) ? [{ hook, event }] : [];
+      return event ? [{ hook, event }] : [];
     }),
   );
 
-  const selected = groupBy(
-    runs,
-    ({ hook }) => selectManifests([hook], policy).selected.length > 0 && !isLeftOut(filterableOf(hook), policy),
+  const byFilter = groupBy(runs, ({ hook }) => isLeftOut(filterableOf(hook), policy));
+  const [included = [], leftOut = []] = [byFilter.get(false), byFilter.get(true)];
+  mapReportingAll(leftOut, ({ hook, event }) => {
+    // The next run would be an upgrade, and the hook would never run.
+    const installsAnyway = plan.steps.some(
+      (step) => step.action !== 'none' && step.chart?.releaseName === hook.chart?.releaseName,
+    );
+    if (event === 'pre-install' && installsAnyway)
+      throw manifestError(
+        hook,
+        "a first install can't leave out this pre-install hook. Include it, or deploy the whole input.",
+      );
+  });
+  const crds = [...plan.steps, ...plan.stepsOfNeeds, ...hookTemplates].filter(
+    ({ body }) => kindKey(groupVersionKindOf(body)) === CRD,
   );
-  const crds = [...plan.steps, ...hookTemplates].filter(({ body }) => kindKey(groupVersionKindOf(body)) === CRD);
-  const due = mapReportingAll(selected.get(true) ?? [], ({ hook, event }) =>
+  const due = mapReportingAll(included, ({ hook, event }) =>
     resolveManifests([hook], cluster.discovery, policy, crds).map((resource) => ({ ...resource, event })),
   ).flat();
-  const leftOut = (selected.get(false) ?? []).map(({ hook }) => filterableOf(hook));
+  const postponed = leftOut.filter(({ event }) => event !== 'test');
+  const names = summarizeObjects([...new Set(postponed.map(({ hook }) => hook))].map(filterableOf));
   return {
     due,
-    warnings: leftOut.length > 0 ? [`These hooks are left out, and don't run: ${summarizeObjects(leftOut)}.`] : [],
+    postponed: postponed.map(({ hook, event }) => ({ event, chart: hook.chart })),
+    warnings: names ? [`These hooks are left out, and wait for the next deploy that includes them: ${names}.`] : [],
   };
+}
+
+/** Throws if a teardown would run delete hooks against objects that another tool now manages, and that stay. */
+export function refuseDeleteHooksAfterTakeover({ hooks, removals, policy }: Plan): void {
+  const tool =
+    policy.mode === 'teardown' && hooks.length > 0
+      ? removals.map(({ object }) => toolManaging(object)).find(Boolean)
+      : undefined;
+  if (tool)
+    throw new GuardError(
+      `${tool} has taken over objects of this release, and its delete hooks could destroy them. Leave out --run-delete-hooks.`,
+    );
 }
 
 /** Decides how a hook's object is written, given what is there under its name. */
@@ -88,9 +118,21 @@ export function isPreHook({ event }: DueHook): boolean {
   return event.startsWith('pre-');
 }
 
-/** Checks whether the step creates what a hook may need, and what Helm too creates before any hook. */
-export function precedesHooks({ id, action }: Step): boolean {
-  return action === 'create' && ['Namespace', CRD].includes(kindKey(id));
+/**
+ * Returns the steps that are written before any hook. Helm too creates the namespace and CRDs first. And a chart's hook
+ * may need a Secret from another file of the input, which would be there before Helm is run.
+ */
+export function stepsBeforeHooks({ hooks, steps }: Plan): Step[] {
+  const preHooks = hooks.filter(isPreHook);
+  const areFromCharts = preHooks.every(({ chart }) => chart);
+  const isFirst = (step: Step): boolean =>
+    (step.action === 'create' && isDefinition(step)) ||
+    (areFromCharts && !step.chart && step.phase === PHASE.configuration);
+  return preHooks.length > 0 ? steps.filter(isFirst) : [];
+}
+
+function isDefinition({ id }: { readonly id: Identity }): boolean {
+  return ['Namespace', CRD].includes(kindKey(id));
 }
 
 /** Returns why a delete policy must not delete this object, or undefined if it may. */
@@ -100,7 +142,7 @@ export function whyHookStays(hook: Resource, object: StoredObject, plan: Plan): 
 }
 
 /** Returns what the record says while these hooks run. Tests and a teardown's hooks run only when they are asked for. */
-export function unfinishedHooksOf(hooks: readonly HookStep[]): UnfinishedHooks | undefined {
+export function unfinishedHooksOf(hooks: readonly Pick<HookStep, 'event' | 'chart'>[]): UnfinishedHooks | undefined {
   const repeatable = hooks.filter(({ event }) => event !== 'test' && !event.endsWith('-delete'));
   const installs = repeatable
     .filter(({ event }) => event.endsWith('-install'))
@@ -108,23 +150,32 @@ export function unfinishedHooksOf(hooks: readonly HookStep[]): UnfinishedHooks |
   return repeatable.length > 0 ? { installs: [...new Set(installs)] } : undefined;
 }
 
-function occasionFinder(
+/** Returns a function that gives the events at which a hook runs: one before the writes, one after, and the test. */
+function eventFinder(
   plan: Plan,
-  cluster: ClusterState,
-): (hook: Manifest) => 'install' | 'upgrade' | 'rollback' | 'delete' | undefined {
+  { unfinishedHooks, snapshot, hasRecord }: ClusterState,
+): (hook: Manifest) => (HookEvent | undefined)[] {
   const { steps, removals, policy } = plan;
-  const { unfinishedHooks, snapshot, hasRecord } = cluster;
   const hasChanges =
     steps.some(({ action, isRecurring }) => action !== 'none' && !isRecurring) ||
     removals.some(({ fate, isRecurring }) => !isRecurring && (fate === 'prune' || fate === 'let-go'));
-  const exists = snapshot.members.length > 0 || steps.some(({ action }) => action === 'adopt');
-  const isUpgradeWithoutChart = exists && !unfinishedHooks?.installs.includes('');
-  return ({ chart }) => {
-    if (policy.mode === 'teardown') return policy.runsDeleteHooks ? 'delete' : undefined;
-    if (policy.mode !== 'deploy' || (hasRecord && !hasChanges && !unfinishedHooks)) return undefined;
-    if (policy.restores) return 'rollback';
-    return (chart?.isUpgrade ?? isUpgradeWithoutChart) ? 'upgrade' : 'install';
+  const exists = [...snapshot.members, ...steps.filter(({ action }) => action === 'adopt')].some(
+    (object) => !isDefinition(object),
+  );
+  const namedTerms = policy.only.filter((term) => term.includes('/') && !term.includes('='));
+  const candidatesOf = (hook: Manifest): [before: HookEvent[], after: HookEvent[]] => {
+    if (policy.mode === 'teardown' && policy.runsDeleteHooks) return [['pre-delete'], ['post-delete']];
+    const isDue =
+      hasChanges || !hasRecord || unfinishedHooks !== undefined || isNamedBy(namedTerms, filterableOf(hook).id);
+    if (policy.mode !== 'deploy' || !isDue) return [[], []];
+    if (policy.restores) return [['pre-rollback'], ['post-rollback']];
+    if (!(hook.chart?.isUpgrade ?? exists)) return [['pre-install'], ['post-install']];
+    // An install that got as far as writing its objects is not repeated, but its post-install hooks are still owed.
+    const isInstallUnfinished = unfinishedHooks?.installs.includes(hook.chart?.releaseName ?? '');
+    return [['pre-upgrade'], isInstallUnfinished ? ['post-install', 'post-upgrade'] : ['post-upgrade']];
   };
+  const tests: HookEvent[] = policy.runsTests ? ['test'] : [];
+  return (hook) => [...candidatesOf(hook), tests].map((events) => events.find((event) => runsAt(hook.body, event)));
 }
 
 function changeForHook(hook: DueHook, object: StoredObject | undefined, plan: Plan): Change {

@@ -21,6 +21,7 @@ import { changeFor, UNCHANGED } from './action.ts';
 import { earlierRunOf, withSpecDigest } from './job-runs.ts';
 import { withoutNulls } from './nulls.ts';
 
+export const NAMESPACE_STEP_SOURCE = '--create-namespace';
 export const REPLICAS = ['spec', 'replicas'];
 
 /** Returns the names of the CRDs among these objects. */
@@ -110,7 +111,7 @@ export function namespaceStep({ release: { namespace: name }, globalTimeoutSecon
   return {
     ...referenceTo(coreApi('Namespace'), '', name),
     body: { apiVersion: 'v1', kind: 'Namespace', metadata: { name } },
-    source: '--create-namespace',
+    source: NAMESPACE_STEP_SOURCE,
     settings: {},
     action: 'create',
     write: 'apply',

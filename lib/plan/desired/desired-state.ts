@@ -7,13 +7,18 @@ import type { Manifest, Resource } from '../../resource/resource.ts';
 import { groupBy } from '../../util/group-by.ts';
 import type { ClusterState } from '../cluster-state.ts';
 import { resolveRetirement } from '../retirement/targets.ts';
-import type { DesiredState, Policy } from '../types.ts';
+import type { DesiredState, Policy, Step } from '../types.ts';
 import { filterableOf, hasFilter, isLeftOut } from './filter.ts';
 import { resolveManifests } from './resolve-kinds.ts';
 import { possibleIdentitiesOf, selectManifests } from './scope.ts';
 
 /** Selects the manifests for this run and resolves their kinds against the cluster's discovery. */
-export function desiredStateOf(manifests: readonly Manifest[], discovery: Discovery, policy: Policy): DesiredState {
+export function desiredStateOf(
+  manifests: readonly Manifest[],
+  discovery: Discovery,
+  policy: Policy,
+  stepsOfNeeds: readonly Step[] = [],
+): DesiredState {
   const byRole = groupBy(manifests, ({ body }) => isHook(body));
   const hookTemplates = byRole.get(true) ?? [];
   const { selected, excluded } = selectManifests(byRole.get(false) ?? [], policy);
@@ -30,14 +35,17 @@ export function desiredStateOf(manifests: readonly Manifest[], discovery: Discov
     (manifest) => (hasFilter(policy) && isLeftOut(filterableOf(manifest), policy) ? 'left-out' : 'wanted'),
   );
   const leftOut = (objects.get('left-out') ?? []).flatMap((manifest) => possibleIdentitiesOf(manifest, policy));
-  const resources = resolveManifests(objects.get('wanted') ?? [], discovery, policy, hookTemplates);
+  const resources = resolveManifests(objects.get('wanted') ?? [], discovery, policy, [
+    ...hookTemplates,
+    ...stepsOfNeeds,
+  ]);
   // A member whose template has become a hook is still in the input.
   const hookIds = policy.mode === 'teardown' ? [] : hookTemplates.flatMap((hook) => possibleIdentitiesOf(hook, policy));
   const kinds = { discovery, defined: apisDefinedBy(resources) };
   const retirements = mapReportingAll(selected, (manifest) =>
     manifest.retirement ? [resolveRetirement(manifest, manifest.retirement, kinds, policy)] : [],
   ).flat();
-  if (retirements.length === 0 && policy.mode === 'retire')
+  if (retirements.length === 0 && policy.mode === 'retire' && !policy.environment)
     throw new InputError('The input contains no Retirement, so there is nothing to retire.');
   return {
     resources,

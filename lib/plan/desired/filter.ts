@@ -1,8 +1,8 @@
 import { InputError, mapReportingAll } from '../../errors.ts';
-import { preferredApis } from '../../resource/discovery.ts';
+import { type Discovery, preferredApis } from '../../resource/discovery.ts';
 import { groupVersionKindOf, type Identity, identityKey, kindKey, nameOf } from '../../resource/identity.ts';
 import { type KubeObject, matchesLabels } from '../../resource/object.ts';
-import type { Manifest } from '../../resource/resource.ts';
+import type { LiveObject, Manifest } from '../../resource/resource.ts';
 import { parseSelector } from '../../resource/selector.ts';
 import { groupBy } from '../../util/group-by.ts';
 import { closestMatch } from '../../util/text.ts';
@@ -55,17 +55,17 @@ export function filterableOf({ body, generatedName }: Manifest): Filterable {
  */
 export function checkTerms(
   manifests: readonly Manifest[],
-  { snapshot, discovery }: ClusterState,
+  { members, discovery }: { members: readonly LiveObject[]; discovery: Discovery },
   filter: Filter,
 ): void {
   if (!hasFilter(filter)) return;
   const templates = manifests.map(filterableOf);
   const inInput = new Set(templates.map(({ id }) => `${kindKey(id)}/${id.name}`));
-  const leaving = snapshot.members.filter(({ id }) => !inInput.has(`${kindKey(id)}/${id.name}`));
+  const leaving = members.filter(({ id }) => !inInput.has(`${kindKey(id)}/${id.name}`));
   // `--only` selects an object of the input by its template alone. `--except` goes by its live labels too.
   const [included, excepted] = [
     [...templates, ...leaving],
-    [...templates, ...snapshot.members],
+    [...templates, ...members],
   ];
   const isServedKind = (term: string): boolean =>
     preferredApis(discovery).some(

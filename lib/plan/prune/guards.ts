@@ -2,7 +2,7 @@ import { CRD } from '../../kinds/custom-resource-definition.ts';
 import { dataLossRiskOf, isTaskRunning, isUnverifiedTask } from '../../kinds/index.ts';
 import { ownKeepMarkOf } from '../../kinds/irreplaceable.ts';
 import { controllerManaging, toolManaging } from '../../ownership/other-tools.ts';
-import { describerIn, type Identity, isNamespace, kindKey, nameOf } from '../../resource/identity.ts';
+import { describerIn, type Identity, identityKey, isNamespace, kindKey, nameOf } from '../../resource/identity.ts';
 import { keepMarkOf } from '../../resource/keep-annotations.ts';
 import { controllerOf, isTerminating } from '../../resource/object.ts';
 import { isMember, releaseOf } from '../../resource/ownership-marks.ts';
@@ -146,6 +146,16 @@ const lookupFailed: Guard = ({ unreadable }) =>
     ? undefined
     : { fate: 'unknown', reason: `can't tell whether it is safe to delete: ${unreadable}` };
 
+const movesToOtherRelease: Guard = ({ id, policy }) => {
+  const target = policy.movingMembers?.[identityKey(id)];
+  return target === undefined ? undefined : retain(`it is in the input of ${target}`);
+};
+
+const isUnconfirmed: Guard = ({ id, policy: { confirmedPrunes } }) =>
+  confirmedPrunes && !confirmedPrunes[identityKey(id)]
+    ? retain('it was not among the deletions when the run began. The next run may prune it')
+    : undefined;
+
 const awaitsSuccessor: Guard = ({ unmetCondition }) =>
   unmetCondition === undefined ? undefined : { fate: 'waiting', reason: `until ${unmetCondition}` };
 
@@ -155,6 +165,7 @@ const GUARDS: readonly Guard[] = [
   isFilteredOut,
   isTerminatingNamespace,
   isNoLongerCandidate,
+  movesToOtherRelease,
   isProtected,
   hasKeepMark,
   takenOver,
@@ -170,6 +181,7 @@ const GUARDS: readonly Guard[] = [
   runsUnverified,
   lookupFailed,
   cascadeIsUnknown,
+  isUnconfirmed,
   awaitsSuccessor,
 ];
 

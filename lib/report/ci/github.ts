@@ -2,9 +2,9 @@ import { appendFileSync, existsSync } from 'node:fs';
 import { relative, resolve } from 'node:path';
 import { formatProblem, messageOf, type Problem, problemAt } from '../../errors.ts';
 import type { DavitEvent } from '../../events.ts';
-import { describerFor, type Reporter, type ResultDocument } from '../document.ts';
+import { describerFor, type Invocation, type Reporter, type Result } from '../document.ts';
 import { failuresAmong } from '../failures.ts';
-import { type Line, phaseHeading } from '../lines.ts';
+import { type Line, phaseHeading, waveHeading } from '../lines.ts';
 import { sanitize } from '../sanitize.ts';
 import { otherFailures } from '../summary.ts';
 import { formatMarkdown } from './markdown.ts';
@@ -25,14 +25,15 @@ export function openGithub(print: (line: Line) => void): Reporter {
   return {
     onEvent(event) {
       const title = groupTitleOf(event);
-      if (title !== undefined || event.type === 'finished') group(title);
+      if (title !== undefined || (event.type === 'finished' && !event.target)) group(title);
     },
     close(document, problems) {
       group(undefined);
       for (const problem of [...problems, ...failuresIn(document)]) command(annotation(problem));
       const summary = process.env.GITHUB_STEP_SUMMARY;
       try {
-        if (summary && document.context !== '') appendFileSync(summary, formatMarkdown(document));
+        if (summary && (document.context !== '' || (document.environment && document.command !== 'render')))
+          appendFileSync(summary, formatMarkdown(document));
       } catch (error) {
         print({ level: 'warn', text: `Could not write the step summary: ${messageOf(error)}` });
       }
@@ -41,13 +42,25 @@ export function openGithub(print: (line: Line) => void): Reporter {
 }
 
 function groupTitleOf(event: DavitEvent): string | undefined {
+  // The targets of a wave run side by side, and groups can't overlap.
+  if (event.target) return undefined;
+  if (event.type === 'wave') return waveHeading(event);
   if (event.type === 'phase') return phaseHeading(event.phase);
   if (event.type === 'stage' && event.stage === 'rollback') return 'Rolling back';
   return event.type === 'pruning' ? 'Pruning' : undefined;
 }
 
-function failuresIn(document: ResultDocument): Problem[] {
-  const { outcome } = document;
+function failuresIn(document: Result & Pick<Invocation, 'namespace'>): Problem[] {
+  const { outcome, environment } = document;
+  if (environment) {
+    const ofTargets = environment.targets.flatMap(({ target: { name, namespace }, ...result }) =>
+      (result.error ? [result.error] : failuresIn({ namespace, outcome: result.outcome })).map((problem) => ({
+        ...problem,
+        message: `[${name}] ${problem.message}`,
+      })),
+    );
+    return [...environment.problems.map((message) => ({ message })), ...ofTargets];
+  }
   if (outcome === undefined) return [];
   const describe = describerFor(document);
   const failures = failuresAmong(outcome.objects, describe).map(({ summary, details, results: [{ source }] }) =>

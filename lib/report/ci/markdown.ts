@@ -1,3 +1,4 @@
+import type { EnvironmentResult } from '../../environment-result.ts';
 import type {
   FieldChange,
   Outcome,
@@ -9,30 +10,28 @@ import type {
 } from '../../events.ts';
 import { type Describe, nameOf } from '../../resource/identity.ts';
 import { describerFor, type ResultDocument } from '../document.ts';
+import { planGroupsOf } from '../environment/plan-groups.ts';
+import { environmentHeadline, targetsTable } from '../environment/tables.ts';
+import { isOnlyRead } from '../environment/text.ts';
 import { failuresAmong } from '../failures.ts';
-import {
-  historyTable,
-  NO_RELEASES,
-  NO_REVISIONS,
-  releasesTable,
-  revisionNotes,
-  type Table,
-  yamlLinesOf,
-} from '../history.ts';
+import { historyTable, NO_RELEASES, NO_REVISIONS, releasesTable, revisionNotes, yamlLinesOf } from '../history.ts';
 import { PAST_TENSE } from '../lines.ts';
 import { changeLines, removalPhrase, stepPhrase, totals } from '../preview.ts';
 import { needsAttention, statusNotes, statusTotals } from '../status.ts';
 import { headlineOf, otherFailures, rollbackNotes, unfinishedNotes } from '../summary.ts';
+import type { Table } from '../table.ts';
 import { type Block, code, fenced, fitToComment, item, section, table } from './markup.ts';
 
 /** Formats a result as a pull request comment: first the totals, then deletions and failures, then the rest. */
 export function formatMarkdown(document: ResultDocument): string {
   const { command, namespace, context, outcome, plan, release, history, releases, error, warnings, seconds } = document;
   const describe = describerFor(document);
-  const place = [namespace, context].filter(Boolean).map(code).join(' on ');
+  const { environment } = document;
+  const place = (environment ? [environment.name] : [namespace, context]).filter(Boolean).map(code).join(' on ');
   return fitToComment([
     { brief: `### davit ${command}${place && `: ${place}`}\n` },
-    ...(plan ? planBlocks(plan, describe) : []),
+    ...(environment ? environmentBlocks(document, environment) : []),
+    ...(plan ? [headline(totals(plan)), ...planBlocks(plan, describe)] : []),
     ...(outcome ? outcomeBlocks(outcome, seconds, describe) : []),
     ...(release ? statusBlocks(release, describe) : []),
     ...(history ? historyBlocks(history) : []),
@@ -55,6 +54,35 @@ function headline(text: string): Block {
   return { brief: `**${text}**` };
 }
 
+/** What needs a reader's attention comes before the table, since a comment that is too long is cut at its end. */
+function environmentBlocks({ command, seconds }: ResultDocument, result: EnvironmentResult): Block[] {
+  const { targets, problems } = result;
+  const titled = (title: string, blocks: readonly Block[]): Block[] => [{ brief: `\n### ${code(title)}\n` }, ...blocks];
+  const plans = planGroupsOf(targets).flatMap(({ title, plan }) =>
+    titled(title, planBlocks(plan, describerFor({ namespace: '', plan }))),
+  );
+  const details = targets.flatMap(({ target: { name, namespace }, status, outcome, history, error }) => {
+    if (error) return titled(name, error.message.split('\n').map(plain));
+    if (history) return titled(name, historyBlocks(history));
+    const isNotable = outcome && (status !== 'succeeded' || outcome.removals.length > 0);
+    return isNotable
+      ? titled(name, outcomeBlocks(outcome, seconds, describerFor({ namespace, outcome })).slice(1))
+      : [];
+  });
+  return [
+    ...(isOnlyRead(command, result) ? [] : [headline(environmentHeadline(result, seconds))]),
+    ...section(
+      '❌ What went wrong',
+      problems.map((problem) =>
+        item(problem.split('\n')[0] ?? '', problem.includes('\n') ? fenced([problem]) : undefined),
+      ),
+    ),
+    ...plans,
+    ...details,
+    ...(command === 'history' ? [] : [{ brief: '\n### Targets\n' }, ...tableBlocks(targetsTable(command, result), '')]),
+  ];
+}
+
 function planBlocks(plan: Preview, describe: Describe): Block[] {
   const diffOf = (diff: readonly FieldChange[]): string | undefined =>
     diff.length > 0 ? fenced(diff.flatMap(changeLines), 'diff') : undefined;
@@ -67,7 +95,6 @@ function planBlocks(plan: Preview, describe: Describe): Block[] {
   // Replacing a task is routine. A reason for pruning one means that more is at stake, such as what it owns.
   const isRoutine = ({ isTask, reason }: PreviewedRemoval): boolean => isTask === true && reason === '';
   return [
-    headline(totals(plan)),
     ...section('⚠️ Deletions', [
       ...removals((removal) => removal.fate === 'prune' && !isRoutine(removal)),
       ...steps(({ action, isTask }) => action === 'recreate' && !isTask),

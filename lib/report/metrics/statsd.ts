@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { StatsD } from 'hot-shots';
+import { mapConcurrently } from '../../util/concurrency.ts';
 import type { Invocation, Reporter } from '../document.ts';
 import type { Line } from '../lines.ts';
-import { deployTags, type TimedEvents, metricsOf } from './metrics.ts';
+import { deployTags, metricsOf, type TimedEvents } from './metrics.ts';
 
 /** How long to wait for the metrics to be sent. A host name that doesn't resolve must not hold up a deploy. */
 const FLUSH_MS = 2000;
@@ -11,15 +12,44 @@ const PACKET_BYTES = 1400;
 
 /** Opens the reporter that sends a command's metrics when it ends. A failure to send never changes the result. */
 export function openStatsd(print: (line: Line) => void): Reporter {
-  const start = performance.now();
-  const elapsed = (): number => (performance.now() - start) / 1000;
-  const events: TimedEvents['events'][number][] = [];
+  const runs = new Map<string | undefined, TimedRun>([
+    [undefined, { start: performance.now(), seconds: 0, events: [] }],
+  ]);
   return {
     onEvent(event) {
-      if (event.type !== 'log' && event.type !== 'progress') events.push({ ...event, at: elapsed() });
+      // In an environment, a target is measured from its turn, and without any rollback that follows.
+      if (event.type === 'target-started' && !runs.has(event.target?.name))
+        runs.set(event.target?.name, { start: performance.now(), seconds: 0, events: [] });
+      const run = runs.get(event.target?.name);
+      if (
+        run === undefined ||
+        run.events.at(-1)?.type === 'target-finished' ||
+        event.type === 'log' ||
+        event.type === 'progress'
+      )
+        return;
+      run.seconds = (performance.now() - run.start) / 1000;
+      run.events.push({ ...event, at: run.seconds });
     },
-    close: (document) => send(document, { events, status: document.status, seconds: elapsed() }, print),
+    async close(document) {
+      const { command, status, environment, namespace, context } = document;
+      const own = runs.get(undefined) as TimedRun;
+      if (!environment) {
+        const seconds = (performance.now() - own.start) / 1000;
+        return namespace + context === '' ? undefined : send(document, { events: own.events, status, seconds }, print);
+      }
+      await mapConcurrently(environment.targets, async ({ target, status: ofTarget }) => {
+        const run = runs.get(target.name);
+        if (run && ofTarget !== 'skipped') await send({ command, ...target }, { ...run, status: ofTarget }, print);
+      });
+    },
   };
+}
+
+interface TimedRun {
+  readonly start: number;
+  seconds: number;
+  readonly events: TimedEvents['events'][number][];
 }
 
 async function send(invocation: Invocation, run: TimedEvents, print: (line: Line) => void): Promise<void> {

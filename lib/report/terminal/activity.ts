@@ -80,3 +80,12 @@ export class Activity {
     else this.#pending.set(key, { id, detail, badSign, since: this.#pending.get(key)?.since ?? Date.now() });
   }
 }
+
+/** The time and the room that one frame of the live view has. */
+export interface Frame {
+  readonly start: number;
+  readonly now: number;
+  readonly width: number;
+  /** How many rows are available for the objects that are being waited for. */
+  readonly height: number;
+}

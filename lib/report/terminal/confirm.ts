@@ -39,7 +39,7 @@ async function dropTypeAhead(input: ReadStream): Promise<void> {
 }
 
 function questionAbout(deletions: readonly string[], { namespace, context }: Invocation): string {
-  const where = [namespace, context].filter(Boolean).join(' on ');
+  const where = [namespace, context].filter(Boolean).join(' on ') || 'the environment';
   const count = deletions.length === 1 ? 'this deletion' : `these ${deletions.length} deletions`;
   const rows: Row[] = [
     ['This will:', 'bold'],

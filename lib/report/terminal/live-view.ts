@@ -3,8 +3,8 @@ import cliTruncate from 'cli-truncate';
 import { createLogUpdate } from 'log-update';
 import wrapAnsi from 'wrap-ansi';
 import type { Describe } from '../../resource/identity.ts';
-import type { Activity, PendingObject } from './activity.ts';
 import { elapsed } from '../lines.ts';
+import type { Activity, Frame, PendingObject } from './activity.ts';
 import { painter, type Row } from './colors.ts';
 
 export interface LiveView {
@@ -22,7 +22,7 @@ const MAX_ROWS = 10;
 const MAX_WRAPPED_LENGTH = 4000;
 
 /** Opens a view at the bottom of the terminal that shows what is still in progress. */
-export function openLiveView(stream: NodeJS.WriteStream, activity: Activity, describe: Describe): LiveView {
+export function openLiveView(stream: NodeJS.WriteStream, rowsOf: (frame: Frame) => Row[]): LiveView {
   // A hidden cursor would stay hidden if the process were killed.
   const update = createLogUpdate(stream, { showCursor: true });
   const paint = painter(stream);
@@ -32,8 +32,7 @@ export function openLiveView(stream: NodeJS.WriteStream, activity: Activity, des
     // Frames would pile up in memory while the terminal isn't reading.
     if (stream.writableLength > 0) return;
     const [width, height] = [stream.columns || 80, Math.min(MAX_ROWS, (stream.rows || 24) - 3)];
-    const rows =
-      isHidden || !activity.isSignedIn ? [] : frameOf(activity, describe, { start, now: Date.now(), width, height });
+    const rows = isHidden ? [] : rowsOf({ start, now: Date.now(), width, height });
     if (rows.length > 0) update(rows.map((row) => cliTruncate(paint(row), width - 1)).join('\n'));
     else update.clear();
   }, FRAME_MS).unref();
@@ -61,12 +60,8 @@ export function openLiveView(stream: NodeJS.WriteStream, activity: Activity, des
   };
 }
 
-interface Frame {
-  readonly start: number;
-  readonly now: number;
-  readonly width: number;
-  /** How many rows are available for the objects that are being waited for. */
-  readonly height: number;
+export function spinnerAt(now: number): string {
+  return SPINNER[Math.floor(now / FRAME_MS) % SPINNER.length] ?? '';
 }
 
 export function frameOf({ heading, writes, verdicts, pending }: Activity, describe: Describe, frame: Frame): Row[] {
@@ -87,7 +82,7 @@ export function frameOf({ heading, writes, verdicts, pending }: Activity, descri
     return badSign ? [row, [`    ${badSign}`, 'yellow']] : [row];
   };
   return [
-    [`${SPINNER[Math.floor(now / FRAME_MS) % SPINNER.length]} ${heading} · ${counts.join(' · ')}`, 'cyan'],
+    [`${spinnerAt(now)} ${heading} · ${counts.join(' · ')}`, 'cyan'],
     ...shown.flatMap(rowsOf),
     ...(pending.length > shown.length ? [[`  and ${pending.length - shown.length} more`, 'dim'] as const] : []),
   ];

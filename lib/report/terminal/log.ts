@@ -41,7 +41,10 @@ export function openLog(
     view ? '' : `[${line.level.toUpperCase()}][${new Date().toISOString().slice(0, 19)}Z]${names}\t`;
   const paint = painter(stream);
   const format = (line: Line): string =>
-    line.isCommand ? line.text : prefix(line) + paint([line.text, STYLES[line.tone ?? line.level]]);
+    line.isCommand
+      ? line.text
+      : prefix(line) +
+        paint([line.label ? `[${line.label}] ${line.text}` : line.text, STYLES[line.tone ?? line.level]]);
   const aboveView = new Writable({
     decodeStrings: false,
     write(line: string, _encoding, done) {

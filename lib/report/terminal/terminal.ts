@@ -1,6 +1,8 @@
 import type { DavitEvent } from '../../events.ts';
 import { type Describe, describerIn } from '../../resource/identity.ts';
+import type { Target } from '../../resource/target.ts';
 import type { Invocation, Reporter } from '../document.ts';
+import { EnvironmentProgress } from '../environment/progress.ts';
 import { elapsed, type Line, lineFor, logLine } from '../lines.ts';
 import { summaryOf } from '../summary.ts';
 import { Activity } from './activity.ts';
@@ -31,45 +33,79 @@ export async function openTerminal(
   { verboseLogPrefix = false },
 ): Promise<Terminal> {
   const level = levelFrom(process.env);
-  let ambiguous: readonly string[] = [];
-  const describe: Describe = (id) => describerIn(namespace, ambiguous)(id);
-  const activity = new Activity();
   const isLive = isAttended(stream) && process.env.TERM !== 'dumb' && level === 'info' && !verboseLogPrefix;
-  const view = isLive ? (await import('./live-view.ts')).openLiveView(stream, activity, describe) : undefined;
+  const own = new Narrator(namespace, isLive);
+  const narrators = new Map<string, Narrator>();
+  const narratorOf = ({ name, namespace: ofTarget }: Target): Narrator =>
+    narrators.getOrInsertComputed(name, () => new Narrator(ofTarget, isLive));
+  const progress = new EnvironmentProgress((target) => narratorOf(target).activity);
+
+  const live = isLive ? await import('./live-view.ts') : undefined;
+  const view = live?.openLiveView(stream, (frame) => {
+    if (progress.isSignedIn) return progress.frame(frame, live.spinnerAt(frame.now));
+    return own.activity.isSignedIn ? live.frameOf(own.activity, own.describe, frame) : [];
+  });
   const { print, end } = openLog(stream, { level, view, place: verboseLogPrefix ? [context, namespace] : [] });
   const pacer = new LogPacer(stream, print);
-  const reminder = view
-    ? undefined
-    : setInterval(() => reminderOf(activity, describe).forEach(print), REMINDER_MS).unref();
+  const remind = (): void =>
+    (progress.heading ? reminderOfTargets(progress) : reminderOf(own.activity, own.describe)).forEach(print);
+  const reminder = view ? undefined : setInterval(remind, REMINDER_MS).unref();
 
-  let isLargePhase = false;
-  const linesFor = (event: DavitEvent): Line[] => {
-    if (event.type === 'finished') return summaryOf(event.outcome, event.seconds, describe);
-    if (event.type === 'phase') isLargePhase = isLive && event.writes > MAX_LISTED_WRITES;
-    const line = lineFor(event, describe);
-    if (line && isLargePhase && event.type === 'phase')
-      return [{ ...line, text: `${line.text} (${event.writes} objects)` }];
-    return line && !(isLargePhase && isRoutine(event)) ? [line] : [];
-  };
   return {
     print,
     pausing: view?.hiding ?? ((work) => work()),
     onEvent(event) {
       if (event.type === 'log') return pacer.print(logLine(event));
       if (event.type === 'verdict' || event.type === 'finished') pacer.flush();
-      if (event.type === 'planned') ambiguous = event.ambiguousKinds;
-      activity.follow(event);
-      linesFor(event).forEach(print);
+      progress.follow(event);
+      const { target } = event;
+      for (const line of (target ? narratorOf(target) : own).linesFor(event)) print({ ...line, label: target?.name });
       return undefined;
     },
-    close({ error }) {
+    async close(document) {
+      const { error, environment } = document;
       clearInterval(reminder);
       pacer.flush();
       view?.stop();
       if (error) print({ level: 'error', text: error.message });
+      if (environment) (await import('../environment/text.ts')).closingLines(document, environment).forEach(print);
       return end();
     },
   };
+}
+
+/** Turns the events of one release's run into lines. */
+class Narrator {
+  readonly activity = new Activity();
+  readonly describe: Describe = (id) => describerIn(this.#namespace, this.#ambiguousKinds)(id);
+  readonly #namespace: string;
+  readonly #isLive: boolean;
+  #ambiguousKinds: readonly string[] = [];
+  #isLargePhase = false;
+
+  constructor(namespace: string, isLive: boolean) {
+    this.#namespace = namespace;
+    this.#isLive = isLive;
+  }
+
+  linesFor(event: DavitEvent): Line[] {
+    this.activity.follow(event);
+    if (event.type === 'finished') return summaryOf(event.outcome, event.seconds, this.describe);
+    if (event.type === 'planned') this.#ambiguousKinds = event.ambiguousKinds;
+    if (event.type === 'phase') this.#isLargePhase = this.#isLive && event.writes > MAX_LISTED_WRITES;
+    const line = lineFor(event, this.describe);
+    if (line && this.#isLargePhase && event.type === 'phase')
+      return [{ ...line, text: `${line.text} (${event.writes} objects)` }];
+    return line && !(this.#isLargePhase && isRoutine(event)) ? [line] : [];
+  }
+}
+
+function reminderOfTargets(progress: EnvironmentProgress): Line[] {
+  const running = progress.running(Date.now()).slice(0, MAX_REMINDED);
+  return [`Still at work: ${progress.heading}`, ...running.map(([text]) => text)].map((text) => ({
+    level: 'info',
+    text,
+  }));
 }
 
 function isRoutine(event: DavitEvent): boolean {

@@ -1,7 +1,5 @@
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import type { Sandbox } from '../../sandbox/index.ts';
-import { folderWith } from '../../support/files.ts';
+import { mergeKubeconfigs } from '../../support/kubeconfigs.ts';
 import { checkState, emptyNamespace } from '../cluster-state.ts';
 import { comparisonTables } from '../comparison.ts';
 import { type Cluster, davitFleet, findHelmfile, type Fleet, type FleetTool } from '../fleet-tools.ts';
@@ -126,14 +124,6 @@ async function newFleet(prefix: string, servers: Server[], releases: number): Pr
     releases: Array.from({ length: releases }, (_, index) => `app-${index}`),
     kubeconfig: mergeKubeconfigs(clusters),
   };
-}
-
-function mergeKubeconfigs(clusters: Cluster[]): string {
-  const entries = (list: 'clusters' | 'users') =>
-    clusters.map(({ name, kubeconfig }) => ({ ...JSON.parse(readFileSync(kubeconfig, 'utf8'))[list][0], name }));
-  const contexts = clusters.map(({ name }) => ({ name, context: { cluster: name, user: name } }));
-  const merged = { apiVersion: 'v1', kind: 'Config', clusters: entries('clusters'), users: entries('users'), contexts };
-  return join(folderWith({ kubeconfig: JSON.stringify(merged) }), 'kubeconfig');
 }
 
 /** Starts sandboxes, each behind a delay proxy, and stops them when `use` is done. */

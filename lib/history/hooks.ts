@@ -1,14 +1,19 @@
 import { GuardError } from '../errors.ts';
+import { unfinishedHooksOf } from '../plan/apply/hooks.ts';
 import { filterableOf } from '../plan/desired/filter.ts';
 import type { Policy } from '../plan/types.ts';
+import { redactValue } from '../redaction/output.ts';
+import type { Redact } from '../redaction/redactor.ts';
 import type { ReleaseRecord } from '../release/record.ts';
 import { lastSuccessIn } from '../release/revision-index.ts';
-import { isDeleteHook } from '../resource/hooks.ts';
+import { type HookDigests, type HookEvent, isDeleteHook, runsAt } from '../resource/hooks.ts';
 import { summarizeObjects } from '../resource/identity.ts';
+import { isSecret } from '../resource/object.ts';
 import type { Manifest } from '../resource/resource.ts';
 import { failureFrom, type Session } from '../session.ts';
+import { sha256, toJson } from '../util/json.ts';
 import { storedManifests } from './content.ts';
-import { endsHistory } from './next-revision.ts';
+import { endsHistory, type PlanWithHistory } from './next-revision.ts';
 import { RevisionStore } from './store.ts';
 
 /**
@@ -44,4 +49,30 @@ export async function readDeleteHooks(
   );
   warn(`Delete hooks can destroy data, so they run only with --run-delete-hooks. These don't run: ${names}.`);
   return [];
+}
+
+export function hookDigestsOf(hooks: readonly Manifest[], redact: Redact): HookDigests {
+  const digestOf = (events: readonly HookEvent[]): string => {
+    const bodies = hooks.map(({ body }) => body).filter((body) => events.some((event) => runsAt(body, event)));
+    const withoutSecrets = bodies.map((body) =>
+      redactValue(isSecret(body) ? { ...body, data: Object.keys(body.data ?? {}) } : body, redact),
+    );
+    return bodies.length > 0 ? sha256(toJson(withoutSecrets)).slice(0, 16) : '';
+  };
+  return {
+    deploy: digestOf(['pre-upgrade', 'post-upgrade']),
+    stored: digestOf(['pre-rollback', 'post-rollback', 'pre-delete', 'post-delete']),
+  };
+}
+
+/** Says so if the upgrade hooks have changed, and don't run because nothing else has. */
+export function unrunHookWarnings({ hookDigests, hooks, postponedHooks, history, policy }: PlanWithHistory): string[] {
+  const last = history.index && lastSuccessIn(history.index.revisions);
+  const hasChanged =
+    last !== undefined && Boolean(hookDigests?.deploy) && hookDigests?.deploy !== last.hookDigests?.deploy;
+  if (!hasChanged || policy.mode !== 'deploy' || policy.restores || unfinishedHooksOf([...hooks, ...postponedHooks]))
+    return [];
+  return [
+    'An upgrade hook has changed, but hooks run only if something else changes too. To run one now, name it: --only KIND/NAME.',
+  ];
 }

@@ -1,0 +1,231 @@
+import { setMaxListeners } from 'node:events';
+import { accessSync, constants } from 'node:fs';
+import { delimiter, dirname, resolve } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ClusterError, DavitError, InputError, inputErrorAt, messageOf } from '../errors.ts';
+import { hasPassed } from '../execute/outcome.ts';
+import { runProgram } from '../input/sources/program.ts';
+import { isCustom, rulesOf } from '../kinds/index.ts';
+import { queriesForRecheck } from '../observe/list-queries.ts';
+import { listMembers } from '../observe/members.ts';
+import type { ReleasePlan } from '../pipeline/plan-release.ts';
+import { isPendingApi } from '../plan/desired/resolve-kinds.ts';
+import type { Step } from '../plan/types.ts';
+import { recordOf } from '../release/record.ts';
+import { PREFIX } from '../resource/annotations.ts';
+import { identityKey, nameOf } from '../resource/identity.ts';
+import { FIELD_MANAGER, releaseLabels } from '../resource/ownership-marks.ts';
+import { watchForCrash } from '../rollout/crash-watch.ts';
+import { InformerFactory } from '../rollout/informer-factory.ts';
+import { podLabelsOf } from '../rollout/pod-labels.ts';
+import { awaitVerdict } from '../rollout/verdict.ts';
+import { mapConcurrently } from '../util/concurrency.ts';
+import { parseDuration } from '../util/duration.ts';
+import { groupBy } from '../util/group-by.ts';
+import type { ConnectedTarget, EnvironmentRun } from './run.ts';
+
+/** On a record, the id of the last run whose changes have passed a soak. It is a stored format. */
+const SOAKED_ANNOTATION = `${PREFIX}soaked-run`;
+/** The lock's age is the time of the last write by davit's main field manager. */
+const AS_SOAK = { fieldManager: `${FIELD_MANAGER}-soak` };
+const CHECK_INTERVAL_MS = 30_000;
+
+/** A target that has had its turn, and the plan that it applied. */
+export interface DeployedTarget {
+  readonly each: ConnectedTarget<'deploy'>;
+  readonly plan: ReleasePlan;
+  /** The last run that has taken the release's lock, which may be this one. */
+  readonly lastRunId: string | undefined;
+}
+
+/** Throws if the environment's check is a file that can't be run. Finding that out after the first wave would be late. */
+export function requireCheckProgram({ project, name, environment }: EnvironmentRun): void {
+  const [program] = environment.check ?? [];
+  if (!program?.includes('/')) return;
+  try {
+    accessSync(resolve(dirname(project.path), program), constants.X_OK);
+  } catch {
+    const source = `${project.path}:${project.lineOf(['environments', name, 'check'])}`;
+    throw inputErrorAt(
+      source,
+      `the check ${program} is not an executable file. check is a list of a program and its arguments, and no shell reads it.`,
+    );
+  }
+}
+
+/** Watches one wave's workloads from the end of each target's rollout, and runs the environment's check. */
+export class Soak {
+  readonly problems: string[] = [];
+  readonly #run: EnvironmentRun;
+  readonly #deployed: DeployedTarget[] = [];
+  readonly #watches = new Map<DeployedTarget, Promise<void>>();
+  readonly #failed = new AbortController();
+  readonly #elapsed = new AbortController();
+  readonly #signal: AbortSignal;
+  readonly #seconds: number;
+
+  constructor(run: EnvironmentRun) {
+    this.#run = run;
+    this.#signal = AbortSignal.any([run.signal, this.#failed.signal]);
+    this.#seconds = parseDuration(run.environment.soak ?? '0s') ?? 0;
+  }
+
+  /** Notes a target that has succeeded. If it needs a soak, a crash counts from now on. */
+  add(target: DeployedTarget): void {
+    this.#deployed.push(target);
+    if (isUnproven(target)) this.#watch(target);
+  }
+
+  /** Soaks the wave, unless all that it has deployed has passed a soak before. It adds to `problems` if that fails. */
+  async finish(wave: number): Promise<void> {
+    const { environment, emit, signal } = this.#run;
+    const unproven = this.#deployed.filter(isUnproven);
+    if (unproven.length === 0 || (this.#seconds === 0 && environment.check === undefined)) return;
+    emit({ type: 'soak', wave, seconds: this.#seconds });
+    // A change to one release can break another.
+    for (const target of this.#deployed) this.#watch(target);
+    const end = Date.now() + this.#seconds * 1000;
+    const clusters = [...groupBy(this.#deployed, ({ each }) => each.cluster).values()].map(([{ each }]) => each);
+    await Promise.all([this.#sleepUntil(end), ...clusters.map((each) => this.#checkUntil(each, end))]);
+    this.#elapsed.abort();
+    await Promise.all(this.#watches.values());
+    if (signal.aborted && this.problems.length === 0)
+      this.problems.push(`The soak of wave ${wave} did not finish. ${messageOf(signal.reason)}`);
+    if (this.problems.length === 0) await mapConcurrently(unproven, markAsSoaked);
+  }
+
+  /** Ends the watches of a wave that gets no soak, or has had it. */
+  async stop(): Promise<void> {
+    this.#failed.abort();
+    await Promise.all(this.#watches.values());
+  }
+
+  #fail(problem: string): void {
+    if (this.#signal.aborted) return;
+    this.problems.push(problem);
+    this.#failed.abort();
+    // The whole problem is reported at the end, which may be after a long rollback.
+    this.#run.warn(problem.replace(/:?\n.*/s, ''));
+  }
+
+  #sleepUntil(time: number): Promise<void> {
+    return sleep(Math.max(0, Math.min(time - Date.now(), 2 ** 31 - 1)), undefined, { signal: this.#signal }).catch(
+      () => {},
+    );
+  }
+
+  /** Runs the check at the start of the soak, at each interval, and at its end. */
+  async #checkUntil({ target, options }: ConnectedTarget<'deploy'>, end: number): Promise<void> {
+    const { project, name, environment, emit } = this.#run;
+    const [program, ...args] = environment.check ?? [];
+    if (program === undefined) return;
+    const kubeconfig = options.kubeconfig
+      ?.split(delimiter)
+      .map((path) => resolve(path))
+      .join(delimiter);
+    const env = {
+      DAVIT_ENVIRONMENT: name,
+      DAVIT_CLUSTER: target.cluster,
+      DAVIT_CONTEXT: target.context,
+      ...(kubeconfig && { KUBECONFIG: kubeconfig }),
+    };
+    const invocation = {
+      path: '',
+      cwd: dirname(project.path),
+      env,
+      isOutputAMessage: true,
+      signal: this.#signal,
+      globalTimeoutSeconds: options.globalTimeoutSeconds,
+    };
+    for (let isLast = this.#seconds === 0; !this.#signal.aborted;) {
+      const next = Date.now() + CHECK_INTERVAL_MS;
+      try {
+        if ((await runProgram(program, args, invocation)) === undefined)
+          throw new InputError(`${program} was not found.`);
+        emit({ type: 'check-passed', cluster: target.cluster });
+      } catch (error) {
+        this.#fail(
+          `The check of ${target.cluster} failed: ${error instanceof DavitError ? error.problems[0]?.message : messageOf(error)}`,
+        );
+      }
+      if (isLast) return;
+      isLast = next >= end;
+      await this.#sleepUntil(Math.min(next, end));
+    }
+  }
+
+  #watch(target: DeployedTarget): void {
+    if (this.#seconds === 0 || this.#watches.has(target)) return;
+    const fail = (what: string): void => this.#fail(`[${target.each.target.name}] During the soak, ${what}`);
+    const watching = watchWorkloads(target, { stopped: this.#signal, elapsed: this.#elapsed.signal }, fail);
+    this.#watches.set(
+      target,
+      watching.catch((error: unknown) => fail(`its workloads could not be watched: ${messageOf(error)}`)),
+    );
+  }
+}
+
+/** The annotation is from before this run, so a run that has taken the lock is never proven. */
+function isUnproven({ plan, lastRunId }: DeployedTarget): boolean {
+  return lastRunId !== undefined && plan.record.stored?.metadata.annotations?.[SOAKED_ANNOTATION] !== lastRunId;
+}
+
+async function markAsSoaked({ each: { session }, plan, lastRunId }: DeployedTarget): Promise<void> {
+  const patch = { metadata: { annotations: { [SOAKED_ANNOTATION]: lastRunId } } };
+  await session.client.patch(recordOf(plan.policy.release), patch, AS_SOAK).catch((error: unknown) => {
+    session.warn(
+      `The next run will soak this target again, because its record can't be annotated: ${messageOf(error)}`,
+    );
+  });
+}
+
+/** Watches a target's workloads until the soak has elapsed, and then requires them to be ready. */
+async function watchWorkloads(
+  { each: { session }, plan }: DeployedTarget,
+  { stopped, elapsed }: { stopped: AbortSignal; elapsed: AbortSignal },
+  fail: (what: string) => void,
+): Promise<void> {
+  const { client } = session;
+  const { release, failureGraceSeconds } = plan.policy;
+  const isWatched = ({ id, body, isTask, settings }: Step): boolean =>
+    !isTask && settings.verify !== false && (rulesOf(body).pods !== undefined || isCustom(id));
+  const steps = plan.steps.filter((step) => isWatched(step) && !isPendingApi(step.api));
+  if (steps.length === 0) return;
+  const discovery = await client.discover();
+  const { members, listings, unreadable } = await listMembers(client, discovery, release, queriesForRecheck(steps));
+  if (unreadable[0]) throw new ClusterError(unreadable[0].reason);
+
+  const bodies = steps.map(({ body }) => body);
+  const informers = new InformerFactory({
+    client,
+    discovery,
+    shared: releaseLabels(release),
+    listings,
+    expected: bodies,
+  });
+  const observer = {
+    ...session,
+    informers,
+    failureGraceSeconds,
+    settleSeconds: 0,
+    podLabelsIn: podLabelsOf(bodies, []),
+  };
+  const objects = new Map(members.map(({ id, object }) => [identityKey(id), object]));
+  const signal = AbortSignal.any([stopped, elapsed]);
+  setMaxListeners(0, signal, stopped);
+  const watch = async ({ id, api, settings, timeoutSeconds }: Step): Promise<void> => {
+    const object = objects.get(identityKey(id));
+    if (object === undefined) return fail(`${nameOf(id)} was deleted.`);
+    const subject = { id, api, object, settings, timeoutSeconds, wasWritten: false };
+    const crash = await watchForCrash(observer, subject, signal);
+    if (crash) return fail(`${nameOf(id)} failed: ${crash}`);
+    if (stopped.aborted || isCustom(id)) return;
+    const result = await awaitVerdict(
+      observer,
+      { ...subject, object: informers.of(subject).latest(object).object },
+      stopped,
+    );
+    if (!hasPassed(result)) fail(`${nameOf(id)} stopped being ready: ${result.detail}`);
+  };
+  await Promise.all(steps.map(watch)).finally(() => informers.stop());
+}
