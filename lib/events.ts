@@ -276,3 +276,9 @@ export interface ListedRelease extends Pick<ReleaseStatus, 'namespace' | 'releas
 export interface ReleaseList {
   readonly releases: readonly ListedRelease[];
 }
+
+export interface Rendering {
+  readonly objects: readonly KubeObject[];
+  /** The same objects as YAML documents, each headed by its template's file and line. */
+  readonly yaml: string;
+}

@@ -2,7 +2,7 @@ export { ClusterError, DavitError, GuardError, InputError, TimeoutError, type Pr
 export type { Action, DavitEvent, ObjectResult, Outcome, RemovalResult, Verdict } from './events.ts';
 export type { Diagnosis, LastDeploy, MemberStatus, PodCause, ReleaseStatus, Stage, UndoResult } from './events.ts';
 export type { FieldChange, Preview, PreviewedRemoval, PreviewedStep } from './events.ts';
-export type { ListedRelease, ReleaseHistory, ReleaseList, Revision } from './events.ts';
+export type { ListedRelease, ReleaseHistory, ReleaseList, Rendering, Revision } from './events.ts';
 export type { Bindings } from './input/bindings/bindings.ts';
 export type { ResultDocument } from './report/document.ts';
 export type { Identity } from './resource/identity.ts';
@@ -26,7 +26,6 @@ export type {
   StatusOptions,
 } from './commands/options.ts';
 export { init } from './commands/init.ts';
-export type { Rendering } from './commands/render.ts';
 export { version } from './commands/version.ts';
 export {
   deploy,

@@ -1,21 +1,14 @@
 import { mapReportingAll } from '../errors.ts';
-import type { Warn } from '../events.ts';
+import type { Rendering, Warn } from '../events.ts';
 import { type InputOptions, loadOffline } from '../input/load.ts';
 import { toYaml } from '../input/yaml/parse.ts';
 import { redactError } from '../redaction/output.ts';
 import { Redactor } from '../redaction/redactor.ts';
 import { isHook } from '../resource/hooks.ts';
 import { groupVersionKindOf } from '../resource/identity.ts';
-import type { KubeObject } from '../resource/object.ts';
 import { duplicateChecker, type Manifest } from '../resource/resource.ts';
 import type { RenderOptions } from './options.ts';
 import { parseOptions } from './resolve-options.ts';
-
-export interface Rendering {
-  readonly objects: readonly KubeObject[];
-  /** The same objects as YAML documents, each headed by its template's file and line. */
-  readonly yaml: string;
-}
 
 /**
  * Renders and checks the templates, without a cluster. The result has their Secrets in clear text, but not those of

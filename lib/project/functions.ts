@@ -15,14 +15,14 @@ import type {
   StatusOptions,
 } from '../commands/options.ts';
 import { planPrune as planPruneOne, prune as pruneOne } from '../commands/prune.ts';
-import { render as renderOne, type Rendering } from '../commands/render.ts';
+import { render as renderOne } from '../commands/render.ts';
 import { restart as restartOne } from '../commands/restart.ts';
 import { retire as retireOne } from '../commands/retire.ts';
 import { planRollback as planRollbackOne, rollback as rollbackOne } from '../commands/rollback.ts';
 import { run as runOne } from '../commands/run.ts';
 import { status as statusOne } from '../commands/status.ts';
 import type { EnvironmentResult } from '../environment-result.ts';
-import type { Outcome, Preview, ReleaseHistory, ReleaseList, ReleaseStatus } from '../events.ts';
+import type { Outcome, Preview, ReleaseHistory, ReleaseList, ReleaseStatus, Rendering } from '../events.ts';
 import { ENVIRONMENT_COMMANDS, type EnvironmentCommand } from './commands/index.ts';
 import type { EnvironmentChoice, EnvironmentOptions } from './options.ts';
 

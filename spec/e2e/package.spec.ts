@@ -127,7 +127,7 @@ describe('the package', () => {
 
   it('contains only what users need, from either source', () => {
     const needed =
-      /^(package\.json|(README|CHANGELOG)\.md|dist\/LICENSES\.txt|exe\/(davit|load\.js|package\.json)|dist\/cli\.cjs|dist\/(?!cli\/).+\.(js|d\.ts)|templates\/.+)$/;
+      /^(package\.json|(README|CHANGELOG)\.md|dist\/LICENSES\.txt|exe\/(davit|load\.js|package\.json)|dist\/(cli\.cjs|davit\.schema\.json)|dist\/(?!cli\/).+\.(js|d\.ts)|templates\/.+)$/;
     const [files, filesFromGit] = installedFiles;
     expect(files.filter((file) => !needed.test(file))).to.eql([]);
     expect(filesFromGit).to.eql(files);
