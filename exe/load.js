@@ -1,70 +1,48 @@
-// Starts the CLI quickly. Start-up takes most of the time of a short run.
-const { readFileSync, renameSync, rmSync, statSync, writeFileSync } = require('node:fs');
+// Starts the CLI from its bundles, with the code caches that the build has made. Start-up is most of a short run.
 const { Script } = require('node:vm');
 const { crc32 } = require('node:zlib');
 
-const BUNDLE = require.resolve('../dist/cli.cjs');
 const CHECKSUM_BYTES = 4;
 
 /**
- * Returns a cache path that is specific to this Node binary and this bundle. V8 accepts a cache from another build of
- * Node, and can then crash.
+ * Returns a checksum that ties a cache to its source and to this build of Node. V8 itself can accept a cache that is
+ * corrupt or was made by another build, and then crash.
  */
-function cachePathFor(command) {
-  const stamps = [process.execPath, BUNDLE]
-    .map((path) => statSync(path))
-    .map(({ size, mtimeMs }) => `${size}-${mtimeMs}`);
-  return `${BUNDLE}-${command}-${process.version}-${stamps.join('-')}.cache`;
+function checksumOf(source, cache) {
+  const node = JSON.stringify([process.platform, process.versions, process.config]);
+  const checksum = Buffer.alloc(CHECKSUM_BYTES);
+  checksum.writeUInt32BE(crc32(cache, crc32(source, crc32(node))));
+  return checksum;
 }
 
-/** Returns undefined if `action` throws. Without a cache, as in a read-only folder, davit only starts more slowly. */
-function ignoringFailure(action) {
+/** Returns a bundle's cache if it is intact and fits. Without it, davit only starts more slowly. */
+function readCache(read, name, source) {
   try {
-    return action();
+    const file = read(`${name}.cache`);
+    const cache = file.subarray(0, -CHECKSUM_BYTES);
+    return checksumOf(source, cache).equals(file.subarray(-CHECKSUM_BYTES)) ? cache : undefined;
   } catch {
     return undefined;
   }
 }
 
-/** Returns a checksum of the data and the file's name, so that a cache made for another Node or bundle is rejected. */
-function checksumOf(path, data) {
-  const checksum = Buffer.alloc(CHECKSUM_BYTES);
-  checksum.writeUInt32BE(crc32(data, crc32(path.slice(BUNDLE.length))));
-  return checksum;
-}
+exports.withChecksum = (source, cache) => Buffer.concat([cache, checksumOf(source, cache)]);
 
-/** Returns the cache if it is intact. V8's release builds don't check that, and crash on a corrupt one. */
-function readCache(path) {
-  if (!statSync(path).isFile()) return undefined;
-  const file = readFileSync(path);
-  const data = file.subarray(0, -CHECKSUM_BYTES);
-  return checksumOf(path, data).equals(file.subarray(-CHECKSUM_BYTES)) ? data : undefined;
-}
+/** Compiles a bundle. `read` returns the bytes of a file of dist/cli/. */
+exports.compileBundle = (read, name) => {
+  const source = read(name);
+  return new Script(source.toString(), { filename: `davit/${name}`, cachedData: readCache(read, name, source) });
+};
 
-/** Writes the cache atomically, so that other runs never see half a file. It replaces even a folder at `path`. */
-function writeCache(path, data) {
-  const temporaryPath = `${path}.${process.pid}`;
-  try {
-    writeFileSync(temporaryPath, Buffer.concat([data, checksumOf(path, data)]));
-    rmSync(path, { recursive: true, force: true });
-    renameSync(temporaryPath, path);
-  } finally {
-    rmSync(temporaryPath, { force: true });
-  }
-}
-
-/**
- * Loads the bundle with V8's code cache. A cache holds only the functions that have run, so each command writes its own
- * at its first success.
- */
-exports.loadBundle = (command = '') => {
-  const path = cachePathFor(/^[a-z-]+$/.test(command) ? command : '');
-  const cachedData = ignoringFailure(() => readCache(path));
-  const source = `(function (module, require, __filename) {${readFileSync(BUNDLE, 'utf8')}\n})`;
-  const script = new Script(source, { filename: BUNDLE, cachedData });
-  const save = () => writeCache(path, script.createCachedData());
-  if (!cachedData || script.cachedDataRejected) process.once('exit', (code) => code === 0 && ignoringFailure(save));
-  const bundle = { exports: {} };
-  script.runInThisContext()(bundle, require, BUNDLE);
-  return bundle.exports;
+/** Runs the command line. The package's data files are looked for from `filename`. */
+exports.startCli = (read, filename) => {
+  const modules = new Map();
+  const load = (name) => {
+    const module = { exports: {} };
+    exports.compileBundle(read, name).runInThisContext()(module, requireFromBundle, filename);
+    return module.exports;
+  };
+  const requireFromBundle = (id) =>
+    id.startsWith('./') ? modules.getOrInsertComputed(id.slice(2), load) : require(id);
+  void requireFromBundle('./main.js').main(process.argv.slice(2));
 };

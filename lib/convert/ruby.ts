@@ -1,8 +1,7 @@
-import { readFile } from 'node:fs/promises';
-import { createRequire } from 'node:module';
 import type { ParseResult } from '@ruby/prism/src/deserialize.js';
 import * as Ruby from '@ruby/prism/src/nodes.js';
 import { parsePrism } from '@ruby/prism/src/parsePrism.js';
+import { readPackageFile } from '../util/package-file.ts';
 
 /** Prism's own declaration leaves the type of `value` unresolved. */
 export type RubyParser = (source: string) => Omit<ParseResult, 'value'> & { readonly value: Ruby.ProgramNode };
@@ -18,7 +17,7 @@ export class Unconvertible extends Error {}
 
 /** Loads Ruby's own parser. It only builds a syntax tree, and can't run the code. */
 export async function loadRubyParser(): Promise<RubyParser> {
-  const wasm = await readFile(createRequire(import.meta.url).resolve('@ruby/prism/src/prism.wasm'));
+  const wasm = readPackageFile('@ruby/prism/src/prism.wasm');
   // Prism's own loader uses node:wasi, which prints a warning. Parsing needs no system calls, so they do nothing.
   const imports = { wasi_snapshot_preview1: new Proxy({}, { get: () => () => 0 }) };
   const { exports } = await WebAssembly.instantiate(await WebAssembly.compile(wasm), imports);

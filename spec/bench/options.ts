@@ -35,6 +35,7 @@ Times the built davit, so build first. Tables go to stdout, as Markdown, and pro
   --delays 0,30    for peers, history and charts, round trips in milliseconds; 0 is loopback with no proxy
   --tools NAMES    for peers, rollback, charts and fleet, from ${namesOf(TOOLS)} (default: all);
                    the others are compared with the first; in fleet, helm stands for helmfile
+  --warm           keep the discovery and OpenAPI caches of kubectl and Helm between runs; davit has none
   --shrink N       for a quick try, divide the unrelated objects, the rendered objects, the large CRDs,
                    the large releases and the number of releases in a fleet by N
 
@@ -51,6 +52,7 @@ export function parseOptions(args: string[], suites: Suite[]): Options {
       runs: { type: 'string' },
       delays: { type: 'string', default: '0,30' },
       tools: { type: 'string' },
+      warm: { type: 'boolean' },
       shrink: { type: 'string', default: '1' },
     },
   });
@@ -61,7 +63,7 @@ export function parseOptions(args: string[], suites: Suite[]): Options {
     suites: chosen('--suites', values.suites, suites),
     sizes: values.sizes.split(',').map((size) => wholeNumber('--sizes', size, MIN_SIZE)),
     delays: values.delays.split(',').map((delay) => wholeNumber('--delays', delay, 0)),
-    tools: chosen('--tools', values.tools, TOOLS),
+    tools: chosen('--tools', values.tools, TOOLS).map((tool) => ({ ...tool, isWarm: values.warm })),
     pick: (cases) => cases.filter(({ name }) => only.test(name)),
     runsOf: (usual, size = 0) => runs ?? (size > LARGEST_REPEATED_SIZE ? 1 : usual),
     shrunk: (amount) => Math.ceil(amount / shrink),

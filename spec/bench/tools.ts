@@ -1,3 +1,6 @@
+import { existsSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { searchPathOf, which } from '../sandbox/programs/locate.ts';
 import { toolsPath } from '../sandbox/tools.ts';
 import { ROOT } from '../support/cli.ts';
 import { folderWith } from '../support/files.ts';
@@ -7,6 +10,8 @@ import { type Command, timeCommand, type Timing } from './timing.ts';
 export type Tool = {
   name: string;
   env?: Record<string, string>;
+  /** Whether the discovery and OpenAPI caches of its earlier runs are kept. A CI job starts without them. */
+  isWarm?: boolean;
   /** The commands that, run in order, apply the files, wait for the rollout and prune. */
   commands: (place: Place, files: Record<string, string>) => Command[] | Promise<Command[]>;
   /** Goes back to the previous revision and waits for its rollout. Absent if the tool keeps no history. */
@@ -23,6 +28,26 @@ export const davit: Tool = {
   name: 'davit',
   commands: (place, files) => [davitAt(place, 'deploy', '-f', folderWith(files))],
   rollback: (place) => davitAt(place, 'rollback'),
+};
+
+const BINARY = `${ROOT}build/davit`;
+
+const binary: Tool = {
+  name: 'binary',
+  commands: ({ sandbox, namespace }, files) => [
+    [BINARY, 'deploy', namespace, sandbox.context, '-f', folderWith(files)],
+  ],
+};
+
+const KAPP = which('kapp', searchPathOf(process.env));
+/** By default kapp polls every 1 or 3 seconds, which would hide its own speed. */
+const KAPP_FLAGS = ['--yes', '--wait-check-interval=200ms', '--apply-check-interval=200ms'];
+
+const kapp: Tool = {
+  name: 'kapp',
+  commands: ({ namespace }, files) => [
+    [KAPP!, 'deploy', '-n', namespace, '-a', 'bench', '-f', folderWith(files), ...KAPP_FLAGS],
+  ],
 };
 
 const kubectl: Tool = {
@@ -61,7 +86,8 @@ export async function helmAt({ sandbox, kubeconfig, namespace }: Place, ...args:
   return [await sandbox.helm(), '--kubeconfig', kubeconfig, '-n', namespace, ...args];
 }
 
-export const TOOLS = [davit, kubectl, helm];
+/** The single executable is measured if it has been built, and kapp if it is on PATH. */
+export const TOOLS = [davit, ...(existsSync(BINARY) ? [binary] : []), kubectl, helm, ...(KAPP ? [kapp] : [])];
 
 /** Returns the variables for a command that runs helm, kustomize or sops. Their caches go to a temporary folder. */
 export async function toolsEnvironment(): Promise<Record<string, string>> {
@@ -88,6 +114,8 @@ export async function prepareRollback(tool: Tool, place: Place) {
 
 function timerFor(tool: Tool, place: Place, commands: Command[]) {
   return async (): Promise<Timing> => {
+    for (const cache of tool.isWarm ? [] : ['kubectl-cache', 'helm-home'])
+      rmSync(join(place.sandbox.directory, cache), { recursive: true, force: true });
     const total = { seconds: 0, peakBytes: 0 };
     for (const command of commands) {
       const { seconds, peakBytes } = await timeCommand(command, { env: { ...tool.env, KUBECONFIG: place.kubeconfig } });

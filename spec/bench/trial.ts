@@ -45,7 +45,7 @@ export async function compare(contenders: Contender[], runs: number): Promise<Co
   }));
 }
 
-/** Deploys once, untimed, to warm a new server and the tool's discovery and OpenAPI caches for its address. */
+/** Deploys once, untimed, since a new server is slow to answer its first requests. */
 export async function warmUp(
   tool: Tool,
   place: Place,

@@ -30,7 +30,7 @@ function copyOfCheckout() {
   const copy = folderWith({});
   cpSync(ROOT, copy, {
     recursive: true,
-    filter: (path) => !['.git', 'node_modules', 'dist'].includes(relative(ROOT, path)),
+    filter: (path) => !['.git', 'node_modules', 'dist', 'build'].includes(relative(ROOT, path)),
   });
   return copy;
 }
@@ -70,11 +70,10 @@ describe('the package', () => {
     // With an empty cache, npm has to download the tools that build it.
     this.timeout(600_000);
     [projects['a tarball'], projects['a git URL']] = await Promise.all([tarball, gitUrl].map(projectUsing));
-    // List the files now, before the executable writes its code caches there.
     installedFiles = Object.values(projects).map(filesOf);
   });
 
-  const libraryModules = () => installedFiles[0]!.filter((file) => /^dist\/.+\.js$/.test(file));
+  const libraryModules = () => installedFiles[0]!.filter((file) => /^dist\/(?!cli\/).+\.js$/.test(file));
   const optionsFor = ({ namespace, kubeconfig }, objects) =>
     JSON.stringify({ namespace, context: 'sandbox', kubeconfig, filenames: [inputOf(objects)[1]] });
 
@@ -103,6 +102,7 @@ describe('the package', () => {
         );
         // The example's CRD is cluster-scoped, so it must not be left behind for other specs.
         await davit(`prune ${stage.namespace} sandbox --cluster-wide --all`);
+        expect(installedFiles, 'the files after davit has run').to.eql(Object.values(projects).map(filesOf));
       });
 
       it('renders, plans, deploys and prunes as a library', async () => {
@@ -127,7 +127,7 @@ describe('the package', () => {
 
   it('contains only what users need, from either source', () => {
     const needed =
-      /^(package\.json|(README|CHANGELOG)\.md|dist\/LICENSES\.txt|exe\/(davit|load\.js|package\.json)|dist\/(cli\.cjs|davit\.schema\.json)|dist\/(?!cli\/).+\.(js|d\.ts)|templates\/.+)$/;
+      /^(package\.json|(README|CHANGELOG)\.md|dist\/LICENSES\.txt|exe\/(davit|load\.js|package\.json)|dist\/(example|davit\.schema)\.json|dist\/cli\/[\w-]+\.js(\.cache)?|dist\/(?!cli\/).+\.(js|d\.ts))$/;
     const [files, filesFromGit] = installedFiles;
     expect(files.filter((file) => !needed.test(file))).to.eql([]);
     expect(filesFromGit).to.eql(files);
