@@ -1,14 +1,12 @@
 // Reads the manual's pages, code blocks and tables.
-import { readdirSync, readFileSync } from 'node:fs';
+import { globSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { ROOT } from '../support/cli.ts';
 
 const FENCED = /^( *)(`{3,})(\w*).*\n([^]*?)^\1\2$/gm;
 
-export const PAGES = ['README.md', ...readdirSync(join(ROOT, 'docs')).map((name) => `docs/${name}`)].filter((page) =>
-  page.endsWith('.md'),
-);
+export const PAGES = ['README.md', ...globSync('docs/**/*.md', { cwd: ROOT }).sort()];
 
 const textOf = (page) => readFileSync(join(ROOT, page), 'utf8');
 

@@ -5,8 +5,8 @@ import { normalizeFlags } from '../../lib/cli/krane-flags.ts';
 import { checkAnnotations, settingsOf, settingsOfInstances } from '../../lib/resource/annotations.ts';
 import { blocksOf, codeIn, proseOf, tableOf } from './manual.ts';
 
-describe('docs/commands.md', () => {
-  const page = 'docs/commands.md';
+describe('docs/reference/commands.md', () => {
+  const page = 'docs/reference/commands.md';
   const { commands } = defineProgram();
   const names = commands.map((command) => command.name());
 
@@ -73,11 +73,11 @@ describe('--help', () => {
   }
 });
 
-describe('the annotations in docs/deploying.md', () => {
+describe('the annotations in docs/reference/deploying.md', () => {
   const SAMPLES = { phase: '35', timeout: '5m', 'rollout-conditions': 'true' };
 
   const rows = () =>
-    tableOf('docs/deploying.md', '`davit.dev/…`').map(([annotation, meaning, krane]) => {
+    tableOf('docs/reference/deploying.md', '`davit.dev/…`').map(([annotation, meaning, krane]) => {
       const [, name, value = SAMPLES[name]] = /`([\w-]+)(?:: "(\w+)")?`/.exec(annotation);
       const values = value ? [value] : codeIn(meaning).map((each) => each.replace('N%', '50%'));
       return { name, values, kraneName: krane === 'the same' ? name : codeIn(krane)[0] };

@@ -80,7 +80,7 @@ type Run = {
   restores?: Revision;
 };
 
-/** What docs/pruning.md and docs/deploying.md promise. Objects are keyed by `Kind/name`. */
+/** What docs/reference/pruning.md and docs/reference/deploying.md promise. Objects are keyed by `Kind/name`. */
 class Model {
   readonly objects = new Map<string, Entry>();
 
@@ -154,7 +154,7 @@ class Model {
   }
 }
 
-/** What docs/history.md promises about the revisions of one release. */
+/** What docs/reference/history.md promises about the revisions of one release. */
 class History {
   revisions: Revision[] = [];
 

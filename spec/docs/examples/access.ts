@@ -5,7 +5,7 @@ import * as make from '../../support/objects.ts';
 import { eachOnNewStage, exited, type Stage } from '../../support/stage.ts';
 import { codeIn, example, tableOf } from '../manual.ts';
 
-const page = 'docs/access.md';
+const page = 'docs/reference/access.md';
 const RBAC = 'rbac.authorization.k8s.io';
 const GROUPS = {
   ...Object.fromEntries(

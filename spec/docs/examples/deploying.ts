@@ -17,7 +17,7 @@ describe("the manual's deploys", () => {
     expect(stderr).to.include('Deployment/web ready');
   });
 
-  const program = example('docs/library.md', "from 'davit'");
+  const program = example('docs/reference/library.md', "from 'davit'");
   it('work through the library, on the app that init writes', async () => {
     const project = projectWith({ 'deploy.js': onStage(program(), stage) }, stage);
     expect((await project.run('davit init && node deploy.js')).stdout).to.include('web ready');
@@ -26,7 +26,7 @@ describe("the manual's deploys", () => {
     await project.run('davit prune shop staging --all --cluster-wide');
   });
 
-  const move = example('docs/krane.md', 'davit convert');
+  const move = example('docs/moving-from-krane.md', 'davit convert');
   it("deploy krane's templates after converting them, together with secrets.ejson", async () => {
     const { publicKey, secretKey } = nacl.box.keyPair();
     const [name, key] = [publicKey, secretKey].map((bytes) => Buffer.from(bytes).toString('hex'));
@@ -40,7 +40,7 @@ describe("the manual's deploys", () => {
     expect(await stage.survivors([configMap('settings'), secret('db', {})])).to.have.length(2);
   });
 
-  const conditions = example('docs/verdicts.md', 'success_conditions');
+  const conditions = example('docs/reference/verdicts.md', 'success_conditions');
   it('are judged by rollout conditions', async () => {
     const crd = widgetCrd(
       stage.group,

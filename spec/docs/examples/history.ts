@@ -4,7 +4,7 @@ import { asYaml, eachOnNewStage, type Stage } from '../../support/stage.ts';
 import { example } from '../manual.ts';
 import { projectWith } from '../project.ts';
 
-const page = 'docs/history.md';
+const page = 'docs/reference/history.md';
 
 describe(page, () => {
   let stage: Stage;

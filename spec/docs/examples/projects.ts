@@ -3,7 +3,7 @@ import { withToolsOnPath } from '../../support/charts.ts';
 import { example } from '../manual.ts';
 import { projectWith } from '../project.ts';
 
-const page = 'docs/projects.md';
+const page = 'docs/reference/projects.md';
 const configMap = (key) => `apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata:\n  key: ${key}\n`;
 
 describe(page, () => {

@@ -69,10 +69,10 @@ describe(page, () => {
     expect(await stage.survivors(targets)).to.eql([]);
   });
 
-  describe('and docs/pruning.md', () => {
+  describe('and docs/reference/pruning.md', () => {
     before(() => Promise.all(['storage.example.com', 's3.example.com'].map((group) => install('Bucket', group))));
 
-    for (const source of [page, 'docs/pruning.md']) {
+    for (const source of [page, 'docs/reference/pruning.md']) {
       const migration = example(source, 'name: old-buckets');
       it(`orphan and delete an old bucket when its successor is ready, as written in ${source}`, async () => {
         const retirement = load(migration());

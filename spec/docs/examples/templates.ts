@@ -10,8 +10,8 @@ import { projectWith } from '../project.ts';
 /** Reads a block whose first line is a comment with its file path. */
 const fileIn = (block) => ({ [/^# (\S+)/.exec(block)[1]]: block });
 
-describe('docs/templates.md', () => {
-  const page = 'docs/templates.md';
+describe('docs/reference/templates.md', () => {
+  const page = 'docs/reference/templates.md';
   const [template, session] = [example(page, '{{#each regions'), example(page, '$ davit render')];
   const [partial, caller] = [example(page, '# partials/labels'), example(page, '{{> labels')];
   const [workers, nginx] = [example(page, '# app/workers'), example(page, '{{include "nginx.conf"')];
@@ -60,9 +60,9 @@ describe('docs/templates.md', () => {
   });
 });
 
-describe('the Handlebars in docs/krane.md', () => {
+describe('the Handlebars in docs/moving-from-krane.md', () => {
   it('is what convert makes of the ERB beside it', async () => {
-    for (const [erb, handlebars] of tableOf('docs/krane.md', 'ERB')) {
+    for (const [erb, handlebars] of tableOf('docs/moving-from-krane.md', 'ERB')) {
       const { out } = await converted({ 'in/t.yaml.erb': `v: ${codeIn(erb).join('x')}\n` });
       expect(readFileSync(`${out}/t.yaml.hbs`, 'utf8')).to.equal(`v: ${codeIn(handlebars).join('x')}\n`);
     }
