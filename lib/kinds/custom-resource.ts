@@ -13,7 +13,10 @@ import {
   NOT_OBSERVED,
 } from './status/status.ts';
 
-/** The rules for any kind that is not built in. They rely on operators' conventions: see docs/reference/custom-resources.md. */
+/**
+ * The rules for any kind that is not built in. They rely on operators' conventions: see
+ * docs/reference/custom-resources.md.
+ */
 export const customResource = defineKind<unknown>({
   phase: PHASE.customResources,
   advice: "Check that its operator is running, and read the operator's log.",

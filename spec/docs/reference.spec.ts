@@ -12,7 +12,7 @@ describe('docs/reference/commands.md', () => {
 
   /** Each flag group is defined as "**name** are `a` and `b`.", where "those" refers to the previous group. */
   function groups() {
-    const [paragraph] = /^Groups:[^]*?\n\n/m.exec(proseOf(page));
+    const [paragraph] = /^The table uses two names[^]*?\n\n/m.exec(proseOf(page));
     let previous = [];
     return Object.fromEntries(
       [...paragraph.matchAll(/\*\*(\w+)\*\*([^.]*)/g)].map(([, name, members]) => {
