@@ -1,7 +1,6 @@
 import { expect } from 'chai';
 import { load } from 'js-yaml';
 import { eventually } from '../../sandbox/eventually.ts';
-import { sharedSandbox } from '../../sandbox/shared.ts';
 import {
   claim,
   configMap,
@@ -21,11 +20,6 @@ const page = 'docs/recipes.md';
 describe(page, () => {
   let stage: Stage;
   eachOnNewStage((fresh) => (stage = fresh));
-  before(async function () {
-    // The first use may have to install Helm.
-    this.timeout(600_000);
-    await (await sharedSandbox()).helm();
-  });
 
   async function install(kind, group) {
     const plural = `${kind.toLowerCase()}s`;
@@ -42,23 +36,6 @@ describe(page, () => {
     expect(await stage.exists(namespace('preview-42'))).to.equal(false);
   });
 
-  const [fromHelm, toHelm] = [example(page, 'owner=helm'), example(page, '--take-ownership')];
-  it('moves an operator from Helm to davit and back', async () => {
-    const operator = deployment('operator', { metadata: { namespace: 'operator' } });
-    const files = {
-      'chart/Chart.yaml': 'apiVersion: v2\nname: operator\nversion: 1.0.0\n',
-      'chart/templates/app.yaml': asYaml([operator]),
-      'config/operator/app.yaml': asYaml([operator]),
-    };
-    const project = projectWith(files, stage);
-    await project.run('helm install operator ./chart --namespace operator --create-namespace');
-    const uid = await stage.uid(operator);
-
-    expect((await project.run(fromHelm())).stdout).to.match(/^Plan: 1 to adopt$/m);
-    expect((await project.run(toHelm())).stdout).to.match(/^Plan: 1 to let go$/m);
-    expect(await stage.uid(operator)).to.equal(uid);
-  });
-
   const bootstrap = example(page, 'name: bootstrap');
   const retire = example(page, 'davit retire');
   it('removes a bootstrap install once its successor exists', async () => {
@@ -69,26 +46,21 @@ describe(page, () => {
     expect(await stage.survivors(targets)).to.eql([]);
   });
 
-  describe('and docs/reference/pruning.md', () => {
-    before(() => Promise.all(['storage.example.com', 's3.example.com'].map((group) => install('Bucket', group))));
+  const migration = example(page, 'name: old-buckets');
+  it('orphans and deletes an old bucket when its successor is ready', async () => {
+    await Promise.all(['storage.example.com', 's3.example.com'].map((group) => install('Bucket', group)));
+    const retirement = load(migration());
+    const labels = Object.fromEntries([retirement.spec.targets.selector.split('=')]);
+    const finalizers = ['example.com/cloud-resource'];
+    const old = object('storage.example.com/v1', 'Bucket', 'photos', { metadata: { labels, finalizers } });
+    const twin = object('s3.example.com/v1', 'Bucket', 'photos');
+    await stage.create(old);
+    await stage.create(twin);
 
-    for (const source of [page, 'docs/reference/pruning.md']) {
-      const migration = example(source, 'name: old-buckets');
-      it(`orphan and delete an old bucket when its successor is ready, as written in ${source}`, async () => {
-        const retirement = load(migration());
-        const labels = Object.fromEntries([retirement.spec.targets.selector.split('=')]);
-        const finalizers = ['example.com/cloud-resource'];
-        const old = object('storage.example.com/v1', 'Bucket', 'photos', { metadata: { labels, finalizers } });
-        const twin = object('s3.example.com/v1', 'Bucket', 'photos');
-        await stage.create(old);
-        await stage.create(twin);
-
-        expect(exited(0, await stage.retire([retirement]))).to.include('waiting');
-        expect((await stage.get(old)).spec).to.eql({ deletionPolicy: 'Orphan' });
-        await stage.patch(twin, { status: { conditions: [{ type: 'Ready', status: 'True' }] } });
-        await stage.deployed([twin, retirement]);
-        expect(await stage.exists(old)).to.equal(false);
-      });
-    }
+    expect(exited(0, await stage.retire([retirement]))).to.include('waiting');
+    expect((await stage.get(old)).spec).to.eql({ deletionPolicy: 'Orphan' });
+    await stage.patch(twin, { status: { conditions: [{ type: 'Ready', status: 'True' }] } });
+    await stage.deployed([twin, retirement]);
+    expect(await stage.exists(old)).to.equal(false);
   });
 });

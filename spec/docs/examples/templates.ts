@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { expect } from 'chai';
 import { load, loadAll } from 'js-yaml';
 import { HELPERS } from '../../../lib/input/handlebars/helpers/index.ts';
-import { converted } from '../../convert/convert.ts';
+import { converted, fieldsAfterConverting } from '../../convert/convert.ts';
 import { fieldsOf } from '../../input/input.ts';
 import { codeIn, example, tableOf } from '../manual.ts';
 import { projectWith } from '../project.ts';
@@ -61,6 +61,15 @@ describe('docs/reference/templates.md', () => {
 });
 
 describe('the Handlebars in docs/moving-from-krane.md', () => {
+  it('compares a number with a string as text, and drops one trailing empty string of a split', async () => {
+    const erb = 'same: <%= n == "7" %>\none: <%= one.split(",").to_json %>\ntwo: <%= two.split(",").to_json %>';
+    expect(await fieldsAfterConverting(erb, { n: 7, one: 'a,b,', two: 'a,b,,' })).to.eql({
+      same: true,
+      one: ['a', 'b'],
+      two: ['a', 'b', ''],
+    });
+  });
+
   it('is what convert makes of the ERB beside it', async () => {
     for (const [erb, handlebars] of tableOf('docs/moving-from-krane.md', 'ERB')) {
       const { out } = await converted({ 'in/t.yaml.erb': `v: ${codeIn(erb).join('x')}\n` });
