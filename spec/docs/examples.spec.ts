@@ -2,10 +2,13 @@
 import './examples/access.ts';
 import './examples/ci.ts';
 import './examples/deploying.ts';
+import './examples/helm.ts';
 import './examples/history.ts';
 import './examples/projects.ts';
 import './examples/recipes.ts';
 import './examples/templates.ts';
+import './examples/troubleshooting.ts';
+import './examples/tutorial.ts';
 import { expect } from 'chai';
 import { blocksOf, claims, PAGES } from './manual.ts';
 
@@ -15,7 +18,9 @@ const DEVELOPMENT = "a command for davit's own development";
 /** The blocks that no spec runs, each as its page, a fragment of its text, and the reason. */
 const NOT_RUN = [
   ['README.md', 'npm test', DEVELOPMENT],
-  ['README.md', 'Succeeded in', TRANSCRIPT],
+  ['README.md', 'npm install --global', 'installs outside the checkout; package.spec.ts installs the same tarball'],
+  ['CONTRIBUTING.md', 'npm test', DEVELOPMENT],
+  ['docs/tutorial.md', 'npm run sandbox', "runs until it is stopped, so the tutorial's spec starts the sandbox itself"],
   ['docs/architecture.md', 'npx mocha', DEVELOPMENT],
   ['docs/reference/charts.md', 'oci://', 'a synopsis, whose three kinds of input the specs of charts deploy'],
   ['docs/reference/projects.md', 'WAVE  CLUSTER', TRANSCRIPT],
