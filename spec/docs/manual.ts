@@ -6,7 +6,7 @@ import { ROOT } from '../support/cli.ts';
 
 const FENCED = /^( *)(`{3,})(\w*).*\n([^]*?)^\1\2$/gm;
 
-export const PAGES = ['README.md', ...globSync('docs/**/*.md', { cwd: ROOT }).sort()];
+export const PAGES = ['README.md', 'CONTRIBUTING.md', ...globSync('docs/**/*.md', { cwd: ROOT }).sort()];
 
 const textOf = (page) => readFileSync(join(ROOT, page), 'utf8');
 

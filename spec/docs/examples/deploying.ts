@@ -10,10 +10,10 @@ describe("the manual's deploys", () => {
   eachOnNewStage((fresh) => (stage = fresh));
 
   const firstCommands = example('README.md', 'davit deploy shop');
-  it("plan, deploy and prune, with the README's commands", async () => {
-    const files = { 'config/deploy/app.yaml': asYaml([deployment('web')]), 'bin/git': 'echo 0123abc' };
+  it("plan, deploy and show the status, with the README's commands", async () => {
+    const files = { 'config/deploy/app.yaml': asYaml([deployment('web')]) };
     const { stdout, stderr } = await projectWith(files, stage).run(firstCommands());
-    expect(stdout).to.include('1 to create');
+    expect(stdout).to.include('1 to create').and.include('1 ready');
     expect(stderr).to.include('Deployment/web ready');
   });
 
