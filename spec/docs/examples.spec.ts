@@ -2,8 +2,8 @@
 import './examples/access.ts';
 import './examples/ci.ts';
 import './examples/deploying.ts';
-import './examples/helm.ts';
 import './examples/history.ts';
+import './examples/moving-from-helm.ts';
 import './examples/projects.ts';
 import './examples/recipes.ts';
 import './examples/templates.ts';
