@@ -1,12 +1,14 @@
-import { type Command, Option } from 'commander';
+import { Argument, type Command, Option } from 'commander';
 import type { CommandName } from '../commands/options.ts';
 import { version } from '../commands/version.ts';
 import { InputError } from '../errors.ts';
 import { addCommand, type CommandDefinition } from './add-command.ts';
+import type { DefineProgram } from './completion/candidates.ts';
+import type { Shell } from './completion/scripts.ts';
 
 const RELEASE = { namespace: "the release's namespace", usage: 'NAMESPACE CONTEXT -f PATH... [options]' };
 
-export function addCommands(program: Command, isForEnvironment: boolean): void {
+export function addCommands(program: Command, isForEnvironment: boolean, defineProgram: DefineProgram): void {
   const add = <Name extends CommandName>(definition: CommandDefinition<Name>): void =>
     addCommand(program, definition, isForEnvironment);
 
@@ -204,6 +206,18 @@ export function addCommands(program: Command, isForEnvironment: boolean): void {
   });
 
   program
+    .command('completion')
+    .description('print the script that completes davit in bash, zsh or fish')
+    .usage('bash|zsh|fish')
+    .addArgument(new Argument('<SHELL>', 'the shell to print it for').choices(['bash', 'zsh', 'fish']))
+    .argument('[WORDS...]', 'only for the script itself: the command line to complete')
+    .addHelpText('after', '\nExample:\n  davit completion bash')
+    .action(async (shell: Shell, words: string[]) => {
+      const { completion } = await import('./completion/index.ts');
+      process.stdout.write(await completion(shell, words, defineProgram));
+    });
+
+  program
     .command('version')
     .description('print the version')
     .addHelpText('after', '\nExample:\n  davit version')
@@ -226,5 +240,7 @@ function nextStepsAfterInit(folder: string, { templates, bindings }: { templates
 }
 
 function shellQuoted(word: string): string {
+  // cmd.exe knows no single quotes, and PowerShell reads a bare `@` itself. A file's name can't have a double quote.
+  if (process.platform === 'win32') return `"${word}"`;
   return /^[\w@./-]+$/.test(word) ? word : `'${word.replaceAll("'", String.raw`'\''`)}'`;
 }

@@ -12,6 +12,7 @@ export async function main(args: readonly string[]): Promise<void> {
   const program = defineProgram({ isForEnvironment: ownWords.some((word) => /^--env(=|$)/.test(word)) });
   const [name, ...words] = args;
   const command = program.commands.find((each) => each.name() === name);
+  if (!command || words.includes('--help') || words.includes('-h')) (await import('./help.ts')).groupHelp(program);
   try {
     await program.parseAsync(command ? [command.name(), ...normalizeFlags(words, command)] : args, { from: 'user' });
   } catch (error) {
@@ -28,7 +29,7 @@ export function defineProgram({ isForEnvironment = false } = {}): Command {
     .version(`davit ${version()}`, '--version', 'print the version')
     .showHelpAfterError('Add --help to see the usage.')
     .exitOverride();
-  addCommands(program, isForEnvironment);
+  addCommands(program, isForEnvironment, defineProgram);
   return program;
 }
 
@@ -46,5 +47,6 @@ async function printUsageError(command: string, words: readonly string[], { mess
 }
 
 function ignoreClosedPipe(error: NodeJS.ErrnoException): void {
-  if (error.code !== 'EPIPE') throw error;
+  // A terminal that has been closed gives EIO, and a pipe on Windows may give EOF.
+  if (!['EPIPE', 'EIO', 'EOF'].includes(error.code ?? '')) throw error;
 }
