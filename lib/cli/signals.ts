@@ -1,6 +1,8 @@
 import { DavitError } from '../errors.ts';
 import type { DavitEvent, Stage } from '../events.ts';
 
+/** SIGBREAK is Ctrl+Break on Windows, which has no SIGTERM. */
+const STOP_SIGNALS = ['SIGINT', 'SIGTERM', ...(process.platform === 'win32' ? ['SIGBREAK'] : [])];
 const WRITING_STAGES: readonly Stage[] = ['lock', 'early-phases', 'main-phases', 'verify', 'prune', 'rollback'];
 
 interface Interruption {
@@ -14,8 +16,8 @@ interface Interruption {
 }
 
 /**
- * Handles SIGINT and SIGTERM. The first stops new writes and lets the command release the lock. A second ends the
- * process.
+ * Handles the signals that ask davit to stop. The first stops new writes and lets the command release the lock. A
+ * second ends the process, unless it is SIGHUP: closing a terminal can send that twice.
  */
 export function listenForSignals(): Interruption {
   const controller = new AbortController();
@@ -23,14 +25,14 @@ export function listenForSignals(): Interruption {
   let isQueued = false;
   const early = new Promise<never>((_resolve, reject) => {
     const stop = (name: string): void => {
-      process.off('SIGINT', stop).off('SIGTERM', stop);
+      for (const each of STOP_SIGNALS) process.off(each, stop);
       controller.abort(
         new DavitError(`Stopped by ${name}${isWriting ? '' : ', with no write under way'}. Run it again to finish.`),
       );
       // A run that is waiting for the lock has to leave the queue first.
       if (!isWriting && !isQueued) reject(controller.signal.reason);
     };
-    process.on('SIGINT', stop).on('SIGTERM', stop);
+    for (const each of [...STOP_SIGNALS, 'SIGHUP']) process.on(each, stop);
   });
   const onEvent = (event: DavitEvent): void => {
     // From its first wave on, an environment has targets at every stage, and a result to report.

@@ -121,8 +121,8 @@ function write(contents: ReadonlyMap<Source, string | Buffer>, out: string): str
       const path = join(out, source.target);
       const original = isLink(source) ? originals.get(realpathSync(source.path)) : undefined;
       mkdirSync(dirname(path), { recursive: true });
-      if (original?.role === source.role) symlinkSync(relative(dirname(path), join(out, original.target)), path);
-      else
+      const isLinked = original?.role === source.role && tryToLink(path, join(out, original.target));
+      if (!isLinked)
         writeFileSync(path, /\S/.test(content.toString()) ? content : EMPTY_FILE, {
           flag: 'wx',
           mode: statSync(source.path).mode | 0o600,
@@ -131,5 +131,16 @@ function write(contents: ReadonlyMap<Source, string | Buffer>, out: string): str
     });
   } catch (error) {
     throw inputErrorAt(out, `can't be written: ${messageOf(error)}`);
+  }
+}
+
+/** Returns false if the user may not create links, which is the default on Windows. */
+function tryToLink(path: string, original: string): boolean {
+  try {
+    symlinkSync(relative(dirname(path), original), path);
+    return true;
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === 'EPERM') return false;
+    throw error;
   }
 }

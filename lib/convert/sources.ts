@@ -40,7 +40,7 @@ export function findSources(folder: string, budget: Budget): Sources {
   const shared = existsSync(above) && !isPartialsFolder ? filesIn(above, budget, []) : [];
   const all = withoutHidden([
     ...files,
-    ...shared.flatMap((name) => sourceOf(join(above, name), join(PARTIALS, name), false) ?? []),
+    ...shared.flatMap((name) => sourceOf(join(above, name), `${PARTIALS}/${name}`, false) ?? []),
   ]);
   const read = new Set(files.map(({ path }) => path));
   const folders = files.filter(({ role }) => role !== 'partial').map(({ target }) => dirname(target));

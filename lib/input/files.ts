@@ -97,11 +97,16 @@ function chartOrKustomizationAt(path: string): InputFile | undefined {
   const markers = [CHART_FILE, ...KUSTOMIZATION_FILES];
   const [marker, other] = markers.includes(basename(path))
     ? [path]
-    : markers.map((name) => join(path, name)).filter(existsSync);
+    : markers.map((name) => join(path, name)).filter(existsInSameCase);
   if (marker === undefined || !existsSync(marker)) return undefined;
   if (basename(marker) !== CHART_FILE) return { path: marker, format: 'kustomization' };
   if (other) throw inputErrorAt(path, `is both a chart and a kustomization. Pass -f ${marker} or -f ${other}.`);
   return { path: dirname(marker), format: 'chart' };
+}
+
+/** On macOS and Windows, `existsSync` would take a manifest called chart.yaml for a Chart.yaml. */
+function existsInSameCase(path: string): boolean {
+  return existsSync(path) && withFileErrors(path, () => readdirSync(dirname(path))).includes(basename(path));
 }
 
 function formatOf(path: string): InputFile['format'] | undefined {

@@ -22,6 +22,7 @@ import { awaitVerdict } from '../rollout/verdict.ts';
 import { mapConcurrently } from '../util/concurrency.ts';
 import { parseDuration } from '../util/duration.ts';
 import { groupBy } from '../util/group-by.ts';
+import { filesOfProgram, isProgramPath } from '../util/platform.ts';
 import type { ConnectedTarget, EnvironmentRun } from './run.ts';
 
 /** On a record, the id of the last run whose changes have passed a soak. It is a stored format. */
@@ -41,15 +42,20 @@ export interface DeployedTarget {
 /** Throws if the environment's check is a file that can't be run. Finding that out after the first wave would be late. */
 export function requireCheckProgram({ project, name, environment }: EnvironmentRun): void {
   const [program] = environment.check ?? [];
-  if (!program?.includes('/')) return;
+  if (program === undefined || !isProgramPath(program)) return;
+  if (filesOfProgram(resolve(dirname(project.path), program)).some(isExecutable)) return;
+  throw inputErrorAt(
+    `${project.path}:${project.lineOf(['environments', name, 'check'])}`,
+    `the check ${program} is not an executable file. check is a list of a program and its arguments, and no shell reads it.`,
+  );
+}
+
+function isExecutable(path: string): boolean {
   try {
-    accessSync(resolve(dirname(project.path), program), constants.X_OK);
+    accessSync(path, constants.X_OK);
+    return true;
   } catch {
-    const source = `${project.path}:${project.lineOf(['environments', name, 'check'])}`;
-    throw inputErrorAt(
-      source,
-      `the check ${program} is not an executable file. check is a list of a program and its arguments, and no shell reads it.`,
-    );
+    return false;
   }
 }
 

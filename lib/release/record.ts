@@ -100,8 +100,8 @@ export function hasSucceeded({ lastDeploy }: ReleaseRecord): boolean {
 
 /** Returns `user@host` for whoever is running davit, to show to other users. */
 export function userAtHost(): string {
-  const { GITHUB_ACTOR, GITLAB_USER_LOGIN, SHIPIT_USER, USER } = process.env;
-  return `${GITHUB_ACTOR || GITLAB_USER_LOGIN || SHIPIT_USER || USER || 'davit'}@${hostname()}`;
+  const { GITHUB_ACTOR, GITLAB_USER_LOGIN, SHIPIT_USER, USER, USERNAME } = process.env;
+  return `${GITHUB_ACTOR || GITLAB_USER_LOGIN || SHIPIT_USER || USER || USERNAME || 'davit'}@${hostname()}`;
 }
 
 export function recordOf({ namespace, name }: ReleaseId): Reference {

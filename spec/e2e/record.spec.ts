@@ -69,6 +69,15 @@ describe('the record', () => {
     expect((await stage.record()).data).not.to.have.property('lock');
   });
 
+  it('is unlocked when the terminal is closed, which can send SIGHUP twice', async () => {
+    const run = stage.deploy([migration, deployment('web')]);
+    await run.printed('Pod/migrate created');
+    const hangUps = setInterval(() => run.kill('SIGHUP'), 1);
+    await run.printed('Stopped by SIGHUP').finally(() => clearInterval(hangUps));
+    await run;
+    expect((await stage.record()).data).not.to.have.property('lock');
+  });
+
   it('stays locked on SIGTERM until an object that replace-force deleted is created again', async () => {
     const version = (key) => [
       configMap('a', { data: { key } }, method('replace-force')),

@@ -105,7 +105,7 @@ async function runTemplate(
 
 /** Runs Helm with the user's registry settings, but without any cluster or credentials of its own. */
 async function runHelm(args: readonly string[], invocation: Parameters<typeof runProgram>[2]): Promise<string> {
-  const clusterSettings = Object.keys(process.env).filter((name) => name.startsWith('HELM_KUBE'));
+  const clusterSettings = Object.keys(process.env).filter((name) => name.toUpperCase().startsWith('HELM_KUBE'));
   const env = {
     ...Object.fromEntries(clusterSettings.map((name) => [name, undefined])),
     KUBECONFIG: devNull,
@@ -151,8 +151,9 @@ function sourceOf(path: string, text: string): YamlSource {
   const findFiles = (): string[] => {
     let file = path;
     return text.split('\n').map((line) => {
-      const [, template] = /^# Source: [^/]+\/(.+)$/.exec(line) ?? [];
-      if (template !== undefined) file = `${path.replace(/\/+$/, '')}/${template}`;
+      // On Windows, Helm writes the paths of a chart's crds/ with backslashes.
+      const template = /^# Source: [^/\\]+[/\\](.+)$/.exec(line)?.[1]?.replaceAll('\\', '/');
+      if (template !== undefined) file = `${path.replace(/[/\\]+$/, '')}/${template}`;
       return file;
     });
   };

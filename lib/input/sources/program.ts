@@ -1,8 +1,9 @@
-import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import type { Readable } from 'node:stream';
 import { DavitError, InputError, inputErrorAt, messageOf } from '../../errors.ts';
 import { untilAborted } from '../../util/concurrency.ts';
+import { killProcessTree } from '../../util/process-tree.ts';
+import { loadSpawn } from '../../util/spawn.ts';
 import { checkSize, decode } from '../text.ts';
 
 /** What limits every program that loading the input runs. */
@@ -51,6 +52,7 @@ export async function runProgram(
     signal,
     globalTimeoutSeconds: seconds = DEFAULT_SECONDS,
   } = invocation;
+  const spawn = await loadSpawn();
   const child = spawn(command, args, { cwd, env: { ...process.env, ...env } });
   // A program that fails early doesn't read its input.
   child.stdin.on('error', () => {}).end(stdin);
@@ -76,8 +78,8 @@ export async function runProgram(
       ? error
       : inputErrorAt(path, `${command} can't be run: ${messageOf(error)}`);
   } finally {
-    child.kill('SIGKILL');
-    // A child of the program may hold the pipes open, which would keep this process from exiting.
+    killProcessTree(child);
+    // A process that has outlived the program may hold the pipes open, which would keep this process from exiting.
     for (const stream of child.stdio) stream?.destroy();
   }
   if (child.exitCode === 0) return decode(Buffer.concat(stdout), path);

@@ -1,9 +1,9 @@
 // https://kubernetes.io/docs/reference/access-authn-authz/authentication/#client-go-credential-plugins
-import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
 import { isatty } from 'node:tty';
 import { valueAt } from '../../resource/object.ts';
+import { loadSpawn } from '../../util/spawn.ts';
 import type { IssuedCredentials, PluginOptions } from './credentials.ts';
 import type { ClusterEntry, PluginEntry } from './types.ts';
 
@@ -52,6 +52,7 @@ async function captureOutput(
   { seconds, signal }: PluginOptions,
 ): Promise<string> {
   const variables = Object.fromEntries((env ?? []).map(({ name, value }) => [name, value]));
+  const spawn = await loadSpawn();
   const child = spawn(command, args ?? [], {
     env: { ...process.env, ...variables, KUBERNETES_EXEC_INFO: info },
     stdio: [interactive ? 'inherit' : 'ignore', 'pipe', 'inherit'],
@@ -69,6 +70,7 @@ async function captureOutput(
     throw new Error(`its login plugin ${command} is not installed.${installHint ? `\n${installHint.trim()}` : ''}`);
   } finally {
     clearTimeout(timer);
+    // Its children are left running, because one of them may be the user's browser.
     child.kill('SIGKILL');
     // A child of the plugin may hold the pipe open, which would keep this process from exiting.
     child.stdout.destroy();

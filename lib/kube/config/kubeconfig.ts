@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { isIPv6 } from 'node:net';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve, sep } from 'node:path';
@@ -31,10 +31,17 @@ export interface Kubeconfig {
 
 /** `given` has the format of `$KUBECONFIG`. */
 export function readKubeconfig(given: string | undefined = process.env.KUBECONFIG): Kubeconfig {
-  const paths = given || join(homedir(), '.kube', 'config');
+  const paths = given || defaultKubeconfig();
   // krane splits at a semicolon on every platform.
   const files = paths.split(new RegExp(`[${delimiter};]`)).filter((path) => path !== '');
   return { paths, entries: files.flatMap(readEntries) };
+}
+
+/** On Windows, kubectl looks in HOME and on the home drive before it looks in the user's profile. */
+export function defaultKubeconfig(platform = process.platform, env = process.env): string {
+  const inHome = (home: string): string => join(home, '.kube', 'config');
+  const homes = platform === 'win32' ? [env.HOME, env.HOMEDRIVE && env.HOMEPATH && env.HOMEDRIVE + env.HOMEPATH] : [];
+  return inHome(homes.find((home) => home && existsSync(inHome(home))) ?? homedir());
 }
 
 /** Returns a context's API server and the means to authenticate to it. */

@@ -2,6 +2,7 @@ import { appendFileSync, existsSync } from 'node:fs';
 import { relative, resolve } from 'node:path';
 import { formatProblem, messageOf, type Problem, problemAt } from '../../errors.ts';
 import type { DavitEvent } from '../../events.ts';
+import { withForwardSlashes } from '../../util/platform.ts';
 import { describerFor, type Invocation, type Reporter, type Result } from '../document.ts';
 import { failuresAmong } from '../failures.ts';
 import { type Line, phaseHeading, waveHeading } from '../lines.ts';
@@ -79,6 +80,6 @@ function annotation(problem: Problem): string {
       .replaceAll(special, (character) => encodeURIComponent(character));
   const isFile = path !== undefined && line !== undefined && existsSync(path);
   if (!isFile) return `::error::${escape(formatProblem(problem), /[%\n]/g)}`;
-  const file = relative(process.env.GITHUB_WORKSPACE ?? '.', resolve(path));
+  const file = withForwardSlashes(relative(process.env.GITHUB_WORKSPACE ?? '.', resolve(path)));
   return `::error file=${escape(file, /[%\n:,]/g)},line=${line}::${escape(message, /[%\n]/g)}`;
 }

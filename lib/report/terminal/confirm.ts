@@ -11,7 +11,7 @@ const TYPE_AHEAD_MS = 50;
 /** Lists all the deletions and asks for confirmation at the terminal. Any answer but yes counts as no. */
 export async function askToDelete(deletions: readonly string[], invocation: Invocation): Promise<boolean> {
   // With `-f -`, stdin is the pipe that the manifests came through.
-  const input = process.stdin.isTTY ? process.stdin : new ReadStream(openSync('/dev/tty', 'r'));
+  const input = process.stdin.isTTY ? process.stdin : new ReadStream(openTerminalInput());
   await dropTypeAhead(input);
   const lines = createInterface({ input, terminal: false });
   const closed = once(lines, 'close').then(() => undefined);
@@ -27,6 +27,11 @@ export async function askToDelete(deletions: readonly string[], invocation: Invo
     lines.close();
     if (input !== process.stdin) input.destroy();
   }
+}
+
+function openTerminalInput(): number {
+  // Windows lets a console's mode be changed only through a handle that may write.
+  return process.platform === 'win32' ? openSync('\\\\.\\CONIN$', 'r+') : openSync('/dev/tty', 'r');
 }
 
 /** Discards what was typed before the question. A terminal hands over an unfinished line only in raw mode. */
