@@ -2,6 +2,7 @@
 import './examples/access.ts';
 import './examples/ci.ts';
 import './examples/deploying.ts';
+import './examples/github-action.ts';
 import './examples/history.ts';
 import './examples/moving-from-helm.ts';
 import './examples/projects.ts';
