@@ -10,8 +10,8 @@ import { kubeconfigOf } from '../project.ts';
 const page = 'docs/github-action.md';
 
 /**
- * Runs the workflow's step that has this command. The stage's namespace stands in for a preview's, and is kept out of
- * the release, because deleting a namespace takes 5 s.
+ * Runs the workflow's step that has this command. The stage's namespace stands in for a preview's, and is not torn
+ * down, because deleting a namespace takes 5 s.
  */
 async function runStep(workflow, command, { stage, github }) {
   const project = {
@@ -29,7 +29,7 @@ async function runStep(workflow, command, { stage, github }) {
     value
       .replace(/^\${{ secrets\.\w+ }}$/, kubeconfigOf(stage))
       .replace(/^preview-.*/, stage.namespace)
-      .replace('--create-namespace', ''),
+      .replace('--allow-delete Namespace', '--allow-delete'),
   ]);
   const result = await startAction(Object.fromEntries(inputs), { github, workspace });
   exited(0, result);
