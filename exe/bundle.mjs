@@ -24,6 +24,13 @@ const SEPARATE_BUNDLES = {
 const separateBundles = {
   name: 'separate bundles',
   setup(builder) {
+    // Every deploy imports json-p3, and few call it.
+    builder.onResolve({ filter: /^json-p3$/ }, ({ path, namespace }) =>
+      namespace === 'file' ? { path, namespace: 'on first use' } : undefined,
+    );
+    builder.onLoad({ filter: /./, namespace: 'on first use' }, () => ({
+      contents: "export const compile = (path) => require('json-p3').compile(path);",
+    }));
     for (const [name, imports] of Object.entries(SEPARATE_BUNDLES)) {
       const filter = new RegExp(`^(${imports.map((path) => path.replaceAll('.', '\\.')).join('|')})$`);
       builder.onResolve({ filter }, () => ({ path: `./${name}.js`, external: true }));

@@ -8,9 +8,21 @@ import type { Shell } from './completion/scripts.ts';
 
 const RELEASE = { namespace: "the release's namespace", usage: 'NAMESPACE CONTEXT -f PATH... [options]' };
 
-export function addCommands(program: Command, isForEnvironment: boolean, defineProgram: DefineProgram): void {
-  const add = <Name extends CommandName>(definition: CommandDefinition<Name>): void =>
-    addCommand(program, definition, isForEnvironment);
+export interface ProgramOptions {
+  /** With `--env`, a command takes no NAMESPACE, CONTEXT or files, and `--release` takes a list. */
+  readonly isForEnvironment?: boolean;
+  /** Leaves out the other commands, since defining all their flags is a tenth of the start-up. */
+  readonly only?: string;
+}
+
+export function addCommands(
+  program: Command,
+  { isForEnvironment = false, only }: ProgramOptions,
+  defineProgram: DefineProgram,
+): void {
+  const add = <Name extends CommandName>(definition: CommandDefinition<Name>): void => {
+    if (only === undefined || only === definition.name) addCommand(program, definition, isForEnvironment);
+  };
 
   add({
     name: 'deploy',

@@ -1,7 +1,8 @@
 import { Command, CommanderError } from 'commander';
 import { version } from '../commands/version.ts';
 import type { OutputFormat } from '../report/output.ts';
-import { addCommands } from './commands.ts';
+import { addCommands, type ProgramOptions } from './commands.ts';
+import type { CliFlags } from './flags.ts';
 import { normalizeFlags } from './krane-flags.ts';
 
 /** Runs a command line, and sets `process.exitCode`. */
@@ -9,27 +10,32 @@ export async function main(args: readonly string[]): Promise<void> {
   // If a reader such as `head` closes the pipe, the deploy must still finish.
   for (const stream of [process.stdout, process.stderr]) stream.on('error', ignoreClosedPipe);
   const ownWords = args.includes('--') ? args.slice(0, args.indexOf('--')) : args;
-  const program = defineProgram({ isForEnvironment: ownWords.some((word) => /^--env(=|$)/.test(word)) });
+  const isForEnvironment = ownWords.some((word) => /^--env(=|$)/.test(word));
   const [name, ...words] = args;
-  const command = program.commands.find((each) => each.name() === name);
-  if (!command || words.includes('--help') || words.includes('-h')) (await import('./help.ts')).groupHelp(program);
+  const commandIn = (program: Command): Command | undefined => program.commands.find((each) => each.name() === name);
+  const narrow = defineProgram({ isForEnvironment, only: name });
+  const mayPrintHelp = !commandIn(narrow) || words.includes('--help') || words.includes('-h');
+  const program = mayPrintHelp ? defineProgram({ isForEnvironment }) : narrow;
+  if (mayPrintHelp) (await import('./help.ts')).groupHelp(program);
+  const command = commandIn(program);
   try {
     await program.parseAsync(command ? [command.name(), ...normalizeFlags(words, command)] : args, { from: 'user' });
   } catch (error) {
     if (!(error instanceof CommanderError)) throw error;
     process.exitCode = error.exitCode;
+    if (error.code === 'commander.missingArgument' && (command?.opts<CliFlags>().filenames?.length ?? 0) > 1)
+      process.stderr.write('-f takes every word up to the next flag, so put the arguments before it.\n');
     if (command && error.exitCode !== 0) await printUsageError(command.name(), words, error);
   }
 }
 
-/** With `--env`, a command takes no NAMESPACE, CONTEXT or files, and `--release` takes a list. */
-export function defineProgram({ isForEnvironment = false } = {}): Command {
+export function defineProgram(options: ProgramOptions = {}): Command {
   const program = new Command('davit')
     .description('Ships Kubernetes manifests, says truthfully whether it worked, and prunes what left the templates.')
     .version(`davit ${version()}`, '--version', 'print the version')
     .showHelpAfterError('Add --help to see the usage.')
     .exitOverride();
-  addCommands(program, isForEnvironment, defineProgram);
+  addCommands(program, options, defineProgram);
   return program;
 }
 

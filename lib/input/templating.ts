@@ -40,9 +40,12 @@ export async function renderLine(
   warn: Warn,
 ): Promise<string> {
   const budget = new Budget();
+  const { withoutUnneededSopsFiles } = await import('./bindings/bindings.ts');
+  const names = namesReadBy(template);
+  const bindings = names ? withoutUnneededSopsFiles(options.bindings ?? [], names, budget) : options.bindings;
   const { render, bindingUse } = await setUpTemplating(
     true,
-    await openedBindingsOf(options, budget),
+    await openedBindingsOf({ ...options, bindings }, budget),
     options,
     warn,
     budget,
@@ -51,6 +54,13 @@ export async function renderLine(
   const value = source && parseYaml(source, warn, budget)[0]?.value;
   bindingUse?.warnOfUnread([], options.warnOfUnread ?? warn);
   return typeof value === 'string' ? value : '';
+}
+
+/** Returns the bindings that a template reads, if it has nothing but plain references such as `{{pr.number}}`. */
+function namesReadBy(template: string): string[] | undefined {
+  const reference = /\{\{\s*(?!this\b)([\w-]+)(?:\.[\w-]+)*\s*\}\}/g;
+  if (template.replaceAll(reference, '').includes('{{')) return undefined;
+  return [...template.matchAll(reference)].map(([, name = '']) => name);
 }
 
 /** The parts of a render that differ from run to run. */

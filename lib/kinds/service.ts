@@ -49,7 +49,8 @@ function selectorHealth(selector: Labels, { related, podLabels, isForbidden }: H
     });
   const isIdle = selected.length > 0 && selected.every((workload) => valueAt(workload, 'spec', 'replicas') === 0);
   if (isIdle) return ready('selects a workload of 0 replicas');
-  return progressing('its selector matches no pods, other than ones this deploy removes');
+  const matchesOutgoing = podLabels.outgoing.some((labels) => matchesLabels(labels, selector));
+  return progressing(`its selector matches no pods${matchesOutgoing ? ', other than ones this deploy removes' : ''}`);
 }
 
 /**

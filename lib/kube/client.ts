@@ -140,6 +140,18 @@ export class Client {
     }
   }
 
+  /** Lists the objects if there are at most `limit` of them, and otherwise returns undefined. */
+  async listIfAtMost(
+    limit: number,
+    { api, namespace, labelSelector, fieldSelector, metadataOnly }: Query,
+  ): Promise<List | undefined> {
+    const accept = metadataOnly ? acceptMetadata('PartialObjectMetadataList') : undefined;
+    const path = withQuery(collectionPath(api, namespace), { labelSelector, fieldSelector, limit });
+    const { items, metadata } = await this.#send<Page>({ method: 'GET', path, accept });
+    if (metadata.continue) return undefined;
+    return { items: (items ?? []).map((item) => withType(api, item)), resourceVersion: metadata.resourceVersion };
+  }
+
   /** Applies the object with server-side apply, and forces conflicts. */
   apply(target: Reference, body: KubeObject, options: WriteOptions = {}): Promise<StoredObject> {
     const path = writePath(objectPath(target), options, { force: true });

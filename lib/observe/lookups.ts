@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ClusterError } from '../errors.ts';
 import { hasStatus, ignoring, isDeniedByRbac } from '../kube/api-error.ts';
-import type { Client, List, Lister, Query } from '../kube/client.ts';
-import { collectionPath } from '../kube/paths.ts';
+import type { Client, Lister, Query } from '../kube/client.ts';
 import {
   type Lookup,
   lookupKey,
@@ -16,6 +15,7 @@ import { type ApiResource, coreApi, kindKey } from '../resource/identity.ts';
 import { liveObject, referenceTo } from '../resource/resource.ts';
 import { formatSelector } from '../resource/selector.ts';
 import { findNeighbours } from './neighbours.ts';
+import { sharingLists } from './shared-lists.ts';
 
 /** How long `cachedLookups` reuses a result, so that deletions in quick succession share their lists. */
 const RECENT_MS = 1000;
@@ -56,21 +56,12 @@ function startLookups(
   lookups: readonly Lookup[],
 ): Promise<[string, LookupResult]>[] {
   const distinct = new Map(lookups.map((lookup) => [lookupKey(lookup), lookup]));
-  const sources = { client, discovery, list: sharingLists(client) };
+  const namespaces = new Set(lookups.flatMap((lookup) => ('namespace' in lookup ? lookup.namespace : [])));
+  const sources = { client, discovery, list: sharingLists(client, namespaces.size) };
   return [...distinct].map(async ([key, lookup]): Promise<[string, LookupResult]> => [
     key,
     await runLookup(sources, lookup),
   ]);
-}
-
-/** Returns a lister that sends each distinct request once, because several lookups can need the same list. */
-function sharingLists(client: Client): Lister {
-  const lists = new Map<string, Promise<List>>();
-  return (query) => {
-    const { api, namespace, labelSelector, fieldSelector, metadataOnly = false } = query;
-    const key = [collectionPath(api, namespace), labelSelector, fieldSelector, metadataOnly].join(' ');
-    return lists.getOrInsertComputed(key, () => client.list(query));
-  };
 }
 
 async function runLookup({ client, discovery, list }: Sources, lookup: Lookup): Promise<LookupResult> {

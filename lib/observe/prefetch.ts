@@ -1,4 +1,3 @@
-import { setImmediate } from 'node:timers/promises';
 import type { Client, List, Query } from '../kube/client.ts';
 import { collectionPath } from '../kube/paths.ts';
 import { isInScope } from '../plan/desired/scope.ts';
@@ -58,8 +57,7 @@ export class Prefetcher {
   constructor(client: Client, policy: Policy) {
     this.#client = client;
     this.#policy = policy;
-    // Defer the requests, so that a small input is parsed first, while TLS is being set up.
-    this.#earlyState = setImmediate().then(() => readReleaseState(client, policy.release));
+    this.#earlyState = readReleaseState(client, policy.release);
     // `readReleaseState` reports a failure. If it is never called, the input had an error of its own.
     this.#earlyState.then((state) => this.#prefetchForRecord(state)).catch(() => {});
   }

@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import { TimeoutError } from '../errors.ts';
 import type { Outcome } from '../events.ts';
 import { type InputOptions, stdinReadersOf } from '../input/load.ts';
@@ -41,7 +42,8 @@ export function loadAndConnect<Result extends RunResult>(
     try {
       const release = openRelease(client, policy, reporting);
 
-      // 2. Load.
+      // 2. Load. Parsing blocks the thread, so first let the TLS handshake start.
+      await setImmediate();
       const loading = loadFor(release, { random: options.savedPlan?.random, ...options });
       const [input] = await Promise.all([loading, checkPlanTarget(release, options.savedPlan)]);
       return await work(release, await prepareInput(release, input));

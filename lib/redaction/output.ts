@@ -197,6 +197,8 @@ function redactPreview(preview: Preview, redact: Redact): Preview {
 /** A Secret's value may have been pasted into other objects too. */
 function redactChange(change: FieldChange, redact: Redact): FieldChange {
   const { path, ...sides } = change;
+  // The first search has to take every known Secret apart, and a plan of thousands of them may need no other.
+  if (Object.values(sides).every((value) => value === HIDDEN)) return change;
   const redacted = Object.entries(sides).map(([side, value]): [string, unknown] => [
     side,
     redactValue(value, redact, path),

@@ -30,14 +30,28 @@ export async function mapYielding<Item, Result>(
   });
 }
 
+/**
+ * The functions to call when a signal aborts. Adding a listener to a signal takes longer with each that it has, and
+ * thousands of queued requests share one signal.
+ */
+const waitersBySignal = new WeakMap<AbortSignal, Set<(reason: unknown) => void>>();
+
 /** Waits for `work`, but rejects as soon as `signal` aborts. The work itself continues, since others may share it. */
 export function untilAborted<Result>(work: Promise<Result>, signal: AbortSignal): Promise<Result> {
   return new Promise((resolve, reject) => {
-    const stop = (): void => reject(signal.reason as Error);
-    if (signal.aborted) stop();
-    signal.addEventListener('abort', stop);
-    void work.then(resolve, reject).finally(() => signal.removeEventListener('abort', stop));
+    if (signal.aborted) reject(signal.reason as Error);
+    const waiters = waitersBySignal.getOrInsert(signal, new Set());
+    if (waiters.size === 0) signal.addEventListener('abort', rejectWaiters);
+    waiters.add(reject);
+    void work.then(resolve, reject).finally(() => {
+      waiters.delete(reject);
+      if (waiters.size === 0) signal.removeEventListener('abort', rejectWaiters);
+    });
   });
+}
+
+function rejectWaiters(this: AbortSignal): void {
+  for (const reject of waitersBySignal.get(this) ?? []) reject(this.reason);
 }
 
 /** Runs `work` for several items at a time. After one throws, no more are started. */

@@ -30,6 +30,25 @@ describe('a file that SOPS has encrypted', () => {
   }
   const documents = (...objects) => objects.map((object) => dump(object)).join('---\n');
 
+  it("is decrypted for a project's teardown only if the namespace's name comes from it", async () => {
+    const values = await encrypted('values.yaml', `password: ${PASSWORD}\nhost: db\nspace: ${stage.namespace}\n`);
+    const project = (namespace) => ({
+      releases: { app: { namespace, filenames: ['app'] } },
+      clusters: { sandbox: { context: 'sandbox' } },
+      environments: { preview: { waves: [['sandbox']], bindings: [{ space: 'other' }, `@${values}`] } },
+    });
+    const run = (namespace, keys, ...args) => {
+      const folder = folderWith({ 'davit.yaml': dump(project(namespace)), 'app/app.yaml.hbs': TEMPLATE });
+      const flags = ['--env=preview', `--project=${folder}/davit.yaml`, `--bindings=name=${stage.namespace}`];
+      return davit([...args, ...flags], { env: { KUBECONFIG: stage.kubeconfig, ...keys } });
+    };
+    exited(0, await run('{{space}}', env, 'deploy'));
+    expect(exited(1, await run('{{space}}', {}, 'prune', '--all'))).to.include('sops ended');
+    expect(await stage.exists(configMap('app'))).to.equal(true);
+    exited(0, await run('{{name}}', {}, 'prune', '--all'));
+    expect(await stage.exists(configMap('app'))).to.equal(false);
+  });
+
   it('is deployed with all of its documents, as YAML or as JSON', async () => {
     const yaml = await encrypted(
       'a.yaml',

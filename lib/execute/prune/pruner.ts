@@ -1,13 +1,14 @@
 import type { RemovalResult } from '../../events.ts';
 import { retryingConflicts } from '../../kube/retry-on-conflict.ts';
+import { MAX_SINGLE_READS } from '../../observe/list-queries.ts';
 import { cachedLookups } from '../../observe/lookups.ts';
 import { letGoPatch } from '../../ownership/transfer.ts';
 import { uidOf } from '../../plan/prune/cascade.ts';
-import { pruneEvaluator, lookupsFor } from '../../plan/prune/evaluate.ts';
+import { lookupsFor, pruneEvaluator } from '../../plan/prune/evaluate.ts';
 import { mayGrantAccess } from '../../plan/prune/own-access.ts';
 import { retainAccessIfNeeded, retainNamespaceIfNeeded } from '../../plan/prune/teardown.ts';
 import { isPrepared, targetsNeedingPatch } from '../../plan/retirement/targets.ts';
-import type { EarlierTask, Decision, Plan, Removal, Step } from '../../plan/types.ts';
+import type { Decision, EarlierTask, Plan, Removal, Step } from '../../plan/types.ts';
 import { identityKey } from '../../resource/identity.ts';
 import { isMember } from '../../resource/ownership-marks.ts';
 import type { LiveObject } from '../../resource/resource.ts';
@@ -43,6 +44,7 @@ export class Pruner {
   readonly #candidateKeys: ReadonlySet<string>;
   readonly #runCachedLookups: ReturnType<typeof cachedLookups>;
   readonly #results = new Map<string, RemovalResult>();
+  readonly #rereads = new Map<string, Promise<LiveObject | undefined>>();
   readonly #taskWaits = new Map<EarlierTask, Promise<void>>();
 
   constructor(context: ExecutionContext, plan: Plan) {
@@ -93,6 +95,13 @@ export class Pruner {
   prefetchLookups(): void {
     const toDelete = this.#pending().filter(({ fate }) => fate === 'prune');
     if (toDelete.length > 0) this.#runCachedLookups(toDelete.flatMap(lookupsFor)).catch(() => {});
+    // The rollout may have changed the status of these, and a deletion of the planned version would then conflict.
+    const withStatus = toDelete.filter(({ api, retirement }) => api.hasStatus && !retirement);
+    for (const removal of withStatus.length <= MAX_SINGLE_READS ? withStatus : [])
+      this.#rereads.set(
+        uidOf(removal),
+        reread(this.#context, removal).catch(() => undefined),
+      );
   }
 
   /**
@@ -256,7 +265,9 @@ export class Pruner {
       return isPrepared(current) ? undefined : { fate: 'unknown', reason: NOT_PREPARED };
     };
     const { retirement, timeoutSeconds, endsRelease } = removal;
-    const live = retirement ? await reread(this.#context, removal) : removal;
+    const live = retirement
+      ? await reread(this.#context, removal)
+      : ((await this.#rereads.get(uidOf(removal))) ?? removal);
     if (endsRelease) await this.#context.stopRenewingLock();
     const deletion = {
       timeoutSeconds,

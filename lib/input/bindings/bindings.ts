@@ -1,13 +1,13 @@
 import { formatProblem, InputError, inputErrorAt, mapReportingAll } from '../../errors.ts';
 import type { Warn } from '../../events.ts';
-import { type Fields, isFields, mergeDeep } from '../../resource/object.ts';
+import { type Fields, isFields, mergeDeep, valueAt } from '../../resource/object.ts';
 import { mapYielding } from '../../util/concurrency.ts';
 import { STDIN } from '../files.ts';
 import type { Budget } from '../limits.ts';
 import { isStream, readInputText, type ReadOptions, yamlSourceOf } from '../reader.ts';
-import { encryptedError, isEncrypted, pathToEncrypted } from '../secrets/sops.ts';
+import { encryptedError, hasSopsMetadata, isEncrypted, pathToEncrypted } from '../secrets/sops.ts';
 import type { Chart } from '../sources/chart.ts';
-import { refuseBlank } from '../text.ts';
+import { decode, readBytes, refuseBlank } from '../text.ts';
 import { refuseAlteredKeys } from '../yaml/altered-keys.ts';
 import { BINDINGS_SCHEMA, SPELLING_SCHEMA, YES_NO_WORD } from '../yaml/kubectl-schema.ts';
 import { fileSource, parseYaml, type YamlSource } from '../yaml/parse.ts';
@@ -57,6 +57,25 @@ export function openBindings(
     const file = await readInputText(path, name, options, budget);
     refuseBlank(file.text, name);
     return new BindingsFile(name, yamlSourceOf(name, file));
+  });
+}
+
+/**
+ * Leaves out the SOPS files that have none of these names, so that no key is needed. SOPS doesn't encrypt names. A
+ * pipe stays, since it can be read only once.
+ */
+export function withoutUnneededSopsFiles(
+  bindings: readonly Bindings[],
+  names: readonly string[],
+  budget: Budget,
+): Bindings[] {
+  return bindings.filter((word) => {
+    if (typeof word !== 'string' || !/^@.*\.(json|ya?ml)$/i.test(word)) return true;
+    const path = word.slice(1);
+    const text = decode(readBytes(path, budget), path);
+    if (!hasSopsMetadata(text)) return true;
+    const documents = parseYaml(fileSource(path, text), () => {}, budget);
+    return documents.some(({ value }) => names.some((name) => valueAt(value, name) !== undefined));
   });
 }
 

@@ -70,7 +70,11 @@ function openStream(session: ClientHttp2Session, request: HttpRequest): ClientHt
 
 function responseOf(stream: ClientHttp2Stream): Promise<Response> {
   return new Promise((resolve, reject) => {
-    stream.once('response', (headers) => resolve({ status: Number(headers[':status']), headers, body: stream }));
-    stream.on('error', reject).once('close', () => reject(new NetworkError('the connection was closed')));
+    const onEarlyClose = (): void => reject(new NetworkError('the connection was closed'));
+    stream.on('error', reject).once('close', onEarlyClose);
+    stream.once('response', (headers) => {
+      stream.off('close', onEarlyClose);
+      resolve({ status: Number(headers[':status']), headers, body: stream });
+    });
   });
 }

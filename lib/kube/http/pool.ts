@@ -1,11 +1,11 @@
 import { once } from 'node:events';
 import { isIP } from 'node:net';
 import { checkServerIdentity, connect, type ConnectionOptions, type TLSSocket } from 'node:tls';
+import { setImmediate } from 'node:timers/promises';
 import { untilAborted } from '../../util/concurrency.ts';
 import type { Endpoint } from '../config/endpoint.ts';
 import type { Channel, HttpRequest, Response } from './channel.ts';
 import { NetworkError } from './classify-error.ts';
-import { http2Channel } from './http2.ts';
 import { addressOf } from './urls.ts';
 
 interface PoolOptions {
@@ -60,7 +60,11 @@ export class Pool {
 
   async #open(tls: ConnectionOptions): Promise<void> {
     const { endpoint, silenceMs, closed } = this.#options;
-    const socket = await dial(this.#options, tls, ['h2', 'http/1.1']);
+    // Node's HTTP/2 module takes 10 ms to load, which fits into the handshake's round trip.
+    const [socket, { http2Channel }] = await Promise.all([
+      dial(this.#options, tls, ['h2', 'http/1.1']),
+      setImmediate().then(() => import('./http2.ts')),
+    ]);
     const dialAgain = (): Promise<TLSSocket> => dial(this.#options, tls, ['http/1.1']);
     const channel =
       socket.alpnProtocol === 'h2'

@@ -63,7 +63,7 @@ export function withoutUncheckable(desired: DesiredState, { snapshot }: ClusterS
   const unreadable = new Map(snapshot.unreadable.map(({ scope, reason }) => [scopeKey(scope), reason]));
   const whyUncheckable = ({ id, encryptedData }: Resource): string | undefined =>
     encryptedData && policy.mode === 'deploy'
-      ? `the ejson key ${encryptedData.publicKey} is neither in the Secret ejson-keys nor in EJSON_KEYDIR`
+      ? `the ejson key ${encryptedData.publicKey} is neither in the Secret ejson-keys nor in EJSON_KEYDIR. Put the private key in one of them`
       : unreadable.get(scopeKey(id));
   const groups = groupBy(desired.resources, whyUncheckable);
   const resources = groups.get(undefined) ?? [];
