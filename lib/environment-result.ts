@@ -12,6 +12,10 @@ export interface TargetResult {
   readonly outcome?: Outcome;
   readonly plan?: Preview;
   readonly release?: ReleaseStatus;
+  /** From `status`: the SHA of a deploy after `release.lastDeploy` that had nothing to change. */
+  readonly unchangedSha?: string;
+  /** From `status`: its last change has not passed the environment's soak and check. */
+  readonly awaitsSoak?: boolean;
   readonly history?: ReleaseHistory;
   readonly releases?: readonly ListedRelease[];
   /** From `render`. */

@@ -1,4 +1,4 @@
-import { GuardError, mapReportingAll } from '../errors.ts';
+import { mapReportingAll } from '../errors.ts';
 import { hookDigestsOf, unrunHookWarnings } from '../history/hooks.ts';
 import { type PlanWithHistory, readHistory } from '../history/next-revision.ts';
 import { ignoring } from '../kube/api-error.ts';
@@ -12,10 +12,9 @@ import { checkTerms, withoutExceptedMembers } from '../plan/desired/filter.ts';
 import { isPendingApi } from '../plan/desired/resolve-kinds.ts';
 import { refuseProtectedWrites } from '../plan/desired/scope.ts';
 import { makePlan, proposeSteps } from '../plan/make-plan.ts';
-import type { DesiredState, Plan, Policy, Step } from '../plan/types.ts';
-import { ENVIRONMENT_LABEL, type ReleaseRecord } from '../release/record.ts';
+import type { DesiredState, Plan, Step } from '../plan/types.ts';
+import { describeOtherOwner, refuseOtherOwner } from '../release/environment.ts';
 import { isNamespace } from '../resource/identity.ts';
-import { releaseKey } from '../resource/ownership-marks.ts';
 import type { Manifest } from '../resource/resource.ts';
 import { mapConcurrently } from '../util/concurrency.ts';
 import { cascadeCheckFor } from '../validate/cascade-check.ts';
@@ -39,7 +38,7 @@ export async function planRelease(
 ): Promise<ReleasePlan> {
   const { client, policy, emit, stepsOfNeeds = [] } = release;
   const { discovery, record, namespace } = state;
-  refuseOtherEnvironment(record, policy);
+  if (!policy.adopt) refuseOtherOwner(record, policy.release, policy.environment);
   if (typeof namespace !== 'string') emit({ type: 'namespace', labels: namespace.metadata.labels ?? {} });
   const input = desiredStateOf(manifests, discovery, policy, stepsOfNeeds);
   if (!stepsOfNeeds.some(({ id }) => isNamespace(id, policy.release.namespace)))
@@ -59,18 +58,13 @@ export async function planRelease(
     checkCascade: cascadeCheckFor(client, discovery, plan),
     dryRun: (step) => dryRuns.run(step, { inFull: policy.isPreview && step.live !== undefined }),
   };
-  const warnings = [...plan.warnings, ...unrunHookWarnings({ ...plan, history })];
+  const otherOwner = describeOtherOwner(record, policy.release, policy.environment);
+  const warnings = [
+    ...(otherOwner ? [`${otherOwner} Because of --adopt, this run takes it over.`] : []),
+    ...plan.warnings,
+    ...unrunHookWarnings({ ...plan, history }),
+  ];
   return { ...plan, warnings, record, namespace, history, manifests, validation: await validate(validator, plan) };
-}
-
-/** Throws if the release belongs to another environment, so that staging's values can't land on production's release. */
-function refuseOtherEnvironment({ stored }: ReleaseRecord, { environment, release, adopt }: Policy): void {
-  const owner = stored?.metadata.labels?.[ENVIRONMENT_LABEL];
-  if (environment === undefined || owner === undefined || owner === environment.name || adopt) return;
-  throw new GuardError(
-    `The release ${releaseKey(release)} belongs to the environment ${owner}, and not to ${environment.name}. ` +
-      'Check its cluster and namespace in the project file. To move it, deploy with --adopt.',
-  );
 }
 
 /** Gathers everything that the plan depends on, including what only a dry run can tell. */

@@ -53,7 +53,7 @@ export interface Policy extends Filter {
   /** Undefined unless the user set it. */
   readonly historyLimit: number | undefined;
   /** Present in a run with `--env`. All targets of the run have the same `runId`. */
-  readonly environment?: { readonly name: string; readonly runId: string };
+  readonly environment?: { readonly name: string; readonly project: string | undefined; readonly runId: string };
   /** If present, only the objects with these `identityKey`s may be pruned. They were confirmed before the run began. */
   readonly confirmedPrunes?: Readonly<Record<string, true>>;
   /** The members that another target of the run has in its input, by `identityKey`, each with that target's name. */

@@ -78,9 +78,7 @@ export async function askOnce<Each extends ConnectedTarget>(
   if (asksApproval)
     await askApproval(run.approve, redactResult(await previewOfAll(run, planned), run.redact), run.signal);
 
-  const releasesByCluster = groupBy(targets, ([{ cluster }]) => cluster);
-  const heldByOthers = ([{ cluster }, { plan }]: [Each, PlannedTarget]): Removal[] =>
-    (releasesByCluster.get(cluster)?.length ?? 0) > 1 ? removalsThatMayBeFreed(plan) : [];
+  const heldByOthers = removalsHeldByOthers(targets);
   const deletions = targets.flatMap(([each, target]) =>
     [
       ...describeDeletions(target.plan),
@@ -125,12 +123,27 @@ export async function previewOfAll(
   run: EnvironmentRun,
   planned: PlannedTargets<ConnectedTarget>,
 ): Promise<EnvironmentResult> {
-  const targets = await mapConcurrently([...planned], async ([{ target }, each]): Promise<TargetResult> =>
-    isSkipped(each)
-      ? { target, status: 'skipped', reason: each.skipped }
-      : { target, status: 'succeeded', plan: each.preview ?? (await describePlan(each.release, each.plan)) },
-  );
+  const heldByOthers = removalsHeldByOthers(plannedAmong(planned));
+  const targets = await mapConcurrently([...planned], async ([each, preparation]): Promise<TargetResult> => {
+    const { target } = each;
+    if (isSkipped(preparation)) return { target, status: 'skipped', reason: preparation.skipped };
+    const plan = preparation.preview ?? (await describePlan(preparation.release, preparation.plan));
+    const held = new Set(heldByOthers([each, preparation]).map(({ id }) => identityKey(id)));
+    const waiting = { fate: 'waiting', reason: 'until the other releases are gone and nothing else keeps it' } as const;
+    const removals = plan.removals.map((removal) =>
+      held.has(identityKey(removal.id)) ? { ...removal, ...waiting } : removal,
+    );
+    return { target, status: 'succeeded', plan: { ...plan, removals } };
+  });
   return resultOf(run, targets);
+}
+
+type Planned = readonly [ConnectedTarget, PlannedTarget];
+
+/** Returns a function that gives the objects that a target retains now, and may prune after the other targets' turns. */
+function removalsHeldByOthers(targets: readonly Planned[]): (target: Planned) => Removal[] {
+  const byCluster = groupBy(targets, ([{ cluster }]) => cluster);
+  return ([{ cluster }, { plan }]) => ((byCluster.get(cluster)?.length ?? 0) > 1 ? removalsThatMayBeFreed(plan) : []);
 }
 
 /** In a teardown, a Namespace or a CRD is retained at first, because the other releases' objects are still there. */

@@ -49,6 +49,7 @@ export function readProject(given: string | undefined, warn: Warn): Project {
   const { output, issues = [] } = v.safeParse(PROJECT_SCHEMA, content, { abortPipeEarly: true });
   const malformed = [
     ...unknownKeysIn(content),
+    ...blankLimitsIn(document.value),
     ...issues.map(mistakeOf),
     ...booleanWordsIn(content, parse(SPELLING_SCHEMA, () => {})[0]?.value, []),
   ];
@@ -69,6 +70,12 @@ function findProjectFile(): string {
     const path = join(folder, PROJECT_FILE);
     // A manifest may have this name too.
     if (existsSync(path) && !/^kind:/m.test(readText(path))) return relative('.', path);
+    const misnamed = path.replace(/yaml$/, 'yml');
+    if (existsSync(misnamed) && !/^kind:/m.test(readText(misnamed)))
+      throw inputErrorAt(
+        relative('.', misnamed),
+        `the project file must be called ${PROJECT_FILE}. Rename it, or name it with --project.`,
+      );
     if (folder === dirname(folder))
       throw new InputError(
         `There is no ${PROJECT_FILE} in this folder or above it. Name one with --project, or write one with davit init.`,
@@ -91,6 +98,22 @@ function withoutEmptyKeys(content: Fields): Fields {
     mapValues(content[section], (entry) => mapValues(entry ?? {}, (value) => value ?? undefined)),
   ]);
   return { ...content, ...Object.fromEntries(sections) };
+}
+
+/** A blank value, as a script leaves for a variable that is not set, must not turn a pin off or select every release. */
+function blankLimitsIn(content: Fields): Mistake[] {
+  const limits = [
+    ['clusters', 'server'],
+    ['clusters', 'id'],
+    ['environments', 'releases'],
+    ['environments', 'soak'],
+    ['environments', 'check'],
+  ] as const;
+  return limits.flatMap(([section, key]) =>
+    Object.entries(isFields(content[section]) ? content[section] : {})
+      .filter(([, entry]) => isFields(entry) && entry[key] === null)
+      .map(([name]) => ({ at: [section, name, key], message: `${key} has no value. Give it one, or remove the key.` })),
+  );
 }
 
 function unknownKeysIn(content: Fields): Mistake[] {

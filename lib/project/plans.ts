@@ -1,19 +1,19 @@
-import { InputError, type Problem } from '../errors.ts';
 import type { Outcome, Preview } from '../events.ts';
 import type { Input } from '../input/load.ts';
 import { CRD } from '../kinds/custom-resource-definition.ts';
 import type { GateOptions } from '../pipeline/gates.ts';
 import { planRelease, type ReleasePlan } from '../pipeline/plan-release.ts';
 import { planAndDescribe } from '../pipeline/preview-release.ts';
-import { type ManifestSource, openRelease, prepareInput, type Release } from '../pipeline/release.ts';
+import { inputOf, type ManifestSource, openRelease, prepareInput, type Release } from '../pipeline/release.ts';
 import { planAndApply } from '../pipeline/run-release.ts';
 import { checkTerms, hasFilter } from '../plan/desired/filter.ts';
 import type { Policy } from '../plan/types.ts';
-import { ENVIRONMENT_LABEL, PROJECT_LABEL } from '../release/record.ts';
-import { identityKey, kindKey, nameOf } from '../resource/identity.ts';
+import { environmentLabels } from '../release/environment.ts';
+import { identityKey, kindKey } from '../resource/identity.ts';
 import { mapConcurrently } from '../util/concurrency.ts';
+import { findMoves, type Move, writtenIdentityOf } from './moved-objects.ts';
 import { isSkipped, type Preparation, prepareAll } from './prepare.ts';
-import type { ConnectedTarget, EnvironmentRun } from './run.ts';
+import { type ConnectedTarget, environmentIdOf, type EnvironmentRun } from './run.ts';
 
 // Plans the releases of an environment, and applies each plan when its target's turn comes.
 
@@ -51,9 +51,9 @@ const FRESH_PLAN_MS = 30_000;
 const API_SERVICE = 'APIService.apiregistration.k8s.io';
 
 /** Adds the environment to a target's policy. The release's record notes it in a label. */
-export function inEnvironment(policy: Policy, { name, id, project }: EnvironmentRun): Policy {
-  const labels = { [ENVIRONMENT_LABEL]: name, ...(project.name !== undefined && { [PROJECT_LABEL]: project.name }) };
-  return { ...policy, environment: { name, runId: id }, recordLabels: { ...policy.recordLabels, ...labels } };
+export function inEnvironment(policy: Policy, run: EnvironmentRun): Policy {
+  const environment = { ...environmentIdOf(run), runId: run.id };
+  return { ...policy, environment, recordLabels: { ...policy.recordLabels, ...environmentLabels(environment) } };
 }
 
 /** Renders, plans and validates every target. It writes nothing. */
@@ -74,7 +74,12 @@ export async function planAll<Each extends ConnectedTarget>(
   });
   run.warnOfUnreadBindings();
   await checkTermsOfAll(plannedAmong(planned));
-  return withMovedMembers(planned);
+  const moves = await findMoves(run, plannedAmong(planned));
+  const replanned = await mapConcurrently(
+    [...moves],
+    async ([each, move]) => [each, await planTarget(await withMove(planned.get(each) as PlannedTarget, move))] as const,
+  );
+  return new Map([...planned, ...replanned]);
 }
 
 export function plannedAmong<Each>(planned: PlannedTargets<Each>): [Each, PlannedTarget][] {
@@ -132,6 +137,19 @@ async function planTarget(target: Pick<PlannedTarget, 'job' | 'release' | 'input
   return { ...target, plan, preview: described, plannedAt: Date.now() };
 }
 
+/** Makes a target leave alone the objects that are going to another release. */
+async function withMove(target: PlannedTarget, { leaving, yielded }: Move): Promise<PlannedTarget> {
+  const { policy } = target.release;
+  const restores = policy.restores && { ...policy.restores, untouched: [...policy.restores.untouched, ...yielded] };
+  const release = { ...target.release, policy: { ...policy, movingMembers: leaving, restores } };
+  if (yielded.length === 0) return { ...target, release };
+  const keys = new Set(yielded.map(identityKey));
+  const input = inputOf(
+    target.input.manifests.filter(({ body }) => !keys.has(identityKey(writtenIdentityOf(body, '')))),
+  );
+  return { ...target, release, input, source: await prepareInput(release, input) };
+}
+
 /** Throws if a term of `--only` or `--except` matches nothing in any target. */
 async function checkTermsOfAll(planned: readonly [unknown, PlannedTarget][]): Promise<void> {
   const release = planned[0]?.[1].release;
@@ -139,44 +157,4 @@ async function checkTermsOfAll(planned: readonly [unknown, PlannedTarget][]): Pr
   const manifests = planned.flatMap(([, { plan }]) => plan.manifests);
   const members = planned.flatMap(([, { plan }]) => plan.unwrittenMembers);
   checkTerms(manifests, { members, discovery: await release.client.cachedDiscovery() }, release.policy);
-}
-
-/**
- * Throws if two targets of a cluster have the same object. If an object has moved from one's input to another's, the
- * first is planned again, so that it doesn't prune what the second is about to adopt.
- */
-async function withMovedMembers<Each extends ConnectedTarget>(
-  planned: PlannedTargets<Each>,
-): Promise<PlannedTargets<Each>> {
-  const targets = await Promise.all(
-    plannedAmong(planned).map(async ([each, target]) => ({ each, target, cluster: await each.cluster.identity })),
-  );
-  const owners = new Map<string, string>();
-  const problems: Problem[] = [];
-  for (const { each, target, cluster } of targets) {
-    // Filtered releases may share the Secrets of one ejson file.
-    const wanted = target.plan.wanted.filter(
-      (object) => !('isFromEjson' in object && object.isFromEjson && target.plan.policy.selectorAsFilter),
-    );
-    for (const { id } of wanted) {
-      const other = owners.get(`${cluster} ${identityKey(id)}`);
-      if (other)
-        problems.push({
-          message: `${nameOf(id)} is in the input of both ${other} and ${each.target.name}. Remove it from one of the two.`,
-        });
-      owners.set(`${cluster} ${identityKey(id)}`, each.target.name);
-    }
-  }
-  if (problems.length > 0) throw new InputError(problems);
-
-  const replanned = await mapConcurrently(targets, async ({ each, target, cluster }) => {
-    const moving = target.plan.removals.flatMap(({ id }) => {
-      const owner = owners.get(`${cluster} ${identityKey(id)}`);
-      return owner === undefined ? [] : [[identityKey(id), owner] as const];
-    });
-    if (moving.length === 0) return [each, target] as const;
-    const policy = { ...target.release.policy, movingMembers: Object.fromEntries(moving) };
-    return [each, await planTarget({ ...target, release: { ...target.release, policy } })] as const;
-  });
-  return new Map([...planned, ...replanned]);
 }

@@ -10,7 +10,9 @@ import { stdinReadersOf } from '../input/load.ts';
 import { renderLine, type TemplateOptions } from '../input/templating.ts';
 import { readKubeconfig } from '../kube/config/kubeconfig.ts';
 import { type ReportingOptions, withReporting } from '../pipeline/reporting.ts';
+import type { EnvironmentId } from '../release/environment.ts';
 import type { Fields } from '../resource/object.ts';
+import type { ReleaseId } from '../resource/ownership-marks.ts';
 import type { Target } from '../resource/target.ts';
 import type { Reporting, Session } from '../session.ts';
 import { type Cache, cached } from '../util/cache.ts';
@@ -52,6 +54,8 @@ export interface EnvironmentRun<Each = ConnectedTarget> extends Reporting {
   readonly targets: readonly Each[];
   /** All the environment's targets, also those that `--release` and `--cluster` leave out. */
   readonly entries: readonly TargetEntry[];
+  /** Works out the options of any of `entries`. */
+  readonly loadTarget: (entry: TargetEntry) => Promise<LoadedTarget<CommandName>>;
   readonly id: string;
   readonly startedAt: number;
   readonly confirm: Confirm | undefined;
@@ -112,6 +116,14 @@ export function withClusters<Name extends CommandName>(
   });
 }
 
+export function environmentIdOf({ name, project }: Pick<EnvironmentRun, 'name' | 'project'>): EnvironmentId {
+  return { name, project: project.name };
+}
+
+export function releaseIdOf({ namespace, release }: Target): ReleaseId {
+  return { namespace, name: release };
+}
+
 /** Returns a function that runs its tasks a limited number at a time. */
 export function planningQueue(): <Result>(task: () => Promise<Result>) => Promise<Result> {
   const queue = new PQueue({ concurrency: TARGETS_PLANNED_AT_ONCE });
@@ -151,7 +163,7 @@ async function openRun<Name extends CommandName>(
     const entries = targetsOf(project, choice.env);
     const cache: Cache = new Map();
     const unread = new UnreadBindings();
-    const loaded = await mapYielding(selectTargets(entries, choice), async (entry): Promise<LoadedTarget<Name>> => {
+    const loadTarget = async (entry: TargetEntry): Promise<LoadedTarget<Name>> => {
       const { cluster, key, wave, needs } = entry;
       const release = releaseNameOf(entry);
       const merged: Fields = { ...optionsFor(command, entry.options, others), ...others };
@@ -178,7 +190,8 @@ async function openRun<Name extends CommandName>(
         inputOptions: { ...inputOptions, warnOfUnread: unread.forOneInput() },
         reporting: reportingFor(target),
       };
-    });
+    };
+    const loaded = await mapYielding(selectTargets(entries, choice), loadTarget);
     reporting.emit({ type: 'environment', name: choice.env, targets: loaded.map(({ target }) => target) });
     return work({
       ...reporting,
@@ -187,6 +200,7 @@ async function openRun<Name extends CommandName>(
       environment: environmentIn(project, choice.env),
       targets: loaded,
       entries,
+      loadTarget,
       id: randomBytes(4).toString('hex'),
       startedAt,
       confirm,

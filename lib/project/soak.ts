@@ -8,45 +8,39 @@ import { runProgram } from '../input/sources/program.ts';
 import { isCustom, rulesOf } from '../kinds/index.ts';
 import { queriesForRecheck } from '../observe/list-queries.ts';
 import { listMembers } from '../observe/members.ts';
-import type { ReleasePlan } from '../pipeline/plan-release.ts';
 import { isPendingApi } from '../plan/desired/resolve-kinds.ts';
 import type { Step } from '../plan/types.ts';
-import { recordOf } from '../release/record.ts';
-import { PREFIX } from '../resource/annotations.ts';
 import { identityKey, nameOf } from '../resource/identity.ts';
-import { FIELD_MANAGER, releaseLabels } from '../resource/ownership-marks.ts';
+import { releaseLabels } from '../resource/ownership-marks.ts';
 import { watchForCrash } from '../rollout/crash-watch.ts';
 import { InformerFactory } from '../rollout/informer-factory.ts';
 import { podLabelsOf } from '../rollout/pod-labels.ts';
 import { awaitVerdict } from '../rollout/verdict.ts';
-import { mapConcurrently } from '../util/concurrency.ts';
 import { parseDuration } from '../util/duration.ts';
 import { groupBy } from '../util/group-by.ts';
 import { filesOfProgram, isProgramPath } from '../util/platform.ts';
+import { type DeployedTarget, isUnproven } from './deployed-targets.ts';
 import type { ConnectedTarget, EnvironmentRun } from './run.ts';
+import type { Environment } from './targets.ts';
 
-/** On a record, the id of the last run whose changes have passed a soak. It is a stored format. */
-const SOAKED_ANNOTATION = `${PREFIX}soaked-run`;
-/** The lock's age is the time of the last write by davit's main field manager. */
-const AS_SOAK = { fieldManager: `${FIELD_MANAGER}-soak` };
 const CHECK_INTERVAL_MS = 30_000;
 
-/** A target that has had its turn, and the plan that it applied. */
-export interface DeployedTarget {
-  readonly each: ConnectedTarget<'deploy'>;
-  readonly plan: ReleasePlan;
-  /** The last run that has taken the release's lock, which may be this one. */
-  readonly lastRunId: string | undefined;
-}
-
-/** Throws if the environment's check is a file that can't be run. Finding that out after the first wave would be late. */
-export function requireCheckProgram({ project, name, environment }: EnvironmentRun): void {
+/**
+ * Throws if the environment's check can't be run. Finding that out after the first wave would be late. A job that only
+ * plans need not have the programs of PATH.
+ */
+export function requireCheckProgram(
+  { project, name, environment }: EnvironmentRun,
+  { isPreview }: { isPreview: boolean },
+): void {
   const [program] = environment.check ?? [];
-  if (program === undefined || !isProgramPath(program)) return;
-  if (filesOfProgram(resolve(dirname(project.path), program)).some(isExecutable)) return;
+  if (program === undefined || (isPreview && !isProgramPath(program))) return;
+  const folders = isProgramPath(program) ? [''] : (process.env.PATH ?? '').split(delimiter);
+  if (folders.flatMap((folder) => filesOfProgram(resolve(dirname(project.path), folder, program))).some(isExecutable))
+    return;
   throw inputErrorAt(
     `${project.path}:${project.lineOf(['environments', name, 'check'])}`,
-    `the check ${program} is not an executable file. check is a list of a program and its arguments, and no shell reads it.`,
+    `the check ${program} is not an executable file${isProgramPath(program) ? '' : ' on PATH'}. check is a list of a program and its arguments, and no shell reads it.`,
   );
 }
 
@@ -57,6 +51,10 @@ function isExecutable(path: string): boolean {
   } catch {
     return false;
   }
+}
+
+export function hasSoak({ soak = '0s', check }: Environment): boolean {
+  return parseDuration(soak) !== 0 || check !== undefined;
 }
 
 /** Watches one wave's workloads from the end of each target's rollout, and runs the environment's check. */
@@ -82,11 +80,14 @@ export class Soak {
     if (isUnproven(target)) this.#watch(target);
   }
 
-  /** Soaks the wave, unless all that it has deployed has passed a soak before. It adds to `problems` if that fails. */
-  async finish(wave: number): Promise<void> {
+  /**
+   * Soaks the wave, unless all that it has deployed has passed a soak before. It adds to `problems` if that fails.
+   * Returns the targets that the soak was for.
+   */
+  async finish(wave: number): Promise<DeployedTarget[]> {
     const { environment, emit, signal } = this.#run;
     const unproven = this.#deployed.filter(isUnproven);
-    if (unproven.length === 0 || (this.#seconds === 0 && environment.check === undefined)) return;
+    if (unproven.length === 0 || !hasSoak(environment)) return [];
     emit({ type: 'soak', wave, seconds: this.#seconds });
     // A change to one release can break another.
     for (const target of this.#deployed) this.#watch(target);
@@ -97,7 +98,7 @@ export class Soak {
     await Promise.all(this.#watches.values());
     if (signal.aborted && this.problems.length === 0)
       this.problems.push(`The soak of wave ${wave} did not finish. ${messageOf(signal.reason)}`);
-    if (this.problems.length === 0) await mapConcurrently(unproven, markAsSoaked);
+    return unproven;
   }
 
   /** Ends the watches of a wave that gets no soak, or has had it. */
@@ -169,20 +170,6 @@ export class Soak {
       watching.catch((error: unknown) => fail(`its workloads could not be watched: ${messageOf(error)}`)),
     );
   }
-}
-
-/** The annotation is from before this run, so a run that has taken the lock is never proven. */
-function isUnproven({ plan, lastRunId }: DeployedTarget): boolean {
-  return lastRunId !== undefined && plan.record.stored?.metadata.annotations?.[SOAKED_ANNOTATION] !== lastRunId;
-}
-
-async function markAsSoaked({ each: { session }, plan, lastRunId }: DeployedTarget): Promise<void> {
-  const patch = { metadata: { annotations: { [SOAKED_ANNOTATION]: lastRunId } } };
-  await session.client.patch(recordOf(plan.policy.release), patch, AS_SOAK).catch((error: unknown) => {
-    session.warn(
-      `The next run will soak this target again, because its record can't be annotated: ${messageOf(error)}`,
-    );
-  });
 }
 
 /** Watches a target's workloads until the soak has elapsed, and then requires them to be ready. */

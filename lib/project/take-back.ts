@@ -10,9 +10,9 @@ import type { Policy } from '../plan/types.ts';
 import { readRecord } from '../release/record.ts';
 import { lastSuccessIn, type RevisionIndex } from '../release/revision-index.ts';
 import { identityKey } from '../resource/identity.ts';
+import type { DeployedTarget } from './deployed-targets.ts';
 import { inEnvironment } from './plans.ts';
 import type { ConnectedTarget, EnvironmentRun } from './run.ts';
-import type { DeployedTarget } from './soak.ts';
 import { hasChanged, runWaves, type Turn } from './waves.ts';
 
 // With `rollbackOnFailure`, a failure anywhere takes back every target that the run has changed.

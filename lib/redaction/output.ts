@@ -206,6 +206,7 @@ function redactChange(change: FieldChange, redact: Redact): FieldChange {
   const shown: FieldChange = { path, ...Object.fromEntries(redacted) };
   const hasSecret = (side: 'before' | 'after'): boolean => !isDeepStrictEqual(shown[side], change[side]);
   // The value that a secret replaces is probably the old secret, and a read-only user may not be able to get that.
-  const replacesOldSecret = 'before' in change && hasSecret('after') && !hasSecret('before');
+  const replacesOldSecret =
+    'before' in change && hasSecret('after') && (!hasSecret('before') || shown.after === REDACTED);
   return replacesOldSecret ? { ...shown, before: REDACTED } : shown;
 }

@@ -141,6 +141,8 @@ function encodingsOf(text: string): string[] {
   const inHtml = text.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
   const quoted = [
     inJson.replaceAll('/', '\\/'),
+    // Helm's schema errors have Go's escapes, inside single quotes.
+    inJson.replaceAll('\\"', '"').replaceAll("'", "\\'"),
     text.replaceAll(/['\\]/g, '\\$&'),
     inHtml,
     inHtml.replaceAll('"', '&quot;'),

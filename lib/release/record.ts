@@ -4,7 +4,6 @@ import type { LastDeploy, ReleaseStatus } from '../events.ts';
 import { ignoring } from '../kube/api-error.ts';
 import type { Client, WriteOptions } from '../kube/client.ts';
 import { objectPath } from '../kube/paths.ts';
-import { PREFIX } from '../resource/annotations.ts';
 import type { UnfinishedHooks } from '../resource/hooks.ts';
 import { coreApi, type Scope, scopeKey } from '../resource/identity.ts';
 import { isFields, type LabelsAndAnnotations, type StoredObject, valueAt } from '../resource/object.ts';
@@ -17,11 +16,6 @@ const FORMAT = 1;
 /** A ConfigMap holds 1 MiB. */
 const MAX_MEMBERS_LENGTH = 700_000;
 const LOCK_STALE_SECONDS = 20;
-
-/** A record's label for the environment that deploys its release. */
-export const ENVIRONMENT_LABEL = `${PREFIX}environment`;
-/** A record's label for the project, if that has a name. */
-export const PROJECT_LABEL = `${PREFIX}project`;
 
 export interface LockHolder {
   /** Who runs the deploy, for people to read. */

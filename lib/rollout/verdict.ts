@@ -67,6 +67,10 @@ export async function awaitVerdict(
     };
   }
   conclusion ??= timedOut(timeoutSeconds, latest);
+  const { unreachableSeconds } = observer.client.transport;
+  // What was last seen of the object is out of date, and a diagnosis could read nothing.
+  if (conclusion.verdict === 'timed-out' && unreachableSeconds > 0)
+    return { verdict: 'timed-out', detail: `the cluster has been unreachable for ${unreachableSeconds}s` };
   const needsDiagnosis = ['failed', 'timed-out'].includes(conclusion.verdict);
   return { ...conclusion, needsDiagnosis, earlyDiagnosis: crashRecorder?.diagnosis };
 }

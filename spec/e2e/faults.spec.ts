@@ -145,6 +145,31 @@ describe('a faulty network', () => {
       expect(requests.length).to.be.above(1);
     });
 
+    it('knows how long the server has been unreachable, until it responds again', async () => {
+      let isDown = true;
+      const { client } = await clientBehind(() => (isDown ? 'reset' : undefined), { retrySeconds: 1 });
+      expect(await client.list(query()).catch(String)).to.include("Can't reach");
+      expect(client.transport.unreachableSeconds).to.be.at.least(1);
+      isDown = false;
+      await client.list(query());
+      expect(client.transport.unreachableSeconds).to.equal(0);
+    });
+
+    it('says that the cluster is gone if a rollout times out for that reason', async () => {
+      let isDown = false;
+      await stage.through(
+        () => (isDown ? 'reset' : undefined),
+        async () => {
+          const run = stage.deploy([deployment('web', pods(behaving('never-ready')))], '--global-timeout=2s');
+          await run.printed('Deployment/web created');
+          isDown = true;
+          await run.printed('the cluster has been unreachable for');
+          isDown = false;
+          exited(70, await run);
+        },
+      );
+    });
+
     it('fails when every response trickles endlessly', async () => {
       async function* trickle() {
         for (;;) yield await sleep(20, ' ');

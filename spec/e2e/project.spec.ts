@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect } from 'chai';
 import { deploy, GuardError, prune } from '../../lib/index.ts';
 import { eventually } from '../sandbox/eventually.ts';
+import { ROOT } from '../support/cli.ts';
 import { newFleet, withThreeClusters } from '../support/fleet.ts';
 import { mergeKubeconfigs } from '../support/kubeconfigs.ts';
 import {
@@ -93,6 +94,8 @@ describe('a project', () => {
       });
       expect((await fleet.result(0, 'plan')).targets[0].plan.unchecked.join()).to.include('Widget/w');
       await fleet.result(0, 'deploy');
+      const { plan } = (await fleet.result(0, 'prune', '--all', '--dry-run')).targets[1];
+      expect(plan.removals.find(({ id }) => id.name === `widgets.${group}`).fate).to.equal('waiting');
       const writes = await fleet.writesDuring(() => fleet.result(0, 'prune', '--all'));
       expect(writes.filter((write) => /delete .*widgets/.test(write))).to.eql([
         'us delete widgets/w',
@@ -153,6 +156,28 @@ describe('a project', () => {
       await refused(fleet, 'prune', '--env', 'staging', '--all');
       await deployed(fleet, 1, '--env', 'staging', '--adopt');
       await refused(fleet, 'deploy', '--bindings', 'v=1');
+    });
+
+    it("and refuses another project's release, and another environment's in every command", async () => {
+      const fleet = fleetOf({ shop: [value('shop'), deployment('web')] });
+      const configure = (name) =>
+        fleet.configure({
+          ...(name && { name }),
+          environment: { waves: [['eu']] },
+          environments: { other: { waves: [['eu']] } },
+        });
+      configure('first');
+      await deployed(fleet, 1);
+      for (const words of ['restart --deployments web', 'run --template t', 'status'])
+        expect(await refused(fleet, ...words.split(' '), '--env', 'other')).to.include('belongs to the environment');
+      for (const name of ['second', undefined]) {
+        configure(name);
+        expect(await refused(fleet, 'deploy', '--bindings', 'v=2')).to.include('belongs to the project first');
+      }
+      expect(exited(0, await fleet.davit('deploy', '--bindings', 'v=1', '--adopt'))).to.include(
+        'this run takes it over',
+      );
+      await deployed(fleet, 2);
     });
 
     it('and refuses two targets that are one release, or that have one object', async () => {
@@ -216,8 +241,36 @@ describe('a project', () => {
       await fleet.result(0, 'deploy');
       fleet.setObjects('db', [configMap('db')]);
       fleet.setObjects('shop', [configMap('shop'), configMap('moving')]);
-      const writes = await fleet.writesDuring(() => fleet.result(0, 'deploy', '--adopt'));
+      const writes = await fleet.writesDuring(async () => {
+        expect(exited(0, await fleet.davit('deploy', '--release', 'db'))).to.include('it is in the input of ap/shop');
+        await fleet.result(0, 'deploy', '--adopt');
+      });
       expect(writes.filter((write) => /delete configmaps/.test(write))).to.eql([]);
+    });
+
+    it("a release's own object with --release, and says so if another release can't be rendered", async () => {
+      const fleet = fleetOf(
+        { db: [configMap('db'), configMap('old')], shop: [value('shop')] },
+        { environment: { waves: [['eu']] } },
+      );
+      await deployed(fleet, 1);
+      fleet.setObjects('db', [configMap('db')]);
+      expect(exited(0, await fleet.davit('deploy', '--release', 'db')))
+        .to.include('has moved to eu/shop')
+        .and.include('ConfigMap/old pruned');
+    });
+
+    it("nothing of another project that has an environment of the same name, and doesn't advise that", async () => {
+      const environment = { waves: [['eu']] };
+      const theirs = fleetOf({ db: [configMap('db')] }, { environment });
+      await theirs.result(0, 'deploy');
+      const ours = fleetOf({ shop: [configMap('shop')] }, { environments: { [theirs.env]: environment } });
+      const plan = async () => exited(0, await ours.davit('plan', '--env', theirs.env));
+      expect(await plan())
+        .to.include("or is another project's")
+        .and.not.include('davit prune');
+      ours.configure({ name: 'ours', environments: { [theirs.env]: environment } });
+      expect(await plan()).not.to.include('WARN');
     });
 
     it('no release that has left the file, but reports it', async () => {
@@ -252,11 +305,36 @@ describe('a project', () => {
       for (const _ of [1, 2])
         expect((await fleet.result(1, 'deploy', '--bindings', 'v=1')).problems.join()).to.include('too many errors');
       expect(await fleet.values('shop')).to.eql(['1', null, null]);
+      expect((await fleet.davit('status')).stdout).to.match(/^eu .* not soaked$/m);
       fleet.setCheck('true');
       for (const _ of [1, 2]) await deployed(fleet, 1);
       expect(fleet.checks()).to.have.members(
         ['eu', 'eu', 'eu', 'us', 'ap'].map((cluster) => `${fleet.env} ${cluster} ${cluster} $HOME;x`),
       );
+    });
+
+    it('and goes no further if someone rolls it back meanwhile', async () => {
+      const fleet = fleetOf(
+        { shop: [value('shop')] },
+        { environment: { check: ['./check'], rollbackOnFailure: true } },
+      );
+      fleet.setCheck('true');
+      await deployed(fleet, 1);
+      fleet.setCheck(`${ROOT}exe/davit rollback --env $DAVIT_ENVIRONMENT --cluster $DAVIT_CLUSTER`);
+      const { problems, targets } = await fleet.result(1, 'deploy', '--bindings', 'v=2');
+      expect([problems.join().includes('[eu/shop] Another run has changed it'), targets[0].rollback]).to.eql([
+        true,
+        undefined,
+      ]);
+      expect(await fleet.values('shop')).to.eql(everywhere('1'));
+    });
+
+    it('with a check that must be on PATH before the first write, and may leave a process behind', async () => {
+      const fleet = fleetOf({ shop: [configMap('shop')] }, { environment: { check: ['curl -f x'] } });
+      await fleet.result(0, 'plan');
+      expect(await refused(fleet, 'deploy')).to.include('not an executable file on PATH');
+      fleet.configure({ environment: { check: ['sh', '-c', 'sleep 20 & exit 0'] } });
+      await fleet.result(0, 'deploy', '--cluster', 'eu', '--global-timeout', '10s');
     });
 
     it('and fails a check that hangs', async () => {
@@ -336,6 +414,36 @@ describe('a project', () => {
       );
     });
 
+    it('with rollback, after an object has moved between two releases and back', async () => {
+      const fleet = fleetOf(
+        { db: [value('db'), value('moving')], shop: [value('shop')] },
+        { environment: { ...guarded.environment, waves: [['eu']] } },
+      );
+      fleet.setCheck('true');
+      await deployed(fleet, 1);
+      fleet.setObjects('db', [value('db')]);
+      fleet.setObjects('shop', [value('shop'), value('moving')]);
+      fleet.setCheck('false');
+      await fleet.result(1, 'deploy', '--bindings', 'v=2', '--adopt');
+      fleet.setCheck('true');
+      await deployed(fleet, 2, '--adopt');
+      const writes = await fleet.writesDuring(() => fleet.result(0, 'rollback', '--adopt'));
+      const { data, metadata } = (await fleet.request('eu', 'GET', '/configmaps/moving')).body;
+      expect([
+        data.key,
+        metadata.annotations['davit.dev/member'].includes('/db'),
+        writes.join().includes('delete configmaps'),
+      ]).to.eql(['1', true, false]);
+    });
+
+    it('with rollback, and warns of a cluster that may have had the same deploy in an earlier run', async () => {
+      const fleet = fleetOf({ shop: [value('shop')] });
+      await deployed(fleet, 1);
+      await deployed(fleet, 2, '--cluster', 'eu');
+      await deployed(fleet, 2);
+      expect(exited(0, await fleet.davit('rollback'))).to.include('also run this with --cluster eu --release shop');
+    });
+
     it('with rollback, only where the last deploy changed something', async () => {
       const fleet = fleetOf({ shop: [value('shop')], db: [value('db', '{{d}}')] });
       await deployed(fleet, '1,d=1');
@@ -392,6 +500,16 @@ describe('a project', () => {
     );
     expect((await fleet.davit('history')).stdout).to.match(/# eu\/shop\nREV.*\n1 .*\n2 .*\n\n# us\/shop/);
     expect((await fleet.davit('list')).stdout).to.match(/^us +fleet-\d+ +shop +1 /m);
+  });
+
+  it('shows no lag for a cluster in which the last deploy had nothing to change', async () => {
+    const fleet = fleetOf({ shop: [value('shop')] }, { environment: { bindings: ['v=1'] } });
+    await fleet.result(0, 'deploy', '--current-sha', 'old');
+    fleet.configure({ environment: { bindings: ['v=1'] }, clusters: { eu: { bindings: ['v=2'] } } });
+    await fleet.result(0, 'deploy', '--current-sha', 'new');
+    expect((await fleet.davit('status')).stdout.match(/shop +new +healthy +- +-$/gm)).to.have.length(3);
+    for (const sha of ['new', 'newer'])
+      expect(await fleet.writesDuring(() => fleet.result(0, 'deploy', '--current-sha', sha))).to.eql([]);
   });
 
   it('restarts, runs a task and retires in the releases that have what it takes', async () => {

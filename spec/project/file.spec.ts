@@ -101,6 +101,7 @@ describe('a project file', () => {
       ["'@.values.yaml'", '{ color: no }'],
       'davit.yaml:14: YAML reads this binding as a boolean',
     ],
+    ['a pin without a value', ['{ context: prod-us }', '{ context: prod-us, id: }'], 'id has no value'],
     ['a release without files', ['    filenames: [.]\n', ''], 'davit.yaml:3: the release shop has no filenames'],
     ['an undefined name in a namespace', ['{{cluster}}', '{{pr}}'], 'davit.yaml:4: pr is not defined'],
     [

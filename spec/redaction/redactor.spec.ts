@@ -39,6 +39,7 @@ describe('redaction', () => {
   for (const [how, value, printed] of [
     ['in HTML', 'Aa1&Bb2<Cc3', 'Aa1&amp;Bb2&lt;Cc3'],
     ['in JSON with escaped slashes', 'wJalr/K7MDENG', String.raw`wJalr\/K7MDENG`],
+    ["in Helm's schema errors", 'it\'s\t"so"', String.raw`it\'s\t"so"`],
     ['with a colour code inside it', 'hunter2hunter2', 'hunter2\u001b[0mhunter2'],
     ['escaped in full', 'p@ss w/rd!', 'p%40ss%20w%2Frd%21'],
     ['escaped for a path', 'p@ss w/rd!', 'p%40ss%20w/rd%21'],

@@ -1,5 +1,8 @@
 # yaml-language-server: $schema=./davit.schema.json
 
+# This tells the project from others that deploy to the same clusters.
+name: shop
+
 releases:
   shop:
     namespace: shop

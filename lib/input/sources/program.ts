@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import type { Readable } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { DavitError, InputError, inputErrorAt, messageOf } from '../../errors.ts';
 import { untilAborted } from '../../util/concurrency.ts';
 import { killProcessTree } from '../../util/process-tree.ts';
@@ -26,6 +27,7 @@ interface Invocation extends ProgramLimits {
 /** Enough to pull a chart or a remote base, and to ask a key service. */
 const DEFAULT_SECONDS = 120;
 const MAX_MESSAGE_LENGTH = 4000;
+const LAST_MESSAGES_MS = 500;
 
 /** A program has ended with an error. */
 export class ProgramError extends InputError {
@@ -65,7 +67,11 @@ export async function runProgram(
       collect(child.stdout, isOutputAMessage ? stderr : stdout, path),
       collect(child.stderr, stderr, path),
     ]);
-    await untilAborted(ended, AbortSignal.any(signal ? [signal, timeout] : [timeout]));
+    // A check may leave a process in the background that holds the pipes open. Its exit code is all that counts.
+    const exited = isOutputAMessage
+      ? [once(child, 'exit').then(() => sleep(LAST_MESSAGES_MS, undefined, { ref: false }))]
+      : [];
+    await untilAborted(Promise.race([ended, ...exited]), AbortSignal.any(signal ? [signal, timeout] : [timeout]));
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code === 'ENOENT') return undefined;
     if (error === timeout.reason)

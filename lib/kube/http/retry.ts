@@ -42,6 +42,7 @@ export class Retrier {
   readonly #beforeStop = new AbortController();
   #hasResponded = false;
   #lastOutageAt = -Infinity;
+  #silentSince: number | undefined;
 
   constructor(retrySeconds: number, stopped: AbortSignal, closed: AbortSignal, warn: (error: unknown) => void) {
     this.#retryMs = retrySeconds * 1000;
@@ -72,6 +73,16 @@ export class Retrier {
     this.#lastOutageAt = Date.now();
   }
 
+  /** How long every request has failed without a response. */
+  get silentMs(): number {
+    return this.#silentSince === undefined ? 0 : Date.now() - this.#silentSince;
+  }
+
+  #noteResponse(): void {
+    this.#hasResponded = true;
+    this.#silentSince = undefined;
+  }
+
   #retry<Result>(send: Send<Result>, signal: AbortSignal): Promise<Result> {
     // A request that starts after the stop is cleaning up, and may be retried within its grace period.
     const isCleanup = this.#stopped.aborted;
@@ -84,11 +95,12 @@ export class Retrier {
       if (isRetry && !isCleanup) this.#stopped.throwIfAborted();
       try {
         const result = await send({ signal, isRetry, extendDeadline });
-        this.#hasResponded = true;
+        this.#noteResponse();
         return result;
       } catch (error) {
         signal.throwIfAborted();
-        if (error instanceof ApiError) this.#hasResponded = true;
+        if (error instanceof ApiError) this.#noteResponse();
+        else if (isTransient(error)) this.#silentSince ??= Date.now();
         if (isTransient(error) && !hasStatus(error, 429)) this.noteOutage();
         failingSince ??= Date.now();
         const remainingMs = failingSince + this.#retryMsFor(error) - Date.now();
@@ -102,7 +114,9 @@ export class Retrier {
 
   /** Returns how long after its first failure a request may be retried, given its latest error. */
   #retryMsFor(error: unknown): number {
-    if (isTransient(error)) return this.#hasResponded ? this.#retryMs : Math.min(this.#retryMs, FIRST_CONTACT_MS);
+    // Once the server has been gone for a whole retry period, each step of the cleanup must not wait that long again.
+    const isGone = !this.#hasResponded || this.silentMs >= this.#retryMs;
+    if (isTransient(error)) return isGone ? Math.min(this.#retryMs, FIRST_CONTACT_MS) : this.#retryMs;
     const isAfterOutage = Date.now() - this.#lastOutageAt < WARM_UP_MS;
     return isAfterOutage && mayBeWarmingUp(error) ? this.#retryMs : 0;
   }

@@ -104,6 +104,11 @@ export class Transport {
     return origin + pathname.replace(/\/+$/, '');
   }
 
+  /** How long the server has been unreachable. It is 0 if the last request got a response. */
+  get unreachableSeconds(): number {
+    return Math.round(this.#retrier.silentMs / 1000);
+  }
+
   send<Body>(request: Request): Promise<JsonResponse<Body>> {
     const sendOnce = async ({ signal }: Attempt): Promise<JsonResponse<Body>> => {
       const response = await this.#open(request, { pool: this.#requestPool, timeoutMs: this.#responseMs, signal });

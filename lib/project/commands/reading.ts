@@ -7,27 +7,36 @@ import type { EnvironmentResult, TargetResult } from '../../environment-result.t
 import { InputError } from '../../errors.ts';
 import { newDeploymentId } from '../../input/templating.ts';
 import { readReleaseState } from '../../observe/release-state.ts';
+import { refuseOtherOwner } from '../../release/environment.ts';
 import { mapConcurrently } from '../../util/concurrency.ts';
 import { warnOfDepartedReleases } from '../departed.ts';
+import { awaitsSoak, unchangedShaOf } from '../deployed-targets.ts';
 import { throwFailures } from '../prepare.ts';
 import {
   type ConnectedTarget,
+  environmentIdOf,
   type EnvironmentRun,
   planningQueue,
+  releaseIdOf,
   resultOf,
   withClusters,
   withTargets,
 } from '../run.ts';
+import { hasSoak } from '../soak.ts';
 import { failureOf } from '../waves.ts';
 
 // The commands that only read. A target that can't be read gets an error of its own, and the others are still shown.
 
-type Reading = Pick<TargetResult, 'release' | 'history' | 'releases'>;
+type Reading = Pick<TargetResult, 'release' | 'unchangedSha' | 'awaitsSoak' | 'history' | 'releases'>;
 
 export function statusOfEnvironment(given: object): Promise<EnvironmentResult> {
   return withClusters('status', given, async (run) => {
     const [targets] = await Promise.all([
-      readAll(run, async ({ session }, found) => ({ release: await statusOf(session, found) })),
+      readAll(run, async ({ session }, found) => ({
+        release: await statusOf(session, found),
+        unchangedSha: unchangedShaOf(found.record),
+        awaitsSoak: hasSoak(run.environment) && awaitsSoak(found.record),
+      })),
       warnOfDepartedReleases(run),
     ]);
     return resultOf(run, targets);
@@ -84,10 +93,11 @@ function readAll<Each extends ConnectedTarget>(
 ): Promise<TargetResult[]> {
   return mapConcurrently(run.targets, async (each): Promise<TargetResult> => {
     const { target, session, cluster } = each;
-    const release = { namespace: target.namespace, name: target.release };
+    const release = releaseIdOf(target);
     try {
       const [state] = await Promise.all([readReleaseState(session.client, release), cluster.identity]);
       if (state.record.stored === undefined) return { target, status: 'skipped', reason: 'it is not deployed' };
+      refuseOtherOwner(state.record, release, environmentIdOf(run));
       return { target, status: 'succeeded', ...(await read(each, { ...state, release })) };
     } catch (error) {
       run.signal.throwIfAborted();

@@ -6,9 +6,9 @@ import { readReleaseState } from '../../observe/release-state.ts';
 import type { RevisionEntry, RevisionIndex } from '../../release/revision-index.ts';
 import { applyAll } from '../apply-all.ts';
 import { previewOfAll } from '../consent.ts';
-import { planAll, plannedAmong, type ReleaseJob } from '../plans.ts';
+import { planAll, plannedAmong, type PlannedTargets, type ReleaseJob } from '../plans.ts';
 import { isSkipped, type Preparation, prepareAll } from '../prepare.ts';
-import { type ConnectedTarget, withClusters } from '../run.ts';
+import { type ConnectedTarget, releaseIdOf, withClusters } from '../run.ts';
 
 /**
  * Takes back the environment's last delivery, newest first. A target that it did not change stays as it is: going back
@@ -17,7 +17,7 @@ import { type ConnectedTarget, withClusters } from '../run.ts';
 export function rollbackEnvironment(given: object, { isPreview }: { isPreview: boolean }): Promise<EnvironmentResult> {
   return withClusters('rollback', given, async (run) => {
     const indexes = await prepareAll<ConnectedTarget<'rollback'>, RevisionIndex>(run, async ({ session, target }) => {
-      const release = { namespace: target.namespace, name: target.release };
+      const release = releaseIdOf(target);
       const state = await readReleaseState(session.client, release);
       return state.record.stored
         ? readRevisionIndex(session, { ...state, release })
@@ -43,25 +43,51 @@ export function rollbackEnvironment(given: object, { isPreview }: { isPreview: b
       if (to === undefined && !(newest && delivery && isSameDelivery(delivery, newest)))
         return { skipped: 'the last deploy did not change it' };
       try {
-        const { policy, input, checkPlan } = await prepareRollback(
-          session,
-          { namespace: target.namespace, name: target.release },
-          index,
-          options,
-          { isPreview },
-        );
+        const { policy, input, checkPlan } = await prepareRollback(session, releaseIdOf(target), index, options, {
+          isPreview,
+        });
         return { policy, checkPlan, load: () => Promise.resolve(input) };
       } catch (error) {
         if (error instanceof NoEarlierRevisionError) return { skipped: 'it has no earlier revision that differs' };
         throw error;
       }
     });
+    if (to === undefined) warnOfNewerTargets(indexes, planned);
     if (plannedAmong(planned).length === 0)
       throw new GuardError(
         'No target that the last deploy changed has an earlier revision. See `davit history`, and pick one with --release and --to.',
       );
     return isPreview ? previewOfAll(run, planned) : applyAll(run, planned, { isReversed: true });
   });
+}
+
+/**
+ * Without SHAs, a deploy that was finished by a second run looks like two deploys. Warns of each target that then keeps a
+ * version that is newer than the one its release goes back to on another cluster.
+ */
+function warnOfNewerTargets(
+  indexes: ReadonlyMap<ConnectedTarget, Preparation<RevisionIndex>>,
+  planned: PlannedTargets<ConnectedTarget>,
+): void {
+  const revisionsOf = (each: ConnectedTarget): readonly RevisionEntry[] => {
+    const index = indexes.get(each);
+    return index === undefined || isSkipped(index) ? [] : index.revisions;
+  };
+  const restored = plannedAmong(planned).flatMap(([each, { plan }]) => {
+    const entry = revisionsOf(each).find(({ number }) => number === plan.policy.restores?.number);
+    return entry ? [{ key: each.key, entry }] : [];
+  });
+  for (const [each, preparation] of planned) {
+    const kept = isSkipped(preparation) ? deliveryOf(revisionsOf(each)) : undefined;
+    if (kept === undefined || kept.sha !== undefined) continue;
+    const isOlder = ({ key, entry }: (typeof restored)[number]): boolean =>
+      key === each.key && !isSameDelivery(entry, kept) && Date.parse(entry.at) < Date.parse(kept.at);
+    if (restored.some(isOlder))
+      each.session.warn(
+        `It keeps revision ${kept.number}, which is newer than what other clusters go back to. Without --current-sha, davit can't ` +
+          `tell whether that was the same deploy. If it was, also run this with --cluster ${each.target.cluster} --release ${each.key}.`,
+      );
+  }
 }
 
 /** Returns the deploy whose objects a release has now. After a rollback, that is the one that was restored. */

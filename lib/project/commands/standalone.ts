@@ -11,13 +11,23 @@ import { planTask } from '../../commands/run.ts';
 import type { StandalonePlan } from '../../commands/standalone.ts';
 import type { EnvironmentResult, TargetResult } from '../../environment-result.ts';
 import { GuardError, InputError } from '../../errors.ts';
+import { ignoring } from '../../kube/api-error.ts';
 import { askApproval, confirmDeletions } from '../../pipeline/gates.ts';
 import { announcingEnd } from '../../pipeline/reporting.ts';
+import { refuseOtherOwner } from '../../release/environment.ts';
+import { readRecord } from '../../release/record.ts';
 import { nameOf } from '../../resource/identity.ts';
 import { releaseLabels } from '../../resource/ownership-marks.ts';
 import { groupBy } from '../../util/group-by.ts';
 import { isSkipped, type Preparation, prepareAll } from '../prepare.ts';
-import { type ConnectedTarget, type EnvironmentRun, resultOf, withClusters } from '../run.ts';
+import {
+  type ConnectedTarget,
+  environmentIdOf,
+  type EnvironmentRun,
+  releaseIdOf,
+  resultOf,
+  withClusters,
+} from '../run.ts';
 import { resultsOfTurns, runWaves } from '../waves.ts';
 
 /** Restarts workloads wave by wave. Only members of the environment's releases count. */
@@ -27,8 +37,9 @@ export function restartEnvironment(given: object): Promise<EnvironmentResult> {
     const find = ({ session, target, options }: Each): Promise<FoundWorkloads> =>
       findWorkloads(session, options, {
         ...labelsOf(options.selector),
-        ...releaseLabels({ namespace: target.namespace, name: target.release }),
+        ...releaseLabels(releaseIdOf(target)),
       });
+    await refuseOtherOwners(run);
     const found = (await prepareAll<Each, FoundWorkloads>(run, find)) as Map<Each, FoundWorkloads>;
     // A name has to be in one of the releases, and not in all of them.
     const named = run.targets.slice(0, 1).flatMap(({ options }) => namedWorkloadsOf(options));
@@ -64,10 +75,20 @@ export function runInEnvironment(given: object): Promise<EnvironmentResult> {
       if (!firsts.has(each)) return { skipped: 'another target has its namespace' };
       return (await planTask(each.session, each.options)) ?? { skipped: 'its namespace has no such PodTemplate' };
     };
+    await refuseOtherOwners(run);
     const plans = await prepareAll(run, plan);
     if ([...plans.values()].every(isSkipped))
       throw new InputError(`No namespace of the environment has a PodTemplate/${run.targets[0]?.options.template}.`);
     return applyStandalone(run, plans, plan);
+  });
+}
+
+/** A Role that is only for restarts or tasks may not read the records. */
+async function refuseOtherOwners(run: EnvironmentRun): Promise<void> {
+  await prepareAll(run, async ({ session, target }) => {
+    const record = await readRecord(session.client, releaseIdOf(target)).catch(ignoring(403));
+    if (record) refuseOtherOwner(record, releaseIdOf(target), environmentIdOf(run));
+    return {};
   });
 }
 

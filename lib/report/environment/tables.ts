@@ -64,7 +64,10 @@ function resultCellOf({ status, plan, outcome, rollback }: TargetResult): string
   if (plan) return 'planned';
   if (rollback) return rollback.status === 'succeeded' ? 'rolled back' : 'not rolled back';
   if (!outcome?.rollback) return status.replace('-', ' ');
-  return `${status.replace('-', ' ')} and ${outcome.rollback.some(({ fate }) => fate === 'failed') ? 'partly ' : ''}undone`;
+  const hasFailed = outcome.rollback.some(({ fate }) => fate === 'failed');
+  const hasUndoneAny = outcome.rollback.some(({ fate }) => fate === 'restored' || fate === 'removed');
+  const extent = hasUndoneAny ? 'partly undone' : 'not undone';
+  return `${status.replace('-', ' ')} and ${hasFailed ? extent : 'undone'}`;
 }
 
 function detailOf({ target, reason, plan, outcome, error, rollback }: TargetResult): string {
@@ -108,14 +111,15 @@ function statusTable(targets: readonly TargetResult[]): Table {
       };
 
     const { members, lastDeploy, lock } = release;
-    const [sha, newestSha] = [runningOf(result)?.sha, newest.get(releaseCellOf(target))?.sha];
+    const [sha, newestSha] = [result.unchangedSha ?? runningOf(result)?.sha, newest.get(releaseCellOf(target))?.sha];
     const unhealthy = members.filter(({ health }) => health !== 'ready' && health !== 'unverified');
     const health = formatCounts(
       [...groupBy(unhealthy, (member) => member.health)].map(([state, same]) => [same.length, state] as const),
     );
     const drift = formatCounts([[members.filter((member) => member.drift).length, 'drifted']]);
     const notes = [
-      newestSha !== undefined && sha !== newestSha && `behind ${shortSha(newestSha)}`,
+      newestSha !== undefined && ![sha, runningOf(result)?.sha].includes(newestSha) && `behind ${shortSha(newestSha)}`,
+      result.awaitsSoak && lastDeploy?.status === 'succeeded' && !lock && 'not soaked',
       lastDeploy && lastDeploy.status !== 'succeeded' && `last deploy ${lastDeploy.status.replace('-', ' ')}`,
       lock && (lock.isStale ? 'a run was cut off' : 'being deployed'),
     ].filter(Boolean);
