@@ -6,7 +6,7 @@ import { normalizeFlags } from '../../lib/cli/krane-flags.ts';
 /** The flags that a command line comes to, beside the defaults. */
 function parsed(line: string) {
   const program = new Command().exitOverride().configureOutput({ writeErr() {} });
-  addCommands(program);
+  addCommands(program, {});
   const [name, ...words] = line.split(' ');
   const command = program.commands.find((each) => each.name() === name).action(() => {});
   program.parse([name, ...normalizeFlags(words, command)], { from: 'user' });

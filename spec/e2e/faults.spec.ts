@@ -13,7 +13,7 @@ import { eventually } from '../sandbox/eventually.ts';
 import { startSandbox } from '../sandbox/index.ts';
 import { startFaultProxy, type Fault, type Intercept } from '../sandbox/proxy.ts';
 import { davit } from '../support/cli.ts';
-import { behaving, binding, configMap, deployment, job, object, taskPod } from '../support/objects.ts';
+import { behaving, binding, configMap, deployment, job, object, pods, taskPod } from '../support/objects.ts';
 import { eachOnNewStage, exited, type Stage } from '../support/stage.ts';
 
 describe('a faulty network', () => {

@@ -1,5 +1,8 @@
 import { type Sandbox, startSandbox } from './index.ts';
 
+// The specs are limited by CPU, and Go's programs need less of it if they collect garbage less often.
+process.env.GOGC ??= '400';
+
 let shared: Promise<Sandbox> | undefined;
 
 export function sharedSandbox(): Promise<Sandbox> {
