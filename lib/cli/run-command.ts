@@ -43,8 +43,8 @@ export async function runCommand(command: Command, run: (hooks: Hooks) => Promis
   const document: ResultDocument = { version: 1, ...invocation, status, exitCode, seconds, ...result, warnings };
   for (const reporter of reporters) await reporter.close(document, problems);
   process.exitCode = exitCode;
-  // A command that was stopped during a read or a prompt is still waiting there, so exit explicitly.
-  if (signal.aborted) process.stdout.write('', () => process.stderr.write('', () => process.exit()));
+  // A command that was stopped during a read or a prompt is still waiting there. Exiting also skips Node's own cleanup.
+  process.stdout.write('', () => process.stderr.write('', () => process.exit()));
 }
 
 function statusOf({ outcome, environment, error }: Result): ResultDocument['status'] {

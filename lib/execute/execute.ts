@@ -1,5 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import type { ObjectResult, Outcome } from '../events.ts';
+import { rulesOf } from '../kinds/index.ts';
+import { POD } from '../kinds/pods/containers.ts';
 import { writesAnything } from '../plan/make-plan.ts';
 import type { Plan, Removal } from '../plan/types.ts';
 import type { Lock } from '../release/lock.ts';
@@ -8,6 +10,7 @@ import { identityKey, summarizeObjects } from '../resource/identity.ts';
 import { releaseLabels } from '../resource/ownership-marks.ts';
 import { InformerFactory, type InformerSources } from '../rollout/informer-factory.ts';
 import { podLabelsOf } from '../rollout/pod-labels.ts';
+import { keepsPodsRunning } from '../rollout/settle.ts';
 import type { Session } from '../session.ts';
 import { cascadeCheckFor } from '../validate/cascade-check.ts';
 import { HookRunner } from './apply/hooks.ts';
@@ -48,7 +51,8 @@ export async function execute(session: Session, execution: Execution): Promise<E
   const { plan } = execution;
   const started = contextFor(session, execution, await session.client.cachedDiscovery());
   try {
-    if (!writesAnything(plan)) await listPodsOnce(started, plan);
+    if (writesAnything(plan)) watchPodsEarly(started, plan);
+    else await listPodsOnce(started, plan);
     const mayUndo = plan.policy.rollsBack && writesAnything(plan);
     const wasFailingBefore: WasFailingBefore = mayUndo ? await findFailingWorkloads(started, plan) : () => false;
     const context = { ...started, wasFailingBefore };
@@ -83,6 +87,15 @@ export async function execute(session: Session, execution: Execution): Promise<E
     return { outcome: outcomeOf({ ...parts, rollback }, context.signal), journal: remainingWrites, ownAccess: [] };
   } finally {
     started.informers.stop();
+  }
+}
+
+/** Starts watching the pods of the changed workloads, so that no verdict has to wait for those round trips. */
+function watchPodsEarly({ informers }: ExecutionContext, { steps }: Plan): void {
+  for (const { id, body, action, waitUntil } of steps) {
+    const labels =
+      action !== 'none' && waitUntil !== 'never' && keepsPodsRunning(body) && rulesOf(body).podSelector?.(body);
+    if (labels && Object.keys(labels).length > 0) informers.matching(POD, id.namespace, labels, true);
   }
 }
 

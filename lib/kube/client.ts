@@ -154,7 +154,8 @@ export class Client {
 
   /** Applies the object with server-side apply, and forces conflicts. */
   apply(target: Reference, body: KubeObject, options: WriteOptions = {}): Promise<StoredObject> {
-    const path = writePath(objectPath(target), options, { force: true });
+    // An apply always rejects unknown fields. Strict validation would only parse the body again, for repeated keys.
+    const path = writePath(objectPath(target), options, { force: true, fieldValidation: 'Ignore' });
     return this.#send({
       method: 'PATCH',
       path,

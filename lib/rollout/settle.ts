@@ -3,8 +3,8 @@ import type { V1PodSpec } from '@kubernetes/client-node';
 import { podTemplateOf, rulesOf } from '../kinds/index.ts';
 import { progressing } from '../kinds/kind.ts';
 import { containersOf, type Pod } from '../kinds/pods/containers.ts';
-import { crashOf, restartsOf, MIN_UPTIME_SECONDS, timeOf } from '../kinds/pods/crashes.ts';
-import { type StoredObject, valueAt } from '../resource/object.ts';
+import { crashOf, MIN_UPTIME_SECONDS, restartsOf, timeOf } from '../kinds/pods/crashes.ts';
+import { type KubeObject, type StoredObject, valueAt } from '../resource/object.ts';
 import type { Assessment, Observer, WatchedObject } from './observer.ts';
 import type { View } from './wait-until.ts';
 
@@ -19,7 +19,7 @@ export function settleSecondsOf(object: StoredObject, { settleSeconds }: Pick<Ob
   return settleSeconds ?? (isProbed || valueAt(object, 'spec', 'minReadySeconds') ? 0 : MIN_UPTIME_SECONDS);
 }
 
-export function keepsPodsRunning(object: StoredObject): boolean {
+export function keepsPodsRunning(object: KubeObject): boolean {
   const rules = rulesOf(object);
   return rules.pods !== undefined && rules.task === undefined;
 }

@@ -4,13 +4,14 @@ import { charts } from './suites/charts.ts';
 import { commands } from './suites/commands.ts';
 import { fleet } from './suites/fleet.ts';
 import { history } from './suites/history.ts';
+import { large } from './suites/large.ts';
 import { peers } from './suites/peers.ts';
 import { scale } from './suites/scale.ts';
 import { startup } from './suites/startup.ts';
 import { verdict } from './suites/verdict.ts';
 import { markdown } from './table.ts';
 
-const SUITES = [peers, scale, startup, verdict, commands, history, charts, fleet];
+const SUITES = [peers, scale, large, startup, verdict, commands, history, charts, fleet];
 
 await benchmark(optionsOrUsage());
 

@@ -37,7 +37,7 @@ Times the built davit, so build first. Tables go to stdout, as Markdown, and pro
                    the others are compared with the first; in fleet, helm stands for helmfile
   --warm           keep the discovery and OpenAPI caches of kubectl and Helm between runs; davit has none
   --shrink N       for a quick try, divide the unrelated objects, the rendered objects, the large CRDs,
-                   the large releases and the number of releases in a fleet by N
+                   the large releases and changes, and the number of releases in a fleet by N
 
 ${suites.map(({ name, summary }) => `  ${name.padEnd(10)}${summary}`).join('\n')}`;
 }

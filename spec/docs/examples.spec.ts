@@ -20,6 +20,12 @@ const DEVELOPMENT = "a command for davit's own development";
 const NOT_RUN = [
   ['README.md', 'npm test', DEVELOPMENT],
   ['README.md', 'npm install --global', 'installs outside the checkout; package.spec.ts installs the same tarball'],
+  ['docs/installing.md', 'npm run build:binary', 'binary.spec.ts builds the same executable elsewhere'],
+  [
+    'docs/installing.md',
+    'npm install --global',
+    'installs outside the checkout; package.spec.ts installs the same tarball',
+  ],
   ['CONTRIBUTING.md', 'npm test', DEVELOPMENT],
   ['docs/tutorial.md', 'npm run sandbox', "runs until it is stopped, so the tutorial's spec starts the sandbox itself"],
   ['docs/architecture.md', 'npx mocha', DEVELOPMENT],

@@ -19,7 +19,7 @@ function launch({ name, program, args, env }: Command): void {
   if (stopping) return;
   const log = openSync(join(directory, `${name}.log`), 'a');
   // Use a minimal environment, since variables such as ETCD_* and HTTPS_PROXY would reconfigure the programs.
-  const environment = { PATH: process.env.PATH, TMPDIR: tmpdir(), HOME: directory, ...env };
+  const environment = { PATH: process.env.PATH, TMPDIR: tmpdir(), HOME: directory, GOGC: process.env.GOGC, ...env };
   const child = spawn(program, args, { cwd: directory, env: environment, stdio: ['ignore', log, log] });
   closeSync(log);
   running.set(name, child);

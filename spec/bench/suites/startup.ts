@@ -1,4 +1,7 @@
 import { match, strictEqual } from 'node:assert';
+import { cpSync } from 'node:fs';
+import { join } from 'node:path';
+import { ROOT } from '../../support/cli.ts';
 import { folderWith } from '../../support/files.ts';
 import { measureOffline, type OfflineCase } from '../offline.ts';
 import type { Suite } from '../options.ts';
@@ -15,11 +18,24 @@ export const startup: Suite = {
     return measureOffline('Start-up and rendering', options, [
       { name: 'davit version', command: () => [DAVIT, 'version'], check: (stdout) => match(stdout, /\d+\.\d+\.\d+/) },
       { name: 'davit --help', command: () => [DAVIT, '--help'], check: (stdout) => match(stdout, /deploy/) },
+      {
+        name: 'davit version, without its code cache',
+        command: () => [withoutCodeCache(), 'version'],
+        check: (stdout) => match(stdout, /\d+\.\d+\.\d+/),
+      },
       rendering('one template with a loop', names, { 'apps.yaml.hbs': loop }),
       rendering('a template each', names, separate),
     ]);
   },
 };
+
+/** Returns a copy of davit that starts as it does on another Node than the one that built it. */
+function withoutCodeCache(): string {
+  const folder = folderWith({});
+  for (const path of ['exe', 'dist/cli'])
+    cpSync(join(ROOT, path), join(folder, path), { recursive: true, filter: (file) => !file.endsWith('.cache') });
+  return join(folder, 'exe/davit');
+}
 
 function rendering(source: string, names: string[], files: Record<string, string>): OfflineCase {
   const folder = folderWith(files);
