@@ -19,9 +19,13 @@ import {
   withValueAt,
 } from '../resource/object.ts';
 import { mapConcurrently } from '../util/concurrency.ts';
+import { toJson } from '../util/json.ts';
 import { applyStep } from '../write/apply.ts';
 import { dryRun } from '../write/dry-run.ts';
 import { diff } from './fields.ts';
+
+const LARGE_OBJECT_BYTES = 100_000;
+const LARGE_OBJECTS_AT_ONCE = 8;
 
 /**
  * Returns a preview of a validated plan, with the fields that each write would change. It only reads and dry-runs.
@@ -34,9 +38,16 @@ export async function preview(
   dryRunResults: Readonly<Record<string, StoredObject>> | 'no-dry-runs',
 ): Promise<Omit<Preview, 'unchecked'>> {
   const discovery = await client.cachedDiscovery();
-  const { members } = await listMembers(client, discovery, plan.policy.release, queriesForDiffs(plan.steps));
+  // A list of large objects, or many of them in flight, would take several times their size in memory.
+  const isLarge = averageSizeOf(plan.steps.filter(({ action }) => action === 'update')) > LARGE_OBJECT_BYTES;
+  const { members } = await listMembers(
+    client,
+    discovery,
+    plan.policy.release,
+    queriesForDiffs(isLarge ? [] : plan.steps),
+  );
   const listed = new Map(members.map(({ id, object }) => [identityKey(id), object]));
-  const steps = await mapConcurrently(plan.steps, async (step): Promise<PreviewedStep> => {
+  const describe = async (step: Step): Promise<PreviewedStep> => {
     const { id, source, phase, note } = step;
     const serverResult = async (live: StoredObject): Promise<KubeObject | undefined> =>
       dryRunResults === 'no-dry-runs' ? undefined : resultOf(client, step, live, dryRunResults[identityKey(id)]);
@@ -44,7 +55,8 @@ export async function preview(
     // If the user may not dry-run the write, only the diff can show that suspected drift is not a change.
     const action = step.mayBeUnchanged && changes.length === 0 ? 'none' : step.action;
     return { id, source, phase, action, note, diff: changes, ...(step.isTask && { isTask: true }) };
-  });
+  };
+  const steps = await mapConcurrently(plan.steps, describe, isLarge ? LARGE_OBJECTS_AT_ONCE : undefined);
   const patched = new Set(targetsNeedingPatch(plan.removals));
   const removals = plan.removals
     .toSorted((a, b) => b.phase - a.phase)
@@ -75,6 +87,10 @@ export async function preview(
     plan.steps.some(({ isRecurring }, index) => !isRecurring && steps[index]?.action !== 'none') ||
     plan.removals.some(({ isRecurring, fate }) => !isRecurring && (fate === 'prune' || fate === 'let-go'));
   return { namespace: plan.policy.release.namespace, steps: [...steps, ...hooks], removals, hasChanges };
+}
+
+function averageSizeOf(steps: readonly Step[]): number {
+  return steps.reduce((sum, { body }) => sum + toJson(body).length, 0) / Math.max(steps.length, 1);
 }
 
 async function diffOf(

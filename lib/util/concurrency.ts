@@ -58,6 +58,7 @@ function rejectWaiters(this: AbortSignal): void {
 export function mapConcurrently<Item, Result>(
   items: readonly Item[],
   work: (item: Item) => Promise<Result>,
+  concurrency = MAX_OBJECTS_IN_PROGRESS,
 ): Promise<Result[]> {
-  return pMap(items, (item) => work(item), { concurrency: MAX_OBJECTS_IN_PROGRESS }) as Promise<Result[]>;
+  return pMap(items, (item) => work(item), { concurrency }) as Promise<Result[]>;
 }

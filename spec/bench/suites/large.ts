@@ -1,4 +1,4 @@
-import { strictEqual } from 'node:assert';
+import { ok } from 'node:assert';
 import { randomBytes } from 'node:crypto';
 import { folderWith } from '../../support/files.ts';
 import type { Options, Suite } from '../options.ts';
@@ -85,9 +85,10 @@ async function measure(place: Place, { amount, command, manifestsOf }: LargeCase
           .map((manifest, index) => [`${index}.json`, JSON.stringify(manifest)]),
       ),
     );
-  const run = (name: string, folder: string) =>
-    timeCommand(davitAt(place, name, '-f', folder, '--cluster-wide', '--history-limit=0', '--output=json'), {
+  const run = (name: string, folder: string, onStderr?: (text: string) => void) =>
+    timeCommand(davitAt(place, name, '-f', folder, '--cluster-wide', '--history-limit=0'), {
       env: { KUBECONFIG: place.kubeconfig },
+      onStderr,
     });
 
   for (const [first] of groupsOf(1)) {
@@ -96,17 +97,13 @@ async function measure(place: Place, { amount, command, manifestsOf }: LargeCase
   }
   await run('deploy', inputOf(1));
   const changed = inputOf(2);
-  let stdout = '';
   const time = async () => {
-    const timing = await run(command, changed);
-    stdout = timing.stdout;
+    let stderr = '';
+    const timing = await run(command, changed, (text) => (stderr += text));
+    ok(
+      command === 'plan' ? timing.stdout.includes(`Plan: ${amount} to update`) : stderr.includes(`, ${amount} pruned`),
+    );
     return timing;
   };
-  return sample(place, time, async () => {
-    const { plan, outcome } = JSON.parse(stdout);
-    const changes =
-      plan?.steps.filter(({ action }) => action === 'update') ??
-      outcome.removals.filter(({ fate }) => fate === 'pruned');
-    strictEqual(changes.length, amount);
-  });
+  return sample(place, time, async () => {});
 }
