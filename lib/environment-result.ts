@@ -16,6 +16,8 @@ export interface TargetResult {
   readonly unchangedSha?: string;
   /** From `status`: its last change has not passed the environment's soak and check. */
   readonly awaitsSoak?: boolean;
+  /** From `status`: its newest revision is a rollback. */
+  readonly isRolledBack?: boolean;
   readonly history?: ReleaseHistory;
   readonly releases?: readonly ListedRelease[];
   /** From `render`. */

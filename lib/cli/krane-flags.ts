@@ -26,7 +26,8 @@ export function normalizeFlags(words: readonly string[], command: Command): stri
     } else {
       const setting = readSwitch(command, flag, value, rest);
       if (setting) switches.set(...setting);
-      else normalized.push(word);
+      // This flag is unknown, and the error must not quote its value, which may hold a password.
+      else normalized.push(value === undefined ? word : `${given}=…`);
     }
   }
   // Commander knows a switch only by the flag that changes its default, such as `--no-prune`.

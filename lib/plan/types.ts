@@ -56,7 +56,7 @@ export interface Policy extends Filter {
   readonly environment?: { readonly name: string; readonly project: string | undefined; readonly runId: string };
   /** If present, only the objects with these `identityKey`s may be pruned. They were confirmed before the run began. */
   readonly confirmedPrunes?: Readonly<Record<string, true>>;
-  /** The members that another target of the run has in its input, by `identityKey`, each with that target's name. */
+  /** The members that have moved to another release of the project, or may have, by `identityKey`, each with the reason. */
   readonly movingMembers?: Readonly<Record<string, string>>;
   /** For a rollback, the revision that it deploys, and the objects that it must neither write nor prune. */
   readonly restores?: { readonly number: number; readonly untouched: readonly Identity[] };

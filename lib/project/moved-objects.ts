@@ -1,6 +1,7 @@
 import { DavitError, InputError, type Problem } from '../errors.ts';
 import { type InputOptions, loadOffline } from '../input/load.ts';
-import type { Plan } from '../plan/types.ts';
+import { allowDeleteAdvice, hasConsent } from '../plan/prune/consent.ts';
+import type { Plan, Removal } from '../plan/types.ts';
 import { groupVersionKindOf, type Identity, identityKey, nameOf } from '../resource/identity.ts';
 import type { KubeObject } from '../resource/object.ts';
 import { mapConcurrently } from '../util/concurrency.ts';
@@ -12,7 +13,7 @@ import type { TargetEntry } from './targets.ts';
 
 /** The objects that a target has to leave alone. */
 export interface Move {
-  /** For the `identityKey` of each of its leaving members that another target has, that target's name. */
+  /** For the `identityKey` of each of its leaving members that has gone to another target, or may have, the reason. */
   readonly leaving: Readonly<Record<string, string>>;
   /** The objects of its revision that another target's rollback takes back. */
   readonly yielded: readonly Identity[];
@@ -36,9 +37,12 @@ export async function findMoves<Each extends ConnectedTarget>(
   const moves = await mapConcurrently(claims, async ({ targets, owners, yielded }) => {
     const leftOut = await ownersLeftOut(run, targets);
     return targets.flatMap(([each, { plan }]): [Each, Move][] => {
-      const leaving = plan.removals.flatMap(({ id }) => {
-        const owner = owners.get(identityKey(id)) ?? leftOut.get(identityKey(id));
-        return owner === undefined ? [] : [[identityKey(id), owner] as const];
+      const leaving = plan.removals.flatMap((removal): (readonly [string, string])[] => {
+        const key = identityKey(removal.id);
+        const owner = owners.get(key) ?? leftOut.owners.get(key);
+        if (owner !== undefined) return [[key, `it is in the input of ${owner}`] as const];
+        if (leftOut.doubt === undefined || !mayHaveMoved(removal) || hasConsent(removal.id, plan.policy)) return [];
+        return [[key, `${leftOut.doubt}. ${allowDeleteAdvice(removal.id)}`] as const];
       });
       if (leaving.length === 0 && !yielded.has(each)) return [];
       return [[each, { leaving: Object.fromEntries(leaving), yielded: yielded.get(each) ?? [] }]];
@@ -90,46 +94,45 @@ function ownersAmong<Each extends ConnectedTarget>(targets: readonly Planned<Eac
   return { targets, owners, yielded, problems };
 }
 
-/** Renders the releases that `--release` leaves out, if anything is to be pruned. Returns the target of each object. */
-async function ownersLeftOut(
-  run: EnvironmentRun,
-  targets: readonly Planned<ConnectedTarget>[],
-): Promise<Map<string, string>> {
+function mayHaveMoved({ fate, isTask, retirement }: Removal): boolean {
+  return fate === 'prune' && !isTask && !retirement;
+}
+
+/** The input of the releases that `--release` leaves out. */
+interface LeftOut {
+  readonly owners: ReadonlyMap<string, string>;
+  /** Present if one of them can't be rendered. A job that deploys one release may lack the bindings or keys of another. */
+  readonly doubt: string | undefined;
+}
+
+/** Renders the releases that `--release` leaves out, if anything is to be pruned. */
+async function ownersLeftOut(run: EnvironmentRun, targets: readonly Planned<ConnectedTarget>[]): Promise<LeftOut> {
   const prunesForInput = ({ policy, removals }: Plan): boolean =>
-    policy.mode !== 'teardown' &&
-    !policy.restores &&
-    removals.some(({ fate, isTask, retirement }) => fate === 'prune' && !isTask && !retirement);
+    policy.mode !== 'teardown' && !policy.restores && removals.some(mayHaveMoved);
   const clusters = new Set(
     targets.filter(([, { plan }]) => prunesForInput(plan)).map(([{ target }]) => target.cluster),
   );
   const chosen = new Set(run.targets.map(({ key }) => key));
   const entries = run.entries.filter(({ cluster, key }) => clusters.has(cluster) && !chosen.has(key));
-  const owned = await mapConcurrently(entries, async (entry) =>
-    (await identitiesIn(run, entry)).map((id) => [identityKey(id), `${entry.cluster}/${entry.key}`] as const),
-  );
-  return new Map(owned.flat());
+  const owners = new Map<string, string>();
+  const doubts = await mapConcurrently(entries, async (entry) => {
+    const name = `${entry.cluster}/${entry.key}`;
+    try {
+      for (const id of await identitiesIn(run, entry)) owners.set(identityKey(id), name);
+      return [];
+    } catch (error) {
+      if (!(error instanceof DavitError)) throw error;
+      run.warn(`Can't render ${name}, to see whether an object has moved there: ${error.message.split('\n')[0]}`);
+      return [`it may have moved to ${name}, which can't be rendered`];
+    }
+  });
+  return { owners, doubt: doubts.flat()[0] };
 }
 
-/** A job that deploys one release may lack the bindings or the keys of another, so that must not stop it. */
 async function identitiesIn(run: EnvironmentRun, entry: TargetEntry): Promise<Identity[]> {
-  try {
-    const { target, options, inputOptions } = await run.loadTarget(entry);
-    const input = {
-      ...(options as InputOptions),
-      ...inputOptions,
-      signal: run.signal,
-      onDecrypted: run.addSecretValues,
-    };
-    const manifests = await loadOffline(input, () => {});
-    // Only the cluster knows which kinds have a namespace.
-    return manifests.flatMap(({ body }) =>
-      [target.namespace, ''].map((namespace) => writtenIdentityOf(body, namespace)),
-    );
-  } catch (error) {
-    if (!(error instanceof DavitError)) throw error;
-    run.warn(
-      `Can't check whether an object that is to be pruned has moved to ${entry.cluster}/${entry.key}: ${error.message.split('\n')[0]}`,
-    );
-    return [];
-  }
+  const { target, options, inputOptions } = await run.loadTarget(entry);
+  const input = { ...(options as InputOptions), ...inputOptions, signal: run.signal, onDecrypted: run.addSecretValues };
+  const manifests = await loadOffline(input, () => {});
+  // Only the cluster knows which kinds have a namespace.
+  return manifests.flatMap(({ body }) => [target.namespace, ''].map((namespace) => writtenIdentityOf(body, namespace)));
 }

@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from 'node:util';
 import type { EnvironmentResult, TargetResult } from '../environment-result.ts';
 import { DavitError } from '../errors.ts';
 import type {
@@ -13,7 +12,8 @@ import type {
   RunEvent,
 } from '../events.ts';
 import { type Fields, isFields, isSecret, type KubeObject, valueAt, withValueAt } from '../resource/object.ts';
-import { HIDDEN, type Redact, REDACTED } from './redactor.ts';
+import { HIDDEN, type Redact } from './redactor.ts';
+import { redactChange, redactValue } from './values.ts';
 
 // Everything that leaves a run passes through this file: its events, its result, and the error that ends it.
 // Identities are left as they are, and so are the notes and reasons that davit builds from identities alone. If a
@@ -92,24 +92,6 @@ export function redactError(error: unknown, redact: Redact): unknown {
   // An ApiError repeats its message field by field.
   if ('causes' in error) Reflect.set(error, 'causes', []);
   return error;
-}
-
-/** Redacts every string in a tree. A Secret's value may have been pasted into any object. */
-export function redactValue(value: unknown, redact: Redact, key = ''): unknown {
-  if (typeof value === 'string') return isDigestOfSecret(key, value) ? REDACTED : redact(value);
-  if (typeof value === 'number' && redact(String(value)) === REDACTED) return REDACTED;
-  if (Array.isArray(value)) return value.map((item) => redactValue(item, redact));
-  if (!isFields(value)) return value;
-  return Object.fromEntries(Object.entries(value).map(([name, child]) => [name, redactValue(child, redact, name)]));
-}
-
-/** Charts annotate pods with a digest of their Secret, such as `checksum/secret`. Guesses can be tested against that. */
-function isDigestOfSecret(key: string, value: string): boolean {
-  return (
-    /^[\da-f]{32,128}$/.test(value) &&
-    /checksum|hash|digest|sha/i.test(key) &&
-    /secret|credential|password|token/i.test(key)
-  );
 }
 
 /** Hides what a diff hides of a Secret, which is all but its type and labels. */
@@ -192,21 +174,4 @@ function redactPreview(preview: Preview, redact: Redact): Preview {
     removals: removals.map(redactDiff),
     unchecked: unchecked.map(redact),
   };
-}
-
-/** A Secret's value may have been pasted into other objects too. */
-function redactChange(change: FieldChange, redact: Redact): FieldChange {
-  const { path, ...sides } = change;
-  // The first search has to take every known Secret apart, and a plan of thousands of them may need no other.
-  if (Object.values(sides).every((value) => value === HIDDEN)) return change;
-  const redacted = Object.entries(sides).map(([side, value]): [string, unknown] => [
-    side,
-    redactValue(value, redact, path),
-  ]);
-  const shown: FieldChange = { path, ...Object.fromEntries(redacted) };
-  const hasSecret = (side: 'before' | 'after'): boolean => !isDeepStrictEqual(shown[side], change[side]);
-  // The value that a secret replaces is probably the old secret, and a read-only user may not be able to get that.
-  const replacesOldSecret =
-    'before' in change && hasSecret('after') && (!hasSecret('before') || shown.after === REDACTED);
-  return replacesOldSecret ? { ...shown, before: REDACTED } : shown;
 }

@@ -52,6 +52,7 @@ describe("krane's spellings", () => {
     'deploy ns ctx -f a --no-prune=false': 'unknown option',
     'deploy ns ctx -f a --prune no': 'too many arguments',
     'deploy ns ctx -f --adopt': 'argument missing',
+    'deploy ns ctx -f a --binding=password=planted': "unknown option '--binding=…'",
     'deploy -f a ns ctx': 'missing required argument',
     'deploy ns ctx -f a --no-prun': 'Did you mean --no-prune?',
   };

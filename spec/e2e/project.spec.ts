@@ -248,16 +248,16 @@ describe('a project', () => {
       expect(writes.filter((write) => /delete configmaps/.test(write))).to.eql([]);
     });
 
-    it("a release's own object with --release, and says so if another release can't be rendered", async () => {
+    it("a release's own object with --release, but only if the other releases can be rendered", async () => {
       const fleet = fleetOf(
         { db: [configMap('db'), configMap('old')], shop: [value('shop')] },
         { environment: { waves: [['eu']] } },
       );
       await deployed(fleet, 1);
       fleet.setObjects('db', [configMap('db')]);
-      expect(exited(0, await fleet.davit('deploy', '--release', 'db')))
-        .to.include('has moved to eu/shop')
-        .and.include('ConfigMap/old pruned');
+      const deployDb = async (...flags) => exited(0, await fleet.davit('deploy', '--release', 'db', ...flags));
+      expect(await deployDb()).to.include('ConfigMap/old retained: it may have moved to eu/shop');
+      expect(await deployDb('--bindings', 'v=1')).to.include('ConfigMap/old pruned');
     });
 
     it("nothing of another project that has an environment of the same name, and doesn't advise that", async () => {
@@ -510,6 +510,8 @@ describe('a project', () => {
     expect((await fleet.davit('status')).stdout.match(/shop +new +healthy +- +-$/gm)).to.have.length(3);
     for (const sha of ['new', 'newer'])
       expect(await fleet.writesDuring(() => fleet.result(0, 'deploy', '--current-sha', sha))).to.eql([]);
+    await fleet.result(0, 'rollback', '--cluster', 'eu');
+    expect((await fleet.davit('status')).stdout).to.match(/^us +shop +new .* not rolled back to old$/m);
   });
 
   it('restarts, runs a task and retires in the releases that have what it takes', async () => {

@@ -147,8 +147,8 @@ const lookupFailed: Guard = ({ unreadable }) =>
     : { fate: 'unknown', reason: `can't tell whether it is safe to delete: ${unreadable}` };
 
 const movesToOtherRelease: Guard = ({ id, policy }) => {
-  const target = policy.movingMembers?.[identityKey(id)];
-  return target === undefined ? undefined : retain(`it is in the input of ${target}`);
+  const reason = policy.movingMembers?.[identityKey(id)];
+  return reason === undefined ? undefined : retain(reason);
 };
 
 const isUnconfirmed: Guard = ({ id, policy: { confirmedPrunes } }) =>

@@ -27,7 +27,7 @@ import { failureOf } from '../waves.ts';
 
 // The commands that only read. A target that can't be read gets an error of its own, and the others are still shown.
 
-type Reading = Pick<TargetResult, 'release' | 'unchangedSha' | 'awaitsSoak' | 'history' | 'releases'>;
+type Reading = Pick<TargetResult, 'release' | 'unchangedSha' | 'awaitsSoak' | 'isRolledBack' | 'history' | 'releases'>;
 
 export function statusOfEnvironment(given: object): Promise<EnvironmentResult> {
   return withClusters('status', given, async (run) => {
@@ -35,12 +35,17 @@ export function statusOfEnvironment(given: object): Promise<EnvironmentResult> {
       readAll(run, async ({ session }, found) => ({
         release: await statusOf(session, found),
         unchangedSha: unchangedShaOf(found.record),
-        awaitsSoak: hasSoak(run.environment) && awaitsSoak(found.record),
+        awaitsSoak: hasSoak(run.environment) && awaitsSoak(found.record) && !isRolledBack(found),
+        isRolledBack: isRolledBack(found),
       })),
       warnOfDepartedReleases(run),
     ]);
     return resultOf(run, targets);
   });
+}
+
+function isRolledBack({ record }: FoundRelease): boolean {
+  return record.history?.revisions.at(-1)?.command === 'rollback';
 }
 
 export function historyOfEnvironment(given: object): Promise<EnvironmentResult> {

@@ -96,7 +96,10 @@ function statusTable(targets: readonly TargetResult[]): Table {
     [...groupBy(targets, ({ target }) => releaseCellOf(target))].map(([name, same]) => [
       name,
       same
-        .flatMap((result) => runningOf(result) ?? [])
+        .flatMap((result) => {
+          const running = runningOf(result);
+          return running ? [{ ...running, isRolledBack: result.isRolledBack }] : [];
+        })
         .toSorted((a, b) => Date.parse(a.at) - Date.parse(b.at))
         .at(-1),
     ]),
@@ -111,14 +114,17 @@ function statusTable(targets: readonly TargetResult[]): Table {
       };
 
     const { members, lastDeploy, lock } = release;
-    const [sha, newestSha] = [result.unchangedSha ?? runningOf(result)?.sha, newest.get(releaseCellOf(target))?.sha];
+    const sha = result.unchangedSha ?? runningOf(result)?.sha;
+    const { sha: newestSha, isRolledBack } = newest.get(releaseCellOf(target)) ?? {};
     const unhealthy = members.filter(({ health }) => health !== 'ready' && health !== 'unverified');
     const health = formatCounts(
       [...groupBy(unhealthy, (member) => member.health)].map(([state, same]) => [same.length, state] as const),
     );
     const drift = formatCounts([[members.filter((member) => member.drift).length, 'drifted']]);
     const notes = [
-      newestSha !== undefined && ![sha, runningOf(result)?.sha].includes(newestSha) && `behind ${shortSha(newestSha)}`,
+      newestSha !== undefined &&
+        ![sha, runningOf(result)?.sha].includes(newestSha) &&
+        `${isRolledBack ? 'not rolled back to' : 'behind'} ${shortSha(newestSha)}`,
       result.awaitsSoak && lastDeploy?.status === 'succeeded' && !lock && 'not soaked',
       lastDeploy && lastDeploy.status !== 'succeeded' && `last deploy ${lastDeploy.status.replace('-', ' ')}`,
       lock && (lock.isStale ? 'a run was cut off' : 'being deployed'),
