@@ -9,6 +9,11 @@ import { build } from 'esbuild';
 /** The files that lib/util/package-file.ts reads. */
 const DATA_FILES = ['#example', '@ruby/prism/src/prism.wasm'];
 
+if (process.config.variables.node_shared)
+  throw new Error(
+    'This Node keeps its code in a shared library, as those of Homebrew and conda do. Use an official build.',
+  );
+
 const output = process.argv[2] ?? join('build', process.platform === 'win32' ? 'davit.exe' : 'davit');
 using temporary = mkdtempDisposableSync(join(tmpdir(), 'davit-binary-'));
 const [main, config] = [join(temporary.path, 'main.js'), join(temporary.path, 'config.json')];

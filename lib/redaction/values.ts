@@ -37,8 +37,9 @@ export function redactChange(change: FieldChange, redact: Redact): FieldChange {
   if (!('before' in change) || !hasSecret('after') || isDeepStrictEqual(shown.before, shown.after)) return shown;
   if (!hasSecret('before')) return { ...shown, before: REDACTED };
 
-  const oldLines = new Set(linesIn(change.before));
-  if (linesIn(change.after).every((line) => oldLines.has(line) || redact(line) === line)) return shown;
+  const oldText = linesIn(change.before).join('\n');
+  const newSecrets = linesIn(change.after).flatMap((line) => hiddenPartsOf(line, redact));
+  if (newSecrets.every((secret) => oldText.includes(secret))) return shown;
   const newLines = new Set(linesIn(shown.after));
   const hideReplacedLines: Redact = (text) =>
     text
@@ -51,4 +52,16 @@ export function redactChange(change: FieldChange, redact: Redact): FieldChange {
 function linesIn(value: unknown): string[] {
   if (typeof value === 'string' || typeof value === 'number') return String(value).split('\n');
   return typeof value === 'object' && value !== null ? Object.values(value).flatMap(linesIn) : [];
+}
+
+/** Returns the parts of a text that `redact` replaces. */
+function hiddenPartsOf(text: string, redact: Redact): string[] {
+  const [first = '', ...rest] = redact(text).split(REDACTED);
+  let position = first.length;
+  return rest.map((visible, index) => {
+    const end = index === rest.length - 1 ? text.length - visible.length : text.indexOf(visible, position + 1);
+    const hidden = end > position ? text.slice(position, end) : text;
+    position = end + visible.length;
+    return hidden;
+  });
 }

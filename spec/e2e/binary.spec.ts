@@ -12,7 +12,11 @@ describe('the single executable', () => {
   const run = (words, ...variables) =>
     start('sh', ['-c', 'cd "$0" && exec env -i "$@"', folder, ...variables, binary, ...words.split(' ')]);
 
-  before(async () => exited(0, await start(process.execPath, ['exe/build-binary.mjs', binary])));
+  before(async function () {
+    // Such a Node can't be made into one file.
+    if (process.config.variables.node_shared) this.skip();
+    exited(0, await start(process.execPath, ['exe/build-binary.mjs', binary]));
+  });
 
   it('writes the example app, deploys it and tears it down, in an empty environment', async () => {
     const { namespace, kubeconfig } = await newStage();

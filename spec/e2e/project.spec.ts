@@ -510,8 +510,9 @@ describe('a project', () => {
     expect((await fleet.davit('status')).stdout.match(/shop +new +healthy +- +-$/gm)).to.have.length(3);
     for (const sha of ['new', 'newer'])
       expect(await fleet.writesDuring(() => fleet.result(0, 'deploy', '--current-sha', sha))).to.eql([]);
+    await deployed(fleet, 3, '--current-sha', 'bad');
     await fleet.result(0, 'rollback', '--cluster', 'eu');
-    expect((await fleet.davit('status')).stdout).to.match(/^us +shop +new .* not rolled back to old$/m);
+    expect((await fleet.davit('status')).stdout).to.match(/^us +shop +bad .* not rolled back to new$/m);
   });
 
   it('restarts, runs a task and retires in the releases that have what it takes', async () => {

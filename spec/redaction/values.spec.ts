@@ -32,6 +32,7 @@ describe('the old side of a change', () => {
       'pass new-password\nport 2',
       'pass [redacted]\nport 1',
     ],
+    ['is shown if its secret stays', 'pg://admin-user@old', 'pg://admin-user@new', 'pg://[redacted]@old'],
     ['is shown if the new side has no secret', 'info', 'debug', 'info'],
   ] as const) {
     it(what, () => expect(redactChange({ path: 'data.key', before, after }, redact).before).to.eql(shown));
