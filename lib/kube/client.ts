@@ -61,6 +61,11 @@ export function queryFor({ api, id: { namespace, name } }: Reference): Query {
   return { api, namespace, fieldSelector: `metadata.name=${name.replaceAll(/[\\,=]/g, '\\$&')}` };
 }
 
+/** Returns a key that is the same for queries that ask for the same objects in the same form. */
+export function queryKey({ api, namespace, labelSelector, fieldSelector, metadataOnly = false }: Query): string {
+  return [collectionPath(api, namespace), labelSelector, fieldSelector, metadataOnly].join(' ');
+}
+
 /** A check that is awaited just before each attempt at a write is sent. It may delay the write, or throw. */
 export type Fence = (request: Request) => Promise<void>;
 
@@ -115,13 +120,10 @@ export class Client {
     return object && withType(target.api, object);
   }
 
-  async list({ api, namespace, labelSelector, fieldSelector, metadataOnly, allowStale }: Query): Promise<List> {
-    const accept = metadataOnly ? acceptMetadata('PartialObjectMetadataList') : undefined;
+  async list(query: Query): Promise<List> {
+    const { api, allowStale } = query;
     const items: StoredObject[] = [];
-    const read = (paging: Parameters): Promise<Page> => {
-      const path = withQuery(collectionPath(api, namespace), { labelSelector, fieldSelector, ...paging });
-      return this.#send<Page>({ method: 'GET', path, accept });
-    };
+    const read = (paging: Parameters): Promise<Page> => this.#readPage(query, paging);
     const tokens = new Set<string>();
     let page = await read(allowStale ? { resourceVersion: 0 } : { limit: PAGE_SIZE });
     for (;;) {
@@ -141,15 +143,10 @@ export class Client {
   }
 
   /** Lists the objects if there are at most `limit` of them, and otherwise returns undefined. */
-  async listIfAtMost(
-    limit: number,
-    { api, namespace, labelSelector, fieldSelector, metadataOnly }: Query,
-  ): Promise<List | undefined> {
-    const accept = metadataOnly ? acceptMetadata('PartialObjectMetadataList') : undefined;
-    const path = withQuery(collectionPath(api, namespace), { labelSelector, fieldSelector, limit });
-    const { items, metadata } = await this.#send<Page>({ method: 'GET', path, accept });
+  async listIfAtMost(limit: number, query: Query): Promise<List | undefined> {
+    const { items, metadata } = await this.#readPage(query, { limit });
     if (metadata.continue) return undefined;
-    return { items: (items ?? []).map((item) => withType(api, item)), resourceVersion: metadata.resourceVersion };
+    return { items: (items ?? []).map((item) => withType(query.api, item)), resourceVersion: metadata.resourceVersion };
   }
 
   /** Applies the object with server-side apply, and forces conflicts. */
@@ -223,6 +220,12 @@ export class Client {
   /** Resolves once every write in flight has succeeded or failed. */
   async writesSettled(): Promise<void> {
     await Promise.allSettled(this.#writesInFlight);
+  }
+
+  #readPage({ api, namespace, labelSelector, fieldSelector, metadataOnly }: Query, paging: Parameters): Promise<Page> {
+    const accept = metadataOnly ? acceptMetadata('PartialObjectMetadataList') : undefined;
+    const path = withQuery(collectionPath(api, namespace), { labelSelector, fieldSelector, ...paging });
+    return this.#send<Page>({ method: 'GET', path, accept });
   }
 
   async #send<Body>(request: Request): Promise<Body> {

@@ -1,10 +1,10 @@
-import type { Client, List, Query } from '../kube/client.ts';
+import { type Client, type List, type Query, queryKey } from '../kube/client.ts';
 import { collectionPath } from '../kube/paths.ts';
 import { isInScope } from '../plan/desired/scope.ts';
 import type { Policy } from '../plan/types.ts';
 import { isLocked, type ReleaseRecord } from '../release/record.ts';
 import type { Discovery } from '../resource/discovery.ts';
-import { type ApiResource, kindKey, groupVersionKindOf } from '../resource/identity.ts';
+import { type ApiResource, groupVersionKindOf, kindKey } from '../resource/identity.ts';
 import type { Labels } from '../resource/object.ts';
 import { type Manifest, referenceTo, type Resource } from '../resource/resource.ts';
 import { podQueryFor } from '../rollout/informer-factory.ts';
@@ -95,14 +95,14 @@ export class Prefetcher {
    * does.
    */
   async list(query: Query): Promise<List> {
-    const early = this.#lists.get(keyOf(query));
+    const early = this.#lists.get(queryKey(query));
     const list = await early?.list;
     return early && list && this.#isAsRecentAsRecord(query, list, early.requestedAt) ? list : this.#client.list(query);
   }
 
   /** Returns a prefetched list of any age, for a caller that can tolerate stale data. */
   readonly prefetchedList = (query: Query): Promise<List | undefined> | undefined =>
-    this.#lists.get(keyOf(query))?.list;
+    this.#lists.get(queryKey(query))?.list;
 
   /**
    * Checks whether a prefetched list is at least as recent as the record. Taking the lock only checks the record, so an
@@ -142,13 +142,12 @@ export class Prefetcher {
   }
 
   #request(query: Query): void {
-    if (this.#lists.has(keyOf(query))) return;
-    this.#lists.set(keyOf(query), { requestedAt: Date.now(), list: this.#client.list(query).catch(() => undefined) });
+    if (this.#lists.has(queryKey(query))) return;
+    this.#lists.set(queryKey(query), {
+      requestedAt: Date.now(),
+      list: this.#client.list(query).catch(() => undefined),
+    });
   }
-}
-
-function keyOf({ api, namespace, labelSelector, metadataOnly = false }: Query): string {
-  return `${collectionPath(api, namespace)} ${labelSelector} ${metadataOnly}`;
 }
 
 function stableDiscovery(): Discovery {

@@ -1,6 +1,5 @@
 import { ClusterError } from '../errors.ts';
-import type { Client, List, Lister, Query } from '../kube/client.ts';
-import { collectionPath } from '../kube/paths.ts';
+import { type Client, type List, type Lister, type Query, queryKey } from '../kube/client.ts';
 import { groupBy } from '../util/group-by.ts';
 
 /** From this many namespaces, a kind is first listed in the whole cluster. */
@@ -18,12 +17,12 @@ export function sharingLists(client: Client, namespaces: number): Lister {
   const list = async (query: Query): Promise<List> => {
     if (namespaces < MANY_NAMESPACES || query.namespace === '') return client.list(query);
     const everywhere = { ...query, namespace: '' };
-    const listIn = await clusterLists.getOrInsertComputed(keyOf(everywhere), () =>
+    const listIn = await clusterLists.getOrInsertComputed(queryKey(everywhere), () =>
       listByNamespace(client, everywhere, namespaces * OBJECTS_PER_NAMESPACE),
     );
     return listIn ? listIn(query.namespace) : client.list(query);
   };
-  return (query) => lists.getOrInsertComputed(keyOf(query), () => list(query));
+  return (query) => lists.getOrInsertComputed(queryKey(query), () => list(query));
 }
 
 /** Returns undefined if there are too many objects, or if the list fails. The user may have rights only in namespaces. */
@@ -38,8 +37,4 @@ async function listByNamespace(
   if (!list) return undefined;
   const byNamespace = groupBy(list.items, ({ metadata }) => metadata.namespace);
   return (namespace) => ({ items: byNamespace.get(namespace) ?? [], resourceVersion: list.resourceVersion });
-}
-
-function keyOf({ api, namespace, labelSelector, fieldSelector, metadataOnly = false }: Query): string {
-  return [collectionPath(api, namespace), labelSelector, fieldSelector, metadataOnly].join(' ');
 }
